@@ -1,0 +1,40 @@
+/// @file
+/// The exceptions that the library throws. Each kind says whose fault the failure is.
+#pragma once
+
+#include <stdexcept>
+
+#include "clinfer/export.hpp"
+
+namespace clinfer {
+
+class CLINFER_API error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A file, topology, argument or tensor is wrong.
+class CLINFER_API invalid_input : public error {
+ public:
+  using error::error;
+};
+
+/// The request is valid, but clinfer does not implement it.
+class CLINFER_API unsupported : public error {
+ public:
+  using error::error;
+};
+
+/// There is no such device, or its driver reported a failure.
+class CLINFER_API device_error : public error {
+ public:
+  using error::error;
+};
+
+/// A defect in clinfer.
+class CLINFER_API internal_error : public error {
+ public:
+  using error::error;
+};
+
+}  // namespace clinfer

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "clinfer/export.hpp"
+
+namespace clinfer {
+
+namespace detail {
+struct access;
+struct event_state;
+}  // namespace detail
+
+/// When one launch ran, by the device's clock.
+struct profiling_interval {
+  std::string name;                ///< The last node that the launch computes.
+  std::chrono::nanoseconds start;  ///< Counted from the start of the run's first launch.
+  std::chrono::nanoseconds duration;
+};
+
+/// The completion of one run of a network.
+class CLINFER_API event {
+ public:
+  void wait() const;
+  bool is_complete() const;
+  /// Waits, then gives one interval for each of the plan's steps, in their order.
+  /// @throws invalid_input unless the network was made with `network_options::profiling`.
+  std::vector<profiling_interval> get_profiling_info() const;
+
+ private:
+  friend struct detail::access;
+  explicit event(std::shared_ptr<detail::event_state> state) : state_(std::move(state)) {}
+  std::shared_ptr<detail::event_state> state_;
+};
+
+}  // namespace clinfer

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+
+#include "clinfer/export.hpp"
+
+namespace clinfer {
+
+/// An IEEE 754 binary16 number. It only stores: arithmetic goes through `float`.
+class CLINFER_API half_t {
+ public:
+  half_t() = default;
+  /// Rounds to the nearest value, ties to even.
+  explicit half_t(float value);
+  operator float() const;
+
+  static constexpr half_t from_bits(std::uint16_t bits) {
+    half_t result{};
+    result.bits_ = bits;
+    return result;
+  }
+  constexpr std::uint16_t bits() const { return bits_; }
+
+ private:
+  std::uint16_t bits_;
+};
+
+}  // namespace clinfer

@@ -1,0 +1,98 @@
+/// @file
+/// Running a program.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "clinfer/event.hpp"
+#include "clinfer/export.hpp"
+#include "clinfer/memory.hpp"
+#include "clinfer/program.hpp"
+
+namespace clinfer {
+
+namespace detail {
+struct network_state;
+}
+
+/// One launch of a plan.
+struct step_info {
+  std::string kernel;              ///< Its name and configuration.
+  std::vector<std::string> nodes;  ///< The labels of the nodes that it computes.
+  std::string format;              ///< Of its result.
+  tensor shape;                    ///< Of its result.
+  data_types compute_type;         ///< Of the operands that it multiplies, or else of its result.
+  double operations;               ///< Arithmetic operations; a multiply-add counts as two.
+  double bytes;                    ///< The least that it must read and write.
+};
+
+/// What a network does for its present input shapes.
+struct plan_info {
+  std::vector<std::pair<primitive_id, layout>> inputs;
+  std::vector<std::pair<primitive_id, layout>> outputs;
+  std::vector<step_info> steps;
+  std::uint64_t weight_bytes = 0;     ///< Shared by all networks of the program.
+  std::uint64_t arena_bytes = 0;      ///< Intermediate tensors.
+  std::uint64_t workspace_bytes = 0;  ///< The kernels' scratch space.
+  std::vector<std::string> notes;     ///< For example, that a matrix core failed its self-check.
+};
+
+class network_output {
+ public:
+  network_output(memory result, event done) : memory_(std::move(result)), event_(std::move(done)) {}
+
+  /// Waits for the run. No later run overwrites the result while it is held.
+  memory get_memory() const {
+    event_.wait();
+    return memory_;
+  }
+  event get_event() const { return event_; }
+
+ private:
+  memory memory_;
+  event event_;
+};
+
+struct network_options {
+  /// Whether events record the time of each launch, which slows a run a little.
+  bool profiling = false;
+};
+
+/// One running instance of a program, with its own queue and arena. Use it from one thread at a time.
+class CLINFER_API network {
+ public:
+  explicit network(const program& compiled, const network_options& options = {});
+  network(const engine& device, const topology& description, const build_options& options = {})
+      : network(program(device, description, options)) {}
+  network(network&& other) noexcept;
+  network& operator=(network&& other) noexcept;
+  ~network();
+
+  /// Memory of this network's engine is used in place, by every run until it is replaced.
+  /// Other memory is copied now. Type and shape must fit the input; format and padding are free.
+  void set_input_data(const primitive_id& id, const memory& data);
+  /// Has every later run write an output into `destination`, in its format. It must belong to this network's
+  /// engine, have the output's type and shape, and be bound to nothing else in this network.
+  void set_output_memory(const primitive_id& id, const memory& destination);
+
+  /// Plans for the present inputs, builds the kernels and allocates. `execute` calls it when it is needed.
+  /// An input of fixed shape needs no data yet.
+  void prepare();
+  /// Starts a run and returns without waiting for it.
+  std::map<primitive_id, network_output> execute();
+
+  /// Prepares, and describes the plan.
+  plan_info get_plan_info();
+  program get_program() const;
+
+ private:
+  friend struct detail::access;
+  std::unique_ptr<detail::network_state> state_;
+};
+
+}  // namespace clinfer

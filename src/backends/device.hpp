@@ -1,0 +1,108 @@
+// The back-end interface: allocate, copy, compile, launch, replay, time. A back end knows no primitive.
+// Every object keeps alive what it needs, so they may be destroyed in any order. Failures are `device_error`.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/launch.hpp"
+
+namespace clinfer::backend {
+
+class interface {
+ public:
+  interface() = default;
+  interface(const interface&) = delete;
+  interface& operator=(const interface&) = delete;
+  virtual ~interface() = default;
+};
+
+class buffer : public interface {
+ public:
+  virtual std::size_t size() const = 0;
+  // Host access, which ends when the result is released. It does not wait for any queue's launches.
+  virtual std::shared_ptr<void> map(bool writable) = 0;
+};
+
+// A built kernel. Any thread may record launches of it.
+class kernel : public interface {
+ public:
+  // What `device::load` takes to make this kernel again.
+  virtual std::string binary() const = 0;
+  // The largest work-group that it can run in, which registers may limit.
+  virtual int max_group_size() const = 0;
+};
+
+class event : public interface {
+ public:
+  struct interval {
+    std::chrono::nanoseconds start;
+    std::chrono::nanoseconds end;
+  };
+
+  virtual void wait() = 0;
+  virtual bool is_complete() = 0;
+  // Waits. One interval a launch if the queue profiles; otherwise none.
+  virtual std::vector<interval> intervals() = 0;
+};
+
+// What a launch's slot stands for in one run. Slots that no launch names may have no buffer.
+struct binding {
+  std::shared_ptr<buffer> storage;
+  std::int64_t byte_offset = 0;
+};
+
+struct command {
+  const launch* work;
+  std::shared_ptr<const kernel> code;  // None for a library product.
+};
+
+// Launches in a fixed order, ready to be replayed on the queue that recorded them.
+class recording : public interface {
+ public:
+  // Starts a run without waiting for it. It costs least when few bindings differ from the last run's.
+  virtual std::shared_ptr<event> replay(std::span<const binding> slots) = 0;
+};
+
+// Works in order. For one thread at a time.
+class queue : public interface {
+ public:
+  // These two return when the copy is done.
+  virtual void write(buffer& destination, std::size_t byte_offset, std::span<const std::byte> source) = 0;
+  virtual void read(buffer& source, std::size_t byte_offset, std::span<std::byte> destination) = 0;
+  virtual void fill(buffer& destination, std::byte value) = 0;
+  // Copies what it needs from the commands. Library products are built here, not in the first replay.
+  virtual std::unique_ptr<recording> record(std::span<const command> commands) = 0;
+  virtual void finish() = 0;
+};
+
+// Any thread may use it.
+class device : public interface {
+ public:
+  virtual const device_caps& caps() const = 0;
+  // All that a kernel's binary depends on besides its source.
+  virtual std::string identity() const = 0;
+  // Uninitialised. A size of 0 is allowed.
+  virtual std::shared_ptr<buffer> allocate(std::size_t bytes) = 0;
+  // The error's message holds the compiler's log.
+  virtual std::shared_ptr<const kernel> compile(const kernel_source& source) = 0;
+  virtual std::shared_ptr<const kernel> load(const std::string& entry, std::string_view binary) = 0;
+  virtual std::unique_ptr<queue> make_queue(bool profiling) = 0;
+};
+
+struct discovery {
+  std::vector<device_caps> devices;
+  std::vector<std::string> unavailable;
+};
+
+discovery discover_devices();
+// `name` is an id, "gpu", "cpu", or empty for the best GPU, else a CPU device.
+std::shared_ptr<device> open_device(std::string_view name);
+
+}  // namespace clinfer::backend

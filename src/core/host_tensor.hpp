@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "clinfer/data_types.hpp"
+#include "clinfer/tensor.hpp"
+#include "core/view.hpp"
+
+namespace clinfer {
+
+struct value_type {
+  data_types type = data_types::f32;
+  tensor shape;
+  bool operator==(const value_type&) const = default;
+};
+
+// A dense row-major tensor on the host. Copies share the elements, so only its maker writes to one.
+class host_tensor {
+ public:
+  // Filled with zeros.
+  host_tensor(data_types type, const tensor& shape);
+  // Shares `elements`, which must be aligned for the type.
+  host_tensor(data_types type, const tensor& shape, std::shared_ptr<std::byte> elements);
+
+  // Each value is converted as `set_real` or `set_integer` would.
+  static host_tensor from_reals(data_types type, const tensor& shape, std::span<const double> values);
+  static host_tensor from_integers(data_types type, const tensor& shape,
+                                   std::span<const std::int64_t> values);
+  static host_tensor scalar(data_types type, double value);
+
+  data_types type() const { return description_.type; }
+  const tensor& shape() const { return description_.shape; }
+  const value_type& description() const { return description_; }
+  std::int64_t count() const { return count_; }
+  std::span<std::byte> bytes() const;
+  // `T` must be the element type.
+  template <class T>
+  std::span<T> elements() const {
+    return {reinterpret_cast<T*>(elements_.get()), static_cast<std::size_t>(count_)};
+  }
+
+  // These work on any element type, converting as the `reorder` primitive does.
+  double real(std::int64_t index) const;
+  std::int64_t integer(std::int64_t index) const;
+  void set_real(std::int64_t index, double value);
+  void set_integer(std::int64_t index, std::int64_t value);
+  std::vector<double> reals() const;
+  std::vector<std::int64_t> integers() const;
+
+  host_tensor with_shape(const tensor& shape) const;
+  // Shares the elements if the type is the same.
+  host_tensor converted(data_types type) const;
+
+ private:
+  value_type description_;
+  std::int64_t count_;
+  std::shared_ptr<std::byte> elements_;
+};
+
+// Copies elements between a buffer in any arrangement and a dense tensor of the same type.
+host_tensor read_view(const std::byte* buffer, data_types type, const view& elements);
+void write_view(std::byte* buffer, const view& elements, const host_tensor& values);
+
+}  // namespace clinfer

@@ -1,0 +1,71 @@
+// Where a tensor's elements lie in a buffer. Every format lowers to a view, and permute, crop and broadcast
+// only edit one. All distances count elements.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "clinfer/layout.hpp"
+
+namespace clinfer {
+
+struct view_axis {
+  std::int64_t size = 1;
+  std::int64_t stride =
+      0;  // Between neighbours (inside one block, if there are blocks). May be 0 or negative.
+  std::int64_t block = 0;  // Coordinates to a block; 0 if the axis has no blocks.
+  std::int64_t block_stride = 0;
+  std::int64_t phase = 0;  // The place of coordinate 0 inside its block.
+
+  std::int64_t at(std::int64_t coordinate) const {
+    if (block == 0) return coordinate * stride;
+    return (coordinate + phase) / block * block_stride + (coordinate + phase) % block * stride;
+  }
+  bool operator==(const view_axis&) const = default;
+};
+
+// An element lies at `offset` plus the sum of each axis's `at`. The functions below return an axis without
+// blocks wherever one describes the same places, as when all its coordinates fall into one block.
+struct view {
+  std::int64_t offset = 0;
+  std::vector<view_axis> axes;
+
+  tensor shape() const;
+  bool operator==(const view&) const = default;
+};
+
+// A format of any rank: the axes from the slowest to the fastest changing, and the blocks inside them all.
+struct arrangement {
+  std::vector<std::size_t> order;
+  std::vector<format_traits::block> blocks{};
+  bool operator==(const arrangement&) const = default;
+};
+
+arrangement row_major(std::size_t rank);
+arrangement arrangement_of(format which, std::size_t rank);
+// As a format's name would spell it ("byxf", "b_fs_yx_fsv16"), for any order of axes; row-major order is
+// "plain" at the ranks that have no letters.
+std::string name_of(const arrangement& order);
+// The arrangement that orders and blocks the axes as `elements` does. Ties keep the tensor's own order.
+arrangement arrangement_of(const view& elements);
+
+// A buffer that holds just this shape, and the elements that it needs: whole blocks count.
+view dense_view(const tensor& shape, const arrangement& order);
+std::int64_t dense_size(const tensor& shape, const arrangement& order);
+view view_of(const layout& description);
+
+view permuted(const view& source, std::span<const std::size_t> order);
+// Adds leading axes and stretches those of size 1, as NumPy does. `shape` must allow that.
+view broadcast_to(const view& source, const tensor& shape);
+// Keeps `count` coordinates of one axis, `step` apart. Empty only for a step other than 1 across blocks.
+std::optional<view> cropped(const view& source, std::size_t axis, std::int64_t start, std::int64_t count,
+                            std::int64_t step = 1);
+// The same elements in row-major order under another shape. Empty if no view describes that.
+// A blocked axis survives where the new shape leaves it whole.
+std::optional<view> reshaped(const view& source, const tensor& shape);
+
+}  // namespace clinfer

@@ -1,0 +1,32 @@
+// The element-wise functions: one table row each, with the host's and the kernels' formula side by side.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "clinfer/primitives.hpp"
+
+namespace clinfer::ops {
+
+// Floats and booleans (as 0 and 1) compute as reals; the other types as 64-bit integers, which then wrap to
+// their own type.
+//
+// A formula is the body of a kernel function of `x` (and `y`), and for an activation of the floats `alpha`
+// and `beta`. Operands and result have the type `real`, or all have the type `integer`; a boolean result is
+// 0 or 1 of that type. On CPU devices these types are OpenCL vectors, elsewhere scalars that CUDA must accept
+// too. So a formula has no `if` and no cast but `(real)` and `(integer)` on a scalar, uses a comparison only
+// as the condition of `?:`, and writes constants as `0.5f` or `1L`.
+struct function_row {
+  std::string_view name;
+  // Activations get (x, alpha, beta); eltwise modes (x, y, 0). Null where the kind of type is not accepted.
+  double (*on_reals)(double, double, double);
+  std::string_view real_formula;
+  std::int64_t (*on_integers)(std::int64_t, std::int64_t) = nullptr;
+  std::string_view integer_formula{};
+  bool gives_boolean = false;
+};
+
+const function_row& row_of(activation_func function);
+const function_row& row_of(eltwise_mode mode);
+
+}  // namespace clinfer::ops

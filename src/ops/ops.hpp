@@ -1,0 +1,72 @@
+// What each primitive means: its checks and shape rule, its host reference, and its definition in simpler
+// primitives. Errors are `invalid_input` or `unsupported`; the caller adds the node's name.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "clinfer/primitives.hpp"
+#include "core/host_tensor.hpp"
+#include "core/view.hpp"
+
+namespace clinfer::ops {
+
+std::string_view name_of(const primitive& operation);
+
+// How many leading inputs are operands; any after them are bound. SIZE_MAX if it has no bound inputs.
+std::size_t operand_limit(const primitive& operation);
+// The primitive with the values of its bound inputs moved into its attributes.
+primitive bind(const primitive& operation, std::span<const host_tensor> bound_inputs);
+
+// The functions below take a bound primitive, and its operands alone.
+
+value_type infer(const primitive& operation, std::span<const value_type> inputs);
+// The host reference: plain loops, with sums in double precision. It checks as `infer` does.
+host_tensor evaluate(const primitive& operation, std::span<const host_tensor> inputs);
+
+// Receives a primitive's definition. What is added to it is folded and expanded in turn.
+class builder {
+ public:
+  using value = std::size_t;
+
+  virtual value add(const primitive& operation, const std::vector<value>& inputs) = 0;
+  virtual value constant(const host_tensor& values) = 0;
+  virtual value_type type_of(value which) const = 0;
+  // The elements, if they are known on the host.
+  virtual std::optional<host_tensor> known(value which) const = 0;
+
+ protected:
+  ~builder() = default;
+};
+
+// Defines a checked primitive by simpler ones, or gives nothing if it is already one of the core:
+//   - convolution without bias; gemm of two operands of rank 2 or more with default attributes;
+//     pooling with a window that leaves more than one position; gather
+//   - activation, select, reorder, and eltwise of two inputs
+//   - reduce by sum, product, max or min that keeps its dimensions, over sorted, non-negative axes whose
+//     sizes are not 1
+//   - concatenation along a non-negative axis, and the views: reshape, permute, crop, broadcast
+// A definition stays in f32 between its first and last step where f16 could overflow.
+std::optional<builder::value> expand(const primitive& operation, builder& graph,
+                                     std::span<const builder::value> inputs);
+
+// What the compiler may do with a primitive of the core.
+enum class role : std::uint8_t {
+  pointwise,  // Each element depends on the same element of its broadcast inputs.
+  reduction,
+  view,  // It moves no data if `apply_view` succeeds.
+  concatenation,
+  product,  // A kernel of its own that takes an epilogue; its second input is its weights.
+  head,     // Any other kernel that takes an epilogue.
+};
+role role_of(const primitive& operation);
+
+// The view of the result, given the view of the input. Empty if the elements have to be copied.
+std::optional<view> apply_view(const primitive& operation, const view& input);
+
+}  // namespace clinfer::ops

@@ -1,0 +1,26 @@
+// The geometry of a sliding window, with every default and automatic padding resolved.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "clinfer/primitives.hpp"
+
+namespace clinfer::ops {
+
+// Tap t of output o reads input o * stride - pad + t * dilation.
+struct window_axis {
+  std::int64_t input = 1;
+  std::int64_t output = 1;
+  std::int64_t size = 1;
+  std::int64_t stride = 1;
+  std::int64_t dilation = 1;
+  std::int64_t pad = 0;
+  std::int64_t pad_end = 0;  // As declared: with `ceil_mode` the last window may reach past it.
+};
+
+// One entry a spatial axis, outermost first.
+std::vector<window_axis> window_of(const convolution& operation, const tensor& input, const tensor& weights);
+std::vector<window_axis> window_of(const pooling& operation, const tensor& input);
+
+}  // namespace clinfer::ops

@@ -1,0 +1,26 @@
+# Gives a target the project's language level and warnings.
+function(clinfer_configure target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow $<$<CONFIG:Release>:-O2>
+                                           $<$<BOOL:${CLINFER_WARNINGS_AS_ERRORS}>:-Werror>)
+endfunction()
+
+# clinfer_layer(NAME SOURCES file... [USES layer...] [LIBRARIES target...])
+#
+# Makes the static library clinfer_NAME from the present folder. A layer's headers are reached through a link
+# in an include folder of its own, so it can include only the layers that it uses, directly or not.
+function(clinfer_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;USES;LIBRARIES")
+  set(include_root ${PROJECT_BINARY_DIR}/layers/${name})
+  file(MAKE_DIRECTORY ${include_root})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${include_root}/${name} SYMBOLIC)
+  list(TRANSFORM layer_USES PREPEND clinfer_)
+
+  add_library(clinfer_${name} STATIC ${layer_SOURCES})
+  clinfer_configure(clinfer_${name})
+  set_target_properties(clinfer_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
+                                                   VISIBILITY_INLINES_HIDDEN ON)
+  target_include_directories(clinfer_${name} PUBLIC ${include_root} ${PROJECT_SOURCE_DIR}/api)
+  target_link_libraries(clinfer_${name} PUBLIC fmt::fmt ${layer_USES} PRIVATE ${layer_LIBRARIES})
+endfunction()
