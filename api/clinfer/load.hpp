@@ -18,9 +18,11 @@ namespace clinfer {
 CLINFER_API topology load(const std::filesystem::path& model);
 
 /// Reads an ONNX model from memory. The topology does not refer to `bytes` afterwards.
+/// A model with external data has to be loaded by its path.
 CLINFER_API topology load_onnx(std::span<const std::byte> bytes);
 
-/// Reads one tensor into host memory, from NumPy's `.npy` or ONNX's `.pb`.
+/// Reads one tensor into host memory, from NumPy's `.npy` or ONNX's `.pb`. Floats that
+/// `data_types` lacks become f32, 16-bit integers i32, and wider unsigned ones i64.
 CLINFER_API memory load_tensor(const std::filesystem::path& file);
 
 /// Writes a memory's logical elements as `.npy`.

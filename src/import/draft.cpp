@@ -1,0 +1,105 @@
+#include "import/draft.hpp"
+
+#include <algorithm>
+#include <string_view>
+#include <unordered_set>
+#include <utility>
+
+#include "core/errors.hpp"
+#include "core/utility.hpp"
+#include "device/memory_state.hpp"
+#include "ops/functions.hpp"
+
+namespace clinfer {
+namespace {
+
+// The first operand's type, unless it is f16 among f32.
+data_types common_type(std::span<const draft::value> operands) {
+  const bool has_f32 = std::ranges::find(operands, data_types::f32, &draft::value::type) != operands.end();
+  return operands.front().type == data_types::f16 && has_f32 ? data_types::f32 : operands.front().type;
+}
+
+data_types result_type(const primitive& operation, std::span<const draft::value> inputs) {
+  const data_types first = inputs.front().type;
+  return std::visit(overloaded{
+                        [&](const activation& it) {
+                          return ops::row_of(it.function).gives_boolean ? data_types::boolean : first;
+                        },
+                        [&](const eltwise& it) {
+                          return ops::row_of(it.mode).gives_boolean ? data_types::boolean
+                                                                    : common_type(inputs);
+                        },
+                        [&](const select&) { return common_type(inputs.subspan(1)); },
+                        [&](const reorder& it) { return it.data_type.value_or(first); },
+                        [](const shape_of&) { return data_types::i64; },
+                        [&](const auto&) { return first; },
+                    },
+                    operation);
+}
+
+}  // namespace
+
+draft::value draft::input(input_layout description) {
+  const data_types type = description.data_type;
+  return append({std::move(description)}, type);
+}
+
+draft::value draft::constant(host_tensor values) {
+  const data_types type = values.type();
+  return append({std::move(values)}, type);
+}
+
+draft::value draft::add(primitive operation, const std::vector<value>& inputs, std::string label) {
+  const data_types type = result_type(operation, inputs);
+  return append({std::move(operation), inputs, std::move(label)}, type);
+}
+
+std::optional<host_tensor> draft::known(value which) const {
+  const auto* values = std::get_if<host_tensor>(&nodes_[which.index].definition);
+  return values != nullptr ? std::optional(*values) : std::nullopt;
+}
+
+void draft::name(value which, primitive_id id, std::string label) {
+  if (!nodes_[which.index].id.empty()) which = add(reorder{}, {which}, std::move(label));
+  nodes_[which.index].id = std::move(id);
+}
+
+topology draft::finish() && {
+  name_the_rest();
+  topology result;
+  for (node& each : nodes_) {
+    std::vector<primitive_id> inputs;
+    inputs.reserve(each.inputs.size());
+    for (const value input : each.inputs) inputs.push_back(nodes_[input.index].id);
+    std::visit(overloaded{
+                   [&](input_layout& description) { result.input(each.id, std::move(description)); },
+                   [&](host_tensor& values) { result.data(each.id, to_memory(values)); },
+                   [&](primitive& operation) {
+                     result.add(each.id, std::move(operation), std::move(inputs), std::move(each.label));
+                   },
+               },
+               each.definition);
+  }
+  return result;
+}
+
+draft::value draft::append(node added, data_types type) {
+  nodes_.push_back(std::move(added));
+  return {nodes_.size() - 1, type};
+}
+
+void draft::name_the_rest() {
+  std::unordered_set<std::string_view> taken;
+  for (const node& each : nodes_) {
+    if (!each.id.empty()) taken.insert(each.id);
+  }
+  std::size_t number = 0;
+  for (node& each : nodes_) {
+    while (each.id.empty()) {
+      primitive_id candidate = fmt::format("{}#{}", each.label, ++number);
+      if (!taken.contains(candidate)) each.id = std::move(candidate);
+    }
+  }
+}
+
+}  // namespace clinfer

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "clinfer/topology.hpp"
+#include "core/host_tensor.hpp"
+
+namespace clinfer {
+
+// A topology under translation. Its nodes need no names, so that one layer of a model can be composed of
+// several primitives, and it tells what a translator has to know: element types and constants' values.
+class draft {
+ public:
+  struct value {
+    std::size_t index;
+    data_types type;
+  };
+
+  value input(input_layout description);
+  value constant(host_tensor values);
+  value add(primitive operation, const std::vector<value>& inputs, std::string label);
+  // The elements of a constant.
+  std::optional<host_tensor> known(value which) const;
+
+  // The first name becomes the node's id. A later one makes a copy that no other node reads.
+  void name(value which, primitive_id id, std::string label);
+  // Nodes without a name get ids that no name clashes with.
+  topology finish() &&;
+
+ private:
+  struct node {
+    std::variant<input_layout, host_tensor, primitive> definition;
+    std::vector<value> inputs{};
+    std::string label{};
+    primitive_id id{};
+  };
+
+  value append(node added, data_types type);
+  void name_the_rest();
+
+  std::vector<node> nodes_;
+};
+
+}  // namespace clinfer

@@ -1,0 +1,103 @@
+#include "import/elements.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "core/errors.hpp"
+
+namespace clinfer {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "elements are copied as files store them");
+
+// A file's elements need not be aligned, so each is copied out before it is converted.
+template <class Stored, class Loaded, class Convert>
+void convert_each(std::string_view bytes, const host_tensor& result, Convert convert) {
+  for (Loaded& element : result.elements<Loaded>()) {
+    Stored stored{};
+    std::memcpy(&stored, bytes.data(), sizeof stored);
+    bytes.remove_prefix(sizeof stored);
+    element = convert(stored);
+  }
+}
+
+template <class Stored, class Loaded>
+void cast_each(std::string_view bytes, const host_tensor& result) {
+  convert_each<Stored, Loaded>(bytes, result, [](Stored value) { return static_cast<Loaded>(value); });
+}
+
+float from_bfloat16(std::uint16_t bits) {
+  return std::bit_cast<float>(std::uint32_t{bits} << 16U);
+}
+
+std::int64_t to_signed(std::uint64_t value) {
+  require(std::in_range<std::int64_t>(value), "the value {} does not fit i64", value);
+  return static_cast<std::int64_t>(value);
+}
+
+}  // namespace
+
+std::size_t size_of(stored_type type) {
+  using enum stored_type;
+  switch (type) {
+    case i16:
+    case u16:
+    case f16:
+    case bf16: return 2;
+    case i32:
+    case u32:
+    case f32: return 4;
+    case i64:
+    case u64:
+    case f64: return 8;
+    default: return 1;
+  }
+}
+
+data_types loaded_type(stored_type type) {
+  using enum stored_type;
+  switch (type) {
+    case boolean: return data_types::boolean;
+    case i8: return data_types::i8;
+    case u8: return data_types::u8;
+    case i16:
+    case u16:
+    case i32: return data_types::i32;
+    case u32:
+    case i64:
+    case u64: return data_types::i64;
+    case f16: return data_types::f16;
+    default: return data_types::f32;
+  }
+}
+
+tensor stored_shape(std::span<const std::int64_t> dimensions) {
+  require<unsupported>(dimensions.size() <= tensor::max_rank, "a tensor of rank {} (the limit is {})",
+                       dimensions.size(), tensor::max_rank);
+  return tensor(dimensions);
+}
+
+host_tensor decode(stored_type type, const tensor& shape, std::string_view bytes) {
+  const std::size_t size = size_of(type);
+  require(bytes.size() % size == 0 && std::cmp_equal(bytes.size() / size, shape.count()),
+          "the data is cut short or damaged: the shape {} needs {} elements of {} bytes, but {} bytes came",
+          shape, shape.count(), size, bytes.size());
+
+  host_tensor result(loaded_type(type), shape);
+  using enum stored_type;
+  switch (type) {
+    case boolean: cast_each<std::uint8_t, bool>(bytes, result); break;
+    case i16: cast_each<std::int16_t, std::int32_t>(bytes, result); break;
+    case u16: cast_each<std::uint16_t, std::int32_t>(bytes, result); break;
+    case u32: cast_each<std::uint32_t, std::int64_t>(bytes, result); break;
+    case f64: cast_each<double, float>(bytes, result); break;
+    case u64: convert_each<std::uint64_t, std::int64_t>(bytes, result, to_signed); break;
+    case bf16: convert_each<std::uint16_t, float>(bytes, result, from_bfloat16); break;
+    default: std::ranges::copy(std::as_bytes(std::span(bytes)), result.bytes().data());
+  }
+  return result;
+}
+
+}  // namespace clinfer

@@ -1,0 +1,73 @@
+#include "import/files.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <system_error>
+
+#include "core/errors.hpp"
+
+namespace clinfer {
+namespace {
+
+struct signature {
+  std::string_view start;
+  std::string_view kind;
+};
+
+// What people hold when they believe that they hold a model or a tensor.
+constexpr auto signatures = std::to_array<signature>({
+    {"version https://git-lfs", "a Git LFS pointer (`git lfs pull` fetches the real file)"},
+    {"PK\x03\x04", "a ZIP archive (such as a PyTorch checkpoint or an .npz)"},
+    {"\x1f\x8b", "a gzip archive"},
+    {"\x80\x02", "a Python pickle"},
+    {"\x80\x04", "a Python pickle"},
+    {"\x89HDF", "an HDF5 file"},
+    {"\x89PNG", "a PNG image"},
+    {"\xff\xd8\xff", "a JPEG image"},
+    {"\x93NUMPY", "a NumPy array"},
+    {"GGUF", "a GGUF model"},
+    {"<", "an HTML or XML page"},
+    {"{", "JSON text"},
+});
+
+[[noreturn]] void fail_to_read(int code) {
+  fail("cannot read the file: {}", std::generic_category().message(code));
+}
+
+}  // namespace
+
+mapped_file::mapped_file(const std::filesystem::path& path) {
+  // This fails for all but regular files, so that opening cannot block on a pipe.
+  std::error_code problem;
+  size_ = std::filesystem::file_size(path, problem);
+  if (problem) fail_to_read(problem.value());
+  if (size_ == 0) return;
+
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) fail_to_read(errno);
+  void* start = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  const int code = errno;
+  close(descriptor);
+  if (start == MAP_FAILED) fail_to_read(code);
+  mapping_.reset(static_cast<char*>(start), [size = size_](char* mapping) { munmap(mapping, size); });
+}
+
+void mapped_file::evict(std::string_view part) const {
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  if (part.size() < page) return;
+  const auto offset = static_cast<std::size_t>(part.data() - mapping_.get());
+  madvise(mapping_.get() + (offset - offset % page), offset % page + part.size(), MADV_DONTNEED);
+}
+
+void reject_foreign(std::string_view bytes, std::string_view expected) {
+  require(!bytes.empty(), "the file is empty; expected {}", expected);
+  for (const auto& [start, kind] : signatures) {
+    require(kind == expected || !bytes.starts_with(start), "the file is {}, not {}", kind, expected);
+  }
+}
+
+}  // namespace clinfer

@@ -1,0 +1,29 @@
+// Reading files that nobody vouches for.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <string_view>
+
+namespace clinfer {
+
+// A regular file's bytes, read as they are touched. Errors give the cause; the caller adds the file's name.
+class mapped_file {
+ public:
+  explicit mapped_file(const std::filesystem::path& path);
+
+  std::string_view bytes() const { return {mapping_.get(), size_}; }
+  // Gives back the memory behind a part that has been copied, so that loading holds the weights only once.
+  // The part stays readable.
+  void evict(std::string_view part) const;
+
+ private:
+  std::shared_ptr<char> mapping_;
+  std::size_t size_ = 0;
+};
+
+// Throws `invalid_input` if the file is empty, or is recognisably something else than `expected`.
+void reject_foreign(std::string_view bytes, std::string_view expected);
+
+}  // namespace clinfer

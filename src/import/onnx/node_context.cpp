@@ -1,0 +1,127 @@
+#include "import/onnx/node_context.hpp"
+
+#include <algorithm>
+
+namespace clinfer::onnx {
+
+std::string_view label_of(const node_proto& node) {
+  return node.name.empty() && !node.outputs.empty() ? node.outputs.front() : node.name;
+}
+
+node_context::node_context(const node_proto& node, std::vector<std::optional<value>> inputs,
+                           std::int64_t opset, draft& graph, tensor_reader& tensors)
+    : node_(node),
+      inputs_(std::move(inputs)),
+      opset_(opset),
+      graph_(graph),
+      tensors_(tensors),
+      read_inputs_(inputs_.size()),
+      read_attributes_(node.attributes.size()) {
+  outcome_.outputs.resize(node.outputs.size());
+}
+
+value node_context::input(std::size_t index) {
+  const std::optional<value> found = optional_input(index);
+  if (!found) fail("input {} is missing", index + 1);
+  return *found;
+}
+
+std::optional<value> node_context::optional_input(std::size_t index) {
+  if (index >= inputs_.size()) return std::nullopt;
+  read_inputs_[index] = true;
+  return inputs_[index];
+}
+
+std::vector<value> node_context::inputs() {
+  std::vector<value> all{input(0)};
+  while (all.size() < inputs_.size()) all.push_back(input(all.size()));
+  return all;
+}
+
+std::vector<value> node_context::inputs_with_optional(std::size_t required) {
+  std::vector<value> all;
+  while (all.size() < required) all.push_back(input(all.size()));
+  if (const auto last = optional_input(required)) all.push_back(*last);
+  return all;
+}
+
+std::int64_t node_context::integer(std::string_view name, std::int64_t fallback) {
+  return attribute<std::int64_t>(name).value_or(fallback);
+}
+
+float node_context::real(std::string_view name, float fallback) {
+  return attribute<float>(name).value_or(fallback);
+}
+
+bool node_context::flag(std::string_view name, bool fallback) {
+  return integer(name, fallback ? 1 : 0) != 0;
+}
+
+integers node_context::list(std::string_view name) {
+  return attribute<integers>(name).value_or(integers{});
+}
+
+std::optional<host_tensor> node_context::values(std::string_view name) {
+  const auto message = attribute<tensor_attribute>(name);
+  if (!message) return std::nullopt;
+  return tensors_.read_constant(**message);
+}
+
+void node_context::ignore(std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names) find_attribute(name);
+}
+
+value node_context::add(primitive operation, const std::vector<value>& inputs) {
+  return graph_.add(std::move(operation), inputs, std::string(label_of(node_)));
+}
+
+value node_context::constant(const integers& values) {
+  return constant(host_tensor::from_integers(data_types::i64, {std::ssize(values)}, values));
+}
+
+value node_context::convert(value source, data_types type) {
+  if (source.type == type) return source;
+  // Exporters cast the scalars that translators need to know. Weights are left to the compiler.
+  if (const auto values = known(source); values && values->count() == 1) {
+    return constant(values->converted(type));
+  }
+  return add(reorder{.data_type = type}, {source});
+}
+
+std::optional<double> node_context::known_scalar(value which) const {
+  const auto values = known(which);
+  return values && values->count() == 1 ? std::optional(values->real(0)) : std::nullopt;
+}
+
+bool node_context::has_output(std::size_t index) const {
+  return index < node_.outputs.size() && !node_.outputs[index].empty();
+}
+
+void node_context::output(value result, std::size_t index) {
+  require(index < outcome_.outputs.size(), "output {} is missing", index + 1);
+  outcome_.outputs[index] = result;
+}
+
+void node_context::refuse(std::string_view what) {
+  outcome_.refusals.push_back(fmt::format("{} with {}", node_.operation, what));
+}
+
+node_context::outcome node_context::finish() && {
+  for (std::size_t index = 0; index < read_attributes_.size(); ++index) {
+    if (!read_attributes_[index]) refuse(fmt::format("the attribute {}", node_.attributes[index].name));
+  }
+  for (std::size_t index = 0; index < inputs_.size() && outcome_.refusals.empty(); ++index) {
+    require(read_inputs_[index] || !inputs_[index], "it has {} inputs, but takes no input {} at opset {}",
+            inputs_.size(), index + 1, opset_);
+  }
+  return std::move(outcome_);
+}
+
+const attribute_proto* node_context::find_attribute(std::string_view name) {
+  const auto found = std::ranges::find(node_.attributes, name, &attribute_proto::name);
+  if (found == node_.attributes.end()) return nullptr;
+  read_attributes_[static_cast<std::size_t>(found - node_.attributes.begin())] = true;
+  return &*found;
+}
+
+}  // namespace clinfer::onnx

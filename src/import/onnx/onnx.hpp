@@ -1,0 +1,24 @@
+// Reading ONNX: proto.hpp parses the wire format, graph.cpp walks the nodes, and operators.hpp says what
+// each one means.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string_view>
+
+#include "clinfer/topology.hpp"
+#include "core/host_tensor.hpp"
+#include "import/files.hpp"
+
+namespace clinfer::onnx {
+
+// The file that a message lies in, beside which its external data is found.
+struct origin {
+  std::filesystem::path path;
+  mapped_file file;
+};
+
+topology read_model(std::string_view bytes, const std::optional<origin>& source);
+host_tensor read_tensor(const origin& source);
+
+}  // namespace clinfer::onnx

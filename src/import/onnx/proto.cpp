@@ -1,0 +1,329 @@
+// Field numbers are those of onnx.proto, whose names the comments give where ours differ.
+#include "import/onnx/proto.hpp"
+
+#include <protozero/pbf_reader.hpp>
+
+#include <cstring>
+#include <utility>
+
+#include "core/errors.hpp"
+
+namespace clinfer::onnx {
+namespace {
+
+// Two bytes of a file can make an entry of hundreds, and each level of nesting takes stack.
+constexpr std::size_t max_entries = 1'000'000;
+constexpr int max_nesting = 32;
+
+// The fields of one message. protozero only asserts that a field is read as what it is; this checks.
+class fields {
+ public:
+  explicit fields(std::string_view message) : reader_(message.data(), message.size()) {}
+
+  bool next() { return reader_.next(); }
+  std::uint32_t number() const { return reader_.tag(); }
+  void skip() { reader_.skip(); }
+
+  std::int64_t integer() {
+    expect(protozero::pbf_wire_type::varint);
+    return reader_.get_int64();
+  }
+
+  float real() {
+    expect(protozero::pbf_wire_type::fixed32);
+    return reader_.get_float();
+  }
+
+  std::string_view bytes() {
+    expect(protozero::pbf_wire_type::length_delimited);
+    const protozero::data_view view = reader_.get_view();
+    return {view.data(), view.size()};
+  }
+
+  // A repeated number comes packed or one at a time, as its writer likes.
+  void append_integers(std::vector<std::int64_t>& list) {
+    if (!is_packed()) {
+      list.push_back(integer());
+      return;
+    }
+    for (const std::int64_t each : reader_.get_packed_int64()) list.push_back(each);
+  }
+
+  template <class Real>
+  void append_reals(std::string& list) {
+    if (is_packed()) {
+      const std::string_view packed = bytes();
+      if (packed.size() % sizeof(Real) != 0) throw protozero::invalid_length_exception();
+      list += packed;
+      return;
+    }
+    expect(sizeof(Real) == 4 ? protozero::pbf_wire_type::fixed32 : protozero::pbf_wire_type::fixed64);
+    const char* start = reader_.data().data();
+    skip();
+    list.append(start, sizeof(Real));
+  }
+
+ private:
+  bool is_packed() const { return reader_.wire_type() == protozero::pbf_wire_type::length_delimited; }
+
+  void expect(protozero::pbf_wire_type type) const {
+    if (reader_.wire_type() != type) throw protozero::unknown_pbf_wire_type_exception();
+  }
+
+  protozero::pbf_reader reader_;
+};
+
+std::string_view without_default(std::string_view domain) {
+  return domain == "ai.onnx" ? std::string_view() : domain;
+}
+
+std::vector<float> to_floats(const std::string& bytes) {
+  std::vector<float> values(bytes.size() / sizeof(float));
+  if (!values.empty()) std::memcpy(values.data(), bytes.data(), bytes.size());
+  return values;
+}
+
+void parse_external_entry(std::string_view message, external_data& result) {
+  std::string_view key;
+  std::string_view value;
+  for (fields field(message); field.next();) {
+    switch (field.number()) {
+      case 1: key = field.bytes(); break;
+      case 2: value = field.bytes(); break;
+      default: field.skip();
+    }
+  }
+  if (key == "location") result.location = value;
+  if (key == "offset") result.offset = value;
+  if (key == "length") result.length = value;
+}
+
+void parse_opset(std::string_view message, model_proto& result) {
+  std::string_view domain;
+  std::int64_t version = 0;
+  for (fields field(message); field.next();) {
+    switch (field.number()) {
+      case 1: domain = without_default(field.bytes()); break;
+      case 2: version = field.integer(); break;
+      default: field.skip();
+    }
+  }
+  result.imports_opsets = true;
+  if (domain.empty()) result.opset = version;
+}
+
+// The last field of that number, which must be a message.
+std::string_view member(std::string_view message, std::uint32_t number) {
+  std::string_view result;
+  for (fields field(message); field.next();) {
+    if (field.number() == number) {
+      result = field.bytes();
+    } else {
+      field.skip();
+    }
+  }
+  return result;
+}
+
+// Parses the messages that count against the limits.
+class parser {
+ public:
+  model_proto model(std::string_view message) {
+    model_proto result;
+    for (fields field(message); field.next();) {
+      switch (field.number()) {
+        case 7: result.graph = graph(field.bytes()); break;
+        case 8: parse_opset(field.bytes(), result); break;
+        default: field.skip();
+      }
+    }
+    return result;
+  }
+
+  tensor_proto tensor(std::string_view message) {
+    tensor_proto result;
+    for (fields field = entry(message); field.next();) {
+      switch (field.number()) {
+        case 1: field.append_integers(result.dimensions); break;
+        case 2: result.type = field.integer(); break;
+        case 4: field.append_reals<float>(result.float_bytes); break;
+        case 5:                                                  // int32_data
+        case 7:                                                  // int64_data
+        case 11: field.append_integers(result.integers); break;  // uint64_data
+        case 8: result.name = field.bytes(); break;
+        case 9: result.raw = field.bytes(); break;
+        case 10: field.append_reals<double>(result.double_bytes); break;
+        case 13: parse_external_entry(field.bytes(), result.external); break;
+        case 14: result.is_external = field.integer() == 1; break;  // data_location
+        default: field.skip();
+      }
+    }
+    return result;
+  }
+
+ private:
+  fields entry(std::string_view message) {
+    require(++entries_ <= max_entries, "the model has more than {} nodes, attributes and tensors",
+            max_entries);
+    return fields(message);
+  }
+
+  tensor_proto sparse_tensor(std::string_view message) {
+    tensor_proto values = tensor(member(message, 1));
+    values.is_sparse = true;
+    return values;
+  }
+
+  graph_proto graph(std::string_view message) {
+    require(++depth_ <= max_nesting, "the model's graphs nest more than {} deep", max_nesting);
+    graph_proto result;
+    for (fields field = entry(message); field.next();) {
+      switch (field.number()) {
+        case 1: result.nodes.push_back(node(field.bytes())); break;
+        case 5: result.initializers.push_back(tensor(field.bytes())); break;
+        case 11: result.inputs.push_back(value(field.bytes())); break;
+        case 12: result.outputs.push_back(value(field.bytes())); break;
+        case 15: result.initializers.push_back(sparse_tensor(field.bytes())); break;
+        default: field.skip();
+      }
+    }
+    --depth_;
+    return result;
+  }
+
+  node_proto node(std::string_view message) {
+    node_proto result;
+    for (fields field = entry(message); field.next();) {
+      switch (field.number()) {
+        case 1: result.inputs.push_back(field.bytes()); break;
+        case 2: result.outputs.push_back(field.bytes()); break;
+        case 3: result.name = field.bytes(); break;
+        case 4: result.operation = field.bytes(); break;
+        case 5: result.attributes.push_back(attribute(field.bytes())); break;
+        case 7: result.domain = without_default(field.bytes()); break;
+        default: field.skip();
+      }
+    }
+    return result;
+  }
+
+  attribute_proto attribute(std::string_view message) {
+    attribute_proto result;
+    std::int64_t declared_kind = 0;
+    std::string float_bytes;
+    std::vector<std::int64_t> integers;
+    for (fields field = entry(message); field.next();) {
+      switch (field.number()) {
+        case 1: result.name = field.bytes(); break;
+        case 2: result.value = field.real(); break;
+        case 3: result.value = field.integer(); break;
+        case 4: result.value = field.bytes(); break;
+        case 5: result.value = std::make_shared<const tensor_proto>(tensor(field.bytes())); break;
+        case 6: result.value = std::make_shared<const graph_proto>(graph(field.bytes())); break;
+        case 7: field.append_reals<float>(float_bytes); break;
+        case 8: field.append_integers(integers); break;
+        case 20: declared_kind = field.integer(); break;
+        default: field.skip();
+      }
+    }
+    if (!std::holds_alternative<std::monostate>(result.value)) return result;
+
+    // Some writers leave a zero out, and the oldest ones the kind.
+    if (declared_kind == 1) result.value = 0.0F;
+    if (declared_kind == 2) result.value = std::int64_t{0};
+    if (declared_kind == 3) result.value = std::string_view();
+    if (declared_kind == 6 || !float_bytes.empty()) result.value = to_floats(float_bytes);
+    if (declared_kind == 7 || !integers.empty()) result.value = std::move(integers);
+    return result;
+  }
+
+  value_proto value(std::string_view message) {
+    value_proto result;
+    for (fields field = entry(message); field.next();) {
+      switch (field.number()) {
+        case 1: result.name = field.bytes(); break;
+        case 2: parse_type(field.bytes(), result); break;
+        default: field.skip();
+      }
+    }
+    return result;
+  }
+
+  void parse_type(std::string_view message, value_proto& result) {
+    for (fields field(message); field.next();) {
+      switch (field.number()) {
+        case 1: parse_tensor_type(field.bytes(), result); continue;
+        case 4: result.container = "sequence"; break;
+        case 5: result.container = "map"; break;
+        case 8: result.container = "sparse tensor"; break;
+        case 9: result.container = "optional"; break;
+        default: break;
+      }
+      field.skip();
+    }
+  }
+
+  void parse_tensor_type(std::string_view message, value_proto& result) {
+    for (fields field(message); field.next();) {
+      switch (field.number()) {
+        case 1: result.type = field.integer(); break;
+        case 2: result.shape = shape(field.bytes()); break;
+        default: field.skip();
+      }
+    }
+  }
+
+  std::vector<dimension_proto> shape(std::string_view message) {
+    std::vector<dimension_proto> result;
+    for (fields field(message); field.next();) {
+      if (field.number() == 1) {
+        result.push_back(dimension(field.bytes()));
+      } else {
+        field.skip();
+      }
+    }
+    return result;
+  }
+
+  dimension_proto dimension(std::string_view message) {
+    dimension_proto result;
+    for (fields field = entry(message); field.next();) {
+      switch (field.number()) {
+        case 1: result.size = field.integer(); break;
+        case 2: result.symbol = field.bytes(); break;
+        default: field.skip();
+      }
+    }
+    return result;
+  }
+
+  std::size_t entries_ = 0;
+  int depth_ = 0;
+};
+
+// Call it inside a handler.
+[[noreturn]] void explain_wire_error(std::string_view expected) {
+  try {
+    throw;
+  } catch (const protozero::end_of_buffer_exception&) {
+    fail("the file is cut short, or is not {}: a field runs past its end", expected);
+  } catch (const protozero::exception&) {
+    fail("the file is damaged, or is not {}: a field is malformed", expected);
+  }
+}
+
+}  // namespace
+
+model_proto parse_model(std::string_view bytes) try {
+  return parser().model(bytes);
+} catch (const protozero::exception&) {
+  explain_wire_error("an ONNX model");
+}
+
+tensor_proto parse_tensor(std::string_view bytes) try {
+  return parser().tensor(bytes);
+} catch (const protozero::exception&) {
+  explain_wire_error("an ONNX tensor");
+}
+
+}  // namespace clinfer::onnx

@@ -1,0 +1,168 @@
+#include "import/onnx/tensors.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <system_error>
+
+#include "core/checked.hpp"
+#include "core/errors.hpp"
+#include "import/elements.hpp"
+
+namespace clinfer::onnx {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct type_row {
+  std::string_view name;
+  std::optional<stored_type> stored{};
+};
+
+// In the order of TensorProto.DataType.
+constexpr auto types = std::to_array<type_row>({
+    {"undefined"},
+    {"float", stored_type::f32},
+    {"uint8", stored_type::u8},
+    {"int8", stored_type::i8},
+    {"uint16", stored_type::u16},
+    {"int16", stored_type::i16},
+    {"int32", stored_type::i32},
+    {"int64", stored_type::i64},
+    {"string"},
+    {"bool", stored_type::boolean},
+    {"float16", stored_type::f16},
+    {"double", stored_type::f64},
+    {"uint32", stored_type::u32},
+    {"uint64", stored_type::u64},
+    {"complex64"},
+    {"complex128"},
+    {"bfloat16", stored_type::bf16},
+    {"float8e4m3fn"},
+    {"float8e4m3fnuz"},
+    {"float8e5m2"},
+    {"float8e5m2fnuz"},
+    {"uint4"},
+    {"int4"},
+    {"float4e2m1"},
+    {"float8e8m0"},
+    {"uint2"},
+    {"int2"},
+    {"float6e2m3"},
+    {"float6e3m2"},
+});
+
+[[noreturn]] void refuse_type(std::int64_t code) {
+  fail<unsupported>("the element type {}", types.at(static_cast<std::size_t>(code)).name);
+}
+
+stored_type stored_type_of(std::int64_t code) {
+  require(code > 0, "the element type is missing");
+  require<unsupported>(code < std::ssize(types), "the element type number {}", code);
+  const std::optional<stored_type> stored = types.at(static_cast<std::size_t>(code)).stored;
+  if (!stored) refuse_type(code);
+  return *stored;
+}
+
+// The elements of the typed lists, laid out as raw data.
+std::string listed_bytes(const tensor_proto& message, stored_type type) {
+  if (type == stored_type::f32) return message.float_bytes;
+  if (type == stored_type::f64) return message.double_bytes;
+  std::string bytes;
+  for (const std::int64_t& each : message.integers) {
+    bytes.append(reinterpret_cast<const char*>(&each), size_of(type));
+  }
+  return bytes;
+}
+
+std::size_t byte_count(std::string_view text, std::size_t if_empty) {
+  if (text.empty()) return if_empty;
+  std::size_t result = 0;
+  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), result);
+  require(problem == std::errc{} && end == text.data() + text.size(),
+          "\"{}\" is no offset or length of external data", text);
+  return result;
+}
+
+// Without a length, a tensor takes what its shape needs.
+std::string_view external_bytes(std::string_view file, const external_data& where, std::size_t needed) {
+  const std::size_t offset = byte_count(where.offset, 0);
+  const std::size_t length = byte_count(where.length, needed);
+  require(offset <= file.size() && length <= file.size() - offset,
+          "the external data \"{}\" is cut short: it has {} bytes, but {} are needed at offset {}",
+          where.location, file.size(), length, offset);
+  return file.substr(offset, length);
+}
+
+bool is_inside(const fs::path& folder, const fs::path& file) {
+  return std::ranges::mismatch(folder, file).in1 == folder.end();
+}
+
+// External data lies in the model's folder or below it, once links are followed. If the model is itself a
+// link, as in a cache of downloads, the data may also lie right beside its target.
+fs::path locate(const fs::path& model, std::string_view location) {
+  const fs::path relative = fs::path(location).lexically_normal();
+  require(!relative.empty() && relative.is_relative() && *relative.begin() != ".." &&
+              location.find('\0') == std::string_view::npos,
+          "it must lie inside the model's folder");
+
+  const fs::path folder = fs::canonical(fs::absolute(model).parent_path());
+  const fs::path target_folder = fs::canonical(model).parent_path();
+  const bool only_beside_target = !fs::exists(folder / relative) && fs::exists(target_folder / relative);
+  fs::path file = fs::canonical((only_beside_target ? target_folder : folder) / relative);
+  require(is_inside(folder, file) || file.parent_path() == target_folder,
+          "a link leads out of the model's folder");
+  return file;
+}
+
+}  // namespace
+
+data_types element_type(std::int64_t code) {
+  const stored_type stored = stored_type_of(code);
+  const data_types loaded = loaded_type(stored);
+  if (size_of(stored) != data_type_traits::size_of(loaded) || stored == stored_type::u64) refuse_type(code);
+  return loaded;
+}
+
+host_tensor tensor_reader::read(const tensor_proto& message) {
+  require<unsupported>(!message.is_sparse, "a sparse tensor");
+  const stored_type type = stored_type_of(message.type);
+  const tensor shape = stored_shape(message.dimensions);
+  if (message.is_external) {
+    const mapped_file& file = external_file(message.external.location);
+    const auto needed =
+        static_cast<std::size_t>(checked_product(shape.count(), static_cast<std::int64_t>(size_of(type))));
+    const std::string_view bytes = external_bytes(file.bytes(), message.external, needed);
+    host_tensor values = decode(type, shape, bytes);
+    file.evict(bytes);
+    return values;
+  }
+  if (message.raw.empty()) return decode(type, shape, listed_bytes(message, type));
+  host_tensor values = decode(type, shape, message.raw);
+  if (source_) source_->file.evict(message.raw);
+  return values;
+}
+
+host_tensor tensor_reader::read_constant(const tensor_proto& message) {
+  if (loaded_type(stored_type_of(message.type)) != data_types::f32) element_type(message.type);
+  return read(message);
+}
+
+const mapped_file& tensor_reader::external_file(std::string_view location) try {
+  if (const auto found = external_files_.find(location); found != external_files_.end()) return found->second;
+  if (!source_) fail("a model in memory has no folder to find it in; load the model by its path");
+  return external_files_.try_emplace(location, locate(source_->path, location)).first->second;
+} catch (const fs::filesystem_error& problem) {
+  fail("the external data \"{}\": cannot read the file: {}", location, problem.code().message());
+} catch (const error&) {
+  rethrow_in(fmt::format("the external data \"{}\"", location));
+}
+
+host_tensor read_tensor(const origin& source) {
+  reject_foreign(source.file.bytes(), "an ONNX tensor");
+  const tensor_proto message = parse_tensor(source.file.bytes());
+  require(message.type != 0, "the file is cut short, or is not an ONNX tensor: it has no element type");
+  return tensor_reader(source).read(message);
+}
+
+}  // namespace clinfer::onnx
