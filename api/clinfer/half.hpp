@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 
 #include "clinfer/export.hpp"
@@ -12,6 +13,9 @@ class CLINFER_API half_t {
   half_t() = default;
   /// Rounds to the nearest value, ties to even.
   explicit half_t(float value);
+  /// Rounds once, where going through `float` would round twice.
+  template <std::same_as<double> Double>
+  explicit half_t(Double value) : half_t(from_double(value)) {}
   operator float() const;
 
   static constexpr half_t from_bits(std::uint16_t bits) {
@@ -22,6 +26,8 @@ class CLINFER_API half_t {
   constexpr std::uint16_t bits() const { return bits_; }
 
  private:
+  static half_t from_double(double value);
+
   std::uint16_t bits_;
 };
 

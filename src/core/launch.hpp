@@ -25,6 +25,8 @@ struct device_caps {
   int ptx_architecture = 0;
   // Whether the back end runs `library_product`.
   bool has_matrix_library = false;
+  // True of CPU devices and integrated GPUs.
+  bool shares_host_memory = false;
 
   bool is_cpu() const { return info.type == device_type::cpu; }
 };

@@ -15,9 +15,8 @@ namespace clinfer {
 
 struct view_axis {
   std::int64_t size = 1;
-  std::int64_t stride =
-      0;  // Between neighbours (inside one block, if there are blocks). May be 0 or negative.
-  std::int64_t block = 0;  // Coordinates to a block; 0 if the axis has no blocks.
+  std::int64_t stride = 0;  // Between neighbours (inside one block, if any). May be 0 or negative.
+  std::int64_t block = 0;   // Coordinates to a block; 0 if the axis has no blocks.
   std::int64_t block_stride = 0;
   std::int64_t phase = 0;  // The place of coordinate 0 inside its block.
 
@@ -29,7 +28,7 @@ struct view_axis {
 };
 
 // An element lies at `offset` plus the sum of each axis's `at`. The functions below return an axis without
-// blocks wherever one describes the same places, as when all its coordinates fall into one block.
+// blocks if all its coordinates fall into one block, or if its blocks follow each other without a gap.
 struct view {
   std::int64_t offset = 0;
   std::vector<view_axis> axes;
@@ -50,12 +49,15 @@ arrangement arrangement_of(format which, std::size_t rank);
 // As a format's name would spell it ("byxf", "b_fs_yx_fsv16"), for any order of axes; row-major order is
 // "plain" at the ranks that have no letters.
 std::string name_of(const arrangement& order);
-// The arrangement that orders and blocks the axes as `elements` does. Ties keep the tensor's own order.
+// The arrangement that orders and blocks the axes as `elements` does. Axes of size 1 or stride 0 could lie
+// anywhere: they go where a format would have them.
 arrangement arrangement_of(const view& elements);
 
 // A buffer that holds just this shape, and the elements that it needs: whole blocks count.
 view dense_view(const tensor& shape, const arrangement& order);
 std::int64_t dense_size(const tensor& shape, const arrangement& order);
+// The axes of `dense_view` with every block that `order` names, needed or not.
+std::vector<view_axis> dense_axes(const tensor& shape, const arrangement& order);
 view view_of(const layout& description);
 
 view permuted(const view& source, std::span<const std::size_t> order);

@@ -1,0 +1,33 @@
+// Arithmetic on sizes that come from users and files. A result beyond 64 bits is `invalid_input`.
+#pragma once
+
+#include <cstdint>
+
+#include "core/errors.hpp"
+
+namespace clinfer {
+
+inline std::int64_t checked_sum(std::int64_t left, std::int64_t right) {
+  std::int64_t result = 0;
+  require(!__builtin_add_overflow(left, right, &result), "a size overflows 64 bits: {} + {}", left, right);
+  return result;
+}
+
+inline std::int64_t checked_difference(std::int64_t left, std::int64_t right) {
+  std::int64_t result = 0;
+  require(!__builtin_sub_overflow(left, right, &result), "a size overflows 64 bits: {} - {}", left, right);
+  return result;
+}
+
+inline std::int64_t checked_product(std::int64_t left, std::int64_t right) {
+  std::int64_t result = 0;
+  require(!__builtin_mul_overflow(left, right, &result), "a size overflows 64 bits: {} * {}", left, right);
+  return result;
+}
+
+inline std::size_t checked_bytes(data_types type, std::int64_t count) {
+  return static_cast<std::size_t>(
+      checked_product(count, static_cast<std::int64_t>(data_type_traits::size_of(type))));
+}
+
+}  // namespace clinfer

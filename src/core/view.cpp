@@ -1,0 +1,182 @@
+#include "core/view.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/checked.hpp"
+#include "core/errors.hpp"
+
+namespace clinfer {
+namespace {
+
+// Moves whole blocks of phase into the offset, and drops the blocks that make no difference.
+view normalised(view result) {
+  for (view_axis& axis : result.axes) {
+    if (axis.block == 0) continue;
+    result.offset += axis.phase / axis.block * axis.block_stride;
+    axis.phase %= axis.block;
+    if (axis.size == 0 || axis.phase + axis.size <= axis.block ||
+        axis.block_stride == axis.block * axis.stride) {
+      result.offset += axis.phase * axis.stride;
+      axis = {.size = axis.size, .stride = axis.stride};
+    }
+  }
+  return result;
+}
+
+// The steps that an axis takes outside the blocks.
+std::int64_t outer_size(const view_axis& axis) {
+  if (axis.block == 0) return axis.size;
+  return axis.size / axis.block + (axis.size % axis.block == 0 ? 0 : 1);
+}
+
+// Takes `size` coordinates off the fast end of `remaining`, which has no axes of size 1, as one axis.
+std::optional<view_axis> take_innermost(std::vector<view_axis>& remaining, std::int64_t size) {
+  view_axis run = remaining.back();
+  remaining.pop_back();
+  if (run.size == size) return run;
+  if (run.block != 0) return std::nullopt;
+
+  while (run.size % size != 0) {
+    const view_axis& outer = remaining.back();
+    if (outer.block != 0 || outer.stride != run.size * run.stride) return std::nullopt;
+    run.size *= outer.size;
+    remaining.pop_back();
+  }
+  if (run.size > size) remaining.push_back({.size = run.size / size, .stride = run.stride * size});
+  return view_axis{.size = size, .stride = run.stride};
+}
+
+}  // namespace
+
+tensor view::shape() const {
+  tensor result = tensor::filled(axes.size(), 0);
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) result[axis] = axes[axis].size;
+  return result;
+}
+
+std::vector<view_axis> dense_axes(const tensor& shape, const arrangement& order) {
+  require<internal_error>(order.order.size() == shape.rank(),
+                          "an order of {} axes cannot arrange the shape {}", order.order.size(), shape);
+  std::vector<view_axis> axes(shape.rank());
+  std::int64_t stride = 1;
+  for (auto block = order.blocks.rbegin(); block != order.blocks.rend(); ++block) {
+    axes.at(block->axis) = {.stride = stride, .block = block->size};
+    stride = checked_product(stride, block->size);
+  }
+  for (auto index = order.order.rbegin(); index != order.order.rend(); ++index) {
+    view_axis& axis = axes.at(*index);
+    axis.size = shape[*index];
+    (axis.block == 0 ? axis.stride : axis.block_stride) = stride;
+    // An empty axis counts as 1, so that the strides still show the order.
+    require(!__builtin_mul_overflow(stride, std::max<std::int64_t>(outer_size(axis), 1), &stride),
+            "the size of the shape {} overflows 64 bits", shape);
+  }
+  return axes;
+}
+
+view dense_view(const tensor& shape, const arrangement& order) {
+  return normalised({.offset = 0, .axes = dense_axes(shape, order)});
+}
+
+std::int64_t dense_size(const tensor& shape, const arrangement& order) {
+  const std::vector<view_axis> axes = dense_axes(shape, order);
+  if (shape.count() == 0) return 0;
+  std::int64_t size = 1;
+  for (const view_axis& axis : axes) size *= outer_size(axis) * std::max<std::int64_t>(axis.block, 1);
+  return size;
+}
+
+view view_of(const layout& description) {
+  const tensor& shape = description.size;
+  view result{
+      .offset = 0,
+      .axes = dense_axes(description.get_buffer_size(), arrangement_of(description.format, shape.rank()))};
+  for (std::size_t index = 0; index < shape.rank(); ++index) {
+    const std::int64_t margin = description.data_padding ? description.data_padding.lower_size()[index] : 0;
+    view_axis& axis = result.axes[index];
+    axis.size = shape[index];
+    if (axis.block == 0) {
+      result.offset += margin * axis.stride;
+    } else {
+      axis.phase = margin;
+    }
+  }
+  return normalised(std::move(result));
+}
+
+view permuted(const view& source, std::span<const std::size_t> order) {
+  require<internal_error>(std::ranges::is_permutation(order, row_major(source.axes.size()).order),
+                          "an order of {} axes is no permutation of the shape {}", order.size(),
+                          source.shape());
+  view result{.offset = source.offset, .axes = {}};
+  for (const std::size_t axis : order) result.axes.push_back(source.axes[axis]);
+  return normalised(std::move(result));
+}
+
+view broadcast_to(const view& source, const tensor& shape) {
+  require<internal_error>(source.axes.size() <= shape.rank(), "cannot broadcast {} to {}", source.shape(),
+                          shape);
+  view result = normalised(source);
+  result.axes.insert(result.axes.begin(), shape.rank() - source.axes.size(), view_axis{});
+  for (std::size_t index = 0; index < shape.rank(); ++index) {
+    view_axis& axis = result.axes[index];
+    if (axis.size == shape[index]) continue;
+    require<internal_error>(axis.size == 1, "cannot broadcast {} to {}", source.shape(), shape);
+    axis = {.size = shape[index], .stride = 0};
+  }
+  return result;
+}
+
+std::optional<view> cropped(const view& source, std::size_t axis, std::int64_t start, std::int64_t count,
+                            std::int64_t step) {
+  require<internal_error>(axis < source.axes.size() && count >= 0, "cannot keep {} of axis {} of {}", count,
+                          axis, source.shape());
+  view result = source;
+  view_axis& kept = result.axes[axis];
+  if (count == 0) {
+    kept.size = 0;
+    return normalised(std::move(result));
+  }
+  if (count == 1) step = 1;
+  const std::int64_t last = checked_sum(start, checked_product(count - 1, step));
+  require<internal_error>(std::min(start, last) >= 0 && std::max(start, last) < kept.size,
+                          "the coordinates {} to {} leave axis {} of {}", start, last, axis, source.shape());
+
+  if (kept.block != 0 && step == 1) {
+    kept.size = count;
+    kept.phase += start;
+  } else if (kept.block == 0 || (start + kept.phase) / kept.block == (last + kept.phase) / kept.block) {
+    result.offset += kept.at(start);
+    kept = {.size = count, .stride = kept.stride * step};
+  } else {
+    return std::nullopt;
+  }
+  return normalised(std::move(result));
+}
+
+std::optional<view> reshaped(const view& source, const tensor& shape) {
+  require<internal_error>(source.shape().count() == shape.count(), "cannot reshape {} to {}", source.shape(),
+                          shape);
+  view remaining = normalised(source);
+  if (shape == source.shape()) return remaining;
+  view result{.offset = remaining.offset, .axes = dense_axes(shape, row_major(shape.rank()))};
+  if (shape.count() == 0) return result;
+
+  std::erase_if(remaining.axes, [](const view_axis& axis) { return axis.size == 1; });
+  // Axes of size 1 get the stride that they would have in row-major order.
+  std::int64_t unit_stride = 1;
+  for (auto axis = result.axes.rbegin(); axis != result.axes.rend(); ++axis) {
+    if (axis->size == 1) {
+      axis->stride = unit_stride;
+      continue;
+    }
+    const std::optional<view_axis> taken = take_innermost(remaining.axes, axis->size);
+    if (!taken) return std::nullopt;
+    *axis = *taken;
+    unit_stride = outer_size(*axis) * std::abs(axis->block == 0 ? axis->stride : axis->block_stride);
+  }
+  return result;
+}
+
+}  // namespace clinfer
