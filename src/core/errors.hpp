@@ -10,17 +10,20 @@
 #include "clinfer/error.hpp"
 #include "clinfer/tensor.hpp"
 
+// These take no format specification: the formatters that apply one need the far heavier fmt/format.h.
 template <>
-struct fmt::formatter<clinfer::tensor> : fmt::formatter<fmt::string_view> {
-  auto format(const clinfer::tensor& value, format_context& context) const {
-    return formatter<fmt::string_view>::format(value.to_string(), context);
+struct fmt::formatter<clinfer::tensor> {
+  static constexpr auto parse(format_parse_context& context) { return context.begin(); }
+  static auto format(const clinfer::tensor& value, format_context& context) {
+    return fmt::format_to(context.out(), "{}", value.to_string());
   }
 };
 
 template <>
-struct fmt::formatter<clinfer::data_types> : fmt::formatter<fmt::string_view> {
-  auto format(clinfer::data_types type, format_context& context) const {
-    return formatter<fmt::string_view>::format(clinfer::data_type_traits::name(type), context);
+struct fmt::formatter<clinfer::data_types> {
+  static constexpr auto parse(format_parse_context& context) { return context.begin(); }
+  static auto format(clinfer::data_types type, format_context& context) {
+    return fmt::format_to(context.out(), "{}", clinfer::data_type_traits::name(type));
   }
 };
 
