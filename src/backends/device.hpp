@@ -27,6 +27,7 @@ class buffer : public interface {
  public:
   virtual std::size_t size() const = 0;
   // Host access, which ends when the result is released. It does not wait for any queue's launches.
+  // Mappings that overlap in time share one address; writes reach the device when the last writable one ends.
   virtual std::shared_ptr<void> map(bool writable) = 0;
 };
 
@@ -102,7 +103,9 @@ struct discovery {
 };
 
 discovery discover_devices();
-// `name` is an id, "gpu", "cpu", or empty for the best GPU, else a CPU device.
+// `name` is an id, "gpu", "cpu", or empty for the best GPU, else a CPU device. The best has its own memory,
+// and then the most compute units times clock.
+const device_caps& choose_device(const discovery& found, std::string_view name);
 std::shared_ptr<device> open_device(std::string_view name);
 
 }  // namespace clinfer::backend

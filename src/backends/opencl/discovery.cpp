@@ -1,0 +1,164 @@
+// Finds the devices of every platform, and what each can do.
+#include <mutex>
+
+#include "backends/opencl/matrix_library.hpp"
+#include "backends/opencl/objects.hpp"
+#include "backends/opencl/opencl.hpp"
+#include "core/errors.hpp"
+
+namespace clinfer::backend::opencl {
+namespace {
+
+constexpr std::string_view install_hint =
+    "install the OpenCL driver of the GPU's vendor, or PoCL to run on the CPU (pocl-opencl-icd on Debian and "
+    "Ubuntu)";
+
+// The driver reports 48 KB, but static arrays of this size run.
+constexpr std::int64_t hopper_static_local_bytes = std::int64_t{225} * 1024;
+
+template <class Value>
+Value property(cl_device_id device, cl_device_info name) {
+  return query<Value>(clGetDeviceInfo, device, name);
+}
+
+device_type type_of(cl_device_id device) {
+  const auto kinds = property<cl_device_type>(device, CL_DEVICE_TYPE);
+  if ((kinds & CL_DEVICE_TYPE_GPU) != 0) return device_type::gpu;
+  return (kinds & CL_DEVICE_TYPE_CPU) != 0 ? device_type::cpu : device_type::accelerator;
+}
+
+int ptx_architecture_of(cl_device_id device) {
+  const auto extensions = property<std::string>(device, CL_DEVICE_EXTENSIONS);
+  if (extensions.find("cl_nv_device_attribute_query") == std::string::npos) return 0;
+  return static_cast<int>(10 * property<cl_uint>(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) +
+                          property<cl_uint>(device, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV));
+}
+
+std::vector<std::string> matrix_cores_of(const device_caps& caps) {
+  std::vector<std::string> cores;
+  if (caps.is_cpu()) cores.emplace_back("cpu");
+  if (caps.ptx_architecture == 90) cores.emplace_back("wgmma");
+  if (caps.ptx_architecture >= 80) cores.emplace_back("mma");
+  cores.emplace_back("portable");
+  if (caps.has_matrix_library) cores.emplace_back("clblast");
+  return cores;
+}
+
+void require_usable(cl_device_id device, const std::string& name) {
+  require<device_error>(property<cl_bool>(device, CL_DEVICE_AVAILABLE) != CL_FALSE, "{} is not available",
+                        name);
+  require<device_error>(property<cl_bool>(device, CL_DEVICE_COMPILER_AVAILABLE) != CL_FALSE,
+                        "{} has no compiler", name);
+  const auto version = property<std::string>(device, CL_DEVICE_VERSION);
+  require<device_error>(!version.starts_with("OpenCL 1.0") && !version.starts_with("OpenCL 1.1"),
+                        "{} has {}, but 1.2 is needed", name, version);
+}
+
+device_caps describe(cl_device_id device, std::size_t number) {
+  device_caps caps;
+  device_info& info = caps.info;
+  info.id = fmt::format("opencl:{}", number);
+  info.name = property<std::string>(device, CL_DEVICE_NAME);
+  require_usable(device, info.name);
+  info.vendor = property<std::string>(device, CL_DEVICE_VENDOR);
+  info.driver = property<std::string>(device, CL_DRIVER_VERSION);
+  info.type = type_of(device);
+  info.compute_units = static_cast<int>(property<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS));
+  info.clock_mhz = static_cast<int>(property<cl_uint>(device, CL_DEVICE_MAX_CLOCK_FREQUENCY));
+  info.global_memory_bytes = property<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE);
+  info.max_allocation_bytes = property<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+  info.local_memory_bytes = property<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE);
+  info.max_work_group_size = static_cast<int>(property<std::size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE));
+
+  caps.ptx_architecture = ptx_architecture_of(device);
+  caps.static_local_bytes = caps.ptx_architecture == 90 ? hopper_static_local_bytes
+                                                        : static_cast<std::int64_t>(info.local_memory_bytes);
+  if (caps.is_cpu()) {
+    caps.vector_width = static_cast<int>(property<cl_uint>(device, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT));
+  }
+  caps.has_matrix_library = has_matrix_library();
+  caps.shares_host_memory = property<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != CL_FALSE;
+  info.matrix_cores = matrix_cores_of(caps);
+  return caps;
+}
+
+std::vector<cl_platform_id> list_platforms() {
+  cl_uint count = 0;
+  const cl_int status = clGetPlatformIDs(0, nullptr, &count);
+  if (status != CL_PLATFORM_NOT_FOUND_KHR) check(status, "list its platforms");
+  require<device_error>(count > 0, "no OpenCL driver is installed: {}", install_hint);
+  std::vector<cl_platform_id> platforms(count);
+  check(clGetPlatformIDs(count, platforms.data(), nullptr), "list its platforms");
+  return platforms;
+}
+
+std::vector<cl_device_id> devices_of(cl_platform_id platform) {
+  cl_uint count = 0;
+  const cl_int status = clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, nullptr, &count);
+  if (status != CL_DEVICE_NOT_FOUND) check(status, "list its devices");
+  require<device_error>(count > 0, "it finds no device: check the permissions of the GPU, {}", install_hint);
+  std::vector<cl_device_id> devices(count);
+  check(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, count, devices.data(), nullptr), "list its devices");
+  return devices;
+}
+
+// What fails to answer is listed as unavailable, and hides nothing else.
+class survey {
+ public:
+  survey() {
+    // PoCL shows no devices to a thread that asks while another is still starting it.
+    static std::mutex starting;
+    const std::scoped_lock lock(starting);
+    attempt("", [&] {
+      for (cl_platform_id platform : list_platforms()) add_platform(platform);
+    });
+  }
+
+  const discovery& found() const { return found_; }
+  cl_device_id handle(std::size_t number) const { return handles_[number]; }
+
+ private:
+  template <class Step>
+  void attempt(const std::string& prefix, Step step) {
+    try {
+      step();
+    } catch (const device_error& failure) {
+      found_.unavailable.push_back(prefix + failure.what());
+    }
+  }
+
+  void add_platform(cl_platform_id platform) {
+    attempt("an OpenCL driver: ", [&] {
+      const std::string prefix = fmt::format(
+          "the OpenCL driver \"{}\": ", query<std::string>(clGetPlatformInfo, platform, CL_PLATFORM_NAME));
+      attempt(prefix, [&] {
+        for (cl_device_id device : devices_of(platform)) attempt(prefix, [&] { add_device(device); });
+      });
+    });
+  }
+
+  void add_device(cl_device_id device) {
+    found_.devices.push_back(describe(device, handles_.size()));
+    handles_.push_back(device);
+  }
+
+  discovery found_;
+  std::vector<cl_device_id> handles_;
+};
+
+}  // namespace
+
+discovery discover() {
+  return survey().found();
+}
+
+std::shared_ptr<device> open(std::string_view id) {
+  const survey machine;
+  const std::vector<device_caps>& devices = machine.found().devices;
+  for (std::size_t number = 0; number < devices.size(); ++number) {
+    if (devices[number].info.id == id) return make_device(machine.handle(number), devices[number]);
+  }
+  fail<device_error>("there is no device \"{}\"", id);
+}
+
+}  // namespace clinfer::backend::opencl

@@ -1,0 +1,85 @@
+// The objects that the files of this back end share.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "backends/device.hpp"
+#include "backends/opencl/api.hpp"
+
+namespace clinfer::backend::opencl {
+
+// An open device. Every other object keeps it alive.
+struct connection {
+  cl_device_id device;
+  device_caps caps;
+  owned<cl_context> context;
+  owned<cl_command_queue> mapping_queue;  // Runs no kernels, so that a mapping waits for none.
+};
+
+// A mapping is a copy on the host. OpenCL's own mappings cannot become writable while they are being read.
+class opencl_buffer final : public buffer, public std::enable_shared_from_this<opencl_buffer> {
+ public:
+  opencl_buffer(std::shared_ptr<const connection> owner, std::size_t bytes);
+
+  std::size_t size() const override { return size_; }
+  std::shared_ptr<void> map(bool writable) override;
+
+  // Throws unless `storage` was allocated through `owner` and holds all that was written to it.
+  static const opencl_buffer& from(const buffer& storage, const connection& owner);
+  cl_mem handle() const { return handle_.get(); }
+  // Unlike its address or its handle, this is never given to a later buffer. It is not 0.
+  std::uint64_t serial() const { return serial_; }
+
+  // These two return when the copy is done.
+  void read(cl_command_queue queue, std::size_t offset, std::span<std::byte> destination) const;
+  void write(cl_command_queue queue, std::size_t offset, std::span<const std::byte> source) const;
+
+ private:
+  void require_range(std::size_t offset, std::size_t bytes) const;
+  void require_intact() const;
+  void unmap(bool writable);
+
+  std::shared_ptr<const connection> owner_;
+  std::size_t size_;
+  std::uint64_t serial_;
+  owned<cl_mem> handle_;
+
+  std::mutex mapping_mutex_;
+  std::vector<std::byte> host_copy_;
+  int mappings_ = 0;
+  int writable_mappings_ = 0;
+  // A mapping ends in a destructor, which cannot throw, so the buffer's next use reports a failure.
+  std::atomic<cl_int> write_back_status_ = CL_SUCCESS;
+};
+
+class opencl_kernel final : public kernel {
+ public:
+  // `known_binary`, unless empty, stands in for what the driver would answer.
+  opencl_kernel(std::shared_ptr<const connection> owner, owned<cl_program> program, std::string entry,
+                std::string known_binary = {});
+
+  std::string binary() const override;
+  int max_group_size() const override { return max_group_size_; }
+
+  // Arguments belong to a kernel object, so each recorded launch has its own.
+  owned<cl_kernel> instantiate() const;
+
+ private:
+  std::shared_ptr<const connection> owner_;
+  owned<cl_program> program_;
+  std::string entry_;
+  std::string known_binary_;
+  int max_group_size_;
+};
+
+std::shared_ptr<device> make_device(cl_device_id id, device_caps caps);
+std::unique_ptr<queue> make_queue(std::shared_ptr<const connection> owner, bool profiling);
+
+}  // namespace clinfer::backend::opencl

@@ -1,0 +1,290 @@
+// Queues, recorded launches and their events.
+#include <algorithm>
+#include <array>
+#include <variant>
+
+#include "backends/opencl/matrix_library.hpp"
+#include "backends/opencl/objects.hpp"
+#include "core/errors.hpp"
+#include "core/utility.hpp"
+
+namespace clinfer::backend::opencl {
+namespace {
+
+// What a queue shares with its recordings.
+struct stream {
+  std::shared_ptr<const connection> owner;
+  owned<cl_command_queue> handle;
+  bool profiling;
+};
+
+owned<cl_event> enqueue_marker(cl_command_queue queue) {
+  cl_event marker = nullptr;
+  check(clEnqueueMarkerWithWaitList(queue, 0, nullptr, &marker), "enqueue a marker");
+  return owned<cl_event>(marker);
+}
+
+// A kernel has an event of its own. Anything else is timed from one marker to another.
+struct step_events {
+  owned<cl_event> before;
+  owned<cl_event> done;
+};
+
+class opencl_event final : public event {
+ public:
+  // The last of `steps` ends the run. If `timed`, there is one for each launch.
+  opencl_event(std::vector<step_events> steps, bool timed) : steps_(std::move(steps)), timed_(timed) {}
+
+  void wait() override {
+    cl_event last = steps_.back().done.get();
+    const cl_int status = clWaitForEvents(1, &last);
+    // The event knows the cause of a failure better than the wait does.
+    if (!is_complete()) fail_to("wait for a run", status);
+  }
+
+  bool is_complete() override {
+    const auto status =
+        query<cl_int>(clGetEventInfo, steps_.back().done.get(), CL_EVENT_COMMAND_EXECUTION_STATUS);
+    if (status < 0) fail_to("complete a run", status);
+    return status == CL_COMPLETE;
+  }
+
+  std::vector<interval> intervals() override {
+    wait();
+    std::vector<interval> result;
+    if (!timed_) return result;
+    for (const auto& [before, done] : steps_) {
+      result.push_back(
+          {before ? time(before, CL_PROFILING_COMMAND_END) : time(done, CL_PROFILING_COMMAND_START),
+           time(done, CL_PROFILING_COMMAND_END)});
+    }
+    return result;
+  }
+
+ private:
+  static std::chrono::nanoseconds time(const owned<cl_event>& timed, cl_profiling_info moment) {
+    return std::chrono::nanoseconds(query<cl_ulong>(clGetEventProfilingInfo, timed.get(), moment));
+  }
+
+  std::vector<step_events> steps_;
+  bool timed_;
+};
+
+struct kernel_step {
+  owned<cl_kernel> object;
+  std::string entry;
+  std::array<std::size_t, 3> global_size;
+  std::array<std::size_t, 3> local_size;
+};
+
+// `std::monostate` is a launch without work, which OpenCL 1.2 would refuse.
+using step = std::variant<std::monostate, kernel_step, library_product>;
+
+// The two parameters of a kernel, from `index` on, that take a buffer reference.
+struct slot_use {
+  cl_kernel object;
+  cl_uint index;
+  std::int64_t byte_offset;
+};
+
+// A slot, and the binding that its uses hold now.
+struct slot_state {
+  std::size_t number = 0;
+  std::vector<slot_use> uses{};
+  std::uint64_t serial = 0;
+  std::int64_t byte_offset = 0;
+};
+
+template <class Value>
+void set_argument(cl_kernel object, cl_uint index, const Value& value) {
+  const cl_int status = clSetKernelArg(object, index, sizeof(Value), static_cast<const void*>(&value));
+  if (status == CL_SUCCESS) return;
+  fail_to(fmt::format("set parameter {} of the kernel {}", index,
+                      query<std::string>(clGetKernelInfo, object, CL_KERNEL_FUNCTION_NAME)),
+          status);
+}
+
+// Runs a product once on scratch buffers, so that the library builds its kernels.
+void warm_up(const stream& target, const library_product& product) {
+  const auto scratch = [&](const library_product::matrix& matrix, std::int64_t rows, std::int64_t columns) {
+    const std::int64_t elements =
+        (product.batches - 1) * matrix.batch_stride + (matrix.transposed ? columns : rows) * matrix.pitch;
+    // One element more, for an offset: matrices that start their buffer can skip some of the kernels.
+    return opencl_buffer(target.owner, static_cast<std::size_t>(elements + 1) * sizeof(float));
+  };
+  const opencl_buffer left = scratch(product.left, product.rows, product.depth);
+  const opencl_buffer right = scratch(product.right, product.depth, product.columns);
+  const opencl_buffer result = scratch(product.result, product.rows, product.columns);
+  enqueue_product(target.handle.get(), product, {left.handle(), 1}, {right.handle(), 1},
+                  {result.handle(), 1});
+  check(clFinish(target.handle.get()), "run a matrix product");
+}
+
+class opencl_recording final : public recording {
+ public:
+  opencl_recording(std::shared_ptr<const stream> target, std::span<const command> commands)
+      : stream_(std::move(target)) {
+    for (const command& next : commands) {
+      steps_.push_back(
+          std::visit(overloaded{[&](const kernel_launch& work) { return prepare(work, next.code.get()); },
+                                [&](const library_product& work) { return prepare(work); }},
+                     *next.work));
+    }
+  }
+
+  std::shared_ptr<event> replay(std::span<const binding> slots) override {
+    for (slot_state& slot : slots_) bind(slot, slots);
+
+    cl_command_queue queue = stream_->handle.get();
+    std::vector<step_events> events;
+    for (const step& next : steps_) {
+      const bool needs_event = stream_->profiling || &next == &steps_.back();
+      step_events made = enqueue(next, slots, needs_event);
+      if (needs_event) events.push_back(std::move(made));
+    }
+    if (steps_.empty()) events.push_back({nullptr, enqueue_marker(queue)});
+    check(clFlush(queue), "start a run");
+    return std::make_shared<opencl_event>(std::move(events), stream_->profiling && !steps_.empty());
+  }
+
+ private:
+  step prepare(const kernel_launch& work, const kernel* code) {
+    if (std::ranges::count(work.groups, 0) > 0) return {};
+    const auto* built = dynamic_cast<const opencl_kernel*>(code);
+    require<internal_error>(built != nullptr, "the launch of {} has no OpenCL kernel", work.source.entry);
+
+    owned<cl_kernel> object = built->instantiate();
+    cl_uint index = 0;
+    for (const kernel_argument& argument : work.arguments) {
+      std::visit(overloaded{[&](const buffer_reference& place) {
+                              state_of(place.slot).uses.push_back({object.get(), index, place.byte_offset});
+                              index += 2;
+                            },
+                            [&](auto scalar) { set_argument(object.get(), index++, scalar); }},
+                 argument);
+    }
+    const auto parameters = query<cl_uint>(clGetKernelInfo, object.get(), CL_KERNEL_NUM_ARGS);
+    require<internal_error>(index == parameters, "the kernel {} has {} parameters, but its launch sets {}",
+                            work.source.entry, parameters, index);
+
+    const auto size = [](std::int64_t value) { return static_cast<std::size_t>(value); };
+    return kernel_step{
+        .object = std::move(object),
+        .entry = work.source.entry,
+        .global_size = {size(work.groups[0] * work.group_size), size(work.groups[1]), size(work.groups[2])},
+        .local_size = {size(work.group_size), 1, 1}};
+  }
+
+  step prepare(const library_product& work) const {
+    if (work.batches == 0 || work.rows == 0 || work.columns == 0) return {};
+    warm_up(*stream_, work);
+    return work;
+  }
+
+  slot_state& state_of(std::size_t number) {
+    const auto known = std::ranges::find(slots_, number, &slot_state::number);
+    return known != slots_.end() ? *known : slots_.emplace_back(slot_state{.number = number});
+  }
+
+  const opencl_buffer& buffer_in(std::size_t number, std::span<const binding> slots) const {
+    require<internal_error>(number < slots.size() && slots[number].storage != nullptr,
+                            "slot {} has no buffer", number);
+    return opencl_buffer::from(*slots[number].storage, *stream_->owner);
+  }
+
+  void bind(slot_state& slot, std::span<const binding> slots) const {
+    const opencl_buffer& storage = buffer_in(slot.number, slots);
+    const std::int64_t byte_offset = slots[slot.number].byte_offset;
+    if (storage.serial() == slot.serial && byte_offset == slot.byte_offset) return;
+
+    slot.serial = 0;  // If a call fails, the uses hold a mixture of bindings.
+    for (const slot_use& use : slot.uses) {
+      set_argument(use.object, use.index, storage.handle());
+      set_argument(use.object, use.index + 1, cl_long{byte_offset + use.byte_offset});
+    }
+    slot.serial = storage.serial();
+    slot.byte_offset = byte_offset;
+  }
+
+  matrix_place place_of(const library_product::matrix& matrix, std::span<const binding> slots) const {
+    const opencl_buffer& storage = buffer_in(matrix.start.slot, slots);
+    const auto bytes =
+        static_cast<std::size_t>(slots[matrix.start.slot].byte_offset + matrix.start.byte_offset);
+    require<internal_error>(bytes % sizeof(float) == 0, "a matrix of f32 starts at byte {}", bytes);
+    return {storage.handle(), bytes / sizeof(float)};
+  }
+
+  step_events enqueue(const step& next, std::span<const binding> slots, bool needs_event) const {
+    cl_command_queue queue = stream_->handle.get();
+    step_events events;
+    if (const auto* work = std::get_if<kernel_step>(&next)) {
+      cl_event done = nullptr;
+      const cl_int status =
+          clEnqueueNDRangeKernel(queue, work->object.get(), 3, nullptr, work->global_size.data(),
+                                 work->local_size.data(), 0, nullptr, needs_event ? &done : nullptr);
+      if (status != CL_SUCCESS) {
+        fail_to(fmt::format("launch the kernel {} in groups of {}", work->entry, work->local_size[0]),
+                status);
+      }
+      events.done.reset(done);
+      return events;
+    }
+    if (stream_->profiling) events.before = enqueue_marker(queue);
+    if (const auto* work = std::get_if<library_product>(&next)) {
+      enqueue_product(queue, *work, place_of(work->left, slots), place_of(work->right, slots),
+                      place_of(work->result, slots));
+    }
+    if (needs_event) events.done = enqueue_marker(queue);
+    return events;
+  }
+
+  std::shared_ptr<const stream> stream_;
+  std::vector<step> steps_;
+  std::vector<slot_state> slots_;
+};
+
+class opencl_queue final : public queue {
+ public:
+  explicit opencl_queue(std::shared_ptr<const stream> target) : stream_(std::move(target)) {}
+
+  void write(buffer& destination, std::size_t byte_offset, std::span<const std::byte> source) override {
+    own(destination).write(handle(), byte_offset, source);
+  }
+
+  void read(buffer& source, std::size_t byte_offset, std::span<std::byte> destination) override {
+    own(source).read(handle(), byte_offset, destination);
+  }
+
+  void fill(buffer& destination, std::byte value) override {
+    if (destination.size() == 0) return;
+    check(clEnqueueFillBuffer(handle(), own(destination).handle(), &value, 1, 0, destination.size(), 0,
+                              nullptr, nullptr),
+          "fill a buffer");
+  }
+
+  std::unique_ptr<recording> record(std::span<const command> commands) override {
+    return std::make_unique<opencl_recording>(stream_, commands);
+  }
+
+  void finish() override { check(clFinish(handle()), "finish a queue's work"); }
+
+ private:
+  cl_command_queue handle() const { return stream_->handle.get(); }
+  const opencl_buffer& own(const buffer& storage) const {
+    return opencl_buffer::from(storage, *stream_->owner);
+  }
+
+  std::shared_ptr<const stream> stream_;
+};
+
+}  // namespace
+
+std::unique_ptr<queue> make_queue(std::shared_ptr<const connection> owner, bool profiling) {
+  const cl_command_queue_properties properties = profiling ? CL_QUEUE_PROFILING_ENABLE : 0;
+  auto handle =
+      create("create a queue", clCreateCommandQueue, owner->context.get(), owner->device, properties);
+  return std::make_unique<opencl_queue>(
+      std::make_shared<stream>(stream{std::move(owner), std::move(handle), profiling}));
+}
+
+}  // namespace clinfer::backend::opencl

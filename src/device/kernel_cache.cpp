@@ -1,0 +1,135 @@
+#include "device/kernel_cache.hpp"
+
+#include <algorithm>
+#include <future>
+#include <thread>
+#include <utility>
+
+#include "clinfer/error.hpp"
+#include "device/disk_cache.hpp"
+
+namespace clinfer {
+namespace {
+
+// Calls `work` for each index below `count`, on this thread and `threads - 1` others.
+template <class Work>
+void for_each_index(std::size_t count, std::size_t threads, Work work) {
+  std::atomic<std::size_t> next = 0;
+  const auto take_turns = [&] {
+    for (std::size_t index = next++; index < count; index = next++) work(index);
+  };
+  std::vector<std::future<void>> helpers;
+  for (std::size_t started = 1; started < std::min(threads, count); ++started) {
+    helpers.push_back(std::async(take_turns));
+  }
+  take_turns();
+  for (std::future<void>& helper : helpers) helper.get();
+}
+
+}  // namespace
+
+struct kernel_cache::entry {
+  std::string key;
+  std::uint64_t last_use = 0;  // Guarded by the cache's mutex.
+  std::mutex building;         // A second thread that wants this kernel waits for the first.
+  std::atomic<bool> is_built = false;
+  std::shared_ptr<const backend::kernel> code;
+};
+
+kernel_cache::kernel_cache(std::shared_ptr<backend::device> device, std::shared_ptr<disk_cache> disk)
+    : device_(std::move(device)),
+      disk_(std::move(disk)),
+      identity_(digest_of({CLINFER_VERSION, device_->identity()})) {}
+
+std::vector<std::shared_ptr<const backend::kernel>> kernel_cache::build(
+    std::span<const kernel_source* const> sources) {
+  // A long list can evict its own first entries from the cache, so they are held here too.
+  std::map<std::string, std::shared_ptr<entry>> distinct;
+  std::vector<const entry*> wanted;
+  std::vector<std::pair<entry*, const kernel_source*>> missing;
+  for (const kernel_source* source : sources) {
+    const std::string key = digest_of({identity_, "kernel", source->entry, source->text});
+    std::shared_ptr<entry>& found = distinct[key];
+    if (!found) {
+      found = entry_for(key);
+      if (!found->is_built) missing.emplace_back(found.get(), source);
+    }
+    wanted.push_back(found.get());
+  }
+
+  // PoCL compiles under one lock, so threads gain nothing there.
+  const std::size_t threads = device_->caps().is_cpu() ? 1 : std::thread::hardware_concurrency();
+  for_each_index(missing.size(), threads,
+                 [&](std::size_t index) { complete(*missing[index].first, *missing[index].second); });
+
+  std::vector<std::shared_ptr<const backend::kernel>> kernels(wanted.size());
+  std::ranges::transform(wanted, kernels.begin(), &entry::code);
+  return kernels;
+}
+
+std::shared_ptr<kernel_cache::entry> kernel_cache::entry_for(const std::string& key) {
+  const std::scoped_lock lock(mutex_);
+  std::shared_ptr<entry> found = entries_.contains(key) ? entries_.at(key) : nullptr;
+  if (!found) {
+    if (entries_.size() == recent_kernels) {
+      entries_.erase(
+          std::ranges::min_element(entries_, {}, [](const auto& kept) { return kept.second->last_use; }));
+    }
+    found = std::make_shared<entry>();
+    found->key = key;
+    entries_.emplace(key, found);
+  }
+  found->last_use = ++uses_;
+  return found;
+}
+
+void kernel_cache::complete(entry& wanted, const kernel_source& source) {
+  const std::scoped_lock lock(wanted.building);
+  if (!wanted.code) wanted.code = load(wanted.key, source);
+  if (!wanted.code) wanted.code = compile(wanted.key, source);
+  wanted.is_built = true;
+}
+
+std::shared_ptr<const backend::kernel> kernel_cache::load(const std::string& key,
+                                                          const kernel_source& source) {
+  const std::optional<std::string> binary = disk_ ? disk_->read(key) : std::nullopt;
+  if (!binary) return nullptr;
+  try {
+    auto code = device_->load(source.entry, *binary);
+    ++loaded_;
+    return code;
+  } catch (const device_error&) {
+    return nullptr;  // A system update can outdate binaries without changing the driver's version.
+  }
+}
+
+std::shared_ptr<const backend::kernel> kernel_cache::compile(const std::string& key,
+                                                             const kernel_source& source) {
+  auto code = device_->compile(source);
+  ++compiled_;
+  try {
+    // Only with a disk cache: to give a binary, PoCL compiles a second time.
+    if (disk_) disk_->write(key, code->binary());
+  } catch (const device_error&) {
+    return code;  // The kernel runs whether or not the driver parts with its binary.
+  }
+  return code;
+}
+
+std::optional<std::string> kernel_cache::recall(std::string_view key) {
+  const std::string digest = digest_of({identity_, "fact", key});
+  const std::scoped_lock lock(mutex_);
+  if (const auto known = facts_.find(digest); known != facts_.end()) return known->second;
+  std::optional<std::string> stored = disk_ ? disk_->read(digest) : std::nullopt;
+  if (stored) facts_.emplace(digest, *stored);
+  return stored;
+}
+
+void kernel_cache::remember(std::string_view key, std::string_view value) {
+  const std::string digest = digest_of({identity_, "fact", key});
+  const std::scoped_lock lock(mutex_);
+  facts_[digest] = value;
+  if (disk_) disk_->write(digest, value);
+}
+
+}  // namespace clinfer

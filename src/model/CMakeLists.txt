@@ -1,0 +1,1 @@
+clinfer_layer(model SOURCES topology.cpp USES device)

@@ -1,0 +1,81 @@
+#include "clinfer/topology.hpp"
+
+#include <algorithm>
+#include <string_view>
+
+#include "core/errors.hpp"
+
+namespace clinfer {
+
+input_layout::input_layout(data_types type, std::vector<dimension> dimensions)
+    : data_type(type), shape(std::move(dimensions)) {
+  require(shape.size() <= tensor::max_rank, "the input {} has {} axes, but at most {} are possible",
+          to_string(), shape.size(), tensor::max_rank);
+  require(
+      std::ranges::all_of(shape, [](const dimension& axis) { return axis.is_symbolic || axis.size >= 0; }),
+      "the input {} has a negative dimension; one that varies is written as a symbol", to_string());
+}
+
+input_layout::input_layout(const layout& fixed)
+    : data_type(fixed.data_type),
+      shape(fixed.size.begin(), fixed.size.end()),
+      format(fixed.format),
+      data_padding(fixed.data_padding) {}
+
+std::string input_layout::to_string() const {
+  std::string sizes;
+  for (const dimension& axis : shape) {
+    if (!sizes.empty()) sizes += 'x';
+    sizes += axis.is_symbolic ? fmt::format("[{}]", axis.symbol) : std::to_string(axis.size);
+  }
+  return fmt::format("{} {}", data_type, shape.empty() ? "scalar" : sizes);
+}
+
+primitive_id topology::input(primitive_id id, input_layout description) {
+  return insert({.id = std::move(id), .definition = std::move(description), .inputs = {}, .label = {}});
+}
+
+primitive_id topology::data(primitive_id id, memory values) {
+  return insert({.id = std::move(id), .definition = std::move(values), .inputs = {}, .label = {}});
+}
+
+primitive_id topology::add(primitive_id id, primitive operation, std::vector<primitive_id> inputs,
+                           std::string label) {
+  return insert({.id = std::move(id),
+                 .definition = std::move(operation),
+                 .inputs = std::move(inputs),
+                 .label = std::move(label)});
+}
+
+void topology::output(primitive_id id) {
+  require(!id.empty(), "an output's id must not be empty");
+  if (std::ranges::find(outputs_, id) == outputs_.end()) outputs_.push_back(std::move(id));
+}
+
+std::vector<primitive_id> topology::get_input_ids() const {
+  std::vector<primitive_id> ids;
+  for (const node& each : nodes_) {
+    if (std::holds_alternative<input_layout>(each.definition)) ids.push_back(each.id);
+  }
+  return ids;
+}
+
+std::vector<primitive_id> topology::get_output_ids() const {
+  if (!outputs_.empty()) return outputs_;
+  std::unordered_set<std::string_view> read;
+  for (const node& each : nodes_) read.insert(each.inputs.begin(), each.inputs.end());
+  std::vector<primitive_id> ids;
+  for (const node& each : nodes_) {
+    if (std::holds_alternative<primitive>(each.definition) && !read.contains(each.id)) ids.push_back(each.id);
+  }
+  return ids;
+}
+
+primitive_id topology::insert(node added) {
+  require(!added.id.empty(), "a node's id must not be empty");
+  require(ids_.insert(added.id).second, "the topology already has a node \"{}\"", added.id);
+  if (added.label.empty()) added.label = added.id;
+  return nodes_.emplace_back(std::move(added)).id;
+}
+
+}  // namespace clinfer
