@@ -1,0 +1,1 @@
+"""Times clinfer beside its peers. Start it with tools/bench/run."""

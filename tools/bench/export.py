@@ -1,0 +1,99 @@
+"""The cache folder: each model as ONNX for clinfer and as weights for PyTorch, with inputs and references."""
+
+import multiprocessing
+import os
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from itertools import repeat
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from bench.models import MODELS, Model, create
+
+
+@dataclass(frozen=True)
+class Case:
+    """A model at one batch size. The tensors are on the host."""
+
+    model: Model
+    module: nn.Module
+    onnx_file: Path
+    input_file: Path
+    input: Tensor
+    reference: Tensor
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def forbid_tf32() -> None:
+    torch.backends.cuda.matmul.allow_tf32 = False
+    torch.backends.cudnn.allow_tf32 = False
+
+
+def export(name: str, folder: Path, device: str, threads: int) -> None:
+    """Writes NAME.pt and NAME.onnx, whose batch is symbolic."""
+    torch.set_num_threads(threads)
+    forbid_tf32()
+    # The fused form of nn.MultiheadAttention has no ONNX counterpart.
+    torch.backends.mha.set_fastpath_enabled(False)
+    # The exporter's notices about tracing would bury the table.
+    warnings.simplefilter("ignore")
+
+    model = MODELS[name]
+    module = create(model, device).cpu()
+    torch.save(module.state_dict(), folder / f"{name}.pt")
+    unfinished = folder / f"{name}.unfinished"
+    torch.onnx.export(
+        module,
+        (model.random_input(batch=2, seed=0),),
+        str(unfinished),
+        input_names=[model.input_name],
+        output_names=[model.output_name],
+        dynamic_axes={model.input_name: {0: "batch"}, model.output_name: {0: "batch"}},
+        opset_version=17,
+        dynamo=False,
+    )
+    unfinished.replace(folder / f"{name}.onnx")
+
+
+def export_missing(names: list[str], folder: Path, device: str) -> None:
+    """Exports, in parallel, the models that `folder` lacks."""
+    folder.mkdir(parents=True, exist_ok=True)
+    missing = {
+        name for name in names if not all((folder / f"{name}.{kind}").exists() for kind in ("onnx", "pt"))
+    }
+    if not missing:
+        return
+    workers = min(len(missing), usable_cores())
+    threads = usable_cores() // workers
+    # CUDA does not survive a fork.
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+        list(pool.map(export, missing, repeat(folder), repeat(device), repeat(threads)))
+
+
+def load_cases(name: str, batches: list[int], folder: Path, device: str) -> list[Case]:
+    """Runs an exported model in true f32. Writes NAME_BATCH_input.npy and NAME_BATCH_output.npy."""
+    forbid_tf32()
+    # Searching for the fastest algorithm takes seconds, and each case runs once.
+    torch.backends.cudnn.benchmark = False
+    model = MODELS[name]
+    module = model.construct().eval()
+    module.load_state_dict(torch.load(folder / f"{name}.pt"))
+    module.to(device)
+
+    cases = []
+    for batch in batches:
+        values = model.random_input(batch, seed=0)
+        with torch.no_grad():
+            reference = module(values.to(device)).cpu()
+        input_file = folder / f"{name}_{batch}_input.npy"
+        np.save(input_file, values.numpy())
+        np.save(folder / f"{name}_{batch}_output.npy", reference.numpy())
+        cases.append(Case(model, module, folder / f"{name}.onnx", input_file, values, reference))
+    return cases
