@@ -1,0 +1,41 @@
+import os
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from bench.command_line import Clinfer
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--clinfer", type=Path, default=ROOT / "build/bin/clinfer", help="the program to test")
+
+
+@pytest.fixture
+def clinfer(request):
+    return Clinfer(request.config.getoption("--clinfer").absolute())
+
+
+@pytest.fixture
+def classify(clinfer):
+    """From a model and a batch of images to the logits, through `clinfer run`."""
+
+    def run(model, images, precision="f32"):
+        with tempfile.TemporaryDirectory() as folder:
+            np.save(f"{folder}/images.npy", np.asarray(images))
+            clinfer("run", model, "-i", f"{folder}/images.npy", "-o", folder, "--precision", precision)
+            return torch.from_numpy(np.load(f"{folder}/logits.npy"))
+
+    return run
+
+
+@pytest.fixture
+def test_data():
+    folder = os.environ.get("CLINFER_TEST_DATA")
+    if not folder:
+        pytest.skip("CLINFER_TEST_DATA is not set")
+    return Path(folder)
