@@ -5,6 +5,9 @@
 /// Lists that have one entry an axis run outermost first, as tensors do: y before x. A negative axis counts
 /// from the end. Shapes broadcast as in NumPy.
 ///
+/// f16 and f32 inputs may be mixed. The result then has the first input's type in `convolution`,
+/// `fully_connected`, `gemm` and `batch_norm`, and is f32 elsewhere. Other types must match.
+///
 /// An input marked *bound* is an integer tensor that replaces the attribute of the same name. Its values are
 /// read when a plan is made, so they may come from constants, from shapes and from the network's inputs.
 #pragma once
@@ -43,7 +46,8 @@ struct fully_connected {
 };
 
 /// alpha * A * B + beta * C, where the product is NumPy's `matmul`: leading axes broadcast, and a vector
-/// stands for a row (A) or a column (B). Inputs: A, B, [C].
+/// stands for a row (A) or a column (B). Transposing swaps an operand's last two axes, and leaves a vector as
+/// it is. Inputs: A, B, [C], which broadcasts to the product's shape and is not read if beta is 0.
 struct gemm {
   bool transpose_a = false;
   bool transpose_b = false;
@@ -53,15 +57,15 @@ struct gemm {
 };
 
 enum class pooling_mode : std::uint8_t {
-  max,                 ///< A NaN in the window gives NaN.
-  average,             ///< Padding counts as zeros.
-  average_no_padding,  ///< Padding does not count.
+  max,                 ///< A NaN in the window gives NaN; a window of nothing but padding, -infinity.
+  average,             ///< Padding counts as zeros; what `ceil_mode` adds beyond it does not count.
+  average_no_padding,  ///< Padding does not count; a window of nothing else gives NaN.
 };
 
 /// Inputs: data (b, f, space...), with one to three spatial axes.
 struct pooling {
   pooling_mode mode = pooling_mode::max;
-  std::vector<std::int64_t> size{};      ///< The window. If empty, all of space.
+  std::vector<std::int64_t> size{};      ///< The window. If empty, all of space, without padding.
   std::vector<std::int64_t> stride{};    ///< If empty, ones.
   std::vector<std::int64_t> pad{};       ///< If empty, none.
   std::vector<std::int64_t> pad_end{};   ///< If empty, as `pad`.
@@ -100,7 +104,8 @@ enum class activation_func : std::uint8_t {
   logical_not,
 };
 
-/// A function of one element. Inputs: data.
+/// A function of one element. `identity` takes any type; `relu`, `abs`, `negative` and `square` take floats
+/// and integers; `logical_not` takes booleans; the others take floats. Inputs: data.
 struct activation {
   activation_func function = activation_func::identity;
   float alpha = 0;
@@ -109,7 +114,9 @@ struct activation {
 };
 
 /// Comparisons give booleans. Integer division truncates, and gives 0 for a divisor of 0.
-/// `max` and `min` give NaN if either operand is NaN.
+/// `max` and `min` give NaN if either operand is NaN. The logical modes take booleans, which otherwise only
+/// `equal` accepts. `pow` has its base's type and an exponent of any numeric type; where the two differ and
+/// one is a float, it computes in f32.
 enum class eltwise_mode : std::uint8_t {
   sum,
   sub,
@@ -128,8 +135,8 @@ enum class eltwise_mode : std::uint8_t {
   logical_xor,
 };
 
-/// A function of two elements. Inputs: two or more tensors of one type, combined from the left;
-/// f16 and f32 may be mixed, which gives f32.
+/// A function of two elements. Inputs: two or more tensors, combined from the left;
+/// exactly two for `pow` and the comparisons.
 struct eltwise {
   eltwise_mode mode = eltwise_mode::sum;
   bool operator==(const eltwise&) const = default;
@@ -154,6 +161,8 @@ struct softmax {
   bool operator==(const softmax&) const = default;
 };
 
+/// Over no elements these give 0, 1, the type's lowest and highest values (infinities for floats), and NaN (0
+/// for integers). `max` and `min` propagate NaN, and take booleans too. The mean of integers truncates.
 enum class reduce_mode : std::uint8_t { sum, product, max, min, mean };
 
 /// Inputs: data, [axes (bound)].

@@ -3,10 +3,13 @@
 
 #include <cstdint>
 #include <string_view>
+#include <vector>
 
 #include "clinfer/primitives.hpp"
 
 namespace clinfer::ops {
+
+enum class boolean_operands : std::uint8_t { refused, accepted, required };
 
 // Floats and booleans (as 0 and 1) compute as reals; the other types as 64-bit integers, which then wrap to
 // their own type.
@@ -15,7 +18,8 @@ namespace clinfer::ops {
 // and `beta`. Operands and result have the type `real`, or all have the type `integer`; a boolean result is
 // 0 or 1 of that type. On CPU devices these types are OpenCL vectors, elsewhere scalars that CUDA must accept
 // too. So a formula has no `if` and no cast but `(real)` and `(integer)` on a scalar, uses a comparison only
-// as the condition of `?:`, and writes constants as `0.5f` or `1L`.
+// as the condition of `?:`, and writes constants as `0.5f` or `1L`. It may declare locals, and loop a fixed
+// number of times.
 struct function_row {
   std::string_view name;
   // Activations get (x, alpha, beta); eltwise modes (x, y, 0). Null where the kind of type is not accepted.
@@ -24,9 +28,20 @@ struct function_row {
   std::int64_t (*on_integers)(std::int64_t, std::int64_t) = nullptr;
   std::string_view integer_formula{};
   bool gives_boolean = false;
+  boolean_operands booleans = boolean_operands::refused;
+
+  bool accepts(data_types type) const;
 };
+
+constexpr bool computes_as_real(data_types type) {
+  return data_type_traits::is_floating_point(type) || type == data_types::boolean;
+}
 
 const function_row& row_of(activation_func function);
 const function_row& row_of(eltwise_mode mode);
+
+// In the order of their enumerations.
+std::vector<activation_func> all_activation_funcs();
+std::vector<eltwise_mode> all_eltwise_modes();
 
 }  // namespace clinfer::ops

@@ -4,7 +4,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -26,7 +25,8 @@ primitive bind(const primitive& operation, std::span<const host_tensor> bound_in
 // The functions below take a bound primitive, and its operands alone.
 
 value_type infer(const primitive& operation, std::span<const value_type> inputs);
-// The host reference: plain loops, with sums in double precision. It checks as `infer` does.
+// The host reference: plain loops, with sums in double precision. It checks as `infer` does, and refuses an
+// index that is out of range. The result may share its elements with an input.
 host_tensor evaluate(const primitive& operation, std::span<const host_tensor> inputs);
 
 // Receives a primitive's definition. What is added to it is folded and expanded in turn.
@@ -44,14 +44,16 @@ class builder {
   ~builder() = default;
 };
 
-// Defines a checked primitive by simpler ones, or gives nothing if it is already one of the core:
+// Defines a primitive by simpler ones, or gives nothing if it is already one of the core:
 //   - convolution without bias; gemm of two operands of rank 2 or more with default attributes;
-//     pooling with a window that leaves more than one position; gather
-//   - activation, select, reorder, and eltwise of two inputs
-//   - reduce by sum, product, max or min that keeps its dimensions, over sorted, non-negative axes whose
-//     sizes are not 1
-//   - concatenation along a non-negative axis, and the views: reshape, permute, crop, broadcast
-// A definition stays in f32 between its first and last step where f16 could overflow.
+//     pooling that is not global; gather along a non-negative axis
+//   - activation, select, reorder, and eltwise of two inputs (for pow, of one type)
+//   - reduce of numbers by sum, product, max or min that keeps its dimensions, over sorted, non-negative axes
+//     whose sizes are not 1
+//   - concatenation of one type along a non-negative axis, and the views: reshape, permute, crop, broadcast
+// Reorder aside, every input and result in the core has elements.
+// A definition stays in f32 between its first and last step where f16 could overflow. A product that is only
+// followed by a bias keeps its operands' types, so that it can run on matrix cores.
 std::optional<builder::value> expand(const primitive& operation, builder& graph,
                                      std::span<const builder::value> inputs);
 

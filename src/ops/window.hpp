@@ -2,13 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "clinfer/primitives.hpp"
 
 namespace clinfer::ops {
 
-// Tap t of output o reads input o * stride - pad + t * dilation.
+// Tap t of output o reads input o * stride - pad + t * dilation. Every number here fits in 32 bits.
 struct window_axis {
   std::int64_t input = 1;
   std::int64_t output = 1;
@@ -22,5 +23,16 @@ struct window_axis {
 // One entry a spatial axis, outermost first.
 std::vector<window_axis> window_of(const convolution& operation, const tensor& input, const tensor& weights);
 std::vector<window_axis> window_of(const pooling& operation, const tensor& input);
+
+// Both count in row-major order: `place` within the window, `source` within the input's space.
+struct tap {
+  std::int64_t place;
+  std::int64_t source;
+};
+
+// The taps that fall on the input, for the output at this row-major position in space.
+std::vector<tap> taps_on_input(std::span<const window_axis> window, std::int64_t position);
+// How many taps fall on the input or on its declared padding.
+std::int64_t taps_within_padding(std::span<const window_axis> window, std::int64_t position);
 
 }  // namespace clinfer::ops

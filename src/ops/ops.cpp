@@ -1,0 +1,132 @@
+// Sends each request to the overloads of rules.hpp, and supplies those that a primitive leaves out.
+#include "ops/ops.hpp"
+
+#include <variant>
+
+#include "core/errors.hpp"
+#include "ops/composer.hpp"
+#include "ops/rules.hpp"
+
+namespace clinfer::ops {
+namespace {
+
+const rules::signature& signature_of(const primitive& operation) {
+  return *std::visit([]<class Primitive>(const Primitive&) { return &rules::signature_of<Primitive>; },
+                     operation);
+}
+
+void check_operand_count(const rules::signature& expected, std::size_t count) {
+  const auto& [name, fewest, most, core_role] = expected;
+  if (fewest <= count && count <= most) return;
+  if (fewest == most) fail("{} takes {} input{}, but has {}", name, most, most == 1 ? "" : "s", count);
+  if (most == rules::any_number) fail("{} takes {} or more inputs, but has {}", name, fewest, count);
+  fail("{} takes {} to {} inputs, but has {}", name, fewest, most, count);
+}
+
+template <class Primitive>
+concept has_bound_inputs =
+    requires(Primitive operation, rules::tensors inputs) { rules::bind(operation, inputs); };
+
+template <class Primitive>
+definition definition_of(const Primitive& operation) {
+  return
+      [&operation](composer& graph, rules::values inputs) { return rules::expand(operation, graph, inputs); };
+}
+
+}  // namespace
+
+std::string_view name_of(const primitive& operation) {
+  return signature_of(operation).name;
+}
+
+std::size_t operand_limit(const primitive& operation) {
+  const bool binds =
+      std::visit([]<class Primitive>(const Primitive&) { return has_bound_inputs<Primitive>; }, operation);
+  return binds ? signature_of(operation).most_operands : rules::any_number;
+}
+
+primitive bind(const primitive& operation, std::span<const host_tensor> bound_inputs) {
+  primitive bound = operation;
+  std::visit(
+      [&]<class Primitive>(Primitive& which) {
+        if constexpr (has_bound_inputs<Primitive>) {
+          rules::bind(which, bound_inputs);
+        } else {
+          require(bound_inputs.empty(), "{} takes no bound inputs, but has {}", name_of(operation),
+                  bound_inputs.size());
+        }
+      },
+      bound);
+  return bound;
+}
+
+value_type infer(const primitive& operation, std::span<const value_type> inputs) {
+  check_operand_count(signature_of(operation), inputs.size());
+  const value_type result = std::visit(
+      [&](const auto& which) {
+        if constexpr (requires { rules::infer(which, inputs); }) {
+          return rules::infer(which, inputs);
+        } else {
+          return infer_by(definition_of(which), inputs);
+        }
+      },
+      operation);
+  result.shape.count();  // Throws if it overflows.
+  return result;
+}
+
+host_tensor evaluate(const primitive& operation, std::span<const host_tensor> inputs) {
+  std::vector<value_type> types;
+  types.reserve(inputs.size());
+  for (const host_tensor& input : inputs) types.push_back(input.description());
+  const value_type result = infer(operation, types);
+  if (result.shape.count() == 0) return {result.type, result.shape};
+  return std::visit(
+      [&](const auto& which) {
+        if constexpr (requires { rules::evaluate(which, inputs, result); }) {
+          return rules::evaluate(which, inputs, result);
+        } else {
+          return evaluate_by(definition_of(which), inputs);
+        }
+      },
+      operation);
+}
+
+std::optional<builder::value> expand(const primitive& operation, builder& graph,
+                                     std::span<const builder::value> inputs) {
+  composer steps(graph);
+  const value_type result = infer(operation, steps.descriptions(inputs));
+  // A reorder stays even then: it carries an output's format and padding.
+  if (result.shape.count() == 0 && !std::holds_alternative<reorder>(operation)) {
+    return graph.constant(host_tensor(result.type, result.shape));
+  }
+  return std::visit(
+      [&](const auto& which) -> std::optional<builder::value> {
+        if constexpr (requires { rules::expand(which, steps, inputs); }) {
+          return rules::expand(which, steps, inputs);
+        } else {
+          return std::nullopt;
+        }
+      },
+      operation);
+}
+
+role role_of(const primitive& operation) {
+  const std::optional<role> found = signature_of(operation).core_role;
+  if (!found) fail<internal_error>("{} has no role: it should have been expanded", name_of(operation));
+  return *found;
+}
+
+std::optional<view> apply_view(const primitive& operation, const view& input) {
+  return std::visit(
+      [&](const auto& which) -> std::optional<view> {
+        if constexpr (requires { rules::apply_view(which, input); }) {
+          return rules::apply_view(which, input);
+        } else {
+          fail<internal_error>("{} is not a view", name_of(operation));
+        }
+      },
+      operation);
+}
+
+}  // namespace clinfer::ops

@@ -1,0 +1,273 @@
+// The primitives that only change how elements are addressed.
+#include <algorithm>
+#include <numeric>
+
+#include "ops/operands.hpp"
+#include "ops/rules.hpp"
+
+namespace clinfer::ops::rules {
+namespace {
+
+host_tensor read_through(const primitive& operation, const host_tensor& input) {
+  const std::optional<view> elements =
+      ops::apply_view(operation, dense_view(input.shape(), row_major(input.shape().rank())));
+  if (!elements) fail<internal_error>("{} gives no view of a dense tensor", name_of(operation));
+  return read_view(input.bytes().data(), input.type(), *elements);
+}
+
+std::optional<value> input_if(bool changes_nothing, values inputs) {
+  if (changes_nothing) return inputs[0];
+  return std::nullopt;
+}
+
+tensor shape_after(const reshape& operation, const tensor& input) {
+  const std::vector<std::int64_t>& wanted = operation.dimensions;
+  require_supported_rank(wanted.size());
+  // Copied axes are left out of both sides, so that -1 has a value even when one of them is 0.
+  tensor result(wanted);
+  tensor stated = result;
+  tensor available = input;
+  std::optional<std::size_t> open;
+  for (std::size_t axis = 0; axis < wanted.size(); ++axis) {
+    if (wanted[axis] == 0 && operation.zero_copies) {
+      if (axis >= input.rank())
+        fail("the dimensions {} copy axis {}, which the input {} lacks", list_text(wanted), axis, input);
+      result[axis] = input[axis];
+      stated[axis] = available[axis] = 1;
+    } else if (wanted[axis] < 0) {
+      if (wanted[axis] != -1 || open)
+        fail("the dimensions are {}, but only one may be negative, and only -1", list_text(wanted));
+      open = axis;
+      stated[axis] = 1;
+    }
+  }
+  if (open) {
+    if (stated.count() == 0 || available.count() % stated.count() != 0) {
+      fail("no single size for -1 makes the dimensions {} fit the input {}", list_text(wanted), input);
+    }
+    result[*open] = available.count() / stated.count();
+  }
+  require(result.count() == input.count(), "the shape {} holds {} elements, but the input {} has {}", result,
+          result.count(), input, input.count());
+  return result;
+}
+
+std::vector<std::size_t> order_of(const permute& operation, std::size_t rank) {
+  if (operation.order.empty()) {
+    std::vector<std::size_t> reversed(rank);
+    std::iota(reversed.rbegin(), reversed.rend(), 0);
+    return reversed;
+  }
+  if (operation.order.size() != rank)
+    fail("the order is {}, but should name each of {} axes", list_text(operation.order), rank);
+  return resolve_axes(operation.order, rank);
+}
+
+struct slice {
+  std::size_t axis;
+  std::int64_t start;
+  std::int64_t count;
+  std::int64_t step;
+};
+
+slice slice_of(std::size_t axis, std::int64_t size, std::int64_t start, std::int64_t end, std::int64_t step) {
+  require(step != 0, "the step along axis {} is 0, but should be positive or negative", axis);
+  // Walking backwards, -1 is the place before the first element.
+  const std::int64_t lowest = step > 0 ? 0 : -1;
+  const auto place = [&](std::int64_t bound) {
+    return std::clamp(bound < 0 ? bound + size : bound, lowest, lowest + size);
+  };
+  const std::int64_t distance = place(end) - place(start);
+  if (step > 0 ? distance <= 0 : distance >= 0) return {.axis = axis, .start = 0, .count = 0, .step = 1};
+  const std::int64_t count = (distance - (step > 0 ? 1 : -1)) / step + 1;
+  // A step that is never taken may be too large to multiply a stride.
+  return {.axis = axis, .start = place(start), .count = count, .step = count == 1 ? 1 : step};
+}
+
+std::vector<slice> slices_of(const crop& operation, const tensor& shape) {
+  const std::size_t count = operation.starts.size();
+  const auto check = [&](std::string_view name, const std::vector<std::int64_t>& list) {
+    if (list.size() == count) return;
+    fail("the {} are {}, but should be as many as the starts {}", name, list_text(list),
+         list_text(operation.starts));
+  };
+  std::vector<std::int64_t> leading(count);
+  std::iota(leading.begin(), leading.end(), 0);
+  const std::vector<std::int64_t> ones(count, 1);
+  const std::vector<std::int64_t>& axes = operation.axes.empty() ? leading : operation.axes;
+  const std::vector<std::int64_t>& steps = operation.steps.empty() ? ones : operation.steps;
+  check("ends", operation.ends);
+  check("axes", axes);
+  check("steps", steps);
+
+  std::vector<slice> slices;
+  for (const std::size_t axis : resolve_axes(axes, shape.rank())) {
+    const std::size_t index = slices.size();
+    slices.push_back(
+        slice_of(axis, shape[axis], operation.starts[index], operation.ends[index], steps[index]));
+  }
+  return slices;
+}
+
+tensor shape_after(const broadcast& operation, const tensor& input) {
+  return broadcast_shape(input, make_shape(operation.dimensions));
+}
+
+}  // namespace
+
+// reshape
+
+void bind(reshape& operation, tensors inputs) {
+  bind_lists(inputs, {{"dimensions", &operation.dimensions}});
+}
+
+value_type infer(const reshape& operation, types inputs) {
+  return {inputs[0].type, shape_after(operation, inputs[0].shape)};
+}
+
+host_tensor evaluate(const reshape& /*operation*/, tensors inputs, const value_type& result) {
+  return inputs[0].with_shape(result.shape);
+}
+
+std::optional<value> expand(const reshape& operation, composer& graph, values inputs) {
+  const tensor shape = graph.shape(inputs[0]);
+  return input_if(shape_after(operation, shape) == shape, inputs);
+}
+
+std::optional<view> apply_view(const reshape& operation, const view& input) {
+  return reshaped(input, shape_after(operation, input.shape()));
+}
+
+// squeeze
+
+void bind(squeeze& operation, tensors inputs) {
+  bind_lists(inputs, {{"axes", &operation.axes}});
+}
+
+value_type infer(const squeeze& operation, types inputs) {
+  const tensor& shape = inputs[0].shape;
+  const std::vector<std::size_t> axes = resolve_axes(operation.axes, shape.rank());
+  std::vector<std::int64_t> dimensions;
+  for (std::size_t axis = 0; axis < shape.rank(); ++axis) {
+    if (axes.empty() ? shape[axis] == 1 : std::ranges::count(axes, axis) != 0) {
+      require(shape[axis] == 1, "axis {} of {} has size {}, but should have size 1", axis, shape,
+              shape[axis]);
+    } else {
+      dimensions.push_back(shape[axis]);
+    }
+  }
+  return {inputs[0].type, make_shape(dimensions)};
+}
+
+host_tensor evaluate(const squeeze& /*operation*/, tensors inputs, const value_type& result) {
+  return inputs[0].with_shape(result.shape);
+}
+
+value expand(const squeeze& operation, composer& graph, values inputs) {
+  return graph.reshaped(inputs[0], infer(operation, graph.descriptions(inputs)).shape);
+}
+
+// unsqueeze
+
+void bind(unsqueeze& operation, tensors inputs) {
+  bind_lists(inputs, {{"axes", &operation.axes}});
+}
+
+value_type infer(const unsqueeze& operation, types inputs) {
+  const std::size_t rank = inputs[0].shape.rank() + operation.axes.size();
+  require_supported_rank(rank);
+  const std::vector<std::size_t> axes = resolve_axes(operation.axes, rank);
+  tensor shape = tensor::filled(rank, 1);
+  std::size_t next = 0;
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    if (std::ranges::count(axes, axis) == 0) shape[axis] = inputs[0].shape[next++];
+  }
+  return {inputs[0].type, shape};
+}
+
+host_tensor evaluate(const unsqueeze& /*operation*/, tensors inputs, const value_type& result) {
+  return inputs[0].with_shape(result.shape);
+}
+
+value expand(const unsqueeze& operation, composer& graph, values inputs) {
+  return graph.reshaped(inputs[0], infer(operation, graph.descriptions(inputs)).shape);
+}
+
+// permute
+
+value_type infer(const permute& operation, types inputs) {
+  std::vector<std::int64_t> dimensions;
+  for (const std::size_t axis : order_of(operation, inputs[0].shape.rank()))
+    dimensions.push_back(inputs[0].shape[axis]);
+  return {inputs[0].type, make_shape(dimensions)};
+}
+
+host_tensor evaluate(const permute& operation, tensors inputs, const value_type& /*result*/) {
+  return read_through(operation, inputs[0]);
+}
+
+std::optional<value> expand(const permute& operation, composer& graph, values inputs) {
+  return input_if(std::ranges::is_sorted(order_of(operation, graph.shape(inputs[0]).rank())), inputs);
+}
+
+view apply_view(const permute& operation, const view& input) {
+  return permuted(input, order_of(operation, input.axes.size()));
+}
+
+// crop
+
+void bind(crop& operation, tensors inputs) {
+  bind_lists(inputs, {{"starts", &operation.starts},
+                      {"ends", &operation.ends},
+                      {"axes", &operation.axes},
+                      {"steps", &operation.steps}});
+}
+
+value_type infer(const crop& operation, types inputs) {
+  value_type result = inputs[0];
+  for (const slice& part : slices_of(operation, inputs[0].shape)) result.shape[part.axis] = part.count;
+  return result;
+}
+
+host_tensor evaluate(const crop& operation, tensors inputs, const value_type& /*result*/) {
+  return read_through(operation, inputs[0]);
+}
+
+std::optional<value> expand(const crop& operation, composer& graph, values inputs) {
+  const tensor shape = graph.shape(inputs[0]);
+  const auto is_whole = [&](const slice& part) { return part.count == shape[part.axis] && part.step == 1; };
+  return input_if(std::ranges::all_of(slices_of(operation, shape), is_whole), inputs);
+}
+
+std::optional<view> apply_view(const crop& operation, const view& input) {
+  std::optional<view> result = input;
+  for (const slice& part : slices_of(operation, input.shape())) {
+    if (result) result = cropped(*result, part.axis, part.start, part.count, part.step);
+  }
+  return result;
+}
+
+// broadcast
+
+void bind(broadcast& operation, tensors inputs) {
+  bind_lists(inputs, {{"dimensions", &operation.dimensions}});
+}
+
+value_type infer(const broadcast& operation, types inputs) {
+  return {inputs[0].type, shape_after(operation, inputs[0].shape)};
+}
+
+host_tensor evaluate(const broadcast& /*operation*/, tensors inputs, const value_type& result) {
+  return stretched(inputs[0], result.shape);
+}
+
+std::optional<value> expand(const broadcast& operation, composer& graph, values inputs) {
+  const tensor shape = graph.shape(inputs[0]);
+  return input_if(shape_after(operation, shape) == shape, inputs);
+}
+
+view apply_view(const broadcast& operation, const view& input) {
+  return broadcast_to(input, shape_after(operation, input.shape()));
+}
+
+}  // namespace clinfer::ops::rules
