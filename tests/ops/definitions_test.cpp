@@ -1,0 +1,258 @@
+// Every definition equals its primitive's own reference, on random problems.
+#include <random>
+
+#include "ops/composer.hpp"
+#include "ops/harness.hpp"
+
+namespace clinfer::ops {
+namespace {
+
+struct problem {
+  primitive operation;
+  std::vector<host_tensor> inputs;
+};
+
+class dice {
+ public:
+  explicit dice(unsigned seed) : engine_(seed) {}
+
+  std::int64_t between(std::int64_t least, std::int64_t most) {
+    return least + static_cast<std::int64_t>(engine_() % (most - least + 1));
+  }
+  bool flip() { return between(0, 1) == 1; }
+  template <class Item>
+  Item one_of(std::initializer_list<Item> items) {
+    return items.begin()[between(0, std::ssize(items) - 1)];
+  }
+
+  std::vector<std::int64_t> list(std::size_t count, std::int64_t least, std::int64_t most) {
+    std::vector<std::int64_t> numbers(count);
+    for (std::int64_t& number : numbers) number = between(least, most);
+    return numbers;
+  }
+
+  std::int64_t size() { return between(0, 24) == 0 ? 0 : one_of({1, 2, 3, 5, 7}); }
+
+  tensor shape(std::int64_t least_rank, std::int64_t most_rank) {
+    tensor result = tensor::filled(between(least_rank, most_rank), 1);
+    for (std::size_t axis = 0; axis < result.rank(); ++axis) result[axis] = size();
+    return result;
+  }
+
+  // A shape that broadcasts to `whole`.
+  tensor part_of(const tensor& whole) {
+    std::vector<std::int64_t> sizes(whole.begin() + between(0, std::ssize(whole.sizes())), whole.end());
+    for (std::int64_t& each : sizes) each = flip() ? each : 1;
+    return tensor(sizes);
+  }
+
+  std::int64_t axis(const tensor& of) {
+    const std::int64_t rank = std::ssize(of.sizes());
+    return between(-rank, rank - 1);
+  }
+
+  // Floats are quarters, so that most sums and products are exact.
+  host_tensor numbers(data_types type, const tensor& dimensions, std::int64_t least = -8,
+                      std::int64_t most = 8) {
+    const double unit = data_type_traits::is_floating_point(type) ? 0.25 : 1;
+    host_tensor result(type, dimensions);
+    for (std::int64_t index = 0; index < result.count(); ++index)
+      result.set_real(index, unit * static_cast<double>(between(least, most)));
+    return result;
+  }
+
+  host_tensor reals(const tensor& dimensions) { return numbers(one_of({f16, f32}), dimensions); }
+
+ private:
+  std::mt19937 engine_;
+};
+
+tensor joined(const tensor& outer, const std::vector<std::int64_t>& inner) {
+  std::vector<std::int64_t> sizes = outer.sizes();
+  sizes.insert(sizes.end(), inner.begin(), inner.end());
+  return tensor(sizes);
+}
+
+problem any_convolution(dice& roll) {
+  const std::size_t axes = roll.between(1, 3);
+  const convolution operation{roll.list(axes, 1, 3), roll.list(axes, 0, 2), roll.list(axes, 0, 1),
+                              roll.list(axes, 1, 2), roll.between(1, 2)};
+  const std::int64_t features = roll.size();
+  const std::int64_t outputs = roll.size() * operation.groups;
+  problem result{
+      operation,
+      {roll.reals(joined({roll.between(0, 2), features * operation.groups}, roll.list(axes, 3, 5))),
+       roll.reals(joined({outputs, features}, roll.list(axes, 1, 2)))}};
+  if (roll.flip()) result.inputs.push_back(roll.reals({outputs}));
+  return result;
+}
+
+problem any_global_pooling(dice& roll) {
+  const tensor shape = roll.shape(3, 5);
+  pooling operation{
+      roll.one_of({pooling_mode::max, pooling_mode::average, pooling_mode::average_no_padding})};
+  if (shape.count() != 0 && roll.flip()) operation.size.assign(shape.begin() + 2, shape.end());
+  operation.stride = roll.list(shape.rank() - 2, 1, 3);
+  operation.ceil_mode = roll.flip();
+  return {operation, {roll.reals(shape)}};
+}
+
+problem any_gemm(dice& roll) {
+  const gemm operation{roll.flip(), roll.flip(), roll.one_of({1.0F, -0.5F}), roll.one_of({1.0F, 0.0F, 2.0F})};
+  const tensor batches = roll.shape(0, 2);
+  const std::int64_t depth = roll.size();
+  const auto operand = [&](bool depth_is_last) {
+    if (roll.between(0, 3) == 0) return roll.reals({depth});
+    const std::int64_t lines = roll.size();
+    return roll.reals(
+        joined(roll.part_of(batches), {depth_is_last ? lines : depth, depth_is_last ? depth : lines}));
+  };
+  problem result{operation, {operand(!operation.transpose_a), operand(operation.transpose_b)}};
+  if (roll.flip())
+    result.inputs.push_back(roll.reals(roll.part_of(evaluate(operation, result.inputs).shape())));
+  return result;
+}
+
+problem any_fully_connected(dice& roll) {
+  const tensor item = roll.shape(1, 2);
+  const std::int64_t outputs = roll.size();
+  problem result{fully_connected{},
+                 {roll.reals(joined({roll.size()}, item.sizes())), roll.reals({outputs, item.count()})}};
+  if (roll.flip()) result.inputs.push_back(roll.reals({outputs}));
+  return result;
+}
+
+problem any_chain(dice& roll) {
+  using enum eltwise_mode;
+  const tensor shape = roll.shape(0, 3);
+  const data_types type = roll.one_of({f32, i8, i64});
+  problem result{eltwise{roll.one_of({sum, sub, prod, div, max, min})}, {}};
+  for (std::int64_t count = roll.between(3, 5); count > 0; --count) {
+    const tensor part = roll.part_of(shape);
+    result.inputs.push_back(type == f32 ? roll.reals(part) : roll.numbers(type, part, -128, 127));
+  }
+  return result;
+}
+
+problem any_power(dice& roll) {
+  const host_tensor exponent = host_tensor::scalar(roll.one_of({f16, f32, i8, i64}),
+                                                   roll.one_of({-1.0, 0.0, 0.5, 1.0, 2.0, 3.0, 5.0}));
+  const tensor shape = roll.shape(0, 2);
+  return {eltwise{eltwise_mode::pow}, {roll.numbers(roll.one_of({f16, f32, i8, i64}), shape), exponent}};
+}
+
+problem any_reduction(dice& roll) {
+  using enum reduce_mode;
+  const tensor shape = roll.shape(0, 4);
+  const std::int64_t rank = std::ssize(shape.sizes());
+  reduce operation{.mode = roll.one_of({sum, product, max, min, mean}), .keep_dimensions = roll.flip()};
+  for (std::int64_t axis = rank - 1; axis >= 0; --axis) {
+    if (roll.flip()) operation.axes.push_back(roll.flip() ? axis : axis - rank);
+  }
+  return {operation, {roll.numbers(roll.one_of({f16, f32, i8, u8, i64}), shape)}};
+}
+
+problem any_softmax(dice& roll) {
+  const tensor shape = roll.shape(1, 4);
+  return {softmax{roll.axis(shape), roll.flip()}, {roll.reals(shape)}};
+}
+
+problem any_batch_norm(dice& roll) {
+  const tensor shape = roll.shape(2, 4);
+  problem result{batch_norm{0.01F},
+                 {roll.reals(shape), roll.reals({shape[1]}), roll.numbers(f16, {shape[1]}, 1, 9)}};
+  for (std::int64_t count = roll.between(0, 2); count > 0; --count)
+    result.inputs.push_back(roll.reals({shape[1]}));
+  return result;
+}
+
+problem any_concatenation(dice& roll) {
+  tensor shape = roll.shape(1, 4);
+  const std::int64_t axis = roll.axis(shape);
+  problem result{concatenation{axis}, {}};
+  for (std::int64_t count = roll.between(1, 4); count > 0; --count) {
+    shape[axis < 0 ? axis + std::ssize(shape.sizes()) : axis] = roll.between(0, 3);
+    result.inputs.push_back(roll.reals(shape));
+  }
+  return result;
+}
+
+problem any_gather(dice& roll) {
+  const tensor shape(roll.list(roll.between(1, 3), 2, 5));
+  const tensor indices = roll.shape(0, 2);
+  return {gather{roll.axis(shape)}, {roll.reals(shape), roll.numbers(i32, indices, -2, 1)}};
+}
+
+void expect_definition_equals_reference(problem (*make)(dice&)) {
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    dice roll(seed);
+    const auto [operation, inputs] = make(roll);
+    const host_tensor expected = evaluate(operation, inputs);
+    const expansion defined = expand_fully(operation, inputs, roll.between(1, std::ssize(inputs)));
+    // The two may round to neighbouring values of f16.
+    const double tolerance = expected.type() == f16 ? 0x1p-10 : 2e-6;
+    ASSERT_TRUE(same(defined.result, expected, tolerance)) << "seed " << seed << ": " << defined.steps;
+  }
+}
+
+TEST(Definition, OfConvolution) {
+  expect_definition_equals_reference(any_convolution);
+}
+TEST(Definition, OfGlobalPooling) {
+  expect_definition_equals_reference(any_global_pooling);
+}
+TEST(Definition, OfGemm) {
+  expect_definition_equals_reference(any_gemm);
+}
+TEST(Definition, OfFullyConnected) {
+  expect_definition_equals_reference(any_fully_connected);
+}
+TEST(Definition, OfEltwiseChain) {
+  expect_definition_equals_reference(any_chain);
+}
+TEST(Definition, OfPow) {
+  expect_definition_equals_reference(any_power);
+}
+TEST(Definition, OfReduce) {
+  expect_definition_equals_reference(any_reduction);
+}
+TEST(Definition, OfSoftmax) {
+  expect_definition_equals_reference(any_softmax);
+}
+TEST(Definition, OfBatchNorm) {
+  expect_definition_equals_reference(any_batch_norm);
+}
+TEST(Definition, OfConcatenation) {
+  expect_definition_equals_reference(any_concatenation);
+}
+TEST(Definition, OfGather) {
+  expect_definition_equals_reference(any_gather);
+}
+
+TEST(Definition, AloneGivesAShapeRuleAndAReference) {
+  const definition half_distance = [](composer& graph, std::span<const builder::value> inputs) {
+    const builder::value difference = graph.apply(eltwise_mode::sub, inputs[0], inputs[1]);
+    const builder::value sum =
+        graph.add(reduce{reduce_mode::sum, {-1}, false}, {graph.apply(activation_func::square, difference)});
+    return graph.scaled(graph.apply(activation_func::sqrt, sum), 0.5);
+  };
+  const std::vector inputs{floats({2, 2}, {4, 6, 6, 14}), counting({2})};
+  EXPECT_TRUE(same(evaluate_by(half_distance, inputs), floats({2}, {2.5, 6.5})));
+  const std::vector<value_type> types{{f32, {7, 1, 3}}, {f16, {5, 3}}};
+  EXPECT_EQ(infer_by(half_distance, types), (value_type{f32, {7, 5}}));
+  const std::vector<value_type> misfits{{f32, {2}}, {f32, {3}}};
+  EXPECT_THAT([&] { infer_by(half_distance, misfits); }, throws("do not broadcast"));
+}
+
+TEST(Role, BelongsToTheCoreAlone) {
+  EXPECT_EQ(role_of(convolution{}), role::product);
+  EXPECT_EQ(role_of(gather{}), role::head);
+  EXPECT_EQ(role_of(reorder{}), role::pointwise);
+  EXPECT_EQ(role_of(reduce{}), role::reduction);
+  EXPECT_EQ(role_of(crop{}), role::view);
+  EXPECT_EQ(role_of(concatenation{}), role::concatenation);
+  EXPECT_THAT([] { role_of(softmax{}); }, throws<internal_error>("softmax has no role"));
+}
+
+}  // namespace
+}  // namespace clinfer::ops
