@@ -8,10 +8,14 @@
 #include "core/errors.hpp"
 #include "core/utility.hpp"
 #include "device/memory_state.hpp"
-#include "ops/functions.hpp"
 
 namespace clinfer {
 namespace {
+
+bool is_comparison(eltwise_mode mode) {
+  using enum eltwise_mode;
+  return mode == equal || mode == less || mode == less_equal || mode == greater || mode == greater_equal;
+}
 
 // The first operand's type, unless it is f16 among f32.
 data_types common_type(std::span<const draft::value> operands) {
@@ -23,11 +27,10 @@ data_types result_type(const primitive& operation, std::span<const draft::value>
   const data_types first = inputs.front().type;
   return std::visit(overloaded{
                         [&](const activation& it) {
-                          return ops::row_of(it.function).gives_boolean ? data_types::boolean : first;
+                          return it.function == activation_func::is_nan ? data_types::boolean : first;
                         },
                         [&](const eltwise& it) {
-                          return ops::row_of(it.mode).gives_boolean ? data_types::boolean
-                                                                    : common_type(inputs);
+                          return is_comparison(it.mode) ? data_types::boolean : common_type(inputs);
                         },
                         [&](const select&) { return common_type(inputs.subspan(1)); },
                         [&](const reorder& it) { return it.data_type.value_or(first); },

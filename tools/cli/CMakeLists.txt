@@ -1,0 +1,20 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(stb REQUIRED IMPORTED_TARGET GLOBAL stb)
+
+# All but the argument parser, so that tests can reach it without starting a process.
+add_library(clinfer_commands STATIC classes.cpp commands.cpp image.cpp inputs.cpp json.cpp outputs.cpp support.cpp
+                                    text.cpp)
+clinfer_configure(clinfer_commands)
+target_include_directories(clinfer_commands INTERFACE ${PROJECT_SOURCE_DIR}/tools)
+target_link_libraries(clinfer_commands PUBLIC clinfer fmt::fmt PRIVATE nlohmann_json::nlohmann_json PkgConfig::stb)
+
+add_executable(clinfer_cli main.cpp)
+clinfer_configure(clinfer_cli)
+set_target_properties(clinfer_cli PROPERTIES OUTPUT_NAME clinfer BUILD_RPATH_USE_ORIGIN ON)
+target_compile_definitions(clinfer_cli PRIVATE CLINFER_VERSION="${PROJECT_VERSION}")
+target_link_libraries(clinfer_cli PRIVATE clinfer_commands CLI11::CLI11)
+
+# These two run for microseconds, and their templates take most of the build's time to optimise.
+set_source_files_properties(json.cpp main.cpp PROPERTIES COMPILE_OPTIONS -O0)

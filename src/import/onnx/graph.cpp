@@ -129,10 +129,7 @@ class translation {
     refusals_.throw_if_any();
 
     topology result = std::move(draft_).finish();
-    std::unordered_set<std::string_view> marked;
-    for (const value_proto& output : graph.outputs) {
-      if (marked.insert(output.name).second) result.output(std::string(output.name));
-    }
+    for (const value_proto& output : graph.outputs) result.output(std::string(output.name));
     return result;
   }
 

@@ -1,0 +1,26 @@
+// Reading a classifier's output.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "clinfer/memory.hpp"
+
+namespace clinfer::cli {
+
+struct prediction {
+  std::size_t class_id;
+  std::string label;
+  double probability;
+};
+
+// One label a line.
+std::vector<std::string> read_labels(const std::filesystem::path& file);
+
+// For each item of the batch, the `count` likeliest classes, best first. `labels` may be empty.
+std::vector<std::vector<prediction>> top_classes(const memory& scores, std::size_t count,
+                                                 const std::vector<std::string>& labels);
+
+}  // namespace clinfer::cli

@@ -1,0 +1,31 @@
+// Turning a PNG or JPEG file into a network's input.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "clinfer/memory.hpp"
+#include "clinfer/topology.hpp"
+
+namespace clinfer::cli {
+
+enum class resize_filter : std::uint8_t { bilinear, bicubic };
+
+struct image_options {
+  std::string resize;  // "N" for the shorter side, or "WxH".
+  std::string crop;    // "N" for a square, or "WxH".
+  resize_filter filter = resize_filter::bilinear;
+  std::vector<double> mean;  // One value, or one a channel.
+  std::vector<double> deviation;
+
+  bool any() const { return !resize.empty() || !crop.empty() || !mean.empty() || !deviation.empty(); }
+};
+
+bool is_image(const std::filesystem::path& file);
+
+// Takes the element type, the channels and their place from `input`, and the size too unless options give it.
+memory load_image(const std::filesystem::path& file, const input_layout& input, const image_options& options);
+
+}  // namespace clinfer::cli

@@ -1,0 +1,177 @@
+#include "inputs.hpp"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <random>
+
+#include "clinfer/load.hpp"
+#include "support.hpp"
+
+namespace clinfer::cli {
+namespace {
+
+// One of the model's inputs, and what the command line says about it.
+struct slot {
+  std::string name;
+  input_layout wanted;
+  std::optional<std::string> file{};
+  std::optional<std::string> shape{};
+  std::optional<memory> values{};
+};
+
+std::string names_of(const std::vector<slot>& slots) {
+  std::string names;
+  for (const slot& each : slots) names += fmt::format("{}\"{}\"", names.empty() ? "" : ", ", each.name);
+  return names.empty() ? "none" : names;
+}
+
+// Hands out "[NAME=]TEXT" arguments: by name, then the others in the model's order.
+// A name may hold "=" as well as a path, so the model's names decide where an argument is cut.
+void distribute(std::string_view option, const std::vector<std::string>& arguments, std::vector<slot>& slots,
+                std::optional<std::string> slot::* field) {
+  std::vector<std::string> unnamed;
+  for (const std::string& argument : arguments) {
+    slot* named = nullptr;
+    for (slot& each : slots) {
+      const bool is_longer = named == nullptr || each.name.size() > named->name.size();
+      if (is_longer && argument.starts_with(each.name + '=')) named = &each;
+    }
+    if (named != nullptr) {
+      if (named->*field) reject("{} names the input \"{}\" twice", option, named->name);
+      named->*field = argument.substr(named->name.size() + 1);
+    } else if (const auto cut = argument.find('=');
+               cut == std::string::npos || std::filesystem::exists(argument)) {
+      unnamed.push_back(argument);
+    } else {
+      reject("the model has no input \"{}\"; its inputs are {}", argument.substr(0, cut), names_of(slots));
+    }
+  }
+  for (const std::string& argument : unnamed) {
+    const auto vacant = std::ranges::find_if(slots, [&](const slot& each) { return !(each.*field); });
+    if (vacant == slots.end()) {
+      reject("{} {} is one too many; the model's inputs are {}", option, argument, names_of(slots));
+    }
+    (*vacant).*field = argument;
+  }
+}
+
+bool fits(const input_layout& wanted, std::span<const std::int64_t> sizes) {
+  return std::ranges::equal(wanted.shape, sizes, [](const dimension& axis, std::int64_t size) {
+    return axis.is_symbolic || axis.size == size;
+  });
+}
+
+// The sizes that symbols have taken so far. If two inputs disagree, the network says so.
+using symbol_table = std::map<std::string, std::int64_t>;
+
+void note_symbols(const input_layout& wanted, std::span<const std::int64_t> sizes, symbol_table& symbols) {
+  for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (!wanted.shape[axis].symbol.empty()) symbols.emplace(wanted.shape[axis].symbol, sizes[axis]);
+  }
+}
+
+void fix_shape(slot& input, symbol_table& symbols) {
+  const auto sizes = parse_sizes(*input.shape);
+  if (!sizes) reject("--shape has \"{}\"; expected sizes as in 1x3x224x224", *input.shape);
+  if (!fits(input.wanted, *sizes)) {
+    reject("--shape has {}, but the input \"{}\" is {}", *input.shape, input.name, input.wanted.to_string());
+  }
+  note_symbols(input.wanted, *sizes, symbols);
+  input.wanted.shape.assign(sizes->begin(), sizes->end());
+}
+
+// Another width of the same kind of number is a matter of storage. Another kind is a mistake.
+bool is_same_kind(data_types left, data_types right) {
+  return data_type_traits::is_floating_point(left) == data_type_traits::is_floating_point(right) &&
+         (left == data_types::boolean) == (right == data_types::boolean);
+}
+
+memory read_file(const slot& input, const image_options& image) {
+  const std::filesystem::path file = *input.file;
+  // The library names the file in its own errors.
+  std::optional<memory> values = is_image(file) ? std::nullopt : std::optional(load_tensor(file));
+  try {
+    if (!values) values = load_image(file, input.wanted, image);
+    const layout& found = values->get_layout();
+    if (!is_same_kind(found.data_type, input.wanted.data_type) || !fits(input.wanted, found.size.sizes())) {
+      reject("it holds {} {}, but the input \"{}\" is {}", data_type_traits::name(found.data_type),
+             found.size.to_string(), input.name, input.wanted.to_string());
+    }
+    if (found.data_type == input.wanted.data_type) return *values;
+    return from_numbers({input.wanted.data_type, found.size}, to_numbers(*values));
+  } catch (const invalid_input& problem) {
+    reject("{}: {}", file.string(), problem.what());
+  }
+}
+
+tensor resolve_shape(const slot& input, symbol_table& symbols) {
+  std::vector<std::int64_t> sizes;
+  for (const dimension& axis : input.wanted.shape) {
+    if (!axis.is_symbolic) {
+      sizes.push_back(axis.size);
+    } else if (symbols.contains(axis.symbol)) {
+      sizes.push_back(symbols.at(axis.symbol));
+    } else if (sizes.empty()) {
+      notify(fmt::format("taking 1 for the first dimension of \"{}\"; --shape sets another", input.name));
+      sizes.push_back(1);
+      note_symbols(input.wanted, sizes, symbols);
+    } else {
+      reject("the input \"{0}\" is {1}; give its sizes with --shape {0}=AxBx...", input.name,
+             input.wanted.to_string());
+    }
+  }
+  return tensor(sizes);
+}
+
+// No element is zero, which some hardware multiplies with less power and so faster. Wide integers are
+// indices and booleans are masks, for which 1 is the only safe value.
+memory random_values(const layout& description, std::mt19937& generator) {
+  std::vector<double> numbers(static_cast<std::size_t>(description.count()), 1);
+  if (data_type_traits::is_floating_point(description.data_type)) {
+    std::uniform_real_distribution<double> magnitude(0.001, 2);
+    for (double& number : numbers) number = (generator() % 2 == 0 ? 1 : -1) * magnitude(generator);
+  } else if (description.data_type == data_types::u8 || description.data_type == data_types::i8) {
+    std::uniform_int_distribution<int> level(1, 127);
+    for (double& number : numbers) number = level(generator);
+  }
+  return from_numbers(description, numbers);
+}
+
+}  // namespace
+
+std::vector<named_memory> make_inputs(const topology& model, const options& given, missing_input policy) {
+  std::vector<slot> slots;
+  for (const topology::node& node : model.get_nodes()) {
+    if (const auto* wanted = std::get_if<input_layout>(&node.definition)) slots.push_back({node.id, *wanted});
+  }
+  distribute("-i", given.inputs, slots, &slot::file);
+  distribute("--shape", given.shapes, slots, &slot::shape);
+  if (given.image.any() &&
+      std::ranges::none_of(slots, [](const slot& each) { return each.file && is_image(*each.file); })) {
+    reject("--resize, --crop, --mean and --std prepare an image, but no input is a PNG or JPEG file");
+  }
+
+  symbol_table symbols;
+  for (slot& input : slots) {
+    if (input.shape) fix_shape(input, symbols);
+    if (input.file) {
+      input.values = read_file(input, given.image);
+      note_symbols(input.wanted, input.values->get_layout().size.sizes(), symbols);
+    } else if (policy == missing_input::is_an_error) {
+      reject("the input \"{0}\" ({1}) has no file; give one with -i {0}=FILE", input.name,
+             input.wanted.to_string());
+    }
+  }
+
+  std::mt19937 generator;  // Its fixed seed makes runs repeat.
+  std::vector<named_memory> inputs;
+  for (slot& input : slots) {
+    if (!input.values)
+      input.values = random_values({input.wanted.data_type, resolve_shape(input, symbols)}, generator);
+    inputs.push_back({input.name, *input.values});
+  }
+  return inputs;
+}
+
+}  // namespace clinfer::cli

@@ -1,0 +1,117 @@
+#include <nlohmann/json.hpp>
+
+#include "reports.hpp"
+
+namespace clinfer::cli {
+namespace {
+
+using json = nlohmann::ordered_json;
+
+json describe(const std::string& name, const layout& description) {
+  return {{"name", name},
+          {"type", data_type_traits::name(description.data_type)},
+          {"shape", description.size.sizes()}};
+}
+
+json describe(const std::vector<std::pair<primitive_id, layout>>& tensors) {
+  json list = json::array();
+  for (const auto& [name, description] : tensors) list.push_back(describe(name, description));
+  return list;
+}
+
+json describe(const step_info& step) {
+  return {{"kernel", step.kernel},
+          {"nodes", step.nodes},
+          {"format", step.format},
+          {"shape", step.shape.sizes()},
+          {"compute_type", data_type_traits::name(step.compute_type)},
+          {"operations", step.operations},
+          {"bytes", step.bytes}};
+}
+
+json describe(const device_list& found) {
+  json list = json::array();
+  for (const device_info& device : found.devices) {
+    list.push_back({{"id", device.id},
+                    {"name", device.name},
+                    {"type", name_of(device.type)},
+                    {"vendor", device.vendor},
+                    {"driver", device.driver},
+                    {"compute_units", device.compute_units},
+                    {"clock_mhz", device.clock_mhz},
+                    {"global_memory_bytes", device.global_memory_bytes},
+                    {"max_allocation_bytes", device.max_allocation_bytes},
+                    {"local_memory_bytes", device.local_memory_bytes},
+                    {"max_work_group_size", device.max_work_group_size},
+                    {"matrix_cores", device.matrix_cores}});
+  }
+  return list;
+}
+
+json describe(const run_report& run) {
+  json result{{"device", run.device.id}, {"device_name", run.device.name}, {"outputs", json::array()}};
+  for (const output_report& output : run.outputs) {
+    json& entry = result["outputs"].emplace_back(describe(output.name, output.description));
+    if (!output.file.empty()) entry["file"] = output.file.string();
+  }
+  for (const std::vector<prediction>& item : run.top) {
+    json& list = result["top"].emplace_back();
+    for (const auto& [class_id, label, probability] : item) {
+      list.push_back({{"class_id", class_id}, {"label", label}, {"probability", probability}});
+    }
+  }
+  return result;
+}
+
+json summarise(const plan_report& built) {
+  return {{"device", built.device.id},
+          {"device_name", built.device.name},
+          {"precision", data_type_traits::name(built.precision)},
+          {"inputs", describe(built.plan.inputs)},
+          {"outputs", describe(built.plan.outputs)},
+          {"launches", built.plan.steps.size()},
+          {"weight_bytes", built.plan.weight_bytes},
+          {"arena_bytes", built.plan.arena_bytes},
+          {"workspace_bytes", built.plan.workspace_bytes},
+          {"notes", built.plan.notes}};
+}
+
+json describe(const plan_report& built) {
+  json result = summarise(built);
+  result["steps"] = json::array();
+  for (const step_info& step : built.plan.steps) result["steps"].push_back(describe(step));
+  return result;
+}
+
+json describe(const bench_report& bench) {
+  json result = summarise(bench);
+  result.update({{"runs", bench.runs},
+                 {"median_ms", bench.median_ms},
+                 {"min_ms", bench.min_ms},
+                 {"max_ms", bench.max_ms},
+                 {"host_to_host_ms", bench.host_to_host_ms},
+                 {"load_ms", bench.load_ms},
+                 {"build_ms", bench.build_ms},
+                 {"kernels_built", bench.statistics.kernels_built},
+                 {"kernels_cached", bench.statistics.kernels_cached},
+                 {"device_bytes", bench.statistics.device_bytes}});
+  for (std::size_t index = 0; index < bench.step_ms.size(); ++index) {
+    const step_info& step = bench.plan.steps[index];
+    const double milliseconds = bench.step_ms[index];
+    json& entry = result["profile"].emplace_back(describe(step));
+    entry.update({{"median_ms", milliseconds},
+                  {"gflop_per_s", giga_rate(step.operations, milliseconds)},
+                  {"gb_per_s", giga_rate(step.bytes, milliseconds)}});
+  }
+  return result;
+}
+
+}  // namespace
+
+std::string to_json(const report& findings) {
+  const json described = std::visit([](const auto& each) { return describe(each); }, findings);
+  // A model's names need not be valid UTF-8.
+  return described.dump(2, ' ', false, json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace clinfer::cli

@@ -1,0 +1,169 @@
+// The arguments, and the exit status. docs/command-line.md is the manual.
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include <cerrno>
+#include <csignal>
+#include <new>
+#include <system_error>
+
+#include "commands.hpp"
+#include "support.hpp"
+
+namespace clinfer::cli {
+namespace {
+
+enum exit_status : std::uint8_t { done = 0, bad_input = 2, not_supported = 3, device_failed = 4, defect = 5 };
+
+constexpr int max_count = 1'000'000;
+
+void add_model_options(CLI::App& command, options& given) {
+  command.add_option("model", given.model, "An .onnx file")->required()->type_name("FILE");
+  command
+      .add_option("-i,--input", given.inputs,
+                  "A .npy, .pb, PNG or JPEG file; without NAME=, in the model's order")
+      ->type_name("[NAME=]FILE");
+  command.add_option("--shape", given.shapes, "Sizes for an input with symbolic dimensions")
+      ->type_name("[NAME=]1x3x224x224");
+  command
+      .add_option("--device", given.device,
+                  "An id from `clinfer devices`, gpu or cpu; default: $CLINFER_DEVICE, else the best")
+      ->type_name("ID");
+  command
+      .add_option_function<std::string>(
+          "--precision",
+          [&](const std::string& name) {
+            given.build.precision = name == "f16" ? data_types::f16 : data_types::f32;
+          },
+          "How weights and activations are stored; default: f32")
+      ->check(CLI::IsMember({"f32", "f16"}));
+  command
+      .add_option("--core", given.build.matrix_core,
+                  "A matrix core from `clinfer devices`; default: the fastest")
+      ->type_name("NAME");
+  command.add_flag_callback(
+      "--no-optimize", [&] { given.build.optimize = false; }, "Fuse nothing: slow, for finding faults");
+  command
+      .add_option("--cache", given.engine.cache_directory,
+                  "Where built kernels are kept; default: $CLINFER_CACHE, else the user's cache folder")
+      ->type_name("DIR");
+  command.add_flag_callback(
+      "--no-cache", [&] { given.engine.use_cache = false; }, "Neither read nor write built kernels");
+}
+
+void add_image_options(CLI::App& command, image_options& image) {
+  const auto add = [&](const char* name, auto& value, const char* help, const char* syntax) {
+    return command.add_option(name, value, help)->type_name(syntax)->group("Images");
+  };
+  add("--resize", image.resize, "Scale the shorter side to N, or the image to WxH", "N|WxH");
+  add("--crop", image.crop, "Then take the centre", "N|WxH");
+  add("--mean", image.mean, "Subtract this from values of 0 to 1", "R,G,B")->delimiter(',');
+  add("--std", image.deviation, "Then divide by this", "R,G,B")->delimiter(',');
+  command
+      .add_option_function<std::string>(
+          "--filter",
+          [&](const std::string& name) {
+            image.filter = name == "bicubic" ? resize_filter::bicubic : resize_filter::bilinear;
+          },
+          "For resizing; default: bilinear")
+      ->check(CLI::IsMember({"bilinear", "bicubic"}))
+      ->group("Images");
+}
+
+void add_output_option(CLI::App& command, options& given) {
+  command.add_option("-o,--output", given.output_folder, "Write each output to DIR/NAME.npy")
+      ->type_name("DIR");
+}
+
+void add_run_options(CLI::App& command, options& given) {
+  add_output_option(command, given);
+  CLI::Option* top =
+      command.add_option("--top", given.top, "Print the K likeliest classes of the first output")
+          ->type_name("K")
+          ->check(CLI::Range(1, max_count).description(""));
+  command.add_option("--labels", given.labels, "The names of the classes, one a line")
+      ->type_name("FILE")
+      ->needs(top);
+}
+
+void add_bench_options(CLI::App& command, options& given) {
+  add_output_option(command, given);
+  command.add_option("--runs", given.runs, "Timed runs")
+      ->capture_default_str()
+      ->check(CLI::Range(1, max_count).description(""));
+  command.add_option("--warmup", given.warmup, "Runs before them")
+      ->capture_default_str()
+      ->check(CLI::Range(0, max_count).description(""));
+  command.add_flag("--profile", given.profile, "List each step with its time, GFLOP/s and GB/s");
+}
+
+exit_status write_result(std::string_view text) {
+  // A reader that has left, as `head` does, has all that it wants.
+  if (print(stdout, text) || errno == EPIPE) return done;
+  reject("cannot write to standard output: {}", std::generic_category().message(errno));
+}
+
+exit_status dispatch(int count, char** arguments) {
+  options given;
+  report (*chosen)(const options&) = nullptr;
+  CLI::App app("Runs neural networks on any vendor's GPU.", "clinfer");
+  app.set_version_flag("--version", "clinfer " CLINFER_VERSION);
+  app.require_subcommand(0, 1);
+
+  const auto add_command = [&](const char* name, auto* function, const char* help) -> CLI::App& {
+    CLI::App& command = *app.add_subcommand(name, help)->callback([&chosen, function] { chosen = function; });
+    command.add_flag("--json", given.json, "Print one JSON value");
+    if (function != devices) {
+      add_model_options(command, given);
+      add_image_options(command, given.image);
+    }
+    return command;
+  };
+  add_command("devices", devices, "List the devices, and why a back end has none");
+  add_run_options(add_command("run", run, "Run a model once"), given);
+  add_bench_options(add_command("bench", bench, "Time a model, on random inputs unless -i is given"), given);
+  add_command("inspect", inspect, "Show a model's inputs, outputs and compiled plan");
+
+  try {
+    app.parse(count, arguments);
+  } catch (const CLI::Success& request) {  // For the help or the version.
+    app.exit(request);
+    return done;
+  } catch (const CLI::ParseError& problem) {
+    reject("{}; see --help", problem.what());
+  }
+  if (chosen == nullptr) reject("expected a command: devices, run, bench or inspect; see --help");
+  const report findings = chosen(given);
+  return write_result(given.json ? to_json(findings) : to_text(findings));
+}
+
+exit_status complain(exit_status status, std::string_view message) {
+  notify(message);
+  return status;
+}
+
+}  // namespace
+}  // namespace clinfer::cli
+
+int main(int count, char** arguments) {
+  using namespace clinfer::cli;
+  // A failed write is an error to report, never a signal.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    return dispatch(count, arguments);
+  } catch (const clinfer::invalid_input& problem) {
+    return complain(bad_input, problem.what());
+  } catch (const clinfer::unsupported& problem) {
+    return complain(not_supported, problem.what());
+  } catch (const clinfer::device_error& problem) {
+    return complain(device_failed, problem.what());
+  } catch (const std::filesystem::filesystem_error& problem) {
+    return complain(bad_input, problem.what());
+  } catch (const std::bad_alloc&) {
+    return complain(bad_input, "the host has too little memory for this model with these inputs");
+  } catch (const std::exception& problem) {
+    return complain(defect, fmt::format("internal error: {}", problem.what()));
+  }
+}

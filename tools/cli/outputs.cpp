@@ -1,0 +1,63 @@
+#include "outputs.hpp"
+
+#include <cctype>
+#include <set>
+#include <system_error>
+
+#include "clinfer/load.hpp"
+#include "support.hpp"
+
+namespace clinfer::cli {
+namespace {
+
+std::string safe_stem(std::string_view name) {
+  constexpr std::size_t max_length = 240;  // With a suffix, within the 255 bytes of a file's name.
+  std::string stem;
+  for (const char letter : name) {
+    const auto byte = static_cast<unsigned char>(letter);
+    const bool continues_a_character = (byte & 0xC0U) == 0x80U;
+    if (continues_a_character) continue;
+    stem += std::isalnum(byte) != 0 || letter == '.' || letter == '-' ? letter : '_';
+  }
+  return stem.substr(0, max_length);
+}
+
+}  // namespace
+
+std::vector<std::string> file_names(const std::vector<primitive_id>& outputs) {
+  std::vector<std::string> names(outputs.size());
+  std::set<std::string> taken;
+  // An output whose own name is safe keeps it.
+  for (std::size_t index = 0; index < outputs.size(); ++index) {
+    const std::string stem = safe_stem(outputs[index]);
+    if (stem == outputs[index] && taken.insert(stem).second) names[index] = stem + ".npy";
+  }
+  for (std::size_t index = 0; index < outputs.size(); ++index) {
+    for (int attempt = 1; names[index].empty(); ++attempt) {
+      const std::string stem = safe_stem(outputs[index]) + (attempt == 1 ? "" : fmt::format("_{}", attempt));
+      if (taken.insert(stem).second) names[index] = stem + ".npy";
+    }
+  }
+  return names;
+}
+
+std::vector<output_report> collect_outputs(const program& compiled, const run_results& results,
+                                           const std::filesystem::path& folder) {
+  constexpr std::size_t shown_values = 6;
+  std::error_code problem;
+  if (!folder.empty()) std::filesystem::create_directories(folder, problem);
+  if (problem) reject("{}: cannot make the folder: {}", folder.string(), problem.message());
+
+  const std::vector<primitive_id>& ids = compiled.get_output_ids();
+  const std::vector<std::string> names = file_names(ids);
+  std::vector<output_report> reports;
+  for (std::size_t index = 0; index < ids.size(); ++index) {
+    const memory values = results.at(ids[index]).get_memory();
+    const std::filesystem::path file = folder.empty() ? folder : folder / names[index];
+    if (!file.empty()) save_tensor(file, values);
+    reports.push_back({ids[index], values.get_layout(), to_numbers(values, shown_values), file});
+  }
+  return reports;
+}
+
+}  // namespace clinfer::cli

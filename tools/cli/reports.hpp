@@ -1,0 +1,58 @@
+// What the commands find, and its two spellings.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "classes.hpp"
+#include "clinfer/network.hpp"
+
+namespace clinfer::cli {
+
+struct output_report {
+  std::string name;
+  layout description;
+  std::vector<double> first_values;
+  std::filesystem::path file;  // Empty if it was not written.
+};
+
+struct run_report {
+  device_info device;
+  std::vector<output_report> outputs;
+  std::vector<std::vector<prediction>> top;  // One list an item of the batch.
+};
+
+struct plan_report {
+  device_info device;
+  data_types precision;
+  plan_info plan;
+};
+
+struct bench_report : plan_report {
+  int runs = 0;
+  double load_ms = 0;
+  double build_ms = 0;
+  double median_ms = 0;
+  double min_ms = 0;
+  double max_ms = 0;
+  double host_to_host_ms = 0;
+  engine_statistics statistics{};
+  std::vector<double> step_ms{};  // One a step, if they were profiled.
+};
+
+// An amount in a time, in units of 10^9 a second.
+inline double giga_rate(double amount, double milliseconds) {
+  return milliseconds > 0 ? amount / milliseconds / 1e6 : 0;
+}
+
+std::string_view name_of(device_type type);
+
+using report = std::variant<device_list, run_report, plan_report, bench_report>;
+
+std::string to_text(const report& findings);
+std::string to_json(const report& findings);
+
+}  // namespace clinfer::cli

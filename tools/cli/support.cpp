@@ -1,0 +1,87 @@
+#include "support.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <concepts>
+#include <limits>
+#include <string>
+
+namespace clinfer::cli {
+namespace {
+
+// Calls `visitor` with a value of the C++ type that stores `type`.
+template <class Visitor>
+void with_element_type(data_types type, Visitor visitor) {
+  switch (type) {
+    case data_types::i8: return visitor(std::int8_t{});
+    case data_types::u8: return visitor(std::uint8_t{});
+    case data_types::f16: return visitor(half_t{});
+    case data_types::f32: return visitor(float{});
+    case data_types::i32: return visitor(std::int32_t{});
+    case data_types::i64: return visitor(std::int64_t{});
+    case data_types::boolean: return visitor(bool{});
+  }
+}
+
+template <class Element>
+std::optional<Element> narrowed(double number) {
+  if constexpr (std::integral<Element>) {
+    using limits = std::numeric_limits<Element>;
+    const bool fits = number >= limits::min() && number < static_cast<double>(limits::max()) + 1;
+    return fits ? std::optional(static_cast<Element>(number)) : std::nullopt;
+  } else {
+    const Element element(static_cast<float>(number));
+    const bool overflows = std::isfinite(number) && !std::isfinite(static_cast<float>(element));
+    return overflows ? std::nullopt : std::optional(element);
+  }
+}
+
+}  // namespace
+
+bool print(std::FILE* stream, std::string_view text) {
+  std::string safe(text);
+  std::ranges::replace_if(safe, [](unsigned char byte) { return byte < ' ' && byte != '\n'; }, ' ');
+  return std::fputs(safe.c_str(), stream) >= 0 && std::fflush(stream) == 0;
+}
+
+void notify(std::string_view message) {
+  print(stderr, fmt::format("clinfer: {}\n", message));
+}
+
+std::optional<std::vector<std::int64_t>> parse_sizes(std::string_view text) {
+  std::vector<std::int64_t> sizes;
+  const char* const end = text.data() + text.size();
+  for (const char* at = text.data();; ++at) {
+    const auto parsed = std::from_chars(at, end, sizes.emplace_back());
+    if (parsed.ec != std::errc{} || sizes.back() < 0) return std::nullopt;
+    at = parsed.ptr;
+    if (at == end) return sizes;
+    if (*at != 'x') return std::nullopt;
+  }
+}
+
+std::vector<double> to_numbers(const memory& values, std::size_t limit) {
+  std::vector<double> numbers(std::min(static_cast<std::size_t>(values.count()), limit));
+  with_element_type(values.get_layout().data_type, [&]<class Element>(Element) {
+    const auto elements = values.pointer<const Element>();
+    std::copy_n(elements.begin(), numbers.size(), numbers.begin());
+  });
+  return numbers;
+}
+
+memory from_numbers(const layout& description, std::span<const double> numbers) {
+  memory values = memory::allocate(description);
+  with_element_type(description.data_type, [&]<class Element>(Element) {
+    const auto elements = values.pointer<Element>();
+    std::ranges::transform(numbers, elements.begin(), [&](double number) {
+      const std::optional<Element> element = narrowed<Element>(number);
+      if (!element)
+        reject("the value {} does not fit {}", number, data_type_traits::name(description.data_type));
+      return *element;
+    });
+  });
+  return values;
+}
+
+}  // namespace clinfer::cli
