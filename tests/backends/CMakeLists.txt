@@ -1,0 +1,1 @@
+clinfer_test(backends SOURCES backend_test.cpp LIBRARIES clinfer_backends DEVICE)

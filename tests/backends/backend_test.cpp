@@ -1,0 +1,223 @@
+#include <gmock/gmock.h>
+
+#include <map>
+
+#include "backends/device.hpp"
+#include "backends/opencl/sm90a.hpp"
+#include "backends/test_devices.hpp"
+#include "core/throws.hpp"
+
+namespace clinfer::backend {
+namespace {
+
+using testing::ElementsAre;
+
+device_caps described(const std::string& id, device_type type, int compute_units, bool shares_host_memory) {
+  device_caps caps;
+  caps.info.id = id;
+  caps.info.name = "model " + std::to_string(compute_units);
+  caps.info.type = type;
+  caps.info.compute_units = compute_units;
+  caps.info.clock_mhz = 1000;
+  caps.shares_host_memory = shares_host_memory;
+  return caps;
+}
+
+TEST(ChooseDevice, PrefersTheStrongestDiscreteGpu) {
+  const discovery found{
+      {described("opencl:0", device_type::cpu, 128, true), described("opencl:1", device_type::gpu, 96, true),
+       described("opencl:2", device_type::gpu, 20, false),
+       described("opencl:3", device_type::gpu, 40, false)},
+      {}};
+  EXPECT_EQ(choose_device(found, "").info.id, "opencl:3");
+  EXPECT_EQ(choose_device(found, "gpu").info.id, "opencl:3");
+  EXPECT_EQ(choose_device(found, "cpu").info.id, "opencl:0");
+  EXPECT_EQ(choose_device(found, "opencl:1").info.id, "opencl:1");
+}
+
+TEST(ChooseDevice, SaysWhatThereIsInstead) {
+  const discovery found{{described("opencl:0", device_type::cpu, 4, true)}, {"a driver failed"}};
+  EXPECT_EQ(choose_device(found, "").info.id, "opencl:0");
+  EXPECT_THAT(
+      [&] { choose_device(found, "gpu"); },
+      throws<device_error>("no device \"gpu\"; this machine has opencl:0 (model 4); a driver failed"));
+  EXPECT_THAT([] { choose_device({{}, {"no driver"}}, ""); },
+              throws<device_error>("no GPU or CPU device; no driver"));
+}
+
+TEST(Sm90a, UncoversInstructionsAndChangesTheTarget) {
+  const std::string hidden =
+      ".target sm_90, texmode_independent\n//sm_90a wgmma.fence;\n\t//sm_90a wgmma.wait;\n";
+  EXPECT_EQ(opencl::retarget_to_sm90a(hidden),
+            ".target sm_90a, texmode_independent\nwgmma.fence;\n\twgmma.wait;\n");
+  EXPECT_EQ(opencl::retarget_to_sm90a(".target sm_90a\n//sm_90a x;"), ".target sm_90a\nx;");
+  EXPECT_EQ(opencl::retarget_to_sm90a(".target sm_90\n// ret;"), ".target sm_90\n// ret;");
+  EXPECT_THAT([] { return opencl::retarget_to_sm90a(".target sm_80\n//sm_90a x;"); },
+              throws<device_error>("sm_90a"));
+}
+
+class Backend : public testing::TestWithParam<std::string> {
+ protected:
+  // Opening a device and building a kernel are slow, so the tests share them.
+  struct opened {
+    std::shared_ptr<device> target;
+    std::shared_ptr<const kernel> add;
+  };
+  static inline std::map<std::string, opened> devices;
+  static void TearDownTestSuite() { devices.clear(); }
+
+  void SetUp() override {
+    opened& shared = devices[GetParam()];
+    if (!shared.target) shared.target = open_device(GetParam());
+    if (!shared.add) shared.add = shared.target->compile(add_kernel());
+    device_ = shared.target;
+    add_ = shared.add;
+    queue_ = device_->make_queue(false);
+  }
+
+  std::shared_ptr<buffer> holding(const std::vector<int>& values) {
+    auto storage = device_->allocate(values.size() * sizeof(int));
+    queue_->write(*storage, 0, std::as_bytes(std::span(values)));
+    return storage;
+  }
+
+  std::vector<int> contents(buffer& storage) {
+    std::vector<int> values(storage.size() / sizeof(int));
+    queue_->read(storage, 0, std::as_writable_bytes(std::span(values)));
+    return values;
+  }
+
+  // Each group adds to two elements.
+  static launch addition(buffer_reference to, int amount, buffer_reference from,
+                         std::array<std::int64_t, 3> groups = {1, 1, 1}) {
+    return kernel_launch{
+        .source = add_kernel(), .arguments = {to, amount, from}, .groups = groups, .group_size = 2};
+  }
+
+  std::unique_ptr<recording> record(const std::vector<launch>& launches) {
+    std::vector<command> commands;
+    commands.reserve(launches.size());
+    for (const launch& work : launches) commands.push_back({&work, add_});
+    return queue_->record(commands);
+  }
+
+  static std::shared_ptr<event> replay(recording& launches, const std::vector<binding>& slots) {
+    return launches.replay(slots);
+  }
+
+  std::shared_ptr<device> device_;
+  std::shared_ptr<const kernel> add_;
+  std::unique_ptr<queue> queue_;
+};
+
+INSTANTIATE_TEST_SUITE_P(Devices, Backend, testing::ValuesIn(test_devices()));
+
+TEST_P(Backend, DescribesItself) {
+  const device_caps& caps = device_->caps();
+  EXPECT_THAT(device_->identity(), testing::HasSubstr(caps.info.driver));
+  EXPECT_THAT(caps.info.matrix_cores, testing::Contains("portable"));
+  EXPECT_EQ(caps.info.matrix_cores.front() == "cpu", caps.is_cpu());
+  EXPECT_GE(caps.static_local_bytes, caps.info.local_memory_bytes);
+  EXPECT_GE(add_->max_group_size(), 2);
+}
+
+TEST_P(Backend, CopiesAndFills) {
+  const auto storage = device_->allocate(3 * sizeof(int));
+  const std::array middle{7};
+  queue_->fill(*storage, std::byte{0xff});
+  queue_->write(*storage, sizeof(int), std::as_bytes(std::span(middle)));
+  EXPECT_THAT(contents(*storage), ElementsAre(-1, 7, -1));
+  EXPECT_THAT([&] { queue_->write(*storage, 9, std::as_bytes(std::span(middle))); },
+              throws<internal_error>("4 bytes at 9 leave a buffer of 12"));
+}
+
+TEST_P(Backend, AllowsEmptyBuffersAndRefusesHugeOnes) {
+  const auto empty = holding({});
+  queue_->fill(*empty, std::byte{1});
+  empty->map(true).reset();
+  EXPECT_THAT(contents(*empty), testing::IsEmpty());
+  EXPECT_THAT([&] { return device_->allocate(std::size_t{1} << 60U); },
+              throws<device_error>("allocate 1152921504606846976 bytes"));
+}
+
+TEST_P(Backend, RunsLaunchesInOrderOverThreeDimensions) {
+  const auto source = holding({1, 2, 3, 4, 5, 6, 7, 8});
+  const auto result = holding(std::vector(8, 0));
+  const auto launches = record({addition({2}, 10, {0}, {1, 2, 2}), addition({2}, 100, {2}, {2, 1, 1})});
+  const auto done = replay(*launches, {{source}, {}, {result}});
+  done->wait();
+  EXPECT_TRUE(done->is_complete());
+  EXPECT_THAT(done->intervals(), testing::IsEmpty());
+  EXPECT_THAT(contents(*result), ElementsAre(111, 112, 113, 114, 15, 16, 17, 18));
+}
+
+TEST_P(Backend, AddsTheOffsetsOfBindingAndReference) {
+  const auto source = holding({1, 2, 3, 4, 5});
+  const auto result = holding({0, 0});
+  const auto launches = record({addition({0}, 0, {1, 4})});
+  replay(*launches, {{result}, {source, 8}});
+  EXPECT_THAT(contents(*result), ElementsAre(4, 5));
+  replay(*launches, {{result}, {source, 0}});
+  EXPECT_THAT(contents(*result), ElementsAre(2, 3));
+}
+
+TEST_P(Backend, RebindsABufferThatTakesAFreedOnesAddress) {
+  const auto result = holding({0, 0});
+  const auto launches = record({addition({0}, 0, {1})});
+  for (int round = 0; round < 8; ++round) {
+    const auto source = holding({round, -round});
+    replay(*launches, {{result}, {source}});
+    EXPECT_THAT(contents(*result), ElementsAre(round, -round));
+    EXPECT_EQ(source.use_count(), 1);
+  }
+}
+
+TEST_P(Backend, TimesEveryLaunchWhenProfiling) {
+  queue_ = device_->make_queue(true);
+  const auto values = holding({1, 2});
+  const auto launches =
+      record({addition({0}, 1, {0}), addition({0}, 50, {0}, {1, 0, 1}), addition({0}, 1, {0})});
+  const std::vector<event::interval> times = replay(*launches, {{values}})->intervals();
+  ASSERT_EQ(times.size(), 3U);
+  EXPECT_LE(times[0].start, times[0].end);
+  EXPECT_LE(times[0].end, times[2].end);
+  EXPECT_THAT(contents(*values), ElementsAre(3, 4));
+  EXPECT_THAT(replay(*record({}), {})->intervals(), testing::IsEmpty());
+}
+
+TEST_P(Backend, LoadsTheBinaryOfAKernel) {
+  add_ = device_->load("add", add_->binary());
+  const auto values = holding({1, 2});
+  replay(*record({addition({0}, 5, {0})}), {{values}});
+  EXPECT_THAT(contents(*values), ElementsAre(6, 7));
+  EXPECT_THROW(device_->load("add", ""), device_error);
+}
+
+TEST_P(Backend, ARecordingOutlivesItsQueue) {
+  const auto values = holding({1, 2});
+  const auto launches = record({addition({0}, 5, {0})});
+  queue_ = device_->make_queue(false);
+  replay(*launches, {{values}})->wait();
+  EXPECT_THAT(contents(*values), ElementsAre(6, 7));
+}
+
+TEST_P(Backend, ReportsTheCompilersLog) {
+  EXPECT_THAT([&] { return device_->compile({"broken", "kernel void broken() { no_such_name; }"}); },
+              throws<device_error>("no_such_name"));
+}
+
+TEST_P(Backend, RefusesLaunchesThatDoNotFit) {
+  launch too_few = addition({0}, 1, {0});
+  std::get<kernel_launch>(too_few).arguments.pop_back();
+  EXPECT_THAT([&] { return record({too_few}); },
+              throws<internal_error>("has 5 parameters, but its launch sets 3"));
+
+  const auto launches = record({addition({0}, 1, {1})});
+  const auto own = holding({1, 2});
+  const auto foreign = open_device(GetParam())->allocate(8);
+  EXPECT_THAT([&] { replay(*launches, {{own}}); }, throws<internal_error>("slot 1 has no buffer"));
+  EXPECT_THAT([&] { replay(*launches, {{own}, {foreign}}); }, throws<internal_error>("another device"));
+}
+
+}  // namespace
+}  // namespace clinfer::backend

@@ -1,0 +1,212 @@
+#include "clinfer/memory.hpp"
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "backends/test_devices.hpp"
+#include "core/throws.hpp"
+#include "device/memory_state.hpp"
+#include "device/temporary_folder.hpp"
+
+namespace clinfer {
+namespace {
+
+using detail::access;
+using testing::ElementsAre;
+
+template <class T>
+std::vector<T> contents(const memory& values) {
+  const pointer<const T> elements = values.pointer<const T>();
+  return {elements.begin(), elements.end()};
+}
+
+layout floats(std::int64_t count) {
+  return {data_types::f32, {count}};
+}
+
+TEST(HostMemory, WrapsTheCallersStorage) {
+  std::array<float, 3> storage{1, 2, 3};
+  const memory wrapped = memory::attach(floats(3), storage.data(), storage.size());
+  const pointer<float> elements = wrapped.pointer<float>();
+  elements[1] = 5;
+  EXPECT_THAT(storage, ElementsAre(1, 5, 3));
+  EXPECT_TRUE(wrapped.is_the_same_buffer(memory::attach(floats(3), storage.data(), storage.size())));
+  EXPECT_FALSE(wrapped.is_the_same_buffer(memory::allocate(floats(3))));
+}
+
+TEST(HostMemory, RefusesStorageThatDoesNotFit) {
+  alignas(float) std::array<std::byte, 9> bytes{};
+  std::array<int, 2> integers{};
+  EXPECT_THAT([&] { memory::attach(floats(2), bytes.data(), 9); },
+              throws("takes 8 bytes, but the storage has 9"));
+  EXPECT_THAT([&] { memory::attach(floats(2), &bytes[1], 8); }, throws("aligned to 4 bytes"));
+  EXPECT_THAT([&] { memory::attach(floats(2), integers.data(), 2); },
+              throws("holds f32, but the C++ type stores i32"));
+  EXPECT_THAT([] { memory::attach<float>(floats(2), nullptr, 2); }, throws("null"));
+  EXPECT_EQ(to_host_tensor(memory::attach<float>(floats(0), nullptr, 0)).shape(), tensor{0});
+}
+
+TEST(HostMemory, ConstStorageCanOnlyBeRead) {
+  const std::array<float, 2> storage{1, 2};
+  const memory wrapped = memory::attach(floats(2), storage.data(), storage.size());
+  EXPECT_THAT(contents<float>(wrapped), ElementsAre(1, 2));
+  EXPECT_THAT([&] { wrapped.pointer<float>(); }, throws("const"));
+}
+
+TEST(HostMemory, SharesRowMajorElementsWithATensor) {
+  const host_tensor values(data_types::i32, {2, 3});
+  const host_tensor again = to_host_tensor(to_memory(values));
+  EXPECT_EQ(again.description(), values.description());
+  EXPECT_EQ(again.bytes().data(), values.bytes().data());
+}
+
+// The parameter is a device, or "host".
+class Memory : public testing::TestWithParam<std::string> {
+ protected:
+  static memory allocate(const layout& description) {
+    if (GetParam() == "host") return memory::allocate(description);
+    return memory::allocate(engine(GetParam(), {.use_cache = false}), description);
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(Host, Memory, testing::Values("host"));
+INSTANTIATE_TEST_SUITE_P(Devices, Memory, testing::ValuesIn(test_devices()));
+
+TEST_P(Memory, StartsAsZerosInsideFilledMargins) {
+  EXPECT_THAT(contents<float>(allocate(floats(3))), ElementsAre(0, 0, 0));
+  const layout padded(data_types::i8, format::plain, {1, 2}, padding({1, 1}, {0, 0}, -3));
+  EXPECT_THAT(contents<std::int8_t>(allocate(padded)), ElementsAre(-3, -3, -3, -3, 0, 0));
+  const layout blocked(data_types::u8, format::b_fs_yx_fsv4, {1, 2, 1, 1},
+                       padding({0, 1, 0, 0}, {0, 0, 0, 1}, 9));
+  EXPECT_THAT(contents<std::uint8_t>(allocate(blocked)), ElementsAre(9, 0, 0, 0, 9, 9, 9, 0));
+}
+
+TEST_P(Memory, MayHaveNoElements) {
+  const memory empty = allocate(layout(data_types::f16, {3, 0}));
+  EXPECT_EQ(empty.pointer<half_t>().size(), 0U);
+  EXPECT_EQ(to_host_tensor(empty).shape(), (tensor{3, 0}));
+}
+
+TEST_P(Memory, GivesItsLogicalElements) {
+  const memory values =
+      allocate(layout(data_types::i32, format::bxf, {1, 2, 2}, padding({0, 0, 1}, {0, 0, 0})));
+  {
+    const pointer<int> elements = values.pointer<int>();
+    std::iota(elements.begin(), elements.end(), 0);
+  }
+  EXPECT_THAT(to_host_tensor(values).integers(), ElementsAre(2, 4, 3, 5));
+  EXPECT_THAT([&] { values.pointer<float>(); }, throws("holds i32"));
+}
+
+TEST_P(Memory, OverlappingPointersSeeEachOthersWrites) {
+  const memory values = allocate(floats(2));
+  {
+    const pointer<const float> reader = values.pointer<const float>();
+    for (std::size_t index = 0; index < 2; ++index) {
+      const pointer<float> writer = values.pointer<float>();
+      writer[index] = 7;
+      EXPECT_EQ(reader[index], 7);
+      EXPECT_EQ(contents<float>(values)[index], 7);
+    }
+  }
+  EXPECT_THAT(contents<float>(values), ElementsAre(7, 7));
+}
+
+TEST_P(Memory, KnowsWhoHoldsIt) {
+  const memory values = allocate(floats(1));
+  {
+    const pointer<float> elements = values.pointer<float>();
+    EXPECT_TRUE(is_mapped(values));
+    EXPECT_TRUE(is_shared(values));
+  }
+  EXPECT_FALSE(is_mapped(values));
+  EXPECT_FALSE(is_shared(values));
+  const std::vector copies{values};
+  EXPECT_TRUE(is_shared(values));
+}
+
+TEST_P(Memory, APointerOutlivesItsMemoryAndEngine) {
+  const pointer<float> elements = allocate(floats(1000)).pointer<float>();
+  std::ranges::fill(elements, 2.0F);
+  EXPECT_EQ(std::accumulate(elements.begin(), elements.end(), 0.0F), 2000);
+}
+
+class Engine : public testing::TestWithParam<std::string> {
+ protected:
+  engine engine_{GetParam(), {.use_cache = false}};
+};
+
+INSTANTIATE_TEST_SUITE_P(Devices, Engine, testing::ValuesIn(test_devices()));
+
+TEST_P(Engine, IsAmongTheListedDevices) {
+  EXPECT_THAT(list_devices().devices,
+              testing::Contains(testing::Field(&device_info::id, engine_.get_info().id)));
+  EXPECT_THAT([] { return engine("opencl:999"); }, throws<device_error>(engine_.get_info().id));
+}
+
+TEST_P(Engine, CountsItsMemory) {
+  const memory kept = memory::allocate(engine_, floats(10));
+  allocate_uninitialised(engine_, floats(100));
+  EXPECT_EQ(engine_.get_statistics().device_bytes, 40U);
+  EXPECT_EQ(engine_.get_statistics().peak_device_bytes, 440U);
+  EXPECT_TRUE(kept.is_allocated_by(engine_));
+  EXPECT_FALSE(kept.is_allocated_by(engine(GetParam(), {.use_cache = false})));
+}
+
+TEST_P(Engine, WritesReachTheDeviceWhileAReaderRemains) {
+  const memory values = memory::allocate(engine_, floats(1));
+  const pointer<const float> reader = values.pointer<const float>();
+  {
+    const pointer<float> writer = values.pointer<float>();
+    writer[0] = 4;
+  }
+  std::array<float, 1> on_device{};
+  const auto queue = access::state(engine_)->device().make_queue(false);
+  queue->read(*buffer_of(values), 0, std::as_writable_bytes(std::span(on_device)));
+  EXPECT_EQ(on_device[0], 4);
+}
+
+struct fake_event final : backend::event {
+  void wait() override { was_awaited = true; }
+  bool is_complete() override { return was_awaited; }
+  std::vector<interval> intervals() override { return {}; }
+  bool was_awaited = false;
+};
+
+TEST_P(Engine, MemoryWaitsForTheLastRunOfEachQueue) {
+  const memory values = memory::allocate(engine_, floats(1));
+  const auto first = access::state(engine_)->device().make_queue(false);
+  const auto second = access::state(engine_)->device().make_queue(false);
+  const auto superseded = std::make_shared<fake_event>();
+  const auto on_first = std::make_shared<fake_event>();
+  const auto on_second = std::make_shared<fake_event>();
+  note_use(values, *first, superseded);
+  note_use(values, *first, on_first);
+  note_use(values, *second, on_second);
+
+  wait_for_other_users(values, *first);
+  EXPECT_TRUE(on_second->was_awaited);
+  EXPECT_FALSE(on_first->was_awaited);
+  values.pointer<const float>();
+  EXPECT_TRUE(on_first->was_awaited);
+  EXPECT_EQ(superseded.use_count(), 1);
+}
+
+TEST_P(Engine, LoadsTheKernelsThatAnEarlierOneBuilt) {
+  const temporary_folder folder;
+  const auto build = [&](bool use_cache) {
+    const engine device(GetParam(), {.use_cache = use_cache, .cache_directory = folder.path()});
+    const kernel_source source = add_kernel();
+    access::state(device)->build(std::array{&source});
+    return std::pair(device.get_statistics().kernels_built, device.get_statistics().kernels_cached);
+  };
+  EXPECT_THAT(build(true), testing::Pair(1U, 0U));
+  EXPECT_THAT(build(true), testing::Pair(0U, 1U));
+  EXPECT_THAT(build(false), testing::Pair(1U, 0U));
+}
+
+}  // namespace
+}  // namespace clinfer

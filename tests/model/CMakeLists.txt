@@ -1,0 +1,1 @@
+clinfer_test(model SOURCES topology_test.cpp LIBRARIES clinfer_model)
