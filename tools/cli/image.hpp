@@ -14,11 +14,11 @@ namespace clinfer::cli {
 enum class resize_filter : std::uint8_t { bilinear, bicubic };
 
 struct image_options {
-  std::string resize;  // "N" for the shorter side, or "WxH".
-  std::string crop;    // "N" for a square, or "WxH".
+  std::string resize{};  // "N" for the shorter side, or "WxH".
+  std::string crop{};    // "N" for a square, or "WxH".
   resize_filter filter = resize_filter::bilinear;
-  std::vector<double> mean;  // One value, or one a channel.
-  std::vector<double> deviation;
+  std::vector<double> mean{};  // One value, or one a channel.
+  std::vector<double> deviation{};
 
   bool any() const { return !resize.empty() || !crop.empty() || !mean.empty() || !deviation.empty(); }
 };
