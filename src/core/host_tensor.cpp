@@ -73,7 +73,7 @@ Number get(const host_tensor& values, std::int64_t index) {
 }
 
 template <class Number>
-void set(const host_tensor& values, std::int64_t index, Number value) {
+void set(host_tensor& values, std::int64_t index, Number value) {
   visit_elements(values, [&]<class T>(std::span<T> elements) { elements.data()[index] = convert<T>(value); });
 }
 
@@ -147,6 +147,12 @@ std::vector<double> host_tensor::reals() const {
 
 std::vector<std::int64_t> host_tensor::integers() const {
   return to_numbers<std::int64_t>(*this);
+}
+
+host_tensor host_tensor::clone() const {
+  host_tensor copy(type(), shape());
+  std::ranges::copy(bytes(), copy.bytes().begin());
+  return copy;
 }
 
 host_tensor host_tensor::with_shape(const tensor& shape) const {

@@ -36,6 +36,7 @@ template <class Function>
 std::vector<std::int64_t> tabulate(const tensor& shape, Function function) {
   std::vector<std::int64_t> values;
   const std::int64_t count = shape.count();
+  values.reserve(static_cast<std::size_t>(count));
   for (std::int64_t index = 0; index < count; ++index)
     values.push_back(function(coordinate_of(index, shape)));
   return values;

@@ -60,7 +60,8 @@ Value query(Function function, Keys... keys) {
     value.erase(value.find_last_not_of(std::string_view("\0\n ", 3)) + 1);
     value.erase(0, value.find_first_not_of(' '));
   } else {
-    check(function(keys..., sizeof value, &value, nullptr), action);
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): OpenCL's handles are pointers, passed by value.
+    check(function(keys..., sizeof value, static_cast<void*>(&value), nullptr), action);
   }
   return value;
 }

@@ -26,12 +26,14 @@ cl_int write_and_wait(cl_command_queue queue, cl_mem destination, std::size_t of
 
 opencl_buffer::opencl_buffer(std::shared_ptr<const connection> owner, std::size_t bytes)
     : owner_(std::move(owner)), size_(bytes), serial_(next_serial()) {
-  cl_int status = CL_SUCCESS;
-  // OpenCL has no empty buffers.
-  handle_.reset(clCreateBuffer(owner_->context.get(), CL_MEM_READ_WRITE, std::max<std::size_t>(bytes, 1),
-                               nullptr, &status));
+  const device_info& info = owner_->caps.info;
+  // A driver that allocates on first use could accept any size here.
+  cl_int status = CL_INVALID_BUFFER_SIZE;
+  if (bytes <= info.global_memory_bytes) {
+    const std::size_t never_empty = std::max<std::size_t>(bytes, 1);
+    handle_.reset(clCreateBuffer(owner_->context.get(), CL_MEM_READ_WRITE, never_empty, nullptr, &status));
+  }
   if (status != CL_SUCCESS) {
-    const device_info& info = owner_->caps.info;
     fail_to(fmt::format("allocate {} bytes on {}, which has {} and allows {} in one buffer", bytes, info.id,
                         info.global_memory_bytes, info.max_allocation_bytes),
             status);

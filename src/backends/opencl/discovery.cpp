@@ -96,7 +96,8 @@ std::vector<cl_device_id> devices_of(cl_platform_id platform) {
   cl_uint count = 0;
   const cl_int status = clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, nullptr, &count);
   if (status != CL_DEVICE_NOT_FOUND) check(status, "list its devices");
-  require<device_error>(count > 0, "it finds no device: check the permissions of the GPU, {}", install_hint);
+  require<device_error>(count > 0, "it finds no device: check that this user may open the GPU, or else {}",
+                        install_hint);
   std::vector<cl_device_id> devices(count);
   check(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, count, devices.data(), nullptr), "list its devices");
   return devices;

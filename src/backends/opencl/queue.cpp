@@ -97,6 +97,7 @@ struct slot_state {
 
 template <class Value>
 void set_argument(cl_kernel object, cl_uint index, const Value& value) {
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): OpenCL's handles are pointers, passed by value.
   const cl_int status = clSetKernelArg(object, index, sizeof(Value), static_cast<const void*>(&value));
   if (status == CL_SUCCESS) return;
   fail_to(fmt::format("set parameter {} of the kernel {}", index,
