@@ -1,0 +1,197 @@
+// The real program. Few of these tests build kernels, since each process that does costs PoCL a second.
+#include <fmt/core.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+
+#include "cli/support.hpp"
+#include "clinfer/load.hpp"
+#include "import/helpers.hpp"
+#include "import/onnx_writer.hpp"
+
+namespace clinfer::test::onnx {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+struct outcome {
+  int status;  // -1 after a signal.
+  std::string output;
+  std::string errors;
+};
+
+// Works in a folder with net.onnx, which gives relu(x + (1, 0, -1)), and an input for it in x.npy.
+class Program : public testing::Test {
+ protected:
+  Program() {
+    write("net.onnx", {.inputs = {value("x", f32, {"batch", 3})},
+                       .initializers = {float_tensor("bias", {3}, {1, 0, -1})},
+                       .nodes = {node("Add", {"x", "bias"}, {"sum"}, {}, "shift"),
+                                 node("Relu", {"sum"}, {"out/0"}, {}, "rectify")},
+                       .outputs = {value("out/0", f32)}});
+    write("x.npy", {data_types::f32, {2, 3}}, {1, 3, -5, -1, 0, 2});
+  }
+
+  void write(const std::string& name, const model& source) { folder.write(name, source.bytes()); }
+  void write(const std::string& name, const layout& description, const std::vector<double>& numbers) {
+    save_tensor(folder / name, cli::from_numbers(description, numbers));
+  }
+  std::vector<double> read(const std::string& name) { return cli::to_numbers(load_tensor(folder / name)); }
+
+  // `arguments` are a shell's, and `environment` is those of env(1).
+  outcome call(const std::string& arguments, const std::string& environment = "") {
+    const fs::path program = fs::canonical("/proc/self/exe").replace_filename("clinfer");
+    const fs::path script = folder.write(
+        "call.sh", fmt::format("cd '{}' && exec env {} '{}' >output 2>errors {}", (folder / "").string(),
+                               environment, program.string(), arguments));
+    const int result = std::system(fmt::format("exec bash '{}'", script.string()).c_str());
+    return {WIFEXITED(result) ? WEXITSTATUS(result) : -1, contents_of(folder / "output"),
+            contents_of(folder / "errors")};
+  }
+
+  std::string output_of(const std::string& arguments) {
+    const outcome result = call(arguments);
+    EXPECT_EQ(result.status, 0) << result.errors;
+    return result.output;
+  }
+
+  void expect_failure(int status, const std::string& arguments, const std::string& cause,
+                      const std::string& environment = "") {
+    SCOPED_TRACE(arguments);
+    const outcome result = call(arguments, environment);
+    EXPECT_EQ(result.status, status);
+    EXPECT_THAT(result.errors, HasSubstr(cause));
+    EXPECT_THAT(result.output, IsEmpty());
+  }
+
+  scratch_folder folder;
+};
+
+TEST_F(Program, TellsItsVersionAndUsage) {
+  EXPECT_THAT(output_of("--version"), ContainsRegex("^clinfer [0-9]+\\.[0-9]+\\.[0-9]+\n$"));
+  EXPECT_THAT(output_of("bench --help"), HasSubstr("--profile"));
+}
+
+TEST_F(Program, BadUsageExitsWith2) {
+  expect_failure(2, "", "expected a command");
+  expect_failure(2, "dance", "dance");
+  expect_failure(2, "run", "model is required");
+  expect_failure(2, "run net.onnx", R"(the input "x" (f32 [batch]x3) has no file)");
+  expect_failure(2, "run net.onnx -i x.npy --precision f8", "f8");
+  expect_failure(2, "run net.onnx -i x.npy --top -1", "--top");
+  expect_failure(2, "bench net.onnx --runs 0", "--runs");
+}
+
+TEST_F(Program, BadFilesExitWith2) {
+  folder.write("half.onnx", contents_of(folder / "net.onnx").substr(0, 40));
+  folder.write("pointer.onnx", "version https://git-lfs.github.com/spec/v1\n");
+  write("loop.onnx", {.nodes = {node("Neg", {"y"}, {"z"}), node("Neg", {"z"}, {"y"})}});
+  expect_failure(2, "inspect absent.onnx", "absent.onnx: cannot read the file: No such file");
+  expect_failure(2, "inspect half.onnx", "half.onnx: the file is cut short");
+  expect_failure(2, "inspect pointer.onnx", "Git LFS pointer");
+  expect_failure(2, "inspect loop.onnx", "cycle");
+}
+
+TEST_F(Program, AWrongShapeOrTypeExitsWith2) {
+  write("wide.npy", {data_types::f32, {1, 4}}, {1, 2, 3, 4});
+  write("whole.npy", {data_types::i64, {1, 3}}, {1, 2, 3});
+  write("clash.onnx",
+        {.inputs = {value("x", f32, {2, 3})}, .nodes = {node("MatMul", {"x", "x"}, {"y"}, {}, "square")}});
+  expect_failure(2, "run net.onnx -i wide.npy",
+                 R"(wide.npy: it holds f32 1x4, but the input "x" is f32 [batch]x3)");
+  expect_failure(2, "run net.onnx -i x=whole.npy", "it holds i64 1x3");
+  expect_failure(2, "run clash.onnx -i x.npy", "square");
+}
+
+TEST_F(Program, UnknownOperatorsAreAllListedAndExitWith3) {
+  write("odd.onnx", {.inputs = {value("x", f32, {1})},
+                     .nodes = {node("Foo", {"x"}, {"z"}), node("Bar", {"z"}, {"y"}, {}, "\x1b[2J")}});
+  expect_failure(3, "inspect odd.onnx",
+                 "  the operator Bar (node \" [2J\")\n  the operator Foo (node \"z\")\n");
+}
+
+TEST_F(Program, AMissingDeviceExitsWith4) {
+  expect_failure(4, "run net.onnx -i x.npy --device opencl:99", "opencl:99");
+  expect_failure(4, "run net.onnx -i x.npy", "opencl:98", "CLINFER_DEVICE=opencl:98");
+}
+
+TEST_F(Program, SaysWhenThereIsNoDriver) {
+  fs::create_directory(folder / "vendors");
+  const std::string environment = "-u OCL_ICD_FILENAMES -u CLINFER_DEVICE OCL_ICD_VENDORS=vendors";
+  expect_failure(4, "run net.onnx -i x.npy", "OpenCL driver", environment);
+  const outcome listing = call("devices --json", environment);
+  EXPECT_EQ(listing.status, 0);
+  EXPECT_EQ(listing.output, "[]\n");
+  EXPECT_THAT(listing.errors, HasSubstr("OpenCL driver"));
+}
+
+TEST_F(Program, ListsDevices) {
+  EXPECT_THAT(
+      output_of("devices --json"),
+      ContainsRegex("\"id\": \"opencl:0\",\n *\"name\": \".+\",\n *\"type\": \"(gpu|cpu|accelerator)\""));
+}
+
+TEST_F(Program, SurvivesAnOutputThatTakesNothing) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  close(ends[0]);
+  EXPECT_EQ(call(fmt::format("devices >&{}", ends[1])).status, 0);
+  close(ends[1]);
+  expect_failure(2, "devices >/dev/full", "cannot write to standard output");
+}
+
+TEST_F(Program, RunWritesOutputsAndPrintsClasses) {
+  folder.write("labels.txt", "ant\r\nbumble bee\r\ncat\r\n");
+  const outcome result = call("run net.onnx -i x.npy -o results/today --top 2 --labels labels.txt");
+  ASSERT_EQ(result.status, 0) << result.errors;
+  EXPECT_THAT(read("results/today/out_0.npy"), ElementsAre(2, 3, 0, 0, 0, 1));
+  EXPECT_EQ(result.output, R"(item 0:
+1  bumble bee  0.7054
+0  ant         0.2595
+item 1:
+2  cat  0.5761
+0  ant  0.2119
+)");
+}
+
+TEST_F(Program, RunNotesAFallBackToTheCpuAndTakesShapesFromInputs) {
+  write("fold.onnx", {.inputs = {value("x", f32, {2, 3}), value("shape", i64, {1})},
+                      .nodes = {node("Reshape", {"x", "shape"}, {"y"})}});
+  write("shape.npy", {data_types::i32, {1}}, {-1});
+  const outcome result = call("run fold.onnx -i shape=shape.npy -i x.npy", "-u CLINFER_DEVICE");
+  EXPECT_EQ(result.output, "y: f32 6 [1, 3, -5, -1, 0, 2]\n");
+  const bool has_gpu = output_of("devices").find("(gpu)") != std::string::npos;
+  EXPECT_EQ(result.errors.find("using the CPU device") == std::string::npos, has_gpu) << result.errors;
+}
+
+TEST_F(Program, BenchReportsItsTimesAndWritesWhatItTimed) {
+  const std::string report =
+      output_of("bench net.onnx -i x.npy -o timed --runs 3 --warmup 1 --profile --json");
+  EXPECT_THAT(read("timed/out_0.npy"), ElementsAre(2, 3, 0, 0, 0, 1));
+  EXPECT_THAT(report,
+              AllOf(HasSubstr(R"("device": "opencl:)"), HasSubstr(R"("precision": "f32")"),
+                    HasSubstr(R"("launches": 1,)"), HasSubstr(R"("runs": 3,)"), HasSubstr("gflop_per_s")));
+  for (const char* key : {"median_ms", "host_to_host_ms", "build_ms", "device_bytes"}) {
+    EXPECT_THAT(report, ContainsRegex(fmt::format("\"{}\": [0.]*[1-9]", key)));
+  }
+  EXPECT_THAT(report, ContainsRegex("\"kernels_(built|cached)\": 1,"));
+}
+
+TEST_F(Program, InspectShowsWhatWasFused) {
+  EXPECT_THAT(output_of("inspect net.onnx --shape x=2x3"),
+              AllOf(ContainsRegex("f32 .* 2x3 +shift, rectify\n"), ContainsRegex("output +out/0: f32 2x3\n"),
+                    ContainsRegex("launches +1\n")));
+  EXPECT_THAT(
+      output_of("inspect net.onnx --no-optimize --json"),
+      AllOf(HasSubstr(R"("launches": 2,)"), HasSubstr(R"("compute_type": "f32")"), HasSubstr(R"("shift")")));
+}
+
+}  // namespace
+}  // namespace clinfer::test::onnx
