@@ -51,6 +51,8 @@ class host_tensor {
   std::vector<double> reals() const;
   std::vector<std::int64_t> integers() const;
 
+  // With elements of its own.
+  host_tensor clone() const;
   host_tensor with_shape(const tensor& shape) const;
   // Shares the elements if the type is the same.
   host_tensor converted(data_types type) const;

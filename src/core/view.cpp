@@ -105,6 +105,12 @@ view view_of(const layout& description) {
   return normalised(std::move(result));
 }
 
+std::int64_t distinct_elements(const view& elements) {
+  std::int64_t count = 1;
+  for (const view_axis& axis : elements.axes) count *= axis.stride == 0 ? 1 : axis.size;
+  return count;
+}
+
 view permuted(const view& source, std::span<const std::size_t> order) {
   require<internal_error>(std::ranges::is_permutation(order, row_major(source.axes.size()).order),
                           "an order of {} axes is no permutation of the shape {}", order.size(),

@@ -60,6 +60,9 @@ std::int64_t dense_size(const tensor& shape, const arrangement& order);
 std::vector<view_axis> dense_axes(const tensor& shape, const arrangement& order);
 view view_of(const layout& description);
 
+// The elements that it reaches, counting a repeated one once.
+std::int64_t distinct_elements(const view& elements);
+
 view permuted(const view& source, std::span<const std::size_t> order);
 // Adds leading axes and stretches those of size 1, as NumPy does. `shape` must allow that.
 view broadcast_to(const view& source, const tensor& shape);

@@ -1,0 +1,77 @@
+#include "graph/graph.hpp"
+
+#include <utility>
+
+#include "core/errors.hpp"
+#include "core/utility.hpp"
+#include "ops/ops.hpp"
+
+namespace clinfer {
+
+std::string node::description() const {
+  const std::string_view name =
+      std::visit(overloaded{[](const input_node&) { return std::string_view("input"); },
+                            [](const host_tensor&) { return std::string_view("data"); },
+                            [](const weights_node&) { return std::string_view("weights"); },
+                            [](const primitive& operation) { return ops::name_of(operation); }},
+                 kind);
+  return labels.empty() ? std::string(name) : fmt::format("{} \"{}\"", name, labels.front());
+}
+
+node_id graph::add(node added) {
+  nodes.push_back(std::move(added));
+  return nodes.size() - 1;
+}
+
+node_id graph::add_constant(const host_tensor& values, std::vector<std::string> labels) {
+  return add({.kind = values, .labels = std::move(labels), .value = values.description()});
+}
+
+readers::readers(const graph& network) : readers_(network.size()), is_output_(network.size()) {
+  for (node_id id = 0; id < network.size(); ++id) {
+    for (const node_id input : network[id].inputs) {
+      if (readers_[input].empty() || readers_[input].back() != id) readers_[input].push_back(id);
+    }
+  }
+  for (const node_id output : network.outputs) is_output_[output] = true;
+}
+
+graph rewrite(const graph& source, const std::function<node_id(graph&, node, node_id)>& replace) {
+  graph result;
+  std::vector<node_id> successor(source.size());
+  for (node_id id = 0; id < source.size(); ++id) {
+    node renumbered = source[id];
+    for (node_id& input : renumbered.inputs) input = successor[input];
+    try {
+      successor[id] = replace(result, std::move(renumbered), id);
+    } catch (const error&) {
+      rethrow_in(source[id].description());
+    }
+  }
+  for (const node_id output : source.outputs) result.outputs.push_back(successor[output]);
+  return result;
+}
+
+void verify(const graph& network) {
+  for (node_id id = 0; id < network.size(); ++id) {
+    for (const node_id input : network[id].inputs) {
+      require<internal_error>(input < id, "node {} reads the later node {}", id, input);
+    }
+  }
+  for (const node_id output : network.outputs) {
+    require<internal_error>(output < network.size(), "the output {} is no node", output);
+  }
+}
+
+std::string to_string(const graph& network) {
+  std::string text;
+  for (node_id id = 0; id < network.size(); ++id) {
+    text += fmt::format("%{} = {}", id, network[id].description());
+    for (const node_id input : network[id].inputs) text += fmt::format(" %{}", input);
+    text += '\n';
+  }
+  for (const node_id output : network.outputs) text += fmt::format("output %{}\n", output);
+  return text;
+}
+
+}  // namespace clinfer

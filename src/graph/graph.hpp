@@ -1,0 +1,82 @@
+// The compiler's IR: nodes in an order in which they can run, each yielding one value.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "clinfer/topology.hpp"
+#include "core/host_tensor.hpp"
+
+namespace clinfer {
+
+using node_id = std::size_t;
+
+struct input_node {
+  std::size_t index;  // Among the program's inputs.
+};
+
+// A constant that has been packed for the device. The host no longer has its elements.
+struct weights_node {
+  std::size_t index;  // Among the program's weights.
+};
+
+struct node {
+  std::variant<input_node, host_tensor, weights_node, primitive> kind;
+  std::vector<node_id> inputs{};
+  std::vector<std::string> labels{};  // The user's nodes that it stands for.
+  value_type value{};                 // Of an input or a primitive, known only in a plan's graph.
+
+  const host_tensor* constant() const { return std::get_if<host_tensor>(&kind); }
+  const primitive* operation() const { return std::get_if<primitive>(&kind); }
+  template <class Primitive>
+  const Primitive* as() const {
+    return std::get_if<Primitive>(operation());
+  }
+  // As in `convolution "conv1"`.
+  std::string description() const;
+};
+
+struct graph {
+  std::vector<node> nodes;
+  std::vector<node_id> outputs;
+
+  const node& operator[](node_id id) const { return nodes[id]; }
+  std::size_t size() const { return nodes.size(); }
+  node_id add(node added);
+  node_id add_constant(const host_tensor& values, std::vector<std::string> labels = {});
+};
+
+// Inputs come first. Constants share their elements with the topology.
+graph from_topology(const topology& description, std::span<const primitive_id> outputs);
+
+// Who reads each node.
+class readers {
+ public:
+  explicit readers(const graph& network);
+
+  // In the graph's order, each reader once.
+  const std::vector<node_id>& of(node_id id) const { return readers_[id]; }
+  bool is_output(node_id id) const { return is_output_[id]; }
+  // Whether one node reads it, and nothing else needs it.
+  bool has_one(node_id id) const { return readers_[id].size() == 1 && !is_output_[id]; }
+
+ private:
+  std::vector<std::vector<node_id>> readers_;
+  std::vector<bool> is_output_;
+};
+
+// Builds a new graph node by node. `replace` gets each node with its inputs already renumbered, and its id in
+// the old graph; it adds what it likes and returns the node that takes its place. Errors gain the node's
+// name.
+graph rewrite(const graph& source, const std::function<node_id(graph&, node, node_id)>& replace);
+
+// Throws `internal_error` unless every node comes after its inputs.
+void verify(const graph& network);
+// One line a node.
+std::string to_string(const graph& network);
+
+}  // namespace clinfer

@@ -1,0 +1,88 @@
+// What the passes hand to the kernels: fused steps over views of buffers, with no trace of the graph.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "clinfer/primitives.hpp"
+#include "core/host_tensor.hpp"
+#include "core/view.hpp"
+
+namespace clinfer {
+
+// A range of device memory. Its place in `schedule::storages` is the slot by which launches name it.
+struct storage {
+  enum class owner : std::uint8_t {
+    workspace,  // Scratch space, which every step may overwrite.
+    zeros,      // Holds zeros between launches.
+    input,
+    output,
+    weights,
+    constant,
+    arena,
+  };
+
+  owner kind;
+  std::size_t index = 0;                // Which input, output or weights.
+  std::int64_t bytes = 0;               // In the arena.
+  std::optional<host_tensor> values{};  // Of a constant.
+};
+
+inline constexpr std::size_t workspace_slot = 0;
+inline constexpr std::size_t zeros_slot = 1;
+
+struct operand {
+  std::size_t slot = 0;
+  data_types type = data_types::f32;  // As stored.
+  view elements;
+  // Packed weights: the innermost axis is filled up with zeros to a whole block or vector.
+  bool has_zero_tail = false;
+};
+
+// One value in a step's expression, at one point of the step's space.
+struct term {
+  struct head_result {};
+  struct read {
+    std::size_t operand;
+  };
+  // Reads an operand at a further offset: the term's inputs are coordinates on the `indexed` axes.
+  struct lookup {
+    std::size_t operand;
+    std::vector<view_axis> indexed;
+  };
+
+  // A `host_tensor` has one element. A `reduce` runs over the step's reduced axes.
+  std::variant<head_result, read, lookup, host_tensor, activation, eltwise, select, reorder, reduce> kind;
+  std::vector<std::size_t> inputs{};  // Earlier terms.
+  data_types type = data_types::f32;
+};
+
+// One fused kernel: for each point of `space`, it stores the last term in `result`.
+struct step {
+  std::vector<std::string> labels;
+  tensor space;
+
+  // The convolution, matrix product or pooling whose epilogue the terms are.
+  std::optional<primitive> head;
+  std::vector<operand> head_inputs;
+  data_types product_type = data_types::f32;  // What a product may round its operands to.
+
+  std::vector<std::size_t> reduced_axes;
+  std::vector<operand> operands;  // Broadcast to `space`.
+  std::vector<term> terms;
+  operand result;  // Of the shape `space`, or with size 1 on the reduced axes.
+};
+
+struct schedule {
+  std::vector<storage> storages;
+  std::vector<step> steps;
+};
+
+// A step that copies, converting between the two operands' types of one kind.
+step copy_step(const operand& source, const operand& destination, std::vector<std::string> labels);
+
+}  // namespace clinfer

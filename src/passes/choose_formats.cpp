@@ -1,0 +1,146 @@
+#include "passes/choose_formats.hpp"
+
+#include <algorithm>
+
+#include "ops/ops.hpp"
+#include "passes/formats.hpp"
+
+namespace clinfer::passes {
+namespace {
+
+// Exporters chain a handful of views. Looking no further keeps the pass linear in the size of the graph.
+constexpr int longest_view_chain = 8;
+
+bool has_window(const node& which) {
+  return which.as<convolution>() != nullptr || which.as<pooling>() != nullptr;
+}
+
+class format_chooser {
+ public:
+  format_chooser(const graph& network, const plan_request& request)
+      : network_(network), request_(request), uses_(network) {}
+
+  std::vector<arrangement> run(std::span<const std::optional<group>> groups) {
+    for (node_id id = 0; id < network_.size(); ++id) {
+      const node& current = network_[id];
+      const node_id writer = groups[id] ? groups[id]->head.value_or(id) : id;
+      arrangement chosen = natural_format(network_[writer]);
+      if (groups[id] || current.as<concatenation>() != nullptr) chosen = cheapest(id, chosen);
+      formats_.push_back(std::move(chosen));
+    }
+    return std::move(formats_);
+  }
+
+ private:
+  // What the node's own kernel writes best: for most, the format of what they read.
+  arrangement natural_format(const node& current) const {
+    const tensor& shape = current.value.shape;
+    if (const auto* input = std::get_if<input_node>(&current.kind)) {
+      return settled(arrangement_of(request_.inputs[input->index].description.format, shape.rank()), shape);
+    }
+    if (has_window(current)) return activation_format(shape, request_.device);
+    if (current.operation() == nullptr) return row_major(shape.rank());
+
+    switch (ops::role_of(*current.operation())) {
+      case ops::role::view: {
+        const node_id input = current.inputs[0];
+        const auto elements = ops::apply_view(*current.operation(), view_in(input, formats_[input]));
+        return elements ? settled(arrangement_of(*elements), shape) : row_major(shape.rank());
+      }
+      case ops::role::pointwise:
+      case ops::role::reduction:
+      case ops::role::concatenation: {
+        const node_id largest = std::ranges::max(current.inputs, {}, [&](node_id input) {
+          return network_[input].constant() != nullptr ? 0 : network_[input].value.shape.count();
+        });
+        if (network_[largest].value.shape.rank() == shape.rank()) return settled(formats_[largest], shape);
+        return row_major(shape.rank());
+      }
+      default: return row_major(shape.rank());
+    }
+  }
+
+  // The only blocks that the compiler makes are those of the activation format, and they are always full.
+  arrangement settled(const arrangement& order, const tensor& shape) const {
+    if (order.blocks.empty()) return order;
+    const bool blocks_features = shape.rank() >= 3 && order.blocks.back().axis == 1;
+    return blocks_features ? activation_format(shape, request_.device) : row_major(shape.rank());
+  }
+
+  view view_in(node_id id, const arrangement& order) const {
+    return dense_view(network_[id].value.shape, order);
+  }
+
+  arrangement cheapest(node_id id, const arrangement& natural) const {
+    arrangement best = natural;
+    int fewest = count_copies(id, view_in(id, natural), longest_view_chain);
+    if (fewest == 0) return best;
+    for (const arrangement& candidate : wishes(id, longest_view_chain)) {
+      const int copies = count_copies(id, view_in(id, candidate), longest_view_chain);
+      if (copies < fewest) {
+        fewest = copies;
+        best = candidate;
+      }
+    }
+    return best;
+  }
+
+  int count_copies(node_id id, const view& elements, int depth) const {
+    int copies = 0;
+    for (const node_id user : uses_.of(id)) {
+      const primitive& operation = *network_[user].operation();
+      const ops::role role = ops::role_of(operation);
+      if (role == ops::role::view && depth > 0) {
+        const auto seen = ops::apply_view(operation, elements);
+        copies += seen ? count_copies(user, *seen, depth - 1) : 1;
+      } else if (role == ops::role::product || role == ops::role::head) {
+        const std::size_t input = network_[user].inputs[0] == id ? 0 : 1;
+        if (required_format(operation, input, elements, request_.device)) ++copies;
+      }
+    }
+    return copies;
+  }
+
+  // The formats that might spare a reader its copy.
+  std::vector<arrangement> wishes(node_id id, int depth) const {
+    const tensor& shape = network_[id].value.shape;
+    std::vector<arrangement> found;
+    if (shape.rank() >= 3) found.push_back(activation_format(shape, request_.device));
+    found.push_back(row_major(shape.rank()));
+    for (const node_id user : uses_.of(id)) {
+      const auto* operation = network_[user].as<permute>();
+      if (operation == nullptr || depth == 0) continue;
+      const std::vector<std::size_t> source_axis = order_of(*operation, shape.rank());
+      for (arrangement wish : wishes(user, depth - 1)) {
+        for (std::size_t& axis : wish.order) axis = source_axis[axis];
+        for (format_traits::block& block : wish.blocks) block.axis = source_axis[block.axis];
+        found.push_back(std::move(wish));
+      }
+    }
+    return found;
+  }
+
+  const graph& network_;
+  const plan_request& request_;
+  readers uses_;
+  std::vector<arrangement> formats_;
+};
+
+}  // namespace
+
+std::vector<arrangement> choose_formats(const graph& network, std::span<const std::optional<group>> groups,
+                                        const plan_request& request) {
+  return format_chooser(network, request).run(groups);
+}
+
+std::vector<std::size_t> order_of(const permute& operation, std::size_t rank) {
+  std::vector<std::size_t> order(rank);
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    const auto listed =
+        operation.order.empty() ? -1 - static_cast<std::int64_t>(axis) : operation.order[axis];
+    order[axis] = static_cast<std::size_t>(listed < 0 ? listed + static_cast<std::int64_t>(rank) : listed);
+  }
+  return order;
+}
+
+}  // namespace clinfer::passes

@@ -1,0 +1,93 @@
+// Under f16 precision a value is stored in 16 bits if it comes from a product or goes into one. What f16
+// would spoil stays in f32: sums of many terms, masks and other values mixed with f32 inputs or huge
+// constants, and anything computed from integers alone.
+#include <algorithm>
+
+#include "ops/ops.hpp"
+#include "passes/formats.hpp"
+#include "passes/passes.hpp"
+
+namespace clinfer::passes {
+namespace {
+
+// Combining values gives the later of their kinds, except that `exact` does not survive other data.
+enum class origin : std::uint8_t {
+  neutral,  // Constants within f16's range, and what is not a float.
+  narrow,
+  wide,   // In f32, unless a product reads it.
+  exact,  // In f32, and so are the products that read it.
+};
+
+bool is_float(const node& which) {
+  return data_type_traits::is_floating_point(which.value.type);
+}
+
+bool has_role(const node& which, ops::role role) {
+  return which.operation() != nullptr && ops::role_of(*which.operation()) == role;
+}
+
+origin origin_of_leaf(const node& leaf, std::span<const packed_weights> weights) {
+  if (const host_tensor* values = leaf.constant()) return fits_f16(*values) ? origin::neutral : origin::exact;
+  if (const auto* packed = std::get_if<weights_node>(&leaf.kind)) {
+    return weights[packed->index].type == data_types::f16 ? origin::neutral : origin::exact;
+  }
+  return leaf.value.type == data_types::f16 ? origin::narrow : origin::wide;
+}
+
+origin origin_of(const graph& network, const node& current, const std::vector<origin>& origins) {
+  const auto has = [&](origin kind) {
+    return std::ranges::any_of(current.inputs, [&](node_id input) { return origins[input] == kind; });
+  };
+  if (current.as<reorder>() != nullptr) {
+    if (current.value.type == data_types::f16) return origin::narrow;
+    const data_types source = network[current.inputs[0]].value.type;
+    if (source == data_types::i32 || source == data_types::i64) return origin::exact;
+  }
+  if (has(origin::exact)) return has(origin::narrow) || has(origin::wide) ? origin::wide : origin::exact;
+  if (has_role(current, ops::role::product)) return origin::narrow;
+  if (has_role(current, ops::role::reduction) || has(origin::wide)) return origin::wide;
+  return has(origin::narrow) ? origin::narrow : origin::wide;
+}
+
+// Whether a product that multiplies in f16 reads the node, perhaps through views.
+std::vector<bool> find_multiplied(const graph& network, const std::vector<data_types>& product_types) {
+  std::vector<bool> is_multiplied(network.size());
+  for (node_id id = network.size(); id-- > 0;) {
+    const node& current = network[id];
+    const bool passes_on = has_role(current, ops::role::view) || has_role(current, ops::role::concatenation);
+    if (product_types[id] == data_types::f16 || (passes_on && is_multiplied[id])) {
+      for (const node_id input : current.inputs) is_multiplied[input] = true;
+    }
+  }
+  return is_multiplied;
+}
+
+}  // namespace
+
+storage_types choose_types(const graph& network, const target& device,
+                           std::span<const packed_weights> weights) {
+  storage_types types{{}, std::vector(network.size(), data_types::f32)};
+  for (const node& each : network.nodes)
+    types.stored.push_back(is_float(each) ? data_types::f32 : each.value.type);
+  if (device.precision != data_types::f16) return types;
+
+  std::vector<origin> origins(network.size(), origin::neutral);
+  for (node_id id = 0; id < network.size(); ++id) {
+    const node& current = network[id];
+    if (!is_float(current)) continue;
+    origins[id] = current.operation() != nullptr ? origin_of(network, current, origins)
+                                                 : origin_of_leaf(current, weights);
+    if (has_role(current, ops::role::product) && origins[id] == origin::narrow) {
+      types.multiplied[id] = data_types::f16;
+    }
+  }
+  const std::vector<bool> is_multiplied = find_multiplied(network, types.multiplied);
+  for (node_id id = 0; id < network.size(); ++id) {
+    if (origins[id] == origin::narrow || (origins[id] == origin::wide && is_multiplied[id])) {
+      types.stored[id] = data_types::f16;
+    }
+  }
+  return types;
+}
+
+}  // namespace clinfer::passes

@@ -1,0 +1,117 @@
+#include "passes/formats.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace clinfer::passes {
+namespace {
+
+constexpr std::size_t feature_axis = 1;
+constexpr std::int64_t feature_block = 16;
+// An image has too few features to fill a vector, so the first layer reads it in any format and type.
+constexpr std::int64_t most_image_features = 4;
+
+arrangement with_innermost(std::size_t rank, std::size_t axis) {
+  arrangement result = row_major(rank);
+  const auto moved = result.order.begin() + static_cast<std::ptrdiff_t>(axis);
+  std::rotate(moved, moved + 1, result.order.end());
+  return result;
+}
+
+// As many of a CPU tile's vectors as the outputs fill, so that one tile reads its weights as one stream.
+std::int64_t output_block(std::int64_t outputs, const target& device) {
+  std::int64_t block = device.vector_width >= 16 ? 64 : 16;
+  while (block > 16 && outputs % block != 0 && outputs < 8 * block) block /= 2;
+  return block;
+}
+
+arrangement convolution_weights(const convolution& operation, const tensor& shape, const target& device) {
+  arrangement result = with_innermost(shape.rank(), feature_axis);
+  const std::int64_t group_outputs = shape[0] / std::max<std::int64_t>(operation.groups, 1);
+  const bool is_depthwise = operation.groups > 1 && group_outputs == 1 && shape[1] == 1;
+  // A vector of outputs must not straddle two blocks.
+  const bool splits_blocks = operation.groups > 1 && group_outputs % feature_block != 0;
+  if (is_depthwise || (device.is_cpu && splits_blocks)) {
+    std::ranges::rotate(result.order, result.order.begin() + 1);
+  } else if (device.is_cpu) {
+    result.blocks = {{0, output_block(group_outputs, device)}};
+  }
+  return result;
+}
+
+arrangement gemm_weights(const gemm& operation, const tensor& shape, const target& device) {
+  const std::size_t depth = shape.rank() - (operation.transpose_b ? 1 : 2);
+  const std::size_t columns = shape.rank() - (operation.transpose_b ? 2 : 1);
+  arrangement result = with_innermost(shape.rank(), depth);
+  if (device.is_cpu) result.blocks = {{columns, output_block(shape[columns], device)}};
+  return result;
+}
+
+bool has_blocks(const view& elements, std::optional<std::size_t> allowed = std::nullopt) {
+  for (std::size_t axis = 0; axis < elements.axes.size(); ++axis) {
+    if (axis != allowed && elements.axes[axis].block != 0) return true;
+  }
+  return false;
+}
+
+bool is_contiguous(const view_axis& axis) {
+  return axis.size == 1 || axis.stride == 1;
+}
+
+bool is_image(const primitive& reader, std::size_t input, const view& elements) {
+  return input == 0 && !std::holds_alternative<gemm>(reader) &&
+         elements.axes[feature_axis].size <= most_image_features;
+}
+
+}  // namespace
+
+arrangement activation_format(const tensor& shape, const target& device) {
+  if (device.is_cpu && shape.feature() % feature_block == 0) {
+    return {row_major(shape.rank()).order, {{feature_axis, feature_block}}};
+  }
+  return with_innermost(shape.rank(), feature_axis);
+}
+
+arrangement weights_format(const primitive& product, const tensor& shape, const target& device) {
+  if (const auto* operation = std::get_if<convolution>(&product)) {
+    return convolution_weights(*operation, shape, device);
+  }
+  return gemm_weights(std::get<gemm>(product), shape, device);
+}
+
+std::optional<arrangement> required_format(const primitive& reader, std::size_t input, const view& elements,
+                                           const target& device) {
+  const tensor shape = elements.shape();
+  const bool is_gemm = std::holds_alternative<gemm>(reader);
+  const bool has_window =
+      std::holds_alternative<convolution>(reader) || std::holds_alternative<pooling>(reader);
+
+  if (has_window && input == 0) {
+    const bool reads_well = is_image(reader, input, elements) || is_contiguous(elements.axes[feature_axis]);
+    if (reads_well && !has_blocks(elements, feature_axis)) return std::nullopt;
+    return activation_format(shape, device);
+  }
+  if ((has_window || is_gemm) && input == 1) {
+    const std::size_t columns = is_gemm ? shape.rank() - 1 : 0;
+    const bool reads_well = !device.is_cpu || is_contiguous(elements.axes[columns]);
+    if (reads_well && !has_blocks(elements, columns)) return std::nullopt;
+    return weights_format(reader, shape, device);
+  }
+  if (!has_blocks(elements) && (!is_gemm || is_contiguous(elements.axes.back()))) return std::nullopt;
+  return row_major(shape.rank());
+}
+
+bool needs_conversion(const primitive& product, std::size_t input, const operand& stored, data_types type,
+                      const target& device) {
+  return !device.is_cpu && type == data_types::f16 && stored.type != type &&
+         !is_image(product, input, stored.elements);
+}
+
+bool fits_f16(const host_tensor& values) {
+  constexpr float largest = 65504;
+  if (values.type() != data_types::f32) return true;
+  return std::ranges::none_of(values.elements<const float>(),
+                              [](float value) { return std::abs(value) > largest && std::isfinite(value); });
+}
+
+}  // namespace clinfer::passes

@@ -1,0 +1,171 @@
+// Grows each group backwards from its root. A node joins only if all its readers are in the group, so nothing
+// is computed by two kernels and no group can depend on itself.
+#include <algorithm>
+#include <queue>
+#include <set>
+
+#include "ops/ops.hpp"
+#include "passes/passes.hpp"
+
+namespace clinfer::passes {
+namespace {
+
+// These keep a kernel's parameters well inside the 1,024 bytes that every device allows.
+constexpr std::size_t most_operands = 10;
+constexpr std::size_t most_members = 64;
+
+// What a node is to a kernel.
+enum class part : std::uint8_t { none, pointwise, lookup, reduction, head };
+
+part part_of(const node& which) {
+  if (which.operation() == nullptr) return part::none;
+  if (which.as<gather>() != nullptr) return part::lookup;
+  switch (ops::role_of(*which.operation())) {
+    case ops::role::pointwise: return part::pointwise;
+    case ops::role::reduction: return part::reduction;
+    case ops::role::product:
+    case ops::role::head: return part::head;
+    default: return part::none;
+  }
+}
+
+class fuser {
+ public:
+  explicit fuser(const graph& network)
+      : network_(network),
+        uses_(network),
+        root_of_(network.size()),
+        reduction_of_(network.size()),
+        is_epilogue_(network.size()) {
+    for (node_id id = 0; id < network.size(); ++id) classify(id);
+  }
+
+  bool is_free(node_id id) const { return !root_of_[id] && part_of(network_[id]) != part::none; }
+
+  group grow(node_id root, bool optimize) {
+    growing current{.root = root};
+    current.result.space = shape_of(root);
+    join(current, root);
+    // Latest first, so that all readers of a candidate have been decided.
+    while (optimize && !current.candidates.empty()) {
+      const node_id candidate = current.candidates.top();
+      current.candidates.pop();
+      if (can_join(current, candidate)) join(current, candidate);
+    }
+    std::ranges::sort(current.result.members);
+    return current.result;
+  }
+
+ private:
+  struct growing {
+    node_id root;
+    group result{};
+    std::optional<node_id> reduction{};  // Any other must be like it.
+    std::priority_queue<node_id> candidates{};
+    std::set<node_id> operands{};
+  };
+
+  const tensor& shape_of(node_id id) const { return network_[id].value.shape; }
+  const tensor& space_of(node_id reduction) const { return shape_of(network_[reduction].inputs[0]); }
+
+  void classify(node_id id) {
+    const part kind = part_of(network_[id]);
+    is_epilogue_[id] = kind == part::head;
+    if (kind == part::reduction) reduction_of_[id] = id;
+    if (kind != part::pointwise) return;
+    for (const node_id input : network_[id].inputs) {
+      if (shape_of(input) != shape_of(id)) continue;
+      if (!reduction_of_[id]) reduction_of_[id] = reduction_of_[input];
+      if (is_epilogue_[input] && uses_.has_one(input)) is_epilogue_[id] = true;
+    }
+  }
+
+  void join(growing& current, node_id id) {
+    const part kind = part_of(network_[id]);
+    root_of_[id] = current.root;
+    current.result.members.push_back(id);
+    current.operands.erase(id);
+    if (kind == part::head) {
+      current.result.head = id;
+      return;
+    }
+    if (kind == part::reduction) {
+      const auto& axes = network_[id].as<reduce>()->axes;
+      current.reduction = id;
+      current.result.space = space_of(id);
+      current.result.reduced_axes.assign(axes.begin(), axes.end());
+    }
+    for (const node_id input : network_[id].inputs) {
+      if (current.operands.insert(input).second && kind != part::lookup) current.candidates.push(input);
+    }
+  }
+
+  bool can_join(const growing& current, node_id id) const {
+    const auto computes_inline = [&](node_id reader) {
+      const part kind = part_of(network_[reader]);
+      return root_of_[reader] == current.root && (kind == part::pointwise || kind == part::reduction);
+    };
+    if (!is_free(id) || uses_.is_output(id) || !std::ranges::all_of(uses_.of(id), computes_inline))
+      return false;
+    if (current.result.members.size() >= most_members || !has_room(current, id)) return false;
+
+    const bool fills_space = shape_of(id) == current.result.space;
+    switch (part_of(network_[id])) {
+      case part::head: return fills_space && !current.result.head && !current.reduction;
+      case part::reduction: return admits(current, id);
+      case part::lookup: return fills_space;
+      default:
+        // A reduction may read its input several times, whereas an epilogue is free.
+        if (current.reduction && is_epilogue_[id]) return false;
+        return fills_space || (reduction_of_[id] && admits(current, *reduction_of_[id]));
+    }
+  }
+
+  bool has_room(const growing& current, node_id id) const {
+    const auto is_tensor = [&](node_id operand) {
+      return network_[operand].constant() == nullptr || shape_of(operand).count() != 1;
+    };
+    if (part_of(network_[id]) == part::head) return true;
+    const auto count = std::ranges::count_if(current.operands, is_tensor) - 1 +
+                       std::ranges::count_if(network_[id].inputs, is_tensor);
+    return static_cast<std::size_t>(count) <= most_operands;
+  }
+
+  // Whether the group's kernel can run this reduction, and spread its result over the group's space.
+  bool admits(const growing& current, node_id reduction) const {
+    if (current.result.head) return false;
+    if (current.reduction) {
+      const node& first = network_[*current.reduction];
+      return space_of(reduction) == current.result.space && shape_of(reduction) == first.value.shape &&
+             data_type_traits::is_floating_point(first.value.type) &&
+             data_type_traits::is_floating_point(network_[reduction].value.type) && !is_long(reduction);
+    }
+    if (current.result.space == shape_of(reduction)) return true;
+    return current.result.space == space_of(reduction) && !is_long(reduction);
+  }
+
+  // A few long rows would leave most of a device idle. Alone, such a reduction can be cut into parts.
+  bool is_long(node_id reduction) const {
+    const std::int64_t rows = shape_of(reduction).count();
+    return space_of(reduction).count() / rows > 4096 * std::max<std::int64_t>(rows, 8);
+  }
+
+  const graph& network_;
+  readers uses_;
+  std::vector<std::optional<node_id>> root_of_;
+  std::vector<std::optional<node_id>> reduction_of_;  // The reduction whose result a node works on.
+  std::vector<bool> is_epilogue_;                     // Whether it can be computed in a head's kernel.
+};
+
+}  // namespace
+
+std::vector<std::optional<group>> fuse(const graph& network, bool optimize) {
+  fuser state(network);
+  std::vector<std::optional<group>> groups(network.size());
+  for (node_id id = network.size(); id-- > 0;) {
+    if (state.is_free(id)) groups[id] = state.grow(id, optimize);
+  }
+  return groups;
+}
+
+}  // namespace clinfer::passes

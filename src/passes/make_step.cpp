@@ -1,0 +1,112 @@
+#include "passes/make_step.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "core/errors.hpp"
+
+namespace clinfer::passes {
+namespace {
+
+class step_writer {
+ public:
+  step_writer(const graph& network, const operand_source& find, step& result)
+      : network_(network), find_(find), step_(result) {}
+
+  void add_head(node_id id) {
+    step_.head = *network_[id].operation();
+    for (std::size_t input = 0; input < network_[id].inputs.size(); ++input) {
+      step_.head_inputs.push_back(find_(id, input));
+    }
+    terms_[id] = add({.kind = term::head_result{}, .type = network_[id].value.type});
+  }
+
+  void add_member(node_id id) {
+    const node& member = network_[id];
+    if (const auto* operation = member.as<gather>()) {
+      terms_[id] = add_gather(id, *operation);
+      return;
+    }
+    term computed{.kind = term::head_result{}, .type = member.value.type};
+    std::visit(
+        [&](const auto& operation) {
+          if constexpr (std::is_assignable_v<decltype(term::kind)&, decltype(operation)>) {
+            computed.kind = operation;
+          } else {
+            fail<internal_error>("{} is no part of an expression", member.description());
+          }
+        },
+        *member.operation());
+    for (std::size_t input = 0; input < member.inputs.size(); ++input) {
+      computed.inputs.push_back(term_of(id, input));
+    }
+    terms_[id] = add(std::move(computed));
+  }
+
+ private:
+  std::size_t add(term added) {
+    step_.terms.push_back(std::move(added));
+    return step_.terms.size() - 1;
+  }
+
+  std::size_t add_operand(operand added) {
+    added.elements = broadcast_to(added.elements, step_.space);
+    step_.operands.push_back(std::move(added));
+    return step_.operands.size() - 1;
+  }
+
+  std::size_t term_of(node_id reader, std::size_t input) {
+    const node_id id = network_[reader].inputs[input];
+    if (const auto found = terms_.find(id); found != terms_.end()) return found->second;
+    const node& source = network_[id];
+    if (source.constant() != nullptr && source.constant()->count() == 1) {
+      return terms_[id] = add({.kind = *source.constant(), .type = source.value.type});
+    }
+    return terms_[id] =
+               add({.kind = term::read{add_operand(find_(reader, input))}, .type = source.value.type});
+  }
+
+  // The result's axes are the data's, with those of the indices in place of the one that they index.
+  std::size_t add_gather(node_id id, const gather& operation) {
+    operand data = find_(id, 0);
+    operand indices = find_(id, 1);
+    std::vector<view_axis>& axes = data.elements.axes;
+    const auto place = axes.begin() + operation.axis;
+    const view_axis indexed = *place;
+    const std::size_t index_rank = indices.elements.axes.size();
+    indices.elements.axes.resize(index_rank + static_cast<std::size_t>(axes.end() - place) - 1);
+    axes.insert(axes.erase(place), index_rank, view_axis{});
+
+    const std::size_t index = add({.kind = term::read{add_operand(indices)}, .type = indices.type});
+    return add({term::lookup{add_operand(data), {indexed}}, {index}, network_[id].value.type});
+  }
+
+  const graph& network_;
+  const operand_source& find_;
+  step& step_;
+  std::map<node_id, std::size_t> terms_;
+};
+
+}  // namespace
+
+step make_step(const graph& network, const group& fused, const operand_source& find, const operand& result) {
+  step made;
+  made.space = fused.space;
+  made.reduced_axes = fused.reduced_axes;
+  made.result = result;
+  step_writer writer(network, find, made);
+  for (const node_id member : fused.members) {
+    for (const std::string& label : network[member].labels) {
+      if (std::ranges::find(made.labels, label) == made.labels.end()) made.labels.push_back(label);
+    }
+    if (member == fused.head) {
+      writer.add_head(member);
+    } else {
+      writer.add_member(member);
+    }
+  }
+  return made;
+}
+
+}  // namespace clinfer::passes

@@ -1,0 +1,52 @@
+// The passes, each in a file of its name. pipeline.cpp calls them in order.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "graph/graph.hpp"
+#include "graph/schedule.hpp"
+#include "passes/pipeline.hpp"
+
+namespace clinfer::passes {
+
+// For a program: these need no input shape.
+
+// Inputs always stay.
+graph drop_dead_nodes(const graph& network);
+graph fold_constants(const graph& network);
+graph merge_equal_nodes(const graph& network);
+// Moves a batch norm, or a factor for each feature, into the constant weights of the convolution before it.
+graph fold_scales(const graph& network);
+// Replaces the constant weights of products by weights nodes.
+graph pack_weights(const graph& network, const target& device, const weights_sink& keep);
+
+// For a plan.
+
+// Gives every node its type and shape, folds what the shapes decide, and leaves only core primitives.
+graph specialise(const graph& network, std::span<const plan_input> inputs);
+
+struct storage_types {
+  std::vector<data_types> stored;      // For each node, in case it is stored.
+  std::vector<data_types> multiplied;  // For each product, what it may round its operands to.
+};
+storage_types choose_types(const graph& network, const target& device,
+                           std::span<const packed_weights> weights);
+
+// The nodes that one kernel computes. Only the last, its root, is stored.
+struct group {
+  std::vector<node_id> members;  // In the graph's order.
+  std::optional<node_id> head;
+  tensor space;
+  std::vector<std::size_t> reduced_axes;
+};
+// The group of each node that is a root. Without `optimize` each has one member.
+std::vector<std::optional<group>> fuse(const graph& network, bool optimize);
+
+// Chooses each stored value's format and place, so that views and concatenations copy as little as they can.
+schedule place_values(const graph& network, std::span<const std::optional<group>> groups,
+                      const storage_types& types, const plan_request& request);
+
+}  // namespace clinfer::passes

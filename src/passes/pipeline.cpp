@@ -1,0 +1,85 @@
+#include "passes/pipeline.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/errors.hpp"
+#include "ops/ops.hpp"
+#include "passes/passes.hpp"
+
+namespace clinfer::passes {
+namespace {
+
+// The user may change or free a topology's constants once the program is built.
+graph own_constants(graph network) {
+  for (node& each : network.nodes) {
+    if (const host_tensor* shared = each.constant()) each.kind = shared->clone();
+  }
+  return network;
+}
+
+}  // namespace
+
+bool plan_input::operator==(const plan_input& other) const {
+  return description == other.description && values.has_value() == other.values.has_value() &&
+         (!values || std::ranges::equal(values->bytes(), other.values->bytes()));
+}
+
+graph compile_program(graph network, const target& device, const weights_sink& keep) {
+  // Dropping dead nodes after each pass keeps the counts of readers true, and frees replaced constants.
+  const auto apply = [&](const auto& pass) {
+    network = drop_dead_nodes(pass(network));
+    verify(network);
+  };
+  network = drop_dead_nodes(network);
+  apply(fold_constants);
+  if (device.optimize) {
+    apply(merge_equal_nodes);
+    apply(fold_scales);
+  }
+  apply([&](const graph& source) { return pack_weights(source, device, keep); });
+  return own_constants(std::move(network));
+}
+
+std::vector<bool> find_bound_inputs(const graph& program, std::size_t count) {
+  std::vector<bool> is_needed(program.size());
+  std::vector<bool> is_bound(count);
+  for (node_id id = program.size(); id-- > 0;) {
+    const node& current = program[id];
+    if (const auto* input = std::get_if<input_node>(&current.kind)) is_bound[input->index] = is_needed[id];
+    if (current.operation() == nullptr || current.as<shape_of>() != nullptr) continue;
+    const std::size_t first = is_needed[id] ? 0 : ops::operand_limit(*current.operation());
+    for (std::size_t input = first; input < current.inputs.size(); ++input) {
+      is_needed[current.inputs[input]] = true;
+    }
+  }
+  return is_bound;
+}
+
+void check_shapes(const graph& program, std::span<const plan_input> inputs) {
+  specialise(program, inputs);
+}
+
+compiled_plan compile_plan(const graph& program, const plan_request& request) {
+  graph network = drop_dead_nodes(specialise(program, request.inputs));
+  if (request.device.optimize) network = merge_equal_nodes(network);
+  verify(network);
+
+  compiled_plan plan;
+  for (std::size_t index = 0; index < network.outputs.size(); ++index) {
+    plan.outputs.push_back(layout_of(request.outputs[index], network[network.outputs[index]].value));
+  }
+  const storage_types types = choose_types(network, request.device, request.weights);
+  plan.work = place_values(network, fuse(network, request.device.optimize), types, request);
+  return plan;
+}
+
+layout layout_of(const plan_output& output, const value_type& value) {
+  try {
+    return {value.type, output.format, value.shape, output.margins};
+  } catch (const error&) {
+    rethrow_in(fmt::format("output \"{}\"", output.id));
+  }
+}
+
+}  // namespace clinfer::passes

@@ -1,0 +1,74 @@
+// The compiler's two stages: once for a program, and then once for each set of input shapes.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "clinfer/layout.hpp"
+#include "graph/graph.hpp"
+#include "graph/schedule.hpp"
+
+namespace clinfer::passes {
+
+// All that the passes know of the device and the options.
+struct target {
+  bool is_cpu = false;
+  int vector_width = 1;
+  data_types precision = data_types::f32;
+  bool optimize = true;
+};
+
+struct packed_weights {
+  data_types type;
+  view elements;
+};
+
+// Takes the bytes of some weights, and returns their index.
+using weights_sink = std::function<std::size_t(const packed_weights&, std::span<const std::byte>)>;
+
+// The result shares no elements with `network`.
+graph compile_program(graph network, const target& device, const weights_sink& keep);
+
+// Which of a program's `count` inputs decide a shape by their values.
+std::vector<bool> find_bound_inputs(const graph& program, std::size_t count);
+
+struct plan_input {
+  layout description;
+  std::optional<host_tensor> values{};  // Of a bound input.
+
+  bool operator==(const plan_input& other) const;
+};
+
+// How the user wants an output.
+struct plan_output {
+  primitive_id id;
+  clinfer::format format{};
+  padding margins{};
+
+  bool operator==(const plan_output&) const = default;
+};
+
+struct plan_request {
+  target device;
+  std::span<const packed_weights> weights;
+  std::span<const plan_input> inputs;
+  std::span<const plan_output> outputs;
+};
+
+// Throws what `compile_plan` would about types and shapes, at a fraction of the cost.
+void check_shapes(const graph& program, std::span<const plan_input> inputs);
+
+struct compiled_plan {
+  schedule work;
+  std::vector<layout> outputs;
+};
+compiled_plan compile_plan(const graph& program, const plan_request& request);
+
+// The layout of an output of this type and shape.
+layout layout_of(const plan_output& output, const value_type& value);
+
+}  // namespace clinfer::passes

@@ -1,0 +1,237 @@
+// First, from the outputs back, values are promised places in their readers' buffers: an output's buffer, or
+// a part of a concatenation. Then, from the inputs on, the rest get buffers of their own and the steps are
+// written.
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "ops/ops.hpp"
+#include "passes/choose_formats.hpp"
+#include "passes/formats.hpp"
+#include "passes/make_step.hpp"
+#include "passes/passes.hpp"
+
+namespace clinfer::passes {
+namespace {
+
+// The view that a node's input must have for the node to have `elements` without a copy.
+std::optional<view> invert_view(const node& current, const view& elements, const tensor& input_shape) {
+  if (current.as<reshape>() != nullptr) return reshaped(elements, input_shape);
+  const auto* operation = current.as<permute>();
+  if (operation == nullptr) return std::nullopt;
+  view source = elements;
+  const std::vector<std::size_t> order = order_of(*operation, input_shape.rank());
+  for (std::size_t axis = 0; axis < order.size(); ++axis) source.axes[order[axis]] = elements.axes[axis];
+  return source;
+}
+
+bool is_same_place(const operand& left, const operand& right) {
+  const auto same_axis = [](const view_axis& one, const view_axis& other) {
+    return one.size == 1 || one == other;
+  };
+  return left.slot == right.slot && left.elements.offset == right.elements.offset &&
+         std::ranges::equal(left.elements.axes, right.elements.axes, same_axis);
+}
+
+class placer {
+ public:
+  placer(const graph& network, std::span<const std::optional<group>> groups, const storage_types& types,
+         const plan_request& request)
+      : network_(network),
+        groups_(groups),
+        types_(types),
+        request_(request),
+        uses_(network),
+        formats_(choose_formats(network, groups, request)),
+        places_(network.size()),
+        is_alias_(network.size()) {
+    work_.storages = {{storage::owner::workspace}, {storage::owner::zeros}};
+  }
+
+  schedule run() {
+    std::vector<operand> outputs;
+    for (std::size_t index = 0; index < network_.outputs.size(); ++index) {
+      outputs.push_back(add_output(index));
+      offer(network_.outputs[index], outputs.back(), true);
+    }
+    for (node_id id = network_.size(); id-- > 0;) offer_to_inputs(id);
+    for (node_id id = 0; id < network_.size(); ++id) compute(id);
+    for (std::size_t index = 0; index < outputs.size(); ++index) {
+      deliver(network_.outputs[index], outputs[index], {request_.outputs[index].id});
+    }
+    return std::move(work_);
+  }
+
+ private:
+  std::size_t add_storage(storage added) {
+    work_.storages.push_back(std::move(added));
+    return work_.storages.size() - 1;
+  }
+
+  operand allocate(data_types type, const tensor& shape, const arrangement& order) {
+    const auto bytes = dense_size(shape, order) * static_cast<std::int64_t>(data_type_traits::size_of(type));
+    return {add_storage({.kind = storage::owner::arena, .bytes = bytes}), type, dense_view(shape, order)};
+  }
+
+  operand allocate(node_id id) { return allocate(types_.stored[id], network_[id].value.shape, formats_[id]); }
+
+  operand add_output(std::size_t index) {
+    const layout description = layout_of(request_.outputs[index], network_[network_.outputs[index]].value);
+    const operand output{add_storage({storage::owner::output, index}), description.data_type,
+                         view_of(description)};
+    if (description.get_linear_size() != description.count()) {
+      step fill;
+      fill.labels = {request_.outputs[index].id};
+      fill.space = {description.get_linear_size()};
+      fill.terms = {{.kind = host_tensor::scalar(output.type, description.data_padding.filling_value()),
+                     .type = output.type}};
+      fill.result = {output.slot, output.type, dense_view(fill.space, row_major(1))};
+      work_.steps.push_back(std::move(fill));
+    }
+    return output;
+  }
+
+  // A value takes the first place that it is offered, unless that would round it for its other readers.
+  bool offer(node_id id, const operand& place, bool is_output = false) {
+    const bool keeps_precision =
+        is_output || place.type == types_.stored[id] || place.type == data_types::f32 || uses_.has_one(id);
+    if (places_[id] || network_[id].operation() == nullptr || !keeps_precision) return false;
+    places_[id] = place;
+    return true;
+  }
+
+  void offer_to_inputs(node_id id) {
+    const node& current = network_[id];
+    if (current.as<concatenation>() != nullptr) {
+      if (!places_[id]) places_[id] = allocate(id);
+      if (!request_.device.optimize) return;
+      const std::vector<operand> parts = parts_of(id);
+      for (std::size_t input = 0; input < parts.size(); ++input) offer(current.inputs[input], parts[input]);
+    } else if (places_[id] && !groups_[id] && request_.device.optimize) {
+      const node_id input = current.inputs[0];
+      const auto elements = invert_view(current, places_[id]->elements, network_[input].value.shape);
+      is_alias_[id] = elements && offer(input, {places_[id]->slot, places_[id]->type, *elements});
+    }
+  }
+
+  std::vector<operand> parts_of(node_id joined) const {
+    const auto axis = static_cast<std::size_t>(network_[joined].as<concatenation>()->axis);
+    const operand& whole = *places_[joined];
+    std::vector<operand> parts;
+    std::int64_t start = 0;
+    for (const node_id input : network_[joined].inputs) {
+      const std::int64_t size = network_[input].value.shape[axis];
+      parts.push_back({whole.slot, whole.type, *cropped(whole.elements, axis, start, size)});
+      start += size;
+    }
+    return parts;
+  }
+
+  // Leaves get their storage when they are first read, so that unused and inlined constants take none.
+  const operand& place_of(node_id id) {
+    if (places_[id]) return *places_[id];
+    const node& leaf = network_[id];
+    if (const auto* input = std::get_if<input_node>(&leaf.kind)) {
+      const layout& given = request_.inputs[input->index].description;
+      places_[id] = {add_storage({storage::owner::input, input->index}), given.data_type, view_of(given)};
+    } else if (const auto* weights = std::get_if<weights_node>(&leaf.kind)) {
+      const packed_weights& packed = request_.weights[weights->index];
+      places_[id] = {add_storage({storage::owner::weights, weights->index}), packed.type, packed.elements,
+                     true};
+    } else {
+      const tensor& shape = leaf.value.shape;
+      places_[id] = {add_storage({.kind = storage::owner::constant, .values = *leaf.constant()}),
+                     leaf.value.type, dense_view(shape, row_major(shape.rank()))};
+    }
+    return *places_[id];
+  }
+
+  void compute(node_id id) {
+    const node& current = network_[id];
+    if (groups_[id]) {
+      if (!places_[id]) places_[id] = allocate(id);
+      const auto find = [&](node_id reader, std::size_t input) { return input_of(reader, input); };
+      step made = make_step(network_, *groups_[id], find, *places_[id]);
+      if (groups_[id]->head) made.product_type = types_.multiplied[*groups_[id]->head];
+      work_.steps.push_back(std::move(made));
+    } else if (current.as<concatenation>() != nullptr) {
+      const std::vector<operand> parts = parts_of(id);
+      for (std::size_t input = 0; input < parts.size(); ++input) {
+        deliver(current.inputs[input], parts[input], current.labels);
+      }
+    } else if (current.operation() != nullptr && ops::role_of(*current.operation()) == ops::role::view) {
+      if (!is_alias_[id]) compute_view(id);
+    }
+  }
+
+  void compute_view(node_id id) {
+    const node& current = network_[id];
+    const node_id input = current.inputs[0];
+    operand seen = place_of(input);
+    std::optional<view> elements = ops::apply_view(*current.operation(), seen.elements);
+    if (!elements) {
+      seen = copy_of(input, seen.type, row_major(network_[input].value.shape.rank()), current.labels);
+      elements = ops::apply_view(*current.operation(), seen.elements);
+    }
+    seen.elements = *elements;
+    if (places_[id]) {
+      work_.steps.push_back(copy_step(seen, *places_[id], current.labels));
+    } else {
+      places_[id] = std::move(seen);
+    }
+  }
+
+  void deliver(node_id id, const operand& destination, const std::vector<std::string>& labels) {
+    if (network_[id].value.shape.count() == 0 || is_same_place(place_of(id), destination)) return;
+    work_.steps.push_back(copy_step(place_of(id), destination, labels));
+  }
+
+  operand input_of(node_id reader, std::size_t input) {
+    const node_id id = network_[reader].inputs[input];
+    const operand stored = place_of(id);
+    const primitive& operation = *network_[reader].operation();
+    const ops::role role = ops::role_of(operation);
+    if ((role != ops::role::product && role != ops::role::head) || stored.has_zero_tail) return stored;
+
+    const bool converts =
+        needs_conversion(operation, input, stored, types_.multiplied[reader], request_.device);
+    std::optional<arrangement> order = required_format(operation, input, stored.elements, request_.device);
+    if (!order && !converts) return stored;
+    if (!order) order = arrangement_of(stored.elements);
+    return copy_of(id, converts ? types_.multiplied[reader] : stored.type, *order, network_[reader].labels);
+  }
+
+  // Readers that need the same copy share it.
+  operand copy_of(node_id id, data_types type, const arrangement& order,
+                  const std::vector<std::string>& labels) {
+    const tensor& shape = network_[id].value.shape;
+    const view wanted = dense_view(shape, order);
+    std::vector<operand>& known = copies_[id];
+    for (const operand& copy : known) {
+      if (copy.type == type && copy.elements == wanted) return copy;
+    }
+    known.push_back(allocate(type, shape, order));
+    work_.steps.push_back(copy_step(place_of(id), known.back(), labels));
+    return known.back();
+  }
+
+  const graph& network_;
+  std::span<const std::optional<group>> groups_;
+  const storage_types& types_;
+  const plan_request& request_;
+  readers uses_;
+  std::vector<arrangement> formats_;
+  std::vector<std::optional<operand>> places_;
+  std::vector<bool> is_alias_;  // A view whose input is computed straight into the view's place.
+  std::map<node_id, std::vector<operand>> copies_;
+  schedule work_;
+};
+
+}  // namespace
+
+schedule place_values(const graph& network, std::span<const std::optional<group>> groups,
+                      const storage_types& types, const plan_request& request) {
+  return placer(network, groups, types, request).run();
+}
+
+}  // namespace clinfer::passes
