@@ -1,0 +1,16 @@
+// Depthwise convolution, as an operation for sliding_window.cl.
+
+#define EMPTY 0.0f
+
+FUNCTION pack weights_at(const arguments* args, int z, int y, int x, int feature, int count) {
+  const int tap = z * WEIGHTS_PITCH_Z + y * WEIGHTS_PITCH_Y + x * WEIGHTS_PITCH_X;
+  return load(args->weights, weights_strip(args, tap, feature, count));
+}
+
+FUNCTION real take(real sum, real value, real weight) {
+  return sum + value * weight;
+}
+
+FUNCTION pack conclude(pack sum, int z, int y, int x) {
+  return sum;
+}

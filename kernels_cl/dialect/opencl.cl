@@ -1,0 +1,31 @@
+// The shared dialect as OpenCL C 1.2. Kernels in it use no vector arithmetic and no `half` variables.
+
+#define KERNEL __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
+#define FUNCTION static inline __attribute__((always_inline))
+#define GLOBAL __global
+#define LOCAL __local
+#define RESTRICT restrict
+#define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
+
+#define GROUP_INDEX ((int)get_group_id(0))
+#define LOCAL_INDEX ((int)get_local_id(0))
+#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
+#define LOCAL_STORAGE(name, bytes) __local uint4 name[(bytes) / 16]
+#define LOCAL_ADDRESS(pointer) ((uint)(size_t)(pointer))
+#define ATOMIC_INCREMENT(pointer) atomic_inc(pointer)
+
+#if !PTX_ARCHITECTURE
+FUNCTION float low_half(uint pair) {
+  return vload_half(0, (const half*)&pair);
+}
+FUNCTION float high_half(uint pair) {
+  return vload_half(1, (const half*)&pair);
+}
+FUNCTION uint pair_of_halves(float low, float high) {
+  uint pair;
+  vstore_half(low, 0, (half*)&pair);
+  vstore_half(high, 1, (half*)&pair);
+  return pair;
+}
+#endif

@@ -1,0 +1,14 @@
+// Evaluates the expression at every point. Each work-item takes up to SPAN packs of one row.
+
+KERNEL void map(PARAMETERS) {
+  DECLARE_ARGUMENTS;
+  const uint item = (uint)GROUP_INDEX * GROUP_SIZE + LOCAL_INDEX;
+  if (item >= (uint)args->items) return;
+  const int row = item / (uint)args->spans_per_row;
+  const int first = item % (uint)args->spans_per_row * (SPAN * LANES);
+  for (int index = 0; index < SPAN; ++index) {
+    const int column = first + index * LANES;
+    if (index > 0 && column >= args->columns) break;
+    finish(args, fetch(args, row, 0, column, lanes_left(args->columns - column)));
+  }
+}

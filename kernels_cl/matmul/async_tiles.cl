@@ -1,0 +1,107 @@
+// Feeds NVIDIA's matrix cores: f16 tiles stream into a ring of STAGES stages in local memory by cp.async.
+// A line (a row of the left matrix or a column of the right one) is TILE_DEPTH halves in chunks of 16 bytes,
+// swizzled as wgmma expects, which also frees ldmatrix of bank conflicts.
+
+#define CHUNKS (TILE_DEPTH / 8)
+#define LINE_BYTES (TILE_DEPTH * 2)
+#define LEFT_BYTES (TILE_ROWS * LINE_BYTES)
+#define STAGE_BYTES ((TILE_ROWS + TILE_COLUMNS) * LINE_BYTES)
+// The swizzle repeats at this period, to which the stages are aligned.
+#define SWIZZLE_BYTES 1024
+#define SCRATCH_BYTES (STAGES * STAGE_BYTES + SWIZZLE_BYTES)
+
+#define LINES_PER_PASS (GROUP_SIZE / CHUNKS)
+#define LEFT_PASSES (TILE_ROWS / LINES_PER_PASS)
+#define RIGHT_PASSES (TILE_COLUMNS / LINES_PER_PASS)
+
+FUNCTION uint chunk_offset(uint line, uint chunk) {
+  return line * LINE_BYTES + ((chunk ^ (line / (8 / CHUNKS) % CHUNKS)) << 4);
+}
+
+// The matrix instructions give a work-item two neighbouring columns in every eight. Storing the columns in
+// this order makes four such pairs one pack of eight, so the epilogue stores 16 bytes at a time with no
+// exchange.
+FUNCTION int column_in_line(uint line) {
+  return line / 32 * 32 + line % 8 / 2 * 8 + line % 32 / 8 * 2 + line % 2;
+}
+
+// Sum number `index` (0 to 3) of the instruction's fragment for 16 rows and 8 columns.
+#define FRAGMENT_SUM(sums, row_block, column_block, index) \
+  AT(sums[(row_block) * 2 + (index) / 2][(column_block) / 4], (column_block) % 4 * 2 + (index) % 2)
+
+typedef struct {
+  uint ring;  // Local addresses.
+  uint own_chunk;
+  position rows[LEFT_PASSES];
+  int columns[RIGHT_PASSES];
+} feeder;
+
+FUNCTION feeder make_feeder(const arguments* args, tile own, LOCAL uint4* scratch) {
+  feeder source;
+  const int line = LOCAL_INDEX / CHUNKS;
+  source.ring = (LOCAL_ADDRESS(scratch) + SWIZZLE_BYTES - 1) & ~(SWIZZLE_BYTES - 1u);
+  source.own_chunk = source.ring + chunk_offset(line, LOCAL_INDEX % CHUNKS);
+  UNROLL for (int pass = 0; pass < LEFT_PASSES; ++pass) {
+    source.rows[pass] = locate_tile_row(args, own, line + pass * LINES_PER_PASS);
+  }
+  UNROLL for (int pass = 0; pass < RIGHT_PASSES; ++pass) {
+    source.columns[pass] = locate_tile_column(args, own, column_in_line(line + pass * LINES_PER_PASS));
+  }
+  return source;
+}
+
+// Writes zeros, and reads nothing, if the chunk does not exist.
+FUNCTION void copy_chunk(uint destination, GLOBAL const uchar* data, int place, bool exists) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(destination),
+               "l"((GLOBAL const ushort*)data + place), "r"(exists ? 16 : 0));
+}
+
+FUNCTION void store_chunk(uint destination, pack values) {
+  const float* from = values.lanes;
+  asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(destination),
+               "r"(pair_of_halves(from[0], from[1])), "r"(pair_of_halves(from[2], from[3])),
+               "r"(pair_of_halves(from[4], from[5])), "r"(pair_of_halves(from[6], from[7])));
+}
+
+FUNCTION void feed_left(const arguments* args, tile own, const feeder* source, uint destination, int depth) {
+  const position tap = locate_depth(args, own, depth);
+  UNROLL for (int pass = 0; pass < LEFT_PASSES; ++pass) {
+    const position row = source->rows[pass];
+    const uint chunk = destination + pass * LINES_PER_PASS * LINE_BYTES;
+#if LEFT_IN_VECTORS
+    copy_chunk(chunk, args->left, row.offset + tap.offset, has_depth(depth) & is_inside(row, tap));
+#else
+    pack values;
+    EACH_LANE LANE(values) = left_element(args, own, row, depth + lane);
+    store_chunk(chunk, values);
+#endif
+  }
+}
+
+FUNCTION void feed_right(const arguments* args, const feeder* source, uint destination, int depth) {
+  UNROLL for (int pass = 0; pass < RIGHT_PASSES; ++pass) {
+    const uint chunk = destination + pass * LINES_PER_PASS * LINE_BYTES;
+#if RIGHT_IN_VECTORS
+    copy_chunk(chunk, args->right, source->columns[pass] + right_depth(args, depth), has_depth(depth));
+#else
+    pack values;
+    EACH_LANE LANE(values) = right_element(args, source->columns[pass], depth + lane);
+    store_chunk(chunk, values);
+#endif
+  }
+}
+
+// Starts the copies for one iteration. Past the last it commits an empty group, which keeps the count in
+// step.
+FUNCTION void feed(const arguments* args, tile own, const feeder* source, uint iteration) {
+  if (iteration < ITERATIONS) {
+    const uint destination = source->own_chunk + iteration % STAGES * STAGE_BYTES;
+    const int depth = own.depth + iteration * TILE_DEPTH + LOCAL_INDEX % CHUNKS * 8;
+    feed_left(args, own, source, destination, depth);
+    feed_right(args, source, destination + LEFT_BYTES, depth);
+  }
+  asm volatile("cp.async.commit_group;");
+}
+
+// Waits until this work-item's copies have landed, except those of the last `pending` iterations.
+#define AWAIT_COPIES(pending) asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")

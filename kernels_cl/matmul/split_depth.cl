@@ -1,0 +1,57 @@
+// Split-K: SPLIT work-groups share a tile's depth, and leave their sums in the workspace. One then adds them
+// in a fixed order, so that results repeat bit for bit. Where there is a device-wide fence that is the last
+// to arrive, in the same launch; elsewhere it is a second launch.
+
+#define OWN_QUADS (OWN_ROWS * OWN_PACKS * LANES / 4)
+
+FUNCTION GLOBAL float4* sums_of_part(const arguments* args, tile own, int part) {
+  return (GLOBAL float4*)args->workspace + (own.index * SPLIT + part) * (OWN_QUADS * GROUP_SIZE) +
+         LOCAL_INDEX;
+}
+
+FUNCTION float* own_quad(pack sums[OWN_ROWS][OWN_PACKS], int quad) {
+  const int index = quad / (LANES / 4);
+  return &AT(sums[index / OWN_PACKS][index % OWN_PACKS], quad % (LANES / 4) * 4);
+}
+
+FUNCTION void store_part(const arguments* args, tile own, pack sums[OWN_ROWS][OWN_PACKS]) {
+  UNROLL for (int quad = 0; quad < OWN_QUADS; ++quad) {
+    const float* from = own_quad(sums, quad);
+    const float4 run = {from[0], from[1], from[2], from[3]};
+    sums_of_part(args, own, own.part)[quad * GROUP_SIZE] = run;
+  }
+}
+
+FUNCTION void add_parts(const arguments* args, tile own, pack sums[OWN_ROWS][OWN_PACKS]) {
+  UNROLL_PARTS for (int part = 0; part < SPLIT; ++part) {
+    UNROLL for (int quad = 0; quad < OWN_QUADS; ++quad) {
+#if JOINS_IN_LAUNCH
+      const float4 run = load_coherent(sums_of_part(args, own, part) + quad * GROUP_SIZE);
+#else
+      const float4 run = sums_of_part(args, own, part)[quad * GROUP_SIZE];
+#endif
+      float* to = own_quad(sums, quad);
+      to[0] += run.x;
+      to[1] += run.y;
+      to[2] += run.z;
+      to[3] += run.w;
+    }
+  }
+}
+
+#if JOINS_IN_LAUNCH
+// The last to arrive also puts the counter back to zero, for the next launch.
+FUNCTION bool arrives_last(const arguments* args, tile own, LOCAL int* is_last) {
+  GLOBAL int* arrivals = (GLOBAL int*)args->zeros + own.index;
+  // The barrier orders the whole group's stores before the fence, and the fence before its loads.
+  BARRIER();
+  if (LOCAL_INDEX == 0) {
+    device_fence();
+    *is_last = ATOMIC_INCREMENT(arrivals) == SPLIT - 1;
+    if (*is_last) *arrivals = 0;
+    device_fence();
+  }
+  BARRIER();
+  return *is_last;
+}
+#endif

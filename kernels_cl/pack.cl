@@ -1,0 +1,88 @@
+// A pack is the LANES neighbouring values that one work-item handles together. Code that works on
+// `LANE(pack)` under `EACH_LANE` is a loop over scalars on a GPU, and one vector operation on a CPU device.
+
+#if NATIVE_VECTORS
+
+#define JOIN(name, width) name##width
+#define WITH_WIDTH(name, width) JOIN(name, width)
+#define VECTOR(name) WITH_WIDTH(name, LANES)
+
+typedef VECTOR(float) real;
+typedef VECTOR(long) integer;
+typedef real pack;
+typedef integer integer_pack;
+
+#define EACH_LANE
+#define LANE(values) (values)
+#define AT(values, index) (values)[index]
+// Lane by lane is the rare way here, and not worth its code.
+#define UNROLL_LANES NO_UNROLL
+
+FUNCTION real to_real(integer value) {
+  return VECTOR(convert_float)(value);
+}
+FUNCTION integer to_integer(real value) {
+  return WITH_WIDTH(VECTOR(convert_long), _sat)(value);
+}
+FUNCTION real round_to_half(real value) {
+  VECTOR(ushort) bits;
+  VECTOR(vstore_half)(value, 0, (half*)&bits);
+  return VECTOR(vload_half)(0, (const half*)&bits);
+}
+
+#else
+
+typedef float real;
+typedef long integer;
+typedef struct {
+  real lanes[LANES];
+} pack;
+typedef struct {
+  integer lanes[LANES];
+} integer_pack;
+
+#define EACH_LANE UNROLL for (int lane = 0; lane < LANES; ++lane)
+#define LANE(values) (values).lanes[lane]
+#define AT(values, index) (values).lanes[index]
+#define UNROLL_LANES UNROLL
+
+FUNCTION real to_real(integer value) {
+  return (real)value;
+}
+FUNCTION integer to_integer(real value) {
+  return value != value ? 0L : convert_long_sat(value);
+}
+FUNCTION real round_to_half(real value) {
+  return low_half(pair_of_halves(value, 0.0f));
+}
+
+#endif
+
+FUNCTION pack splat(float value) {
+  pack result;
+  EACH_LANE LANE(result) = (real)value;
+  return result;
+}
+
+FUNCTION integer_pack splat_integer(long value) {
+  integer_pack result;
+  EACH_LANE LANE(result) = (integer)value;
+  return result;
+}
+
+// Conversions to the narrower types. Booleans are the reals 0 and 1.
+FUNCTION real to_boolean(real value) {
+  return value != 0.0f ? (real)1.0f : (real)0.0f;
+}
+FUNCTION integer wrap_to_i8(integer value) {
+  return ((value + 0x80L) & 0xffL) - 0x80L;
+}
+FUNCTION integer wrap_to_u8(integer value) {
+  return value & 0xffL;
+}
+FUNCTION integer wrap_to_i32(integer value) {
+  return (((value & 0xffffffffL) ^ 0x80000000L) - 0x80000000L);
+}
+FUNCTION integer saturate(integer value, long lowest, long highest) {
+  return value < lowest ? (integer)lowest : value > highest ? (integer)highest : value;
+}

@@ -1,0 +1,35 @@
+// The running totals of reductions: reals, or integers if INTEGER_TOTALS.
+
+enum { REDUCE_SUM, REDUCE_PRODUCT, REDUCE_MAX, REDUCE_MIN };
+
+#if INTEGER_TOTALS
+typedef long total;
+typedef integer total_lane;
+typedef integer_pack total_pack;
+#define splat_total splat_integer
+#define LOWEST LONG_MIN
+#define HIGHEST LONG_MAX
+#else
+typedef float total;
+typedef real total_lane;
+typedef pack total_pack;
+#define splat_total splat
+#define LOWEST (-INFINITY)
+#define HIGHEST INFINITY
+#endif
+
+FUNCTION total identity_of(int mode) {
+  return mode == REDUCE_SUM ? 0 : mode == REDUCE_PRODUCT ? 1 : mode == REDUCE_MAX ? LOWEST : HIGHEST;
+}
+
+// A macro, as it serves scalars and lanes. A NaN on either side wins.
+#define COMBINE(mode, left, right)                                                        \
+  ((mode) == REDUCE_SUM       ? (left) + (right)                                          \
+   : (mode) == REDUCE_PRODUCT ? (left) * (right)                                          \
+   : (mode) == REDUCE_MAX     ? ((left) > (right) || (left) != (left) ? (left) : (right)) \
+                              : ((left) < (right) || (left) != (left) ? (left) : (right)))
+
+FUNCTION total_pack combine(int mode, total_pack left, total_pack right) {
+  EACH_LANE LANE(left) = COMBINE(mode, LANE(left), LANE(right));
+  return left;
+}

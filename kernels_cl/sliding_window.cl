@@ -1,0 +1,69 @@
+// Pooling and depthwise convolution. A work-item computes one pack of features at PIXELS neighbouring
+// positions, and reads each input that their windows share once. The operation supplies `EMPTY`, which is
+// both the start and the padding, and `weights_at`, `take` and `conclude`.
+
+#define TILES_X ((OUTPUT_X + PIXELS - 1) / PIXELS)
+#define FEATURE_PACKS ((FEATURES + LANES - 1) / LANES)
+// The taps along x that are read together, and the inputs that they cover.
+#define TAP_RUN (PIXELS > 1 ? WINDOW_X : 1)
+#define INPUT_RUN ((PIXELS - 1) * STRIDE_X + TAP_RUN)
+
+FUNCTION int take_digit(uint* index, uint radix) {
+  const uint digit = *index % radix;
+  *index /= radix;
+  return digit;
+}
+
+KERNEL void sliding_window(PARAMETERS) {
+  DECLARE_ARGUMENTS;
+  uint item = (uint)GROUP_INDEX * GROUP_SIZE + LOCAL_INDEX;
+  if (item >= (uint)args->items) return;
+  // Neighbouring work-items follow the input's order in memory.
+  int feature = FEATURES_INNERMOST ? take_digit(&item, FEATURE_PACKS) * LANES : 0;
+  const int x = take_digit(&item, TILES_X) * PIXELS;
+  const int y = take_digit(&item, OUTPUT_Y);
+  const int z = take_digit(&item, OUTPUT_Z);
+  if (!FEATURES_INNERMOST) feature = take_digit(&item, FEATURE_PACKS) * LANES;
+  const int image = item;
+  const int count = lanes_left(FEATURES - feature);
+
+  pack running[PIXELS];
+  UNROLL for (int pixel = 0; pixel < PIXELS; ++pixel) running[pixel] = splat(EMPTY);
+
+  for (int tap_z = 0; tap_z < WINDOW_Z; ++tap_z) {
+    UNROLL_WINDOW for (int tap_y = 0; tap_y < WINDOW_Y; ++tap_y) {
+      const int input_z = z * STRIDE_Z - PAD_Z + tap_z * DILATION_Z;
+      const int input_y = y * STRIDE_Y - PAD_Y + tap_y * DILATION_Y;
+      const bool has_row = (uint)input_z < INPUT_Z && (uint)input_y < INPUT_Y;
+      const int row = image * INPUT_PITCH_B + input_z * INPUT_PITCH_Z + input_y * INPUT_PITCH_Y;
+
+      UNROLL_WINDOW for (int tap_x = 0; tap_x < WINDOW_X; tap_x += TAP_RUN) {
+        pack inputs[INPUT_RUN];
+        UNROLL for (int index = 0; index < INPUT_RUN; ++index) {
+          const int input_x = x * STRIDE_X - PAD_X + tap_x * DILATION_X + index;
+          inputs[index] = splat(EMPTY);
+          if (has_row && (uint)input_x < INPUT_X) {
+            inputs[index] =
+                load(args->input, input_strip(args, row + input_x * INPUT_PITCH_X, feature, count));
+          }
+        }
+        UNROLL for (int tap = 0; tap < TAP_RUN; ++tap) {
+          const pack weights = weights_at(args, tap_z, tap_y, tap_x + tap, feature, count);
+          UNROLL for (int pixel = 0; pixel < PIXELS; ++pixel) {
+            EACH_LANE {
+              LANE(running[pixel]) =
+                  take(LANE(running[pixel]), LANE(inputs[pixel * STRIDE_X + tap]), LANE(weights));
+            }
+          }
+        }
+      }
+    }
+  }
+
+  const int first_row = ((image * OUTPUT_Z + z) * OUTPUT_Y + y) * OUTPUT_X + x;
+  UNROLL for (int pixel = 0; pixel < PIXELS; ++pixel) {
+    if (OUTPUT_X % PIXELS != 0 && x + pixel >= OUTPUT_X) break;
+    finish(args, fetch(args, first_row + pixel, 0, feature, count),
+           conclude(running[pixel], z, y, x + pixel));
+  }
+}

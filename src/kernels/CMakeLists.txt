@@ -1,0 +1,24 @@
+set(kernel_root ${PROJECT_SOURCE_DIR}/kernels_cl)
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/kernel_files.inc)
+file(GLOB_RECURSE kernel_files CONFIGURE_DEPENDS ${kernel_root}/*.cl)
+add_custom_command(
+  OUTPUT ${embedded}
+  COMMAND ${CMAKE_COMMAND} -DROOT=${kernel_root} -DOUTPUT=${embedded} -P
+          ${PROJECT_SOURCE_DIR}/tools/cmake/embed_kernels.cmake
+  DEPENDS ${kernel_files} ${PROJECT_SOURCE_DIR}/tools/cmake/embed_kernels.cmake
+  COMMENT "Embedding the kernels")
+
+clinfer_layer(kernels USES graph SOURCES ${embedded}
+  expression.cpp
+  indexing.cpp
+  lower.cpp
+  map.cpp
+  product_configs.cpp
+  product_cost.cpp
+  product_kernels.cpp
+  product_library.cpp
+  product_problem.cpp
+  reduce.cpp
+  sliding_window.cpp
+  source_builder.cpp)
+target_include_directories(clinfer_kernels PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,0 +1,264 @@
+#include "kernels/expression.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+#include <set>
+#include <string>
+
+#include "core/errors.hpp"
+#include "core/utility.hpp"
+#include "ops/functions.hpp"
+
+namespace clinfer::kernels {
+namespace {
+
+using ops::computes_as_real;
+
+std::string_view pack_type(data_types type) {
+  return computes_as_real(type) ? "pack" : "integer_pack";
+}
+
+// The kernels have each function twice, and this tells the one for integers.
+std::string_view suffix_of(data_types type) {
+  return computes_as_real(type) ? "" : "_integer";
+}
+
+std::string float_literal(float value) {
+  if (std::isfinite(value)) return fmt::format("{:.9e}f", static_cast<double>(value));
+  return fmt::format("as_float({:#x}u)", std::bit_cast<std::uint32_t>(value));
+}
+
+// Integers compute in 64 bits.
+std::string wrapped(const std::string& value, data_types type) {
+  return computes_as_real(type) || type == data_types::i64 ? value
+                                                           : fmt::format("wrap_to_{}({})", type, value);
+}
+
+std::string converted(const std::string& value, data_types from, data_types to) {
+  const std::string real = computes_as_real(from) ? value : fmt::format("to_real({})", value);
+  if (to == data_types::boolean) return fmt::format("to_boolean({})", real);
+  if (to == data_types::f16) return fmt::format("round_to_half({})", real);
+  if (to == data_types::f32) return real;
+  if (!computes_as_real(from)) return wrapped(value, to);
+  const std::string_view range = to == data_types::i8    ? "-128L, 127L"
+                                 : to == data_types::u8  ? "0L, 255L"
+                                 : to == data_types::i32 ? "-2147483648L, 2147483647L"
+                                                         : "LONG_MIN, LONG_MAX";
+  return fmt::format("saturate(to_integer({}), {})", value, range);
+}
+
+class expression_writer {
+ public:
+  expression_writer(source_builder& source, const step& work, const traversal& walk)
+      : source_(source), work_(work), walk_(walk), varies_by_lane_(work.terms.size()) {}
+
+  void write() {
+    std::string statements;
+    for (std::size_t index = 0; index < work_.terms.size(); ++index) statements += write_term(index);
+    write_fetch();
+    const std::size_t last = work_.terms.size() - 1;
+    const bool reduces = !work_.reduced_axes.empty();
+    source_.append(
+        fmt::format("FUNCTION {} finish(const arguments* args, fetched in{}) {{\n{}  store{}(args->result, "
+                    "in.result, t{});\n{}}}\n",
+                    reduces ? "total_pack" : "void",
+                    reduces      ? ", const total_pack* totals, int stage"
+                    : work_.head ? ", pack head"
+                                 : "",
+                    statements, suffix_of(work_.result.type), last, reduces ? "  return totals[0];\n" : ""));
+  }
+
+ private:
+  // Defines the tensor's strip, and gives the call that finds the present one.
+  std::string locate(const std::string& name, const operand& tensor, std::size_t index) {
+    std::vector<view_axis> others;
+    for (const auto* axes : {&walk_.rows, &walk_.depth}) {
+      for (const joint_axis& axis : *axes) others.push_back(axis[index]);
+    }
+    if (const term::lookup* indexing = lookup_of(index)) {
+      others.insert(others.end(), indexing->indexed.begin(), indexing->indexed.end());
+    }
+    define_strip(source_, name, tensor, walk_.columns[index], others,
+                 std::gcd(walk_.column_step, source_.lanes()));
+    const std::string row = write_offset(source_, "row", walk_.rows, index);
+    return fmt::format("{}_strip(args, 0{}{}, column, count)", name, row,
+                       write_offset(source_, "depth", walk_.depth, index));
+  }
+
+  const term::lookup* lookup_of(std::size_t operand_index) const {
+    for (const term& each : work_.terms) {
+      const auto* found = std::get_if<term::lookup>(&each.kind);
+      if (found != nullptr && found->operand == operand_index) return found;
+    }
+    return nullptr;
+  }
+
+  void write_fetch() {
+    std::string members = "  strip result;\n";
+    std::string body = write_coordinates(source_, "row", walk_.rows);
+    body += write_coordinates(source_, "depth", walk_.depth);
+    source_.output("result", work_.result);
+    body += fmt::format("  fetched in;\n  in.result = {};\n",
+                        locate("result", work_.result, work_.operands.size()));
+    for (std::size_t index = 0; index < work_.operands.size(); ++index) {
+      const operand& tensor = work_.operands[index];
+      const std::string name = fmt::format("operand{}", index);
+      source_.input(name, tensor);
+      std::string value = locate(name, tensor, index);
+      const bool is_looked_up = lookup_of(index) != nullptr;
+      if (!is_looked_up) value = fmt::format("load{}(args->{}, {})", suffix_of(tensor.type), name, value);
+      members += fmt::format("  {} {};\n", is_looked_up ? "strip" : pack_type(tensor.type), name);
+      body += fmt::format("  in.{} = {};\n", name, value);
+    }
+    source_.append(fmt::format(
+        "typedef struct {{\n{}}} fetched;\n\n"
+        "FUNCTION fetched fetch(const arguments* args, uint row, uint depth, int column, int count) {{\n"
+        "{}  return in;\n}}\n",
+        members, body));
+  }
+
+  std::string write_term(std::size_t index) {
+    const term& current = work_.terms[index];
+    varies_by_lane_[index] =
+        std::ranges::any_of(current.inputs, [&](std::size_t input) { return varies_by_lane_[input]; });
+    const auto whole = [&](const std::string& value) {
+      return fmt::format("  const {} t{} = {};\n", pack_type(current.type), index, value);
+    };
+    const auto by_lane = [&](const std::string& value) {
+      return fmt::format("  {0} t{1};\n  EACH_LANE LANE(t{1}) = {2};\n", pack_type(current.type), index,
+                         value);
+    };
+    const auto note_operand = [&](std::size_t operand_index) {
+      const view_axis& axis = walk_.columns[operand_index];
+      if (axis.stride != 0 || axis.block != 0) varies_by_lane_[index] = true;
+    };
+
+    return std::visit(
+        overloaded{
+            [&](const term::head_result&) {
+              varies_by_lane_[index] = true;
+              return whole("head");
+            },
+            [&](const term::read& read) {
+              note_operand(read.operand);
+              return whole(fmt::format("in.operand{}", read.operand));
+            },
+            [&](const term::lookup& lookup) {
+              const bool is_shared = !varies_by_lane_[index];
+              note_operand(lookup.operand);
+              return write_offsets(index, lookup) +
+                     whole(fmt::format("lookup{0}(args->operand{1}, in.operand{1}, offsets{2}, {3})",
+                                       suffix_of(current.type), lookup.operand, index, is_shared));
+            },
+            [&](const host_tensor& value) {
+              return whole(fmt::format("splat{}({})", suffix_of(current.type), source_.scalar(value)));
+            },
+            [&](const activation& function) {
+              return by_lane(call(current, ops::row_of(function.function), "activation",
+                                  "float alpha, float beta",
+                                  float_literal(function.alpha) + ", " + float_literal(function.beta)));
+            },
+            [&](const eltwise& function) {
+              const std::string_view second =
+                  computes_as_real(input_type(current, 0)) ? "real y" : "integer y";
+              return by_lane(call(current, ops::row_of(function.mode), "eltwise", second, input(current, 1)));
+            },
+            [&](const select&) {
+              const std::string condition = computes_as_real(current.type)
+                                                ? input(current, 0) + " != 0.0f"
+                                                : "to_integer(" + input(current, 0) + ") != 0L";
+              return by_lane(fmt::format("{} ? {} : {}", condition, input(current, 1), input(current, 2)));
+            },
+            [&](const reorder&) {
+              return by_lane(converted(input(current, 0), input_type(current, 0), current.type));
+            },
+            [&](const reduce&) {
+              const int stage = stages_++;
+              return fmt::format("  if (stage == {}) return t{};\n", stage, current.inputs[0]) +
+                     by_lane(wrapped(fmt::format("LANE(totals[{}])", stage), current.type));
+            }},
+        current.kind);
+  }
+
+  std::string write_offsets(std::size_t index, const term::lookup& lookup) {
+    if (defined_.insert("lookup").second) source_.include("lookup.cl");
+    std::string sum = "(integer)0L";
+    for (std::size_t axis = 0; axis < lookup.indexed.size(); ++axis) {
+      const view_axis& indexed = lookup.indexed[axis];
+      to_index(indexed.size * indexed.stride);
+      const std::string size = source_.number(indexed.size);
+      sum += fmt::format(" + offset_on_axis({}, {}, {})", input(work_.terms[index], axis), size,
+                         source_.number(indexed.stride));
+    }
+    return fmt::format("  integer_pack offsets{0};\n  EACH_LANE LANE(offsets{0}) = {1};\n", index, sum);
+  }
+
+  // Defines a function of the table where it is first used.
+  std::string call(const term& current, const ops::function_row& row, std::string_view family,
+                   std::string_view parameters, const std::string& arguments) {
+    const data_types type = input_type(current, 0);
+    const std::string name = fmt::format("{}_{}{}", family, row.name, suffix_of(type));
+    if (defined_.insert(name).second) {
+      source_.append(fmt::format("FUNCTION {0} {1}({0} x, {2}) {{ {3} }}\n",
+                                 computes_as_real(type) ? "real" : "integer", name, parameters,
+                                 computes_as_real(type) ? row.real_formula : row.integer_formula));
+    }
+    const std::string value = fmt::format("{}({}, {})", name, input(current, 0), arguments);
+    return computes_as_real(current.type) && !computes_as_real(type) ? fmt::format("to_real({})", value)
+                                                                     : wrapped(value, current.type);
+  }
+
+  static std::string input(const term& current, std::size_t place) {
+    return fmt::format("LANE(t{})", current.inputs[place]);
+  }
+  data_types input_type(const term& current, std::size_t place) const {
+    return work_.terms[current.inputs[place]].type;
+  }
+
+  source_builder& source_;
+  const step& work_;
+  const traversal& walk_;
+  std::vector<bool> varies_by_lane_;
+  std::set<std::string> defined_;
+  int stages_ = 0;
+};
+
+}  // namespace
+
+std::vector<view> views_of(const step& work) {
+  std::vector<view> views;
+  views.reserve(work.operands.size() + 1);
+  for (const operand& each : work.operands) views.push_back(each.elements);
+  views.push_back(broadcast_to(work.result.elements, work.space));
+  return views;
+}
+
+joint_axis take_columns(std::vector<joint_axis>& axes, const step& work) {
+  if (axes.empty()) return joint_axis(work.operands.size() + 1);
+  joint_axis last = std::move(axes.back());
+  axes.pop_back();
+  return last;
+}
+
+traversal traverse_rows(const step& work, std::size_t column_axis) {
+  const std::vector<view> views = views_of(work);
+  std::vector<std::size_t> row_axes(work.space.rank());
+  std::iota(row_axes.begin(), row_axes.end(), 0);
+  std::erase(row_axes, column_axis);
+  std::vector<joint_axis> columns = join_axes(views, std::span(&column_axis, 1));
+  return {join_axes(views, row_axes), {}, take_columns(columns, work)};
+}
+
+double operations_of(const step& work) {
+  const auto functions =
+      std::ranges::count_if(work.terms, [](const term& each) { return !each.inputs.empty(); });
+  return static_cast<double>(functions) * static_cast<double>(work.space.count());
+}
+
+void write_expression(source_builder& source, const step& work, const traversal& walk) {
+  expression_writer(source, work, walk).write();
+}
+
+}  // namespace clinfer::kernels

@@ -1,0 +1,42 @@
+// The one generator for element-wise kernels, epilogues and the two sides of a reduction.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "kernels/indexing.hpp"
+
+namespace clinfer::kernels {
+
+// A step's space as its kernel walks it: two flat indices, and the axis along which packs lie.
+// The tensors of each axis are the step's operands and then its result.
+struct traversal {
+  std::vector<joint_axis> rows;
+  std::vector<joint_axis> depth;
+  joint_axis columns;
+  // Packs start at multiples of this, if not only at those of their length.
+  std::int64_t column_step = 0;
+
+  std::int64_t column_count() const { return columns.front().size; }
+};
+
+// The views of the step's operands and result, over its whole space.
+std::vector<view> views_of(const step& work);
+// Removes the last of `axes` to be a traversal's columns; an axis of size 1 if there is none.
+joint_axis take_columns(std::vector<joint_axis>& axes, const step& work);
+// For a head: packs lie along `column_axis`, and rows are all other axes in the tensor's order.
+traversal traverse_rows(const step& work, std::size_t column_axis);
+
+// The expression's arithmetic operations, counting one for each function at each point.
+double operations_of(const step& work);
+
+// Defines the type `fetched` and two functions, apart so that a kernel can issue many loads before it stores:
+//
+//   fetched fetch(args, row, depth, column, count)   loads one pack of each operand
+//   finish(args, fetched)                            evaluates the terms and stores the last
+//
+// After a head, `finish` also takes the head's pack. With reductions it takes the totals so far and a stage:
+// it returns the pack that this stage reduces, and stores only once the stage is past the last.
+void write_expression(source_builder& source, const step& work, const traversal& walk);
+
+}  // namespace clinfer::kernels

@@ -1,0 +1,183 @@
+#include "kernels/product_configs.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "core/errors.hpp"
+#include "core/utility.hpp"
+
+namespace clinfer::kernels {
+namespace {
+
+constexpr std::array<std::string_view, 5> core_names{"cpu", "wgmma", "mma", "portable", "clblast"};
+
+using enum matrix_core;
+
+// clang-format off
+constexpr std::array gpu_tiles = std::to_array<product_config>({
+    {wgmma, 64, 32, 64, 64, 32},    {wgmma, 64, 64, 64, 64, 64},     {wgmma, 64, 96, 64, 64, 96},
+    {wgmma, 64, 128, 64, 64, 128},  {wgmma, 128, 32, 64, 64, 32},    {wgmma, 128, 64, 64, 64, 64},
+    {wgmma, 128, 96, 64, 64, 96},   {wgmma, 128, 128, 64, 64, 128},  {wgmma, 128, 192, 64, 64, 192},
+    {wgmma, 128, 256, 64, 64, 256}, {wgmma, 256, 64, 64, 128, 64},   {wgmma, 256, 128, 64, 128, 128},
+    {wgmma, 64, 32, 32, 64, 32},    {wgmma, 64, 64, 32, 64, 64},     {wgmma, 64, 96, 32, 64, 96},
+
+    {mma, 32, 32, 64, 16, 32},      {mma, 64, 32, 32, 16, 32},       {mma, 64, 64, 32, 32, 32},
+    {mma, 64, 64, 64, 32, 32},      {mma, 128, 64, 32, 32, 64},      {mma, 128, 128, 32, 64, 64},
+
+    {portable, 16, 16, 16, 4, 4},   {portable, 32, 32, 32, 4, 4},    {portable, 64, 32, 16, 4, 4},
+    {portable, 64, 64, 16, 4, 4},   {portable, 64, 64, 16, 8, 4},    {portable, 128, 32, 16, 8, 4},
+    {portable, 128, 64, 16, 8, 8},  {portable, 128, 128, 8, 8, 8},   {portable, 128, 128, 16, 8, 8},
+});
+// clang-format on
+
+void add_gpu_configs(const product_problem& problem, matrix_core core, std::vector<product_config>& configs) {
+  for (product_config config : gpu_tiles) {
+    if (config.core != core) continue;
+    for (const int split : {1, 2, 3, 4, 6, 8, 12, 16}) {
+      config.split = split;
+      const std::int64_t iterations = iterations_of(problem, config);
+      for (const int stages : {2, 3, 4, 6}) {
+        // A ring never needs more stages than there are iterations. The portable core always has two.
+        config.stages =
+            core == portable ? stages : static_cast<int>(std::min<std::int64_t>(stages, iterations));
+        configs.push_back(config);
+        if (core == portable || stages >= iterations) break;
+      }
+    }
+  }
+  if (core != mma) return;
+  for (const int columns : {32, 64}) {
+    for (const int rows : {16, 32, 64}) {
+      configs.push_back({mma, 4 * rows, columns, 16, rows, columns, 1, 1, true});
+    }
+  }
+}
+
+// As many rows of sums as the registers hold beside one row of weights and a broadcast input.
+void add_cpu_configs(const product_problem& problem, const device_caps& device,
+                     std::vector<product_config>& configs) {
+  const int lanes = std::clamp(device.vector_width, 4, 16);
+  const int registers = lanes == 16 ? 32 : 16;
+  constexpr int most_rows = 8;  // Each takes a register for its address.
+  for (int packs = 1; packs <= registers / 8; ++packs) {
+    const int most = std::min((registers - packs - 1) / packs, most_rows);
+    for (int rows = most; rows > 0; --rows) {
+      if (rows < most - 2 && rows != problem.rows) continue;
+      configs.push_back({cpu, rows, packs * lanes, 1, rows, packs * lanes});
+    }
+  }
+}
+
+std::optional<std::string> why_not_first_layer(const product_problem& problem) {
+  if (problem.window.size() != 2 || problem.batches != 1) return "it is no plain two-dimensional convolution";
+  if (problem.features > 4) return "the input has more than four features";
+  if (problem.taps > 128) return "the window has more than 128 taps";
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::string_view name_of(matrix_core core) {
+  return core_names.at(static_cast<std::size_t>(core));
+}
+
+std::optional<matrix_core> core_named(std::string_view name) {
+  const auto* found = std::ranges::find(core_names, name);
+  if (found == core_names.end()) return std::nullopt;
+  return static_cast<matrix_core>(found - core_names.begin());
+}
+
+std::string to_string(const product_config& config) {
+  std::string text(name_of(config.core));
+  if (config.core == clblast) return text;
+  text += fmt::format("{} {}x{}", config.is_first_layer ? " first layer" : "", config.tile_rows,
+                      config.tile_columns);
+  if (config.core == cpu || config.is_first_layer) return text;
+  text += fmt::format("x{} part {}x{} stages {}", config.tile_depth, config.part_rows, config.part_columns,
+                      config.stages);
+  return config.split > 1 ? fmt::format("{} split {}", text, config.split) : text;
+}
+
+int group_size_of(const product_config& config) {
+  const int parts = config.tile_rows / config.part_rows * (config.tile_columns / config.part_columns);
+  return parts * (config.core == wgmma ? 128 : config.core == mma ? 32 : 1);
+}
+
+std::int64_t local_bytes_of(const product_problem& problem, const product_config& config) {
+  if (config.is_first_layer) {
+    const auto reach = [](const ops::window_axis& axis, std::int64_t outputs) {
+      return (outputs - 1) * axis.stride + (axis.size - 1) * axis.dilation + 1;
+    };
+    const std::int64_t pixels =
+        reach(problem.window[0], config.tile_rows / 16) * reach(problem.window[1], 16);
+    return (pixels + 1 + round_up(problem.taps, 4) * config.tile_columns) * 8;
+  }
+  const std::int64_t lines = config.tile_rows + config.tile_columns;
+  if (config.core == portable) return (lines + 8) * config.tile_depth * 4 * config.stages;
+  return config.core == cpu ? 0 : lines * config.tile_depth * 2 * config.stages + 1024;
+}
+
+std::int64_t tiles_of(const product_problem& problem, const product_config& config) {
+  const std::int64_t column_tiles = divide_up(problem.columns, config.tile_columns);
+  if (!config.is_first_layer)
+    return problem.batches * divide_up(problem.rows, config.tile_rows) * column_tiles;
+  const std::int64_t height = problem.window[0].output;
+  const std::int64_t width = problem.window[1].output;
+  return problem.rows / (height * width) * divide_up(height, config.tile_rows / 16) * divide_up(width, 16) *
+         column_tiles;
+}
+
+std::int64_t iterations_of(const product_problem& problem, const product_config& config) {
+  if (config.is_first_layer) return divide_up(problem.taps, 4);
+  return divide_up(divide_up(problem.depth(), config.tile_depth), config.split);
+}
+
+std::optional<std::string> why_unsupported(const product_problem& problem, const product_config& config,
+                                           const device_caps& device) {
+  if (config.core == clblast) return why_not_library(problem, device);
+  if (config.core == cpu && !device.is_cpu()) return "the device is no CPU";
+  if (config.core == wgmma && device.ptx_architecture != 90) return "the device is no Hopper GPU";
+  if (config.core == mma && device.ptx_architecture < 80) return "the device is no NVIDIA GPU from Ampere on";
+  if ((config.core == wgmma || config.core == mma) && problem.product_type != data_types::f16) {
+    return "the operands may not be rounded to f16";
+  }
+  if (config.is_first_layer) {
+    if (auto reason = why_not_first_layer(problem)) return reason;
+  }
+  if (group_size_of(config) > device.info.max_work_group_size) return "its work-group is too large";
+  // Drivers take a little local memory for themselves.
+  constexpr std::int64_t headroom = 256;
+  if (local_bytes_of(problem, config) + headroom > device.static_local_bytes && config.core != cpu) {
+    return "its tiles do not fit in local memory";
+  }
+  if (config.split == 1) return std::nullopt;
+  if ((config.split - 1) * iterations_of(problem, config) * config.tile_depth >= problem.depth()) {
+    return "the depth is too short to split so often";
+  }
+  if (tiles_of(problem, config) > 4 * std::int64_t{device.info.compute_units}) {
+    return "the tiles fill the device without a split";
+  }
+  return std::nullopt;
+}
+
+std::vector<product_config> ranked_configs(const product_problem& problem, const device_caps& device,
+                                           std::span<const matrix_core> cores) {
+  std::vector<product_config> configs;
+  for (const matrix_core core : cores) {
+    if (core == clblast) configs.push_back({clblast});
+    if (core == cpu) add_cpu_configs(problem, device, configs);
+    add_gpu_configs(problem, core, configs);
+  }
+  std::vector<std::pair<double, product_config>> costs;
+  for (const product_config& config : configs) {
+    if (!why_unsupported(problem, config, device))
+      costs.emplace_back(estimate_cycles(problem, config, device), config);
+  }
+  std::ranges::stable_sort(costs, {}, [](const auto& entry) { return entry.first; });
+  configs.clear();
+  for (const auto& entry : costs) configs.push_back(entry.second);
+  return configs;
+}
+
+}  // namespace clinfer::kernels

@@ -1,0 +1,61 @@
+// The ways to compute a product, why one may not apply, and which is likely to be fastest.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/launch.hpp"
+#include "kernels/product_problem.hpp"
+
+namespace clinfer::kernels {
+
+enum class matrix_core : std::uint8_t { cpu, wgmma, mma, portable, clblast };
+
+std::string_view name_of(matrix_core core);
+std::optional<matrix_core> core_named(std::string_view name);
+
+// It alone, with the problem, decides a kernel's source.
+struct product_config {
+  matrix_core core = matrix_core::portable;
+  // What one work-group computes, and the depth that it takes at a time.
+  int tile_rows = 0;
+  int tile_columns = 0;
+  int tile_depth = 0;
+  // The share of the tile that one work-item (portable), warp (mma) or warpgroup (wgmma) sums.
+  int part_rows = 0;
+  int part_columns = 0;
+  int stages = 1;
+  int split = 1;  // Work-groups that share one tile's depth.
+  // Reads a patch of an image with few features, in place of an im2col matrix. For the mma core.
+  bool is_first_layer = false;
+
+  bool operator==(const product_config&) const = default;
+};
+
+// As in "wgmma 128x128x64 part 64x128 stages 4 split 2".
+std::string to_string(const product_config& config);
+
+int group_size_of(const product_config& config);
+std::int64_t local_bytes_of(const product_problem& problem, const product_config& config);
+// The output tiles of all batches, and the tiles of depth that each work-group takes.
+std::int64_t tiles_of(const product_problem& problem, const product_config& config);
+std::int64_t iterations_of(const product_problem& problem, const product_config& config);
+
+std::optional<std::string> why_unsupported(const product_problem& problem, const product_config& config,
+                                           const device_caps& device);
+// The same for the back end's library, which takes only plain matrices.
+std::optional<std::string> why_not_library(const product_problem& problem, const device_caps& device);
+
+// A model of the time in device cycles, good for comparing configs and no more.
+double estimate_cycles(const product_problem& problem, const product_config& config,
+                       const device_caps& device);
+
+// The configs of these cores that apply, cheapest first.
+std::vector<product_config> ranked_configs(const product_problem& problem, const device_caps& device,
+                                           std::span<const matrix_core> cores);
+
+}  // namespace clinfer::kernels

@@ -1,0 +1,189 @@
+// Assembles loader x core x epilogue from the files of kernels_cl/matmul/.
+#include <algorithm>
+#include <numeric>
+
+#include "core/errors.hpp"
+#include "core/utility.hpp"
+#include "kernels/expression.hpp"
+#include "kernels/lower.hpp"
+
+namespace clinfer::kernels {
+namespace {
+
+// What every product kernel starts with: the sizes, the operands' indexing and the epilogue. The rows are an
+// argument, so a new batch size or sequence length seldom needs a new kernel.
+source_builder start_source(const step& work, const product_problem& problem, const product_config& config,
+                            const device_caps& device) {
+  const bool is_cpu = config.core == matrix_core::cpu;
+  const int lanes = is_cpu ? streaming_lanes(device, work) : config.core == matrix_core::portable ? 4 : 8;
+  const bool is_grouped = problem.is_convolution() && problem.batches > 1;
+  source_builder source(device, lanes, is_cpu, numbers::constants);
+
+  source.argument("rows", problem.rows);
+  source.argument("row_tiles", divide_up(problem.rows, config.tile_rows));
+  source.define("ROWS_PER_BATCH", problem.is_convolution() ? "0" : "args->rows");
+  source.define("IS_BATCHED", problem.batches > 1);
+  source.define("COLUMNS", problem.columns);
+  source.define("COLUMNS_PER_BATCH", is_grouped ? problem.columns : 0);
+  source.define("TAPS", problem.taps);
+  source.define("FEATURES", problem.features);
+  source.define("FEATURES_PER_BATCH", is_grouped ? problem.features : 0);
+  source.define("TILE_ROWS", config.tile_rows);
+  source.define("TILE_COLUMNS", config.tile_columns);
+  source.define("LEFT_TYPE", type_constant(problem.left.type));
+  source.define("RIGHT_TYPE", type_constant(problem.right.type));
+  source.input("left", problem.left);
+  source.input("right", problem.right);
+  define_offset_function(source, "left_feature", std::span(&problem.left_features, 1));
+  define_offset_function(source, "right_batch", problem.right_batches);
+  define_offset_function(source, "right_depth", problem.right_depth);
+  define_offset_function(source, "right_column", std::span(&problem.right_columns, 1));
+  if (!problem.is_dense() || config.is_first_layer)
+    define_window(source, problem.window, problem.left.elements);
+
+  traversal walk = traverse_rows(work, problem.column_axis);
+  if (is_grouped) walk.column_step = problem.columns;
+  define_lanes_left(source, problem.columns);
+  write_expression(source, work, walk);
+  return source;
+}
+
+void add_loader(source_builder& source, const product_problem& problem) {
+  if (problem.is_dense()) define_offset_function(source, "left_row", problem.left_rows);
+  source.include(problem.is_dense() ? "matmul/loader_dense.cl" : "matmul/loader_im2col.cl");
+}
+
+// Inline PTX numbers its operands, so the instruction is spelled out for the tile's width.
+void define_wgmma(source_builder& source, int columns, const device_caps& device) {
+  std::string registers;
+  std::string sums;
+  for (int index = 0; index < columns / 2; ++index) {
+    const std::string_view separator = index == 0 ? "" : ", ";
+    registers += fmt::format("{}%{}", separator, index);
+    sums += fmt::format("{}\"+f\"(FRAGMENT_SUM(sums, block, {}, {}))", separator, index / 4, index % 4);
+  }
+  source.define("SM90A", fmt::format("\"{}\"", device.language == dialect::opencl ? sm90a_marker : ""));
+  source.define("WGMMA_SHAPE", fmt::format("\"m64n{}k16\"", columns));
+  source.define("WGMMA_REGISTERS",
+                fmt::format("\"{{{}}}, %{}, %{}\"", registers, columns / 2, columns / 2 + 1));
+  source.define("WGMMA_SUMS(sums, block)", sums);
+}
+
+void add_core(source_builder& source, const product_problem& problem, const product_config& config,
+              const device_caps& device) {
+  // The matrix cores' copies cannot convert.
+  const auto can_copy = [&](const operand& matrix) {
+    return config.core == matrix_core::portable || matrix.type == data_types::f16;
+  };
+  source.define("LEFT_IN_VECTORS", can_copy(problem.left) && problem.left_lies_in_vectors(source.lanes()));
+  source.define("RIGHT_IN_VECTORS", can_copy(problem.right) && problem.right_lies_in_vectors(source.lanes()));
+  source.define("TILE_DEPTH", config.tile_depth);
+  source.define("PART_ROWS", config.part_rows);
+  source.define("PART_COLUMNS", config.part_columns);
+  source.define("STAGES", config.stages);
+  source.include("matmul/tile.cl");
+  if (config.core == matrix_core::portable) {
+    source.include("matmul/core_portable.cl");
+    return;
+  }
+  source.include("matmul/async_tiles.cl");
+  if (config.core == matrix_core::mma) {
+    source.include("matmul/mma_instruction.cl");
+    source.include("matmul/core_mma.cl");
+  } else {
+    define_wgmma(source, config.tile_columns, device);
+    source.include("matmul/core_wgmma.cl");
+  }
+}
+
+lowered_step lower_tiled(const step& work, const product_problem& problem, const product_config& config,
+                         const device_caps& device) {
+  const bool joins_in_launch = device.ptx_architecture != 0;
+  const std::int64_t tiles = tiles_of(problem, config);
+  const int group_size = group_size_of(config);
+  const auto write = [&](bool only_joins) {
+    source_builder source = start_source(work, problem, config, device);
+    source.define("SPLIT", config.split);
+    source.define("ONLY_JOINS", only_joins);
+    add_loader(source, problem);
+    add_core(source, problem, config, device);
+    if (config.split > 1) {
+      const int sums = config.tile_rows * config.tile_columns / group_size;
+      source.define("JOINS_IN_LAUNCH", joins_in_launch);
+      source.define("UNROLL_PARTS", sums * config.split <= 256 ? "UNROLL" : "NO_UNROLL");
+      source.shared_buffer("workspace", workspace_slot);
+      source.shared_buffer("zeros", zeros_slot);
+      source.include("matmul/split_depth.cl");
+    }
+    source.include("matmul/matmul.cl");
+    return source.finish("matmul", only_joins ? tiles : tiles * config.split, group_size);
+  };
+
+  lowered_step result{.launches = {{to_string(config), write(false)}}};
+  if (config.split > 1) {
+    if (!joins_in_launch) result.launches.push_back({fmt::format("join {}", config.split), write(true)});
+    result.workspace_bytes = tiles * config.split * config.tile_rows * config.tile_columns * 4;
+    result.zeros_bytes = tiles * 4;
+  }
+  return result;
+}
+
+lowered_step lower_first_layer(const step& work, const product_problem& problem, const product_config& config,
+                               const device_caps& device) {
+  const std::int64_t column_tiles = divide_up(problem.columns, config.tile_columns);
+  const std::int64_t patches = tiles_of(problem, config) / column_tiles;
+  // Staging the weights costs about as much as a patch, but a few waves of work-groups balance the load.
+  const std::int64_t per_group =
+      std::clamp<std::int64_t>(patches * column_tiles / (8 * std::int64_t{device.info.compute_units}), 1, 8);
+  source_builder source = start_source(work, problem, config, device);
+  source.define("ROWS_PER_WARP", config.part_rows / 16);
+  source.argument("tiles", patches);
+  source.argument("tiles_per_group", per_group);
+  source.include("matmul/mma_instruction.cl");
+  source.include("matmul/first_layer.cl");
+  const std::int64_t groups = divide_up(patches, per_group) * column_tiles;
+  return {.launches = {{to_string(config), source.finish("first_layer", groups, group_size_of(config))}}};
+}
+
+// The most features, up to a vector, that always lie together.
+std::int64_t feature_run(const product_problem& problem, int lanes) {
+  std::int64_t run = std::gcd(problem.features, lanes);
+  while (run > 1 && !lies_in_runs(problem.left_features, run, problem.features)) run /= 2;
+  return run;
+}
+
+lowered_step lower_cpu(const step& work, const product_problem& problem, const product_config& config,
+                       const device_caps& device) {
+  // What a core's second-level cache can keep of the inputs, beside the weights that stream through it.
+  constexpr std::int64_t band_bytes = std::int64_t{192} << 10;
+  source_builder source = start_source(work, problem, config, device);
+  const std::int64_t run = feature_run(problem, source.lanes());
+  source.define("RUN", run);
+  source.define("UNROLL_RUN", "_Pragma(\"unroll 4\")");
+  source.define("UNROLL_FEATURES", problem.features <= 4 ? "UNROLL" : "NO_UNROLL");
+  source.define("BAND_TILES",
+                std::max<std::int64_t>(band_bytes / (problem.features * 4 * config.tile_rows), 16));
+  source.define("RIGHT_HAS_TAIL", problem.right.has_zero_tail);
+  source.shared_buffer("zeros", zeros_slot);
+  const bool is_grouped = problem.is_convolution() && problem.batches > 1;
+  define_strip(source, "right", problem.right, problem.right_columns, {},
+               is_grouped ? problem.columns : source.lanes());
+  add_loader(source, problem);
+  source.include("matmul/matmul_cpu.cl");
+  return {.launches = {{to_string(config), source.finish("matmul_cpu", tiles_of(problem, config), 1)}},
+          .zeros_bytes = run * 4};
+}
+
+}  // namespace
+
+lowered_step lower_product(const step& work, const product_problem& problem, const product_config& config,
+                           const device_caps& device) {
+  lowered_step result = config.core == matrix_core::clblast ? lower_library_product(work, problem, device)
+                        : config.core == matrix_core::cpu   ? lower_cpu(work, problem, config, device)
+                        : config.is_first_layer             ? lower_first_layer(work, problem, config, device)
+                                                            : lower_tiled(work, problem, config, device);
+  result.operations = 2 * static_cast<double>(work.space.count()) * static_cast<double>(problem.depth());
+  return result;
+}
+
+}  // namespace clinfer::kernels

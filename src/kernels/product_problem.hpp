@@ -1,0 +1,53 @@
+// A convolution or a gemm, stated as batches of one matrix product: result (rows x columns) = left (rows x
+// depth)
+// * right (depth x columns). The depth is a window's taps times the features; a gemm has one tap.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "graph/schedule.hpp"
+#include "ops/window.hpp"
+
+namespace clinfer::kernels {
+
+struct product_problem {
+  std::int64_t batches = 1;
+  std::int64_t rows = 1;
+  std::int64_t columns = 1;
+  std::int64_t taps = 1;
+  std::int64_t features = 1;
+  // Empty for a gemm, whose batches follow each other along the result's rows. A convolution's batches are
+  // its groups, which follow each other along the result's columns and the input's features.
+  std::vector<ops::window_axis> window;
+  data_types product_type = data_types::f32;
+  std::size_t column_axis = 0;  // In the step's space.
+
+  operand left;
+  std::vector<view_axis> left_rows;  // Of all batches.
+  view_axis left_features;           // Of all batches.
+  operand right;
+  std::vector<view_axis> right_batches;
+  std::vector<view_axis> right_depth;
+  view_axis right_columns;  // Of all batches, for a convolution.
+
+  // What the epilogue moves for each element of the result.
+  std::int64_t epilogue_bytes = 0;
+
+  std::int64_t depth() const { return taps * features; }
+  bool is_convolution() const { return !window.empty(); }
+  // Whether a row is a place in the left tensor, and the loader need not know of windows.
+  bool is_dense() const;
+  // Whether each `width` elements of the depth are one aligned vector.
+  bool left_lies_in_vectors(std::int64_t width) const;
+  bool right_lies_in_vectors(std::int64_t width) const;
+};
+
+product_problem problem_of(const step& work);
+
+// As in "f16 3136x64x576 window 3x3".
+std::string to_string(const product_problem& problem);
+
+}  // namespace clinfer::kernels

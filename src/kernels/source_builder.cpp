@@ -1,0 +1,137 @@
+#include "kernels/source_builder.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <limits>
+#include <utility>
+
+#include "core/errors.hpp"
+#include "ops/functions.hpp"
+
+namespace clinfer::kernels {
+namespace {
+
+std::string_view kernel_file(std::string_view name) {
+  static constexpr std::pair<std::string_view, std::string_view> files[] = {
+      // NOLINT(*-c-arrays)
+#include "kernel_files.inc"
+  };
+  const auto* found = std::ranges::find(files, name, [](const auto& file) { return file.first; });
+  require<internal_error>(found != std::end(files), "there is no kernel file {}", name);
+  return found->second;
+}
+
+buffer_reference start_of(const operand& tensor) {
+  std::int64_t reach = 0;
+  for (const view_axis& axis : tensor.elements.axes) reach += std::abs(axis.at(axis.size - 1));
+  to_index(reach);
+  return {tensor.slot,
+          tensor.elements.offset * static_cast<std::int64_t>(data_type_traits::size_of(tensor.type))};
+}
+
+}  // namespace
+
+source_builder::source_builder(const device_caps& device, int lanes, bool native_vectors, numbers policy)
+    : device_(&device), lanes_(lanes), native_vectors_(native_vectors), policy_(policy) {
+  define("LANES", lanes);
+  define("NATIVE_VECTORS", native_vectors);
+  define("PTX_ARCHITECTURE", device.ptx_architecture);
+}
+
+void source_builder::define(std::string_view name, std::string_view text) {
+  defines_ += fmt::format("#define {} {}\n", name, text);
+}
+
+void source_builder::define(std::string_view name, std::int64_t value) {
+  defines_ += value < 0 ? fmt::format("#define {} ({})\n", name, to_index(value))
+                        : fmt::format("#define {} {}\n", name, to_index(value));
+}
+
+void source_builder::include(std::string_view file) {
+  append(kernel_file(file));
+}
+
+void source_builder::append(std::string_view code) {
+  body_ += code;
+  body_ += '\n';
+}
+
+void source_builder::argument(std::string_view name, std::int64_t value) {
+  add_value("int", name, to_index(value));
+}
+
+std::string source_builder::number(std::int64_t value) {
+  // A stride of 0 or 1 is a property of the kernel, not of one shape.
+  if (policy_ == numbers::constants || value == 0 || value == 1) return std::to_string(to_index(value));
+  return add_value("int", fmt::format("number{}", arguments_.size()), to_index(value));
+}
+
+std::string source_builder::scalar(const host_tensor& value) {
+  const std::string name = fmt::format("scalar{}", arguments_.size());
+  if (ops::computes_as_real(value.type())) {
+    return add_value("float", name, static_cast<float>(value.real(0)));
+  }
+  return add_value("long", name, value.integer(0));
+}
+
+void source_builder::input(std::string_view name, const operand& source) {
+  add_buffer("const ", name, start_of(source));
+}
+
+void source_builder::output(std::string_view name, const operand& destination) {
+  add_buffer("", name, start_of(destination));
+}
+
+void source_builder::shared_buffer(std::string_view name, std::size_t slot) {
+  add_buffer("", name, {slot, 0});
+}
+
+std::string source_builder::add_value(std::string_view type, std::string_view name, kernel_argument value) {
+  members_ += fmt::format("  {} {};\n", type, name);
+  parameters_ += fmt::format(", {} {}_given", type, name);
+  initialisers_ += fmt::format("{}_given, ", name);
+  arguments_.push_back(value);
+  return fmt::format("args->{}", name);
+}
+
+void source_builder::add_buffer(std::string_view qualifier, std::string_view name, buffer_reference place) {
+  members_ += fmt::format("  GLOBAL {}uchar* {};\n", qualifier, name);
+  // Work-groups talk to each other through the shared buffers, so the compiler may assume nothing of those.
+  const bool is_private = place.slot != workspace_slot && place.slot != zeros_slot;
+  parameters_ += fmt::format(", GLOBAL {0}uchar* {1}{2}_buffer, long {2}_offset", qualifier,
+                             is_private ? "RESTRICT " : "", name);
+  initialisers_ += fmt::format("{0}_buffer + {0}_offset, ", name);
+  arguments_.emplace_back(place);
+}
+
+kernel_launch source_builder::finish(std::string_view entry, std::int64_t groups, int group_size) const {
+  std::string text = fmt::format("#define GROUP_SIZE {}\n{}\n", group_size, defines_);
+  text += kernel_file(device_->language == dialect::cuda ? "dialect/cuda.cl" : "dialect/opencl.cl");
+  if (device_->ptx_architecture != 0) text += kernel_file("dialect/ptx.cl");
+  text += kernel_file("pack.cl");
+  text += kernel_file("access.cl");
+  text += fmt::format(
+      "\ntypedef struct {{\n{}}} arguments;\n"
+      "#define PARAMETERS {}\n"
+      "#define DECLARE_ARGUMENTS const arguments given = {{{}}}; const arguments* const args = &given\n\n",
+      members_, std::string_view(parameters_).substr(2), initialisers_);
+  text += body_;
+  return {{std::string(entry), std::move(text)}, arguments_, {to_index(groups), 1, 1}, group_size};
+}
+
+std::int32_t to_index(std::int64_t value) {
+  // Leaves room for the rounding up to whole tiles and work-groups.
+  constexpr std::int64_t limit = std::numeric_limits<std::int32_t>::max() - (1 << 16);
+  require<unsupported>(std::abs(value) <= limit, "it spans {} elements, and kernels index at most {}", value,
+                       limit);
+  return static_cast<std::int32_t>(value);
+}
+
+std::string_view type_constant(data_types type) {
+  constexpr std::array names{"TYPE_I8",  "TYPE_U8",  "TYPE_F16",    "TYPE_F32",
+                             "TYPE_I32", "TYPE_I64", "TYPE_BOOLEAN"};
+  return names.at(static_cast<std::size_t>(type));
+}
+
+}  // namespace clinfer::kernels

@@ -1,0 +1,66 @@
+// Assembles one kernel's source, and its arguments beside it so that the two cannot disagree.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/launch.hpp"
+#include "graph/schedule.hpp"
+
+namespace clinfer::kernels {
+
+// What becomes of the sizes and strides that a kernel's indexing needs.
+enum class numbers : std::uint8_t {
+  constants,  // Faster, where other sizes would need another kernel anyway.
+  arguments,  // One kernel serves many shapes.
+};
+
+class source_builder {
+ public:
+  // `lanes` is the length of a pack; with `native_vectors` a pack is an OpenCL vector.
+  source_builder(const device_caps& device, int lanes, bool native_vectors, numbers policy);
+
+  int lanes() const { return lanes_; }
+  bool has_native_vectors() const { return native_vectors_; }
+
+  void define(std::string_view name, std::string_view text);
+  void define(std::string_view name, std::int64_t value);
+  // Adds a file of kernels_cl/, or generated code, after what has been added so far.
+  void include(std::string_view file);
+  void append(std::string_view code);
+
+  // These add a member to the kernel's `args`. Those that name it themselves return its spelling.
+  void argument(std::string_view name, std::int64_t value);
+  std::string number(std::int64_t value);
+  std::string scalar(const host_tensor& value);
+  void input(std::string_view name, const operand& source);
+  void output(std::string_view name, const operand& destination);
+  void shared_buffer(std::string_view name, std::size_t slot);
+
+  kernel_launch finish(std::string_view entry, std::int64_t groups, int group_size) const;
+
+ private:
+  std::string add_value(std::string_view type, std::string_view name, kernel_argument value);
+  void add_buffer(std::string_view qualifier, std::string_view name, buffer_reference place);
+
+  const device_caps* device_;
+  int lanes_;
+  bool native_vectors_;
+  numbers policy_;
+  std::string defines_;
+  std::string body_;
+  std::string members_;
+  std::string parameters_;
+  std::string initialisers_;
+  std::vector<kernel_argument> arguments_;
+};
+
+// Kernels index with 32 bits. Throws `unsupported` for a count or offset beyond them.
+std::int32_t to_index(std::int64_t value);
+
+// As access.cl spells it.
+std::string_view type_constant(data_types type);
+
+}  // namespace clinfer::kernels
