@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "clinfer/data_types.hpp"
@@ -44,6 +45,8 @@ class CLINFER_API program {
 
  private:
   friend struct detail::access;
+  explicit program(std::shared_ptr<detail::program_state> state) : state_(std::move(state)) {}
+
   std::shared_ptr<detail::program_state> state_;
 };
 

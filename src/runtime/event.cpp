@@ -1,0 +1,28 @@
+#include "core/errors.hpp"
+#include "runtime/network_state.hpp"
+
+namespace clinfer {
+
+void event::wait() const {
+  state_->done->wait();
+}
+
+bool event::is_complete() const {
+  return state_->done->is_complete();
+}
+
+std::vector<profiling_interval> event::get_profiling_info() const {
+  require(state_->profiled != nullptr, "the network was made without network_options::profiling");
+  const std::vector<backend::event::interval> times = state_->done->intervals();
+  const std::vector<step_info>& steps = state_->profiled->info.steps;
+  std::vector<profiling_interval> intervals;
+  intervals.reserve(steps.size());
+  for (std::size_t index = 0; index < steps.size(); ++index) {
+    const backend::event::interval& time = times.at(index);
+    intervals.push_back({steps[index].nodes.empty() ? steps[index].kernel : steps[index].nodes.back(),
+                         time.start - times.front().start, time.end - time.start});
+  }
+  return intervals;
+}
+
+}  // namespace clinfer

@@ -1,0 +1,40 @@
+// A program made ready for one set of input shapes. It is immutable, and networks share it.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "backends/device.hpp"
+#include "clinfer/network.hpp"
+#include "graph/schedule.hpp"
+#include "passes/pipeline.hpp"
+
+namespace clinfer {
+
+// All that distinguishes one plan of a program from another.
+struct plan_key {
+  std::vector<passes::plan_input> inputs;
+  std::vector<passes::plan_output> outputs;
+  bool operator==(const plan_key&) const = default;
+};
+
+struct plan {
+  struct slot {
+    storage::owner kind;
+    std::size_t index = 0;     // Which input or output.
+    backend::binding fixed{};  // The buffer of weights or a constant; the offset of a block of the arena.
+    std::int64_t bytes = 0;    // Of a block of the arena.
+  };
+
+  std::vector<slot> slots;
+  std::vector<launch> launches;
+  std::vector<backend::command> commands;  // These point into `launches`.
+  std::int64_t zeros_bytes = 0;
+  plan_info info;
+};
+
+std::shared_ptr<const plan> make_plan(detail::program_state& program, const plan_key& key);
+
+}  // namespace clinfer

@@ -1,0 +1,183 @@
+#include <algorithm>
+#include <set>
+
+#include "core/errors.hpp"
+#include "runtime/program_state.hpp"
+#include "runtime/self_check.hpp"
+
+namespace clinfer {
+namespace {
+
+using kernels::matrix_core;
+
+std::string listed(const std::vector<std::string>& names) {
+  std::string text;
+  for (const std::string& name : names) text += fmt::format("{}\"{}\"", text.empty() ? "" : ", ", name);
+  return text.empty() ? "none" : text;
+}
+
+std::size_t index_in(const std::vector<primitive_id>& ids, const primitive_id& id, std::string_view kind) {
+  const auto found = std::ranges::find(ids, id);
+  if (found == ids.end()) fail("there is no {0} \"{1}\"; the {0}s are {2}", kind, id, listed(ids));
+  return static_cast<std::size_t>(found - ids.begin());
+}
+
+// The core asked for and the portable one; or else the device's own, of which the vendor's must prove right.
+void choose_cores(detail::program_state& state, const build_options& options, const program_hooks& hooks) {
+  const std::vector<std::string>& offered = state.choices.device.info.matrix_cores;
+  if (!options.matrix_core.empty()) {
+    state.choices.preferred = kernels::core_named(options.matrix_core);
+    require(state.choices.preferred.has_value(), "there is no matrix core \"{}\"; this device has {}",
+            options.matrix_core, listed(offered));
+    require<unsupported>(std::ranges::count(offered, options.matrix_core) != 0,
+                         "this device has no matrix core \"{}\"; it has {}", options.matrix_core,
+                         listed(offered));
+  }
+  for (const std::string& name : offered) {
+    const matrix_core core = kernels::core_named(name).value();
+    const bool is_vendors = core == matrix_core::wgmma || core == matrix_core::mma;
+    if (is_vendors && options.precision != data_types::f16) continue;
+    if (const auto fault =
+            is_vendors && !hooks.trusts_cores ? self_check(state.device, core) : std::nullopt) {
+      state.notes.push_back(
+          fmt::format("the {} core is not used, as it failed its self-check: {}", name, *fault));
+      if (state.choices.preferred == core) state.choices.preferred.reset();
+    } else {
+      state.choices.cores.push_back(core);
+    }
+  }
+}
+
+void describe_ends(detail::program_state& state, const topology& description, const build_options& options) {
+  std::map<std::string_view, const reorder*> reorders;
+  for (const topology::node& each : description.get_nodes()) {
+    if (const auto* declared = std::get_if<input_layout>(&each.definition)) {
+      state.input_ids.push_back(each.id);
+      state.inputs.push_back(*declared);
+    }
+    if (const auto* wanted = std::get_if<reorder>(std::get_if<primitive>(&each.definition))) {
+      reorders[each.id] = wanted;
+    }
+  }
+  std::set<primitive_id> seen;
+  for (const primitive_id& id : options.outputs.empty() ? description.get_output_ids() : options.outputs) {
+    if (!seen.insert(id).second) continue;
+    const reorder wanted = reorders.contains(id) ? *reorders[id] : reorder{};
+    state.output_ids.push_back(id);
+    state.outputs.push_back({id, wanted.format, wanted.output_padding});
+  }
+}
+
+// Where all shapes are known already, their faults should not wait for the first run.
+void check_fixed_shapes(const detail::program_state& state) {
+  std::vector<passes::plan_input> inputs;
+  for (std::size_t index = 0; index < state.inputs.size(); ++index) {
+    const std::optional<layout> fixed = fixed_layout(state.inputs[index]);
+    if (!fixed || state.input_is_bound[index]) return;
+    inputs.push_back({*fixed});
+  }
+  passes::check_shapes(state.network, inputs);
+}
+
+}  // namespace
+
+program make_program(const engine& device, const topology& description, const build_options& options,
+                     const program_hooks& hooks) {
+  require(data_type_traits::is_floating_point(options.precision),
+          "the precision is {}, but must be f32 or f16", options.precision);
+  detail::engine_state& backend = *detail::access::state(device);
+  const device_caps& caps = backend.caps();
+  auto state = std::make_shared<detail::program_state>(device);
+  state->target = {caps.is_cpu(), caps.vector_width, options.precision, options.optimize};
+  state->choices = {.device = caps, .cores = {}, .choose = hooks.choose};
+  state->guard_bytes = hooks.guard_bytes;
+  describe_ends(*state, description, options);
+  graph network = from_topology(description, state->output_ids);
+  choose_cores(*state, options, hooks);
+
+  const auto keep = [&](const passes::packed_weights& packed, std::span<const std::byte> bytes) {
+    state->weights.push_back(packed);
+    state->weight_buffers.push_back(backend.upload(bytes));
+    return state->weights.size() - 1;
+  };
+  state->network = passes::compile_program(std::move(network), state->target, keep);
+  state->input_is_bound = passes::find_bound_inputs(state->network, state->inputs.size());
+  check_fixed_shapes(*state);
+  return detail::access::make<program>(std::move(state));
+}
+
+std::optional<layout> fixed_layout(const input_layout& declared) {
+  std::vector<std::int64_t> sizes;
+  for (const dimension& each : declared.shape) {
+    if (each.is_symbolic) return std::nullopt;
+    sizes.push_back(each.size);
+  }
+  return layout(declared.data_type, declared.format, tensor(sizes), declared.data_padding);
+}
+
+std::size_t detail::program_state::input_index(const primitive_id& id) const {
+  return index_in(input_ids, id, "input");
+}
+
+std::size_t detail::program_state::output_index(const primitive_id& id) const {
+  return index_in(output_ids, id, "output");
+}
+
+std::shared_ptr<const plan> detail::program_state::plan_for(const plan_key& key) {
+  constexpr std::size_t most_plans = 32;
+  const auto recall = [&]() -> std::shared_ptr<const plan> {
+    const auto found = std::ranges::find_if(plans_, [&](const auto& entry) { return entry.first == key; });
+    if (found == plans_.end()) return nullptr;
+    plans_.splice(plans_.begin(), plans_, found);
+    return found->second;
+  };
+  std::unique_lock lock(plans_mutex_);
+  if (auto known = recall()) return known;
+  // Planning can take seconds, in which other networks must still find their plans.
+  lock.unlock();
+  std::shared_ptr<const plan> made = make_plan(*this, key);
+  lock.lock();
+  if (auto known = recall()) return known;
+  plans_.emplace_front(key, made);
+  if (plans_.size() > most_plans) {
+    plans_.pop_back();
+    const std::scoped_lock constants_lock(constants_mutex_);
+    std::erase_if(constants_, [](const auto& entry) { return entry.second.expired(); });
+  }
+  return made;
+}
+
+std::shared_ptr<backend::buffer> detail::program_state::upload_constant(const host_tensor& values) {
+  const std::scoped_lock lock(constants_mutex_);
+  const std::byte* address = values.bytes().data();
+  if (const auto found = constants_.find(address); found != constants_.end()) {
+    if (auto known = found->second.lock()) return known;
+  }
+  // The buffer keeps the elements alive, so that no other constant can take their address.
+  const auto pair = std::make_shared<std::pair<host_tensor, std::shared_ptr<backend::buffer>>>(
+      values, access::state(device)->upload(values.bytes()));
+  std::shared_ptr<backend::buffer> buffer(pair, pair->second.get());
+  constants_[address] = buffer;
+  return buffer;
+}
+
+program::program(const engine& device, const topology& description, const build_options& options)
+    : program(make_program(device, description, options, {})) {}
+
+engine program::get_engine() const {
+  return state_->device;
+}
+
+const std::vector<primitive_id>& program::get_input_ids() const {
+  return state_->input_ids;
+}
+
+const std::vector<primitive_id>& program::get_output_ids() const {
+  return state_->output_ids;
+}
+
+const input_layout& program::get_input_layout(const primitive_id& id) const {
+  return state_->inputs[state_->input_index(id)];
+}
+
+}  // namespace clinfer

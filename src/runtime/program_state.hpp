@@ -1,0 +1,68 @@
+// What stands behind the public `program` handle.
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "clinfer/program.hpp"
+#include "device/engine_state.hpp"
+#include "kernels/lower.hpp"
+#include "runtime/plan.hpp"
+
+namespace clinfer {
+
+// What the self-check, benchmarks and tests can ask beyond `build_options`.
+struct program_hooks {
+  decltype(kernels::selector::choose) choose{};
+  bool trusts_cores = false;
+  // If not 0, no two tensors share memory in the arena, and each has this many unused bytes on both sides.
+  std::int64_t guard_bytes = 0;
+};
+
+program make_program(const engine& device, const topology& description, const build_options& options,
+                     const program_hooks& hooks);
+
+// The public members never change once the program is made.
+struct detail::program_state {
+  explicit program_state(engine owner) : device(std::move(owner)) {}
+
+  engine device;
+  passes::target target;
+  kernels::selector choices;
+  std::int64_t guard_bytes = 0;
+  std::vector<std::string> notes;
+
+  graph network;
+  std::vector<passes::packed_weights> weights;
+  std::vector<std::shared_ptr<backend::buffer>> weight_buffers;
+
+  std::vector<primitive_id> input_ids;
+  std::vector<input_layout> inputs;
+  std::vector<bool> input_is_bound;
+  std::vector<primitive_id> output_ids;
+  std::vector<passes::plan_output> outputs;
+
+  std::size_t input_index(const primitive_id& id) const;
+  std::size_t output_index(const primitive_id& id) const;
+
+  std::shared_ptr<const plan> plan_for(const plan_key& key);
+  // Plans that use the same constant share its buffer.
+  std::shared_ptr<backend::buffer> upload_constant(const host_tensor& values);
+
+ private:
+  std::mutex plans_mutex_;
+  std::list<std::pair<plan_key, std::shared_ptr<const plan>>> plans_;  // The most recently used first.
+  std::mutex constants_mutex_;
+  std::map<const std::byte*, std::weak_ptr<backend::buffer>> constants_;
+};
+
+// The layout that an input is declared with, unless a dimension is symbolic.
+std::optional<layout> fixed_layout(const input_layout& declared);
+
+}  // namespace clinfer

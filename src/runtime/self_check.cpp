@@ -1,0 +1,72 @@
+#include "runtime/self_check.hpp"
+
+#include <algorithm>
+#include <array>
+#include <random>
+
+#include "clinfer/network.hpp"
+#include "core/errors.hpp"
+#include "device/memory_state.hpp"
+#include "ops/ops.hpp"
+#include "runtime/program_state.hpp"
+
+namespace clinfer {
+namespace {
+
+// Their products and sums are exact in f16 and f32, so the result must match to the bit.
+host_tensor small_integers(data_types type, const tensor& shape, std::minstd_rand& generator) {
+  host_tensor values(type, shape);
+  for (std::int64_t index = 0; index < values.count(); ++index) {
+    values.set_integer(index, static_cast<std::int64_t>(generator() % 5) - 2);
+  }
+  return values;
+}
+
+// It has ragged tiles, padding and more iterations than stages, and is split along its depth.
+std::optional<std::string> run_convolution(const engine& device, kernels::matrix_core core) {
+  std::minstd_rand generator;  // NOLINT(cert-msc*): the same check on every machine
+  const convolution operation{.pad = {1, 1}};
+  const std::array inputs{small_integers(data_types::f16, {1, 56, 9, 11}, generator),
+                          small_integers(data_types::f16, {72, 56, 3, 3}, generator)};
+  const memory image = memory::allocate({data_types::f16, format::byxf, inputs[0].shape()});
+  {
+    const auto bytes = image.pointer<std::byte>();
+    write_view(bytes.data(), view_of(image.get_layout()), inputs[0]);
+  }
+  topology description;
+  description.add(
+      "result", operation,
+      {description.input("image", image.get_layout()), description.data("weights", to_memory(inputs[1]))});
+
+  const auto choose = [](const kernels::product_problem&, std::span<const kernels::product_config> configs) {
+    const auto found = std::ranges::find_if(configs, [](const kernels::product_config& config) {
+      return config.tile_rows == 64 && config.tile_columns == 64 && config.split == 2 && config.stages == 2;
+    });
+    return found == configs.end() ? 0 : static_cast<std::size_t>(found - configs.begin());
+  };
+  const build_options options{.precision = data_types::f16, .matrix_core = std::string(name_of(core))};
+  network run(make_program(device, description, options, {.choose = choose, .trusts_cores = true}));
+  run.set_input_data("image", image);
+  const host_tensor result = to_host_tensor(run.execute().at("result").get_memory());
+  if (result.reals() == ops::evaluate(operation, inputs).reals()) return std::nullopt;
+  return "a convolution came out wrong";
+}
+
+}  // namespace
+
+std::optional<std::string> self_check(const engine& device, kernels::matrix_core core) {
+  detail::engine_state& state = *detail::access::state(device);
+  const std::string key = fmt::format("self-check {}", name_of(core));
+  // Only a pass is remembered: a failure may have come from a passing lack of memory.
+  if (state.recall(key)) return std::nullopt;
+  try {
+    if (auto fault = run_convolution(device, core)) return fault;
+  } catch (const device_error& failure) {
+    const std::string_view message = failure.what();
+    return std::string(message.substr(0, message.find('\n')));
+  }
+  state.remember(key, "passed");
+  return std::nullopt;
+}
+
+}  // namespace clinfer
