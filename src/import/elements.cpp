@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <utility>
 
 #include "core/errors.hpp"
@@ -17,8 +16,7 @@ template <class Stored, class Loaded, class Convert>
 void convert_each(std::string_view bytes, const host_tensor& result, Convert convert) {
   for (Loaded& element : result.elements<Loaded>()) {
     Stored stored{};
-    std::memcpy(&stored, bytes.data(), sizeof stored);
-    bytes.remove_prefix(sizeof stored);
+    bytes.remove_prefix(bytes.copy(reinterpret_cast<char*>(&stored), sizeof stored));
     element = convert(stored);
   }
 }
