@@ -1,0 +1,3 @@
+add_executable(clinfer_sweep EXCLUDE_FROM_ALL sweep.cpp)
+clinfer_configure(clinfer_sweep)
+target_link_libraries(clinfer_sweep PRIVATE clinfer_runtime clinfer_import)
