@@ -62,6 +62,17 @@ std::optional<host_tensor> draft::known(value which) const {
   return values != nullptr ? std::optional(*values) : std::nullopt;
 }
 
+std::optional<host_tensor> draft::filling(value which) const {
+  const node& source = nodes_[which.index];
+  const auto* operation = std::get_if<primitive>(&source.definition);
+  const bool is_broadcast = operation != nullptr && std::holds_alternative<broadcast>(*operation);
+  const auto values = known(is_broadcast ? source.inputs.front() : which);
+  if (!values || values->type() != data_types::i64 || values->count() == 0) return std::nullopt;
+  const std::vector<std::int64_t> elements = values->integers();
+  if (std::ranges::count(elements, elements.front()) != values->count()) return std::nullopt;
+  return host_tensor::from_integers(data_types::i64, {}, {elements.data(), 1});
+}
+
 void draft::name(value which, primitive_id id, std::string label) {
   if (!nodes_[which.index].id.empty()) which = add(reorder{}, {which}, std::move(label));
   nodes_[which.index].id = std::move(id);

@@ -62,6 +62,25 @@ void power(node_context& node) {
   node.output(node.convert(result, base.type));
 }
 
+void modulo(node_context& node) {
+  const value dividend = node.input(0);
+  const value divisor = node.input(1);
+  if (is_real(dividend)) node.refuse("floating-point operands");
+  const value quotient = node.add(eltwise{eltwise_mode::div}, {dividend, divisor});
+  const value whole = node.add(eltwise{eltwise_mode::prod}, {quotient, divisor});
+  const value rest = node.add(eltwise{eltwise_mode::sub}, {dividend, whole});
+  if (node.flag("fmod")) {
+    node.output(rest);
+    return;
+  }
+  // The result has the divisor's sign.
+  const value zero = node.scalar(dividend.type, 0);
+  const value is_opposed = node.add(select{}, {node.add(eltwise{eltwise_mode::less}, {divisor, zero}),
+                                               node.add(eltwise{eltwise_mode::greater}, {rest, zero}),
+                                               node.add(eltwise{eltwise_mode::less}, {rest, zero})});
+  node.output(select{}, {is_opposed, node.add(eltwise{eltwise_mode::sum}, {rest, divisor}), rest});
+}
+
 void leaky_relu(node_context& node) {
   node.output(activation{activation_func::relu_negative_slope, node.real("alpha", 0.01F)}, {node.input(0)});
 }
@@ -169,6 +188,7 @@ constexpr auto operators = std::to_array<operator_row>({
     {"Mean", mean},
     {"Min", variadic<eltwise_mode::min>},
     {"Mish", unary<activation_func::mish>},
+    {"Mod", modulo},
     {"Mul", binary<eltwise_mode::prod>},
     {"Neg", unary<activation_func::negative>},
     {"Not", unary<activation_func::logical_not>},

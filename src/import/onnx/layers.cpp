@@ -105,6 +105,24 @@ void batch_normalization(node_context& node) {
   node.output(batch_norm{node.real("epsilon", 1e-5F)}, {node.input(0), mean, variance, scale, shift});
 }
 
+void layer_normalization(node_context& node) {
+  node.ignore({"stash_type"});  // The statistics are always f32.
+  const std::int64_t first_axis = node.integer("axis", -1);
+  if (first_axis != -1) node.refuse("an axis other than -1");
+  const reduce mean{reduce_mode::mean, {-1}};
+  const value data = node.convert(node.input(0), data_types::f32);
+  const value centred = node.add(eltwise{eltwise_mode::sub}, {data, node.add(mean, {data})});
+  const value variance = node.add(mean, {node.add(activation{activation_func::square}, {centred})});
+  const value epsilon = node.scalar(data_types::f32, node.real("epsilon", 1e-5F));
+  const value padded = node.add(eltwise{eltwise_mode::sum}, {variance, epsilon});
+  const value deviation = node.add(activation{activation_func::sqrt}, {padded});
+  value result = node.add(eltwise{eltwise_mode::div}, {centred, deviation});
+  result = node.add(eltwise{eltwise_mode::prod}, {result, node.input(1)});
+  if (const auto shift = node.optional_input(2))
+    result = node.add(eltwise{eltwise_mode::sum}, {result, *shift});
+  node.output(node.convert(result, node.input(0).type));
+}
+
 template <bool Logarithm>
 void normalized_exponential(node_context& node) {
   const value data = node.input(0);
@@ -159,6 +177,7 @@ constexpr auto operators = std::to_array<operator_row>({
     {"GlobalAveragePool", global_pool<pooling_mode::average>},
     {"GlobalLpPool", global_norm_pool, 2},
     {"GlobalMaxPool", global_pool<pooling_mode::max>},
+    {"LayerNormalization", layer_normalization},
     {"LogSoftmax", normalized_exponential<true>},
     {"MatMul", matrix_product},
     {"MaxPool", max_pool},

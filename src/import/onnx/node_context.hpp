@@ -69,6 +69,7 @@ class node_context {
   value scalar(data_types type, double number) { return constant(host_tensor::scalar(type, number)); }
   value convert(value source, data_types type);
   std::optional<host_tensor> known(value which) const { return graph_.known(which); }
+  std::optional<host_tensor> filling(value which) const { return graph_.filling(which); }
   // The value of a constant of one element.
   std::optional<double> known_scalar(value which) const;
 

@@ -127,6 +127,17 @@ void take(node_context& node) {
   node.output(gather{node.integer("axis", 0)}, {node.input(0), node.input(1)});
 }
 
+// As BERT looks up its default token types.
+void take_elements(node_context& node) {
+  node.ignore({"axis"});
+  const value dimensions = node.add(shape_of{}, {node.input(1)});
+  if (const auto filling = node.filling(node.input(0))) {
+    node.output(broadcast{}, {node.constant(*filling), dimensions});
+  } else {
+    node.refuse("data that is not one constant integer throughout");
+  }
+}
+
 constexpr auto operators = std::to_array<operator_row>({
     {"Concat", concatenate, 4},
     {"Constant", constant},
@@ -134,6 +145,7 @@ constexpr auto operators = std::to_array<operator_row>({
     {"Expand", expand},
     {"Flatten", flatten},
     {"Gather", take},
+    {"GatherElements", take_elements},
     {"Reshape", change_shape, 5},
     {"Shape", shape},
     {"Size", size},
