@@ -86,7 +86,7 @@ program make_program(const engine& device, const topology& description, const bu
   require(data_type_traits::is_floating_point(options.precision),
           "the precision is {}, but must be f32 or f16", options.precision);
   detail::engine_state& backend = *detail::access::state(device);
-  const device_caps& caps = backend.caps();
+  const device_caps& caps = hooks.device ? *hooks.device : backend.caps();
   auto state = std::make_shared<detail::program_state>(device);
   state->target = {caps.is_cpu(), caps.vector_width, options.precision, options.optimize};
   state->choices = {.device = caps, .cores = {}, .choose = hooks.choose};

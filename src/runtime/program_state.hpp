@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -23,6 +24,8 @@ struct program_hooks {
   bool trusts_cores = false;
   // If not 0, no two tensors share memory in the arena, and each has this many unused bytes on both sides.
   std::int64_t guard_bytes = 0;
+  // What the passes and the selector see in place of the engine's device.
+  std::optional<device_caps> device{};
 };
 
 program make_program(const engine& device, const topology& description, const build_options& options,

@@ -1,0 +1,176 @@
+// The expression generator and the map kernel: functions, conversions, lookups and formats.
+#include <algorithm>
+#include <array>
+
+#include "device/memory_state.hpp"
+#include "ops/functions.hpp"
+#include "support/harness.hpp"
+
+namespace clinfer::test {
+namespace {
+
+constexpr std::array all_types{i8, u8, f16, f32, i32, i64, boolean};
+// Precision changes nothing where no product is.
+const check_options pointwise{.precisions = {f32}, .allowed = {.magnitude = 0.01}};
+const check_options pointwise_both_ways{
+    .precisions = {f32}, .also_as_gpu = true, .allowed = {.magnitude = 0.01}};
+
+host_tensor special_values(data_types type) {
+  if (type == boolean) return of(type, {3}, {0, 1, 1});
+  if (data_type_traits::is_floating_point(type)) {
+    const std::vector<double> values{nan,  inf,   -inf, 0,    -0.0, 1,     -1,  0.5, -2.5,
+                                     3,    -3,    6.5,  1e-4, 20.5, -21,   80,  -95, 200,
+                                     -200, 255.5, 3e4,  -7e4, 3e9,  -1e19, 1e30};
+    return of(type, {std::ssize(values)}, values);
+  }
+  const std::vector<std::int64_t> values{0,
+                                         1,
+                                         -1,
+                                         2,
+                                         -3,
+                                         7,
+                                         31,
+                                         127,
+                                         -128,
+                                         255,
+                                         4097,
+                                         -70000,
+                                         INT32_MAX,
+                                         INT32_MIN,
+                                         INT64_MAX,
+                                         INT64_MIN,
+                                         (1LL << 53) + 1};
+  return host_tensor::from_integers(type, {std::ssize(values)}, values);
+}
+
+// One chain of selections puts many functions into few kernels. Row `n` of the result is candidate `n`.
+void stack(test_case& net, const std::vector<primitive_id>& candidates) {
+  const auto count = std::ssize(candidates);
+  host_tensor numbers(i32, {count, 1, 1});
+  for (std::int64_t row = 0; row < count; ++row) numbers.set_integer(row, row);
+  const auto rows = net.input(numbers);
+  const data_types type = net.expected(candidates.front()).type();
+  primitive_id result = candidates.front();
+  for (std::int64_t row = 1; row < count; ++row) {
+    const auto number = net.constant(host_tensor::scalar(i32, static_cast<double>(row)));
+    const auto candidate = net.add(reorder{type}, {candidates[static_cast<std::size_t>(row)]});
+    result = net.add(select{}, {net.add(eltwise_mode::equal, {rows, number}), candidate, result});
+  }
+}
+
+using Functions = testing::TestWithParam<data_types>;
+
+TEST_P(Functions, ActivationsOfSpecialValues) {
+  test_case net;
+  const auto values = net.input(special_values(GetParam()));
+  std::vector<primitive_id> results;
+  for (const activation_func function : ops::all_activation_funcs()) {
+    if (ops::row_of(function).accepts(GetParam()))
+      results.push_back(net.add(activation{function, 0.25F, 2}, {values}));
+  }
+  stack(net, results);
+  check(net, GetParam() == f32 ? pointwise_both_ways : pointwise);
+}
+
+TEST_P(Functions, EltwiseModesOfAllPairsOfSpecialValues) {
+  test_case net;
+  const host_tensor values = special_values(GetParam());
+  const auto left = net.input(values.with_shape({values.count(), 1}));
+  const auto right = net.input(values);
+  std::vector<primitive_id> results;
+  for (const eltwise_mode mode : ops::all_eltwise_modes()) {
+    if (ops::row_of(mode).accepts(GetParam())) results.push_back(net.add(mode, {left, right}));
+  }
+  stack(net, results);
+  check(net, GetParam() == i64 ? pointwise_both_ways : pointwise);
+}
+
+TEST_P(Functions, ConversionsFromEveryType) {
+  test_case net;
+  constexpr std::int64_t count = 25;
+  std::vector<primitive_id> results;
+  for (const data_types source : all_types) {
+    const host_tensor special = special_values(source);
+    host_tensor values(source, {count});
+    std::ranges::copy(special.bytes(), values.bytes().begin());
+    results.push_back(net.add(reorder{GetParam()}, {net.input(values)}));
+  }
+  stack(net, results);
+  check(net, GetParam() == i32 ? pointwise_both_ways : pointwise);
+}
+
+INSTANTIATE_TEST_SUITE_P(, Functions, testing::ValuesIn(all_types),
+                         [](const auto& given) { return std::string(data_type_traits::name(given.param)); });
+
+TEST(Map, BroadcastsEachOperandItsOwnWay) {
+  test_case net;
+  const auto sum = net.add(eltwise_mode::sum, {net.input({2, 5, 3, 7}, format::byxf), net.input({5, 1, 1}),
+                                               net.constant(tensor{7}), net.input(tensor{})});
+  net.add(select{}, {net.input(net.random(boolean, {2, 1, 3, 1}, 0, 1)), sum, net.constant(tensor{})});
+  check(net, {.precisions = {f32}, .also_as_gpu = true});
+}
+
+TEST(Map, ReadsThroughViews) {
+  test_case net;
+  const auto image = net.input({2, 20, 5, 7}, format::b_fs_yx_fsv16);
+  const auto part = net.add(crop{{3, -1}, {19, -8}, {1, 3}, {1, -2}}, {image});
+  net.add(activation_func::exp, net.add(permute{{3, 0, 2, 1}}, {part}));
+  check(net, {.precisions = {f32}, .also_as_gpu = true});
+}
+
+TEST(Map, BatchNorm) {
+  test_case net;
+  net.add(batch_norm{},
+          {net.input({2, 19, 3, 5}), net.constant(tensor{19}), net.input(net.random(f32, {19}, 0.5, 2)),
+           net.constant(tensor{19}), net.constant(tensor{19})});
+  check(net, {.precisions = {f32}});
+}
+
+TEST(Gather, TakesSlicesAlongAnyAxis) {
+  test_case net;
+  const auto table = net.input({5, 6, 19});
+  net.add(gather{0}, {net.constant({11, 24}), net.input(net.random(i64, {2, 7}, -11, 10))});
+  net.add(gather{-1}, {table, net.input(net.random(i32, {3}, -19, 18))});
+  net.add(gather{1},
+          {net.input(net.random(i64, {3, 4, 2}, -1e15, 1e15)), net.constant(of(i32, {2}, {3, -4}))});
+  check(net, {.precisions = {f32}, .also_as_gpu = true});
+}
+
+TEST(Gather, GivesNanForAnIndexOutsideTheAxis) {
+  test_case net;
+  const auto indices = net.input(of(i64, {4}, {3, -4, 1, 4294967296.0}));
+  const auto result = net.add(gather{}, {net.constant(of(f32, {3}, {5, 6, 7})), indices});
+  for (const engine& device : engines()) {
+    network run(device, net.description());
+    run.set_input_data(indices, to_memory(net.inputs().at(indices)));
+    EXPECT_TRUE(
+        is_close(to_host_tensor(run.execute().at(result).get_memory()), of(f32, {4}, {nan, nan, 6, nan})));
+  }
+}
+
+using Format = testing::TestWithParam<format>;
+
+// The two ends have other margins, so that blocks start at other phases.
+TEST_P(Format, IsReadAndWrittenWithPadding) {
+  const format order = GetParam();
+  const std::size_t rank = order.dimension() == 0 ? 3 : order.dimension();
+  const auto leading = [&](const tensor& sizes) { return tensor(std::span(sizes.begin(), rank)); };
+  test_case net;
+  const auto values =
+      net.input(leading({18, 35, 3, 2, 3}), order, {leading({1, 3, 0, 2, 1}), leading({0, 2, 1, 0, 1})});
+  const padding margins(leading({2, 1, 1, 0, 0}), leading({1, 0, 2, 1, 1}), 7);
+  net.add(reorder{.format = order, .output_padding = margins}, {net.add(activation_func::negative, values)});
+  check(net, {.precisions = {f32}, .also_as_gpu = order == format::b_fs_yx_fsv16});
+}
+
+INSTANTIATE_TEST_SUITE_P(, Format, testing::ValuesIn(format::all()),
+                         [](const auto& given) { return std::string(given.param.name()); });
+
+TEST(Oclgrind, MapOfRaggedVectors) {
+  test_case net(f16);
+  net.add(eltwise_mode::prod, {net.input({3, 5, 7}), net.input(tensor{7})});
+  check(net, {.precisions = {f16}, .also_as_gpu = true});
+}
+
+}  // namespace
+}  // namespace clinfer::test

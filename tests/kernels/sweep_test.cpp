@@ -1,0 +1,162 @@
+// Runs the configs that the selector offers for a few ragged problems: all in the full tests, else a sample.
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <ostream>
+#include <tuple>
+
+#include "core/errors.hpp"
+#include "ops/ops.hpp"
+#include "support/harness.hpp"
+
+namespace clinfer::test {
+namespace {
+
+using kernels::matrix_core;
+using kernels::product_config;
+
+struct problem {
+  const char* name;
+  tensor left;
+  tensor right;
+  std::optional<convolution> window{};
+  bool has_constant_weights = true;
+};
+
+// The long ones leave a remainder for every tile, and can be split sixteen ways.
+const std::vector<problem>& problems() {
+  static const std::vector<problem> all{
+      {"dense vectors", {261, 2952}, {2952, 264}},
+      {"im2col vectors", {2, 328, 13, 11}, {264, 328, 3, 3}, convolution{.pad = {1, 1}}},
+      {"dense elements", {2, 67, 2949}, {2, 2949, 75}, std::nullopt, false},
+      {"im2col elements", {1, 327, 19, 15}, {75, 327, 3, 3}, convolution{.stride = {2, 1}, .pad = {1, 0}}},
+      {"shallow", {3, 24, 11, 9}, {264, 24, 1, 1}, convolution{}},
+      {"image", {2, 3, 39, 37}, {72, 3, 5, 5}, convolution{.stride = {2, 2}, .pad = {2, 2}}},
+  };
+  return all;
+}
+
+// With a bias, a residual and a ReLU. Kept, since its reference takes longer than a kernel.
+const test_case& case_of(const problem& given, data_types type) {
+  static std::map<std::pair<std::string, data_types>, test_case> made;
+  const auto [place, is_new] = made.try_emplace({given.name, type}, type);
+  test_case& net = place->second;
+  if (!is_new) return net;
+
+  const format order = given.window ? format::byxf : format::plain;
+  const auto left = net.input(given.left, order);
+  const auto right = given.has_constant_weights ? net.weights(given.right) : net.input(given.right);
+  const std::int64_t columns = given.right[given.window ? 0 : given.right.rank() - 1];
+  const primitive operation = given.window ? primitive(*given.window) : gemm{};
+  const auto sums = net.add(operation, {left, right, net.constant(tensor{columns})});
+  const std::array<value_type, 2> operands{{{type, given.left}, {type, given.right}}};
+  const auto residual = net.input(ops::infer(operation, operands).shape, order);
+  net.add(reorder{.format = order},
+          {net.add(activation_func::relu, net.add(eltwise_mode::sum, {sums, residual}))});
+  return net;
+}
+
+struct trial {
+  variant way;
+  const problem* subject;
+  product_config config;
+};
+
+void PrintTo(const trial& given, std::ostream* stream) {  // NOLINT(readability-identifier-naming)
+  std::string name = fmt::format("{} {} {} {}", given.way.device.get_info().id, to_string(given.config),
+                                 given.subject->name, given.way.options.precision);
+  std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+  *stream << name;
+}
+
+std::vector<trial> trials_of(const engine& device, matrix_core core) {
+  std::vector<trial> trials;
+  for (const problem& subject : problems()) {
+    // The cores that take both types meet f16 in a vector problem and in an element-wise one.
+    const bool is_f16 = core == matrix_core::wgmma || core == matrix_core::mma ||
+                        &subject == &problems()[1] || &subject == &problems()[2];
+    variant way{device, {.precision = is_f16 ? f16 : f32, .matrix_core = std::string(name_of(core))}};
+    if (core != matrix_core::cpu && way.caps().is_cpu()) way.hooks.device = plain_gpu();
+    const data_types precision = way.options.precision;
+    for (const step& work :
+         schedule_of(case_of(subject, precision), target_of(way.caps(), precision)).steps) {
+      if (!work.head) continue;
+      for (const product_config& config : ranked_configs(kernels::problem_of(work), way.caps(), {&core, 1})) {
+        trials.push_back({way, &subject, config});
+      }
+    }
+  }
+  return trials;
+}
+
+// Each tile shape in turn, while the problem, the stages and the split go round.
+std::vector<trial> sample(const std::vector<trial>& all, bool builds_slowly) {
+  std::map<std::tuple<int, int, int, int, int, bool>, std::vector<trial>> by_tile;
+  for (const trial& each : all) {
+    const product_config& tile = each.config;
+    by_tile[{tile.tile_rows, tile.tile_columns, tile.tile_depth, tile.part_rows, tile.part_columns,
+             tile.is_first_layer}]
+        .push_back(each);
+  }
+  const std::size_t tile_step = builds_slowly ? (by_tile.size() + 3) / 4 : 1;
+  const std::size_t per_tile = builds_slowly ? 1 : 4;
+  std::vector<trial> chosen;
+  std::size_t turn = 0;
+  for (const auto& [tile, trials] : by_tile) {
+    if (turn++ % tile_step != 0) continue;
+    const std::size_t count = std::min(per_tile, trials.size());
+    for (std::size_t index = 0; index < count; ++index) {
+      chosen.push_back(trials[(turn * 7 + index * trials.size() / count) % trials.size()]);
+    }
+  }
+  return chosen;
+}
+
+std::vector<trial> all_trials() {
+  std::vector<trial> trials;
+  for (const engine& device : engines()) {
+    for (const std::string& name : device.get_info().matrix_cores) {
+      const matrix_core core = kernels::core_named(name).value();
+      if (core == matrix_core::clblast) continue;
+      std::vector<trial> added = trials_of(device, core);
+      if (!runs_full_tests()) added = sample(added, device.get_info().type == device_type::cpu);
+      trials.insert(trials.end(), added.begin(), added.end());
+    }
+  }
+  return trials;
+}
+
+// Takes the first config that is wanted. If there is none, the index is out of range and the plan fails.
+template <class Predicate>
+auto choosing(Predicate is_wanted) {
+  return [=](const kernels::product_problem&, std::span<const product_config> configs) {
+    return static_cast<std::size_t>(std::ranges::find_if(configs, is_wanted) - configs.begin());
+  };
+}
+
+using Sweep = testing::TestWithParam<trial>;
+
+TEST_P(Sweep, MatchesTheReference) {
+  const trial& given = GetParam();
+  outcome result{given.way, {}};
+  result.way.hooks.trusts_cores = true;
+  result.way.hooks.choose = choosing([&](const product_config& config) { return config == given.config; });
+  EXPECT_TRUE(runs_right(case_of(*given.subject, given.way.options.precision), result.way, {}, &result.plan));
+  EXPECT_THAT(result.kernels(), testing::Contains(to_string(given.config)));
+}
+
+INSTANTIATE_TEST_SUITE_P(, Sweep, testing::ValuesIn(all_trials()), testing::PrintToStringParamName());
+
+TEST(Oclgrind, SplitDepthJoinsInASecondLaunch) {
+  test_case net;
+  net.add(gemm{}, {net.input({19, 100}), net.constant({100, 21})});
+  for (const engine& device : engines()) {
+    const auto choose = choosing([](const product_config& config) { return config.split == 2; });
+    outcome result{{device, {}, {.choose = choose, .device = plain_gpu()}}, {}};
+    EXPECT_TRUE(runs_right(net, result.way, {}, &result.plan));
+    EXPECT_THAT(result.kernels(), testing::ElementsAre(testing::EndsWith("split 2"), "join 2"));
+  }
+}
+
+}  // namespace
+}  // namespace clinfer::test

@@ -1,0 +1,294 @@
+#include "support/harness.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+
+#include "backends/test_devices.hpp"
+#include "core/errors.hpp"
+#include "device/memory_state.hpp"
+#include "runtime/network_state.hpp"
+
+namespace clinfer::test {
+namespace {
+
+using detail::access;
+using detail::network_state;
+using testing::AssertionFailure;
+using testing::AssertionResult;
+using testing::AssertionSuccess;
+using bytes = std::vector<std::byte>;
+
+constexpr std::byte poison{0xff};  // Any float made of it is NaN.
+constexpr std::int64_t guard_bytes = 4096;
+
+bool holds_only(std::span<const std::byte> range, std::byte value) {
+  return std::ranges::equal(range, bytes(range.size(), value));
+}
+
+bytes read(const network_state& state, backend::buffer& source) {
+  bytes contents(source.size());
+  state.queue->read(source, 0, contents);
+  return contents;
+}
+
+// Margins and the unused part of a block hold poison, as no kernel may depend on them.
+bytes laid_out(const host_tensor& values, const layout& description) {
+  bytes contents(description.bytes_count(), poison);
+  write_view(contents.data(), view_of(description), values);
+  return contents;
+}
+
+network prepare(const test_case& subject, const variant& way) {
+  network run(make_program(way.device, subject.description(), way.options, way.hooks));
+  for (const auto& [id, values] : subject.inputs()) {
+    const layout description = fixed_layout(run.get_program().get_input_layout(id)).value();
+    const bytes contents = laid_out(values, description);
+    run.set_input_data(id, memory::attach(description, contents.data(), contents.size()));
+  }
+  run.prepare();
+  const network_state& state = *access::state(run);
+  state.queue->fill(*state.arena, poison);
+  state.queue->fill(*state.workspace, poison);
+  return run;
+}
+
+AssertionResult has_filled_margins(const memory& result) {
+  const layout& description = result.get_layout();
+  if (!description.data_padding) return AssertionSuccess();
+  const layout whole(description.data_type, description.format, description.get_buffer_size());
+  const memory expected = memory::allocate(description);
+  const auto expected_bytes = expected.pointer<std::byte>();
+  const auto actual_bytes = result.pointer<const std::byte>();
+  write_view(expected_bytes.data(), view_of(description), to_host_tensor(result));
+  const host_tensor wanted = read_view(expected_bytes.data(), whole.data_type, view_of(whole));
+  const host_tensor found = read_view(actual_bytes.data(), whole.data_type, view_of(whole));
+  if (std::ranges::equal(found.bytes(), wanted.bytes())) return AssertionSuccess();
+  return AssertionFailure() << "its margins do not hold the filling value";
+}
+
+AssertionResult has_intact_arena(const network_state& state) {
+  bytes arena = read(state, *state.arena);
+  for (const plan::slot& slot : state.present->slots) {
+    if (slot.kind != storage::owner::arena || slot.fixed.byte_offset == 0) continue;
+    std::fill_n(arena.begin() + slot.fixed.byte_offset, slot.bytes, poison);
+  }
+  if (!holds_only(arena, poison)) return AssertionFailure() << "a kernel wrote between the arena's tensors";
+  if (!holds_only(read(state, *state.zeros), {})) return AssertionFailure() << "the zeros were not restored";
+  return AssertionSuccess();
+}
+
+// Replays the plan's launches on buffers that have room for guards, which a `memory` has not.
+AssertionResult stays_in_bounds(const test_case& subject, variant way, const tensor_map& first_results) {
+  way.hooks.guard_bytes = guard_bytes;
+  network run = prepare(subject, way);
+  const network_state& state = *access::state(run);
+  const plan& present = *state.present;
+
+  std::vector<backend::binding> bindings = state.bindings;
+  std::map<std::size_t, bytes> before;
+  const auto surround = [&](std::size_t slot, bytes contents) {
+    contents.insert(contents.begin(), guard_bytes, poison);
+    contents.insert(contents.end(), guard_bytes, poison);
+    bindings[slot] = {access::state(way.device)->upload(contents), guard_bytes};
+    before[slot] = std::move(contents);
+  };
+  surround(workspace_slot, bytes(present.info.workspace_bytes, poison));
+  for (std::size_t slot = 0; slot < bindings.size(); ++slot) {
+    const plan::slot& role = present.slots[slot];
+    if (role.kind == storage::owner::input) {
+      const auto& [id, description] = present.info.inputs[role.index];
+      surround(slot, laid_out(subject.inputs().at(id), description));
+    } else if (role.kind == storage::owner::output) {
+      surround(slot, bytes(present.info.outputs[role.index].second.bytes_count(), poison));
+    }
+  }
+  state.recording->replay(bindings)->wait();
+
+  for (const auto& [slot, original] : before) {
+    const plan::slot& role = present.slots[slot];
+    const bytes after = read(state, *bindings[slot].storage);
+    if (!holds_only(std::span(after).first(guard_bytes), poison) ||
+        !holds_only(std::span(after).last(guard_bytes), poison)) {
+      return AssertionFailure() << "a kernel wrote outside the buffer of slot " << slot;
+    }
+    if (role.kind == storage::owner::input && after != original) {
+      return AssertionFailure() << "a kernel wrote to input " << role.index;
+    }
+    if (role.kind != storage::owner::output) continue;
+    const auto& [id, description] = present.info.outputs[role.index];
+    const host_tensor found =
+        read_view(after.data() + guard_bytes, description.data_type, view_of(description));
+    if (!std::ranges::equal(found.bytes(), first_results.at(id).bytes())) {
+      return AssertionFailure() << id << " has other bits in the run with guards";
+    }
+  }
+  return has_intact_arena(state);
+}
+
+AssertionResult run_all_ways(const test_case& subject, const variant& way, const tolerance& allowed,
+                             plan_info& plan) {
+  network run = prepare(subject, way);
+  plan = run.get_plan_info();
+  if (!plan.notes.empty()) return AssertionFailure() << plan.notes.front();
+
+  tensor_map results;
+  for (const auto& [id, output] : run.execute()) {
+    const host_tensor& found = results.emplace(id, to_host_tensor(output.get_memory()).clone()).first->second;
+    AssertionResult verdict = is_close(found, subject.expected(id), way.options.precision, allowed);
+    if (verdict) verdict = has_filled_margins(output.get_memory());
+    if (!verdict) return AssertionFailure() << id << ": " << verdict.message();
+  }
+  for (const auto& [id, output] : run.execute()) {
+    const host_tensor again = to_host_tensor(output.get_memory());
+    if (!std::ranges::equal(again.bytes(), results.at(id).bytes())) {
+      return AssertionFailure() << id << " has other bits in the second run";
+    }
+  }
+  return stays_in_bounds(subject, way, results);
+}
+
+double root_mean_square(const std::vector<double>& values) {
+  double sum = 0;
+  for (const double value : values) sum += std::isfinite(value) ? value * value : 0;
+  return values.empty() ? 0 : std::sqrt(sum / static_cast<double>(values.size()));
+}
+
+AssertionResult reals_are_close(const std::vector<double>& actual, const std::vector<double>& expected,
+                                double share, std::optional<double> magnitude) {
+  const double size = root_mean_square(expected);
+  std::vector<double> errors(actual.size());
+  std::size_t wrong = 0;
+  std::string examples;
+  for (std::size_t index = 0; index < actual.size(); ++index) {
+    const double found = actual[index];
+    const double wanted = expected[index];
+    if (found == wanted || (std::isnan(found) && std::isnan(wanted))) continue;
+    errors[index] = std::abs(found - wanted);
+    const double bound = 4 * share * (std::abs(wanted) + magnitude.value_or(size));
+    if (std::isfinite(wanted) && errors[index] <= bound) continue;
+    if (++wrong <= 4) examples += fmt::format("; [{}] is {:g}, not {:g}", index, found, wanted);
+  }
+  if (wrong != 0) return AssertionFailure() << wrong << " of " << actual.size() << " are wrong" << examples;
+  const double error = root_mean_square(errors);
+  if (error <= share * std::max(size, magnitude.value_or(0))) return AssertionSuccess();
+  return AssertionFailure() << "the relative L2 error is " << error / size << ", above " << share;
+}
+
+bool multiplies(const test_case& subject) {
+  return std::ranges::any_of(subject.description().get_nodes(), [](const topology::node& each) {
+    const auto* operation = std::get_if<primitive>(&each.definition);
+    return std::get_if<convolution>(operation) != nullptr || std::get_if<gemm>(operation) != nullptr ||
+           std::get_if<fully_connected>(operation) != nullptr;
+  });
+}
+
+void add_forced_cores(variant way, std::vector<variant>& ways) {
+  const std::vector<std::string> cores = way.caps().info.matrix_cores;
+  for (const std::string& core : cores) {
+    const bool needs_f16 = core == "wgmma" || core == "mma";
+    if (core == "clblast" || (needs_f16 && way.options.precision != f16)) continue;
+    way.options.matrix_core = core;
+    ways.push_back(way);
+  }
+}
+
+}  // namespace
+
+bool runs_full_tests() {
+  const char* value = std::getenv("CLINFER_FULL_TESTS");
+  return value != nullptr && *value != '\0' && std::string_view(value) != "0";
+}
+
+const std::vector<engine>& engines() {
+  // Never destroyed, since a driver may be gone by the time that statics are.
+  static const auto* const opened = [] {
+    auto* all = new std::vector<engine>;
+    for (const std::string& id : test_devices())
+      all->emplace_back(id, engine_configuration{.use_cache = false});
+    require<device_error>(!all->empty(), "there is no device to test");
+    return all;
+  }();
+  return *opened;
+}
+
+AssertionResult is_close(const host_tensor& actual, const host_tensor& expected, data_types precision,
+                         const tolerance& allowed) {
+  if (actual.description() != expected.description()) {
+    return AssertionFailure() << fmt::format("it is {} {}, not {} {}", actual.type(), actual.shape(),
+                                             expected.type(), expected.shape());
+  }
+  if (data_type_traits::is_floating_point(expected.type())) {
+    const double share = precision == f16 || expected.type() == f16 ? 3e-3 : 1e-5;
+    return reals_are_close(actual.reals(), expected.reals(), share * allowed.layers, allowed.magnitude);
+  }
+  const auto place = std::ranges::mismatch(actual.bytes(), expected.bytes()).in1 - actual.bytes().begin();
+  const std::int64_t index = place / static_cast<std::int64_t>(data_type_traits::size_of(actual.type()));
+  if (index == actual.count()) return AssertionSuccess();
+  return AssertionFailure() << fmt::format("[{}] is {}, not {}", index, actual.integer(index),
+                                           expected.integer(index));
+}
+
+const device_caps& variant::caps() const {
+  return hooks.device ? *hooks.device : access::state(device)->caps();
+}
+
+std::string variant::to_string() const {
+  return fmt::format("{}{}, {}, {} core{}", device.get_info().id, hooks.device ? " as a GPU" : "",
+                     options.precision, options.matrix_core.empty() ? "any" : options.matrix_core,
+                     options.optimize ? "" : ", unoptimised");
+}
+
+AssertionResult runs_right(const test_case& subject, const variant& way, const tolerance& allowed,
+                           plan_info* plan) {
+  plan_info made;
+  AssertionResult verdict = AssertionSuccess();
+  try {
+    verdict = run_all_ways(subject, way, allowed, made);
+  } catch (const error& failure) {
+    verdict = AssertionFailure() << failure.what();
+  }
+  verdict << "\n  on " << way.to_string();
+  for (const step_info& launch : made.steps) {
+    verdict << "\n  " << launch.kernel << " to " << launch.format << " " << launch.shape;
+  }
+  if (plan != nullptr) *plan = std::move(made);
+  return verdict;
+}
+
+std::vector<variant> variants_of(const test_case& subject, const check_options& options) {
+  std::vector<variant> ways;
+  for (const engine& device : engines()) {
+    const bool is_cpu = device.get_info().type == device_type::cpu;
+    const bool takes_all = !is_cpu || runs_full_tests();
+    for (const data_types precision : options.precisions) {
+      const variant native{device, {.precision = precision}};
+      if (takes_all || precision == options.precisions.front()) {
+        ways.push_back(native);
+        if (options.also_unoptimised) ways.push_back({device, {.precision = precision, .optimize = false}});
+      }
+      if (takes_all && multiplies(subject)) add_forced_cores(native, ways);
+      if (is_cpu && (takes_all || (options.also_as_gpu && precision == options.precisions.back()))) {
+        ways.push_back({device, native.options, {.device = plain_gpu()}});
+      }
+    }
+  }
+  return ways;
+}
+
+std::vector<std::string> outcome::kernels() const {
+  std::vector<std::string> names(plan.steps.size());
+  std::ranges::transform(plan.steps, names.begin(), &step_info::kernel);
+  return names;
+}
+
+std::vector<outcome> check(const test_case& subject, const check_options& options) {
+  std::vector<outcome> outcomes;
+  for (const variant& way : variants_of(subject, options)) {
+    outcomes.push_back({way, {}});
+    EXPECT_TRUE(runs_right(subject, way, options.allowed, &outcomes.back().plan));
+  }
+  return outcomes;
+}
+
+}  // namespace clinfer::test

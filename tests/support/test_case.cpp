@@ -1,0 +1,126 @@
+#include "support/test_case.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+#include <string>
+
+#include "device/memory_state.hpp"
+#include "ops/ops.hpp"
+#include "runtime/program_state.hpp"
+
+namespace clinfer::test {
+
+host_tensor of(data_types type, const tensor& shape, const std::vector<double>& values) {
+  return host_tensor::from_reals(type, shape, values);
+}
+
+host_tensor test_case::random(data_types type, const tensor& shape, double low, double high) {
+  host_tensor values(type, shape);
+  for (std::int64_t index = 0; index < values.count(); ++index) {
+    const double value = low + (high - low) * std::ldexp(static_cast<double>(generator_()), -32);
+    values.set_real(index, data_type_traits::is_floating_point(type) ? value : std::round(value));
+  }
+  return values;
+}
+
+primitive_id test_case::next_id(std::string_view kind) const {
+  return std::string(kind) + std::to_string(description_.get_nodes().size());
+}
+
+primitive_id test_case::input(const host_tensor& values, format order, const padding& margins) {
+  primitive_id id = description_.input(next_id("input"), {values.type(), order, values.shape(), margins});
+  inputs_.emplace(id, values);
+  return id;
+}
+
+primitive_id test_case::input(const tensor& shape, format order, const padding& margins) {
+  return input(random(floats_, shape), order, margins);
+}
+
+primitive_id test_case::constant(const host_tensor& values) {
+  return description_.data(next_id("constant"), to_memory(values));
+}
+
+primitive_id test_case::constant(const tensor& shape) {
+  return constant(random(floats_, shape));
+}
+
+primitive_id test_case::weights(const tensor& shape) {
+  const double bound = std::sqrt(3 * static_cast<double>(shape[0]) / static_cast<double>(shape.count()));
+  return constant(random(floats_, shape, -bound, bound));
+}
+
+primitive_id test_case::add(const primitive& operation, const std::vector<primitive_id>& inputs) {
+  return description_.add(next_id(ops::name_of(operation)), operation, inputs);
+}
+
+primitive_id test_case::add(activation_func function, const primitive_id& input) {
+  return add(activation{function}, {input});
+}
+
+primitive_id test_case::add(eltwise_mode mode, const std::vector<primitive_id>& inputs) {
+  return add(eltwise{mode}, inputs);
+}
+
+const host_tensor& test_case::expected(const primitive_id& id) const {
+  while (!values_.contains(id)) {
+    const topology::node& next = description_.get_nodes().at(values_.size());
+    if (const auto* operation = std::get_if<primitive>(&next.definition)) {
+      std::vector<host_tensor> arguments;
+      arguments.reserve(next.inputs.size());
+      for (const primitive_id& input : next.inputs) arguments.push_back(values_.at(input));
+      const std::span all(arguments);
+      const std::size_t operands = std::min(ops::operand_limit(*operation), all.size());
+      values_.emplace(next.id,
+                      ops::evaluate(ops::bind(*operation, all.subspan(operands)), all.first(operands)));
+    } else if (const auto* values = std::get_if<memory>(&next.definition)) {
+      values_.emplace(next.id, to_host_tensor(*values));
+    } else {
+      values_.emplace(next.id, inputs_.at(next.id));
+    }
+  }
+  return values_.at(id);
+}
+
+device_caps plain_gpu() {
+  device_caps device;
+  device.info.type = device_type::gpu;
+  device.info.compute_units = 24;
+  device.info.local_memory_bytes = device.static_local_bytes = 32 << 10;
+  device.info.max_work_group_size = 256;
+  device.info.matrix_cores = {"portable"};
+  return device;
+}
+
+passes::target target_of(const device_caps& device, data_types precision) {
+  return {.is_cpu = device.is_cpu(), .vector_width = device.vector_width, .precision = precision};
+}
+
+schedule schedule_of(const test_case& subject, const passes::target& device) {
+  const std::vector<primitive_id> output_ids = subject.description().get_output_ids();
+  std::vector<passes::plan_input> inputs;
+  std::vector<passes::plan_output> outputs;
+  outputs.reserve(output_ids.size());
+  for (const primitive_id& id : output_ids) outputs.push_back({id});
+  for (const topology::node& each : subject.description().get_nodes()) {
+    if (const auto* declared = std::get_if<input_layout>(&each.definition)) {
+      inputs.push_back({fixed_layout(*declared).value()});
+    }
+    const auto* wanted = std::get_if<reorder>(std::get_if<primitive>(&each.definition));
+    const auto output = std::ranges::find(outputs, each.id, &passes::plan_output::id);
+    if (wanted != nullptr && output != outputs.end())
+      *output = {each.id, wanted->format, wanted->output_padding};
+  }
+
+  std::vector<passes::packed_weights> weights;
+  const auto keep = [&](const passes::packed_weights& packed, std::span<const std::byte>) {
+    weights.push_back(packed);
+    return weights.size() - 1;
+  };
+  const graph program =
+      passes::compile_program(from_topology(subject.description(), output_ids), device, keep);
+  return passes::compile_plan(program, {device, weights, inputs, outputs}).work;
+}
+
+}  // namespace clinfer::test
