@@ -18,17 +18,6 @@ FUNCTION uint chunk_offset(uint line, uint chunk) {
   return line * LINE_BYTES + ((chunk ^ (line / (8 / CHUNKS) % CHUNKS)) << 4);
 }
 
-// The matrix instructions give a work-item two neighbouring columns in every eight. Storing the columns in
-// this order makes four such pairs one pack of eight, so the epilogue stores 16 bytes at a time with no
-// exchange.
-FUNCTION int column_in_line(uint line) {
-  return line / 32 * 32 + line % 8 / 2 * 8 + line % 32 / 8 * 2 + line % 2;
-}
-
-// Sum number `index` (0 to 3) of the instruction's fragment for 16 rows and 8 columns.
-#define FRAGMENT_SUM(sums, row_block, column_block, index) \
-  AT(sums[(row_block) * 2 + (index) / 2][(column_block) / 4], (column_block) % 4 * 2 + (index) % 2)
-
 typedef struct {
   uint ring;  // Local addresses.
   uint own_chunk;
@@ -48,12 +37,6 @@ FUNCTION feeder make_feeder(const arguments* args, tile own, LOCAL uint4* scratc
     source.columns[pass] = locate_tile_column(args, own, column_in_line(line + pass * LINES_PER_PASS));
   }
   return source;
-}
-
-// Writes zeros, and reads nothing, if the chunk does not exist.
-FUNCTION void copy_chunk(uint destination, GLOBAL const uchar* data, int place, bool exists) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(destination),
-               "l"((GLOBAL const ushort*)data + place), "r"(exists ? 16 : 0));
 }
 
 FUNCTION void store_chunk(uint destination, pack values) {
@@ -100,8 +83,5 @@ FUNCTION void feed(const arguments* args, tile own, const feeder* source, uint i
     feed_left(args, own, source, destination, depth);
     feed_right(args, source, destination + LEFT_BYTES, depth);
   }
-  asm volatile("cp.async.commit_group;");
+  commit_copies();
 }
-
-// Waits until this work-item's copies have landed, except those of the last `pending` iterations.
-#define AWAIT_COPIES(pending) asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")

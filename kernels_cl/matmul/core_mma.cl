@@ -21,13 +21,6 @@ FUNCTION int own_column(int index) {
   return warp_column() + index * 32 + LOCAL_INDEX % 4 * 8;
 }
 
-// Four 8 x 8 matrices; each lane gives the address of one of their lines.
-FUNCTION void load_matrices(uint fragment[4], uint address) {
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(fragment[0]), "=r"(fragment[1]), "=r"(fragment[2]), "=r"(fragment[3])
-               : "r"(address));
-}
-
 FUNCTION void multiply_stage(uint stage, pack sums[OWN_ROWS][OWN_PACKS]) {
   const int lane = LOCAL_INDEX % 32;
   UNROLL for (int chunk = 0; chunk < CHUNKS; chunk += 2) {

@@ -28,8 +28,7 @@ FUNCTION void stage_weights(const arguments* args, int first_column, LOCAL uint2
     const int block = index / 32 % COLUMN_BLOCKS;
     const int line = index % 32 / 4;
     const int tap = index / (32 * COLUMN_BLOCKS) * 4 + index % 4;
-    const int column =
-        min(first_column + block / 4 * 32 + line / 2 * 8 + block % 4 * 2 + line % 2, COLUMNS - 1);
+    const int column = min(first_column + column_in_line(block * 8 + line), COLUMNS - 1);
     float values[4] = {0.0f, 0.0f, 0.0f, 0.0f};
     UNROLL for (int feature = 0; feature < FEATURES; ++feature) {
       const int place = right_column(args, column) + right_depth(args, tap * FEATURES + feature);
@@ -80,8 +79,8 @@ FUNCTION void multiply_patch(LOCAL const uint2* patch, LOCAL const uint2* fragme
     UNROLL for (int block = 0; block < COLUMN_BLOCKS; ++block) {
       const uint2 right = fragments[(step * COLUMN_BLOCKS + block) * 32 + lane];
       UNROLL for (int row = 0; row < ROWS_PER_WARP; ++row) {
-        multiply_fragments(&AT(sums[row * 2][block / 4], block % 4 * 2),
-                           &AT(sums[row * 2 + 1][block / 4], block % 4 * 2), left[row], right.x, right.y);
+        multiply_fragments(&FRAGMENT_SUM(sums, row, block, 0), &FRAGMENT_SUM(sums, row, block, 2), left[row],
+                           right.x, right.y);
       }
     }
   }

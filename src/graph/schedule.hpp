@@ -71,10 +71,16 @@ struct step {
   std::vector<operand> head_inputs;
   data_types product_type = data_types::f32;  // What a product may round its operands to.
 
+  // In attention the terms give scores, and their softmax over the last axis weighs the head's third input.
+  struct weighted_sum {
+    bool zeroes_nan_rows = false;
+  };
+  std::optional<weighted_sum> attention;
+
   std::vector<std::size_t> reduced_axes;
   std::vector<operand> operands;  // Broadcast to `space`.
   std::vector<term> terms;
-  operand result;  // Of the shape `space`, or with size 1 on the reduced axes.
+  operand result;  // Of the shape `space`, or with size 1 on the reduced axes; or the weighted sums.
 };
 
 struct schedule {

@@ -9,6 +9,7 @@ add_custom_command(
   COMMENT "Embedding the kernels")
 
 clinfer_layer(kernels USES graph SOURCES ${embedded}
+  attention.cpp
   expression.cpp
   indexing.cpp
   lower.cpp

@@ -59,15 +59,20 @@ class expression_writer {
     for (std::size_t index = 0; index < work_.terms.size(); ++index) statements += write_term(index);
     write_fetch();
     const std::size_t last = work_.terms.size() - 1;
-    const bool reduces = !work_.reduced_axes.empty();
-    source_.append(
-        fmt::format("FUNCTION {} finish(const arguments* args, fetched in{}) {{\n{}  store{}(args->result, "
-                    "in.result, t{});\n{}}}\n",
-                    reduces ? "total_pack" : "void",
-                    reduces      ? ", const total_pack* totals, int stage"
-                    : work_.head ? ", pack head"
-                                 : "",
-                    statements, suffix_of(work_.result.type), last, reduces ? "  return totals[0];\n" : ""));
+    const std::string store =
+        fmt::format("  store{}(args->result, in.result, t{});\n", suffix_of(work_.result.type), last);
+    const auto write_finish = [&](std::string_view type, std::string_view parameters,
+                                  const std::string& ending) {
+      source_.append(fmt::format("FUNCTION {} finish(const arguments* args, fetched in{}) {{\n{}{}}}\n", type,
+                                 parameters, statements, ending));
+    };
+    if (work_.attention) {
+      write_finish("pack", ", pack head", fmt::format("  return t{};\n", last));
+    } else if (!work_.reduced_axes.empty()) {
+      write_finish("total_pack", ", const total_pack* totals, int stage", store + "  return totals[0];\n");
+    } else {
+      write_finish("void", work_.head ? ", pack head" : "", store);
+    }
   }
 
  private:
@@ -99,9 +104,11 @@ class expression_writer {
     std::string members = "  strip result;\n";
     std::string body = write_coordinates(source_, "row", walk_.rows);
     body += write_coordinates(source_, "depth", walk_.depth);
-    source_.output("result", work_.result);
-    body += fmt::format("  fetched in;\n  in.result = {};\n",
-                        locate("result", work_.result, work_.operands.size()));
+    body += "  fetched in;\n";
+    if (!work_.attention) {
+      source_.output("result", work_.result);
+      body += fmt::format("  in.result = {};\n", locate("result", work_.result, work_.operands.size()));
+    }
     for (std::size_t index = 0; index < work_.operands.size(); ++index) {
       const operand& tensor = work_.operands[index];
       const std::string name = fmt::format("operand{}", index);
@@ -231,7 +238,7 @@ std::vector<view> views_of(const step& work) {
   std::vector<view> views;
   views.reserve(work.operands.size() + 1);
   for (const operand& each : work.operands) views.push_back(each.elements);
-  views.push_back(broadcast_to(work.result.elements, work.space));
+  views.push_back(broadcast_to(work.attention ? view{} : work.result.elements, work.space));
   return views;
 }
 

@@ -37,6 +37,7 @@ double operations_of(const step& work);
 //
 // After a head, `finish` also takes the head's pack. With reductions it takes the totals so far and a stage:
 // it returns the pack that this stage reduces, and stores only once the stage is past the last.
+// In attention it returns the scores, and the kernel sees to the result.
 void write_expression(source_builder& source, const step& work, const traversal& walk);
 
 }  // namespace clinfer::kernels

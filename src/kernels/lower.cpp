@@ -67,6 +67,7 @@ lowered_step select_product(const step& work, const selector& choices) {
 
 lowered_step lower(const step& work, const selector& choices) {
   if (!work.reduced_axes.empty()) return lower_reduce(work, choices.device);
+  if (work.attention) return lower_attention(work, choices);
   if (!work.head) return lower_map(work, choices.device);
   if (std::holds_alternative<pooling>(*work.head) || is_depthwise(work)) {
     return lower_sliding_window(work, choices.device);

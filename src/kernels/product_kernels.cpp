@@ -86,9 +86,9 @@ void add_core(source_builder& source, const product_problem& problem, const prod
     source.include("matmul/core_portable.cl");
     return;
   }
+  source.include("dialect/ptx_matrix.cl");
   source.include("matmul/async_tiles.cl");
   if (config.core == matrix_core::mma) {
-    source.include("matmul/mma_instruction.cl");
     source.include("matmul/core_mma.cl");
   } else {
     define_wgmma(source, config.tile_columns, device);
@@ -139,7 +139,7 @@ lowered_step lower_first_layer(const step& work, const product_problem& problem,
   source.define("ROWS_PER_WARP", config.part_rows / 16);
   source.argument("tiles", patches);
   source.argument("tiles_per_group", per_group);
-  source.include("matmul/mma_instruction.cl");
+  source.include("dialect/ptx_matrix.cl");
   source.include("matmul/first_layer.cl");
   const std::int64_t groups = divide_up(patches, per_group) * column_tiles;
   return {.launches = {{to_string(config), source.finish("first_layer", groups, group_size_of(config))}}};

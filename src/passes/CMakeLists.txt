@@ -2,13 +2,19 @@ clinfer_layer(passes USES graph SOURCES
   choose_formats.cpp
   choose_types.cpp
   drop_dead_nodes.cpp
+  expander.cpp
   fold_constants.cpp
   fold_scales.cpp
   formats.cpp
   fuse.cpp
+  hoist_pointwise.cpp
   make_step.cpp
+  match_attention.cpp
   merge_equal_nodes.cpp
+  merge_products.cpp
   pack_weights.cpp
   pipeline.cpp
   place_values.cpp
+  simplify_views.cpp
+  sink_factors.cpp
   specialise.cpp)

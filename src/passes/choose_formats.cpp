@@ -17,8 +17,8 @@ bool has_window(const node& which) {
 
 class format_chooser {
  public:
-  format_chooser(const graph& network, const plan_request& request)
-      : network_(network), request_(request), uses_(network) {}
+  format_chooser(const graph& network, const format_rules& rules, const plan_request& request)
+      : network_(network), rules_(rules), request_(request), uses_(network) {}
 
   std::vector<arrangement> run(std::span<const std::optional<group>> groups) {
     for (node_id id = 0; id < network_.size(); ++id) {
@@ -93,9 +93,8 @@ class format_chooser {
       if (role == ops::role::view && depth > 0) {
         const auto seen = ops::apply_view(operation, elements);
         copies += seen ? count_copies(user, *seen, depth - 1) : 1;
-      } else if (role == ops::role::product || role == ops::role::head) {
-        const std::size_t input = network_[user].inputs[0] == id ? 0 : 1;
-        if (required_format(operation, input, elements, request_.device)) ++copies;
+      } else if (rules_.required(user, network_[user].inputs[0] == id ? 0 : 1, elements)) {
+        ++copies;
       }
     }
     return copies;
@@ -121,6 +120,7 @@ class format_chooser {
   }
 
   const graph& network_;
+  const format_rules& rules_;
   const plan_request& request_;
   readers uses_;
   std::vector<arrangement> formats_;
@@ -129,8 +129,8 @@ class format_chooser {
 }  // namespace
 
 std::vector<arrangement> choose_formats(const graph& network, std::span<const std::optional<group>> groups,
-                                        const plan_request& request) {
-  return format_chooser(network, request).run(groups);
+                                        const format_rules& rules, const plan_request& request) {
+  return format_chooser(network, rules, request).run(groups);
 }
 
 std::vector<std::size_t> order_of(const permute& operation, std::size_t rank) {

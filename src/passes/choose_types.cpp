@@ -49,6 +49,19 @@ origin origin_of(const graph& network, const node& current, const std::vector<or
   return has(origin::narrow) ? origin::narrow : origin::wide;
 }
 
+std::vector<origin> find_origins(const graph& network, std::span<const packed_weights> weights,
+                                 const std::vector<bool>& is_multiplied) {
+  std::vector<origin> origins(network.size(), origin::neutral);
+  for (node_id id = 0; id < network.size(); ++id) {
+    const node& current = network[id];
+    if (!is_float(current)) continue;
+    origins[id] = current.operation() != nullptr ? origin_of(network, current, origins)
+                                                 : origin_of_leaf(current, weights);
+    if (origins[id] == origin::wide && is_multiplied[id]) origins[id] = origin::narrow;
+  }
+  return origins;
+}
+
 // Whether a product that multiplies in f16 reads the node, perhaps through views.
 std::vector<bool> find_multiplied(const graph& network, const std::vector<data_types>& product_types) {
   std::vector<bool> is_multiplied(network.size());
@@ -71,21 +84,16 @@ storage_types choose_types(const graph& network, const target& device,
     types.stored.push_back(is_float(each) ? data_types::f32 : each.value.type);
   if (device.precision != data_types::f16) return types;
 
-  std::vector<origin> origins(network.size(), origin::neutral);
+  // Narrowing what the products read makes no value exact, so a second round leaves the products as they are.
+  std::vector<origin> origins = find_origins(network, weights, std::vector<bool>(network.size()));
   for (node_id id = 0; id < network.size(); ++id) {
-    const node& current = network[id];
-    if (!is_float(current)) continue;
-    origins[id] = current.operation() != nullptr ? origin_of(network, current, origins)
-                                                 : origin_of_leaf(current, weights);
-    if (has_role(current, ops::role::product) && origins[id] == origin::narrow) {
+    if (has_role(network[id], ops::role::product) && origins[id] == origin::narrow) {
       types.multiplied[id] = data_types::f16;
     }
   }
-  const std::vector<bool> is_multiplied = find_multiplied(network, types.multiplied);
+  origins = find_origins(network, weights, find_multiplied(network, types.multiplied));
   for (node_id id = 0; id < network.size(); ++id) {
-    if (origins[id] == origin::narrow || (origins[id] == origin::wide && is_multiplied[id])) {
-      types.stored[id] = data_types::f16;
-    }
+    if (origins[id] == origin::narrow) types.stored[id] = data_types::f16;
   }
   return types;
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/ops.hpp"
+
 namespace clinfer::passes {
 namespace {
 
@@ -79,26 +81,43 @@ arrangement weights_format(const primitive& product, const tensor& shape, const 
   return gemm_weights(std::get<gemm>(product), shape, device);
 }
 
-std::optional<arrangement> required_format(const primitive& reader, std::size_t input, const view& elements,
-                                           const target& device) {
-  const tensor shape = elements.shape();
-  const bool is_gemm = std::holds_alternative<gemm>(reader);
-  const bool has_window =
-      std::holds_alternative<convolution>(reader) || std::holds_alternative<pooling>(reader);
+format_rules::format_rules(const graph& network, std::span<const std::optional<group>> groups,
+                           const target& device)
+    : network_(network), device_(device), parts_(network.size()) {
+  for (const std::optional<group>& fused : groups) {
+    if (!fused || !fused->attention) continue;
+    parts_[*fused->head] = attention_part::scores;
+    parts_[fused->weighting.back()] = attention_part::weighted_sum;
+  }
+}
 
-  if (has_window && input == 0) {
-    const bool reads_well = is_image(reader, input, elements) || is_contiguous(elements.axes[feature_axis]);
-    if (reads_well && !has_blocks(elements, feature_axis)) return std::nullopt;
-    return activation_format(shape, device);
+std::optional<arrangement> format_rules::required(node_id reader, std::size_t input,
+                                                  const view& elements) const {
+  const primitive& operation = *network_[reader].operation();
+  const ops::role role = ops::role_of(operation);
+  if (role != ops::role::product && role != ops::role::head) return std::nullopt;
+  const tensor shape = elements.shape();
+  const bool is_gemm = std::holds_alternative<gemm>(operation);
+
+  if (parts_[reader] != attention_part::none || (is_gemm && input == 0)) {
+    const std::size_t features =
+        shape.rank() - (parts_[reader] == attention_part::scores && input == 1 ? 2 : 1);
+    if (is_contiguous(elements.axes[features]) && !has_blocks(elements)) return std::nullopt;
+    return with_innermost(shape.rank(), features);
   }
-  if ((has_window || is_gemm) && input == 1) {
+  if (role == ops::role::product && input == 1) {
     const std::size_t columns = is_gemm ? shape.rank() - 1 : 0;
-    const bool reads_well = !device.is_cpu || is_contiguous(elements.axes[columns]);
+    const bool reads_well = !device_.is_cpu || is_contiguous(elements.axes[columns]);
     if (reads_well && !has_blocks(elements, columns)) return std::nullopt;
-    return weights_format(reader, shape, device);
+    return weights_format(operation, shape, device_);
   }
-  if (!has_blocks(elements) && (!is_gemm || is_contiguous(elements.axes.back()))) return std::nullopt;
-  return row_major(shape.rank());
+  if (role == ops::role::product || std::holds_alternative<pooling>(operation)) {
+    const bool reads_well =
+        is_image(operation, input, elements) || is_contiguous(elements.axes[feature_axis]);
+    if (reads_well && !has_blocks(elements, feature_axis)) return std::nullopt;
+    return activation_format(shape, device_);
+  }
+  return has_blocks(elements) ? std::optional(row_major(shape.rank())) : std::nullopt;
 }
 
 bool needs_conversion(const primitive& product, std::size_t input, const operand& stored, data_types type,

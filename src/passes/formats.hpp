@@ -4,9 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
+#include <vector>
 
-#include "graph/schedule.hpp"
-#include "passes/pipeline.hpp"
+#include "passes/passes.hpp"
 
 namespace clinfer::passes {
 
@@ -16,10 +17,22 @@ arrangement activation_format(const tensor& shape, const target& device);
 // For the second input of a convolution, or of a gemm. It depends on nothing that a plan can change.
 arrangement weights_format(const primitive& product, const tensor& shape, const target& device);
 
-// The format to which an input of `reader` must be copied first, or nothing if the kernel reads it well as it
-// is. The kernels rely on this for where blocks may be; the rest is for speed.
-std::optional<arrangement> required_format(const primitive& reader, std::size_t input, const view& elements,
-                                           const target& device);
+// What the kernels of a fused graph ask of their inputs. They rely on it for where blocks may be, and
+// attention for its features to lie together; the rest is for speed.
+class format_rules {
+ public:
+  format_rules(const graph& network, std::span<const std::optional<group>> groups, const target& device);
+
+  // The format to which an input of `reader` must be copied first, or nothing if it is read well as it is.
+  std::optional<arrangement> required(node_id reader, std::size_t input, const view& elements) const;
+
+ private:
+  enum class attention_part : std::uint8_t { none, scores, weighted_sum };
+
+  const graph& network_;
+  target device_;
+  std::vector<attention_part> parts_;
+};
 
 // Whether a product that multiplies in `type` should get a copy of its input in that type.
 bool needs_conversion(const primitive& product, std::size_t input, const operand& stored, data_types type,

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "ops/ops.hpp"
+#include "passes/match_attention.hpp"
 #include "passes/passes.hpp"
 
 namespace clinfer::passes {
@@ -54,6 +55,23 @@ class fuser {
     }
     std::ranges::sort(current.result.members);
     return current.result;
+  }
+
+  // Attention is one kernel if its scores are a product's epilogue. If they are not, their group stands
+  // alone.
+  void grow_attention(node_id product, std::vector<std::optional<group>>& groups) {
+    const std::optional<attention_match> match = match_attention(network_, uses_, product);
+    if (!match || !is_free(match->scores)) return;
+    group scores = grow(match->scores, true);
+    if (!scores.head || !fits_attention(network_, *scores.head, product)) {
+      groups[match->scores] = std::move(scores);
+      return;
+    }
+    scores.weighting = match->softmax;
+    scores.weighting.push_back(product);
+    scores.attention = {match->zeroes_nan_rows};
+    for (const node_id member : scores.weighting) root_of_[member] = product;
+    groups[product] = std::move(scores);
   }
 
  private:
@@ -162,6 +180,7 @@ class fuser {
 std::vector<std::optional<group>> fuse(const graph& network, bool optimize) {
   fuser state(network);
   std::vector<std::optional<group>> groups(network.size());
+  for (node_id id = 0; optimize && id < network.size(); ++id) state.grow_attention(id, groups);
   for (node_id id = network.size(); id-- > 0;) {
     if (state.is_free(id)) groups[id] = state.grow(id, optimize);
   }

@@ -95,17 +95,23 @@ step make_step(const graph& network, const group& fused, const operand_source& f
   made.space = fused.space;
   made.reduced_axes = fused.reduced_axes;
   made.result = result;
-  step_writer writer(network, find, made);
-  for (const node_id member : fused.members) {
+  made.attention = fused.attention;
+  const auto add_labels = [&](node_id member) {
     for (const std::string& label : network[member].labels) {
       if (std::ranges::find(made.labels, label) == made.labels.end()) made.labels.push_back(label);
     }
+  };
+  step_writer writer(network, find, made);
+  for (const node_id member : fused.members) {
+    add_labels(member);
     if (member == fused.head) {
       writer.add_head(member);
     } else {
       writer.add_member(member);
     }
   }
+  for (const node_id member : fused.weighting) add_labels(member);
+  if (fused.attention) made.head_inputs.push_back(find(fused.weighting.back(), 1));
   return made;
 }
 

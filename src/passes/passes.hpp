@@ -20,6 +20,8 @@ graph fold_constants(const graph& network);
 graph merge_equal_nodes(const graph& network);
 // Moves a batch norm, or a factor for each feature, into the constant weights of the convolution before it.
 graph fold_scales(const graph& network);
+// Makes one product of those that project the same input into heads, such as Q, K and V.
+graph merge_products(const graph& network);
 // Replaces the constant weights of products by weights nodes.
 graph pack_weights(const graph& network, const target& device, const weights_sink& keep);
 
@@ -27,6 +29,13 @@ graph pack_weights(const graph& network, const target& device, const weights_sin
 
 // Gives every node its type and shape, folds what the shapes decide, and leaves only core primitives.
 graph specialise(const graph& network, std::span<const plan_input> inputs);
+
+// Joins reshapes, also across a permute: the shape between them may need a copy that the last does not.
+graph simplify_views(const graph& network);
+// Moves scalar factors from a gemm's operands to its result, where they cost no kernel.
+graph sink_factors(const graph& network);
+// Moves pointwise nodes before the reshapes and permutes that part them from a product's epilogue.
+graph hoist_pointwise(const graph& network);
 
 struct storage_types {
   std::vector<data_types> stored;      // For each node, in case it is stored.
@@ -41,6 +50,10 @@ struct group {
   std::optional<node_id> head;
   tensor space;
   std::vector<std::size_t> reduced_axes;
+
+  // In attention the members compute the scores, and these go on from there. The last is the root.
+  std::vector<node_id> weighting;
+  std::optional<step::weighted_sum> attention;
 };
 // The group of each node that is a root. Without `optimize` each has one member.
 std::vector<std::optional<group>> fuse(const graph& network, bool optimize);

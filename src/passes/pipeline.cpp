@@ -18,6 +18,12 @@ graph own_constants(graph network) {
   return network;
 }
 
+// Dropping dead nodes after each pass keeps the counts of readers true, and frees replaced constants.
+void run(graph& network, const std::function<graph(const graph&)>& pass) {
+  network = drop_dead_nodes(pass(network));
+  verify(network);
+}
+
 }  // namespace
 
 bool plan_input::operator==(const plan_input& other) const {
@@ -26,18 +32,14 @@ bool plan_input::operator==(const plan_input& other) const {
 }
 
 graph compile_program(graph network, const target& device, const weights_sink& keep) {
-  // Dropping dead nodes after each pass keeps the counts of readers true, and frees replaced constants.
-  const auto apply = [&](const auto& pass) {
-    network = drop_dead_nodes(pass(network));
-    verify(network);
-  };
   network = drop_dead_nodes(network);
-  apply(fold_constants);
+  run(network, fold_constants);
   if (device.optimize) {
-    apply(merge_equal_nodes);
-    apply(fold_scales);
+    run(network, merge_equal_nodes);
+    run(network, fold_scales);
+    run(network, merge_products);
   }
-  apply([&](const graph& source) { return pack_weights(source, device, keep); });
+  run(network, [&](const graph& source) { return pack_weights(source, device, keep); });
   return own_constants(std::move(network));
 }
 
@@ -62,8 +64,12 @@ void check_shapes(const graph& program, std::span<const plan_input> inputs) {
 
 compiled_plan compile_plan(const graph& program, const plan_request& request) {
   graph network = drop_dead_nodes(specialise(program, request.inputs));
-  if (request.device.optimize) network = merge_equal_nodes(network);
-  verify(network);
+  if (request.device.optimize) {
+    run(network, merge_equal_nodes);
+    run(network, simplify_views);
+    run(network, sink_factors);
+    run(network, hoist_pointwise);
+  }
 
   compiled_plan plan;
   for (std::size_t index = 0; index < network.outputs.size(); ++index) {

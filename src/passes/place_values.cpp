@@ -42,7 +42,8 @@ class placer {
         types_(types),
         request_(request),
         uses_(network),
-        formats_(choose_formats(network, groups, request)),
+        rules_(network, groups, request.device),
+        formats_(choose_formats(network, groups, rules_, request)),
         places_(network.size()),
         is_alias_(network.size()) {
     work_.storages = {{storage::owner::workspace}, {storage::owner::zeros}};
@@ -190,12 +191,9 @@ class placer {
     const node_id id = network_[reader].inputs[input];
     const operand stored = place_of(id);
     const primitive& operation = *network_[reader].operation();
-    const ops::role role = ops::role_of(operation);
-    if ((role != ops::role::product && role != ops::role::head) || stored.has_zero_tail) return stored;
-
     const bool converts =
         needs_conversion(operation, input, stored, types_.multiplied[reader], request_.device);
-    std::optional<arrangement> order = required_format(operation, input, stored.elements, request_.device);
+    std::optional<arrangement> order = rules_.required(reader, input, stored.elements);
     if (!order && !converts) return stored;
     if (!order) order = arrangement_of(stored.elements);
     return copy_of(id, converts ? types_.multiplied[reader] : stored.type, *order, network_[reader].labels);
@@ -220,6 +218,7 @@ class placer {
   const storage_types& types_;
   const plan_request& request_;
   readers uses_;
+  format_rules rules_;
   std::vector<arrangement> formats_;
   std::vector<std::optional<operand>> places_;
   std::vector<bool> is_alias_;  // A view whose input is computed straight into the view's place.

@@ -1,2 +1,12 @@
-clinfer_test(kernels SOURCES elementwise_test.cpp products_test.cpp reductions_test.cpp sweep_test.cpp
+clinfer_test(kernels SOURCES attention_test.cpp elementwise_test.cpp products_test.cpp reductions_test.cpp sweep_test.cpp
              LIBRARIES clinfer_test_support DEVICE SHARDS 2)
+
+find_package(CUDAToolkit QUIET)
+if(TARGET CUDA::nvrtc)
+  clinfer_test(nvrtc SOURCES nvrtc_test.cpp LIBRARIES clinfer_test_support)
+  # CMake's target would bring in the driver's library, which a machine without a GPU lacks.
+  target_include_directories(nvrtc_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  target_link_libraries(nvrtc_tests PRIVATE ${CUDA_nvrtc_LIBRARY})
+else()
+  message(STATUS "NVRTC was not found, so the test that compiles the kernels as CUDA is left out")
+endif()

@@ -1,0 +1,144 @@
+// The fused attention kernels of kernels_cl/attention/. Lengths and pitches are arguments, so one kernel
+// serves every sequence length.
+#include <algorithm>
+
+#include "core/errors.hpp"
+#include "core/utility.hpp"
+#include "kernels/expression.hpp"
+#include "kernels/lower.hpp"
+
+namespace clinfer::kernels {
+namespace {
+
+// One of Q, K, V and the result, as batches of lines: one line of features for each query or key.
+struct matrix {
+  std::string_view name;
+  operand stored;
+  std::vector<view_axis> batches;
+  view_axis lines;
+  view_axis features;
+};
+
+matrix matrix_of(std::string_view name, const operand& stored, const tensor& space,
+                 bool is_transposed = false) {
+  tensor shape = space;
+  for (const std::size_t back : {1U, 2U})
+    shape[shape.rank() - back] = (stored.elements.axes.end() - back)->size;
+  std::vector<view_axis> axes = broadcast_to(stored.elements, shape).axes;
+  if (is_transposed) std::iter_swap(axes.end() - 2, axes.end() - 1);
+  return {name, stored, {axes.begin(), axes.end() - 2}, axes[axes.size() - 2], axes.back()};
+}
+
+struct attention_problem {
+  explicit attention_problem(const step& work)
+      : queries(matrix_of("queries", work.head_inputs[0], work.space)),
+        keys(matrix_of("keys", work.head_inputs[1], work.space, true)),
+        values(matrix_of("values", work.head_inputs[2], work.space)),
+        result(matrix_of("result", work.result, work.space)),
+        batches(work.space.count() / queries.lines.size / keys.lines.size) {}
+
+  matrix queries;
+  matrix keys;
+  matrix values;
+  matrix result;
+  std::int64_t batches;
+};
+
+bool lies_in_chunks(const matrix& input) {
+  constexpr std::int64_t chunk = 8;
+  std::vector<view_axis> others = input.batches;
+  others.push_back(input.lines);
+  return input.stored.type == data_types::f16 && input.features.size % chunk == 0 &&
+         keeps_alignment(input.stored.elements.offset, others, chunk);
+}
+
+source_builder start_source(const step& work, const attention_problem& problem, std::int64_t query_tile,
+                            int lanes, const device_caps& device) {
+  source_builder source(device, lanes, device.is_cpu(), numbers::arguments);
+  source.define("DEPTH", problem.queries.features.size);
+  source.define("VALUE_DEPTH", problem.values.features.size);
+  source.define("KEYS_TYPE", type_constant(problem.keys.stored.type));
+  source.define("VALUES_TYPE", type_constant(problem.values.stored.type));
+  source.define("ZEROES_NAN_ROWS", work.attention->zeroes_nan_rows);
+  source.argument("query_count", problem.queries.lines.size);
+  source.argument("key_count", problem.keys.lines.size);
+  source.argument("query_tiles", divide_up(problem.queries.lines.size, query_tile));
+  to_index(problem.batches * std::max(problem.queries.lines.size, problem.keys.lines.size));
+  for (const matrix* input : {&problem.queries, &problem.keys, &problem.values}) {
+    source.input(input->name, input->stored);
+    source.argument(fmt::format("{}_pitch", input->name), input->lines.stride);
+    define_offset_function(source, fmt::format("{}_batch", input->name), input->batches);
+  }
+  source.output("result", work.result);
+  define_offset_function(source, "result_batch", problem.result.batches);
+  return source;
+}
+
+std::int64_t groups_of(const attention_problem& problem, std::int64_t query_tile) {
+  return problem.batches * divide_up(problem.queries.lines.size, query_tile);
+}
+
+std::optional<named_launch> write_mma(const step& work, const attention_problem& problem,
+                                      const device_caps& device) {
+  if (work.product_type != data_types::f16 || !lies_in_chunks(problem.queries) ||
+      !lies_in_chunks(problem.keys) || !lies_in_chunks(problem.values)) {
+    return std::nullopt;
+  }
+  constexpr int warps = 4;
+  constexpr std::int64_t query_tile = std::int64_t{warps} * 16;
+  const std::int64_t line_bytes =
+      round_up(std::max(problem.queries.features.size, problem.values.features.size), 16) * 2 + 16;
+  const auto fits = [&](std::int64_t key_tile) {
+    return (query_tile + 4 * key_tile) * line_bytes < device.static_local_bytes;
+  };
+  const std::int64_t key_tile = fits(64) ? 64 : 32;
+  if (!fits(key_tile) || device.info.max_work_group_size < warps * 32) return std::nullopt;
+
+  source_builder source = start_source(work, problem, query_tile, 8, device);
+  source.define("KEY_TILE", key_tile);
+  define_lanes_left(source, problem.keys.lines.size);
+  std::vector<view_axis> others = problem.result.batches;
+  others.push_back(problem.result.lines);
+  define_strip(source, "result", work.result, problem.result.features, others, source.lanes());
+  define_offset_function(source, "result_query", std::span(&problem.result.lines, 1));
+  write_expression(source, work, traverse_rows(work, work.space.rank() - 1));
+  source.include("dialect/ptx_matrix.cl");
+  source.include("attention/attention_mma.cl");
+  return named_launch{"attention mma",
+                      source.finish("attention", groups_of(problem, query_tile), warps * 32)};
+}
+
+named_launch write_portable(const step& work, const attention_problem& problem, const device_caps& device) {
+  const int lanes = device.is_cpu() ? streaming_lanes(device, work) : 1;
+  const int group_size = device.is_cpu() ? 1 : group_size_up_to(device, 128);
+  const int team = std::max(group_size / 32, 1);
+  const std::int64_t query_tile = std::int64_t{group_size} / team * lanes;
+
+  source_builder source = start_source(work, problem, query_tile, lanes, device);
+  source.define("TEAM", team);
+  source.define("KEY_BLOCK", device.is_cpu() ? 8 : 4);
+  // A GPU keeps only those arrays in registers that it indexes by constants.
+  source.define("UNROLL_DEPTH", device.is_cpu() ? "NO_UNROLL" : "UNROLL");
+  define_lanes_left(source, problem.queries.lines.size);
+  for (const matrix* tensor : {&problem.queries, &problem.result}) {
+    define_strip(source, tensor->name, tensor->stored, tensor->lines, {}, lanes);
+  }
+  define_offset_function(source, "result_feature", std::span(&problem.result.features, 1));
+  write_expression(source, work, traverse_rows(work, work.space.rank() - 2));
+  source.include("attention/attention_portable.cl");
+  return {"attention portable", source.finish("attention", groups_of(problem, query_tile), group_size)};
+}
+
+}  // namespace
+
+lowered_step lower_attention(const step& work, const selector& choices) {
+  const attention_problem problem(work);
+  const bool has_mma =
+      std::ranges::count(choices.cores, matrix_core::mma) != 0 && choices.preferred != matrix_core::portable;
+  const std::optional<named_launch> fast = has_mma ? write_mma(work, problem, choices.device) : std::nullopt;
+  const std::int64_t depth = problem.queries.features.size + problem.values.features.size;
+  return {.launches = {fast ? *fast : write_portable(work, problem, choices.device)},
+          .operations = 2 * static_cast<double>(work.space.count()) * static_cast<double>(depth)};
+}
+
+}  // namespace clinfer::kernels

@@ -1,0 +1,108 @@
+// f(view(x), y) becomes view(f(x, inverse view(y))) where x is a head's result or part of its epilogue.
+#include <algorithm>
+#include <utility>
+
+#include "passes/choose_formats.hpp"
+#include "passes/expander.hpp"
+#include "passes/passes.hpp"
+
+namespace clinfer::passes {
+namespace {
+
+bool has_role(const node& which, ops::role role) {
+  return which.operation() != nullptr && ops::role_of(*which.operation()) == role;
+}
+
+bool is_invertible(const node& which) {
+  return which.as<reshape>() != nullptr || which.as<permute>() != nullptr;
+}
+
+// The views between each node and a kernel that could take its pointwise readers into its epilogue.
+std::vector<std::optional<int>> distances_to_epilogues(const graph& network, const readers& uses) {
+  constexpr int longest_view_chain = 8;
+  std::vector<std::optional<int>> distances(network.size());
+  for (node_id id = 0; id < network.size(); ++id) {
+    const node& current = network[id];
+    const bool is_pointwise = has_role(current, ops::role::pointwise);
+    if (has_role(current, ops::role::product)) distances[id] = 0;
+    if (!is_pointwise && !is_invertible(current)) continue;
+    for (const node_id input : current.inputs) {
+      if (!distances[input] || *distances[input] >= longest_view_chain || uses.is_output(input)) continue;
+      const bool feeds_only_pointwise = std::ranges::all_of(
+          uses.of(input), [&](node_id reader) { return has_role(network[reader], ops::role::pointwise); });
+      if (is_pointwise && feeds_only_pointwise && network[input].value.shape == current.value.shape) {
+        distances[id] = std::max(distances[id], distances[input]);
+      } else if (!is_pointwise && uses.has_one(input)) {
+        distances[id] = *distances[input] + 1;
+      }
+    }
+  }
+  return distances;
+}
+
+// An operand of the view's reader, as it must be to meet the view's input instead.
+std::optional<node_id> moved_before(expander& builder, const graph& network, const node& seen, node_id id) {
+  const node operand = network[id];
+  const tensor source = network[seen.inputs[0]].value.shape;
+  const tensor& target = seen.value.shape;
+  const bool is_same_view = is_invertible(operand) && operand.value.shape == target &&
+                            network[operand.inputs[0]].value.shape == source &&
+                            (seen.as<reshape>() != nullptr ? operand.as<reshape>() != nullptr
+                                                           : *operand.operation() == *seen.operation());
+  if (is_same_view) return operand.inputs[0];
+
+  std::vector<std::int64_t> sizes = operand.value.shape.sizes();
+  if (const auto* operation = seen.as<permute>()) {
+    sizes.insert(sizes.begin(), target.rank() - sizes.size(), 1);
+    const std::vector<std::size_t> order = order_of(*operation, target.rank());
+    permute inverse{std::vector<std::int64_t>(order.size())};
+    for (std::size_t axis = 0; axis < order.size(); ++axis)
+      inverse.order[order[axis]] = static_cast<std::int64_t>(axis);
+    return builder.add(inverse, {builder.add(reshape{sizes, false}, {id})});
+  }
+  if (operand.value.shape.count() == target.count()) return builder.add(reshape{source.sizes(), false}, {id});
+  // A broadcast operand can follow only if it lies along the last axes, and the reshape leaves those alone.
+  sizes.erase(sizes.begin(), std::ranges::find_if(sizes, [](std::int64_t size) { return size != 1; }));
+  const auto kept = static_cast<std::ptrdiff_t>(sizes.size());
+  if (sizes.size() > source.rank() || !std::equal(target.end() - kept, target.end(), source.end() - kept)) {
+    return std::nullopt;
+  }
+  return builder.add(reshape{sizes, false}, {id});
+}
+
+// Adds `current` before as many as `views` of the views that lead to its input number `place`.
+node_id add_hoisted(graph& network, node current, std::size_t place, int views) {
+  node seen = network[current.inputs[place]];
+  if (views == 0 || !is_invertible(seen)) return network.add(std::move(current));
+  expander builder(network, current.labels);
+  node earlier = current;
+  earlier.value.shape = network[seen.inputs[0]].value.shape;
+  for (node_id& input : earlier.inputs) {
+    const std::optional<node_id> moved = moved_before(builder, network, seen, input);
+    if (!moved) return network.add(std::move(current));
+    input = *moved;
+  }
+  seen.inputs = {add_hoisted(network, std::move(earlier), place, views - 1)};
+  seen.value = current.value;
+  return network.add(std::move(seen));
+}
+
+}  // namespace
+
+graph hoist_pointwise(const graph& network) {
+  const readers uses(network);
+  const std::vector<std::optional<int>> distances = distances_to_epilogues(network, uses);
+  return rewrite(network, [&](graph& result, node current, node_id id) {
+    if (distances[id].value_or(0) == 0 || !has_role(current, ops::role::pointwise)) {
+      return result.add(std::move(current));
+    }
+    const std::vector<node_id>& inputs = network[id].inputs;
+    const auto leading = std::ranges::find_if(inputs, [&](node_id input) {
+      return distances[input] == distances[id] && network[input].value.shape == current.value.shape;
+    });
+    return add_hoisted(result, std::move(current), static_cast<std::size_t>(leading - inputs.begin()),
+                       *distances[id]);
+  });
+}
+
+}  // namespace clinfer::passes

@@ -1,0 +1,87 @@
+#include "passes/match_attention.hpp"
+
+#include <algorithm>
+
+namespace clinfer::passes {
+namespace {
+
+// Walks from a value towards its sources, noting each node that it passes.
+class matcher {
+ public:
+  explicit matcher(const graph& network) : network_(network) {}
+
+  std::vector<node_id> passed;
+
+  // The node's input number `input`, if it is this very operation.
+  std::optional<node_id> through(std::optional<node_id> id, const primitive& operation,
+                                 std::size_t input = 0) {
+    if (!id || network_[*id].operation() == nullptr || *network_[*id].operation() != operation)
+      return std::nullopt;
+    passed.push_back(*id);
+    return network_[*id].inputs[input];
+  }
+
+  // An f16 model rounds its weights, as the matrix cores do anyway.
+  node_id past_rounding(node_id id) {
+    const node& current = network_[id];
+    if (current.as<reorder>() == nullptr || network_[current.inputs[0]].value.type != data_types::f32)
+      return id;
+    passed.push_back(id);
+    return current.inputs[0];
+  }
+
+  // The x of select(is_nan(x), 0, x).
+  std::optional<node_id> past_nan_guard(node_id id) {
+    if (network_[id].as<select>() == nullptr) return std::nullopt;
+    const std::vector<node_id>& inputs = network_[id].inputs;
+    const host_tensor* replacement = network_[inputs[1]].constant();
+    if (replacement == nullptr || replacement->count() != 1 || replacement->real(0) != 0) return std::nullopt;
+    if (through(inputs[0], activation{activation_func::is_nan}) != inputs[2]) return std::nullopt;
+    return through(id, select{}, 2);
+  }
+
+ private:
+  const graph& network_;
+};
+
+}  // namespace
+
+std::optional<attention_match> match_attention(const graph& network, const readers& uses, node_id product) {
+  if (network[product].as<gemm>() == nullptr) return std::nullopt;
+  matcher walk(network);
+  const std::optional<node_id> guarded = walk.past_nan_guard(network[product].inputs[0]);
+  const node_id weights = walk.past_rounding(guarded.value_or(network[product].inputs[0]));
+  const auto last_axis = static_cast<std::int64_t>(network[weights].value.shape.rank()) - 1;
+
+  const auto powers = walk.through(weights, eltwise{eltwise_mode::div}, 0);
+  const auto sum = walk.through(weights, eltwise{eltwise_mode::div}, 1);
+  if (!powers || walk.through(sum, reduce{reduce_mode::sum, {last_axis}}) != powers) return std::nullopt;
+  const auto shifted = walk.through(powers, activation{activation_func::exp});
+  const auto scores = walk.through(shifted, eltwise{eltwise_mode::sub}, 0);
+  const auto top = walk.through(shifted, eltwise{eltwise_mode::sub}, 1);
+  if (!scores || walk.through(top, reduce{reduce_mode::max, {last_axis}}) != scores) return std::nullopt;
+
+  const auto is_inside = [&](node_id id) { return std::ranges::find(walk.passed, id) != walk.passed.end(); };
+  const auto stays_inside = [&](node_id id) {
+    return !uses.is_output(id) && id != network[product].inputs[1] &&
+           std::ranges::all_of(uses.of(id),
+                               [&](node_id reader) { return reader == product || is_inside(reader); });
+  };
+  if (!stays_inside(*scores) || !std::ranges::all_of(walk.passed, stays_inside)) return std::nullopt;
+  std::ranges::sort(walk.passed);
+  walk.passed.erase(std::ranges::unique(walk.passed).begin(), walk.passed.end());
+  return attention_match{*scores, walk.passed, guarded.has_value()};
+}
+
+bool fits_attention(const graph& network, node_id first_product, node_id second_product) {
+  // A work-item keeps a query and its result in registers.
+  constexpr std::int64_t most_features = 128;
+  if (network[first_product].as<gemm>() == nullptr) return false;
+  const tensor& queries = network[network[first_product].inputs[0]].value.shape;
+  const tensor& scores = network[first_product].value.shape;
+  const tensor& result = network[second_product].value.shape;
+  return queries[queries.rank() - 1] <= most_features && result[result.rank() - 1] <= most_features &&
+         std::equal(scores.begin(), scores.end() - 1, result.begin(), result.end() - 1);
+}
+
+}  // namespace clinfer::passes
