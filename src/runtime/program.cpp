@@ -37,8 +37,9 @@ void choose_cores(detail::program_state& state, const build_options& options, co
     const matrix_core core = kernels::core_named(name).value();
     const bool is_vendors = core == matrix_core::wgmma || core == matrix_core::mma;
     if (is_vendors && options.precision != data_types::f16) continue;
-    if (const auto fault =
-            is_vendors && !hooks.trusts_cores ? self_check(state.device, core) : std::nullopt) {
+    if (const auto fault = is_vendors && !hooks.trusts_cores
+                               ? self_check(state.device, state.choices.device, core)
+                               : std::nullopt) {
       state.notes.push_back(
           fmt::format("the {} core is not used, as it failed its self-check: {}", name, *fault));
       if (state.choices.preferred == core) state.choices.preferred.reset();

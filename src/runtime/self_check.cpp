@@ -23,7 +23,8 @@ host_tensor small_integers(data_types type, const tensor& shape, std::minstd_ran
 }
 
 // It has ragged tiles, padding and more iterations than stages, and is split along its depth.
-std::optional<std::string> run_convolution(const engine& device, kernels::matrix_core core) {
+std::optional<std::string> run_convolution(const engine& device, const device_caps& caps,
+                                           kernels::matrix_core core) {
   std::minstd_rand generator;  // NOLINT(cert-msc*): the same check on every machine
   const convolution operation{.pad = {1, 1}};
   const std::array inputs{small_integers(data_types::f16, {1, 56, 9, 11}, generator),
@@ -45,7 +46,11 @@ std::optional<std::string> run_convolution(const engine& device, kernels::matrix
     return found == configs.end() ? 0 : static_cast<std::size_t>(found - configs.begin());
   };
   const build_options options{.precision = data_types::f16, .matrix_core = std::string(name_of(core))};
-  network run(make_program(device, description, options, {.choose = choose, .trusts_cores = true}));
+  network run(
+      make_program(device, description, options, {.choose = choose, .trusts_cores = true, .device = caps}));
+  // Where a core does not apply, another takes over, and its result would prove nothing.
+  if (!run.get_plan_info().steps.front().kernel.starts_with(name_of(core)))
+    return "none of its kernels fits the device";
   run.set_input_data("image", image);
   const host_tensor result = to_host_tensor(run.execute().at("result").get_memory());
   if (result.reals() == ops::evaluate(operation, inputs).reals()) return std::nullopt;
@@ -54,13 +59,14 @@ std::optional<std::string> run_convolution(const engine& device, kernels::matrix
 
 }  // namespace
 
-std::optional<std::string> self_check(const engine& device, kernels::matrix_core core) {
+std::optional<std::string> self_check(const engine& device, const device_caps& caps,
+                                      kernels::matrix_core core) {
   detail::engine_state& state = *detail::access::state(device);
   const std::string key = fmt::format("self-check {}", name_of(core));
   // Only a pass is remembered: a failure may have come from a passing lack of memory.
   if (state.recall(key)) return std::nullopt;
   try {
-    if (auto fault = run_convolution(device, core)) return fault;
+    if (auto fault = run_convolution(device, caps, core)) return fault;
   } catch (const device_error& failure) {
     const std::string_view message = failure.what();
     return std::string(message.substr(0, message.find('\n')));
