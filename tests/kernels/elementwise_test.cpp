@@ -43,18 +43,25 @@ host_tensor special_values(data_types type) {
   return host_tensor::from_integers(type, {std::ssize(values)}, values);
 }
 
-// One chain of selections puts many functions into few kernels. Row `n` of the result is candidate `n`.
+constexpr std::int64_t most_candidates = 32;
+
+// A kernel takes in only the functions that fill its space, so their inputs are stretched to that of `stack`.
+primitive_id stretched(test_case& net, const host_tensor& values, std::int64_t height, std::int64_t width) {
+  return net.add(broadcast{{most_candidates, height, width}}, {net.input(values)});
+}
+
+// One chain of selections puts many functions into few kernels. Plane `n` of the result is candidate `n`.
 void stack(test_case& net, const std::vector<primitive_id>& candidates) {
-  const auto count = std::ssize(candidates);
-  host_tensor numbers(i32, {count, 1, 1});
-  for (std::int64_t row = 0; row < count; ++row) numbers.set_integer(row, row);
-  const auto rows = net.input(numbers);
-  const data_types type = net.expected(candidates.front()).type();
+  ASSERT_LE(std::ssize(candidates), most_candidates);
+  const auto [type, shape] = net.expected(candidates.front()).description();
+  host_tensor numbers(f32, {most_candidates, 1, 1});
+  for (std::int64_t plane = 0; plane < most_candidates; ++plane) numbers.set_integer(plane, plane);
+  const auto planes = stretched(net, numbers, shape[1], shape[2]);
   primitive_id result = candidates.front();
-  for (std::int64_t row = 1; row < count; ++row) {
-    const auto number = net.constant(host_tensor::scalar(i32, static_cast<double>(row)));
-    const auto candidate = net.add(reorder{type}, {candidates[static_cast<std::size_t>(row)]});
-    result = net.add(select{}, {net.add(eltwise_mode::equal, {rows, number}), candidate, result});
+  for (std::size_t plane = 1; plane < candidates.size(); ++plane) {
+    const auto number = net.constant(host_tensor::scalar(f32, static_cast<double>(plane)));
+    const auto candidate = net.add(reorder{type}, {candidates[plane]});
+    result = net.add(select{}, {net.add(eltwise_mode::equal, {planes, number}), candidate, result});
   }
 }
 
@@ -62,7 +69,8 @@ using Functions = testing::TestWithParam<data_types>;
 
 TEST_P(Functions, ActivationsOfSpecialValues) {
   test_case net;
-  const auto values = net.input(special_values(GetParam()));
+  const host_tensor special = special_values(GetParam());
+  const auto values = stretched(net, special, 1, special.count());
   std::vector<primitive_id> results;
   for (const activation_func function : ops::all_activation_funcs()) {
     if (ops::row_of(function).accepts(GetParam()))
@@ -75,8 +83,8 @@ TEST_P(Functions, ActivationsOfSpecialValues) {
 TEST_P(Functions, EltwiseModesOfAllPairsOfSpecialValues) {
   test_case net;
   const host_tensor values = special_values(GetParam());
-  const auto left = net.input(values.with_shape({values.count(), 1}));
-  const auto right = net.input(values);
+  const auto left = stretched(net, values.with_shape({values.count(), 1}), values.count(), values.count());
+  const auto right = stretched(net, values, values.count(), values.count());
   std::vector<primitive_id> results;
   for (const eltwise_mode mode : ops::all_eltwise_modes()) {
     if (ops::row_of(mode).accepts(GetParam())) results.push_back(net.add(mode, {left, right}));
@@ -93,7 +101,7 @@ TEST_P(Functions, ConversionsFromEveryType) {
     const host_tensor special = special_values(source);
     host_tensor values(source, {count});
     std::ranges::copy(special.bytes(), values.bytes().begin());
-    results.push_back(net.add(reorder{GetParam()}, {net.input(values)}));
+    results.push_back(net.add(reorder{GetParam()}, {stretched(net, values, 1, count)}));
   }
   stack(net, results);
   check(net, GetParam() == i32 ? pointwise_both_ways : pointwise);

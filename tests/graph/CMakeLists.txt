@@ -1,0 +1,1 @@
+clinfer_test(graph SOURCES graph_test.cpp LIBRARIES clinfer_graph)

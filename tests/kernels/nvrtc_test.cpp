@@ -1,0 +1,114 @@
+// The GPU kernels must also be CUDA. NVRTC compiles them without a device.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <nvrtc.h>
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <string>
+
+#include "kernels/lower.hpp"
+#include "support/test_case.hpp"
+
+namespace clinfer::test {
+namespace {
+
+using kernels::matrix_core;
+using kernels::product_config;
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+device_caps hopper() {
+  device_caps device = plain_gpu();
+  device.language = dialect::cuda;
+  device.ptx_architecture = 90;
+  device.static_local_bytes = 227 << 10;
+  device.info.max_work_group_size = 1024;
+  return device;
+}
+
+// The PTX, or the compiler's log if there is none.
+std::string compile(const kernel_source& source) {
+  nvrtcProgram unit = nullptr;
+  EXPECT_EQ(nvrtcCreateProgram(&unit, source.text.c_str(), "kernel.cu", 0, nullptr, nullptr), NVRTC_SUCCESS);
+  const std::array options{"--gpu-architecture=sm_90a"};
+  const bool is_built = nvrtcCompileProgram(unit, options.size(), options.data()) == NVRTC_SUCCESS;
+  std::size_t size = 0;
+  (is_built ? nvrtcGetPTXSize : nvrtcGetProgramLogSize)(unit, &size);
+  std::string text(size, '\0');
+  (is_built ? nvrtcGetPTX : nvrtcGetProgramLog)(unit, text.data());
+  nvrtcDestroyProgram(&unit);
+  EXPECT_TRUE(is_built) << text;
+  return text;
+}
+
+std::vector<std::string> ptx_of(const test_case& net, const kernels::selector& choices = {hopper(), {}}) {
+  std::vector<std::string> texts;
+  for (const step& work : schedule_of(net, target_of(choices.device, f16)).steps) {
+    for (const kernels::named_launch& each : kernels::lower(work, choices).launches) {
+      texts.push_back(compile(std::get<kernel_launch>(each.work).source));
+    }
+  }
+  return texts;
+}
+
+std::vector<std::string> convolution_ptx(std::int64_t features, matrix_core core,
+                                         const std::function<bool(const product_config&)>& is_wanted) {
+  test_case net(f16);
+  const auto image = net.input({1, features, 9, 11}, format::byxf);
+  net.add(activation_func::mish,
+          net.add(convolution{.pad = {1, 1}}, {image, net.weights({40, features, 3, 3})}));
+  const auto choose = [&](const kernels::product_problem&, std::span<const product_config> configs) {
+    return static_cast<std::size_t>(std::ranges::find_if(configs, is_wanted) - configs.begin());
+  };
+  return ptx_of(net, {.device = hopper(), .cores = {core}, .choose = choose});
+}
+
+auto has_entry(const std::string& name) {
+  return HasSubstr(".entry " + name + "(");
+}
+
+TEST(Nvrtc, CompilesEveryCoreWholeAndSplit) {
+  for (const auto& [core, instruction] : {std::pair{matrix_core::wgmma, "wgmma.mma_async"},
+                                          {matrix_core::mma, "mma.sync"},
+                                          {matrix_core::portable, "fma.rn.f32"}}) {
+    for (const int split : {1, 2}) {
+      const auto has_split = [&](const product_config& config) { return config.split == split; };
+      EXPECT_THAT(convolution_ptx(64, core, has_split),
+                  ElementsAre(AllOf(has_entry("matmul"), HasSubstr(instruction))));
+    }
+  }
+}
+
+TEST(Nvrtc, CompilesTheFirstLayer) {
+  EXPECT_THAT(convolution_ptx(3, matrix_core::mma, &product_config::is_first_layer),
+              ElementsAre(AllOf(has_entry("first_layer"), HasSubstr("mma.sync"))));
+}
+
+TEST(Nvrtc, CompilesMapsOfRealsAndIntegers) {
+  test_case net;
+  const auto rows = net.add(gather{}, {net.constant({9, 24}), net.input(net.random(i64, {5}, 0, 8))});
+  const auto whole = net.add(reorder{i32}, {net.add(activation_func::erf, rows)});
+  net.add(eltwise_mode::div, {whole, net.input(net.random(i32, {24}))});
+  EXPECT_THAT(ptx_of(net), ElementsAre(has_entry("map")));
+}
+
+TEST(Nvrtc, CompilesReductions) {
+  test_case net;
+  net.add(softmax{}, {net.input({7, 300})});
+  net.add(reduce{reduce_mode::max, {0}}, {net.input(net.random(i32, {9000, 3}))});
+  EXPECT_THAT(ptx_of(net), ElementsAre(has_entry("reduce"), has_entry("reduce"), has_entry("reduce")));
+}
+
+TEST(Nvrtc, CompilesPoolingAndDepthwiseConvolution) {
+  test_case net(f16);
+  const auto image = net.input({1, 24, 9, 11}, format::byxf);
+  net.add(pooling{.mode = pooling_mode::average, .size = {3, 3}, .pad = {1, 1}}, {image});
+  net.add(convolution{.groups = 24}, {image, net.weights({24, 1, 3, 3})});
+  EXPECT_THAT(ptx_of(net), ElementsAre(has_entry("sliding_window"), has_entry("sliding_window")));
+}
+
+}  // namespace
+}  // namespace clinfer::test

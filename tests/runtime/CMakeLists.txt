@@ -1,0 +1,2 @@
+clinfer_test(runtime SOURCES graphs_test.cpp network_test.cpp random_graph_test.cpp LIBRARIES clinfer_test_support
+             DEVICE)

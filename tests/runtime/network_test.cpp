@@ -1,0 +1,304 @@
+// Programs and networks as their user sees them.
+#include <algorithm>
+#include <array>
+#include <future>
+
+#include "core/throws.hpp"
+#include "device/memory_state.hpp"
+#include "runtime/arena.hpp"
+#include "support/harness.hpp"
+
+namespace clinfer::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+memory floats(const tensor& shape, const std::vector<double>& values) {
+  return to_memory(of(f32, shape, values));
+}
+
+std::vector<double> values_of(const memory& result) {
+  return to_host_tensor(result).reals();
+}
+
+memory result_of(network& run, const memory& input) {
+  run.set_input_data("x", input);
+  return run.execute().at("y").get_memory();
+}
+
+// y = -x, for any length.
+topology negation() {
+  topology net;
+  net.add("y", activation{activation_func::negative}, {net.input("x", {f32, {"length"}})});
+  return net;
+}
+
+// y = relu(x * (1 2; 3 4)) * (1 2; 3 4), for any batch.
+topology two_layers() {
+  topology net;
+  const auto weights = net.data("w", floats({2, 2}, {1, 2, 3, 4}));
+  const auto hidden = net.add("hidden", gemm{}, {net.input("x", {f32, {"batch", 2}}), weights});
+  net.add("y", gemm{}, {net.add("act", activation{activation_func::relu}, {hidden}), weights});
+  return net;
+}
+
+using Network = testing::TestWithParam<std::size_t>;
+
+const engine& device() {
+  return engines().at(Network::GetParam());
+}
+
+TEST_P(Network, RunsAConvolutionAndAnActivation) {
+  test_case reference;
+  const host_tensor pixels = reference.random(f32, {1, 3, 48, 64});
+  const host_tensor weights = reference.random(f32, {8, 3, 3, 3});
+  const convolution layer{.stride = {2, 2}, .pad = {1, 1}};
+  const auto expected = reference.add(
+      activation_func::mish, reference.add(layer, {reference.constant(pixels), reference.constant(weights)}));
+
+  topology net;
+  auto x = net.input("image", {f32, format::bfyx, tensor(batch(1), feature(3), spatial(64, 48))});
+  x = net.add("conv", layer, {x, net.data("w", to_memory(weights))});
+  net.add("act", activation{activation_func::mish}, {x});
+  network run(program(device(), net, {.precision = f16}));
+  run.set_input_data("image", to_memory(pixels));
+  EXPECT_TRUE(
+      is_close(to_host_tensor(run.execute().at("act").get_memory()), reference.expected(expected), f16));
+  EXPECT_THAT(run.get_plan_info().steps,
+              ElementsAre(testing::Field(&step_info::nodes, ElementsAre("conv", "act"))));
+}
+
+TEST_P(Network, KeepsOneCopyOfTheWeightsForAllBatches) {
+  test_case values;
+  topology net;
+  const auto weights = net.data("w", to_memory(values.random(f32, {512, 512})));
+  net.add("y", gemm{}, {net.input("x", {f32, {"batch", 512}}), weights});
+  constexpr std::uint64_t weight_bytes = std::uint64_t{512} * 512 * 4;
+  const std::uint64_t before = device().get_statistics().device_bytes;
+  const program compiled(device(), net);
+  std::vector<network> runs;
+  std::uint64_t workspace_bytes = 0;
+  for (const std::int64_t rows : {1, 3, 8}) {
+    network& run = runs.emplace_back(compiled);
+    EXPECT_EQ(result_of(run, memory::allocate({f32, {rows, 512}})).get_layout().size, tensor({rows, 512}));
+    workspace_bytes += run.get_plan_info().workspace_bytes;
+  }
+  EXPECT_NEAR(device().get_statistics().device_bytes - before - workspace_bytes, weight_bytes,
+              weight_bytes / 8.0);
+}
+
+TEST_P(Network, FollowsTheBatchUpAndDown) {
+  network run(device(), two_layers());
+  EXPECT_THAT(values_of(result_of(run, floats({1, 2}, {1, 0}))), ElementsAre(7, 10));
+  EXPECT_THAT(values_of(result_of(run, floats({2, 2}, {-1, 0, 0, 1}))), ElementsAre(0, 0, 15, 22));
+  EXPECT_EQ(result_of(run, floats({0, 2}, {})).get_layout().size, tensor({0, 2}));
+  const std::size_t built = device().get_statistics().kernels_built;
+  EXPECT_THAT(values_of(result_of(run, floats({1, 2}, {0, 1}))), ElementsAre(15, 22));
+  EXPECT_EQ(device().get_statistics().kernels_built, built);
+}
+
+TEST_P(Network, OwnsItsConstants) {
+  std::array<float, 2> offsets{1, 2};
+  topology net;
+  const auto constant = net.data("k", memory::attach({f32, {2}}, offsets.data(), offsets.size()));
+  net.add("y", eltwise{}, {net.input("x", {f32, {2}}), constant});
+  network run(device(), net);
+  offsets.fill(0);
+  EXPECT_THAT(values_of(result_of(run, floats({2}, {10, 20}))), ElementsAre(11, 22));
+}
+
+TEST_P(Network, NeverOverwritesAResultThatIsHeld) {
+  network run(device(), negation());
+  std::vector<memory> held;
+  for (const double value : {1, 2, 3, 4, 5, 6}) held.push_back(result_of(run, floats({1}, {value})));
+  const auto mapped = result_of(run, floats({1}, {7})).pointer<const float>();
+  result_of(run, floats({1}, {8}));
+  for (std::size_t index = 0; index < held.size(); ++index) {
+    EXPECT_THAT(values_of(held[index]), ElementsAre(-1 - static_cast<double>(index)));
+  }
+  EXPECT_EQ(mapped[0], -7);
+}
+
+TEST_P(Network, ReusesAResultThatWasLetGo) {
+  network run(device(), negation());
+  const backend::buffer* first = buffer_of(result_of(run, floats({1}, {1}))).get();
+  const std::uint64_t bytes = device().get_statistics().device_bytes;
+  EXPECT_EQ(buffer_of(result_of(run, floats({1}, {2}))).get(), first);
+  EXPECT_EQ(device().get_statistics().device_bytes, bytes);
+}
+
+TEST_P(Network, TakesItsOwnResultAsInput) {
+  network run(device(), negation());
+  memory value = floats({3}, {1, 2, 3});
+  for (int turn = 0; turn < 5; ++turn) value = result_of(run, value);
+  EXPECT_THAT(values_of(value), ElementsAre(-1, -2, -3));
+}
+
+TEST_P(Network, WritesIntoTheUsersMemoryInItsLayout) {
+  network run(device(), negation());
+  const memory destination = memory::allocate(device(), {f32, format::plain, {2}, padding({1}, {2}, 9)});
+  run.set_output_memory("y", destination);
+  EXPECT_TRUE(result_of(run, floats({2}, {1, 2})).is_the_same_buffer(destination));
+  const auto elements = destination.pointer<const float>();
+  EXPECT_THAT(std::vector(elements.begin(), elements.end()), ElementsAre(9, -1, -2, 9, 9));
+}
+
+TEST_P(Network, RefusesOutputMemoryThatDoesNotFit) {
+  network run(device(), negation());
+  const memory both = memory::allocate(device(), {f32, {2}});
+  EXPECT_THAT([&] { run.set_output_memory("y", floats({1}, {0})); }, throws("not of this network's engine"));
+  EXPECT_THAT([&] { run.set_output_memory("z", both); }, throws("there is no output \"z\""));
+  run.set_output_memory("y", both);
+  EXPECT_THAT([&] { result_of(run, both); }, throws("also bound to an input"));
+  EXPECT_THAT([&] { result_of(run, floats({1}, {0})); }, throws("is f32 1, but its memory is f32 2"));
+  EXPECT_THAT(values_of(result_of(run, floats({2}, {1, 2}))), ElementsAre(-1, -2));
+}
+
+TEST_P(Network, PlansAgainWhenABoundInputChangesInPlace) {
+  topology net;
+  net.add("y", reshape{}, {net.input("x", {f32, {6}}), net.input("shape", {i64, {2}})});
+  network run(device(), net);
+  EXPECT_THAT([&] { run.prepare(); }, throws("input \"shape\" has no data"));
+  const memory shape = memory::allocate(device(), {i64, {2}});
+  run.set_input_data("shape", shape);
+  run.set_input_data("x", floats({6}, {1, 2, 3, 4, 5, 6}));
+  for (const tensor& wanted : {tensor{2, 3}, tensor{6, 1}}) {
+    {
+      const auto dimensions = shape.pointer<std::int64_t>();
+      std::ranges::copy(wanted, dimensions.begin());
+    }
+    const memory result = run.execute().at("y").get_memory();
+    EXPECT_EQ(result.get_layout().size, wanted);
+    EXPECT_THAT(values_of(result), ElementsAre(1, 2, 3, 4, 5, 6));
+  }
+}
+
+TEST_P(Network, RefusesAShapeThatDependsOnALargeInput) {
+  topology net;
+  const auto ids = net.input("ids", {i64, {100}});
+  net.add("y", reshape{}, {ids, net.add("most", reduce{reduce_mode::max}, {ids})});
+  network run(device(), net);
+  run.set_input_data("ids", memory::allocate({i64, {100}}));
+  EXPECT_THAT([&] { run.execute(); },
+              throws<unsupported>("a shape depends on the 100 values of input \"ids\""));
+}
+
+TEST_P(Network, SaysWhatIsWrongWithAnInput) {
+  topology net;
+  net.add("y", eltwise{}, {net.input("x", {f32, {"n"}}), net.input("other", {f32, {"n"}})});
+  network run(device(), net);
+  EXPECT_THAT([&] { run.set_input_data("z", floats({1}, {0})); }, throws(R"(the inputs are "x", "other")"));
+  EXPECT_THAT([&] { run.set_input_data("x", floats({1, 1}, {0})); },
+              throws("is f32 1x1, but must be f32 [n]"));
+  EXPECT_THAT([&] { run.set_input_data("x", memory::allocate({i32, {1}})); }, throws("is i32 1"));
+  EXPECT_THAT([&] { result_of(run, floats({1}, {0})); }, throws("input \"other\" has no data"));
+
+  const memory other = memory::allocate(device(), {f32, {2}});
+  run.set_input_data("other", other);
+  EXPECT_THAT([&] { run.execute(); }, throws("the dimension \"n\" is 2 in input \"other\", but 1"));
+  {
+    const auto alive = other.pointer<float>();
+    alive[1] = 5;
+    EXPECT_THAT([&] { result_of(run, floats({2}, {1, 2})); }, throws("a pointer to the memory of \"other\""));
+  }
+  EXPECT_THAT(values_of(result_of(run, floats({2}, {1, 2}))), ElementsAre(1, 7));
+}
+
+TEST_P(Network, SaysWhatIsWrongWithAProgram) {
+  const auto building = [](const topology& net, const build_options& options) {
+    return [=] { const program compiled(device(), net, options); };
+  };
+  EXPECT_THAT(building(negation(), {.precision = i8}), throws("the precision is i8"));
+  EXPECT_THAT(building(negation(), {.outputs = {"z"}}), throws("the output \"z\" is not a node"));
+  EXPECT_THAT(building(negation(), {.matrix_core = "abacus"}), throws("there is no matrix core \"abacus\""));
+  topology net;
+  net.add("y", gemm{}, {net.input("x", {f32, {2, 3}}), "x"});
+  EXPECT_THAT(building(net, {}), throws("gemm \"y\""));
+}
+
+TEST_P(Network, ComputesTheOutputsThatAreAskedFor) {
+  network run(device(), two_layers(), {.outputs = {"hidden"}});
+  run.set_input_data("x", floats({1, 2}, {-1, 0}));
+  const auto results = run.execute();
+  ASSERT_EQ(results.size(), 1);
+  EXPECT_THAT(values_of(results.at("hidden").get_memory()), ElementsAre(-1, -2));
+}
+
+TEST_P(Network, TimesEachLaunchIfAsked) {
+  const program compiled(device(), two_layers());
+  network plain(compiled);
+  network timed(compiled, {.profiling = true});
+  for (network* run : {&plain, &timed}) run->set_input_data("x", floats({1, 2}, {1, 0}));
+  EXPECT_THAT([&] { plain.execute().at("y").get_event().get_profiling_info(); }, throws("profiling"));
+
+  const event done = timed.execute().at("y").get_event();
+  const std::vector<profiling_interval> intervals = done.get_profiling_info();
+  EXPECT_TRUE(done.is_complete());
+  ASSERT_EQ(intervals.size(), 2);
+  EXPECT_EQ(intervals[0].name, "act");
+  EXPECT_EQ(intervals[1].name, "y");
+  EXPECT_EQ(intervals[0].start.count(), 0);
+  EXPECT_GT(intervals[0].duration.count(), 0);
+  EXPECT_GE(intervals[1].start, intervals[0].duration);
+}
+
+TEST_P(Network, ThreadsShareOneProgram) {
+  const program compiled(device(), two_layers());
+  const auto work = [&](double scale) {
+    network run(compiled);
+    for (int turn = 0; turn < 50; ++turn) {
+      const double value = scale * turn;
+      EXPECT_THAT(values_of(result_of(run, floats({1, 2}, {value, 0}))), ElementsAre(7 * value, 10 * value));
+      EXPECT_THAT(values_of(result_of(run, floats({2, 2}, {0, 0, 0, value}))),
+                  ElementsAre(0, 0, 15 * value, 22 * value));
+    }
+  };
+  std::vector<std::future<void>> threads;
+  for (const double scale : {1, 2, 3, 4}) threads.push_back(std::async(std::launch::async, work, scale));
+  for (std::future<void>& thread : threads) thread.get();
+}
+
+TEST_P(Network, FallsBackFromACoreThatFailsItsSelfCheck) {
+  device_caps claimed = plain_gpu();
+  claimed.info.matrix_cores = {"mma", "portable"};
+  // The shared engine may remember a pass.
+  const engine fresh(device().get_info().id, {.use_cache = false});
+  network run(
+      make_program(fresh, two_layers(), {.precision = f16, .matrix_core = "mma"}, {.device = claimed}));
+  EXPECT_THAT(values_of(result_of(run, floats({2, 2}, {1, 0, 0, 1}))), ElementsAre(7, 10, 15, 22));
+  const plan_info plan = run.get_plan_info();
+  EXPECT_THAT(plan.steps.back().kernel, testing::StartsWith("portable"));
+  EXPECT_THAT(plan.notes, ElementsAre(HasSubstr("the mma core is not used, as it failed its self-check")));
+}
+
+INSTANTIATE_TEST_SUITE_P(, Network, testing::Range<std::size_t>(0, engines().size()));
+
+TEST(Arena, ReusesMemoryAlongAChain) {
+  const std::array<arena_block, 4> chain{{{1024, 0, 1}, {512, 1, 2}, {1024, 2, 3}, {256, 3, 4}}};
+  EXPECT_EQ(plan_arena(chain).bytes, 1536);
+}
+
+TEST(Arena, KeepsApartWhatLivesTogether) {
+  std::mt19937 generator;  // NOLINT(cert-msc*): tests must repeat
+  for (int round = 0; round < 300; ++round) {
+    std::vector<arena_block> blocks(generator() % 30);
+    for (arena_block& block : blocks) {
+      const std::size_t first = generator() % 20;
+      block = {static_cast<std::int64_t>(1 + generator() % 3000), first, first + generator() % 6};
+    }
+    const arena_plan plan = plan_arena(blocks);
+    const auto end_of = [&](std::size_t index) { return plan.offsets[index] + blocks[index].bytes; };
+    for (std::size_t one = 0; one < blocks.size(); ++one) {
+      ASSERT_EQ(plan.offsets[one] % arena_alignment, 0);
+      ASSERT_LE(end_of(one), plan.bytes);
+      for (std::size_t other = 0; other < one; ++other) {
+        const bool meet = blocks[one].first <= blocks[other].last && blocks[other].first <= blocks[one].last;
+        ASSERT_FALSE(meet && plan.offsets[one] < end_of(other) && plan.offsets[other] < end_of(one));
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace clinfer::test
