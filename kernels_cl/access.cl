@@ -61,6 +61,22 @@ FUNCTION void write_integer(GLOBAL uchar* data, int type, int place, long value)
   if (type == TYPE_I8 || type == TYPE_U8) data[place] = (uchar)value;
 }
 
+// Four floats or halves, aligned to their size.
+FUNCTION void read_quad(float values[4], GLOBAL const uchar* data, int type, int place) {
+  float4 run;
+  if (type == TYPE_F32) {
+    run = *(GLOBAL const float4*)((GLOBAL const float*)data + place);
+  } else {
+    const uint2 pairs = *(GLOBAL const uint2*)((GLOBAL const ushort*)data + place);
+    const float4 widened = {low_half(pairs.x), high_half(pairs.x), low_half(pairs.y), high_half(pairs.y)};
+    run = widened;
+  }
+  values[0] = run.x;
+  values[1] = run.y;
+  values[2] = run.z;
+  values[3] = run.w;
+}
+
 #if NATIVE_VECTORS
 
 FUNCTION pack load_run(GLOBAL const uchar* data, int type, int place) {
@@ -77,22 +93,14 @@ FUNCTION void store_run(GLOBAL uchar* data, int type, int place, pack values) {
 
 FUNCTION pack load_run(GLOBAL const uchar* data, int type, int place) {
   pack values;
-  if (type == TYPE_F32) {
-    UNROLL for (int quad = 0; quad < LANES / 4; ++quad) {
-      const float4 run = ((GLOBAL const float4*)((GLOBAL const float*)data + place))[quad];
-      const float parts[] = {run.x, run.y, run.z, run.w};
-      UNROLL for (int part = 0; part < 4; ++part) AT(values, quad * 4 + part) = parts[part];
-    }
-    return values;
+  if (type == TYPE_F16 && LANES == 8) {
+    const uint4 run = *(GLOBAL const uint4*)((GLOBAL const ushort*)data + place);
+    const uint pairs[] = {run.x, run.y, run.z, run.w};
+    EACH_LANE LANE(values) = lane % 2 == 0 ? low_half(pairs[lane / 2]) : high_half(pairs[lane / 2]);
+  } else {
+    GLOBAL const uchar* start = data + (long)place * (type == TYPE_F32 ? 4 : 2);
+    UNROLL for (int first = 0; first < LANES; first += 4) read_quad(&AT(values, first), start, type, first);
   }
-#if LANES == 8
-  const uint4 run = *(GLOBAL const uint4*)((GLOBAL const ushort*)data + place);
-  const uint pairs[] = {run.x, run.y, run.z, run.w};
-#else
-  const uint2 run = *(GLOBAL const uint2*)((GLOBAL const ushort*)data + place);
-  const uint pairs[] = {run.x, run.y};
-#endif
-  EACH_LANE LANE(values) = lane % 2 == 0 ? low_half(pairs[lane / 2]) : high_half(pairs[lane / 2]);
   return values;
 }
 

@@ -19,27 +19,38 @@ FUNCTION real weight_of(real score, real top) {
   return exp(score - (top == -INFINITY ? (real)0.0f : top));
 }
 
+// RUN features of a key or value: four where a GPU can read them as one vector, or else one.
+FUNCTION void read_features(float features[RUN], GLOBAL const uchar* data, int type, int place) {
+#if RUN == 4
+  read_quad(features, data, type, place);
+#else
+  features[0] = read_real(data, type, place);
+#endif
+}
+
 FUNCTION void attend(const arguments* args, attended* state, const pack query[DEPTH], int batch,
-                     int first_key, int first_query, int count) {
+                     int first_key, int present, int first_query, int count) {
   int keys[KEY_BLOCK];
   int values[KEY_BLOCK];
   pack scores[KEY_BLOCK];
   UNROLL for (int index = 0; index < KEY_BLOCK; ++index) {
-    const int key = min(first_key + index, args->key_count - 1);
+    const int key = first_key + min(index, present - 1);
     keys[index] = keys_batch(args, batch) + key * args->keys_pitch;
     values[index] = values_batch(args, batch) + key * args->values_pitch;
     scores[index] = splat(0.0f);
   }
-  UNROLL_DEPTH for (int depth = 0; depth < DEPTH; ++depth) {
+  UNROLL_DEPTH for (int depth = 0; depth < DEPTH; depth += RUN) {
     UNROLL for (int index = 0; index < KEY_BLOCK; ++index) {
-      const float key = read_real(args->keys, KEYS_TYPE, keys[index] + depth);
-      EACH_LANE LANE(scores[index]) += LANE(query[depth]) * key;
+      float key[RUN];
+      read_features(key, args->keys, KEYS_TYPE, keys[index] + depth);
+      UNROLL for (int next = 0; next < RUN; ++next) EACH_LANE LANE(scores[index]) +=
+          LANE(query[depth + next]) * key[next];
     }
   }
 
   pack top = state->top;
   UNROLL for (int index = 0; index < KEY_BLOCK; ++index) {
-    const int row = batch * args->key_count + min(first_key + index, args->key_count - 1);
+    const int row = batch * args->key_count + first_key + min(index, present - 1);
     scores[index] = finish(args, fetch(args, row, 0, first_query, count), scores[index]);
     EACH_LANE LANE(top) = higher(LANE(scores[index]), LANE(top));
   }
@@ -47,20 +58,21 @@ FUNCTION void attend(const arguments* args, attended* state, const pack query[DE
   EACH_LANE LANE(decay) = weight_of(LANE(state->top), LANE(top));
   EACH_LANE LANE(state->total) *= LANE(decay);
   state->top = top;
-  const int present = min(args->key_count - first_key, KEY_BLOCK);
   UNROLL for (int index = 0; index < KEY_BLOCK; ++index) {
     EACH_LANE LANE(scores[index]) = weight_of(LANE(scores[index]), LANE(top));
     if (index < present) EACH_LANE LANE(state->total) += LANE(scores[index]);
   }
 
-  UNROLL_DEPTH for (int depth = 0; depth < VALUE_DEPTH; ++depth) {
-    pack sum;
-    EACH_LANE LANE(sum) = LANE(state->sums[depth]) * LANE(decay);
+  UNROLL_DEPTH for (int depth = 0; depth < VALUE_DEPTH; depth += RUN) {
+    pack* sums = &state->sums[depth];
+    UNROLL for (int next = 0; next < RUN; ++next) EACH_LANE LANE(sums[next]) *= LANE(decay);
     UNROLL for (int index = 0; index < KEY_BLOCK; ++index) {
-      const float value = read_real(args->values, VALUES_TYPE, values[index] + depth);
-      if (index < present) EACH_LANE LANE(sum) += LANE(scores[index]) * value;
+      float value[RUN];
+      read_features(value, args->values, VALUES_TYPE, values[index] + depth);
+      UNROLL for (int next = 0; next < RUN; ++next) {
+        if (index < present) EACH_LANE LANE(sums[next]) += LANE(scores[index]) * value[next];
+      }
     }
-    state->sums[depth] = sum;
   }
 }
 
@@ -107,9 +119,13 @@ KERNEL void attention(PARAMETERS) {
   state.total = splat(0.0f);
   UNROLL_DEPTH for (int depth = 0; depth < VALUE_DEPTH; ++depth) state.sums[depth] = splat(0.0f);
 
-  NO_UNROLL for (int key = LOCAL_INDEX / WIDTH * KEY_BLOCK; key < args->key_count; key += TEAM * KEY_BLOCK) {
-    attend(args, &state, query, batch, key, first_query, count);
+  // Whole blocks come first, so that their code has no guards.
+  int key = LOCAL_INDEX / WIDTH * KEY_BLOCK;
+  NO_UNROLL for (; key + KEY_BLOCK <= args->key_count; key += TEAM * KEY_BLOCK) {
+    attend(args, &state, query, batch, key, KEY_BLOCK, first_query, count);
   }
+  if (key < args->key_count)
+    attend(args, &state, query, batch, key, args->key_count - key, first_query, count);
 #if TEAM > 1
   LOCAL_STORAGE(scratch, (GROUP_SIZE + (VALUE_DEPTH + 1) * WIDTH) * 4);
   join_team(&state, (LOCAL float*)scratch);

@@ -44,12 +44,14 @@ struct attention_problem {
   std::int64_t batches;
 };
 
-bool lies_in_chunks(const matrix& input) {
-  constexpr std::int64_t chunk = 8;
+bool lies_in_vectors(const matrix& input, std::int64_t width) {
   std::vector<view_axis> others = input.batches;
   others.push_back(input.lines);
-  return input.stored.type == data_types::f16 && input.features.size % chunk == 0 &&
-         keeps_alignment(input.stored.elements.offset, others, chunk);
+  return input.features.size % width == 0 && keeps_alignment(input.stored.elements.offset, others, width);
+}
+
+bool lies_in_chunks(const matrix& input) {
+  return input.stored.type == data_types::f16 && lies_in_vectors(input, 8);
 }
 
 source_builder start_source(const step& work, const attention_problem& problem, std::int64_t query_tile,
@@ -116,6 +118,9 @@ named_launch write_portable(const step& work, const attention_problem& problem, 
 
   source_builder source = start_source(work, problem, query_tile, lanes, device);
   source.define("TEAM", team);
+  const bool reads_quads =
+      !device.is_cpu() && lies_in_vectors(problem.keys, 4) && lies_in_vectors(problem.values, 4);
+  source.define("RUN", reads_quads ? 4 : 1);
   source.define("KEY_BLOCK", device.is_cpu() ? 8 : 4);
   // A GPU keeps only those arrays in registers that it indexes by constants.
   source.define("UNROLL_DEPTH", device.is_cpu() ? "NO_UNROLL" : "UNROLL");

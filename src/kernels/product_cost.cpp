@@ -18,30 +18,94 @@ double cpu_cycles(const product_problem& problem, const product_config& config, 
   return tile * static_cast<double>(divide_up(tiles_of(problem, config), device.info.compute_units));
 }
 
+// A compute unit of a GPU, in cycles and in amounts for each cycle. The rates and latencies are fitted to
+// tools/bench/sweep.cpp's times for ResNet-50, MobileNetV2, BERT and ViT on an H100.
+namespace unit {
+constexpr double registers = 65536;
+constexpr double work_items = 2048;
+constexpr double work_groups = 32;
+constexpr double registers_beside_sums = 50;
+
+constexpr double wgmma_products = 4060;
+constexpr double mma_products = 1100;
+constexpr double portable_products = 119;
+constexpr double local_bytes = 164;   // Read by the matrix cores.
+constexpr double local_floats = 142;  // Read by the portable core, much of it broadcast.
+constexpr double cache_bytes = 54;    // From the second-level cache.
+constexpr double epilogue_bytes = 40;
+constexpr double partial_sum_bytes = 35;
+constexpr double scalar_load_cost = 5.9;  // Beside the same bytes in vectors.
+
+constexpr double group_start = 430;
+constexpr double first_tile_latency = 1750;
+constexpr double copy_latency = 740;
+constexpr double load_latency = 490;
+constexpr double barrier_latency = 130;
+constexpr double vector_issue = 10;
+constexpr double epilogue_byte_latency = 11;
+constexpr double join_latency = 3670;
+}  // namespace unit
+
+double resident_groups(const product_problem& problem, const product_config& config,
+                       const device_caps& device) {
+  const double items = group_size_of(config);
+  const double registers =
+      std::ceil((config.tile_rows * config.tile_columns / items + unit::registers_beside_sums) / 8) * 8;
+  // A unit has a little more local memory than one work-group may take, and reserves some for each.
+  const auto local = static_cast<double>(std::max<std::int64_t>(device.static_local_bytes + 3072, 65536));
+  return std::max(1.0,
+                  std::floor(std::min({local / static_cast<double>(local_bytes_of(problem, config) + 1024),
+                                       unit::registers / (registers * items), unit::work_items / items,
+                                       unit::work_groups})));
+}
+
+double multiply_cycles(const product_config& config) {
+  const double products = static_cast<double>(config.tile_rows) * config.tile_columns * config.tile_depth;
+  const double reads = 1.0 / config.part_rows + 1.0 / config.part_columns;
+  if (config.core == matrix_core::portable)
+    return products * (1 / unit::portable_products + reads / unit::local_floats);
+  const double rate = config.core == matrix_core::wgmma ? unit::wgmma_products : unit::mma_products;
+  return products * std::max(1 / rate, 2 * reads / unit::local_bytes);
+}
+
+// A unit needs the time for all the work of its groups, and for each wave of them the time that one takes
+// alone.
 double gpu_cycles(const product_problem& problem, const product_config& config, const device_caps& device) {
   const bool is_portable = config.core == matrix_core::portable;
-  const double area = static_cast<double>(config.tile_rows) * config.tile_columns;
-  const double lines = config.tile_rows + config.tile_columns;
-  const double threads = group_size_of(config);
+  const double rows = config.tile_rows;
+  const double columns = config.tile_columns;
+  const double items = group_size_of(config);
   const auto iterations = static_cast<double>(iterations_of(problem, config));
-  const double groups =
-      std::ceil(static_cast<double>(tiles_of(problem, config) * config.split) / device.info.compute_units);
-  const double resident = std::max(
-      1.0, std::floor(std::min({228.0 * 1024 / static_cast<double>(local_bytes_of(problem, config) + 1024),
-                                65536 / (area + 48 * threads), 2048 / threads})));
-  const double rate = is_portable                       ? (config.part_rows * config.part_columns >= 64 ? 100
-                                                           : config.part_rows == 8                      ? 80
-                                                                                                        : 60)
-                      : config.core == matrix_core::mma ? 1800
-                                                        : 3500;
-  double load = lines * config.tile_depth * (is_portable ? 4 : 2) / 40;
-  if (!problem.left_lies_in_vectors(is_portable ? 4 : 8)) load *= config.is_first_layer ? 0.3 : 4;
-  const double step = std::max(area * config.tile_depth / rate, load);
-  const double epilogue = area * static_cast<double>(problem.epilogue_bytes) / 16;
-  const double join = config.split > 1 ? 2500 + area * 4 * config.split / 40 : 0;
-  const double latency =
-      2000 + iterations * (config.is_first_layer ? 30 : 800.0 / std::max(1, config.stages - 1));
-  return groups * (iterations * step + epilogue) + std::ceil(groups / resident) * latency * 0.6 + join;
+  const auto result_bytes = static_cast<double>(problem.epilogue_bytes);
+  const double multiply = multiply_cycles(config);
+
+  double step_work = multiply;
+  double step_latency = multiply;
+  if (!config.is_first_layer) {
+    const double scalar_cost = problem.left_lies_in_vectors(is_portable ? 4 : 8) ? 1 : unit::scalar_load_cost;
+    const auto depth = static_cast<double>(std::min<std::int64_t>(config.tile_depth, problem.depth()));
+    step_work = std::max(multiply,
+                         (rows * scalar_cost + columns) * depth * (is_portable ? 4 : 2) / unit::cache_bytes);
+
+    const int spare = config.core == matrix_core::wgmma && config.stages >= 4 ? 2 : 1;
+    const double ahead = iterations <= config.stages ? iterations : config.stages - spare;
+    const double wait = (is_portable ? unit::load_latency : unit::copy_latency) / ahead;
+    const double vectors = (rows + columns) * config.tile_depth / items / 8;
+    step_latency = std::max(wait, multiply * std::max(1.0, 128 / items)) + unit::barrier_latency +
+                   unit::vector_issue * vectors * scalar_cost * scalar_cost;
+  }
+
+  const double stored =
+      rows * std::min(columns, static_cast<double>(problem.columns)) * result_bytes / config.split;
+  const double work = unit::group_start + iterations * step_work + stored / unit::epilogue_bytes;
+  double latency = unit::first_tile_latency + iterations * step_latency +
+                   unit::epilogue_byte_latency * rows * columns / items * result_bytes;
+  if (config.split > 1)
+    latency += unit::join_latency + rows * columns * 4 * config.split / unit::partial_sum_bytes;
+
+  const auto groups =
+      static_cast<double>(divide_up(tiles_of(problem, config) * config.split, device.info.compute_units));
+  return std::hypot(groups * work, std::ceil(groups / resident_groups(problem, config, device)) * latency);
 }
 
 }  // namespace
