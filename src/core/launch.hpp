@@ -23,6 +23,8 @@ struct device_caps {
   int vector_width = 1;
   // NVIDIA's compute capability, as in 90, if kernels may hold inline PTX; otherwise 0.
   int ptx_architecture = 0;
+  // Whether several threads may build kernels at once, and gain by it.
+  bool builds_in_parallel = false;
   // Whether the back end runs `library_product`.
   bool has_matrix_library = false;
   // True of CPU devices and integrated GPUs.

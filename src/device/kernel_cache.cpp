@@ -57,8 +57,7 @@ std::vector<std::shared_ptr<const backend::kernel>> kernel_cache::build(
     wanted.push_back(found.get());
   }
 
-  // PoCL compiles under one lock, so threads gain nothing there.
-  const std::size_t threads = device_->caps().is_cpu() ? 1 : std::thread::hardware_concurrency();
+  const std::size_t threads = device_->caps().builds_in_parallel ? std::thread::hardware_concurrency() : 1;
   for_each_index(missing.size(), threads,
                  [&](std::size_t index) { complete(*missing[index].first, *missing[index].second); });
 

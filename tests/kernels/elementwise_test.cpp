@@ -180,5 +180,14 @@ TEST(Oclgrind, MapOfRaggedVectors) {
   check(net, {.precisions = {f16}, .also_as_gpu = true});
 }
 
+TEST(Eltwise, DividesExactlyWhereTheQuotientIsWhole) {
+  host_tensor divisors(f32, {200});
+  for (std::int64_t index = 0; index < divisors.count(); ++index) divisors.set_integer(index, index + 1);
+  test_case net;
+  const primitive_id ones = net.add(eltwise_mode::div, {net.input(divisors), net.input(divisors)});
+  net.add(reorder{i32}, {ones});
+  check(net, {.precisions = {f32}});
+}
+
 }  // namespace
 }  // namespace clinfer::test

@@ -39,19 +39,8 @@ bytes laid_out(const host_tensor& values, const layout& description) {
   return contents;
 }
 
-// Oclgrind 21.10 crashes if two threads build at once, as those of a plan do.
-void build_one_by_one(const test_case& subject, const detail::program_state& program) {
-  for (const step& work : schedule_of(subject, program.target).steps) {
-    for (const kernels::named_launch& each : kernels::lower(work, program.choices).launches) {
-      const kernel_source* const source = &std::get<kernel_launch>(each.work).source;
-      access::state(program.device)->build({&source, 1});
-    }
-  }
-}
-
 network prepare(const test_case& subject, const variant& way) {
   const program compiled = make_program(way.device, subject.description(), way.options, way.hooks);
-  if (way.device.get_info().vendor == "Oclgrind") build_one_by_one(subject, *access::state(compiled));
   network run(compiled);
   for (const auto& [id, values] : subject.inputs()) {
     const layout description = fixed_layout(compiled.get_input_layout(id)).value();

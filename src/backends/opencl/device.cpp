@@ -32,8 +32,8 @@ std::string build_options_for(const connection& target) {
   std::string options = "-cl-std=CL1.2 -w";
   const auto arithmetic =
       query<cl_device_fp_config>(clGetDeviceInfo, target.device, CL_DEVICE_SINGLE_FP_CONFIG);
-  // Exact division costs a CPU nothing, and a GPU much.
-  if (target.caps.is_cpu() && (arithmetic & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0) {
+  // Without this x / x can be just under 1, which a floor or a conversion turns into 0.
+  if ((arithmetic & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0) {
     options += " -cl-fp32-correctly-rounded-divide-sqrt";
   }
   return options;

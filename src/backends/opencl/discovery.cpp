@@ -76,6 +76,8 @@ device_caps describe(cl_device_id device, std::size_t number) {
   if (caps.is_cpu()) {
     caps.vector_width = static_cast<int>(property<cl_uint>(device, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT));
   }
+  // PoCL compiles under one lock, and Oclgrind 21.10 crashes for want of one.
+  caps.builds_in_parallel = !caps.is_cpu() && info.vendor != "Oclgrind";
   caps.has_matrix_library = has_matrix_library();
   caps.shares_host_memory = property<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != CL_FALSE;
   info.matrix_cores = matrix_cores_of(caps);
