@@ -133,8 +133,10 @@ class fuser {
       case part::reduction: return admits(current, id);
       case part::lookup: return fills_space;
       default:
-        // A reduction may read its input several times, whereas an epilogue is free.
-        if (current.reduction && is_epilogue_[id]) return false;
+        // Another head's epilogue is left to it. So is one that a reduction would compute again in each
+        // stage; but what only one stage reads, such as a square, could overflow if it were stored.
+        if (is_epilogue_[id] && (current.result.head || (current.reduction && !uses_.has_one(id))))
+          return false;
         return fills_space || (reduction_of_[id] && admits(current, *reduction_of_[id]));
     }
   }

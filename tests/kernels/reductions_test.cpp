@@ -114,6 +114,14 @@ TEST(Reduce, SumsHalvesPastTheirRange) {
   check(net, {.precisions = {f16}, .also_as_gpu = true, .also_unoptimised = true});
 }
 
+TEST(Reduce, SumsSquaresOfAProductThatHalvesCouldNotHold) {
+  test_case net;
+  const primitive_id product = net.add(
+      gemm{}, {net.input(net.random(f32, {5, 16}, 20, 40)), net.constant(net.random(f32, {16, 24}, 1, 2))});
+  net.add(reduce{reduce_mode::sum, {1}}, {net.add(activation_func::square, product)});
+  check(net, {.precisions = {f16}});
+}
+
 TEST(Softmax, OfShortAndLongRowsIsOneLaunchEach) {
   test_case net;
   net.add(softmax{}, {net.input(net.random(f32, {7, 37}, -5, 5))});
