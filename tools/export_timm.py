@@ -53,6 +53,7 @@ def main() -> None:
         command += ["--labels", str(labels_file)]
     crop = config["input_size"][-1]
     command += ["--resize", str(int(crop / config["crop_pct"])), "--crop", str(crop)]
+    command += ["--filter", config["interpolation"]]
     for option in ("mean", "std"):
         command += [f"--{option}", ",".join(map(str, config[option]))]
     print(shlex.join(command))

@@ -12,6 +12,7 @@
 #define PATCH_X ((TILE_X - 1) * STRIDE_X + (WINDOW_X - 1) * DILATION_X + 1)
 #define PATCH_Y ((TILE_Y - 1) * STRIDE_Y + (WINDOW_Y - 1) * DILATION_Y + 1)
 #define PATCH_PIXELS (PATCH_X * PATCH_Y)
+#define OWN_PIXELS ((PATCH_PIXELS + GROUP_SIZE - 1) / GROUP_SIZE)
 #define STEPS ((TAPS + 3) / 4)
 #define COLUMN_BLOCKS (TILE_COLUMNS / 8)
 #define FRAGMENTS (STEPS * COLUMN_BLOCKS * 32)
@@ -38,19 +39,29 @@ FUNCTION void stage_weights(const arguments* args, int first_column, LOCAL uint2
   }
 }
 
-FUNCTION void stage_patch(const arguments* args, int image, int first_y, int first_x, LOCAL uint2* patch) {
-  UNROLL for (int first = 0; first < PATCH_PIXELS; first += GROUP_SIZE) {
-    const uint index = first + LOCAL_INDEX;
-    const int y = first_y * STRIDE_Y - PAD_Y + index / PATCH_X;
-    const int x = first_x * STRIDE_X - PAD_X + index % PATCH_X;
-    const int pixel = image * INPUT_PITCH_B + y * INPUT_PITCH_Y + x * INPUT_PITCH_X;
-    float values[4] = {0.0f, 0.0f, 0.0f, 0.0f};
-    UNROLL for (int feature = 0; feature < FEATURES; ++feature) {
-      if ((uint)y < INPUT_Y && (uint)x < INPUT_X) {
-        values[feature] = read_real(args->left, LEFT_TYPE, pixel + left_feature(args, feature));
-      }
+typedef struct {
+  int image, y, x;  // Of its first output.
+} patch_place;
+
+FUNCTION patch_place find_patch(uint tile) {
+  const patch_place place = {(int)(tile / (TILES_X * TILES_Y)), (int)(tile / TILES_X % TILES_Y * TILE_Y),
+                             (int)(tile % TILES_X * TILE_X)};
+  return place;
+}
+
+// This work-item's share of a patch. It stays unconverted, so that nothing waits for the loads yet.
+FUNCTION void fetch_patch(const arguments* args, patch_place place, float pixels[OWN_PIXELS][4]) {
+  UNROLL for (int pass = 0; pass < OWN_PIXELS; ++pass) {
+    const uint index = pass * GROUP_SIZE + LOCAL_INDEX;
+    const int y = place.y * STRIDE_Y - PAD_Y + index / PATCH_X;
+    const int x = place.x * STRIDE_X - PAD_X + index % PATCH_X;
+    const int pixel = place.image * INPUT_PITCH_B + y * INPUT_PITCH_Y + x * INPUT_PITCH_X;
+    const bool exists = index < PATCH_PIXELS && (uint)y < INPUT_Y && (uint)x < INPUT_X;
+    UNROLL for (int feature = 0; feature < 4; ++feature) {
+      pixels[pass][feature] = exists && feature < FEATURES
+                                  ? read_real(args->left, LEFT_TYPE, pixel + left_feature(args, feature))
+                                  : 0.0f;
     }
-    if (index < PATCH_PIXELS) patch[index] = to_halves(values);
   }
 }
 
@@ -86,7 +97,8 @@ FUNCTION void multiply_patch(LOCAL const uint2* patch, LOCAL const uint2* fragme
   }
 }
 
-// A work-group keeps its weights for `tiles_per_group` patches.
+// A work-group keeps its weights for `tiles_per_group` patches, and reads each while it multiplies the one
+// before.
 KERNEL void first_layer(PARAMETERS) {
   DECLARE_ARGUMENTS;
   LOCAL_STORAGE(scratch, (FRAGMENTS + PATCH_PIXELS + 1) / 2 * 16);
@@ -95,13 +107,17 @@ KERNEL void first_layer(PARAMETERS) {
   const int first_column = (uint)GROUP_INDEX % COLUMN_TILES * TILE_COLUMNS;
   const uint first_tile = (uint)GROUP_INDEX / COLUMN_TILES * args->tiles_per_group;
   const uint end = min(first_tile + args->tiles_per_group, (uint)args->tiles);
+  float pixels[OWN_PIXELS][4];
+  fetch_patch(args, find_patch(first_tile), pixels);
   stage_weights(args, first_column, fragments);
 
   NO_UNROLL for (uint tile = first_tile; tile < end; ++tile) {
-    const int first_x = tile % TILES_X * TILE_X;
-    const int first_y = tile / TILES_X % TILES_Y * TILE_Y;
-    const int image = tile / (TILES_X * TILES_Y);
-    stage_patch(args, image, first_y, first_x, patch);
+    const patch_place place = find_patch(tile);
+    UNROLL for (int pass = 0; pass < OWN_PIXELS; ++pass) {
+      const int index = pass * GROUP_SIZE + LOCAL_INDEX;
+      if (index < PATCH_PIXELS) patch[index] = to_halves(pixels[pass]);
+    }
+    if (tile + 1 < end) fetch_patch(args, find_patch(tile + 1), pixels);
     BARRIER();
     pack sums[ROWS_PER_WARP * 2][TILE_COLUMNS / 32];
     UNROLL for (int row = 0; row < ROWS_PER_WARP * 2; ++row) {
@@ -111,12 +127,12 @@ KERNEL void first_layer(PARAMETERS) {
     BARRIER();
 
     UNROLL for (int row = 0; row < ROWS_PER_WARP * 2; ++row) {
-      const int y = first_y + LOCAL_INDEX / 32 * ROWS_PER_WARP + row / 2;
-      const int x = first_x + row % 2 * 8 + LOCAL_INDEX % 32 / 4;
+      const int y = place.y + LOCAL_INDEX / 32 * ROWS_PER_WARP + row / 2;
+      const int x = place.x + row % 2 * 8 + LOCAL_INDEX % 32 / 4;
       UNROLL for (int index = 0; index < TILE_COLUMNS / 32; ++index) {
         const int column = first_column + index * 32 + LOCAL_INDEX % 4 * 8;
         if (y >= OUTPUT_Y || x >= OUTPUT_X || column >= COLUMNS) continue;
-        const int position = (image * OUTPUT_Y + y) * OUTPUT_X + x;
+        const int position = (place.image * OUTPUT_Y + y) * OUTPUT_X + x;
         finish(args, fetch(args, position, 0, column, lanes_left(COLUMNS - column)), sums[row][index]);
       }
     }

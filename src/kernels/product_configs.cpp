@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <utility>
 
 #include "core/errors.hpp"
@@ -48,9 +49,8 @@ void add_gpu_configs(const product_problem& problem, matrix_core core, std::vect
   }
   if (core != mma) return;
   for (const int columns : {32, 64}) {
-    for (const int rows : {16, 32, 64}) {
+    for (const int rows : {16, 32})
       configs.push_back({mma, 4 * rows, columns, 16, rows, columns, 1, 1, true});
-    }
   }
 }
 
@@ -67,6 +67,16 @@ void add_cpu_configs(const product_problem& problem, const device_caps& device,
       configs.push_back({cpu, rows, packs * lanes, 1, rows, packs * lanes});
     }
   }
+}
+
+// A gemm's rows follow the sequence length and are only an argument of its kernel. Ranking for a rounded
+// number of them keeps the choice, and so the kernel, the same from one length to the next.
+std::int64_t nominal_rows(const product_problem& problem, const device_caps& device) {
+  if (problem.is_convolution() || problem.rows == 1) return problem.rows;
+  // Every height of a CPU tile but seven divides the larger figure.
+  if (device.is_cpu()) return problem.rows <= 4 ? 4 : round_up(problem.rows, 120);
+  const auto octave = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(problem.rows)));
+  return round_up(problem.rows, std::max<std::int64_t>(octave / 32, problem.rows <= 64 ? 64 : 128));
 }
 
 std::optional<std::string> why_not_first_layer(const product_problem& problem) {
@@ -161,8 +171,9 @@ std::optional<std::string> why_unsupported(const product_problem& problem, const
   return std::nullopt;
 }
 
-std::vector<product_config> ranked_configs(const product_problem& problem, const device_caps& device,
+std::vector<product_config> ranked_configs(product_problem problem, const device_caps& device,
                                            std::span<const matrix_core> cores) {
+  problem.rows = nominal_rows(problem, device);
   std::vector<product_config> configs;
   for (const matrix_core core : cores) {
     if (core == clblast) configs.push_back({clblast});

@@ -55,7 +55,7 @@ double estimate_cycles(const product_problem& problem, const product_config& con
                        const device_caps& device);
 
 // The configs of these cores that apply, cheapest first.
-std::vector<product_config> ranked_configs(const product_problem& problem, const device_caps& device,
+std::vector<product_config> ranked_configs(product_problem problem, const device_caps& device,
                                            std::span<const matrix_core> cores);
 
 }  // namespace clinfer::kernels
