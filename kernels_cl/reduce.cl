@@ -80,8 +80,9 @@ FUNCTION total_pack share_in_team(total_pack running, int mode, line own, LOCAL 
   return splat_total(share(value, mode, own, scratch));
 #else
   if (TEAM == 1) return running;
-  UNROLL for (int lane = 0; lane < LANES; ++lane) AT(running, lane) =
-      share(AT(running, lane), mode, own, scratch);
+  UNROLL for (int lane = 0; lane < LANES; ++lane) {
+    AT(running, lane) = share(AT(running, lane), mode, own, scratch);
+  }
   return running;
 #endif
 }

@@ -1,6 +1,6 @@
 // softmax(scores(Q K^T)) V on any device, by online softmax, so that the scores are never stored. A pack's
 // lanes are queries: the softmax needs no exchange between lanes, and keys and values are broadcast. On a
-// GPU, TEAM work-items share a query's keys and join their sums at the end.
+// GPU those pass through local memory, and TEAM work-items may share a query's keys and join their sums.
 
 #define WIDTH (GROUP_SIZE / TEAM)
 
@@ -19,39 +19,92 @@ FUNCTION real weight_of(real score, real top) {
   return exp(score - (top == -INFINITY ? (real)0.0f : top));
 }
 
-// RUN features of a key or value: four where a GPU can read them as one vector, or else one.
-FUNCTION void read_features(float features[RUN], GLOBAL const uchar* data, int type, int place) {
-#if RUN == 4
-  read_quad(features, data, type, place);
+// A `block` is KEY_BLOCK keys with their values, whose features are read RUN at a time.
+#if NATIVE_VECTORS
+
+typedef struct {
+  int keys[KEY_BLOCK];
+  int values[KEY_BLOCK];
+} block;
+
+FUNCTION block find_block(const arguments* args, int batch, int first_key) {
+  block found;
+  UNROLL for (int index = 0; index < KEY_BLOCK; ++index) {
+    const int key = min(first_key + index, args->key_count - 1);
+    found.keys[index] = keys_batch(args, batch) + key * args->keys_pitch;
+    found.values[index] = values_batch(args, batch) + key * args->values_pitch;
+  }
+  return found;
+}
+
+FUNCTION void read_key(float features[RUN], const arguments* args, block from, int index, int depth) {
+  features[0] = read_real(args->keys, KEYS_TYPE, from.keys[index] + depth);
+}
+
+FUNCTION void read_value(float features[RUN], const arguments* args, block from, int index, int depth) {
+  features[0] = read_real(args->values, VALUES_TYPE, from.values[index] + depth);
+}
+
 #else
-  features[0] = read_real(data, type, place);
+
+// In local memory each key is followed by its value. Those past the end are zeros.
+#define LINE (DEPTH + VALUE_DEPTH)
+#define TILE_FLOATS (KEY_TILE * LINE)
+#define JOIN_FLOATS (TEAM > 1 ? GROUP_SIZE + (VALUE_DEPTH + 1) * WIDTH : 0)
+typedef LOCAL const float* block;
+
+FUNCTION void stage_tile(const arguments* args, int batch, int first_key, LOCAL float* tile) {
+  UNROLL for (int first = 0; first < TILE_FLOATS; first += GROUP_SIZE) {
+    const uint index = first + LOCAL_INDEX;
+    const int key = first_key + index / LINE;
+    const int depth = index % LINE;
+    float feature = 0.0f;
+    if (key < args->key_count && depth < DEPTH) {
+      feature = read_real(args->keys, KEYS_TYPE, keys_batch(args, batch) + key * args->keys_pitch + depth);
+    } else if (key < args->key_count) {
+      feature = read_real(args->values, VALUES_TYPE,
+                          values_batch(args, batch) + key * args->values_pitch + depth - DEPTH);
+    }
+    if (index < TILE_FLOATS) tile[index] = feature;
+  }
+}
+
+FUNCTION void read_key(float features[RUN], const arguments* args, block from, int index, int depth) {
+#if RUN == 4
+  const float4 run = *(LOCAL const float4*)(from + index * LINE + depth);
+  const float parts[] = {run.x, run.y, run.z, run.w};
+  UNROLL for (int next = 0; next < RUN; ++next) features[next] = parts[next];
+#else
+  features[0] = from[index * LINE + depth];
 #endif
 }
 
-FUNCTION void attend(const arguments* args, attended* state, const pack query[DEPTH], int batch,
+FUNCTION void read_value(float features[RUN], const arguments* args, block from, int index, int depth) {
+  read_key(features, args, from, index, DEPTH + depth);
+}
+
+#endif
+
+// Only the first `present` keys of the block exist.
+FUNCTION void attend(const arguments* args, attended* state, const pack query[DEPTH], block keys, int batch,
                      int first_key, int present, int first_query, int count) {
-  int keys[KEY_BLOCK];
-  int values[KEY_BLOCK];
   pack scores[KEY_BLOCK];
-  UNROLL for (int index = 0; index < KEY_BLOCK; ++index) {
-    const int key = first_key + min(index, present - 1);
-    keys[index] = keys_batch(args, batch) + key * args->keys_pitch;
-    values[index] = values_batch(args, batch) + key * args->values_pitch;
-    scores[index] = splat(0.0f);
-  }
+  UNROLL for (int index = 0; index < KEY_BLOCK; ++index) scores[index] = splat(0.0f);
   UNROLL_DEPTH for (int depth = 0; depth < DEPTH; depth += RUN) {
     UNROLL for (int index = 0; index < KEY_BLOCK; ++index) {
       float key[RUN];
-      read_features(key, args->keys, KEYS_TYPE, keys[index] + depth);
-      UNROLL for (int next = 0; next < RUN; ++next) EACH_LANE LANE(scores[index]) +=
-          LANE(query[depth + next]) * key[next];
+      read_key(key, args, keys, index, depth);
+      UNROLL for (int next = 0; next < RUN; ++next) {
+        EACH_LANE LANE(scores[index]) += LANE(query[depth + next]) * key[next];
+      }
     }
   }
 
   pack top = state->top;
   UNROLL for (int index = 0; index < KEY_BLOCK; ++index) {
-    const int row = batch * args->key_count + first_key + min(index, present - 1);
+    const int row = batch * args->key_count + min(first_key + index, args->key_count - 1);
     scores[index] = finish(args, fetch(args, row, 0, first_query, count), scores[index]);
+    if (index >= present) scores[index] = splat(-INFINITY);
     EACH_LANE LANE(top) = higher(LANE(scores[index]), LANE(top));
   }
   pack decay;
@@ -60,17 +113,19 @@ FUNCTION void attend(const arguments* args, attended* state, const pack query[DE
   state->top = top;
   UNROLL for (int index = 0; index < KEY_BLOCK; ++index) {
     EACH_LANE LANE(scores[index]) = weight_of(LANE(scores[index]), LANE(top));
-    if (index < present) EACH_LANE LANE(state->total) += LANE(scores[index]);
+    EACH_LANE LANE(state->total) += LANE(scores[index]);
   }
 
   UNROLL_DEPTH for (int depth = 0; depth < VALUE_DEPTH; depth += RUN) {
     pack* sums = &state->sums[depth];
     UNROLL for (int next = 0; next < RUN; ++next) EACH_LANE LANE(sums[next]) *= LANE(decay);
     UNROLL for (int index = 0; index < KEY_BLOCK; ++index) {
+      // A CPU's block repeats the last value, and an infinite one times a weight of 0 would be NaN.
+      if (NATIVE_VECTORS && index >= present) break;
       float value[RUN];
-      read_features(value, args->values, VALUES_TYPE, values[index] + depth);
+      read_value(value, args, keys, index, depth);
       UNROLL for (int next = 0; next < RUN; ++next) {
-        if (index < present) EACH_LANE LANE(sums[next]) += LANE(scores[index]) * value[next];
+        EACH_LANE LANE(sums[next]) += LANE(scores[index]) * value[next];
       }
     }
   }
@@ -119,16 +174,32 @@ KERNEL void attention(PARAMETERS) {
   state.total = splat(0.0f);
   UNROLL_DEPTH for (int depth = 0; depth < VALUE_DEPTH; ++depth) state.sums[depth] = splat(0.0f);
 
+#if NATIVE_VECTORS
   // Whole blocks come first, so that their code has no guards.
-  int key = LOCAL_INDEX / WIDTH * KEY_BLOCK;
-  NO_UNROLL for (; key + KEY_BLOCK <= args->key_count; key += TEAM * KEY_BLOCK) {
-    attend(args, &state, query, batch, key, KEY_BLOCK, first_query, count);
+  int key = 0;
+  NO_UNROLL for (; key + KEY_BLOCK <= args->key_count; key += KEY_BLOCK) {
+    attend(args, &state, query, find_block(args, batch, key), batch, key, KEY_BLOCK, first_query, count);
   }
-  if (key < args->key_count)
-    attend(args, &state, query, batch, key, args->key_count - key, first_query, count);
+  if (key < args->key_count) {
+    attend(args, &state, query, find_block(args, batch, key), batch, key, args->key_count - key, first_query,
+           count);
+  }
+#else
+  LOCAL_STORAGE(scratch, (TILE_FLOATS > JOIN_FLOATS ? TILE_FLOATS : JOIN_FLOATS) * 4);
+  LOCAL float* tile = (LOCAL float*)scratch;
+  NO_UNROLL for (int first_key = 0; first_key < args->key_count; first_key += KEY_TILE) {
+    stage_tile(args, batch, first_key, tile);
+    BARRIER();
+    NO_UNROLL for (int turn = 0; turn < KEY_TILE / KEY_BLOCK / TEAM; ++turn) {
+      const int line = (turn * TEAM + LOCAL_INDEX / WIDTH) * KEY_BLOCK;
+      const int key = first_key + line;
+      attend(args, &state, query, tile + line * LINE, batch, key, args->key_count - key, first_query, count);
+    }
+    BARRIER();
+  }
 #if TEAM > 1
-  LOCAL_STORAGE(scratch, (GROUP_SIZE + (VALUE_DEPTH + 1) * WIDTH) * 4);
-  join_team(&state, (LOCAL float*)scratch);
+  join_team(&state, tile);
+#endif
 #endif
   if (wanted >= args->query_count || LOCAL_INDEX >= WIDTH) return;
 

@@ -11,6 +11,7 @@
 #define GROUP_INDEX ((int)blockIdx.x)
 #define LOCAL_INDEX ((int)threadIdx.x)
 #define BARRIER() __syncthreads()
+#define GLOBAL_BARRIER() __syncthreads()
 // Static shared memory ends at 48 KB, so the launch supplies it.
 #define LOCAL_STORAGE(name, bytes) extern __shared__ uint4 name[]
 #define LOCAL_ADDRESS(pointer) ((uint)__cvta_generic_to_shared(pointer))

@@ -11,6 +11,7 @@
 #define GROUP_INDEX ((int)get_group_id(0))
 #define LOCAL_INDEX ((int)get_local_id(0))
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
+#define GLOBAL_BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define LOCAL_STORAGE(name, bytes) __local uint4 name[(bytes) / 16]
 #define LOCAL_ADDRESS(pointer) ((uint)(size_t)(pointer))
 #define ATOMIC_INCREMENT(pointer) atomic_inc(pointer)

@@ -45,6 +45,7 @@ FUNCTION float4 load_coherent(GLOBAL const float4* source) {
   float4 value;
   asm volatile("ld.global.cg.v4.f32 {%0, %1, %2, %3}, [%4];"
                : "=f"(value.x), "=f"(value.y), "=f"(value.z), "=f"(value.w)
-               : "l"(source));
+               : "l"(source)
+               : "memory");
   return value;
 }

@@ -105,10 +105,12 @@ FUNCTION void multiply(const arguments* args, tile own, LOCAL uint4* scratch,
 
     // The last iteration fetches its own tile again, which is cheaper than a branch.
     const int depth = own.depth + min(iteration + 1, ITERATIONS - 1) * TILE_DEPTH + depth_in_tile;
-    UNROLL for (int pass = 0; pass < LEFT_PASSES; ++pass) next_left[pass] =
-        left_pack(args, own, rows[pass], depth);
-    UNROLL for (int pass = 0; pass < RIGHT_PASSES; ++pass) next_right[pass] =
-        right_pack(args, columns[pass], depth);
+    UNROLL for (int pass = 0; pass < LEFT_PASSES; ++pass) {
+      next_left[pass] = left_pack(args, own, rows[pass], depth);
+    }
+    UNROLL for (int pass = 0; pass < RIGHT_PASSES; ++pass) {
+      next_right[pass] = right_pack(args, columns[pass], depth);
+    }
     multiply_stage(left, right, sums);
   }
 }

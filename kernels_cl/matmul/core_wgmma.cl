@@ -28,8 +28,9 @@ FUNCTION ulong describe(uint address) {
 
 // Keeps the compiler from moving its own use of the sums across the asynchronous instructions.
 FUNCTION void pin(pack sums[OWN_ROWS][OWN_PACKS]) {
-  UNROLL for (int block = 0; block < ROW_BLOCKS;
-              ++block) asm volatile("" : WGMMA_SUMS(sums, block)::"memory");
+  UNROLL for (int block = 0; block < ROW_BLOCKS; ++block) {
+    asm volatile("" : WGMMA_SUMS(sums, block)::"memory");
+  }
 }
 
 FUNCTION void start_stage(uint stage, pack sums[OWN_ROWS][OWN_PACKS]) {

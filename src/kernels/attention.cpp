@@ -44,14 +44,12 @@ struct attention_problem {
   std::int64_t batches;
 };
 
-bool lies_in_vectors(const matrix& input, std::int64_t width) {
+bool lies_in_chunks(const matrix& input) {
+  constexpr std::int64_t chunk = 8;
   std::vector<view_axis> others = input.batches;
   others.push_back(input.lines);
-  return input.features.size % width == 0 && keeps_alignment(input.stored.elements.offset, others, width);
-}
-
-bool lies_in_chunks(const matrix& input) {
-  return input.stored.type == data_types::f16 && lies_in_vectors(input, 8);
+  return input.stored.type == data_types::f16 && input.features.size % chunk == 0 &&
+         keeps_alignment(input.stored.elements.offset, others, chunk);
 }
 
 source_builder start_source(const step& work, const attention_problem& problem, std::int64_t query_tile,
@@ -113,14 +111,16 @@ std::optional<named_launch> write_mma(const step& work, const attention_problem&
 named_launch write_portable(const step& work, const attention_problem& problem, const device_caps& device) {
   const int lanes = device.is_cpu() ? streaming_lanes(device, work) : 1;
   const int group_size = device.is_cpu() ? 1 : group_size_up_to(device, 128);
-  const int team = std::max(group_size / 32, 1);
+  // Teams cost more loads, so they are for when the queries alone would leave the device idle.
+  const bool fills_device = groups_of(problem, group_size) >= device.info.compute_units;
+  const int team = fills_device ? 1 : std::max(group_size / 32, 1);
   const std::int64_t query_tile = std::int64_t{group_size} / team * lanes;
 
   source_builder source = start_source(work, problem, query_tile, lanes, device);
   source.define("TEAM", team);
-  const bool reads_quads =
-      !device.is_cpu() && lies_in_vectors(problem.keys, 4) && lies_in_vectors(problem.values, 4);
-  source.define("RUN", reads_quads ? 4 : 1);
+  const bool has_quads = problem.keys.features.size % 4 == 0 && problem.values.features.size % 4 == 0;
+  source.define("RUN", has_quads && !device.is_cpu() ? 4 : 1);
+  source.define("KEY_TILE", 16);
   source.define("KEY_BLOCK", device.is_cpu() ? 8 : 4);
   // A GPU keeps only those arrays in registers that it indexes by constants.
   source.define("UNROLL_DEPTH", device.is_cpu() ? "NO_UNROLL" : "UNROLL");

@@ -15,6 +15,8 @@ bool is_depthwise(const step& work) {
 }
 
 // A product with one row reads each weight once, so it is a sum of products over the depth, and no more.
+// The space (..., 1, columns) gains the depth as a last axis: left becomes (..., 1, 1, depth), and right
+// (..., 1, columns, depth).
 step as_reduction(const step& work) {
   const std::size_t depth_axis = work.space.rank();
   step sum = work;

@@ -1,6 +1,8 @@
-// A convolution or a gemm, stated as batches of one matrix product: result (rows x columns) = left (rows x
-// depth)
-// * right (depth x columns). The depth is a window's taps times the features; a gemm has one tap.
+// A convolution or a gemm, stated as batches of one matrix product:
+//
+//   result (rows x columns) = left (rows x depth) * right (depth x columns)
+//
+// The depth is a window's taps times the features; a gemm has one tap.
 #pragma once
 
 #include <cstddef>

@@ -17,6 +17,7 @@ arena_plan plan_arena(std::span<const arena_block> blocks) {
   std::vector<std::vector<std::size_t>> placed_at_step;
   for (const std::size_t index : by_size) {
     const arena_block& block = blocks[index];
+    if (block.bytes == 0) break;
     placed_at_step.resize(std::max(placed_at_step.size(), block.last + 1));
     std::vector<std::size_t> neighbours;
     for (std::size_t step = block.first; step <= block.last; ++step) {

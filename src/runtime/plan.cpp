@@ -86,12 +86,9 @@ void place_in_arena(const schedule& work, std::int64_t guard_bytes, plan& result
       block = {work.storages[tensor->slot].bytes, std::min(block.first, index), index};
     }
   }
+  // With guards all blocks are alive at once, so that none shares memory with another.
   for (arena_block& block : blocks) {
-    if (block.bytes == 0) {
-      block = {0, 1, 0};
-    } else if (guard_bytes != 0) {
-      block = {block.bytes + 2 * guard_bytes, 0, 0};
-    }
+    if (guard_bytes != 0 && block.bytes != 0) block = {block.bytes + 2 * guard_bytes, 0, 0};
   }
   const arena_plan arena = plan_arena(blocks);
   for (std::size_t slot = 0; slot < blocks.size(); ++slot) {

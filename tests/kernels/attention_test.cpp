@@ -60,6 +60,13 @@ INSTANTIATE_TEST_SUITE_P(Ragged, AttentionSizes,
                          testing::Values(attention_sizes{70, 133, 64, 64}, attention_sizes{1, 40, 24, 40},
                                          attention_sizes{64, 64, 128, 128}, attention_sizes{19, 7, 5, 3}));
 
+TEST(Attention, NeedsNoTeamsForManyHeads) {
+  test_case subject;
+  const primitive_id scores = add_scores(subject, {10, 14, 3, 4}, {10, 14, 18, 4});
+  subject.add(gemm{}, {subject.add(softmax{}, {scores}), subject.input({10, 14, 18, 4})});
+  expect_one_kernel(subject, {.also_as_gpu = true});
+}
+
 TEST(Attention, SharesKeysAndValuesBetweenHeads) {
   test_case subject;
   const primitive_id scores = add_scores(subject, {2, 4, 9, 16}, {2, 1, 21, 16});
