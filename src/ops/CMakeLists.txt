@@ -1,3 +1,5 @@
-clinfer_layer(ops SOURCES composer.cpp functions.cpp indexing.cpp matrix.cpp operands.cpp ops.cpp pointwise.cpp
-                          sliding.cpp statistics.cpp views.cpp window.cpp
+clinfer_layer(ops SOURCES activations.cpp composer.cpp custom.cpp deconvolution.cpp detection.cpp einsum.cpp
+                          functions.cpp generators.cpp indexing.cpp matrix.cpp normalization.cpp operands.cpp
+                          ops.cpp pointwise.cpp recurrent.cpp reductions.cpp resample.cpp sampling.cpp shapes.cpp
+                          sliding.cpp views.cpp window.cpp
               USES core)

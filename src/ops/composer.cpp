@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "ops/operands.hpp"
+
 namespace clinfer::ops {
 namespace {
 
@@ -57,38 +59,107 @@ builder::value follow(const definition& steps, builder& graph, std::size_t input
   std::vector<builder::value> inputs(input_count);
   std::iota(inputs.begin(), inputs.end(), 0);
   composer writer(graph);
-  return steps(writer, inputs);
+  return steps(writer, values_in(graph, inputs)).id();
 }
 
 }  // namespace
 
-std::vector<value_type> composer::descriptions(std::span<const value> inputs) const {
+composer value::graph() const {
+  return composer(*graph_);
+}
+
+std::int64_t value::size(std::int64_t axis) const {
+  return shape()[resolve_axis(axis, rank())];
+}
+
+value value::then(const primitive& operation) const {
+  return graph().add(operation, {*this});
+}
+
+value value::to(data_types target) const {
+  return type() == target ? *this : then(reorder{target});
+}
+
+value value::reshaped(const tensor& target) const {
+  return shape() == target ? *this : then(reshape{.dimensions = target.sizes(), .zero_copies = false});
+}
+
+value value::sliced(std::int64_t axis, std::int64_t start, std::int64_t count) const {
+  return then(crop{.starts = {start}, .ends = {start + count}, .axes = {axis}});
+}
+
+value value::reduced(reduce_mode mode, const std::vector<std::int64_t>& axes) const {
+  return then(reduce{.mode = mode, .axes = axes});
+}
+
+value value::along_features(std::size_t target_rank) const {
+  return reshaped(line_shape(size(0), 0, target_rank - 1));
+}
+
+value composer::add(const primitive& operation, const std::vector<value>& inputs) const {
+  std::vector<builder::value> ids;
+  ids.reserve(inputs.size());
+  for (const value input : inputs) ids.push_back(input.id());
+  return {*graph_, graph_->add(operation, ids)};
+}
+
+value composer::filled(const value_type& result, double number) const {
+  return scalar(result.type, number).then(broadcast{result.shape.sizes()});
+}
+
+value composer::table(data_types type, const tensor& shape,
+                      const std::function<double(std::int64_t)>& element) const {
+  require_tabulable(shape.count());
+  host_tensor elements(type, shape);
+  for (std::int64_t place = 0; place < elements.count(); ++place) elements.set_real(place, element(place));
+  return constant(elements);
+}
+
+value composer::counting(data_types type, const tensor& shape) const {
+  return table(type, shape, [](std::int64_t place) { return place; });
+}
+
+std::vector<value_type> descriptions(std::span<const value> inputs) {
   std::vector<value_type> types;
   types.reserve(inputs.size());
-  for (const value input : inputs) types.push_back(graph_->type_of(input));
+  for (const value input : inputs) types.push_back(input.description());
   return types;
 }
 
-composer::value composer::filled(const value_type& result, double number) {
-  return add(broadcast{result.shape.sizes()}, {scalar(result.type, number)});
+std::vector<value> values_in(builder& graph, std::span<const builder::value> ids) {
+  std::vector<value> values;
+  values.reserve(ids.size());
+  for (const builder::value id : ids) values.emplace_back(graph, id);
+  return values;
 }
 
-composer::value composer::converted(value x, data_types target) {
-  return type(x) == target ? x : add(reorder{target}, {x});
+value operand::beside(const operand& other) const {
+  if (tensor_) return *tensor_;
+  if (!other.tensor_) fail<internal_error>("a definition combines two numbers, which have no type");
+  return other.tensor_->graph().scalar(other.tensor_->type(), number_);
 }
 
-composer::value composer::reshaped(value x, const tensor& target) {
-  return shape(x) == target ? x : add(reshape{.dimensions = target.sizes(), .zero_copies = false}, {x});
+value apply(eltwise_mode mode, const operand& x, const operand& y) {
+  const value first = x.beside(y);
+  return first.graph().add(eltwise{mode}, {first, y.beside(x)});
 }
 
-composer::value composer::scaled(value x, float factor) {
-  return factor == 1 ? x : apply(eltwise_mode::prod, x, scalar(data_types::f32, factor));
+value where(value condition, const operand& chosen, const operand& other) {
+  return condition.graph().add(select{}, {condition, chosen.beside(other), other.beside(chosen)});
 }
 
-composer::value composer::along_features(value x, std::size_t rank) {
-  tensor column = tensor::filled(rank - 1, 1);
-  column[0] = shape(x)[0];
-  return reshaped(x, column);
+value clamped(value x, const operand& low, const operand& high) {
+  return smaller(larger(x, low), high);
+}
+
+value scaled(value x, float factor) {
+  return factor == 1 ? x : x * x.graph().scalar(data_types::f32, factor);
+}
+
+value finite(value x) {
+  // Millions of these still add up within f32.
+  constexpr double huge = 1e30;
+  return clamped(x.to(data_types::f32), -huge, huge);
 }
 
 value_type infer_by(const definition& steps, std::span<const value_type> inputs) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -37,10 +38,21 @@ constexpr bool computes_as_real(data_types type) {
   return data_type_traits::is_floating_point(type) || type == data_types::boolean;
 }
 
+// The three activations that have a definition instead of a row.
+constexpr bool works_across_channels(activation_func function) {
+  return function == activation_func::normalize_channels ||
+         function == activation_func::normalize_channels_softmax ||
+         function == activation_func::normalize_channels_softmax_maxval;
+}
+
+// The derivative as a function of its own, with a number beyond the public ones and a row like any other.
+// Empty if the function does not map floats to floats.
+std::optional<activation_func> derivative_of(activation_func function);
+
 const function_row& row_of(activation_func function);
 const function_row& row_of(eltwise_mode mode);
 
-// In the order of their enumerations.
+// The public ones that have rows, in the order of their enumerations.
 std::vector<activation_func> all_activation_funcs();
 std::vector<eltwise_mode> all_eltwise_modes();
 

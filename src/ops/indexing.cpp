@@ -1,7 +1,7 @@
-// The primitives that join tensors, pick from them or read their shapes.
+// The primitives that read and write at indices.
 #include <algorithm>
 
-#include "core/checked.hpp"
+#include "ops/functions.hpp"
 #include "ops/operands.hpp"
 #include "ops/rules.hpp"
 
@@ -19,54 +19,108 @@ std::vector<std::int64_t> resolve_indices(const host_tensor& indices, std::int64
   return places;
 }
 
-host_tensor dimensions_of(const tensor& shape) {
-  return host_tensor::from_integers(data_types::i64, {std::ssize(shape.sizes())}, shape.sizes());
+void check_known_indices(value indices, std::int64_t size) {
+  if (const std::optional<host_tensor> known = indices.known()) resolve_indices(*known, size);
+}
+
+void require_something_to_index(const tensor& data, std::size_t axis, const tensor& indices) {
+  require(data[axis] != 0 || indices.count() == 0, "every index is out of range: axis {} of {} is empty",
+          axis, data);
+}
+
+// For indices that name one element each.
+void require_within(const tensor& indices, const tensor& data, std::size_t indexed_axis) {
+  require_rank("indices", indices, data.rank());
+  for (std::size_t axis = 0; axis < data.rank(); ++axis) {
+    require(axis == indexed_axis || indices[axis] <= data[axis],
+            "the indices {} reach beyond the data {} along axis {}", indices, data, axis);
+  }
+}
+
+// How many axes of the data, from `first` on, the last axis of the indices names.
+std::size_t indexed_axes(value indices, const tensor& data, std::size_t first) {
+  require_index_type("indices", indices.type());
+  require(indices.rank() > first && data.rank() > first,
+          "the data {} and the indices {} should each have more than {} axes", data, indices.shape(), first);
+  const auto count = static_cast<std::size_t>(indices.size(-1));
+  require(count <= data.rank() - first, "the indices {} name {} axes, but the data {} has {} to index",
+          indices.shape(), count, data, data.rank() - first);
+  return count;
+}
+
+eltwise_mode step_of(scatter_mode mode) {
+  switch (mode) {
+    case scatter_mode::assign: return eltwise_mode::right;
+    case scatter_mode::sum: return eltwise_mode::sum;
+    case scatter_mode::product: return eltwise_mode::prod;
+    case scatter_mode::max: return eltwise_mode::max;
+    case scatter_mode::min: return eltwise_mode::min;
+  }
+  fail("there is no scatter mode with the number {}", static_cast<int>(mode));
+}
+
+// The row-major place in the data of each update.
+std::vector<std::int64_t> scatter_targets(const host_tensor& indices, const tensor& data,
+                                          std::size_t indexed_axis) {
+  std::vector<std::int64_t> targets = resolve_indices(indices, data[indexed_axis]);
+  for (std::int64_t update = 0; update < indices.count(); ++update) {
+    std::int64_t place = 0;
+    std::int64_t rest = update;
+    std::int64_t pitch = 1;
+    for (std::size_t axis = data.rank(); axis-- > 0;) {
+      place += pitch * (axis == indexed_axis ? targets[update] : rest % indices.shape()[axis]);
+      rest /= indices.shape()[axis];
+      pitch *= data[axis];
+    }
+    targets[update] = place;
+  }
+  return targets;
 }
 
 }  // namespace
 
-// concatenation
+// take
 
-value_type infer(const concatenation& operation, types inputs) {
-  const tensor& first = inputs[0].shape;
-  const std::size_t axis = resolve_axis(operation.axis, first.rank());
-  tensor shape = first;
-  for (const value_type& input : inputs.subspan(1)) {
-    tensor expected = first;
-    if (input.shape.rank() == first.rank()) expected[axis] = input.shape[axis];
-    require(input.shape == expected, "the shapes {} and {} should differ only along axis {}", first,
-            input.shape, axis);
-    shape[axis] = checked_sum(shape[axis], input.shape[axis]);
-  }
-  return {common_type(inputs), shape};
+value_type infer(const take& operation, types inputs) {
+  const types indices = inputs.subspan(1);
+  require(indices.size() == operation.axes.size(), "take has {} axes, but {} index tensors",
+          operation.axes.size(), indices.size());
+  for (const value_type& each : indices) require_index_type("indices", each.type);
+  const tensor& data = inputs[0].shape;
+  const std::vector<std::size_t> axes = resolve_axes(operation.axes, data.rank());
+  tensor others = data;
+  for (const std::size_t axis : axes) others[axis] = 1;
+  const tensor shape = broadcast_shape(others, broadcast_shape(indices));
+  for (const std::size_t axis : axes) require_something_to_index(data, axis, shape);
+  return {inputs[0].type, shape};
 }
 
-host_tensor evaluate(const concatenation& operation, tensors inputs, const value_type& result) {
-  const std::size_t axis = resolve_axis(operation.axis, result.shape.rank());
-  const std::int64_t rows = axes_between(result.shape, 0, axis).count();
-  host_tensor output(result.type, result.shape);
-  const std::int64_t pitch = output.count() / rows;
-  std::int64_t start = 0;
-  for (const host_tensor& input : inputs) {
-    const host_tensor part = input.converted(result.type);
-    const std::int64_t width = part.count() / rows;
-    for (std::int64_t row = 0; row < rows; ++row)
-      copy_elements(part, row * width, width, output, row * pitch + start);
-    start += width;
+host_tensor evaluate(const take& operation, tensors inputs, const value_type& result) {
+  const tensor& shape = inputs[0].shape();
+  const std::vector<std::size_t> axes = resolve_axes(operation.axes, shape.rank());
+  std::vector<std::int64_t> sources(result.shape.count());
+  for (std::size_t axis = 0; axis < shape.rank(); ++axis) {
+    const auto listed = static_cast<std::size_t>(std::ranges::find(axes, axis) - axes.begin());
+    const std::vector<std::int64_t> coordinates =
+        listed < axes.size() ? resolve_indices(stretched(inputs[1 + listed], result.shape), shape[axis])
+                             : broadcast_sources(line_shape(shape[axis], axis, shape.rank()), result.shape);
+    for (std::size_t place = 0; place < sources.size(); ++place)
+      sources[place] = sources[place] * shape[axis] + coordinates[place];
   }
+  host_tensor output(result.type, result.shape);
+  for (std::int64_t place = 0; place < output.count(); ++place)
+    copy_elements(inputs[0], sources[place], 1, output, place);
   return output;
 }
 
-std::optional<value> expand(const concatenation& operation, composer& graph, values inputs) {
-  const value_type result = infer(operation, graph.descriptions(inputs));
-  const concatenation core{static_cast<std::int64_t>(resolve_axis(operation.axis, result.shape.rank()))};
-  std::vector<value> parts;
-  for (const value input : inputs) {
-    if (graph.shape(input).count() != 0) parts.push_back(graph.converted(input, result.type));
+std::optional<value> expand(const take& operation, composer& graph, values inputs) {
+  take core;
+  for (const std::int64_t axis : operation.axes) {
+    core.axes.push_back(core_axis(axis, inputs[0].rank()));
+    check_known_indices(inputs[core.axes.size()], inputs[0].size(axis));
   }
-  if (parts.size() == 1) return parts[0];
-  if (operation == core && std::ranges::equal(parts, inputs)) return std::nullopt;
-  return graph.add(core, parts);
+  if (operation == core) return std::nullopt;
+  return graph.add(core, {inputs.begin(), inputs.end()});
 }
 
 // gather
@@ -74,15 +128,10 @@ std::optional<value> expand(const concatenation& operation, composer& graph, val
 value_type infer(const gather& operation, types inputs) {
   const tensor& data = inputs[0].shape;
   const auto& [index_type, indices] = inputs[1];
-  require(index_type == data_types::i32 || index_type == data_types::i64,
-          "the indices are {}, but should be i32 or i64", index_type);
+  require_index_type("indices", index_type);
   const std::size_t axis = resolve_axis(operation.axis, data.rank());
-  require(data[axis] != 0 || indices.count() == 0, "every index is out of range: axis {} of {} is empty",
-          axis, data);
-  std::vector<std::int64_t> dimensions(data.begin(), data.begin() + axis);
-  dimensions.insert(dimensions.end(), indices.begin(), indices.end());
-  dimensions.insert(dimensions.end(), data.begin() + axis + 1, data.end());
-  return {inputs[0].type, make_shape(dimensions)};
+  require_something_to_index(data, axis, indices);
+  return {inputs[0].type, joined({axes_between(data, 0, axis), indices, axes_between(data, axis + 1)})};
 }
 
 host_tensor evaluate(const gather& operation, tensors inputs, const value_type& result) {
@@ -102,34 +151,145 @@ host_tensor evaluate(const gather& operation, tensors inputs, const value_type& 
   return output;
 }
 
-std::optional<value> expand(const gather& operation, composer& graph, values inputs) {
-  const tensor shape = graph.shape(inputs[0]);
+value expand(const gather& operation, composer& graph, values inputs) {
+  const tensor shape = inputs[0].shape();
+  const tensor result = infer(operation, descriptions(inputs)).shape;
   const std::size_t axis = resolve_axis(operation.axis, shape.rank());
-  const gather core{static_cast<std::int64_t>(axis)};
-  if (const std::optional<host_tensor> indices = graph.known(inputs[1])) {
-    const std::vector<std::int64_t> places = resolve_indices(*indices, shape[axis]);
-    if (places.size() == 1) {
-      const value slice =
-          graph.add(crop{.starts = places, .ends = {places[0] + 1}, .axes = {core.axis}}, {inputs[0]});
-      return graph.reshaped(slice, infer(operation, graph.descriptions(inputs)).shape);
-    }
+  if (const std::optional<host_tensor> indices = inputs[1].known(); indices && indices->count() == 1) {
+    return inputs[0].sliced(operation.axis, resolve_indices(*indices, shape[axis])[0]).reshaped(result);
   }
-  if (operation == core) return std::nullopt;
-  return graph.add(core, {inputs[0], inputs[1]});
+  // The indexed axis meets the last of the indices' axes, so a table of rows needs no reshaping.
+  const std::size_t added = axis == 0 ? 0 : std::max<std::size_t>(inputs[1].rank(), 1) - 1;
+  const value data =
+      inputs[0].reshaped(joined({axes_between(shape, 0, axis), ones(added), axes_between(shape, axis)}));
+  const value indices = inputs[1].reshaped(joined({inputs[1].shape(), ones(shape.rank() - 1 - axis)}));
+  return graph.add(take{{static_cast<std::int64_t>(axis + added)}}, {data, indices}).reshaped(result);
 }
 
-// shape_of
+// gather_elements
 
-value_type infer(const shape_of& /*operation*/, types inputs) {
-  return dimensions_of(inputs[0].shape).description();
+value expand(const gather_elements& operation, composer& graph, values inputs) {
+  const tensor shape = inputs[0].shape();
+  const std::size_t axis = resolve_axis(operation.axis, shape.rank());
+  tensor reach = inputs[1].shape();
+  require_within(reach, shape, axis);
+  reach[axis] = shape[axis];
+  const value data =
+      inputs[0].then(crop{.starts = std::vector<std::int64_t>(shape.rank()), .ends = reach.sizes()});
+  return graph.add(take{{operation.axis}}, {data, inputs[1]});
 }
 
-host_tensor evaluate(const shape_of& /*operation*/, tensors inputs, const value_type& /*result*/) {
-  return dimensions_of(inputs[0].shape());
+// gather_nd
+
+value expand(const gather_nd& operation, composer& graph, values inputs) {
+  require_at_least("number of batch axes", operation.batch_axes, 0);
+  const auto first = static_cast<std::size_t>(operation.batch_axes);
+  const tensor shape = inputs[0].shape();
+  const std::size_t count = indexed_axes(inputs[1], shape, first);
+  const tensor batches = axes_between(shape, 0, first);
+  require_shape("indices' batch", axes_between(inputs[1].shape(), 0, first), batches);
+  const tensor places = axes_between(inputs[1].shape(), first, inputs[1].rank() - 1);
+  const tensor rest = axes_between(shape, first + count);
+  const tensor result = joined({batches, places, rest});
+
+  // The indexed axes and those of the places share one stretch of axes.
+  const std::size_t shared = std::max(count, places.rank());
+  std::vector operands{
+      inputs[0].reshaped(joined({batches, ones(shared - count), axes_between(shape, first)}))};
+  if (count == 0) return operands[0].then(broadcast{result.sizes()});
+  const tensor aligned = joined({batches, ones(shared - places.rank()), places, ones(rest.rank())});
+  for (const std::int64_t index : axis_range(0, count))
+    operands.push_back(inputs[1].sliced(-1, index).reshaped(aligned));
+  return graph.add(take{axis_range(first + shared - count, first + shared)}, operands).reshaped(result);
 }
 
-value expand(const shape_of& /*operation*/, composer& graph, values inputs) {
-  return graph.constant(dimensions_of(graph.shape(inputs[0])));
+// embedding
+
+value expand(const embedding& /*operation*/, composer& graph, values inputs) {
+  require_rank("table", inputs[1].shape(), 2);
+  const value rows = graph.add(gather{}, {inputs[1], inputs[0]});
+  if (inputs.size() == 2) return rows;
+  require_vector("bias", inputs[2].shape(), inputs[1].size(1));
+  return (rows + inputs[2]).to(rows.type());
+}
+
+// scatter
+
+value_type infer(const scatter& operation, types inputs) {
+  step_of(operation.mode);
+  common_type(std::vector{inputs[0], inputs[2]});
+  require_index_type("indices", inputs[1].type);
+  const std::size_t axis = resolve_axis(operation.axis, inputs[0].shape.rank());
+  require_within(inputs[1].shape, inputs[0].shape, axis);
+  require_something_to_index(inputs[0].shape, axis, inputs[1].shape);
+  require_shape("updates", inputs[2].shape, inputs[1].shape);
+  return inputs[0];
+}
+
+host_tensor evaluate(const scatter& operation, tensors inputs, const value_type& result) {
+  const auto& [type, shape] = result;
+  const std::vector<std::int64_t> targets =
+      scatter_targets(inputs[1], shape, resolve_axis(operation.axis, shape.rank()));
+  const function_row& step = row_of(step_of(operation.mode));
+  const host_tensor updates = inputs[2].converted(type);
+  if (computes_as_real(type)) {
+    std::vector<double> numbers = inputs[0].reals();
+    for (std::int64_t index = 0; index < updates.count(); ++index) {
+      numbers[targets[index]] = step.on_reals(numbers[targets[index]], updates.real(index), 0);
+    }
+    return host_tensor::from_reals(type, shape, numbers);
+  }
+  host_tensor output = inputs[0].clone();
+  for (std::int64_t index = 0; index < updates.count(); ++index) {
+    output.set_integer(targets[index],
+                       step.on_integers(output.integer(targets[index]), updates.integer(index)));
+  }
+  return output;
+}
+
+std::optional<value> expand(const scatter& operation, composer& graph, values inputs) {
+  const value data = inputs[0];
+  if (inputs[1].shape().count() == 0) return data;
+  check_known_indices(inputs[1], data.size(operation.axis));
+  scatter core{core_axis(operation.axis, data.rank()), operation.mode};
+  data_types type = data.type();
+  if (type == data_types::boolean && core.mode != scatter_mode::assign) {
+    type = data_types::u8;
+    core.mode = core.mode == scatter_mode::sum || core.mode == scatter_mode::max ? scatter_mode::max
+                                                                                 : scatter_mode::min;
+  }
+  if (operation == core && inputs[2].type() == type) return std::nullopt;
+  return graph.add(core, {data.to(type), inputs[1], inputs[2].to(type)}).to(data.type());
+}
+
+// scatter_nd
+
+// The data becomes a matrix with a row for each slice.
+value expand(const scatter_nd& operation, composer& graph, values inputs) {
+  const tensor shape = inputs[0].shape();
+  const std::size_t count = indexed_axes(inputs[1], shape, 0);
+  const tensor places = axes_between(inputs[1].shape(), 0, inputs[1].rank() - 1);
+  const tensor rest = axes_between(shape, count);
+  require_shape("updates", inputs[2].shape(), joined({places, rest}));
+
+  const std::int64_t rows = axes_between(shape, 0, count).count();
+  const value indices = inputs[1].reshaped({places.count(), inputs[1].size(-1)});
+  value row = graph.scalar(data_types::i64, 0);
+  value is_inside = graph.scalar(data_types::boolean, 1);
+  for (const std::int64_t axis : axis_range(0, count)) {
+    const std::int64_t size = shape[axis];
+    const value index = indices.sliced(1, axis).to(data_types::i64);
+    check_known_indices(index, size);
+    row = row * size + index % size;
+    is_inside = is_inside & (index >= -size) & (index < size);
+  }
+  // An index beyond its own axis must not land in another row.
+  const tensor updates{places.count(), rest.count()};
+  const value targets = where(is_inside, row, rows).then(broadcast{updates.sizes()});
+  return graph
+      .add(scatter{0, operation.mode},
+           {inputs[0].reshaped({rows, rest.count()}), targets, inputs[2].reshaped(updates)})
+      .reshaped(shape);
 }
 
 }  // namespace clinfer::ops::rules

@@ -1,4 +1,6 @@
 // Matrix products.
+#include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -50,14 +52,66 @@ bool reads_c(const gemm& operation, std::size_t input_count) {
 }
 
 // `vector_form` is the shape of the matrix that a vector stands for.
-value as_matrix(composer& graph, value operand, bool transposed, const tensor& vector_form) {
-  const std::size_t rank = graph.shape(operand).rank();
-  if (rank == 1) return graph.reshaped(operand, vector_form);
-  return transposed ? graph.add(transposition(rank), {operand}) : operand;
+value as_matrix(value operand, bool transposed, const tensor& vector_form) {
+  const std::size_t rank = operand.shape().rank();
+  if (rank == 1) return operand.reshaped(vector_form);
+  return transposed ? operand.then(transposition(rank)) : operand;
 }
 
 tensor flattened(const tensor& shape) {
   return {shape[0], axes_between(shape, 1).count()};
+}
+
+// Kernels multiply only floats, so this sums a broadcast product.
+value integer_gemm(const gemm& operation, values inputs, const tensor& result) {
+  const value a = as_matrix(inputs[0], operation.transpose_a, {1, inputs[0].size(0)});
+  const value b = as_matrix(inputs[1], operation.transpose_b, {inputs[1].size(0), 1});
+  const auto times = [](value x, float factor) {
+    return factor == 1 ? x : (x.to(data_types::i64) * factor).to(x.type());
+  };
+  const value terms = a.then(unsqueeze{{-1}}) * b.then(unsqueeze{{-3}});
+  const value product = times(terms.reduced(reduce_mode::sum, {-2}), operation.alpha).reshaped(result);
+  return reads_c(operation, inputs.size()) ? product + times(inputs[2], operation.beta) : product;
+}
+
+std::int64_t heads_of(value operand) {
+  return operand.rank() < 3 ? 1 : operand.size(-3);
+}
+
+// Splits the axis of heads in two, so that a head of the keys broadcasts over its run of the queries' heads.
+value with_head_groups(value operand, std::int64_t groups) {
+  if (operand.rank() < 3) return operand;
+  const tensor shape = operand.shape();
+  const std::size_t axis = shape.rank() - 3;
+  const tensor heads = shape[axis] == 1 ? tensor{1, 1} : tensor{groups, shape[axis] / groups};
+  return operand.reshaped(joined({axes_between(shape, 0, axis), heads, axes_between(shape, axis + 1)}));
+}
+
+value masked(const attention& operation, value scores, values mask) {
+  if (!mask.empty()) {
+    require_broadcast("mask", mask[0].shape(), scores.shape());
+    scores = mask[0].type() == data_types::boolean ? where(mask[0], scores, -infinity) : scores + mask[0];
+  }
+  if (!operation.causal) return scores;
+  const composer graph = scores.graph();
+  const value queries = graph.counting(data_types::i32, {scores.size(-2), 1});
+  const value keys = graph.counting(data_types::i32, {scores.size(-1)});
+  return where(keys - queries <= operation.causal_offset, scores, -infinity);
+}
+
+value attend(const attention& operation, values inputs) {
+  const composer graph = inputs[0].graph();
+  const float factor = operation.scale.value_or(1 / std::sqrt(static_cast<float>(inputs[0].size(-1))));
+  value scores =
+      scaled(graph.add(gemm{.transpose_b = true}, {inputs[0].to(data_types::f32), inputs[1]}), factor);
+  if (operation.result == attention_result::scaled_scores) return scores;
+  if (operation.soft_cap != 0)
+    scores = (scores / operation.soft_cap).then(activation_func::tanh) * operation.soft_cap;
+  if (operation.result == attention_result::capped_scores) return scores;
+  scores = masked(operation, scores, inputs.subspan(3));
+  if (operation.result == attention_result::masked_scores) return scores;
+  const value weights = scores.then(softmax{});
+  return operation.result == attention_result::weights ? weights : graph.add(gemm{}, {weights, inputs[2]});
 }
 
 }  // namespace
@@ -65,7 +119,12 @@ tensor flattened(const tensor& shape) {
 // gemm
 
 value_type infer(const gemm& operation, types inputs) {
-  require_floats<unsupported>("gemm", inputs);
+  const data_types type = common_type(inputs);
+  require_numbers("gemm", type);
+  require(is_float(type) || (operation.alpha == std::trunc(operation.alpha) &&
+                             operation.beta == std::trunc(operation.beta)),
+          "alpha and beta are {} and {}, but should be whole numbers for {}", operation.alpha, operation.beta,
+          type);
   const factor a = factor_of("A", inputs[0].shape, !operation.transpose_a);
   const factor b = factor_of("B", inputs[1].shape, operation.transpose_b);
   require(a.depth == b.depth, "A ({}{}) has {} columns, but B ({}{}) has {} rows", inputs[0].shape,
@@ -83,6 +142,10 @@ value_type infer(const gemm& operation, types inputs) {
 }
 
 host_tensor evaluate(const gemm& operation, tensors inputs, const value_type& result) {
+  if (!is_float(result.type)) {
+    return evaluate_by(
+        [&](composer&, values operands) { return integer_gemm(operation, operands, result.shape); }, inputs);
+  }
   const factor a = factor_of("A", inputs[0].shape(), !operation.transpose_a);
   const factor b = factor_of("B", inputs[1].shape(), operation.transpose_b);
   const tensor batches = broadcast_shape(a.batches, b.batches);
@@ -108,21 +171,21 @@ host_tensor evaluate(const gemm& operation, tensors inputs, const value_type& re
 }
 
 std::optional<value> expand(const gemm& operation, composer& graph, values inputs) {
-  const value_type result = infer(operation, graph.descriptions(inputs));
-  const tensor a_shape = graph.shape(inputs[0]);
-  const tensor b_shape = graph.shape(inputs[1]);
+  const value_type result = infer(operation, descriptions(inputs));
+  if (!is_float(result.type)) return integer_gemm(operation, inputs, result.shape);
+  const tensor a_shape = inputs[0].shape();
+  const tensor b_shape = inputs[1].shape();
   if (operation == gemm{} && inputs.size() == 2 && a_shape.rank() > 1 && b_shape.rank() > 1) {
     if (a_shape.count() == 0) return graph.filled(result, 0);
     return std::nullopt;
   }
   // A product beyond f16's range may come back into it by alpha.
-  const value wide_a = operation.alpha == 1 ? inputs[0] : graph.converted(inputs[0], data_types::f32);
-  const value a = as_matrix(graph, wide_a, operation.transpose_a, {1, a_shape[0]});
-  const value b = as_matrix(graph, inputs[1], operation.transpose_b, {b_shape[0], 1});
-  value sum = graph.scaled(graph.reshaped(graph.add(gemm{}, {a, b}), result.shape), operation.alpha);
-  if (reads_c(operation, inputs.size()))
-    sum = graph.apply(eltwise_mode::sum, sum, graph.scaled(inputs[2], operation.beta));
-  return graph.converted(sum, result.type);
+  const value wide_a = operation.alpha == 1 ? inputs[0] : inputs[0].to(data_types::f32);
+  const value a = as_matrix(wide_a, operation.transpose_a, {1, a_shape[0]});
+  const value b = as_matrix(inputs[1], operation.transpose_b, {b_shape[0], 1});
+  value sum = scaled(graph.add(gemm{}, {a, b}).reshaped(result.shape), operation.alpha);
+  if (reads_c(operation, inputs.size())) sum = sum + scaled(inputs[2], operation.beta);
+  return sum.to(result.type);
 }
 
 // fully_connected
@@ -158,9 +221,33 @@ host_tensor evaluate(const fully_connected& /*operation*/, tensors inputs, const
 
 value expand(const fully_connected& /*operation*/, composer& graph, values inputs) {
   std::vector<value> operands(inputs.begin(), inputs.end());
-  operands[0] = graph.reshaped(inputs[0], flattened(graph.shape(inputs[0])));
-  operands[1] = graph.reshaped(inputs[1], flattened(graph.shape(inputs[1])));
+  operands[0] = inputs[0].reshaped(flattened(inputs[0].shape()));
+  operands[1] = inputs[1].reshaped(flattened(inputs[1].shape()));
   return graph.add(gemm{.transpose_b = true}, operands);
+}
+
+// attention
+
+value expand(const attention& operation, composer& /*graph*/, values inputs) {
+  require_floats("attention", descriptions(inputs.first(3)));
+  for (const value input : inputs.first(3)) {
+    require(input.rank() > 1, "Q, K and V need at least 2 axes, but one has shape {}", input.shape());
+  }
+  const std::int64_t heads = heads_of(inputs[0]);
+  const std::int64_t groups = std::max(heads_of(inputs[1]), heads_of(inputs[2]));
+  if (groups <= 1 || groups >= heads) return attend(operation, inputs).to(inputs[0].type());
+
+  std::vector<value> grouped;
+  for (const value input : inputs) {
+    const bool is_shared = grouped.size() == 1 || grouped.size() == 2;
+    require(heads % groups == 0 && (heads_of(input) == 1 || heads_of(input) == (is_shared ? groups : heads)),
+            "the heads of {} do not suit {} heads of queries over {} of keys and values", input.shape(),
+            heads, groups);
+    grouped.push_back(with_head_groups(input, groups));
+  }
+  const value result = attend(operation, grouped).to(inputs[0].type());
+  return result.reshaped(joined(
+      {axes_between(result.shape(), 0, result.rank() - 4), {heads, result.size(-2), result.size(-1)}}));
 }
 
 }  // namespace clinfer::ops::rules

@@ -4,15 +4,21 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <limits>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "core/errors.hpp"
 #include "core/host_tensor.hpp"
 
 namespace clinfer::ops {
+
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
+inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 // As in "[0, -1]".
 std::string list_text(std::span<const std::int64_t> numbers);
@@ -28,6 +34,20 @@ void require_floats(std::string_view what, std::span<const value_type> inputs) {
   }
 }
 
+void require_numbers(std::string_view what, data_types type);
+void require_index_type(std::string_view what, data_types type);
+void require_rank(std::string_view what, const tensor& shape, std::size_t rank);
+void require_shape(std::string_view what, const tensor& shape, const tensor& expected);
+void require_broadcast(std::string_view what, const tensor& shape, const tensor& target);
+void require_at_least(std::string_view what, std::int64_t number, std::int64_t least);
+// Refuses a table of indices or weights that is too large to compute on the host.
+void require_tabulable(std::int64_t count);
+
+// f32 for floats; other types stay.
+constexpr data_types widened(data_types type) {
+  return is_float(type) ? data_types::f32 : type;
+}
+
 // The one type of all inputs; f32 where f16 and f32 are mixed.
 data_types common_type(std::span<const value_type> inputs);
 
@@ -36,12 +56,33 @@ void require_vector(std::string_view what, const tensor& shape, std::int64_t siz
 // Resolves axes that count from the end. None may be repeated.
 std::size_t resolve_axis(std::int64_t axis, std::size_t rank);
 std::vector<std::size_t> resolve_axes(std::span<const std::int64_t> axes, std::size_t rank);
+// The same as an attribute of the core.
+std::int64_t core_axis(std::int64_t axis, std::size_t rank);
+// The numbers from `first` up to, but without, `last`.
+std::vector<std::int64_t> axis_range(std::size_t first, std::size_t last);
 
 void require_supported_rank(std::size_t rank);
 // Checks the rank, and that no dimension is negative.
 tensor make_shape(std::span<const std::int64_t> dimensions);
 // The axes from `first` up to, but without, `last`.
 tensor axes_between(const tensor& shape, std::size_t first, std::size_t last = tensor::max_rank);
+tensor joined(std::initializer_list<tensor> parts);
+tensor ones(std::size_t rank);
+// The shape of a vector that lies along one axis of a tensor.
+tensor line_shape(std::int64_t size, std::size_t axis, std::size_t rank);
+
+// The elements along one axis, for each choice of the other coordinates.
+struct lines {
+  lines(const tensor& shape, std::size_t axis);
+  // The row-major place of a line's element.
+  std::int64_t at(std::int64_t line, std::int64_t place) const {
+    return (line / pitch * size + place) * pitch + line % pitch;
+  }
+
+  std::int64_t size;
+  std::int64_t pitch;
+  std::int64_t count;
+};
 
 tensor broadcast_shape(const tensor& left, const tensor& right);
 tensor broadcast_shape(std::span<const value_type> inputs);
@@ -55,11 +96,13 @@ std::vector<std::int64_t> broadcast_sources(const tensor& shape, const tensor& t
 void copy_elements(const host_tensor& source, std::int64_t from, std::int64_t count, host_tensor& target,
                    std::int64_t to);
 
-struct bound_list {
+struct bound_attribute {
   std::string_view name;
-  std::vector<std::int64_t>* attribute;
+  std::variant<std::vector<std::int64_t>*, std::vector<float>*, std::int64_t*, float*, double*,
+               std::optional<float>*>
+      target;
 };
-// Moves each input into the list at its place; lists that get no input stay as they are.
-void bind_lists(std::span<const host_tensor> inputs, std::initializer_list<bound_list> lists);
+// Moves each input into the attribute at its place. One that gets no input, or an empty one, stays as it is.
+void bind_attributes(std::span<const host_tensor> inputs, std::initializer_list<bound_attribute> attributes);
 
 }  // namespace clinfer::ops

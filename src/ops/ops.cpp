@@ -75,6 +75,10 @@ value_type infer(const primitive& operation, std::span<const value_type> inputs)
   return result;
 }
 
+bool has_reference(const primitive& operation) {
+  return !std::holds_alternative<custom>(operation);
+}
+
 host_tensor evaluate(const primitive& operation, std::span<const host_tensor> inputs) {
   std::vector<value_type> types;
   types.reserve(inputs.size());
@@ -95,20 +99,22 @@ host_tensor evaluate(const primitive& operation, std::span<const host_tensor> in
 std::optional<builder::value> expand(const primitive& operation, builder& graph,
                                      std::span<const builder::value> inputs) {
   composer steps(graph);
-  const value_type result = infer(operation, steps.descriptions(inputs));
+  const std::vector<value> operands = values_in(graph, inputs);
+  const value_type result = infer(operation, descriptions(operands));
   // A reorder stays even then: it carries an output's format and padding.
   if (result.shape.count() == 0 && !std::holds_alternative<reorder>(operation)) {
     return graph.constant(host_tensor(result.type, result.shape));
   }
-  return std::visit(
-      [&](const auto& which) -> std::optional<builder::value> {
-        if constexpr (requires { rules::expand(which, steps, inputs); }) {
-          return rules::expand(which, steps, inputs);
+  const std::optional<value> defined = std::visit(
+      [&](const auto& which) -> std::optional<value> {
+        if constexpr (requires { rules::expand(which, steps, operands); }) {
+          return rules::expand(which, steps, operands);
         } else {
           return std::nullopt;
         }
       },
       operation);
+  return defined ? std::optional(defined->id()) : std::nullopt;
 }
 
 role role_of(const primitive& operation) {

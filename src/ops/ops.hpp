@@ -25,6 +25,8 @@ primitive bind(const primitive& operation, std::span<const host_tensor> bound_in
 // The functions below take a bound primitive, and its operands alone.
 
 value_type infer(const primitive& operation, std::span<const value_type> inputs);
+// Whether `evaluate` can run it; constant folding must ask.
+bool has_reference(const primitive& operation);
 // The host reference: plain loops, with sums in double precision. It checks as `infer` does, and refuses an
 // index that is out of range. The result may share its elements with an input.
 host_tensor evaluate(const primitive& operation, std::span<const host_tensor> inputs);
@@ -45,11 +47,16 @@ class builder {
 };
 
 // Defines a primitive by simpler ones, or gives nothing if it is already one of the core:
-//   - convolution without bias; gemm of two operands of rank 2 or more with default attributes;
-//     pooling that is not global; gather along a non-negative axis
-//   - activation, select, reorder, and eltwise of two inputs (for pow, of one type)
-//   - reduce of numbers by sum, product, max or min that keeps its dimensions, over sorted, non-negative axes
-//     whose sizes are not 1
+//   - convolution without bias; gemm of two float operands of rank 2 or more with default attributes;
+//     max and average pooling of floats that is not global
+//   - activation by a row of functions.hpp, select, reorder, and eltwise of two inputs (for pow, of one type)
+//   - reduce of numbers by sum, product, max or min that keeps its dimensions and propagates NaN, over
+//   sorted,
+//     non-negative axes whose sizes are not 1
+//   - take, top_k, cumulative_sum and scatter along non-negative axes; scatter's updates have its data's
+//   type,
+//     and booleans are only assigned
+//   - box_suppression and custom
 //   - concatenation of one type along a non-negative axis, and the views: reshape, permute, crop, broadcast
 // Reorder aside, every input and result in the core has elements.
 // A definition stays in f32 between its first and last step where f16 could overflow. A product that is only
@@ -63,8 +70,10 @@ enum class role : std::uint8_t {
   reduction,
   view,  // It moves no data if `apply_view` succeeds.
   concatenation,
-  product,  // A kernel of its own that takes an epilogue; its second input is its weights.
-  head,     // Any other kernel that takes an epilogue.
+  product,     // A kernel of its own that takes an epilogue; its second input is its weights.
+  head,        // Any other kernel that takes an epilogue.
+  lookup,      // Pointwise in all inputs but the first, which it reads from memory.
+  standalone,  // A kernel of its own without an epilogue, whose inputs may be any unblocked views.
 };
 role role_of(const primitive& operation);
 

@@ -1,6 +1,7 @@
 // The primitives whose elements depend on the same elements of their inputs.
 #include <algorithm>
 #include <string>
+#include <utility>
 
 #include "clinfer/layout.hpp"
 #include "ops/functions.hpp"
@@ -52,24 +53,76 @@ host_tensor combine(const function_row& row, tensors inputs, const value_type& r
 }
 
 // Not 0.5: sqrt differs from pow at -0 and -infinity.
-std::optional<value> small_power(composer& graph, value base, value exponent) {
-  const std::optional<host_tensor> known = graph.known(exponent);
-  if (!known || known->count() != 1 || known->shape().rank() > graph.shape(base).rank()) return std::nullopt;
+std::optional<value> small_power(value base, value exponent) {
+  const std::optional<host_tensor> known = exponent.known();
+  if (!known || known->count() != 1 || known->shape().rank() > base.shape().rank()) return std::nullopt;
   const double power = known->real(0);
   if (power == 1) return base;
-  if (power == 2) return graph.apply(activation_func::square, base);
+  if (power == 2) return base.then(activation_func::square);
   if (power != 3) return std::nullopt;
-  const data_types type = graph.type(base);
-  const value x = is_float(type) ? graph.converted(base, data_types::f32) : base;
-  return graph.converted(graph.apply(eltwise_mode::prod, graph.apply(activation_func::square, x), x), type);
+  const data_types type = base.type();
+  const value x = is_float(type) ? base.to(data_types::f32) : base;
+  return (x.then(activation_func::square) * x).to(type);
 }
 
-std::optional<value> expand_power(composer& graph, value base, value exponent) {
-  if (graph.type(base) == graph.type(exponent)) return small_power(graph, base, exponent);
-  const data_types wide = power_type(graph.type(base), graph.type(exponent));
-  const value x = graph.converted(base, wide);
-  return graph.converted(graph.apply(eltwise_mode::pow, x, graph.converted(exponent, wide)),
-                         graph.type(base));
+std::optional<value> expand_power(value base, value exponent) {
+  if (base.type() == exponent.type()) return small_power(base, exponent);
+  const data_types wide = power_type(base.type(), exponent.type());
+  const value x = base.to(wide);
+  return apply(eltwise_mode::pow, x, exponent.to(wide)).to(base.type());
+}
+
+// The activations across channels give terms / total.
+struct channel_terms {
+  value terms;
+  value epsilon;  // In the scale of the terms.
+  value total;
+};
+
+channel_terms terms_of(activation_func function, value data) {
+  const value x = finite(data);
+  value epsilon = x.graph().scalar(data_types::f32, 1e-4);
+  value terms = x;
+  if (function == activation_func::normalize_channels) {
+    terms = x.then(activation_func::relu);
+  } else {
+    value shift = x.reduced(reduce_mode::max, {1});
+    if (function == activation_func::normalize_channels_softmax) {
+      // It shifts only to keep exp from overflowing, so epsilon shrinks with the terms.
+      shift = larger(shift, 0);
+      epsilon = epsilon * shift.then(activation_func::negative).then(activation_func::exp);
+    }
+    terms = (x - shift).then(activation_func::exp);
+  }
+  return {.terms = terms, .epsilon = epsilon, .total = terms.reduced(reduce_mode::sum, {1}) + epsilon};
+}
+
+value across_channels(activation_func function, value data) {
+  const channel_terms parts = terms_of(function, data);
+  return (parts.terms / parts.total).to(data.type());
+}
+
+value gradient_across_channels(activation_func function, value gradient, value data) {
+  const auto [terms, epsilon, total] = terms_of(function, data);
+  const value result = terms / total;
+  const value common = (result * gradient).reduced(reduce_mode::sum, {1});
+  if (function == activation_func::normalize_channels)
+    return where(terms <= 0, 0, (gradient - common) / total);
+  const value direct = result * (gradient - common);
+  if (function == activation_func::normalize_channels_softmax) return direct;
+  // The shift does not cancel against epsilon. Equal maxima share what it adds.
+  const value x = finite(data);
+  const value is_top = equals(x, x.reduced(reduce_mode::max, {1})).to(data_types::f32);
+  return direct - is_top / is_top.reduced(reduce_mode::sum, {1}) * (common * epsilon / total);
+}
+
+std::pair<value, value> gate_halves(eltwise_mode mode, std::int64_t axis, value data) {
+  using enum eltwise_mode;
+  require(mode == prod || mode == sum || mode == sub || mode == div,
+          "the mode is {}, but should be prod, sum, sub or div", row_of(mode).name);
+  const std::int64_t size = data.size(axis);
+  require(size % 2 == 0, "axis {} of {} has size {}, but should have an even one", axis, data.shape(), size);
+  return {data.sliced(axis, 0, size / 2), data.sliced(axis, size / 2, size / 2)};
 }
 
 }  // namespace
@@ -77,12 +130,21 @@ std::optional<value> expand_power(composer& graph, value base, value exponent) {
 // activation
 
 value_type infer(const activation& operation, types inputs) {
+  if (works_across_channels(operation.function)) {
+    require_floats("an activation across channels", inputs);
+    resolve_axis(1, inputs[0].shape.rank());
+    return inputs[0];
+  }
   const function_row& row = row_of(operation.function);
   require_accepted(row, inputs[0].type);
   return {result_type(row, inputs[0].type), inputs[0].shape};
 }
 
 host_tensor evaluate(const activation& operation, tensors inputs, const value_type& result) {
+  if (works_across_channels(operation.function)) {
+    return evaluate_by([&](composer&, values data) { return across_channels(operation.function, data[0]); },
+                       inputs);
+  }
   const function_row& row = row_of(operation.function);
   if (computes_as_real(inputs[0].type())) {
     std::vector<double> numbers = inputs[0].reals();
@@ -96,7 +158,25 @@ host_tensor evaluate(const activation& operation, tensors inputs, const value_ty
 
 std::optional<value> expand(const activation& operation, composer& /*graph*/, values inputs) {
   if (operation.function == activation_func::identity) return inputs[0];
+  if (works_across_channels(operation.function)) return across_channels(operation.function, inputs[0]);
   return std::nullopt;
+}
+
+// activation_grad
+
+value expand(const activation_grad& operation, composer& /*graph*/, values inputs) {
+  const std::vector<value_type> given = descriptions(inputs);
+  require_floats("activation_grad", given);
+  require_shape("gradient", given[0].shape, given[1].shape);
+  const value gradient = inputs[0].to(data_types::f32);
+  if (works_across_channels(operation.function)) {
+    return gradient_across_channels(operation.function, gradient, inputs[1]).to(common_type(given));
+  }
+  const std::optional<activation_func> derivative = derivative_of(operation.function);
+  if (!derivative) fail("{} has no derivative", row_of(operation.function).name);
+  const value slope =
+      inputs[1].to(data_types::f32).then(activation{*derivative, operation.alpha, operation.beta});
+  return (gradient * slope).to(common_type(given));
 }
 
 // eltwise
@@ -119,13 +199,39 @@ host_tensor evaluate(const eltwise& operation, tensors inputs, const value_type&
   return combine(row, operands, {wide, result.shape}).converted(result.type);
 }
 
-std::optional<value> expand(const eltwise& operation, composer& graph, values inputs) {
-  if (operation.mode == eltwise_mode::pow) return expand_power(graph, inputs[0], inputs[1]);
+std::optional<value> expand(const eltwise& operation, composer& /*graph*/, values inputs) {
+  if (operation.mode == eltwise_mode::pow) return expand_power(inputs[0], inputs[1]);
   if (inputs.size() == 2) return std::nullopt;
-  const data_types type = common_type(graph.descriptions(inputs));
-  value total = is_float(type) ? graph.converted(inputs[0], data_types::f32) : inputs[0];
-  for (const value input : inputs.subspan(1)) total = graph.apply(operation.mode, total, input);
-  return graph.converted(total, type);
+  const data_types type = common_type(descriptions(inputs));
+  value total = is_float(type) ? inputs[0].to(data_types::f32) : inputs[0];
+  for (const value input : inputs.subspan(1)) total = apply(operation.mode, total, input);
+  return total.to(type);
+}
+
+// gated_activation
+
+value expand(const gated_activation& operation, composer& /*graph*/, values inputs) {
+  const auto [first, second] = gate_halves(operation.mode, operation.axis, inputs[0]);
+  return apply(operation.mode, first, second);
+}
+
+// gated_activation_grad
+
+value expand(const gated_activation_grad& operation, composer& graph, values inputs) {
+  const std::vector<value_type> given = descriptions(inputs);
+  require_floats("gated_activation_grad", given);
+  const auto [first, second] = gate_halves(operation.mode, operation.axis, inputs[1]);
+  require_shape("gradient", given[0].shape, first.shape());
+  const auto both = [&](value left, value right) {
+    const data_types type = common_type(given);
+    return graph.add(concatenation{operation.axis}, {left.to(type), right.to(type)});
+  };
+  const value gradient = inputs[0].to(data_types::f32);
+  if (operation.mode == eltwise_mode::prod) return both(gradient * second, gradient * first);
+  if (operation.mode == eltwise_mode::sum) return both(gradient, gradient);
+  if (operation.mode == eltwise_mode::sub) return both(gradient, gradient.then(activation_func::negative));
+  const value share = gradient / second;
+  return both(share, (share * (first.to(data_types::f32) / second)).then(activation_func::negative));
 }
 
 // select

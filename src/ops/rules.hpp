@@ -24,7 +24,6 @@ namespace clinfer::ops::rules {
 
 using types = std::span<const value_type>;
 using tensors = std::span<const host_tensor>;
-using value = builder::value;
 using values = std::span<const value>;
 
 inline constexpr std::size_t any_number = std::numeric_limits<std::size_t>::max();
@@ -53,6 +52,32 @@ value_type infer(const pooling& operation, types inputs);
 host_tensor evaluate(const pooling& operation, tensors inputs, const value_type& result);
 std::optional<value> expand(const pooling& operation, composer& graph, values inputs);
 
+template <>
+inline constexpr signature signature_of<pooling_indices>{"pooling_indices", 1, 1};
+value_type infer(const pooling_indices& operation, types inputs);
+value expand(const pooling_indices& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<lrn>{"lrn", 1, 1};
+value expand(const lrn& operation, composer& graph, values inputs);
+
+// deconvolution.cpp
+
+template <>
+inline constexpr signature signature_of<deconvolution>{"deconvolution", 2, 3};
+value_type infer(const deconvolution& operation, types inputs);
+host_tensor evaluate(const deconvolution& operation, tensors inputs, const value_type& result);
+value expand(const deconvolution& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<max_unpooling>{"max_unpooling", 2, 2};
+void bind(max_unpooling& operation, tensors inputs);
+value expand(const max_unpooling& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<average_unpooling>{"average_unpooling", 1, 1};
+value expand(const average_unpooling& operation, composer& graph, values inputs);
+
 // matrix.cpp
 
 template <>
@@ -67,6 +92,23 @@ value_type infer(const fully_connected& operation, types inputs);
 host_tensor evaluate(const fully_connected& operation, tensors inputs, const value_type& result);
 value expand(const fully_connected& operation, composer& graph, values inputs);
 
+template <>
+inline constexpr signature signature_of<attention>{"attention", 3, 4};
+value expand(const attention& operation, composer& graph, values inputs);
+
+// einsum.cpp
+
+template <>
+inline constexpr signature signature_of<einsum>{"einsum", 1, any_number};
+value expand(const einsum& operation, composer& graph, values inputs);
+
+// recurrent.cpp
+
+template <>
+inline constexpr signature signature_of<recurrent>{"recurrent", 3, 8};
+value_type infer(const recurrent& operation, types inputs);
+value expand(const recurrent& operation, composer& graph, values inputs);
+
 // pointwise.cpp
 
 template <>
@@ -76,10 +118,22 @@ host_tensor evaluate(const activation& operation, tensors inputs, const value_ty
 std::optional<value> expand(const activation& operation, composer& graph, values inputs);
 
 template <>
+inline constexpr signature signature_of<activation_grad>{"activation_grad", 2, 2};
+value expand(const activation_grad& operation, composer& graph, values inputs);
+
+template <>
 inline constexpr signature signature_of<eltwise>{"eltwise", 2, any_number, role::pointwise};
 value_type infer(const eltwise& operation, types inputs);
 host_tensor evaluate(const eltwise& operation, tensors inputs, const value_type& result);
 std::optional<value> expand(const eltwise& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<gated_activation>{"gated_activation", 1, 1};
+value expand(const gated_activation& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<gated_activation_grad>{"gated_activation_grad", 2, 2};
+value expand(const gated_activation_grad& operation, composer& graph, values inputs);
 
 template <>
 inline constexpr signature signature_of<select>{"select", 3, 3, role::pointwise};
@@ -91,7 +145,7 @@ inline constexpr signature signature_of<reorder>{"reorder", 1, 1, role::pointwis
 value_type infer(const reorder& operation, types inputs);
 host_tensor evaluate(const reorder& operation, tensors inputs, const value_type& result);
 
-// statistics.cpp
+// reductions.cpp
 
 template <>
 inline constexpr signature signature_of<reduce>{"reduce", 1, 1, role::reduction};
@@ -99,6 +153,26 @@ void bind(reduce& operation, tensors inputs);
 value_type infer(const reduce& operation, types inputs);
 host_tensor evaluate(const reduce& operation, tensors inputs, const value_type& result);
 std::optional<value> expand(const reduce& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<arg_reduce>{"arg_reduce", 1, 1};
+value expand(const arg_reduce& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<top_k>{"top_k", 1, 1, role::standalone};
+void bind(top_k& operation, tensors inputs);
+value_type infer(const top_k& operation, types inputs);
+host_tensor evaluate(const top_k& operation, tensors inputs, const value_type& result);
+std::optional<value> expand(const top_k& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<cumulative_sum>{"cumulative_sum", 1, 1, role::standalone};
+void bind(cumulative_sum& operation, tensors inputs);
+value_type infer(const cumulative_sum& operation, types inputs);
+host_tensor evaluate(const cumulative_sum& operation, tensors inputs, const value_type& result);
+std::optional<value> expand(const cumulative_sum& operation, composer& graph, values inputs);
+
+// normalization.cpp
 
 template <>
 inline constexpr signature signature_of<softmax>{"softmax", 1, 1};
@@ -111,6 +185,30 @@ inline constexpr signature signature_of<batch_norm>{"batch_norm", 3, 5};
 value_type infer(const batch_norm& operation, types inputs);
 host_tensor evaluate(const batch_norm& operation, tensors inputs, const value_type& result);
 value expand(const batch_norm& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<scale>{"scale", 2, 3};
+value expand(const scale& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<layer_norm>{"layer_norm", 1, 3};
+value expand(const layer_norm& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<rms_norm>{"rms_norm", 1, 2};
+value expand(const rms_norm& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<group_norm>{"group_norm", 1, 3};
+value expand(const group_norm& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<mvn>{"mvn", 1, 1};
+value expand(const mvn& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<normalize>{"normalize", 1, 2};
+value expand(const normalize& operation, composer& graph, values inputs);
 
 // views.cpp
 
@@ -159,7 +257,7 @@ host_tensor evaluate(const broadcast& operation, tensors inputs, const value_typ
 std::optional<value> expand(const broadcast& operation, composer& graph, values inputs);
 view apply_view(const broadcast& operation, const view& input);
 
-// indexing.cpp
+// shapes.cpp
 
 template <>
 inline constexpr signature signature_of<concatenation>{"concatenation", 1, any_number, role::concatenation};
@@ -168,15 +266,147 @@ host_tensor evaluate(const concatenation& operation, tensors inputs, const value
 std::optional<value> expand(const concatenation& operation, composer& graph, values inputs);
 
 template <>
-inline constexpr signature signature_of<gather>{"gather", 2, 2, role::head};
-value_type infer(const gather& operation, types inputs);
-host_tensor evaluate(const gather& operation, tensors inputs, const value_type& result);
-std::optional<value> expand(const gather& operation, composer& graph, values inputs);
+inline constexpr signature signature_of<split>{"split", 1, 1};
+void bind(split& operation, tensors inputs);
+value expand(const split& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<tile>{"tile", 1, 1};
+void bind(tile& operation, tensors inputs);
+value expand(const tile& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<border>{"border", 1, 1};
+void bind(border& operation, tensors inputs);
+value expand(const border& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<depth_to_space>{"depth_to_space", 1, 1};
+value expand(const depth_to_space& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<space_to_depth>{"space_to_depth", 1, 1};
+value expand(const space_to_depth& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<triangle>{"triangle", 1, 1};
+void bind(triangle& operation, tensors inputs);
+value expand(const triangle& operation, composer& graph, values inputs);
 
 template <>
 inline constexpr signature signature_of<shape_of>{"shape_of", 1, 1};
 value_type infer(const shape_of& operation, types inputs);
 host_tensor evaluate(const shape_of& operation, tensors inputs, const value_type& result);
 value expand(const shape_of& operation, composer& graph, values inputs);
+
+// indexing.cpp
+
+template <>
+inline constexpr signature signature_of<take>{"take", 2, any_number, role::lookup};
+value_type infer(const take& operation, types inputs);
+host_tensor evaluate(const take& operation, tensors inputs, const value_type& result);
+std::optional<value> expand(const take& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<gather>{"gather", 2, 2};
+value_type infer(const gather& operation, types inputs);
+host_tensor evaluate(const gather& operation, tensors inputs, const value_type& result);
+value expand(const gather& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<gather_elements>{"gather_elements", 2, 2};
+value expand(const gather_elements& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<gather_nd>{"gather_nd", 2, 2};
+value expand(const gather_nd& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<embedding>{"embedding", 2, 3};
+value expand(const embedding& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<scatter>{"scatter", 3, 3, role::standalone};
+value_type infer(const scatter& operation, types inputs);
+host_tensor evaluate(const scatter& operation, tensors inputs, const value_type& result);
+std::optional<value> expand(const scatter& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<scatter_nd>{"scatter_nd", 3, 3};
+value expand(const scatter_nd& operation, composer& graph, values inputs);
+
+// generators.cpp
+
+template <>
+inline constexpr signature signature_of<range>{"range", 0, 0};
+void bind(range& operation, tensors inputs);
+value_type infer(const range& operation, types inputs);
+host_tensor evaluate(const range& operation, tensors inputs, const value_type& result);
+value expand(const range& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<random_tensor>{"random_tensor", 0, 0};
+void bind(random_tensor& operation, tensors inputs);
+value_type infer(const random_tensor& operation, types inputs);
+host_tensor evaluate(const random_tensor& operation, tensors inputs, const value_type& result);
+value expand(const random_tensor& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<one_hot>{"one_hot", 1, 1};
+void bind(one_hot& operation, tensors inputs);
+value expand(const one_hot& operation, composer& graph, values inputs);
+
+// resample.cpp
+
+template <>
+inline constexpr signature signature_of<resample>{"resample", 1, 1};
+void bind(resample& operation, tensors inputs);
+value_type infer(const resample& operation, types inputs);
+value expand(const resample& operation, composer& graph, values inputs);
+
+// sampling.cpp
+
+template <>
+inline constexpr signature signature_of<grid_sample>{"grid_sample", 2, 2};
+value expand(const grid_sample& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<roi_pooling>{"roi_pooling", 2, 2};
+value expand(const roi_pooling& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<roi_align>{"roi_align", 3, 3};
+value expand(const roi_align& operation, composer& graph, values inputs);
+
+// detection.cpp
+
+template <>
+inline constexpr signature signature_of<box_suppression>{"box_suppression", 2, 2, role::standalone};
+value_type infer(const box_suppression& operation, types inputs);
+host_tensor evaluate(const box_suppression& operation, tensors inputs, const value_type& result);
+
+template <>
+inline constexpr signature signature_of<non_max_suppression>{"non_max_suppression", 2, 2};
+void bind(non_max_suppression& operation, tensors inputs);
+value expand(const non_max_suppression& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<prior_box>{"prior_box", 2, 2};
+value expand(const prior_box& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<detection_output>{"detection_output", 3, 3};
+value expand(const detection_output& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<proposal>{"proposal", 3, 3};
+value expand(const proposal& operation, composer& graph, values inputs);
+
+// custom.cpp
+
+template <>
+inline constexpr signature signature_of<custom>{"custom", 1, any_number, role::standalone};
+value_type infer(const custom& operation, types inputs);
+host_tensor evaluate(const custom& operation, tensors inputs, const value_type& result);
 
 }  // namespace clinfer::ops::rules

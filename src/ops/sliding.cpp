@@ -1,8 +1,10 @@
 // The primitives that slide a window over space.
 #include <algorithm>
-#include <limits>
+#include <functional>
 #include <numeric>
+#include <utility>
 
+#include "core/utility.hpp"
 #include "ops/functions.hpp"
 #include "ops/operands.hpp"
 #include "ops/rules.hpp"
@@ -28,7 +30,87 @@ bool covers_all(const window_axis& axis) {
 
 // What a window gives before it has met an element.
 double start_of(pooling_mode mode) {
-  return mode == pooling_mode::max ? -std::numeric_limits<double>::infinity() : 0;
+  return mode == pooling_mode::max ? -infinity : 0;
+}
+
+// Windows laid out in full: each spatial axis becomes an axis of outputs and an axis of taps. The compiler
+// fuses the lookup into the reduction over the taps, so they are never stored.
+class unfolding {
+ public:
+  // The window's axes start at `first_axis`.
+  unfolding(value data, std::size_t first_axis, std::vector<window_axis> window)
+      : data_(data), first_(first_axis), window_(std::move(window)) {}
+
+  std::vector<std::int64_t> tap_axes() const {
+    std::vector<std::int64_t> axes;
+    for (std::size_t index = 0; index < window_.size(); ++index)
+      axes.push_back(static_cast<std::int64_t>(first_ + 2 * index + 1));
+    return axes;
+  }
+
+  // The data itself, with tap axes of size 1.
+  value spread() const { return data_.then(unsqueeze{tap_axes()}); }
+
+  // Where each tap falls along one axis. One that misses the input repeats the nearest that does not, or is
+  // -1.
+  value sources(std::size_t index) const {
+    const window_axis& axis = window_[index];
+    return by_tap(index, data_types::i64, [&](std::int64_t origin, std::int64_t step) -> std::int64_t {
+      const std::int64_t first = origin < 0 ? divide_up(-origin, axis.dilation) : 0;
+      const std::int64_t end = std::min(axis.size, divide_up(axis.input - origin, axis.dilation));
+      return first < end ? origin + std::clamp(step, first, end - 1) * axis.dilation : -1;
+    });
+  }
+
+  value elements() const {
+    take lookup;
+    std::vector operands{spread()};
+    for (std::size_t index = 0; index < window_.size(); ++index) {
+      lookup.axes.push_back(static_cast<std::int64_t>(first_ + 2 * index));
+      operands.push_back(sources(index));
+    }
+    return data_.graph().add(lookup, operands);
+  }
+
+  // Adds up terms of the elements, leaving out the padding.
+  value sum(value terms) const {
+    for (std::size_t index = 0; index < window_.size(); ++index) {
+      const window_axis& axis = window_[index];
+      const value is_inside = by_tap(index, data_types::boolean, [&](std::int64_t origin, std::int64_t step) {
+        return 0 <= origin + step * axis.dilation && origin + step * axis.dilation < axis.input;
+      });
+      terms = where(is_inside, terms, 0);
+    }
+    return terms.reduced(reduce_mode::sum, tap_axes());
+  }
+
+ private:
+  value by_tap(std::size_t index, data_types type,
+               const std::function<std::int64_t(std::int64_t, std::int64_t)>& element) const {
+    const window_axis& axis = window_[index];
+    tensor shape = line_shape(axis.output, first_ + 2 * index, data_.rank() + window_.size());
+    shape[first_ + 2 * index + 1] = axis.size;
+    return data_.graph().table(type, shape, [&](std::int64_t place) {
+      return element(place / axis.size * axis.stride - axis.pad, place % axis.size);
+    });
+  }
+
+  value data_;
+  std::size_t first_;
+  std::vector<window_axis> window_;
+};
+
+value power(value x, double exponent) {
+  return apply(eltwise_mode::pow, x, exponent);
+}
+
+value lp_pooling(const pooling& operation, value data, const value_type& result) {
+  if (data.shape().count() == 0) return data.graph().filled(result, 0);
+  const unfolding windows(data, 2, window_of(operation, data.shape()));
+  const value magnitudes = windows.elements().to(data_types::f32).then(activation_func::abs);
+  return power(windows.sum(power(magnitudes, operation.p)), 1.0 / operation.p)
+      .to(result.type)
+      .reshaped(result.shape);
 }
 
 }  // namespace
@@ -88,25 +170,32 @@ host_tensor evaluate(const convolution& operation, tensors inputs, const value_t
 }
 
 std::optional<value> expand(const convolution& operation, composer& graph, values inputs) {
-  const value_type result = infer(operation, graph.descriptions(inputs));
+  const value_type result = infer(operation, descriptions(inputs));
   if (inputs.size() == 3) {
     const value product = graph.add(operation, {inputs[0], inputs[1]});
-    const value bias = graph.along_features(inputs[2], result.shape.rank());
-    return graph.converted(graph.apply(eltwise_mode::sum, product, bias), result.type);
+    const value bias = inputs[2].along_features(result.shape.rank());
+    return (product + bias).to(result.type);
   }
-  if (graph.shape(inputs[0]).count() == 0) return graph.filled(result, 0);
+  if (inputs[0].shape().count() == 0) return graph.filled(result, 0);
   return std::nullopt;
 }
 
 // pooling
 
 value_type infer(const pooling& operation, types inputs) {
-  require_floats<unsupported>("pooling", inputs);
   const auto& [type, shape] = inputs[0];
+  const bool is_byte = type == data_types::i8 || type == data_types::u8;
+  if (operation.mode != pooling_mode::max || !is_byte) require_floats<unsupported>("pooling", inputs);
+  require(operation.mode != pooling_mode::lp || operation.p > 0, "p is {}, but should be positive",
+          operation.p);
   return {type, output_shape(shape.batch(), shape.feature(), window_of(operation, shape))};
 }
 
 host_tensor evaluate(const pooling& operation, tensors inputs, const value_type& result) {
+  if (operation.mode == pooling_mode::lp) {
+    return evaluate_by([&](composer&, values data) { return lp_pooling(operation, data[0], result); },
+                       inputs);
+  }
   const std::vector<window_axis> window = window_of(operation, inputs[0].shape());
   const std::int64_t input_area = area_of(inputs[0].shape());
   const std::int64_t output_area = area_of(result.shape);
@@ -129,18 +218,71 @@ host_tensor evaluate(const pooling& operation, tensors inputs, const value_type&
 }
 
 std::optional<value> expand(const pooling& operation, composer& graph, values inputs) {
-  const tensor shape = graph.shape(inputs[0]);
+  const value_type result = infer(operation, descriptions(inputs));
+  if (operation.mode == pooling_mode::lp) return lp_pooling(operation, inputs[0], result);
+  if (!is_float(result.type)) return inputs[0].to(data_types::f32).then(operation).to(result.type);
+  const tensor shape = inputs[0].shape();
   const std::vector<window_axis> window = window_of(operation, shape);
   if (std::ranges::all_of(window, covers_all)) {
-    reduce global{.mode = operation.mode == pooling_mode::max ? reduce_mode::max : reduce_mode::mean,
-                  .axes = std::vector<std::int64_t>(window.size())};
-    std::iota(global.axes.begin(), global.axes.end(), 2);
-    return graph.add(global, {inputs[0]});
+    return inputs[0].reduced(operation.mode == pooling_mode::max ? reduce_mode::max : reduce_mode::mean,
+                             axis_range(2, shape.rank()));
   }
   if (shape.count() != 0) return std::nullopt;
   const bool counts_nothing = operation.mode == pooling_mode::average_no_padding;
-  return graph.filled(infer(operation, graph.descriptions(inputs)),
-                      counts_nothing ? std::numeric_limits<double>::quiet_NaN() : start_of(operation.mode));
+  return graph.filled(result, counts_nothing ? not_a_number : start_of(operation.mode));
+}
+
+// pooling_indices
+
+value_type infer(const pooling_indices& operation, types inputs) {
+  require(operation.window.mode == pooling_mode::max, "only max pooling has indices");
+  return {data_types::i64, infer(operation.window, inputs).shape};
+}
+
+value expand(const pooling_indices& operation, composer& graph, values inputs) {
+  const value_type result = infer(operation, descriptions(inputs));
+  const tensor shape = inputs[0].shape();
+  if (shape.count() == 0) return graph.filled(result, -1);
+  const std::vector<window_axis> window = window_of(operation.window, shape);
+  const unfolding windows(inputs[0], 2, window);
+  const std::vector<std::int64_t> tap_axes = windows.tap_axes();
+  value best = windows.elements().then(arg_reduce{.axes = tap_axes});
+
+  value place = graph.counting(data_types::i64, joined({{shape[0], shape[1]}, ones(2 * window.size())})) *
+                area_of(shape);
+  value is_found = graph.scalar(data_types::boolean, 1);
+  for (std::size_t index = window.size(); index-- > 0;) {
+    const value source =
+        graph.add(take{{tap_axes[index]}}, {windows.sources(index), best % window[index].size});
+    const tensor faster =
+        operation.column_major ? axes_between(shape, 2, 2 + index) : axes_between(shape, 3 + index);
+    place = place + source * faster.count();
+    is_found = is_found & (source >= 0);
+    best = best / window[index].size;
+  }
+  return where(is_found, place, -1).reshaped(result.shape);
+}
+
+// lrn
+
+value expand(const lrn& operation, composer& /*graph*/, values inputs) {
+  require_floats("lrn", descriptions(inputs));
+  const tensor shape = inputs[0].shape();
+  require(shape.rank() > 1, "the input has shape {}, but needs a batch and a feature axis", shape);
+  require_at_least("size", operation.size, 1);
+  const bool is_across = operation.region == lrn_region::across_channels;
+  const std::size_t count = is_across ? 1 : shape.rank() - 2;
+  const pooling neighbours{.size = std::vector(count, operation.size),
+                           .pad = std::vector(count, (operation.size - 1) / 2),
+                           .pad_end = std::vector(count, operation.size / 2)};
+  if (shape.count() == 0) return inputs[0];
+  const unfolding windows(inputs[0], is_across ? 1 : 2,
+                          window_of(neighbours, is_across ? tensor{1, 1, shape[1]} : shape));
+  const value squares = windows.sum(windows.elements().to(data_types::f32).then(activation_func::square));
+  const double weight = operation.alpha / static_cast<double>(tensor(neighbours.size).count());
+  return (power(squares * weight + operation.k, -operation.beta) * windows.spread())
+      .to(inputs[0].type())
+      .reshaped(shape);
 }
 
 }  // namespace clinfer::ops::rules

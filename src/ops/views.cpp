@@ -91,11 +91,10 @@ std::vector<slice> slices_of(const crop& operation, const tensor& shape) {
     fail("the {} are {}, but should be as many as the starts {}", name, list_text(list),
          list_text(operation.starts));
   };
-  std::vector<std::int64_t> leading(count);
-  std::iota(leading.begin(), leading.end(), 0);
-  const std::vector<std::int64_t> ones(count, 1);
+  const std::vector<std::int64_t> leading = axis_range(0, count);
+  const std::vector<std::int64_t> unit_steps(count, 1);
   const std::vector<std::int64_t>& axes = operation.axes.empty() ? leading : operation.axes;
-  const std::vector<std::int64_t>& steps = operation.steps.empty() ? ones : operation.steps;
+  const std::vector<std::int64_t>& steps = operation.steps.empty() ? unit_steps : operation.steps;
   check("ends", operation.ends);
   check("axes", axes);
   check("steps", steps);
@@ -118,7 +117,7 @@ tensor shape_after(const broadcast& operation, const tensor& input) {
 // reshape
 
 void bind(reshape& operation, tensors inputs) {
-  bind_lists(inputs, {{"dimensions", &operation.dimensions}});
+  bind_attributes(inputs, {{"dimensions", &operation.dimensions}});
 }
 
 value_type infer(const reshape& operation, types inputs) {
@@ -129,8 +128,8 @@ host_tensor evaluate(const reshape& /*operation*/, tensors inputs, const value_t
   return inputs[0].with_shape(result.shape);
 }
 
-std::optional<value> expand(const reshape& operation, composer& graph, values inputs) {
-  const tensor shape = graph.shape(inputs[0]);
+std::optional<value> expand(const reshape& operation, composer& /*graph*/, values inputs) {
+  const tensor shape = inputs[0].shape();
   return input_if(shape_after(operation, shape) == shape, inputs);
 }
 
@@ -141,7 +140,7 @@ std::optional<view> apply_view(const reshape& operation, const view& input) {
 // squeeze
 
 void bind(squeeze& operation, tensors inputs) {
-  bind_lists(inputs, {{"axes", &operation.axes}});
+  bind_attributes(inputs, {{"axes", &operation.axes}});
 }
 
 value_type infer(const squeeze& operation, types inputs) {
@@ -163,14 +162,14 @@ host_tensor evaluate(const squeeze& /*operation*/, tensors inputs, const value_t
   return inputs[0].with_shape(result.shape);
 }
 
-value expand(const squeeze& operation, composer& graph, values inputs) {
-  return graph.reshaped(inputs[0], infer(operation, graph.descriptions(inputs)).shape);
+value expand(const squeeze& operation, composer& /*graph*/, values inputs) {
+  return inputs[0].reshaped(infer(operation, descriptions(inputs)).shape);
 }
 
 // unsqueeze
 
 void bind(unsqueeze& operation, tensors inputs) {
-  bind_lists(inputs, {{"axes", &operation.axes}});
+  bind_attributes(inputs, {{"axes", &operation.axes}});
 }
 
 value_type infer(const unsqueeze& operation, types inputs) {
@@ -189,8 +188,8 @@ host_tensor evaluate(const unsqueeze& /*operation*/, tensors inputs, const value
   return inputs[0].with_shape(result.shape);
 }
 
-value expand(const unsqueeze& operation, composer& graph, values inputs) {
-  return graph.reshaped(inputs[0], infer(operation, graph.descriptions(inputs)).shape);
+value expand(const unsqueeze& operation, composer& /*graph*/, values inputs) {
+  return inputs[0].reshaped(infer(operation, descriptions(inputs)).shape);
 }
 
 // permute
@@ -206,8 +205,8 @@ host_tensor evaluate(const permute& operation, tensors inputs, const value_type&
   return read_through(operation, inputs[0]);
 }
 
-std::optional<value> expand(const permute& operation, composer& graph, values inputs) {
-  return input_if(std::ranges::is_sorted(order_of(operation, graph.shape(inputs[0]).rank())), inputs);
+std::optional<value> expand(const permute& operation, composer& /*graph*/, values inputs) {
+  return input_if(std::ranges::is_sorted(order_of(operation, inputs[0].shape().rank())), inputs);
 }
 
 view apply_view(const permute& operation, const view& input) {
@@ -217,10 +216,10 @@ view apply_view(const permute& operation, const view& input) {
 // crop
 
 void bind(crop& operation, tensors inputs) {
-  bind_lists(inputs, {{"starts", &operation.starts},
-                      {"ends", &operation.ends},
-                      {"axes", &operation.axes},
-                      {"steps", &operation.steps}});
+  bind_attributes(inputs, {{"starts", &operation.starts},
+                           {"ends", &operation.ends},
+                           {"axes", &operation.axes},
+                           {"steps", &operation.steps}});
 }
 
 value_type infer(const crop& operation, types inputs) {
@@ -233,8 +232,8 @@ host_tensor evaluate(const crop& operation, tensors inputs, const value_type& /*
   return read_through(operation, inputs[0]);
 }
 
-std::optional<value> expand(const crop& operation, composer& graph, values inputs) {
-  const tensor shape = graph.shape(inputs[0]);
+std::optional<value> expand(const crop& operation, composer& /*graph*/, values inputs) {
+  const tensor shape = inputs[0].shape();
   const auto is_whole = [&](const slice& part) { return part.count == shape[part.axis] && part.step == 1; };
   return input_if(std::ranges::all_of(slices_of(operation, shape), is_whole), inputs);
 }
@@ -250,7 +249,7 @@ std::optional<view> apply_view(const crop& operation, const view& input) {
 // broadcast
 
 void bind(broadcast& operation, tensors inputs) {
-  bind_lists(inputs, {{"dimensions", &operation.dimensions}});
+  bind_attributes(inputs, {{"dimensions", &operation.dimensions}});
 }
 
 value_type infer(const broadcast& operation, types inputs) {
@@ -261,8 +260,8 @@ host_tensor evaluate(const broadcast& /*operation*/, tensors inputs, const value
   return stretched(inputs[0], result.shape);
 }
 
-std::optional<value> expand(const broadcast& operation, composer& graph, values inputs) {
-  const tensor shape = graph.shape(inputs[0]);
+std::optional<value> expand(const broadcast& operation, composer& /*graph*/, values inputs) {
+  const tensor shape = inputs[0].shape();
   return input_if(shape_after(operation, shape) == shape, inputs);
 }
 

@@ -95,6 +95,20 @@ void place(std::vector<window_axis>& window, auto_pad_mode auto_pad, bool ceil_m
   check_range("number of taps", sizes.count(), 1);
 }
 
+// `axis.output` is the size of a deconvolution's input.
+void place_transposed(window_axis& axis, auto_pad_mode auto_pad, std::int64_t added,
+                      std::optional<std::int64_t> wanted) {
+  const std::int64_t whole = (axis.output - 1) * axis.stride + reach_of(axis) + added;
+  if (!wanted && auto_pad != auto_pad_mode::none) wanted = axis.output * axis.stride;
+  if (wanted) {
+    const std::int64_t cut = std::max<std::int64_t>(whole - *wanted, 0);
+    axis.pad = auto_pad == auto_pad_mode::same_upper ? cut / 2 : cut - cut / 2;
+  }
+  axis.input = wanted.value_or(whole - axis.pad - axis.pad_end);
+  check_range("result's size", axis.input, 0);
+  axis.pad_end = whole - added - axis.pad - axis.input;
+}
+
 // Where each axis's first tap falls, for the output at a row-major position.
 tensor origin_of(std::span<const window_axis> window, std::int64_t position) {
   tensor origin = tensor::filled(window.size(), 0);
@@ -136,6 +150,30 @@ std::vector<window_axis> window_of(const pooling& operation, const tensor& input
         axis.pad == 0 && axis.pad_end == 0 && axis.dilation == 1 && operation.auto_pad == auto_pad_mode::none,
         "pooling without a window's size covers all of space, and takes no padding or dilation");
     axis.size = axis.input;
+  }
+  return window;
+}
+
+std::vector<window_axis> window_of(const deconvolution& operation, const tensor& weights) {
+  std::vector<window_axis> window = space_of(weights);
+  assign(window, &window_axis::size, "window's size", axes_between(weights, 2).sizes(), 1);
+  assign_steps(window, operation);
+  for (const window_axis& axis : window) check_range("window's span", reach_of(axis), 1);
+  return window;
+}
+
+std::vector<window_axis> window_of(const deconvolution& operation, const tensor& input,
+                                   const tensor& weights) {
+  const std::vector<window_axis> space = space_of(input);
+  require_rank("weights", weights, input.rank());
+  std::vector<window_axis> window = window_of(operation, weights);
+  std::vector<window_axis> extras(window.size());
+  assign(extras, &window_axis::pad_end, "output padding", operation.output_padding, 0);
+  assign(extras, &window_axis::input, "output size", operation.output_size, 0);
+  for (std::size_t axis = 0; axis < window.size(); ++axis) {
+    window[axis].output = space[axis].input;
+    place_transposed(window[axis], operation.auto_pad, extras[axis].pad_end,
+                     operation.output_size.empty() ? std::nullopt : std::optional(extras[axis].input));
   }
   return window;
 }

@@ -23,6 +23,12 @@ struct window_axis {
 // One entry a spatial axis, outermost first.
 std::vector<window_axis> window_of(const convolution& operation, const tensor& input, const tensor& weights);
 std::vector<window_axis> window_of(const pooling& operation, const tensor& input);
+// The window of the convolution that it is the transpose of: `input` is the deconvolution's result. A
+// negative `pad_end` adds positions that no tap reaches.
+std::vector<window_axis> window_of(const deconvolution& operation, const tensor& input,
+                                   const tensor& weights);
+// Only the sizes, strides and dilations of that, which do not depend on the input.
+std::vector<window_axis> window_of(const deconvolution& operation, const tensor& weights);
 
 // Both count in row-major order: `place` within the window, `source` within the input's space.
 struct tap {

@@ -230,11 +230,8 @@ TEST(Definition, OfGather) {
 }
 
 TEST(Definition, AloneGivesAShapeRuleAndAReference) {
-  const definition half_distance = [](composer& graph, std::span<const builder::value> inputs) {
-    const builder::value difference = graph.apply(eltwise_mode::sub, inputs[0], inputs[1]);
-    const builder::value sum =
-        graph.add(reduce{reduce_mode::sum, {-1}, false}, {graph.apply(activation_func::square, difference)});
-    return graph.scaled(graph.apply(activation_func::sqrt, sum), 0.5);
+  const definition half_distance = [](composer&, std::span<const value> inputs) {
+    return (inputs[0] - inputs[1]).then(reduce{reduce_mode::l2, {-1}, false}) * 0.5;
   };
   const std::vector inputs{floats({2, 2}, {4, 6, 6, 14}), counting({2})};
   EXPECT_TRUE(same(evaluate_by(half_distance, inputs), floats({2}, {2.5, 6.5})));
@@ -246,7 +243,9 @@ TEST(Definition, AloneGivesAShapeRuleAndAReference) {
 
 TEST(Role, BelongsToTheCoreAlone) {
   EXPECT_EQ(role_of(convolution{}), role::product);
-  EXPECT_EQ(role_of(gather{}), role::head);
+  EXPECT_EQ(role_of(pooling{}), role::head);
+  EXPECT_EQ(role_of(take{}), role::lookup);
+  EXPECT_EQ(role_of(scatter{}), role::standalone);
   EXPECT_EQ(role_of(reorder{}), role::pointwise);
   EXPECT_EQ(role_of(reduce{}), role::reduction);
   EXPECT_EQ(role_of(crop{}), role::view);

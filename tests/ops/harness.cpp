@@ -19,9 +19,9 @@ std::string step_name(const primitive& operation) {
 
 bool is_core(const reduce& operation, const host_tensor& input) {
   const auto combines = [&](std::int64_t axis) { return axis >= 0 && input.shape()[axis] != 1; };
-  return operation.mode != reduce_mode::mean && operation.keep_dimensions && input.type() != boolean &&
-         !operation.axes.empty() && std::ranges::is_sorted(operation.axes) &&
-         std::ranges::all_of(operation.axes, combines);
+  return operation.mode < reduce_mode::mean && operation.nans == nan_mode::propagate &&
+         operation.keep_dimensions && input.type() != boolean && !operation.axes.empty() &&
+         std::ranges::is_sorted(operation.axes) && std::ranges::all_of(operation.axes, combines);
 }
 
 bool is_core(const primitive& operation, const std::vector<host_tensor>& inputs) {
@@ -32,7 +32,11 @@ bool is_core(const primitive& operation, const std::vector<host_tensor>& inputs)
   if (const auto* reduction = std::get_if<reduce>(&operation)) return is_core(*reduction, inputs[0]);
   if (const auto* join = std::get_if<concatenation>(&operation))
     return join->axis >= 0 && inputs.size() > 1 && one_type;
-  if (const auto* pick = std::get_if<gather>(&operation)) return pick->axis >= 0;
+  if (const auto* pick = std::get_if<take>(&operation)) return std::ranges::min(pick->axes) >= 0;
+  if (const auto* order = std::get_if<top_k>(&operation)) return order->axis >= 0;
+  if (const auto* scan = std::get_if<cumulative_sum>(&operation)) return scan->axis >= 0;
+  if (const auto* update = std::get_if<scatter>(&operation))
+    return update->axis >= 0 && inputs[0].type() == inputs[2].type();
   if (const auto* binary = std::get_if<eltwise>(&operation))
     return inputs.size() == 2 && (one_type || binary->mode != eltwise_mode::pow);
   if (const auto* product = std::get_if<gemm>(&operation)) {

@@ -63,10 +63,12 @@ TEST(Activation, WrapsIntegers) {
 TEST(Functions, PropagateNan) {
   for (const activation_func function : all_activation_funcs()) {
     const function_row& row = row_of(function);
-    EXPECT_TRUE(row.gives_boolean || std::isnan(row.on_reals(nan, 0.5, 2))) << row.name;
+    EXPECT_TRUE(row.gives_boolean || row.on_reals == nullptr || std::isnan(row.on_reals(nan, 0.5, 2)))
+        << row.name;
   }
   for (const eltwise_mode mode : all_eltwise_modes()) {
     const function_row& row = row_of(mode);
+    if (row.on_reals == nullptr || mode == eltwise_mode::prelu || mode == eltwise_mode::right) continue;
     EXPECT_TRUE(row.gives_boolean ||
                 (std::isnan(row.on_reals(nan, 2, 0)) && std::isnan(row.on_reals(2, nan, 0))))
         << row.name;

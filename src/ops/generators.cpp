@@ -1,0 +1,112 @@
+// The primitives that make tensors from a few numbers.
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "ops/operands.hpp"
+#include "ops/philox.hpp"
+#include "ops/rules.hpp"
+
+namespace clinfer::ops::rules {
+namespace {
+
+// The leading bits of a word, as a fraction in [0, 1).
+double fraction(std::uint32_t word, int digits) {
+  return std::ldexp(word >> (32 - digits), -digits);
+}
+
+// A block of the generator gives four elements. Normal ones come in pairs, by Box and Muller's method.
+double draw(const random_tensor& operation, const philox_block& words, std::size_t place) {
+  if (operation.distribution == distribution::uniform) {
+    // No more digits than the type holds, so that none rounds up to 1.
+    return fraction(words[place], operation.data_type == data_types::f16 ? 11 : 24);
+  }
+  const std::size_t pair = place / 2 * 2;
+  const double radius = std::sqrt(-2 * std::log(1 - fraction(words[pair], 32)));
+  const double angle = 2 * std::numbers::pi * fraction(words[pair + 1], 32);
+  return radius * (place == pair ? std::cos(angle) : std::sin(angle));
+}
+
+}  // namespace
+
+// range
+
+void bind(range& operation, tensors inputs) {
+  bind_attributes(inputs,
+                  {{"start", &operation.start}, {"limit", &operation.limit}, {"step", &operation.step}});
+  std::vector<value_type> given;
+  for (const host_tensor& input : inputs) {
+    if (input.count() != 0) given.push_back(input.description());
+  }
+  if (!given.empty()) operation.data_type = common_type(given);
+}
+
+value_type infer(const range& operation, types /*inputs*/) {
+  const auto& [start, limit, step, type] = operation;
+  require_numbers("range", type);
+  // Floats divide as f32, where a step of 0.1 fits exactly ten times into 1.
+  const double steps =
+      is_float(type) ? static_cast<float>(limit - start) / static_cast<float>(step) : (limit - start) / step;
+  require(std::isfinite(steps) && std::isfinite(step), "there is no range from {} to {} in steps of {}",
+          start, limit, step);
+  const std::int64_t count = host_tensor::scalar(data_types::i64, std::max(std::ceil(steps), 0.0)).integer(0);
+  require_tabulable(count);
+  return {type, {count}};
+}
+
+host_tensor evaluate(const range& operation, tensors /*inputs*/, const value_type& result) {
+  host_tensor output(result.type, result.shape);
+  for (std::int64_t place = 0; place < output.count(); ++place) {
+    output.set_real(place, operation.start + static_cast<double>(place) * operation.step);
+  }
+  return output;
+}
+
+value expand(const range& operation, composer& graph, values /*inputs*/) {
+  return graph.constant(ops::evaluate(operation, {}));
+}
+
+// random_tensor
+
+void bind(random_tensor& operation, tensors inputs) {
+  bind_attributes(inputs, {{"dimensions", &operation.dimensions}});
+}
+
+value_type infer(const random_tensor& operation, types /*inputs*/) {
+  const value_type result{operation.data_type, make_shape(operation.dimensions)};
+  require_floats("random_tensor", {&result, 1});
+  require_tabulable(result.shape.count());
+  return result;
+}
+
+host_tensor evaluate(const random_tensor& operation, tensors /*inputs*/, const value_type& result) {
+  host_tensor output(result.type, result.shape);
+  philox_block words{};
+  for (std::int64_t place = 0; place < output.count(); ++place) {
+    if (place % 4 == 0) words = philox({static_cast<std::uint32_t>(place / 4)}, operation.seed);
+    output.set_real(place, operation.offset + operation.spread * draw(operation, words, place % 4));
+  }
+  return output;
+}
+
+value expand(const random_tensor& operation, composer& graph, values /*inputs*/) {
+  return graph.constant(ops::evaluate(operation, {}));
+}
+
+// one_hot
+
+void bind(one_hot& operation, tensors inputs) {
+  bind_attributes(inputs, {{"depth", &operation.depth}});
+}
+
+value expand(const one_hot& operation, composer& graph, values inputs) {
+  require_numbers("one_hot", inputs[0].type());
+  require_at_least("depth", operation.depth, 0);
+  const value indices = inputs[0].then(unsqueeze{{operation.axis}}).to(data_types::i64);
+  const tensor line =
+      line_shape(operation.depth, resolve_axis(operation.axis, indices.rank()), indices.rank());
+  const value places = graph.counting(data_types::i64, line);
+  return equals(where(indices < 0, indices + operation.depth, indices), places).to(operation.data_type);
+}
+
+}  // namespace clinfer::ops::rules
