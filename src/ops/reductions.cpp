@@ -143,7 +143,7 @@ value_type infer(const reduce& operation, types inputs) {
   require(mode <= reduce_mode::all, "there is no reduce mode with the number {}", static_cast<int>(mode));
   require(inputs[0].type != data_types::boolean || mode == reduce_mode::max || mode == reduce_mode::min ||
               is_logical(mode),
-          "the input is boolean, but only max and min, any and all reduce booleans");
+          "the input is boolean, but only max, min, any and all reduce booleans");
   return {is_logical(mode) ? data_types::boolean : inputs[0].type,
           reduced_shape(operation, inputs[0].shape, operation.keep_dimensions)};
 }

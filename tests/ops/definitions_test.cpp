@@ -1,77 +1,20 @@
 // Every definition equals its primitive's own reference, on random problems.
-#include <random>
-
 #include "ops/composer.hpp"
+#include "ops/dice.hpp"
 #include "ops/harness.hpp"
+#include "ops/operands.hpp"
 
 namespace clinfer::ops {
 namespace {
+
+tensor extended(const tensor& outer, const std::vector<std::int64_t>& inner) {
+  return joined({outer, tensor(inner)});
+}
 
 struct problem {
   primitive operation;
   std::vector<host_tensor> inputs;
 };
-
-class dice {
- public:
-  explicit dice(unsigned seed) : engine_(seed) {}
-
-  std::int64_t between(std::int64_t least, std::int64_t most) {
-    return least + static_cast<std::int64_t>(engine_() % (most - least + 1));
-  }
-  bool flip() { return between(0, 1) == 1; }
-  template <class Item>
-  Item one_of(std::initializer_list<Item> items) {
-    return items.begin()[between(0, std::ssize(items) - 1)];
-  }
-
-  std::vector<std::int64_t> list(std::size_t count, std::int64_t least, std::int64_t most) {
-    std::vector<std::int64_t> numbers(count);
-    for (std::int64_t& number : numbers) number = between(least, most);
-    return numbers;
-  }
-
-  std::int64_t size() { return between(0, 24) == 0 ? 0 : one_of({1, 2, 3, 5, 7}); }
-
-  tensor shape(std::int64_t least_rank, std::int64_t most_rank) {
-    tensor result = tensor::filled(between(least_rank, most_rank), 1);
-    for (std::size_t axis = 0; axis < result.rank(); ++axis) result[axis] = size();
-    return result;
-  }
-
-  // A shape that broadcasts to `whole`.
-  tensor part_of(const tensor& whole) {
-    std::vector<std::int64_t> sizes(whole.begin() + between(0, std::ssize(whole.sizes())), whole.end());
-    for (std::int64_t& each : sizes) each = flip() ? each : 1;
-    return tensor(sizes);
-  }
-
-  std::int64_t axis(const tensor& of) {
-    const std::int64_t rank = std::ssize(of.sizes());
-    return between(-rank, rank - 1);
-  }
-
-  // Floats are quarters, so that most sums and products are exact.
-  host_tensor numbers(data_types type, const tensor& dimensions, std::int64_t least = -8,
-                      std::int64_t most = 8) {
-    const double unit = data_type_traits::is_floating_point(type) ? 0.25 : 1;
-    host_tensor result(type, dimensions);
-    for (std::int64_t index = 0; index < result.count(); ++index)
-      result.set_real(index, unit * static_cast<double>(between(least, most)));
-    return result;
-  }
-
-  host_tensor reals(const tensor& dimensions) { return numbers(one_of({f16, f32}), dimensions); }
-
- private:
-  std::mt19937 engine_;
-};
-
-tensor joined(const tensor& outer, const std::vector<std::int64_t>& inner) {
-  std::vector<std::int64_t> sizes = outer.sizes();
-  sizes.insert(sizes.end(), inner.begin(), inner.end());
-  return tensor(sizes);
-}
 
 problem any_convolution(dice& roll) {
   const std::size_t axes = roll.between(1, 3);
@@ -81,9 +24,32 @@ problem any_convolution(dice& roll) {
   const std::int64_t outputs = roll.size() * operation.groups;
   problem result{
       operation,
-      {roll.reals(joined({roll.between(0, 2), features * operation.groups}, roll.list(axes, 3, 5))),
-       roll.reals(joined({outputs, features}, roll.list(axes, 1, 2)))}};
+      {roll.reals(extended({roll.between(0, 2), features * operation.groups}, roll.list(axes, 3, 5))),
+       roll.reals(extended({outputs, features}, roll.list(axes, 1, 2)))}};
   if (roll.flip()) result.inputs.push_back(roll.reals({outputs}));
+  return result;
+}
+
+problem any_deconvolution(dice& roll) {
+  const std::size_t axes = roll.between(1, 3);
+  deconvolution operation{.stride = roll.list(axes, 1, 3),
+                          .dilation = roll.list(axes, 1, 3),
+                          .groups = roll.between(1, 2),
+                          .output_padding = roll.list(axes, 0, 2)};
+  switch (roll.between(0, 2)) {
+    case 0:
+      operation.pad = roll.list(axes, 0, 2);
+      operation.pad_end = roll.list(axes, 0, 1);
+      break;
+    case 1: operation.output_size = roll.list(axes, 1, 9); [[fallthrough]];
+    default: operation.auto_pad = roll.one_of({auto_pad_mode::same_upper, auto_pad_mode::same_lower});
+  }
+  const std::int64_t features = roll.between(0, 2) * operation.groups;
+  const std::int64_t outputs = roll.between(1, 2);
+  problem result{operation,
+                 {roll.reals(extended({axes == 3 ? 1 : 2, features}, roll.list(axes, 3, 3))),
+                  roll.reals(extended({features, outputs}, roll.list(axes, 1, axes == 3 ? 2 : 4)))}};
+  if (roll.flip()) result.inputs.push_back(roll.reals({outputs * operation.groups}));
   return result;
 }
 
@@ -105,7 +71,7 @@ problem any_gemm(dice& roll) {
     if (roll.between(0, 3) == 0) return roll.reals({depth});
     const std::int64_t lines = roll.size();
     return roll.reals(
-        joined(roll.part_of(batches), {depth_is_last ? lines : depth, depth_is_last ? depth : lines}));
+        extended(roll.part_of(batches), {depth_is_last ? lines : depth, depth_is_last ? depth : lines}));
   };
   problem result{operation, {operand(!operation.transpose_a), operand(operation.transpose_b)}};
   if (roll.flip())
@@ -117,7 +83,7 @@ problem any_fully_connected(dice& roll) {
   const tensor item = roll.shape(1, 2);
   const std::int64_t outputs = roll.size();
   problem result{fully_connected{},
-                 {roll.reals(joined({roll.size()}, item.sizes())), roll.reals({outputs, item.count()})}};
+                 {roll.reals(extended({roll.size()}, item.sizes())), roll.reals({outputs, item.count()})}};
   if (roll.flip()) result.inputs.push_back(roll.reals({outputs}));
   return result;
 }
@@ -198,6 +164,9 @@ void expect_definition_equals_reference(problem (*make)(dice&)) {
 TEST(Definition, OfConvolution) {
   expect_definition_equals_reference(any_convolution);
 }
+TEST(Definition, OfDeconvolution) {
+  expect_definition_equals_reference(any_deconvolution);
+}
 TEST(Definition, OfGlobalPooling) {
   expect_definition_equals_reference(any_global_pooling);
 }
@@ -227,6 +196,47 @@ TEST(Definition, OfConcatenation) {
 }
 TEST(Definition, OfGather) {
   expect_definition_equals_reference(any_gather);
+}
+
+std::optional<host_tensor> unless_refused(const primitive& operation,
+                                          const std::vector<host_tensor>& inputs) {
+  try {
+    return evaluate(operation, inputs);
+  } catch (const invalid_input&) {
+    return std::nullopt;
+  } catch (const unsupported&) {
+    return std::nullopt;
+  }
+}
+
+// Mostly misfits and empty tensors, which must be refused as such or else agree with the shape rule.
+TEST(Definition, OfEveryPrimitiveMeetsAnyInputs) {
+  std::vector<primitive> operations = []<class... All>(std::type_identity<std::variant<All...>>) {
+    return std::vector<primitive>{All{}...};
+  }(std::type_identity<primitive>());
+  operations.insert(
+      operations.end(),
+      {pooling{.mode = pooling_mode::lp, .size = {2}, .pad = {1}}, pooling_indices{{.size = {1}, .pad = {1}}},
+       max_unpooling{{2}}, average_unpooling{{2}}, einsum{"...i,i..."}, take{{-1}}, tile{{2, 3}},
+       border{border_mode::mirror, {1, 2}, 0, {-1}}, one_hot{2},
+       resample{.mode = interpolation::cubic, .sizes = {3}, .axes = {-1}}, non_max_suppression{2},
+       prior_box{{1}}, reduce{reduce_mode::log_sum_exp}});
+  for (const primitive& operation : operations) {
+    for (unsigned seed = 0; seed < 100; ++seed) {
+      dice roll(seed);
+      const std::int64_t rank = roll.between(0, 4);
+      std::vector<host_tensor> inputs;
+      for (std::int64_t count = roll.between(1, 3); count > 0; --count) {
+        inputs.push_back(roll.numbers(roll.one_of({f32, f32, f32, f16, i64, boolean}),
+                                      tensor(roll.list(roll.flip() ? rank : roll.between(0, 4), 0, 2)), 0,
+                                      1));
+      }
+      if (const std::optional<host_tensor> expected = unless_refused(operation, inputs)) {
+        ASSERT_TRUE(same(expand_fully(operation, inputs).result, *expected, 0x1p-10))
+            << name_of(operation) << ", seed " << seed;
+      }
+    }
+  }
 }
 
 TEST(Definition, AloneGivesAShapeRuleAndAReference) {

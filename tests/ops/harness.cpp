@@ -101,10 +101,21 @@ host_tensor longs(const std::vector<std::int64_t>& values) {
   return host_tensor::from_integers(i64, {std::ssize(values)}, values);
 }
 
+host_tensor booleans(const std::vector<double>& values) {
+  return of(boolean, {std::ssize(values)}, values);
+}
+
 host_tensor counting(const tensor& shape, data_types type) {
   std::vector<double> values(shape.count());
   std::iota(values.begin(), values.end(), 1);
   return of(type, shape, values);
+}
+
+host_tensor wave(const tensor& shape, double phase) {
+  host_tensor result(f32, shape);
+  for (std::int64_t place = 0; place < result.count(); ++place)
+    result.set_real(place, std::sin(1.7 * static_cast<double>(place) + phase));
+  return result;
 }
 
 testing::AssertionResult same(const host_tensor& actual, const host_tensor& expected, double tolerance) {
@@ -134,12 +145,12 @@ expansion expand_fully(const primitive& operation, const std::vector<host_tensor
 }
 
 testing::AssertionResult gives(const primitive& operation, const std::vector<host_tensor>& inputs,
-                               const host_tensor& expected) {
-  testing::AssertionResult verdict = same(evaluate(operation, inputs), expected);
+                               const host_tensor& expected, double tolerance) {
+  testing::AssertionResult verdict = same(evaluate(operation, inputs), expected, tolerance);
   if (!verdict) return verdict << " (reference)";
   for (const std::size_t unknown : {inputs.size(), std::size_t{1}}) {
     const expansion defined = expand_fully(operation, inputs, unknown);
-    verdict = same(defined.result, expected);
+    verdict = same(defined.result, expected, tolerance);
     if (!verdict) return verdict << " (definition: " << defined.steps << ")";
   }
   return verdict;

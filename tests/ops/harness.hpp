@@ -25,8 +25,14 @@ host_tensor of(data_types type, const tensor& shape, const std::vector<double>& 
 host_tensor floats(const tensor& shape, const std::vector<double>& values);
 // A vector of i64, exact beyond the range of a double's digits.
 host_tensor longs(const std::vector<std::int64_t>& values);
+host_tensor booleans(const std::vector<double>& values);
 // 1, 2, 3 and so on.
 host_tensor counting(const tensor& shape, data_types type = f32);
+// sin(1.7 * place + phase): numbers without a pattern that another program can make too.
+host_tensor wave(const tensor& shape, double phase = 0);
+
+// The tolerance for values that another program computed in f32 and printed to six decimals.
+inline constexpr double printed = 3e-6;
 
 // Floats may differ by `tolerance` times the larger of the expected value and 1; NaN matches NaN.
 testing::AssertionResult same(const host_tensor& actual, const host_tensor& expected,
@@ -44,7 +50,7 @@ expansion expand_fully(const primitive& operation, const std::vector<host_tensor
 
 // Whether both the reference and the definition give `expected`.
 testing::AssertionResult gives(const primitive& operation, const std::vector<host_tensor>& inputs,
-                               const host_tensor& expected);
+                               const host_tensor& expected, double tolerance = 1e-6);
 
 template <class Error = invalid_input>
 auto throws(const std::string& text) {

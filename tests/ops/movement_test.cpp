@@ -134,7 +134,7 @@ TEST(Gather, OfOneKnownIndexIsAView) {
   const std::vector inputs{counting({2, 3}), of(i64, {}, {-1})};
   EXPECT_TRUE(gives(gather{1}, inputs, floats({2}, {3, 6})));
   EXPECT_EQ(expand_fully(gather{1}, inputs, 1).steps, "crop reshape");
-  EXPECT_EQ(expand_fully(gather{1}, inputs).steps, "gather");
+  EXPECT_EQ(expand_fully(gather{1}, inputs).steps, "take reshape");
 }
 
 TEST(Gather, RefusesIndicesThatItCanSeeAreOutOfRange) {

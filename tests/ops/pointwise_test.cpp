@@ -8,10 +8,6 @@
 namespace clinfer::ops {
 namespace {
 
-host_tensor booleans(const std::vector<double>& values) {
-  return of(boolean, {std::ssize(values)}, values);
-}
-
 TEST(Activation, GivesKnownValuesAndLimits) {
   using enum activation_func;
   const host_tensor x = floats({7}, {-inf, -1e4, -1, 0.5, 4, 1e4, inf});
@@ -242,7 +238,7 @@ TEST(Reduce, RefusesWhatDoesNotFit) {
   const value_type x{f32, {2, 3}};
   EXPECT_THAT(inferring(reduce{.axes = {2}}, {x}), throws("axis 2 is out of range: rank 2 allows -2 to 1"));
   EXPECT_THAT(inferring(reduce{.axes = {1, -1}}, {x}), throws("axis 1 is repeated in [1, -1]"));
-  EXPECT_THAT(inferring(reduce{}, {{boolean, {2}}}), throws("only max and min reduce booleans"));
+  EXPECT_THAT(inferring(reduce{}, {{boolean, {2}}}), throws("only max, min, any and all reduce booleans"));
 }
 
 TEST(Softmax, NormalisesAlongItsAxis) {

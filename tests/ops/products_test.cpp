@@ -76,8 +76,8 @@ TEST(Convolution, RefusesWhatDoesNotFit) {
 }
 
 TEST(Window, ResolvesDefaultsAndAutomaticPadding) {
-  const auto window =
-      window_of({.stride = {2, 3}, .auto_pad = auto_pad_mode::same_upper}, {1, 3, 224, 9}, {8, 3, 7, 1});
+  const auto window = window_of(convolution{.stride = {2, 3}, .auto_pad = auto_pad_mode::same_upper},
+                                {1, 3, 224, 9}, {8, 3, 7, 1});
   EXPECT_THAT(window, testing::ElementsAre(testing::FieldsAre(224, 112, 7, 2, 1, 2, 3),
                                            testing::FieldsAre(9, 3, 1, 3, 1, 0, 0)));
 }
@@ -131,8 +131,8 @@ TEST(Pooling, RefusesWhatDoesNotFit) {
   EXPECT_THAT(inferring(pooling{.size = {2, 2}}, {data}), throws("the window's size is [2, 2]"));
   EXPECT_THAT(inferring(pooling{.pad = {1}}, {data}), throws("takes no padding"));
   EXPECT_THAT(inferring(pooling{}, {data, data}), throws("pooling takes 1 input, but has 2"));
-  EXPECT_THAT(inferring(pooling{}, {{i8, data.shape}}),
-              throws<unsupported>("pooling takes f16 or f32, but got i8"));
+  EXPECT_THAT(inferring(pooling{}, {{i32, data.shape}}),
+              throws<unsupported>("pooling takes f16 or f32, but got i32"));
 }
 
 TEST(Gemm, MultipliesMatricesAndTheirTransposes) {
@@ -178,7 +178,7 @@ TEST(Gemm, RefusesWhatDoesNotFit) {
   EXPECT_THAT(inferring(gemm{.transpose_b = true}, {a, a, {f32, {1, 2, 2}}}),
               throws("C has shape 1x2x2, but should broadcast to the product's 2x2"));
   EXPECT_THAT(inferring(gemm{}, {{f32, {highest, 1}}, {f32, {1, 2}}}), throws("overflow"));
-  EXPECT_THAT(inferring(gemm{}, {{i32, {1}}, {i32, {1}}}), throws<unsupported>("but got i32"));
+  EXPECT_THAT(inferring(gemm{.alpha = 0.5}, {{i32, {1}}, {i32, {1}}}), throws("whole numbers for i32"));
 }
 
 TEST(FullyConnected, FlattensEachBatchItem) {
