@@ -73,6 +73,9 @@ struct CLINFER_API layout {
   std::size_t bytes_count() const;
 
   layout with_padding(const padding& margins) const { return {data_type, format, size, margins}; }
+  /// With a margin that ends each row, the format's innermost axis, on a multiple of 32 elements. Rows
+  /// shorter than 32 * `least_ratio` are not worth one. Blocked formats have no rows, and are refused.
+  layout with_padded_rows(std::int64_t least_ratio = 2) const;
   std::uint32_t fused_format() const { return fuse(data_type, format); }
   bool has_fused_format(data_types type, clinfer::format arrangement) const {
     return fused_format() == fuse(type, arrangement);

@@ -58,6 +58,9 @@ class network_output {
   event event_;
 };
 
+/// How a run stores an output in the user's memory: with =, +=, -=, *= or /=.
+enum class saver : std::uint8_t { assign, plus, minus, mul, div };
+
 struct network_options {
   /// Whether events record the time of each launch, which slows a run a little.
   bool profiling = false;
@@ -78,7 +81,9 @@ class CLINFER_API network {
   void set_input_data(const primitive_id& id, const memory& data);
   /// Has every later run write an output into `destination`, in its format. It must belong to this network's
   /// engine, have the output's type and shape, and be bound to nothing else in this network.
-  void set_output_memory(const primitive_id& id, const memory& destination);
+  /// A saver other than `assign` computes as `eltwise` does, and leaves the margins alone. Nodes that read
+  /// the output still see it as it was computed.
+  void set_output_memory(const primitive_id& id, const memory& destination, saver how = saver::assign);
 
   /// Plans for the present inputs, builds the kernels and allocates. `execute` calls it when it is needed.
   /// An input of fixed shape needs no data yet.

@@ -15,6 +15,7 @@
 #define LOCAL_STORAGE(name, bytes) extern __shared__ uint4 name[]
 #define LOCAL_ADDRESS(pointer) ((uint)__cvta_generic_to_shared(pointer))
 #define ATOMIC_INCREMENT(pointer) atomicAdd(pointer, 1)
+#define ATOMIC_MAX(pointer, value) atomicMax(pointer, value)
 
 typedef unsigned char uchar;
 typedef unsigned short ushort;

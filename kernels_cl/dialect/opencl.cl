@@ -14,6 +14,7 @@
 #define LOCAL_STORAGE(name, bytes) __local uint4 name[(bytes) / 16]
 #define LOCAL_ADDRESS(pointer) ((uint)(size_t)(pointer))
 #define ATOMIC_INCREMENT(pointer) atomic_inc(pointer)
+#define ATOMIC_MAX(pointer, value) atomic_max(pointer, value)
 
 #if !PTX_ARCHITECTURE
 FUNCTION float low_half(uint pair) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -48,13 +49,27 @@ struct buffer_reference {
   std::int64_t byte_offset = 0;
 };
 
-using kernel_argument = std::variant<buffer_reference, std::int32_t, std::int64_t, float>;
+// A range that a kernel takes as one pointer. It starts at a multiple of `pointer_alignment`.
+struct plain_pointer {
+  buffer_reference start;
+  std::int64_t bytes = 0;
+};
+inline constexpr std::int64_t pointer_alignment = 512;
+
+// Work-items in one to three dimensions. Without `local`, the driver chooses the work-groups.
+struct work_range {
+  std::vector<std::int64_t> global;
+  std::vector<std::int64_t> local;
+};
+
+using kernel_argument = std::variant<buffer_reference, plain_pointer, std::int32_t, std::int64_t, float>;
 
 struct kernel_launch {
   kernel_source source;
   std::vector<kernel_argument> arguments;
   std::array<std::int64_t, 3> groups{1, 1, 1};
-  int group_size = 1;  // Work-groups have one dimension.
+  int group_size = 1;                       // Work-groups have one dimension.
+  std::optional<work_range> users_range{};  // Of a kernel that the user wrote, in place of those two.
 };
 
 // `batches` products of f32 matrices by the back end's own library: result = left * right.

@@ -126,6 +126,20 @@ std::size_t layout::bytes_count() const {
   return checked_bytes(data_type, get_linear_size());
 }
 
+layout layout::with_padded_rows(std::int64_t least_ratio) const {
+  constexpr std::int64_t multiple = 32;
+  const arrangement order = arrangement_of(format, size.rank());
+  require(order.blocks.empty(), "the format {} has blocks, and no rows to pad", format.name());
+  require(least_ratio >= 0, "the ratio is {}, but must not be negative", least_ratio);
+  if (size.rank() == 0) return *this;
+  const std::size_t axis = order.order.back();
+  const std::int64_t pitch = get_buffer_size()[axis];
+  if (size[axis] / multiple < least_ratio || pitch % multiple == 0) return *this;
+  tensor upper = data_padding ? data_padding.upper_size() : tensor::filled(size.rank(), 0);
+  upper[axis] = checked_sum(upper[axis], multiple - pitch % multiple);
+  return with_padding({lower_margins(*this), upper, data_padding.filling_value()});
+}
+
 std::strong_ordering layout::operator<=>(const layout& other) const {
   return std::tie(data_type, format.value, size, data_padding) <=>
          std::tie(other.data_type, other.format.value, other.size, other.data_padding);

@@ -4,13 +4,17 @@
 
 #include "core/errors.hpp"
 #include "core/utility.hpp"
-#include "ops/ops.hpp"
 
 namespace clinfer {
+
+std::optional<ops::role> node::role() const {
+  return operation() != nullptr ? std::optional(ops::role_of(*operation())) : std::nullopt;
+}
 
 std::string node::description() const {
   const std::string_view name =
       std::visit(overloaded{[](const input_node&) { return std::string_view("input"); },
+                            [](const destination_node&) { return std::string_view("destination"); },
                             [](const host_tensor&) { return std::string_view("data"); },
                             [](const weights_node&) { return std::string_view("weights"); },
                             [](const primitive& operation) { return ops::name_of(operation); }},

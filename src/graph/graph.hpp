@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <variant>
@@ -10,6 +11,7 @@
 
 #include "clinfer/topology.hpp"
 #include "core/host_tensor.hpp"
+#include "ops/ops.hpp"
 
 namespace clinfer {
 
@@ -19,13 +21,20 @@ struct input_node {
   std::size_t index;  // Among the program's inputs.
 };
 
+// What the memory of an output holds before a run.
+struct destination_node {
+  std::size_t index;  // Among the program's outputs.
+};
+
 // A constant that has been packed for the device. The host no longer has its elements.
 struct weights_node {
   std::size_t index;  // Among the program's weights.
+  // If it holds a deconvolution's weights as those of a convolution, the shape that they had.
+  std::optional<tensor> phases_of{};
 };
 
 struct node {
-  std::variant<input_node, host_tensor, weights_node, primitive> kind;
+  std::variant<input_node, destination_node, host_tensor, weights_node, primitive> kind;
   std::vector<node_id> inputs{};
   std::vector<std::string> labels{};  // The user's nodes that it stands for.
   value_type value{};                 // Of an input or a primitive, known only in a plan's graph.
@@ -36,6 +45,8 @@ struct node {
   const Primitive* as() const {
     return std::get_if<Primitive>(operation());
   }
+  // Nothing for a leaf. Only the primitives of a plan's graph have one.
+  std::optional<ops::role> role() const;
   // As in `convolution "conv1"`.
   std::string description() const;
 };

@@ -66,7 +66,8 @@ struct step {
   std::vector<std::string> labels;
   tensor space;
 
-  // The convolution, matrix product or pooling whose epilogue the terms are.
+  // The primitive that has a kernel of its own. The terms are its epilogue, or if it stands alone just its
+  // result.
   std::optional<primitive> head;
   std::vector<operand> head_inputs;
   data_types product_type = data_types::f32;  // What a product may round its operands to.
@@ -78,9 +79,13 @@ struct step {
   std::optional<weighted_sum> attention;
 
   std::vector<std::size_t> reduced_axes;
-  std::vector<operand> operands;  // Broadcast to `space`.
+  // Broadcast to `space`. One may lie where the result does, so a kernel must store each point only once.
+  std::vector<operand> operands;
   std::vector<term> terms;
   operand result;  // Of the shape `space`, or with size 1 on the reduced axes; or the weighted sums.
+
+  // All that it reads and writes.
+  std::vector<const operand*> tensors() const;
 };
 
 struct schedule {

@@ -21,5 +21,6 @@ clinfer_layer(kernels USES graph SOURCES ${embedded}
   product_problem.cpp
   reduce.cpp
   sliding_window.cpp
-  source_builder.cpp)
+  source_builder.cpp
+  standalone.cpp)
 target_include_directories(clinfer_kernels PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -112,10 +112,16 @@ class expression_writer {
     for (std::size_t index = 0; index < work_.operands.size(); ++index) {
       const operand& tensor = work_.operands[index];
       const std::string name = fmt::format("operand{}", index);
-      source_.input(name, tensor);
-      std::string value = locate(name, tensor, index);
       const bool is_looked_up = lookup_of(index) != nullptr;
-      if (!is_looked_up) value = fmt::format("load{}(args->{}, {})", suffix_of(tensor.type), name, value);
+      // A saver reads what it overwrites, and restricted pointers must not share elements.
+      const bool is_in_result = !is_looked_up && tensor.slot == work_.result.slot &&
+                                tensor.elements.offset == work_.result.elements.offset;
+      if (!is_in_result) source_.input(name, tensor);
+      std::string value = locate(name, tensor, index);
+      if (!is_looked_up) {
+        value = fmt::format("load{}(args->{}, {})", suffix_of(tensor.type), is_in_result ? "result" : name,
+                            value);
+      }
       members += fmt::format("  {} {};\n", is_looked_up ? "strip" : pack_type(tensor.type), name);
       body += fmt::format("  in.{} = {};\n", name, value);
     }
@@ -192,9 +198,11 @@ class expression_writer {
   std::string write_offsets(std::size_t index, const term::lookup& lookup) {
     if (defined_.insert("lookup").second) source_.include("lookup.cl");
     std::string sum = "(integer)0L";
+    view whole = work_.operands[lookup.operand].elements;
+    whole.axes.insert(whole.axes.end(), lookup.indexed.begin(), lookup.indexed.end());
+    check_reach(whole);
     for (std::size_t axis = 0; axis < lookup.indexed.size(); ++axis) {
       const view_axis& indexed = lookup.indexed[axis];
-      to_index(indexed.size * indexed.stride);
       const std::string size = source_.number(indexed.size);
       sum += fmt::format(" + offset_on_axis({}, {}, {})", input(work_.terms[index], axis), size,
                          source_.number(indexed.stride));

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/errors.hpp"
+#include "ops/ops.hpp"
 
 namespace clinfer::kernels {
 namespace {
@@ -69,6 +70,7 @@ lowered_step lower(const step& work, const selector& choices) {
   if (!work.reduced_axes.empty()) return lower_reduce(work, choices.device);
   if (work.attention) return lower_attention(work, choices);
   if (!work.head) return lower_map(work, choices.device);
+  if (ops::role_of(*work.head) == ops::role::standalone) return lower_standalone(work, choices.device);
   if (std::holds_alternative<pooling>(*work.head) || is_depthwise(work)) {
     return lower_sliding_window(work, choices.device);
   }

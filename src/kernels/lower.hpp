@@ -43,6 +43,7 @@ lowered_step lower(const step& work, const selector& choices);
 lowered_step lower_map(const step& work, const device_caps& device);
 lowered_step lower_reduce(const step& work, const device_caps& device);
 lowered_step lower_sliding_window(const step& work, const device_caps& device);
+lowered_step lower_standalone(const step& work, const device_caps& device);
 lowered_step lower_attention(const step& work, const selector& choices);
 lowered_step lower_product(const step& work, const product_problem& problem, const product_config& config,
                            const device_caps& device);

@@ -14,7 +14,7 @@ namespace {
 
 std::string_view kernel_file(std::string_view name) {
   static constexpr std::pair<std::string_view, std::string_view> files[] = {
-      // NOLINT(*-c-arrays)
+  // NOLINT(*-c-arrays)
 #include "kernel_files.inc"
   };
   const auto* found = std::ranges::find(files, name, [](const auto& file) { return file.first; });
@@ -23,9 +23,7 @@ std::string_view kernel_file(std::string_view name) {
 }
 
 buffer_reference start_of(const operand& tensor) {
-  std::int64_t reach = 0;
-  for (const view_axis& axis : tensor.elements.axes) reach += std::abs(axis.at(axis.size - 1));
-  to_index(reach);
+  check_reach(tensor.elements);
   return {tensor.slot,
           tensor.elements.offset * static_cast<std::int64_t>(data_type_traits::size_of(tensor.type))};
 }
@@ -126,6 +124,12 @@ std::int32_t to_index(std::int64_t value) {
   require<unsupported>(std::abs(value) <= limit, "it spans {} elements, and kernels index at most {}", value,
                        limit);
   return static_cast<std::int32_t>(value);
+}
+
+void check_reach(const view& elements) {
+  std::int64_t reach = 0;
+  for (const view_axis& axis : elements.axes) reach += std::abs(axis.at(axis.size - 1));
+  to_index(reach);
 }
 
 std::string_view type_constant(data_types type) {

@@ -59,6 +59,8 @@ class source_builder {
 
 // Kernels index with 32 bits. Throws `unsupported` for a count or offset beyond them.
 std::int32_t to_index(std::int64_t value);
+// The same for the distance between a view's elements.
+void check_reach(const view& elements);
 
 // As access.cl spells it.
 std::string_view type_constant(data_types type);

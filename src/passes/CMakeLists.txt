@@ -1,4 +1,5 @@
 clinfer_layer(passes USES graph SOURCES
+  add_savers.cpp
   choose_formats.cpp
   choose_types.cpp
   drop_dead_nodes.cpp
@@ -12,6 +13,8 @@ clinfer_layer(passes USES graph SOURCES
   match_attention.cpp
   merge_equal_nodes.cpp
   merge_products.cpp
+  nest_concatenations.cpp
+  pack_tables.cpp
   pack_weights.cpp
   pipeline.cpp
   place_values.cpp

@@ -38,6 +38,9 @@ class format_chooser {
     if (const auto* input = std::get_if<input_node>(&current.kind)) {
       return settled(arrangement_of(request_.inputs[input->index].description.format, shape.rank()), shape);
     }
+    if (const auto* destination = std::get_if<destination_node>(&current.kind)) {
+      return settled(arrangement_of(request_.outputs[destination->index].format, shape.rank()), shape);
+    }
     if (has_window(current)) return activation_format(shape, request_.device);
     if (current.operation() == nullptr) return row_major(shape.rank());
 
@@ -47,17 +50,22 @@ class format_chooser {
         const auto elements = ops::apply_view(*current.operation(), view_in(input, formats_[input]));
         return elements ? settled(arrangement_of(*elements), shape) : row_major(shape.rank());
       }
+      case ops::role::lookup: return inherited(current.inputs[0], shape);
       case ops::role::pointwise:
       case ops::role::reduction:
       case ops::role::concatenation: {
         const node_id largest = std::ranges::max(current.inputs, {}, [&](node_id input) {
           return network_[input].constant() != nullptr ? 0 : network_[input].value.shape.count();
         });
-        if (network_[largest].value.shape.rank() == shape.rank()) return settled(formats_[largest], shape);
-        return row_major(shape.rank());
+        return inherited(largest, shape);
       }
       default: return row_major(shape.rank());
     }
+  }
+
+  arrangement inherited(node_id input, const tensor& shape) const {
+    if (network_[input].value.shape.rank() != shape.rank()) return row_major(shape.rank());
+    return settled(formats_[input], shape);
   }
 
   // The only blocks that the compiler makes are those of the activation format, and they are always full.

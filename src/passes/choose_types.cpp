@@ -1,6 +1,6 @@
 // Under f16 precision a value is stored in 16 bits if it comes from a product or goes into one. What f16
 // would spoil stays in f32: sums of many terms, masks and other values mixed with f32 inputs or huge
-// constants, and anything computed from integers alone.
+// constants, the coordinates of boxes, and anything computed from integers alone.
 #include <algorithm>
 
 #include "ops/ops.hpp"
@@ -22,8 +22,10 @@ bool is_float(const node& which) {
   return data_type_traits::is_floating_point(which.value.type);
 }
 
-bool has_role(const node& which, ops::role role) {
-  return which.operation() != nullptr && ops::role_of(*which.operation()) == role;
+bool accumulates(const node& which) {
+  const auto* updating = which.as<scatter>();
+  return which.role() == ops::role::reduction || which.as<cumulative_sum>() != nullptr ||
+         (updating != nullptr && updating->mode != scatter_mode::assign);
 }
 
 origin origin_of_leaf(const node& leaf, std::span<const packed_weights> weights) {
@@ -44,8 +46,8 @@ origin origin_of(const graph& network, const node& current, const std::vector<or
     if (source == data_types::i32 || source == data_types::i64) return origin::exact;
   }
   if (has(origin::exact)) return has(origin::narrow) || has(origin::wide) ? origin::wide : origin::exact;
-  if (has_role(current, ops::role::product)) return origin::narrow;
-  if (has_role(current, ops::role::reduction) || has(origin::wide)) return origin::wide;
+  if (current.role() == ops::role::product) return origin::narrow;
+  if (accumulates(current) || has(origin::wide)) return origin::wide;
   return has(origin::narrow) ? origin::narrow : origin::wide;
 }
 
@@ -67,12 +69,40 @@ std::vector<bool> find_multiplied(const graph& network, const std::vector<data_t
   std::vector<bool> is_multiplied(network.size());
   for (node_id id = network.size(); id-- > 0;) {
     const node& current = network[id];
-    const bool passes_on = has_role(current, ops::role::view) || has_role(current, ops::role::concatenation);
+    const bool passes_on = current.role() == ops::role::view || current.role() == ops::role::concatenation;
     if (product_types[id] == data_types::f16 || (passes_on && is_multiplied[id])) {
       for (const node_id input : current.inputs) is_multiplied[input] = true;
     }
   }
   return is_multiplied;
+}
+
+// The floats that boxes are made of, back to the kernels that gave them.
+std::vector<bool> find_coordinates(const graph& network) {
+  std::vector<bool> is_coordinate(network.size());
+  for (node_id id = network.size(); id-- > 0;) {
+    const node& current = network[id];
+    const bool passes_on = current.role() != ops::role::product && current.role() != ops::role::head;
+    if (current.as<box_suppression>() != nullptr || (passes_on && is_coordinate[id])) {
+      for (const node_id input : current.inputs) is_coordinate[input] = is_float(network[input]);
+    }
+  }
+  return is_coordinate;
+}
+
+void narrow(const graph& network, std::span<const packed_weights> weights, storage_types& types) {
+  // Narrowing what the products read makes no value exact, so a second round leaves the products as they are.
+  std::vector<origin> origins = find_origins(network, weights, std::vector<bool>(network.size()));
+  for (node_id id = 0; id < network.size(); ++id) {
+    if (network[id].role() == ops::role::product && origins[id] == origin::narrow) {
+      types.multiplied[id] = data_types::f16;
+    }
+  }
+  origins = find_origins(network, weights, find_multiplied(network, types.multiplied));
+  const std::vector<bool> is_coordinate = find_coordinates(network);
+  for (node_id id = 0; id < network.size(); ++id) {
+    if (origins[id] == origin::narrow && !is_coordinate[id]) types.stored[id] = data_types::f16;
+  }
 }
 
 }  // namespace
@@ -82,18 +112,12 @@ storage_types choose_types(const graph& network, const target& device,
   storage_types types{{}, std::vector(network.size(), data_types::f32)};
   for (const node& each : network.nodes)
     types.stored.push_back(is_float(each) ? data_types::f32 : each.value.type);
-  if (device.precision != data_types::f16) return types;
-
-  // Narrowing what the products read makes no value exact, so a second round leaves the products as they are.
-  std::vector<origin> origins = find_origins(network, weights, std::vector<bool>(network.size()));
+  if (device.precision == data_types::f16) narrow(network, weights, types);
+  // The user's kernels see the declared types.
   for (node_id id = 0; id < network.size(); ++id) {
-    if (has_role(network[id], ops::role::product) && origins[id] == origin::narrow) {
-      types.multiplied[id] = data_types::f16;
-    }
-  }
-  origins = find_origins(network, weights, find_multiplied(network, types.multiplied));
-  for (node_id id = 0; id < network.size(); ++id) {
-    if (origins[id] == origin::narrow) types.stored[id] = data_types::f16;
+    if (network[id].as<custom>() == nullptr) continue;
+    types.stored[id] = network[id].value.type;
+    for (const node_id input : network[id].inputs) types.stored[input] = network[input].value.type;
   }
   return types;
 }

@@ -3,8 +3,17 @@
 #include <algorithm>
 
 #include "core/errors.hpp"
+#include "ops/deconvolution.hpp"
 
 namespace clinfer::passes {
+namespace {
+
+std::optional<tensor> phases_of(const node& weights) {
+  const auto* packed = std::get_if<weights_node>(&weights.kind);
+  return packed != nullptr ? packed->phases_of : std::nullopt;
+}
+
+}  // namespace
 
 expander::value expander::add(const primitive& unbound, const std::vector<value>& all_inputs) {
   const std::size_t count = std::min(all_inputs.size(), ops::operand_limit(unbound));
@@ -16,10 +25,20 @@ expander::value expander::add(const primitive& unbound, const std::vector<value>
   std::vector<value_type> types;
   types.reserve(count);
   for (const value input : inputs) types.push_back(type_of(input));
+  const auto* spreading = std::get_if<deconvolution>(&operation);
+  const std::optional<tensor> rearranged =
+      spreading != nullptr && count > 1 ? phases_of(network_[inputs[1]]) : std::nullopt;
+  if (rearranged) types[1].shape = *rearranged;
   const value_type result = ops::infer(operation, types);
 
   if (result.shape.count() == 0) return constant(host_tensor(result.type, result.shape));
-  if (const auto values = values_of(inputs)) return constant(ops::evaluate(operation, *values));
+  if (const auto values = values_of(inputs); values && ops::has_reference(operation)) {
+    return constant(ops::evaluate(operation, *values));
+  }
+  if (rearranged) {
+    return ops::deconvolve(*spreading, *this, inputs[0], inputs[1], *rearranged,
+                           count > 2 ? std::optional(inputs[2]) : std::nullopt);
+  }
   // Formats are the compiler's to choose, and a plan is told those of its outputs.
   if (std::holds_alternative<reorder>(operation) && result == types[0]) return inputs[0];
   if (const auto defined = ops::expand(operation, *this, inputs)) {

@@ -9,7 +9,8 @@ namespace clinfer::passes {
 graph fold_constants(const graph& network) {
   return rewrite(network, [](graph& result, node current, node_id) {
     const auto is_constant = [&](node_id input) { return result[input].constant() != nullptr; };
-    if (current.operation() == nullptr || !std::ranges::all_of(current.inputs, is_constant)) {
+    if (current.operation() == nullptr || !ops::has_reference(*current.operation()) ||
+        !std::ranges::all_of(current.inputs, is_constant)) {
       return result.add(std::move(current));
     }
     std::vector<host_tensor> values;

@@ -60,6 +60,22 @@ bool is_contiguous(const view_axis& axis) {
   return axis.size == 1 || axis.stride == 1;
 }
 
+// Dense and row-major, from the start of its storage.
+bool is_plain(const view& elements) {
+  return same_elements(elements, dense_view(elements.shape(), row_major(elements.axes.size())));
+}
+
+// For the primitives that have no format to prefer.
+bool can_read(const primitive& reader, std::size_t input, const view& elements) {
+  if (std::holds_alternative<custom>(reader)) return is_plain(elements);
+  if (const auto* lookup = std::get_if<take>(&reader); lookup != nullptr && input == 0) {
+    return std::ranges::all_of(lookup->axes, [&](std::int64_t axis) {
+      return elements.axes[static_cast<std::size_t>(axis)].block == 0;
+    });
+  }
+  return ops::role_of(reader) != ops::role::standalone || !has_blocks(elements);
+}
+
 bool is_image(const primitive& reader, std::size_t input, const view& elements) {
   return input == 0 && !std::holds_alternative<gemm>(reader) &&
          elements.axes[feature_axis].size <= most_image_features;
@@ -95,8 +111,10 @@ std::optional<arrangement> format_rules::required(node_id reader, std::size_t in
                                                   const view& elements) const {
   const primitive& operation = *network_[reader].operation();
   const ops::role role = ops::role_of(operation);
-  if (role != ops::role::product && role != ops::role::head) return std::nullopt;
   const tensor shape = elements.shape();
+  if (role != ops::role::product && role != ops::role::head) {
+    return can_read(operation, input, elements) ? std::nullopt : std::optional(row_major(shape.rank()));
+  }
   const bool is_gemm = std::holds_alternative<gemm>(operation);
 
   if (parts_[reader] != attention_part::none || (is_gemm && input == 0)) {
@@ -120,10 +138,30 @@ std::optional<arrangement> format_rules::required(node_id reader, std::size_t in
   return has_blocks(elements) ? std::optional(row_major(shape.rank())) : std::nullopt;
 }
 
-bool needs_conversion(const primitive& product, std::size_t input, const operand& stored, data_types type,
-                      const target& device) {
-  return !device.is_cpu && type == data_types::f16 && stored.type != type &&
-         !is_image(product, input, stored.elements);
+std::optional<data_types> format_rules::required_type(node_id reader, std::size_t input,
+                                                      const operand& stored, data_types product_type) const {
+  const node& current = network_[reader];
+  if (current.as<custom>() != nullptr) return network_[current.inputs[input]].value.type;
+  const bool reads_halves = !device_.is_cpu && product_type == data_types::f16 &&
+                            !is_image(*current.operation(), input, stored.elements);
+  return reads_halves ? std::optional(product_type) : std::nullopt;
+}
+
+bool format_rules::can_write(node_id writer, const operand& place, data_types type) const {
+  const node& current = network_[writer];
+  if (current.role() != ops::role::standalone) return true;
+  if (current.as<custom>() != nullptr) return place.type == type && is_plain(place.elements);
+  // A scatter keeps its running totals in its result.
+  const bool would_round =
+      current.as<scatter>() != nullptr && place.type == data_types::f16 && type != place.type;
+  return !would_round && !has_blocks(place.elements);
+}
+
+bool same_elements(const view& left, const view& right) {
+  const auto same_axis = [](const view_axis& one, const view_axis& other) {
+    return one.size == 1 || one == other;
+  };
+  return left.offset == right.offset && std::ranges::equal(left.axes, right.axes, same_axis);
 }
 
 bool fits_f16(const host_tensor& values) {

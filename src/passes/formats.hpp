@@ -25,6 +25,12 @@ class format_rules {
 
   // The format to which an input of `reader` must be copied first, or nothing if it is read well as it is.
   std::optional<arrangement> required(node_id reader, std::size_t input, const view& elements) const;
+  // The type in which it must be stored, or nothing if any will do. `product_type` is what the reader
+  // multiplies in.
+  std::optional<data_types> required_type(node_id reader, std::size_t input, const operand& stored,
+                                          data_types product_type) const;
+  // Whether the kernel that ends in `writer` can store there, if `type` was chosen for its result.
+  bool can_write(node_id writer, const operand& place, data_types type) const;
 
  private:
   enum class attention_part : std::uint8_t { none, scores, weighted_sum };
@@ -34,9 +40,8 @@ class format_rules {
   std::vector<attention_part> parts_;
 };
 
-// Whether a product that multiplies in `type` should get a copy of its input in that type.
-bool needs_conversion(const primitive& product, std::size_t input, const operand& stored, data_types type,
-                      const target& device);
+// Whether two views of one shape put each element in the same place.
+bool same_elements(const view& left, const view& right);
 
 bool fits_f16(const host_tensor& values);
 

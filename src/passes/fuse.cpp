@@ -15,19 +15,18 @@ namespace {
 constexpr std::size_t most_operands = 10;
 constexpr std::size_t most_members = 64;
 
-// What a node is to a kernel.
-enum class part : std::uint8_t { none, pointwise, lookup, reduction, head };
+bool takes_epilogue(const node& which) {
+  return which.role() == ops::role::product || which.role() == ops::role::head;
+}
 
-part part_of(const node& which) {
-  if (which.operation() == nullptr) return part::none;
-  if (which.as<gather>() != nullptr) return part::lookup;
-  switch (ops::role_of(*which.operation())) {
-    case ops::role::pointwise: return part::pointwise;
-    case ops::role::reduction: return part::reduction;
-    case ops::role::product:
-    case ops::role::head: return part::head;
-    default: return part::none;
-  }
+bool needs_kernel(const node& which) {
+  return which.role() && which.role() != ops::role::view && which.role() != ops::role::concatenation;
+}
+
+// The inputs that the node's own kernel could compute.
+std::span<const node_id> inline_inputs(const node& which) {
+  if (takes_epilogue(which) || which.role() == ops::role::standalone) return {};
+  return std::span(which.inputs).subspan(which.role() == ops::role::lookup ? 1 : 0);
 }
 
 class fuser {
@@ -41,7 +40,7 @@ class fuser {
     for (node_id id = 0; id < network.size(); ++id) classify(id);
   }
 
-  bool is_free(node_id id) const { return !root_of_[id] && part_of(network_[id]) != part::none; }
+  bool is_free(node_id id) const { return !root_of_[id] && needs_kernel(network_[id]); }
 
   group grow(node_id root, bool optimize) {
     growing current{.root = root};
@@ -81,16 +80,17 @@ class fuser {
     std::optional<node_id> reduction{};  // Any other must be like it.
     std::priority_queue<node_id> candidates{};
     std::set<node_id> operands{};
+    std::size_t lookups = 0;  // Each has an operand of its own.
   };
 
   const tensor& shape_of(node_id id) const { return network_[id].value.shape; }
   const tensor& space_of(node_id reduction) const { return shape_of(network_[reduction].inputs[0]); }
 
   void classify(node_id id) {
-    const part kind = part_of(network_[id]);
-    is_epilogue_[id] = kind == part::head;
-    if (kind == part::reduction) reduction_of_[id] = id;
-    if (kind != part::pointwise) return;
+    const std::optional<ops::role> role = network_[id].role();
+    is_epilogue_[id] = takes_epilogue(network_[id]);
+    if (role == ops::role::reduction) reduction_of_[id] = id;
+    if (role != ops::role::pointwise) return;
     for (const node_id input : network_[id].inputs) {
       if (shape_of(input) != shape_of(id)) continue;
       if (!reduction_of_[id]) reduction_of_[id] = reduction_of_[input];
@@ -99,39 +99,39 @@ class fuser {
   }
 
   void join(growing& current, node_id id) {
-    const part kind = part_of(network_[id]);
+    const std::optional<ops::role> role = network_[id].role();
     root_of_[id] = current.root;
     current.result.members.push_back(id);
     current.operands.erase(id);
-    if (kind == part::head) {
-      current.result.head = id;
-      return;
-    }
-    if (kind == part::reduction) {
+    if (takes_epilogue(network_[id]) || role == ops::role::standalone) current.result.head = id;
+    if (role == ops::role::lookup) ++current.lookups;
+    if (role == ops::role::reduction) {
       const auto& axes = network_[id].as<reduce>()->axes;
       current.reduction = id;
       current.result.space = space_of(id);
       current.result.reduced_axes.assign(axes.begin(), axes.end());
     }
-    for (const node_id input : network_[id].inputs) {
-      if (current.operands.insert(input).second && kind != part::lookup) current.candidates.push(input);
+    for (const node_id input : inline_inputs(network_[id])) {
+      if (current.operands.insert(input).second) current.candidates.push(input);
     }
   }
 
   bool can_join(const growing& current, node_id id) const {
     const auto computes_inline = [&](node_id reader) {
-      const part kind = part_of(network_[reader]);
-      return root_of_[reader] == current.root && (kind == part::pointwise || kind == part::reduction);
+      return root_of_[reader] == current.root && std::ranges::count(inline_inputs(network_[reader]), id) ==
+                                                     std::ranges::count(network_[reader].inputs, id);
     };
     if (!is_free(id) || uses_.is_output(id) || !std::ranges::all_of(uses_.of(id), computes_inline))
       return false;
     if (current.result.members.size() >= most_members || !has_room(current, id)) return false;
 
     const bool fills_space = shape_of(id) == current.result.space;
-    switch (part_of(network_[id])) {
-      case part::head: return fills_space && !current.result.head && !current.reduction;
-      case part::reduction: return admits(current, id);
-      case part::lookup: return fills_space;
+    switch (*network_[id].role()) {
+      case ops::role::standalone: return false;
+      case ops::role::product:
+      case ops::role::head: return fills_space && !current.result.head && !current.reduction;
+      case ops::role::reduction: return admits(current, id);
+      case ops::role::lookup: return fills_space;
       default:
         // A reduction may read its input several times, whereas an epilogue is free.
         if (current.reduction && is_epilogue_[id]) return false;
@@ -143,10 +143,10 @@ class fuser {
     const auto is_tensor = [&](node_id operand) {
       return network_[operand].constant() == nullptr || shape_of(operand).count() != 1;
     };
-    if (part_of(network_[id]) == part::head) return true;
+    if (takes_epilogue(network_[id])) return true;
     const auto count = std::ranges::count_if(current.operands, is_tensor) - 1 +
                        std::ranges::count_if(network_[id].inputs, is_tensor);
-    return static_cast<std::size_t>(count) <= most_operands;
+    return static_cast<std::size_t>(count) + current.lookups <= most_operands;
   }
 
   // Whether the group's kernel can run this reduction, and spread its result over the group's space.

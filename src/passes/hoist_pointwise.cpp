@@ -9,10 +9,6 @@
 namespace clinfer::passes {
 namespace {
 
-bool has_role(const node& which, ops::role role) {
-  return which.operation() != nullptr && ops::role_of(*which.operation()) == role;
-}
-
 bool is_invertible(const node& which) {
   return which.as<reshape>() != nullptr || which.as<permute>() != nullptr;
 }
@@ -23,13 +19,13 @@ std::vector<std::optional<int>> distances_to_epilogues(const graph& network, con
   std::vector<std::optional<int>> distances(network.size());
   for (node_id id = 0; id < network.size(); ++id) {
     const node& current = network[id];
-    const bool is_pointwise = has_role(current, ops::role::pointwise);
-    if (has_role(current, ops::role::product)) distances[id] = 0;
+    const bool is_pointwise = current.role() == ops::role::pointwise;
+    if (current.role() == ops::role::product) distances[id] = 0;
     if (!is_pointwise && !is_invertible(current)) continue;
     for (const node_id input : current.inputs) {
       if (!distances[input] || *distances[input] >= longest_view_chain || uses.is_output(input)) continue;
       const bool feeds_only_pointwise = std::ranges::all_of(
-          uses.of(input), [&](node_id reader) { return has_role(network[reader], ops::role::pointwise); });
+          uses.of(input), [&](node_id reader) { return network[reader].role() == ops::role::pointwise; });
       if (is_pointwise && feeds_only_pointwise && network[input].value.shape == current.value.shape) {
         distances[id] = std::max(distances[id], distances[input]);
       } else if (!is_pointwise && uses.has_one(input)) {
@@ -93,7 +89,7 @@ graph hoist_pointwise(const graph& network) {
   const readers uses(network);
   const std::vector<std::optional<int>> distances = distances_to_epilogues(network, uses);
   return rewrite(network, [&](graph& result, node current, node_id id) {
-    if (distances[id].value_or(0) == 0 || !has_role(current, ops::role::pointwise)) {
+    if (distances[id].value_or(0) == 0 || current.role() != ops::role::pointwise) {
       return result.add(std::move(current));
     }
     const std::vector<node_id>& inputs = network[id].inputs;

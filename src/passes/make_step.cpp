@@ -24,8 +24,8 @@ class step_writer {
 
   void add_member(node_id id) {
     const node& member = network_[id];
-    if (const auto* operation = member.as<gather>()) {
-      terms_[id] = add_gather(id, *operation);
+    if (const auto* operation = member.as<take>()) {
+      terms_[id] = add_lookup(id, *operation);
       return;
     }
     term computed{.kind = term::head_result{}, .type = member.value.type};
@@ -67,19 +67,15 @@ class step_writer {
                add({.kind = term::read{add_operand(find_(reader, input))}, .type = source.value.type});
   }
 
-  // The result's axes are the data's, with those of the indices in place of the one that they index.
-  std::size_t add_gather(node_id id, const gather& operation) {
+  std::size_t add_lookup(node_id id, const take& operation) {
     operand data = find_(id, 0);
-    operand indices = find_(id, 1);
-    std::vector<view_axis>& axes = data.elements.axes;
-    const auto place = axes.begin() + operation.axis;
-    const view_axis indexed = *place;
-    const std::size_t index_rank = indices.elements.axes.size();
-    indices.elements.axes.resize(index_rank + static_cast<std::size_t>(axes.end() - place) - 1);
-    axes.insert(axes.erase(place), index_rank, view_axis{});
-
-    const std::size_t index = add({.kind = term::read{add_operand(indices)}, .type = indices.type});
-    return add({term::lookup{add_operand(data), {indexed}}, {index}, network_[id].value.type});
+    std::vector<view_axis> indexed;
+    std::vector<std::size_t> indices;
+    for (const std::int64_t axis : operation.axes) {
+      indexed.push_back(std::exchange(data.elements.axes[static_cast<std::size_t>(axis)], {}));
+      indices.push_back(term_of(id, indexed.size()));
+    }
+    return add({term::lookup{add_operand(data), indexed}, indices, network_[id].value.type});
   }
 
   const graph& network_;

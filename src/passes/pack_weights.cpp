@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "core/utility.hpp"
+#include "ops/deconvolution.hpp"
+#include "passes/expander.hpp"
 #include "passes/formats.hpp"
 #include "passes/passes.hpp"
 
@@ -11,7 +13,8 @@ namespace {
 
 bool is_packable(const node& product, const host_tensor& weights) {
   if (!data_type_traits::is_floating_point(weights.type()) || weights.count() == 0) return false;
-  if (product.as<convolution>() != nullptr) return weights.shape().rank() >= 3;
+  if (product.as<convolution>() != nullptr || product.as<deconvolution>() != nullptr)
+    return weights.shape().rank() >= 3;
   return product.as<gemm>() != nullptr && weights.shape().rank() >= 2;
 }
 
@@ -44,7 +47,8 @@ std::int64_t align_outputs(view& elements, std::size_t output_axis, std::int64_t
 std::size_t pack(const node& product, const host_tensor& weights, const arrangement& order,
                  const target& device, const weights_sink& keep) {
   const bool is_narrow = device.precision == data_types::f16 && fits_f16(weights);
-  packed_weights packed{is_narrow ? data_types::f16 : data_types::f32, dense_view(weights.shape(), order)};
+  packed_weights packed{is_narrow ? data_types::f16 : data_types::f32, dense_view(weights.shape(), order),
+                        true};
   std::int64_t size = dense_size(weights.shape(), order);
   if (!device.is_cpu) {
     const auto* matrix = product.as<gemm>();
@@ -59,6 +63,20 @@ std::size_t pack(const node& product, const host_tensor& weights, const arrangem
   return keep(packed, buffer.bytes());
 }
 
+node pack_phases(const deconvolution& operation, const node& source, const target& device,
+                 const weights_sink& keep) {
+  graph scratch;
+  expander builder(scratch, {});
+  const host_tensor phases =
+      builder.known(ops::phase_weights(operation, builder, builder.constant(*source.constant()))).value();
+  const node product{convolution{.groups = operation.groups}};
+  const arrangement order = weights_format(*product.operation(), phases.shape(), device);
+  return {weights_node{pack(product, phases, order, device, keep), source.value.shape},
+          {},
+          source.labels,
+          phases.description()};
+}
+
 }  // namespace
 
 graph pack_weights(const graph& network, const target& device, const weights_sink& keep) {
@@ -70,6 +88,10 @@ graph pack_weights(const graph& network, const target& device, const weights_sin
     if (current.as<fully_connected>() != nullptr) restate_as_gemm(result, current);
     const node source = result[current.inputs[1]];
     if (source.constant() == nullptr || !is_packable(current, *source.constant())) {
+      return result.add(std::move(current));
+    }
+    if (const auto* operation = current.as<deconvolution>()) {
+      current.inputs[1] = result.add(pack_phases(*operation, source, device, keep));
       return result.add(std::move(current));
     }
     const arrangement order = weights_format(*current.operation(), source.value.shape, device);

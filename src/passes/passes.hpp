@@ -24,12 +24,18 @@ graph fold_scales(const graph& network);
 graph merge_products(const graph& network);
 // Replaces the constant weights of products by weights nodes.
 graph pack_weights(const graph& network, const target& device, const weights_sink& keep);
+// Replaces the large constants that are only looked up by weights nodes in f16.
+graph pack_tables(const graph& network, const weights_sink& keep);
 
 // For a plan.
 
 // Gives every node its type and shape, folds what the shapes decide, and leaves only core primitives.
 graph specialise(const graph& network, std::span<const plan_input> inputs);
+// Ends each output that has a saver in a node that combines it with what its memory holds.
+graph add_savers(graph network, std::span<const plan_output> outputs);
 
+// Makes concat(a, b, c) of concat(a, b) and c, so that growing prefixes share one buffer.
+graph nest_concatenations(const graph& network);
 // Joins reshapes, also across a permute: the shape between them may need a copy that the last does not.
 graph simplify_views(const graph& network);
 // Moves scalar factors from a gemm's operands to its result, where they cost no kernel.

@@ -40,6 +40,7 @@ graph compile_program(graph network, const target& device, const weights_sink& k
     run(network, merge_products);
   }
   run(network, [&](const graph& source) { return pack_weights(source, device, keep); });
+  if (device.precision == data_types::f16) network = pack_tables(network, keep);
   return own_constants(std::move(network));
 }
 
@@ -63,9 +64,10 @@ void check_shapes(const graph& program, std::span<const plan_input> inputs) {
 }
 
 compiled_plan compile_plan(const graph& program, const plan_request& request) {
-  graph network = drop_dead_nodes(specialise(program, request.inputs));
+  graph network = drop_dead_nodes(add_savers(specialise(program, request.inputs), request.outputs));
   if (request.device.optimize) {
     run(network, merge_equal_nodes);
+    run(network, nest_concatenations);
     run(network, simplify_views);
     run(network, sink_factors);
     run(network, hoist_pointwise);

@@ -25,6 +25,7 @@ struct target {
 struct packed_weights {
   data_types type;
   view elements;
+  bool has_zero_tail = false;  // As in `operand`.
 };
 
 // Takes the bytes of some weights, and returns their index.
@@ -48,6 +49,7 @@ struct plan_output {
   primitive_id id;
   clinfer::format format{};
   padding margins{};
+  std::optional<eltwise_mode> saver{};  // Combines what its memory holds with the result.
 
   bool operator==(const plan_output&) const = default;
 };

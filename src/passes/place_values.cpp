@@ -26,11 +26,7 @@ std::optional<view> invert_view(const node& current, const view& elements, const
 }
 
 bool is_same_place(const operand& left, const operand& right) {
-  const auto same_axis = [](const view_axis& one, const view_axis& other) {
-    return one.size == 1 || one == other;
-  };
-  return left.slot == right.slot && left.elements.offset == right.elements.offset &&
-         std::ranges::equal(left.elements.axes, right.elements.axes, same_axis);
+  return left.slot == right.slot && same_elements(left.elements, right.elements);
 }
 
 class placer {
@@ -50,16 +46,16 @@ class placer {
   }
 
   schedule run() {
-    std::vector<operand> outputs;
     for (std::size_t index = 0; index < network_.outputs.size(); ++index) {
-      outputs.push_back(add_output(index));
-      offer(network_.outputs[index], outputs.back(), true);
+      outputs_.push_back(add_output(index));
+      offer(network_.outputs[index], outputs_.back(), true);
     }
     for (node_id id = network_.size(); id-- > 0;) offer_to_inputs(id);
     for (node_id id = 0; id < network_.size(); ++id) compute(id);
-    for (std::size_t index = 0; index < outputs.size(); ++index) {
-      deliver(network_.outputs[index], outputs[index], {request_.outputs[index].id});
+    for (std::size_t index = 0; index < outputs_.size(); ++index) {
+      deliver(network_.outputs[index], outputs_[index], {request_.outputs[index].id});
     }
+    release_unread_constants();
     return std::move(work_);
   }
 
@@ -67,6 +63,17 @@ class placer {
   std::size_t add_storage(storage added) {
     work_.storages.push_back(std::move(added));
     return work_.storages.size() - 1;
+  }
+
+  // Those that every reader has a copy of.
+  void release_unread_constants() {
+    std::vector<bool> is_used(work_.storages.size());
+    for (const step& each : work_.steps) {
+      for (const operand* tensor : each.tensors()) is_used[tensor->slot] = true;
+    }
+    for (std::size_t slot = 0; slot < is_used.size(); ++slot) {
+      if (!is_used[slot] && work_.storages[slot].values) work_.storages[slot] = {storage::owner::arena};
+    }
   }
 
   operand allocate(data_types type, const tensor& shape, const arrangement& order) {
@@ -80,7 +87,8 @@ class placer {
     const layout description = layout_of(request_.outputs[index], network_[network_.outputs[index]].value);
     const operand output{add_storage({storage::owner::output, index}), description.data_type,
                          view_of(description)};
-    if (description.get_linear_size() != description.count()) {
+    // The fill covers the elements too, which a saver needs.
+    if (description.get_linear_size() != description.count() && !request_.outputs[index].saver) {
       step fill;
       fill.labels = {request_.outputs[index].id};
       fill.space = {description.get_linear_size()};
@@ -135,10 +143,12 @@ class placer {
     if (const auto* input = std::get_if<input_node>(&leaf.kind)) {
       const layout& given = request_.inputs[input->index].description;
       places_[id] = {add_storage({storage::owner::input, input->index}), given.data_type, view_of(given)};
+    } else if (const auto* destination = std::get_if<destination_node>(&leaf.kind)) {
+      places_[id] = outputs_[destination->index];
     } else if (const auto* weights = std::get_if<weights_node>(&leaf.kind)) {
       const packed_weights& packed = request_.weights[weights->index];
       places_[id] = {add_storage({storage::owner::weights, weights->index}), packed.type, packed.elements,
-                     true};
+                     packed.has_zero_tail};
     } else {
       const tensor& shape = leaf.value.shape;
       places_[id] = {add_storage({.kind = storage::owner::constant, .values = *leaf.constant()}),
@@ -150,19 +160,29 @@ class placer {
   void compute(node_id id) {
     const node& current = network_[id];
     if (groups_[id]) {
-      if (!places_[id]) places_[id] = allocate(id);
-      const auto find = [&](node_id reader, std::size_t input) { return input_of(reader, input); };
-      step made = make_step(network_, *groups_[id], find, *places_[id]);
-      if (groups_[id]->head) made.product_type = types_.multiplied[*groups_[id]->head];
-      work_.steps.push_back(std::move(made));
+      compute_group(id);
     } else if (current.as<concatenation>() != nullptr) {
       const std::vector<operand> parts = parts_of(id);
       for (std::size_t input = 0; input < parts.size(); ++input) {
         deliver(current.inputs[input], parts[input], current.labels);
       }
-    } else if (current.operation() != nullptr && ops::role_of(*current.operation()) == ops::role::view) {
+    } else if (current.role() == ops::role::view) {
       if (!is_alias_[id]) compute_view(id);
     }
+  }
+
+  void compute_group(node_id id) {
+    const node& root = network_[id];
+    if (!places_[id]) places_[id] = allocate(id);
+    const bool is_direct = rules_.can_write(id, *places_[id], types_.stored[id]);
+    const tensor& shape = root.value.shape;
+    const operand result =
+        is_direct ? *places_[id] : allocate(types_.stored[id], shape, row_major(shape.rank()));
+    const auto find = [&](node_id reader, std::size_t input) { return input_of(reader, input); };
+    step made = make_step(network_, *groups_[id], find, result);
+    if (groups_[id]->head) made.product_type = types_.multiplied[*groups_[id]->head];
+    work_.steps.push_back(std::move(made));
+    if (!is_direct) work_.steps.push_back(copy_step(result, *places_[id], root.labels));
   }
 
   void compute_view(node_id id) {
@@ -190,16 +210,15 @@ class placer {
   operand input_of(node_id reader, std::size_t input) {
     const node_id id = network_[reader].inputs[input];
     const operand stored = place_of(id);
-    const primitive& operation = *network_[reader].operation();
-    const bool converts =
-        needs_conversion(operation, input, stored, types_.multiplied[reader], request_.device);
+    const data_types type =
+        rules_.required_type(reader, input, stored, types_.multiplied[reader]).value_or(stored.type);
     std::optional<arrangement> order = rules_.required(reader, input, stored.elements);
-    if (!order && !converts) return stored;
+    if (!order && type == stored.type) return stored;
     if (!order) order = arrangement_of(stored.elements);
-    return copy_of(id, converts ? types_.multiplied[reader] : stored.type, *order, network_[reader].labels);
+    return copy_of(id, type, *order, network_[reader].labels);
   }
 
-  // Readers that need the same copy share it.
+  // Readers that need the same copy share it. That of a constant is made here and now.
   operand copy_of(node_id id, data_types type, const arrangement& order,
                   const std::vector<std::string>& labels) {
     const tensor& shape = network_[id].value.shape;
@@ -207,6 +226,12 @@ class placer {
     std::vector<operand>& known = copies_[id];
     for (const operand& copy : known) {
       if (copy.type == type && copy.elements == wanted) return copy;
+    }
+    if (const host_tensor* values = network_[id].constant()) {
+      const host_tensor buffer(type, {dense_size(shape, order)});
+      write_view(buffer.bytes().data(), wanted, values->converted(type));
+      known.push_back({add_storage({.kind = storage::owner::constant, .values = buffer}), type, wanted});
+      return known.back();
     }
     known.push_back(allocate(type, shape, order));
     work_.steps.push_back(copy_step(place_of(id), known.back(), labels));
@@ -221,6 +246,7 @@ class placer {
   format_rules rules_;
   std::vector<arrangement> formats_;
   std::vector<std::optional<operand>> places_;
+  std::vector<operand> outputs_;
   std::vector<bool> is_alias_;  // A view whose input is computed straight into the view's place.
   std::map<node_id, std::vector<operand>> copies_;
   schedule work_;

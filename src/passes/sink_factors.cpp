@@ -41,7 +41,7 @@ node_id without_factors(graph& result, node_id id, const graph& source, const re
     factor = joined;
     return input_without_factors(1 - *place);
   }
-  if (ops::role_of(*current.operation()) != ops::role::view) return id;
+  if (current.role() != ops::role::view) return id;
   const node_id input = input_without_factors(0);
   return input == current.inputs[0] ? id : result.add({current.kind, {input}, current.labels, current.value});
 }

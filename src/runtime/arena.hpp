@@ -6,6 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "core/launch.hpp"
+
 namespace clinfer {
 
 // Memory that is needed from step `first` through step `last`.
@@ -20,8 +22,8 @@ struct arena_plan {
   std::int64_t bytes = 0;
 };
 
-// Kernels count on this alignment for their vectors.
-inline constexpr std::int64_t arena_alignment = 256;
+// Kernels count on this alignment for their vectors, and the user's for their pointers.
+inline constexpr std::int64_t arena_alignment = pointer_alignment;
 
 // Blocks whose lifetimes do not meet may share memory.
 arena_plan plan_arena(std::span<const arena_block> blocks);

@@ -63,6 +63,7 @@ plan_key present_key(const network_state& state) {
     if (const std::optional<memory>& destination = state.outputs[index].destination) {
       key.outputs[index].format = destination->get_layout().format;
       key.outputs[index].margins = destination->get_layout().data_padding;
+      key.outputs[index].saver = state.outputs[index].saver;
     }
   }
   return key;
@@ -113,6 +114,17 @@ void adopt_plan(network_state& state, plan_key key) {
   state.recording = state.queue->record(state.present->commands);
 }
 
+std::optional<eltwise_mode> mode_of(saver how) {
+  switch (how) {
+    case saver::assign: return std::nullopt;
+    case saver::plus: return eltwise_mode::sum;
+    case saver::minus: return eltwise_mode::sub;
+    case saver::mul: return eltwise_mode::prod;
+    case saver::div: return eltwise_mode::div;
+  }
+  fail("there is no saver with the number {}", static_cast<int>(how));
+}
+
 memory next_result(network_state::output& output, const engine& device, const layout& description) {
   // Enough for a caller who reads one result while the next is computed.
   constexpr std::size_t most_spares = 3;
@@ -157,12 +169,12 @@ void network::set_input_data(const primitive_id& id, const memory& data) {
   state_->queue->write(*buffer_of(*input.data), 0, {bytes.data(), bytes.size()});
 }
 
-void network::set_output_memory(const primitive_id& id, const memory& destination) {
+void network::set_output_memory(const primitive_id& id, const memory& destination, saver how) {
   const program_state& owner = *access::state(state_->compiled);
   const std::size_t index = owner.output_index(id);
   require(destination.is_allocated_by(owner.device),
           "the memory for output \"{}\" is not of this network's engine", id);
-  state_->outputs[index] = {destination, {}};
+  state_->outputs[index] = {destination, {}, mode_of(how)};
   state_->may_need_planning = true;
 }
 

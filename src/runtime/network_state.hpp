@@ -23,6 +23,7 @@ struct network_state {
   struct output {
     std::optional<memory> destination;  // The user's.
     std::vector<memory> spares;         // The network's own; those that the user holds are left alone.
+    std::optional<eltwise_mode> saver{};
   };
 
   program compiled;

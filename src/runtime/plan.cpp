@@ -11,16 +11,9 @@
 namespace clinfer {
 namespace {
 
-std::vector<const operand*> tensors_of(const step& work) {
-  std::vector<const operand*> tensors{&work.result};
-  for (const operand& each : work.head_inputs) tensors.push_back(&each);
-  for (const operand& each : work.operands) tensors.push_back(&each);
-  return tensors;
-}
-
 double bytes_moved(const step& work) {
   double bytes = 0;
-  for (const operand* tensor : tensors_of(work)) {
+  for (const operand* tensor : work.tensors()) {
     bytes += static_cast<double>(distinct_elements(tensor->elements)) *
              static_cast<double>(data_type_traits::size_of(tensor->type));
   }
@@ -28,7 +21,7 @@ double bytes_moved(const step& work) {
 }
 
 step_info describe(const step& work, std::string kernel) {
-  const bool multiplies = work.head && !std::holds_alternative<pooling>(*work.head);
+  const bool multiplies = work.head && ops::role_of(*work.head) == ops::role::product;
   return {.kernel = std::move(kernel),
           .nodes = work.labels,
           .format = name_of(arrangement_of(work.result.elements)),
@@ -59,8 +52,23 @@ void lower_steps(const schedule& work, const kernels::selector& choices, plan& r
   }
 }
 
+// Before the library's own kernels, so that a failure is known to be the user's.
+void build_custom_kernels(detail::engine_state& device, const plan& result) {
+  for (std::size_t index = 0; index < result.launches.size(); ++index) {
+    const auto* work = std::get_if<kernel_launch>(&result.launches[index]);
+    if (work == nullptr || !work->users_range) continue;
+    const kernel_source* const source = &work->source;
+    try {
+      device.build({&source, 1});
+    } catch (const device_error& failure) {
+      fail("custom \"{}\": {}", result.info.steps[index].nodes.at(0), failure.what());
+    }
+  }
+}
+
 // If a kernel's registers leave no room for its work-group, gives the size that they do allow.
 std::optional<int> build_kernels(detail::engine_state& device, plan& result) {
+  build_custom_kernels(device, result);
   std::vector<const kernel_source*> sources;
   for (const launch& each : result.launches) {
     if (const auto* work = std::get_if<kernel_launch>(&each)) sources.push_back(&work->source);
@@ -81,7 +89,7 @@ std::optional<int> build_kernels(detail::engine_state& device, plan& result) {
 void place_in_arena(const schedule& work, std::int64_t guard_bytes, plan& result) {
   std::vector<arena_block> blocks(work.storages.size(), {0, work.steps.size(), 0});
   for (std::size_t index = 0; index < work.steps.size(); ++index) {
-    for (const operand* tensor : tensors_of(work.steps[index])) {
+    for (const operand* tensor : work.steps[index].tensors()) {
       arena_block& block = blocks[tensor->slot];
       block = {work.storages[tensor->slot].bytes, std::min(block.first, index), index};
     }

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "core/errors.hpp"
+#include "device/disk_cache.hpp"
 #include "runtime/program_state.hpp"
 #include "runtime/self_check.hpp"
 
@@ -149,16 +150,11 @@ std::shared_ptr<const plan> detail::program_state::plan_for(const plan_key& key)
 }
 
 std::shared_ptr<backend::buffer> detail::program_state::upload_constant(const host_tensor& values) {
+  const std::span<const std::byte> bytes = values.bytes();
+  const std::string digest = digest_of({{reinterpret_cast<const char*>(bytes.data()), bytes.size()}});
   const std::scoped_lock lock(constants_mutex_);
-  const std::byte* address = values.bytes().data();
-  if (const auto found = constants_.find(address); found != constants_.end()) {
-    if (auto known = found->second.lock()) return known;
-  }
-  // The buffer keeps the elements alive, so that no other constant can take their address.
-  const auto pair = std::make_shared<std::pair<host_tensor, std::shared_ptr<backend::buffer>>>(
-      values, access::state(device)->upload(values.bytes()));
-  std::shared_ptr<backend::buffer> buffer(pair, pair->second.get());
-  constants_[address] = buffer;
+  std::shared_ptr<backend::buffer> buffer = constants_[digest].lock();
+  if (!buffer) constants_[digest] = buffer = access::state(device)->upload(bytes);
   return buffer;
 }
 

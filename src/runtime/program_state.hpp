@@ -55,14 +55,14 @@ struct detail::program_state {
   std::size_t output_index(const primitive_id& id) const;
 
   std::shared_ptr<const plan> plan_for(const plan_key& key);
-  // Plans that use the same constant share its buffer.
+  // Plans share the buffer of equal constants, even those that each has folded for itself.
   std::shared_ptr<backend::buffer> upload_constant(const host_tensor& values);
 
  private:
   std::mutex plans_mutex_;
   std::list<std::pair<plan_key, std::shared_ptr<const plan>>> plans_;  // The most recently used first.
   std::mutex constants_mutex_;
-  std::map<const std::byte*, std::weak_ptr<backend::buffer>> constants_;
+  std::map<std::string, std::weak_ptr<backend::buffer>> constants_;  // By the digest of their bytes.
 };
 
 // The layout that an input is declared with, unless a dimension is symbolic.

@@ -73,8 +73,8 @@ class opencl_event final : public event {
 struct kernel_step {
   owned<cl_kernel> object;
   std::string entry;
-  std::array<std::size_t, 3> global_size;
-  std::array<std::size_t, 3> local_size;
+  std::vector<std::size_t> global_size;
+  std::vector<std::size_t> local_size;  // Empty if the driver chooses.
 };
 
 // `std::monostate` is a launch without work, which OpenCL 1.2 would refuse.
@@ -87,10 +87,19 @@ struct slot_use {
   std::int64_t byte_offset;
 };
 
+// The parameter that takes a plain pointer. OpenCL has one only to a buffer, so the range becomes one.
+struct pointer_use {
+  cl_kernel object;
+  cl_uint index;
+  plain_pointer range;
+  owned<cl_mem> part{};
+};
+
 // A slot, and the binding that its uses hold now.
 struct slot_state {
   std::size_t number = 0;
   std::vector<slot_use> uses{};
+  std::vector<pointer_use> pointers{};
   std::uint64_t serial = 0;
   std::int64_t byte_offset = 0;
 };
@@ -161,19 +170,25 @@ class opencl_recording final : public recording {
                               state_of(place.slot).uses.push_back({object.get(), index, place.byte_offset});
                               index += 2;
                             },
+                            [&](const plain_pointer& range) {
+                              state_of(range.start.slot).pointers.push_back({object.get(), index++, range});
+                            },
                             [&](auto scalar) { set_argument(object.get(), index++, scalar); }},
                  argument);
     }
     const auto parameters = query<cl_uint>(clGetKernelInfo, object.get(), CL_KERNEL_NUM_ARGS);
+    require(!work.users_range || index == parameters,
+            "the custom kernel {} has {} parameters, but should have {}: its inputs and its result",
+            work.source.entry, parameters, index);
     require<internal_error>(index == parameters, "the kernel {} has {} parameters, but its launch sets {}",
                             work.source.entry, parameters, index);
 
-    const auto size = [](std::int64_t value) { return static_cast<std::size_t>(value); };
-    return kernel_step{
-        .object = std::move(object),
-        .entry = work.source.entry,
-        .global_size = {size(work.groups[0] * work.group_size), size(work.groups[1]), size(work.groups[2])},
-        .local_size = {size(work.group_size), 1, 1}};
+    const auto [global, local] = work.users_range.value_or(work_range{
+        {work.groups[0] * work.group_size, work.groups[1], work.groups[2]}, {work.group_size, 1, 1}});
+    return kernel_step{.object = std::move(object),
+                       .entry = work.source.entry,
+                       .global_size = {global.begin(), global.end()},
+                       .local_size = {local.begin(), local.end()}};
   }
 
   step prepare(const library_product& work) const {
@@ -203,6 +218,13 @@ class opencl_recording final : public recording {
       set_argument(use.object, use.index, storage.handle());
       set_argument(use.object, use.index + 1, cl_long{byte_offset + use.byte_offset});
     }
+    for (pointer_use& use : slot.pointers) {
+      const cl_buffer_region region{static_cast<std::size_t>(byte_offset + use.range.start.byte_offset),
+                                    static_cast<std::size_t>(use.range.bytes)};
+      use.part = create("point into a buffer", clCreateSubBuffer, storage.handle(), 0,
+                        CL_BUFFER_CREATE_TYPE_REGION, &region);
+      set_argument(use.object, use.index, use.part.get());
+    }
     slot.serial = storage.serial();
     slot.byte_offset = byte_offset;
   }
@@ -220,12 +242,13 @@ class opencl_recording final : public recording {
     step_events events;
     if (const auto* work = std::get_if<kernel_step>(&next)) {
       cl_event done = nullptr;
-      const cl_int status =
-          clEnqueueNDRangeKernel(queue, work->object.get(), 3, nullptr, work->global_size.data(),
-                                 work->local_size.data(), 0, nullptr, needs_event ? &done : nullptr);
+      const std::size_t* const local = work->local_size.empty() ? nullptr : work->local_size.data();
+      const cl_int status = clEnqueueNDRangeKernel(
+          queue, work->object.get(), static_cast<cl_uint>(work->global_size.size()), nullptr,
+          work->global_size.data(), local, 0, nullptr, needs_event ? &done : nullptr);
       if (status != CL_SUCCESS) {
-        fail_to(fmt::format("launch the kernel {} in groups of {}", work->entry, work->local_size[0]),
-                status);
+        const std::string groups = local != nullptr ? fmt::format(" in groups of {}", *local) : "";
+        fail_to(fmt::format("launch the kernel {}{}", work->entry, groups), status);
       }
       events.done.reset(done);
       return events;

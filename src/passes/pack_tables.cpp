@@ -1,0 +1,42 @@
+#include <algorithm>
+#include <utility>
+
+#include "passes/formats.hpp"
+#include "passes/passes.hpp"
+
+namespace clinfer::passes {
+namespace {
+
+// A small table saves nothing, and narrow rows are more often coordinates than features.
+bool is_worth_packing(const host_tensor& table) {
+  constexpr std::int64_t fewest_elements = 1 << 16;
+  constexpr std::int64_t narrowest_row = 32;
+  const tensor& shape = table.shape();
+  return table.type() == data_types::f32 && table.count() >= fewest_elements && shape.rank() >= 2 &&
+         shape[shape.rank() - 1] >= narrowest_row;
+}
+
+bool only_looks_up(const node& reader, node_id table) {
+  const bool is_embedding = reader.as<embedding>() != nullptr;
+  const bool is_lookup = is_embedding || reader.as<gather>() != nullptr || reader.as<take>() != nullptr;
+  return is_lookup && reader.inputs.size() >= 2 && reader.inputs[is_embedding ? 1 : 0] == table;
+}
+
+}  // namespace
+
+graph pack_tables(const graph& network, const weights_sink& keep) {
+  const readers uses(network);
+  return rewrite(network, [&](graph& result, node current, node_id id) {
+    const host_tensor* table = current.constant();
+    const auto looks_up = [&](node_id reader) { return only_looks_up(network[reader], id); };
+    if (table != nullptr && is_worth_packing(*table) && !uses.is_output(id) &&
+        std::ranges::all_of(uses.of(id), looks_up) && fits_f16(*table)) {
+      const host_tensor halves = table->converted(data_types::f16);
+      const view elements = dense_view(halves.shape(), row_major(halves.shape().rank()));
+      current.kind = weights_node{keep({halves.type(), elements}, halves.bytes())};
+    }
+    return result.add(std::move(current));
+  });
+}
+
+}  // namespace clinfer::passes
