@@ -36,9 +36,9 @@ using primitive =
                  gated_activation, gated_activation_grad, select, scale, reorder, reduce, arg_reduce, top_k,
                  cumulative_sum, softmax, batch_norm, layer_norm, rms_norm, group_norm, mvn, normalize, lrn,
                  reshape, squeeze, unsqueeze, permute, crop, split, concatenation, broadcast, tile, border,
-                 depth_to_space, space_to_depth, triangle, shape_of, take, gather, gather_elements, gather_nd,
-                 embedding, scatter, scatter_nd, range, random_tensor, one_hot, resample, grid_sample,
-                 roi_pooling, roi_align, recurrent, box_suppression, non_max_suppression, prior_box,
-                 detection_output, proposal, custom>;
+                 depth_to_space, space_to_depth, triangle, branch, shape_of, take, gather, gather_elements,
+                 gather_nd, embedding, scatter, scatter_nd, range, random_tensor, one_hot, resample,
+                 grid_sample, roi_pooling, roi_align, recurrent, box_suppression, non_max_suppression,
+                 prior_box, detection_output, proposal, custom>;
 
 }  // namespace clinfer

@@ -294,6 +294,11 @@ void bind(triangle& operation, tensors inputs);
 value expand(const triangle& operation, composer& graph, values inputs);
 
 template <>
+inline constexpr signature signature_of<branch>{"branch", 2, 2};
+void bind(branch& operation, tensors inputs);
+value expand(const branch& operation, composer& graph, values inputs);
+
+template <>
 inline constexpr signature signature_of<shape_of>{"shape_of", 1, 1};
 value_type infer(const shape_of& operation, types inputs);
 host_tensor evaluate(const shape_of& operation, tensors inputs, const value_type& result);

@@ -261,6 +261,18 @@ value expand(const triangle& operation, composer& graph, values inputs) {
   return where(operation.upper ? diagonals >= operation.diagonal : diagonals <= operation.diagonal, data, 0);
 }
 
+// branch
+
+void bind(branch& operation, tensors inputs) {
+  double condition = operation.condition ? 1 : 0;
+  bind_attributes(inputs, {{"condition", &condition}});
+  operation.condition = condition != 0;
+}
+
+value expand(const branch& operation, composer& /*graph*/, values inputs) {
+  return inputs[operation.condition ? 0 : 1];
+}
+
 // shape_of
 
 value_type infer(const shape_of& /*operation*/, types inputs) {

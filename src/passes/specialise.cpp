@@ -1,15 +1,75 @@
+#include <algorithm>
+#include <exception>
+#include <map>
 #include <utility>
 
+#include "core/errors.hpp"
 #include "passes/expander.hpp"
 #include "passes/passes.hpp"
 
 namespace clinfer::passes {
+namespace {
+
+// A node that fails may lie in a branch that is not taken. So its error waits, and passes from reader to
+// reader until a branch drops it or an output needs it.
+class deferred_errors {
+ public:
+  node_id add(graph& network, node current) {
+    try {
+      drop_other_branch(network, current);
+      if (const auto failed = first_failed(current.inputs)) return *failed;
+      return expander(network, current.labels).add(*current.operation(), current.inputs);
+    } catch (const invalid_input&) {
+      return defer(network, current);
+    } catch (const unsupported&) {
+      return defer(network, current);
+    }
+  }
+
+  void throw_if_needed(const graph& network) const {
+    if (const auto failed = first_failed(network.outputs)) std::rethrow_exception(errors_.at(*failed));
+  }
+
+ private:
+  std::optional<node_id> first_failed(std::span<const node_id> ids) const {
+    for (const auto& [id, problem] : errors_) {
+      if (std::ranges::find(ids, id) != ids.end()) return id;
+    }
+    return std::nullopt;
+  }
+
+  void drop_other_branch(const graph& network, node& current) const {
+    if (current.as<branch>() == nullptr || current.inputs.size() < 2) return;
+    std::vector<host_tensor> condition;
+    for (const node_id input : std::span(current.inputs).subspan(2)) {
+      if (errors_.contains(input) || network[input].constant() == nullptr) {
+        current.inputs[0] = current.inputs[1] = input;  // The fault is the condition's.
+        return;
+      }
+      condition.push_back(*network[input].constant());
+    }
+    const bool holds = std::get<branch>(ops::bind(*current.operation(), condition)).condition;
+    current.inputs[holds ? 1 : 0] = current.inputs[holds ? 0 : 1];
+  }
+
+  // Call it inside a handler. It returns a stand-in for the node.
+  node_id defer(graph& network, const node& failed) try {
+    rethrow_in(failed.description());
+  } catch (const error&) {
+    const node_id stand_in = network.add_constant(host_tensor(data_types::f32, {}));
+    errors_[stand_in] = std::current_exception();
+    return stand_in;
+  }
+
+  std::map<node_id, std::exception_ptr> errors_;
+};
+
+}  // namespace
 
 graph specialise(const graph& network, std::span<const plan_input> inputs) {
-  return rewrite(network, [&](graph& result, node current, node_id) {
-    if (const primitive* operation = current.operation()) {
-      return expander(result, std::move(current.labels)).add(*operation, current.inputs);
-    }
+  deferred_errors errors;
+  graph specialised = rewrite(network, [&](graph& result, node current, node_id) {
+    if (current.operation() != nullptr) return errors.add(result, std::move(current));
     if (const auto* input = std::get_if<input_node>(&current.kind)) {
       const plan_input& given = inputs[input->index];
       if (given.values) return result.add_constant(*given.values, std::move(current.labels));
@@ -17,6 +77,8 @@ graph specialise(const graph& network, std::span<const plan_input> inputs) {
     }
     return result.add(std::move(current));
   });
+  errors.throw_if_needed(specialised);
+  return specialised;
 }
 
 }  // namespace clinfer::passes
