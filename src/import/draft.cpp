@@ -1,6 +1,7 @@
 #include "import/draft.hpp"
 
 #include <algorithm>
+#include <concepts>
 #include <string_view>
 #include <unordered_set>
 #include <utility>
@@ -14,7 +15,8 @@ namespace {
 
 bool is_comparison(eltwise_mode mode) {
   using enum eltwise_mode;
-  return mode == equal || mode == less || mode == less_equal || mode == greater || mode == greater_equal;
+  return mode == equal || mode == not_equal || mode == less || mode == less_equal || mode == greater ||
+         mode == greater_equal;
 }
 
 // The first operand's type, unless it is f16 among f32.
@@ -23,21 +25,32 @@ data_types common_type(std::span<const draft::value> operands) {
   return operands.front().type == data_types::f16 && has_f32 ? data_types::f32 : operands.front().type;
 }
 
+template <class Primitive, class... Kinds>
+concept one_of = (std::same_as<Primitive, Kinds> || ...);
+
 data_types result_type(const primitive& operation, std::span<const draft::value> inputs) {
   const data_types first = inputs.front().type;
-  return std::visit(overloaded{
-                        [&](const activation& it) {
-                          return it.function == activation_func::is_nan ? data_types::boolean : first;
-                        },
-                        [&](const eltwise& it) {
-                          return is_comparison(it.mode) ? data_types::boolean : common_type(inputs);
-                        },
-                        [&](const select&) { return common_type(inputs.subspan(1)); },
-                        [&](const reorder& it) { return it.data_type.value_or(first); },
-                        [](const shape_of&) { return data_types::i64; },
-                        [&](const auto&) { return first; },
-                    },
-                    operation);
+  return std::visit(
+      overloaded{
+          [&](const activation& it) {
+            const bool is_test =
+                it.function == activation_func::is_nan || it.function == activation_func::is_inf;
+            return is_test ? data_types::boolean : first;
+          },
+          [&](const eltwise& it) {
+            if (it.mode == eltwise_mode::pow) return first;
+            return is_comparison(it.mode) ? data_types::boolean : common_type(inputs);
+          },
+          [&](const select&) { return common_type(inputs.subspan(1)); },
+          [&](const concatenation&) { return common_type(inputs); },
+          [&](const reorder& it) { return it.data_type.value_or(first); },
+          [](const one_of<one_hot, random_tensor> auto& it) { return it.data_type; },
+          [](const one_of<shape_of, arg_reduce, top_k, pooling_indices, non_max_suppression> auto&) {
+            return data_types::i64;
+          },
+          [&](const auto&) { return first; },
+      },
+      operation);
 }
 
 }  // namespace
@@ -60,17 +73,6 @@ draft::value draft::add(primitive operation, const std::vector<value>& inputs, s
 std::optional<host_tensor> draft::known(value which) const {
   const auto* values = std::get_if<host_tensor>(&nodes_[which.index].definition);
   return values != nullptr ? std::optional(*values) : std::nullopt;
-}
-
-std::optional<host_tensor> draft::filling(value which) const {
-  const node& source = nodes_[which.index];
-  const auto* operation = std::get_if<primitive>(&source.definition);
-  const bool is_broadcast = operation != nullptr && std::holds_alternative<broadcast>(*operation);
-  const auto values = known(is_broadcast ? source.inputs.front() : which);
-  if (!values || values->type() != data_types::i64 || values->count() == 0) return std::nullopt;
-  const std::vector<std::int64_t> elements = values->integers();
-  if (std::ranges::count(elements, elements.front()) != values->count()) return std::nullopt;
-  return host_tensor::from_integers(data_types::i64, {}, {elements.data(), 1});
 }
 
 void draft::name(value which, primitive_id id, std::string label) {

@@ -25,8 +25,7 @@ class draft {
   value add(primitive operation, const std::vector<value>& inputs, std::string label);
   // The elements of a constant.
   std::optional<host_tensor> known(value which) const;
-  // The scalar that every element equals, for a constant of i64 or a broadcast of one.
-  std::optional<host_tensor> filling(value which) const;
+  std::size_t size() const { return nodes_.size(); }
 
   // The first name becomes the node's id. A later one makes a copy that no other node reads.
   void name(value which, primitive_id id, std::string label);

@@ -1,3 +1,10 @@
+add_library(clinfer_interpreter STATIC interpreter.cpp)
+clinfer_configure(clinfer_interpreter)
+target_include_directories(clinfer_interpreter PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(clinfer_interpreter PUBLIC clinfer_import clinfer_passes)
+
 clinfer_test(import
-  SOURCES conformance_test.cpp errors_test.cpp interpreter.cpp operators_test.cpp tensor_files_test.cpp
-  LIBRARIES clinfer_import clinfer_ops clinfer_protozero)
+  SOURCES errors_test.cpp graphs_test.cpp operators_test.cpp table_test.cpp tensor_files_test.cpp
+  LIBRARIES clinfer_interpreter clinfer_protozero)
+set_source_files_properties(table_test.cpp PROPERTIES COMPILE_DEFINITIONS
+                            OPERATORS_PAGE="${PROJECT_SOURCE_DIR}/docs/operators.md")

@@ -34,15 +34,15 @@ std::string small_network() {
 }
 
 TEST(OnnxRefusals, OneErrorListsEverything) {
-  const std::string window = attribute("kernel_shape", integers{2});
   model source = with_nodes({
       node("Frobnicate", {"x"}, {"a"}, {}, "first"),
       node("Frobnicate", {"a"}, {"b"}),
       node("Relu", {"b"}, {"c"}, {attribute("gain", 2.0F), attribute("bias", 1)}),
       node("Relu", {"c"}, {"d"}) + field(7, "com.example"),
-      node("MaxPool", {"x"}, {"e", "indices"}, {window}),
+      node("Relu", {"x"}, {"e", "indices"}),
       node("Cast", {"indices"}, {"f"}, {attribute("to", f64)}),
-      node("If", {"f"}, {"g"}, {graph_attribute("then_branch", {node("Hidden", {}, {"h"})})}),
+      node("Pad", {"x", "x"}, {"j"}, {attribute("mode", "fold")}),
+      node("Loop", {"f"}, {"g"}, {graph_attribute("body", {node("Hidden", {}, {"h"})})}),
       node("BatchNormalization", {"x", "x", "x", "x", "x"}, {"i"}, {attribute("training_mode", 1)}),
       node("Add", {"short", "short"}, {"y"}),
   });
@@ -53,22 +53,22 @@ TEST(OnnxRefusals, OneErrorListsEverything) {
   EXPECT_EQ(complaint<unsupported>(source.bytes()), R"(the model uses what clinfer does not support:
   BatchNormalization with training_mode (node "i")
   Cast with the element type double (node "f")
+  Pad with mode = fold (node "j")
   Relu with the attribute bias (node "c")
   Relu with the attribute gain (node "c")
   an input whose rank is not declared (input "shapeless")
-  output 2 of MaxPool (value "indices")
+  output 2 of Relu (value "indices")
   the element type bfloat16 (output "g")
   the element type int16 (value "short")
   the element type string (input "text")
   the operator Frobnicate (node "first" and 1 more)
   the operator Hidden (node "h")
-  the operator If (node "g")
+  the operator Loop (node "g")
   the operator com.example.Relu (node "d"))");
 }
 
 TEST(OnnxRefusals, WhatNothingReadsIsNoObstacle) {
-  model source =
-      with_nodes({node("MaxPool", {"x"}, {"y", "indices"}, {attribute("kernel_shape", integers{2})})});
+  model source = with_nodes({node("Relu", {"x"}, {"y", "spare"})});
   source.initializers.push_back(tensor_header("notes", string, {0}));
   EXPECT_THAT(import_bytes(source.bytes()).get_output_ids(), ElementsAre("y"));
 }

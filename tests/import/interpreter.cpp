@@ -1,43 +1,57 @@
 #include "import/interpreter.hpp"
 
-#include <algorithm>
-#include <map>
 #include <span>
+#include <stdexcept>
 
 #include "clinfer/load.hpp"
 #include "device/memory_state.hpp"
-#include "ops/ops.hpp"
+#include "passes/passes.hpp"
 
 namespace clinfer::test {
+namespace {
+
+graph graph_of(const topology& model) {
+  return passes::drop_dead_nodes(from_topology(model, model.get_output_ids()));
+}
+
+graph specialised(const graph& network, const std::vector<host_tensor>& inputs,
+                  const std::vector<bool>& is_bound) {
+  std::vector<passes::plan_input> given;
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    given.push_back({to_memory(inputs[index]).get_layout()});
+    if (is_bound[index]) given.back().values = inputs[index];
+  }
+  return passes::drop_dead_nodes(passes::specialise(network, given));
+}
+
+// With every input bound, all of a graph folds.
+std::vector<host_tensor> evaluate(const graph& network, const std::vector<host_tensor>& inputs) {
+  const graph folded = specialised(network, inputs, std::vector(inputs.size(), true));
+  std::vector<host_tensor> outputs;
+  outputs.reserve(folded.outputs.size());
+  for (const node_id output : folded.outputs) outputs.push_back(std::get<host_tensor>(folded[output].kind));
+  return outputs;
+}
+
+void check_count(const topology& model, const std::vector<host_tensor>& inputs) {
+  if (model.get_input_ids().size() != inputs.size()) throw std::logic_error("the number of inputs is wrong");
+}
+
+}  // namespace
 
 topology import_bytes(const std::string& bytes) {
   return load_onnx(std::as_bytes(std::span(bytes)));
 }
 
 std::vector<host_tensor> interpret(const topology& model, const std::vector<host_tensor>& inputs) {
-  std::map<primitive_id, host_tensor> values;
-  const auto values_of = [&](const std::vector<primitive_id>& ids) {
-    std::vector<host_tensor> found;
-    found.reserve(ids.size());
-    for (const primitive_id& id : ids) found.push_back(values.at(id));
-    return found;
-  };
+  check_count(model, inputs);
+  return evaluate(graph_of(model), inputs);
+}
 
-  std::size_t next_input = 0;
-  for (const topology::node& node : model.get_nodes()) {
-    if (const auto* operation = std::get_if<primitive>(&node.definition)) {
-      const std::vector<host_tensor> arguments = values_of(node.inputs);
-      const std::span all(arguments);
-      const std::size_t operands = std::min(ops::operand_limit(*operation), all.size());
-      values.emplace(node.id,
-                     ops::evaluate(ops::bind(*operation, all.subspan(operands)), all.first(operands)));
-    } else if (const auto* constant = std::get_if<memory>(&node.definition)) {
-      values.emplace(node.id, to_host_tensor(*constant));
-    } else {
-      values.emplace(node.id, inputs.at(next_input++));
-    }
-  }
-  return values_of(model.get_output_ids());
+std::vector<host_tensor> interpret_plan(const topology& model, const std::vector<host_tensor>& inputs) {
+  check_count(model, inputs);
+  const graph network = graph_of(model);
+  return evaluate(specialised(network, inputs, passes::find_bound_inputs(network, inputs.size())), inputs);
 }
 
 }  // namespace clinfer::test

@@ -1,3 +1,4 @@
+// Running imported models on the host reference, without kernels. The conformance tests share it.
 #pragma once
 
 #include <string>
@@ -10,8 +11,10 @@ namespace clinfer::test {
 
 topology import_bytes(const std::string& bytes);
 
-// An imported topology's outputs by the host reference, so that a fault is the importer's, not the
-// compiler's.
+// The outputs by each primitive's own reference, so that a fault is the importer's, not the compiler's.
 std::vector<host_tensor> interpret(const topology& model, const std::vector<host_tensor>& inputs = {});
+
+// The outputs by the core primitives that a plan for these inputs would consist of.
+std::vector<host_tensor> interpret_plan(const topology& model, const std::vector<host_tensor>& inputs);
 
 }  // namespace clinfer::test

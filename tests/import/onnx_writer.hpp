@@ -106,8 +106,8 @@ inline std::string tensor_attribute(const std::string& name, const std::string& 
   return field(1, name) + field(5, tensor_bytes) + field(20, 4);
 }
 
-inline std::string graph_attribute(const std::string& name, const names& nodes) {
-  return field(1, name) + field(6, repeated(1, nodes)) + field(20, 5);
+inline std::string graph_attribute(const std::string& name, const names& nodes, const names& outputs = {}) {
+  return field(1, name) + field(6, repeated(1, nodes) + repeated(12, outputs)) + field(20, 5);
 }
 
 inline std::string node(const std::string& operation, const names& inputs, const names& outputs,
@@ -138,11 +138,12 @@ struct model {
   names initializers{};
   names nodes{};
   names outputs{value("y")};
+  names functions{};
 
   std::string bytes() const {
     const std::string graph =
         repeated(1, nodes) + repeated(5, initializers) + repeated(11, inputs) + repeated(12, outputs);
-    return field(1, 8) + field(7, graph) + field(8, field(2, opset));
+    return field(1, 8) + field(7, graph) + field(8, field(2, opset)) + repeated(25, functions);
   }
 };
 

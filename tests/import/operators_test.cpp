@@ -140,6 +140,53 @@ TEST(OnnxOperators, GlobalLpPoolGivesTheNormOfEachChannel) {
   EXPECT_THAT(result_of(source).reals(), ElementsAre(DoubleNear(5, 1e-6), DoubleNear(13, 1e-6)));
 }
 
+TEST(OnnxOperators, TheFirstResizeRoundsUpOnlyWhereItShrinks) {
+  const model source{.opset = 10,
+                     .initializers = {ramp({2, 4}), float_tensor("scales", {2}, {1.5, 0.6F})},
+                     .nodes = {node("Resize", {"x", "scales"}, {"y"})}};
+  EXPECT_THAT(result_of(source).reals(), ElementsAre(0, 2, 0, 2, 4, 6));
+}
+
+TEST(OnnxOperators, OneHotCountsFromTheEndOnlySinceOpset11) {
+  model source{.opset = 9,
+               .initializers = {integer_list("i", {-1}), integer_list("n", {2}), integer_list("v", {3, 7})},
+               .nodes = {node("OneHot", {"i", "n", "v"}, {"y"})}};
+  EXPECT_THAT(result_of(source).integers(), ElementsAre(3, 3));
+  source.opset = 11;
+  EXPECT_THAT(result_of(source).integers(), ElementsAre(3, 7));
+}
+
+TEST(OnnxOperators, CompressTakesAConstantCondition) {
+  model source{.initializers = {ramp({2, 3}), raw_tensor("c", boolean, {3}, std::vector<char>{1, 0, 1})},
+               .nodes = {node("Compress", {"x", "c"}, {"y"}, {attribute("axis", -1)})}};
+  EXPECT_THAT(result_of(source).reals(), ElementsAre(0, 2, 3, 5));
+  source.nodes = {node("Compress", {"x", "c"}, {"y"})};
+  EXPECT_THAT(result_of(source).reals(), ElementsAre(0, 2));
+}
+
+TEST(OnnxOperators, MaxRoiPoolTakesHeightBeforeWidth) {
+  const model source{
+      .initializers = {ramp({1, 1, 4, 4}), float_tensor("r", {1, 5}, {0, 0, 0, 3, 3})},
+      .nodes = {node("MaxRoiPool", {"x", "r"}, {"y"}, {attribute("pooled_shape", integers{1, 2})})}};
+  EXPECT_THAT(result_of(source).reals(), ElementsAre(13, 15));
+}
+
+TEST(OnnxOperators, RandomNodesDifferUnlessTheyShareASeed) {
+  const auto draw_two = [](names attributes) {
+    attributes.insert(attributes.end(),
+                      {attribute("shape", integers{64}), attribute("low", 4.0F), attribute("high", 6.0F)});
+    const model source{
+        .nodes = {node("RandomUniform", {}, {"y"}, attributes), node("RandomUniform", {}, {"z"}, attributes)},
+        .outputs = {value("y"), value("z")}};
+    return interpret(import_bytes(source.bytes()));
+  };
+  const auto unseeded = draw_two({});
+  EXPECT_THAT(unseeded.at(0).reals(), Each(DoubleNear(5, 1)));
+  EXPECT_NE(unseeded.at(0).reals(), unseeded.at(1).reals());
+  const auto seeded = draw_two({attribute("seed", 1.0F)});
+  EXPECT_EQ(seeded.at(0).reals(), seeded.at(1).reals());
+}
+
 TEST(OnnxGraph, InputsKeepTheirOrderAndSymbolsAndLoseTheInitializers) {
   const model source{
       .inputs = {value("b", f32, {"batch", 3, -1, "?", 0}), value("w", f32, {1}), value("a", i64, {})},

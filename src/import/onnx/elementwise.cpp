@@ -2,14 +2,11 @@
 #include <array>
 #include <limits>
 
+#include "import/onnx/compositions.hpp"
 #include "import/onnx/operators.hpp"
 
 namespace clinfer::onnx {
 namespace {
-
-bool is_real(value operand) {
-  return data_type_traits::is_floating_point(operand.type);
-}
 
 template <activation_func Function>
 void unary(node_context& node) {
@@ -63,22 +60,98 @@ void power(node_context& node) {
 }
 
 void modulo(node_context& node) {
-  const value dividend = node.input(0);
-  const value divisor = node.input(1);
-  if (is_real(dividend)) node.refuse("floating-point operands");
-  const value quotient = node.add(eltwise{eltwise_mode::div}, {dividend, divisor});
-  const value whole = node.add(eltwise{eltwise_mode::prod}, {quotient, divisor});
-  const value rest = node.add(eltwise{eltwise_mode::sub}, {dividend, whole});
-  if (node.flag("fmod")) {
-    node.output(rest);
-    return;
+  const eltwise_mode mode = node.flag("fmod") ? eltwise_mode::fmod : eltwise_mode::mod;
+  node.output(eltwise{mode}, {node.input(0), node.input(1)});
+}
+
+void bit_shift(node_context& node) {
+  node.required<std::string_view>("direction");
+  const auto mode = node.choice<eltwise_mode>(
+      "direction", {{"LEFT", eltwise_mode::shift_left}, {"RIGHT", eltwise_mode::shift_right}});
+  node.output(eltwise{mode}, {node.input(0), node.input(1)});
+}
+
+void is_infinite(node_context& node) {
+  const value data = node.input(0);
+  const bool negative = node.flag("detect_negative", true);
+  const bool positive = node.flag("detect_positive", true);
+  if (negative && positive) {
+    node.output(node.apply(activation_func::is_inf, data));
+  } else if (negative || positive) {
+    node.output(node.apply(eltwise_mode::equal, data, negative ? -infinity : infinity));
+  } else {
+    node.output(filled(node, data_types::boolean, 0, dimensions_of(node, data)));
   }
-  // The result has the divisor's sign.
-  const value zero = node.scalar(dividend.type, 0);
-  const value is_opposed = node.add(select{}, {node.add(eltwise{eltwise_mode::less}, {divisor, zero}),
-                                               node.add(eltwise{eltwise_mode::greater}, {rest, zero}),
-                                               node.add(eltwise{eltwise_mode::less}, {rest, zero})});
-  node.output(select{}, {is_opposed, node.add(eltwise{eltwise_mode::sum}, {rest, divisor}), rest});
+}
+
+// Near 0 the plain formulas of these two would round the result away.
+value is_small(node_context& node, value x) {
+  return node.apply(eltwise_mode::less, node.apply(activation_func::abs, x), 0.5);
+}
+
+void exp_minus_one(node_context& node) {
+  using enum eltwise_mode;
+  const value x = node.convert(node.input(0), data_types::f32);
+  const value half = node.apply(activation_func::tanh, node.apply(prod, x, 0.5));
+  const value small =
+      node.apply(div, half, node.add(activation{activation_func::linear, -0.5F, 0.5F}, {half}));
+  const value large = node.apply(sub, node.apply(activation_func::exp, x), 1);
+  node.output(node.convert(node.where(is_small(node, x), small, large), node.input(0).type));
+}
+
+void log_of_one_plus(node_context& node) {
+  using enum eltwise_mode;
+  const value x = node.convert(node.input(0), data_types::f32);
+  const value half = node.apply(activation_func::atanh, node.apply(div, x, node.apply(sum, x, 2)));
+  const value large = node.apply(activation_func::log, node.apply(sum, x, 1));
+  node.output(
+      node.convert(node.where(is_small(node, x), node.apply(prod, half, 2), large), node.input(0).type));
+}
+
+void exponential_linear(node_context& node) {
+  node.output(activation{activation_func::scaled_elu, node.real("alpha", 1), 1}, {node.input(0)});
+}
+
+void scaled_exponential_linear(node_context& node) {
+  const bool is_rounded = node.opset() < 6;
+  const float alpha = node.real("alpha", is_rounded ? 1.6732F : 1.67326319F);
+  const float gamma = node.real("gamma", is_rounded ? 1.0507F : 1.05070102F);
+  node.output(activation{activation_func::scaled_elu, alpha, gamma}, {node.input(0)});
+}
+
+template <activation_func Function>
+void with_alpha(node_context& node) {
+  node.output(activation{Function, node.real("alpha", 1)}, {node.input(0)});
+}
+
+void shrink(node_context& node) {
+  if (!is_real(node.input(0))) node.refuse("integers");
+  node.output(activation{activation_func::shrink, node.real("lambd", 0.5F), node.real("bias", 0)},
+              {node.input(0)});
+}
+
+value gelu_of(node_context& node, value x) {
+  return node.apply(node.choice<activation_func>("approximate", {{"none", activation_func::gelu},
+                                                                 {"tanh", activation_func::gelu_tanh}}),
+                    x);
+}
+
+value swish_of(node_context& node, value x) {
+  const float alpha = node.real("alpha", 1);
+  if (alpha == 1) return node.apply(activation_func::swish, x);
+  const value scaled = node.add(activation{activation_func::linear, alpha}, {x});
+  return node.apply(eltwise_mode::prod, x, node.apply(activation_func::logistic, scaled));
+}
+
+template <value (*Function)(node_context&, value)>
+void ungated(node_context& node) {
+  node.output(Function(node, node.input(0)));
+}
+
+template <value (*Function)(node_context&, value)>
+void gated(node_context& node) {
+  const value gate = Function(node, node.convert(node.input(0), data_types::f32));
+  node.output(node.convert(node.apply(eltwise_mode::prod, gate, node.input(1)), node.input(0).type));
 }
 
 void leaky_relu(node_context& node) {
@@ -94,8 +167,7 @@ void parametric_relu(node_context& node) {
   const value data = node.input(0);
   // Before opset 7 the slopes belong to the channels.
   const value slope = node.opset() < 7 ? aligned_at(node, node.input(1), data, 1) : node.input(1);
-  const value is_negative = node.add(eltwise{eltwise_mode::less}, {data, node.scalar(data.type, 0)});
-  node.output(select{}, {is_negative, node.add(eltwise{eltwise_mode::prod}, {data, slope}), data});
+  node.output(eltwise{eltwise_mode::prelu}, {data, slope});
 }
 
 void clip(node_context& node) {
@@ -107,7 +179,6 @@ void clip(node_context& node) {
   const auto low = bound(1, "min", std::numeric_limits<float>::lowest());
   const auto high = bound(2, "max", std::numeric_limits<float>::max());
 
-  constexpr double infinity = std::numeric_limits<double>::infinity();
   const std::optional<double> known_low = low ? node.known_scalar(*low) : -infinity;
   const std::optional<double> known_high = high ? node.known_scalar(*high) : infinity;
   if (is_real(data) && known_low && known_high && *known_low <= *known_high) {
@@ -142,6 +213,26 @@ void identity(node_context& node) {
   node.output(node.input(0));
 }
 
+// A condition that is not constant is read when a plan is made, which then drops the other branch.
+void conditional(node_context& node) {
+  const value condition = node.input(0);
+  require(condition.type == data_types::boolean, "the condition is {}; expected boolean", condition.type);
+  const std::optional<double> holds = node.known_scalar(condition);
+  node.ignore({"then_branch", "else_branch"});
+  std::vector<value> results = node.subgraph(holds == 0.0 ? "else_branch" : "then_branch");
+  const std::vector<value> others = holds ? results : node.subgraph("else_branch");
+  require(results.size() == node.output_count() && others.size() == results.size(),
+          "it has {} outputs, but its branches have {} and {}", node.output_count(), results.size(),
+          others.size());
+  for (std::size_t index = 0; index < results.size(); ++index) {
+    require(results[index].type == others[index].type, "output {} is {} in one branch and {} in the other",
+            index + 1, results[index].type, others[index].type);
+    if (!holds)
+      results[index] = node.add(branch{}, {results[index], others[index], reshaped(node, condition, {1})});
+    node.output(results[index], index);
+  }
+}
+
 // Outside training it drops nothing.
 void dropout(node_context& node) {
   node.ignore({"ratio", "seed"});
@@ -155,55 +246,89 @@ void dropout(node_context& node) {
   const value data = node.input(0);
   node.output(data);
   if (node.has_output(1)) {
-    const value kept = node.scalar(node.opset() < 10 ? data.type : data_types::boolean, 1);
-    node.output(node.add(broadcast{}, {kept, node.add(shape_of{}, {data})}), 1);
+    const data_types type = node.opset() < 10 ? data.type : data_types::boolean;
+    node.output(filled(node, type, 1, dimensions_of(node, data)), 1);
   }
 }
 
 constexpr auto operators = std::to_array<operator_row>({
     {"Abs", unary<activation_func::abs>},
+    {"Acos", unary<activation_func::acos>, 7},
+    {"Acosh", unary<activation_func::acosh>, 9},
     {"Add", binary<eltwise_mode::sum>},
     {"And", binary<eltwise_mode::logical_and>},
+    {"Asin", unary<activation_func::asin>, 7},
+    {"Asinh", unary<activation_func::asinh>, 9},
+    {"Atan", unary<activation_func::atan>, 7},
+    {"Atanh", unary<activation_func::atanh>, 9},
+    {"BitShift", bit_shift, 11},
+    {"BitwiseAnd", binary<eltwise_mode::bit_and>, 18},
+    {"BitwiseNot", unary<activation_func::bit_not>, 18},
+    {"BitwiseOr", binary<eltwise_mode::bit_or>, 18},
+    {"BitwiseXor", binary<eltwise_mode::bit_xor>, 18},
     {"Cast", cast, 6},
-    {"CastLike", cast_like},
+    {"CastLike", cast_like, 15},
     {"Ceil", unary<activation_func::ceil>},
+    {"Celu", with_alpha<activation_func::celu>, 12},
     {"Clip", clip},
+    {"Cos", unary<activation_func::cos>, 7},
+    {"Cosh", unary<activation_func::cosh>, 9},
     {"Div", binary<eltwise_mode::div>},
-    {"Dropout", dropout},
+    {"Dropout", dropout, 1, "No training mode."},
+    {"Elu", exponential_linear},
     {"Equal", binary<eltwise_mode::equal>},
-    {"Erf", unary<activation_func::erf>},
+    {"Erf", unary<activation_func::erf>, 9},
     {"Exp", unary<activation_func::exp>},
+    {"Expm1", exp_minus_one, 29},
     {"Floor", unary<activation_func::floor>},
+    {"GeGLU", gated<gelu_of>, 29},
+    {"Gelu", ungated<gelu_of>, 20},
     {"Greater", binary<eltwise_mode::greater>},
-    {"GreaterOrEqual", binary<eltwise_mode::greater_equal>},
+    {"GreaterOrEqual", binary<eltwise_mode::greater_equal>, 12},
     {"HardSigmoid", hard_sigmoid},
-    {"HardSwish", unary<activation_func::hard_swish>},
+    {"HardSwish", unary<activation_func::hard_swish>, 14},
     {"Identity", identity},
-    {"IsNaN", unary<activation_func::is_nan>},
+    {"If", conditional, 1,
+     "The condition must be known when a plan is made. Unless it is a constant, both branches must be "
+     "supported."},
+    {"IsInf", is_infinite, 10},
+    {"IsNaN", unary<activation_func::is_nan>, 9},
     {"LeakyRelu", leaky_relu},
     {"Less", binary<eltwise_mode::less>},
-    {"LessOrEqual", binary<eltwise_mode::less_equal>},
+    {"LessOrEqual", binary<eltwise_mode::less_equal>, 12},
     {"Log", unary<activation_func::log>},
+    {"Log1p", log_of_one_plus, 29},
     {"Max", variadic<eltwise_mode::max>},
     {"Mean", mean},
     {"Min", variadic<eltwise_mode::min>},
-    {"Mish", unary<activation_func::mish>},
-    {"Mod", modulo},
+    {"Mish", unary<activation_func::mish>, 18},
+    {"Mod", modulo, 10},
     {"Mul", binary<eltwise_mode::prod>},
     {"Neg", unary<activation_func::negative>},
     {"Not", unary<activation_func::logical_not>},
     {"Or", binary<eltwise_mode::logical_or>},
     {"PRelu", parametric_relu},
-    {"Pow", power},
+    {"Pow", power, 1, "No integer base with a floating-point exponent."},
     {"Reciprocal", unary<activation_func::reciprocal>},
     {"Relu", unary<activation_func::relu>},
+    {"Round", unary<activation_func::round>, 11},
+    {"Selu", scaled_exponential_linear},
+    {"Shrink", shrink, 9, "Floats only."},
     {"Sigmoid", unary<activation_func::logistic>},
+    {"Sign", unary<activation_func::sign>, 9},
+    {"Sin", unary<activation_func::sin>, 7},
+    {"Sinh", unary<activation_func::sinh>, 9},
     {"Softplus", unary<activation_func::softplus>},
+    {"Softsign", unary<activation_func::softsign>},
     {"Sqrt", unary<activation_func::sqrt>},
     {"Sub", binary<eltwise_mode::sub>},
     {"Sum", variadic<eltwise_mode::sum>},
+    {"SwiGLU", gated<swish_of>, 28},
+    {"Swish", ungated<swish_of>, 24},
+    {"Tan", unary<activation_func::tan>, 7},
     {"Tanh", unary<activation_func::tanh>},
-    {"Where", where},
+    {"ThresholdedRelu", with_alpha<activation_func::thresholded_relu>},
+    {"Where", where, 9},
     {"Xor", binary<eltwise_mode::logical_xor>},
 });
 

@@ -1,68 +1,19 @@
 // Translates a graph node by node. Something unsupported does not end the walk, so that one error lists it
 // all.
 #include <algorithm>
+#include <array>
 #include <map>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
+#include "import/onnx/node_context.hpp"
 #include "import/onnx/onnx.hpp"
 #include "import/onnx/operators.hpp"
+#include "import/onnx/order.hpp"
 
 namespace clinfer::onnx {
 namespace {
-
-const operator_row* find_operator(const node_proto& node) {
-  if (!node.domain.empty()) return nullptr;
-  for (const auto family : {elementwise_operators(), layer_operators(), shape_operators()}) {
-    const auto row = std::ranges::find(family, node.operation, &operator_row::name);
-    if (row != family.end()) return &*row;
-  }
-  return nullptr;
-}
-
-std::string place_of(const node_proto& node) {
-  return fmt::format("node \"{}\"", label_of(node));
-}
-
-// The nodes, each after those that it reads. ONNX asks for that order, but graph editors often lose it.
-std::vector<const node_proto*> in_order(const std::vector<node_proto>& nodes) {
-  enum class state : std::uint8_t { waiting, open, placed };
-  struct visit {
-    const node_proto* node;
-    state progress = state::waiting;
-    std::size_t next_input = 0;
-  };
-  std::vector<visit> visits;
-  visits.reserve(nodes.size());
-  std::unordered_map<std::string_view, visit*> producers;
-  for (const node_proto& node : nodes) {
-    visits.push_back({&node});
-    for (const std::string_view name : node.outputs) producers.emplace(name, &visits.back());
-  }
-  producers.erase("");
-
-  std::vector<const node_proto*> order;
-  std::vector<visit*> path;
-  for (visit& start : visits) {
-    if (start.progress == state::waiting) path.push_back(&start);
-    while (!path.empty()) {
-      visit& current = *path.back();
-      current.progress = state::open;
-      if (current.next_input == current.node->inputs.size()) {
-        current.progress = state::placed;
-        order.push_back(current.node);
-        path.pop_back();
-      } else if (const auto found = producers.find(current.node->inputs[current.next_input++]);
-                 found != producers.end() && found->second->progress != state::placed) {
-        require(found->second->progress == state::waiting, "the graph has a cycle: \"{}\" depends on itself",
-                found->first);
-        path.push_back(found->second);
-      }
-    }
-  }
-  return order;
-}
 
 // What a model uses and clinfer lacks, each thing once.
 class refusal_list {
@@ -109,23 +60,74 @@ input_layout declared_layout(const value_proto& declaration) {
   return {type, std::move(shape)};
 }
 
+std::string called(std::string_view kind, std::string_view name) {
+  return fmt::format("{} \"{}\"", kind, name);
+}
+
+// What a name stands for. If something unsupported went into it, it has no meaning.
+struct binding {
+  std::optional<value> meaning{};
+  std::string refusal_if_used{};
+  bool is_left_out = false;  // A function's optional input.
+};
+
+// The names of the main graph, of a subgraph or of one call of a function.
+struct scope {
+  std::int64_t opset;
+  int depth = 0;
+  scope* outer = nullptr;                                   // A subgraph sees the names around it.
+  const std::vector<attribute_proto>* arguments = nullptr;  // Of the call that it is part of.
+  std::string label_prefix{};
+  std::unordered_map<std::string_view, binding> names{};
+
+  scope inner() const {
+    require(depth < max_nesting, "the model's functions and graphs nest more than {} deep", max_nesting);
+    return {opset, depth + 1, nullptr, arguments, label_prefix};
+  }
+
+  binding& find(std::string_view name) {
+    if (const auto found = names.find(name); found != names.end()) return found->second;
+    require(outer != nullptr, "\"{}\" is no input, initializer or output of a node", name);
+    return outer->find(name);
+  }
+};
+
+// The node with its references to a call's attributes replaced by their values.
+node_proto with_arguments(node_proto node, const std::vector<attribute_proto>* arguments) {
+  for (attribute_proto& attribute : std::exchange(node.attributes, {})) {
+    if (!attribute.reference.empty()) {
+      if (arguments == nullptr)
+        fail("the attribute {} refers to that of a function, but is in none", attribute.name);
+      const auto given = std::ranges::find(*arguments, attribute.reference, &attribute_proto::name);
+      if (given == arguments->end()) continue;
+      attribute = {attribute.name, given->value, {}};
+    }
+    node.attributes.push_back(std::move(attribute));
+  }
+  return node;
+}
+
 class translation {
  public:
-  translation(std::int64_t opset, const std::optional<origin>& source) : opset_(opset), tensors_(source) {}
-
-  topology translate(const graph_proto& graph) && {
-    if (opset_ > newest_opset) {
-      refusals_.add(fmt::format("opset {}", opset_), fmt::format("the newest known is {}", newest_opset));
+  translation(const model_proto& model, const std::optional<origin>& source) : tensors_(source) {
+    for (const function_proto& function : model.functions) {
+      const bool is_new =
+          functions_.try_emplace({function.domain, function.name, function.overload}, &function).second;
+      require(is_new, "the function {}.{} is defined twice", function.domain, function.name);
     }
+  }
+
+  topology translate(const graph_proto& graph, std::int64_t opset) && {
+    check_opset(opset);
+    scope main{opset};
     std::unordered_set<std::string_view> constants;
     for (const tensor_proto& initializer : graph.initializers) constants.insert(initializer.name);
     for (const value_proto& input : graph.inputs) {
-      if (!constants.contains(input.name)) add_input(input);
+      if (!constants.contains(input.name)) add_input(main, input);
     }
-    for (const tensor_proto& initializer : graph.initializers) add_initializer(initializer);
-    for (const node_proto* node : in_order(graph.nodes)) add_node(*node);
+    add_graph(main, graph);
     require(!graph.outputs.empty(), "the graph has no outputs");
-    for (const value_proto& output : graph.outputs) check_output(output);
+    for (const value_proto& output : graph.outputs) check_output(main, output);
     refusals_.throw_if_any();
 
     topology result = std::move(draft_).finish();
@@ -134,120 +136,198 @@ class translation {
   }
 
  private:
-  // What a name stands for. If something unsupported went into it, it has no meaning.
-  struct binding {
-    std::optional<value> meaning{};
-    std::string refusal_if_used{};
-  };
+  void check_opset(std::int64_t opset) {
+    if (opset <= newest_opset) return;
+    refusals_.add(fmt::format("opset {}", opset), fmt::format("the newest known is {}", newest_opset));
+  }
 
-  void define(std::string_view name, binding bound, std::string_view label = {}) {
+  // Only the main graph's names are unique, so only they become ids.
+  void define(scope& here, std::string_view name, binding bound, std::string_view label = {}) {
     require(!name.empty(), "the value has no name");
-    if (bound.meaning) draft_.name(*bound.meaning, std::string(name), std::string(label));
-    require(scope_.emplace(name, std::move(bound)).second, "\"{}\" is defined twice", name);
+    if (bound.meaning && here.depth == 0) draft_.name(*bound.meaning, std::string(name), std::string(label));
+    require(here.names.emplace(name, std::move(bound)).second, "\"{}\" is defined twice", name);
   }
 
-  std::optional<value> use(std::string_view name) {
-    const auto found = scope_.find(name);
-    require(found != scope_.end(), "\"{}\" is no input, initializer or output of a node", name);
-    std::string& refusal = found->second.refusal_if_used;
-    if (!refusal.empty()) refusals_.add(std::exchange(refusal, {}), fmt::format("value \"{}\"", name));
-    return found->second.meaning;
+  binding use(scope& here, std::string_view name) {
+    if (name.empty()) return {.is_left_out = true};
+    binding& found = here.find(name);
+    if (!found.refusal_if_used.empty())
+      refusals_.add(std::exchange(found.refusal_if_used, {}), called("value", name));
+    return found;
   }
 
-  void add_input(const value_proto& input) try {
-    define(input.name, {draft_.input(declared_layout(input))});
+  // It lets a translator look over a node's attributes although an input has no meaning.
+  value stand_in() { return draft_.input({data_types::f32, std::vector<dimension>{}}); }
+
+  void add_input(scope& here, const value_proto& input) try {
+    define(here, input.name, {draft_.input(declared_layout(input))});
   } catch (const unsupported& refusal) {
-    refusals_.add(refusal.what(), fmt::format("input \"{}\"", input.name));
-    define(input.name, {});
+    refusals_.add(refusal.what(), called("input", input.name));
+    define(here, input.name, {});
   } catch (const error&) {
-    rethrow_in(fmt::format("input \"{}\"", input.name));
+    rethrow_in(called("input", input.name));
   }
 
-  void add_initializer(const tensor_proto& initializer) try {
-    define(initializer.name, {draft_.constant(tensors_.read_constant(initializer))});
+  void add_initializer(scope& here, const tensor_proto& initializer) try {
+    define(here, initializer.name, {draft_.constant(tensors_.read_constant(initializer))});
   } catch (const unsupported& refusal) {
-    define(initializer.name, {.refusal_if_used = refusal.what()});
+    define(here, initializer.name, {.refusal_if_used = refusal.what()});
   } catch (const error&) {
-    rethrow_in(fmt::format("initializer \"{}\"", initializer.name));
+    rethrow_in(called("initializer", initializer.name));
   }
 
-  void add_node(const node_proto& node) try {
-    require(!node.operation.empty(), "it names no operator");
-    std::vector<std::optional<value>> inputs;
-    bool is_sound = true;
-    for (const std::string_view name : node.inputs) {
-      inputs.push_back(name.empty() ? std::nullopt : use(name));
-      if (name.empty() || inputs.back()) continue;
-      // A stand-in lets the translator look over the node's attributes all the same.
-      inputs.back() = draft_.input({data_types::f32, std::vector<dimension>{}});
-      is_sound = false;
-    }
+  void add_graph(scope& here, const graph_proto& graph) {
+    spend(graph.initializers.size() + graph.outputs.size());
+    for (const tensor_proto& initializer : graph.initializers) add_initializer(here, initializer);
+    for (const node_proto* node : in_order(graph.nodes)) add_node(here, *node);
+  }
 
-    const auto results = run_translator(node, std::move(inputs), is_sound);
+  // Functions that call each other twice make a small file stand for an endless graph.
+  void spend(std::size_t entries) {
+    entries_ += entries;
+    require(entries_ <= max_entries,
+            "the model has more than {} nodes and values once its functions are inlined", max_entries);
+  }
+
+  void add_node(scope& here, const node_proto& written) try {
+    require(!written.operation.empty(), "it names no operator");
+    spend(1 + written.inputs.size() + written.outputs.size());
+    const node_proto node = with_arguments(written, here.arguments);
+    const std::string label = here.label_prefix + std::string(label_of(node));
+    const auto function = functions_.find({node.domain, node.operation, node.overload});
+    std::vector<binding> results = function != functions_.end() ? call(here, node, *function->second, label)
+                                                                : run_translator(here, node, label);
+    results.resize(node.outputs.size());
     for (std::size_t index = 0; index < node.outputs.size(); ++index) {
-      if (node.outputs[index].empty()) continue;
-      binding bound;
-      if (results && is_sound) bound.meaning = (*results)[index];
-      if (results && !(*results)[index]) {
-        bound.refusal_if_used = fmt::format("output {} of {}", index + 1, node.operation);
-      }
-      define(node.outputs[index], std::move(bound), label_of(node));
+      if (!node.outputs[index].empty()) define(here, node.outputs[index], std::move(results[index]), label);
     }
   } catch (const error&) {
-    rethrow_in(fmt::format("{} \"{}\"", node.operation.empty() ? "node" : node.operation, label_of(node)));
+    rethrow_in(called(written.operation.empty() ? "node" : written.operation, label_of(written)));
   }
 
-  // The node's outputs, or nothing if it is refused.
-  std::optional<std::vector<std::optional<value>>> run_translator(const node_proto& node,
-                                                                  std::vector<std::optional<value>> inputs,
-                                                                  bool is_sound) {
-    if (!check_operator(node)) return std::nullopt;
+  std::vector<binding> call(scope& here, const node_proto& node, const function_proto& function,
+                            const std::string& label) {
+    require(node.inputs.size() <= function.inputs.size() && node.outputs.size() <= function.outputs.size(),
+            "it has {} inputs and {} outputs, but the function has {} and {}", node.inputs.size(),
+            node.outputs.size(), function.inputs.size(), function.outputs.size());
+    for (const attribute_proto& attribute : node.attributes) {
+      if (std::holds_alternative<graph_attribute>(attribute.value)) {
+        refusals_.add("a graph as an attribute of a function", called("node", label));
+        return {};
+      }
+    }
+    spend(function.inputs.size() + function.defaults.size());
+    std::vector<attribute_proto> arguments = node.attributes;
+    arguments.insert(arguments.end(), function.defaults.begin(), function.defaults.end());
+
+    scope body = here.inner();
+    body.opset = function.opset.value_or(here.opset);
+    body.arguments = &arguments;
+    body.label_prefix = label + "/";
+    check_opset(body.opset);
+    for (std::size_t index = 0; index < function.inputs.size(); ++index) {
+      define(body, function.inputs[index], use(here, index < node.inputs.size() ? node.inputs[index] : ""));
+    }
+    for (const node_proto* inner : in_order(function.nodes)) add_node(body, *inner);
+
+    std::vector<binding> results;
+    for (std::size_t index = 0; index < node.outputs.size(); ++index) {
+      results.push_back(body.find(function.outputs[index]));
+      require(!results.back().is_left_out, "output {} is an input that was left out", index + 1);
+    }
+    return results;
+  }
+
+  // The node's outputs, or none if it is refused.
+  std::vector<binding> run_translator(scope& here, const node_proto& node, const std::string& label) {
+    bool is_sound = true;
+    const auto read = [&](scope& where, std::string_view name) -> std::optional<value> {
+      const binding found = use(where, name);
+      if (found.meaning || found.is_left_out) return found.meaning;
+      is_sound = false;
+      return stand_in();
+    };
+    const auto translate_subgraph = [&](const graph_proto& graph) {
+      require(graph.inputs.empty(), "its graph has inputs");
+      scope inner = here.inner();
+      inner.outer = &here;
+      add_graph(inner, graph);
+      std::vector<value> outputs;
+      for (const value_proto& output : graph.outputs) {
+        const std::optional<value> found = read(inner, output.name);
+        if (!found) fail("its graph leaves an output out");
+        outputs.push_back(*found);
+      }
+      return outputs;
+    };
+
+    std::vector<std::optional<value>> inputs;
+    inputs.reserve(node.inputs.size());
+    for (const std::string_view name : node.inputs) inputs.push_back(read(here, name));
+    const operator_row* row = checked_operator(node, here.opset, label);
+    if (row == nullptr) return {};
     try {
-      node_context context(node, std::move(inputs), opset_, draft_, tensors_);
-      find_operator(node)->translate(context);
-      auto [outputs, refusals] = std::move(context).finish();
-      if (refusals.empty()) return outputs;
-      for (const std::string& refusal : refusals) refusals_.add(refusal, place_of(node));
+      node_context context(node, std::move(inputs),
+                           {here.opset, label, &draft_, &tensors_, translate_subgraph});
+      row->translate(context);
+      const auto [outputs, refusals] = std::move(context).finish();
+      for (const std::string& refusal : refusals) refusals_.add(refusal, called("node", label));
+      if (refusals.empty()) return bindings_of(node, outputs, is_sound);
     } catch (const unsupported& refusal) {
-      refusals_.add(fmt::format("{} with {}", node.operation, refusal.what()), place_of(node));
+      refusals_.add(fmt::format("{} with {}", node.operation, refusal.what()), called("node", label));
     } catch (const invalid_input&) {
       if (is_sound) throw;  // Otherwise the fault may be a stand-in's.
     }
-    return std::nullopt;
+    return {};
+  }
+
+  static std::vector<binding> bindings_of(const node_proto& node,
+                                          const std::vector<std::optional<value>>& outputs, bool is_sound) {
+    std::vector<binding> results(outputs.size());
+    for (std::size_t index = 0; index < outputs.size(); ++index) {
+      if (is_sound) results[index].meaning = outputs[index];
+      if (!outputs[index])
+        results[index].refusal_if_used = fmt::format("output {} of {}", index + 1, node.operation);
+    }
+    return results;
   }
 
   // Refuses an operator that has no translator, and likewise those in its subgraphs.
-  bool check_operator(const node_proto& node) {
-    const operator_row* row = find_operator(node);
-    if (row != nullptr && opset_ >= row->oldest_opset) return true;
+  const operator_row* checked_operator(const node_proto& node, std::int64_t opset, std::string_view label) {
+    const operator_row* row = node.domain.empty() ? find_operator(node.operation) : nullptr;
+    if (row != nullptr && opset >= row->oldest_opset) return row;
+    if (functions_.contains({node.domain, node.operation, node.overload})) return nullptr;
 
     const std::string domain = node.domain.empty() ? "" : fmt::format("{}.", node.domain);
-    const std::string age = row == nullptr ? "" : fmt::format(" at opset {}", opset_);
-    refusals_.add(fmt::format("the operator {}{}{}", domain, node.operation, age), place_of(node));
+    const std::string age = row == nullptr ? "" : fmt::format(" at opset {}", opset);
+    refusals_.add(fmt::format("the operator {}{}{}", domain, node.operation, age), called("node", label));
     for (const attribute_proto& attribute : node.attributes) {
       if (const auto* body = std::get_if<graph_attribute>(&attribute.value)) {
-        for (const node_proto& inner : (*body)->nodes) check_operator(inner);
+        spend((*body)->nodes.size());
+        for (const node_proto& inner : (*body)->nodes) checked_operator(inner, opset, label_of(inner));
       }
     }
-    return false;
+    return nullptr;
   }
 
-  void check_output(const value_proto& output) try {
-    const std::optional<value> result = use(output.name);
+  void check_output(scope& here, const value_proto& output) try {
+    require(!output.name.empty(), "the value has no name");
+    const std::optional<value> result = use(here, output.name).meaning;
     if (output.type == 0 && output.container.empty()) return;
     const data_types declared = declared_type(output);
     if (result && result->type != declared) fail("it is declared as {}, but is {}", declared, result->type);
   } catch (const unsupported& refusal) {
-    refusals_.add(refusal.what(), fmt::format("output \"{}\"", output.name));
+    refusals_.add(refusal.what(), called("output", output.name));
   } catch (const error&) {
-    rethrow_in(fmt::format("output \"{}\"", output.name));
+    rethrow_in(called("output", output.name));
   }
 
-  std::int64_t opset_;
+  std::map<std::array<std::string_view, 3>, const function_proto*>
+      functions_;  // By domain, name and overload.
   tensor_reader tensors_;
   draft draft_;
   refusal_list refusals_;
-  std::unordered_map<std::string_view, binding> scope_;
+  std::size_t entries_ = 0;
 };
 
 }  // namespace
@@ -262,7 +342,7 @@ topology read_model(std::string_view bytes, const std::optional<origin>& source)
       std::ranges::any_of(model.graph->nodes, [](const node_proto& node) { return node.domain.empty(); });
   require(!needs_opset || model.opset > 0,
           "the file is cut short or damaged: it uses ONNX's operators, but has no opset for them");
-  return translation(model.opset.value_or(newest_opset), source).translate(*model.graph);
+  return translation(model, source).translate(*model.graph, model.opset.value_or(newest_opset));
 }
 
 }  // namespace clinfer::onnx

@@ -1,11 +1,22 @@
-// Operators that combine many elements: products, windows, normalisations and reductions.
+// Operators with weights or windows: products, convolutions, poolings and recurrent layers.
 #include <algorithm>
 #include <array>
 
+#include "import/onnx/compositions.hpp"
 #include "import/onnx/operators.hpp"
 
 namespace clinfer::onnx {
 namespace {
+
+template <class Padded>
+Padded with_pads(node_context& node, Padded operation) {
+  const integers pads = node.list("pads");
+  require(pads.size() % 2 == 0, "pads has {} entries; expected two an axis", pads.size());
+  const auto middle = pads.begin() + std::ssize(pads) / 2;
+  operation.pad.assign(pads.begin(), middle);
+  operation.pad_end.assign(middle, pads.end());
+  return operation;
+}
 
 // Reads the attributes that convolution and pooling share.
 template <class Windowed>
@@ -13,16 +24,10 @@ Windowed with_window(node_context& node, Windowed operation) {
   operation.stride = node.list("strides");
   operation.dilation = node.list("dilations");
 
-  const integers pads = node.list("pads");
   const auto mode = node.attribute<std::string_view>("auto_pad").value_or("");
-  if (mode.empty() || mode == "NOTSET") {
-    require(pads.size() % 2 == 0, "pads has {} entries; expected two an axis", pads.size());
-    const auto middle = pads.begin() + std::ssize(pads) / 2;
-    operation.pad.assign(pads.begin(), middle);
-    operation.pad_end.assign(middle, pads.end());
-    return operation;
-  }
+  if (mode.empty() || mode == "NOTSET") return with_pads(node, operation);
 
+  const integers pads = node.list("pads");
   require(std::ranges::count(pads, 0) == std::ssize(pads), "it has both pads and auto_pad = {}", mode);
   if (mode == "SAME_UPPER") {
     operation.auto_pad = auto_pad_mode::same_upper;
@@ -34,16 +39,28 @@ Windowed with_window(node_context& node, Windowed operation) {
   return operation;
 }
 
-void convolve(node_context& node) {
-  // The weights' shape decides; kernel_shape only repeats it.
+// The weights' shape decides; kernel_shape only repeats it.
+void check_window(node_context& node) {
   const integers window = node.list("kernel_shape");
   if (const auto weights = node.known(node.input(1)); weights && !window.empty()) {
     const tensor& shape = weights->shape();
     require(shape.rank() == window.size() + 2 && std::equal(window.begin(), window.end(), shape.begin() + 2),
             "kernel_shape does not match the weights, which are {}", shape);
   }
+}
+
+void convolve(node_context& node) {
+  check_window(node);
   node.output(with_window(node, convolution{.groups = node.integer("group", 1)}),
               node.inputs_with_optional(2));
+}
+
+void convolve_transposed(node_context& node) {
+  check_window(node);
+  const deconvolution operation{.groups = node.integer("group", 1),
+                                .output_padding = node.list("output_padding"),
+                                .output_size = node.list("output_shape")};
+  node.output(with_window(node, operation), node.inputs_with_optional(2));
 }
 
 void general_product(node_context& node) {
@@ -56,20 +73,42 @@ void matrix_product(node_context& node) {
   node.output(gemm{}, {node.input(0), node.input(1)});
 }
 
-void pool(node_context& node, pooling_mode mode) {
+void contract(node_context& node) {
+  node.output(einsum{std::string(node.required<std::string_view>("equation"))}, node.inputs());
+}
+
+// Every row meets every group's weights, and the indices pick from the products.
+void grouped_product(node_context& node) {
+  const value weights = node.input(1);
+  std::vector<value> operands{node.input(0), weights};
+  if (const auto bias = node.optional_input(3)) operands.push_back(unsqueezed(node, *bias, {1}));
+  const value products = node.add(gemm{.transpose_b = node.flag("transB")}, operands);
+  node.output(take{{1}}, {node.add(permute{{1, 0, 2}}, {products}), unsqueezed(node, node.input(2), {2})});
+}
+
+pooling pooling_of(node_context& node, pooling_mode mode) {
   const pooling operation{
       .mode = mode, .size = node.list("kernel_shape"), .ceil_mode = node.flag("ceil_mode")};
   require(!operation.size.empty(), "the attribute kernel_shape is missing");
-  node.output(with_window(node, operation), {node.input(0)});
+  return with_window(node, operation);
 }
 
 void max_pool(node_context& node) {
-  node.ignore({"storage_order"});  // It concerns the indices, which are refused.
-  pool(node, pooling_mode::max);
+  const pooling operation = pooling_of(node, pooling_mode::max);
+  const bool column_major = node.flag("storage_order");
+  node.output(operation, {node.input(0)});
+  if (node.has_output(1)) node.output(node.add(pooling_indices{operation, column_major}, {node.input(0)}), 1);
 }
 
 void average_pool(node_context& node) {
-  pool(node, node.flag("count_include_pad") ? pooling_mode::average : pooling_mode::average_no_padding);
+  const auto mode = node.flag("count_include_pad") ? pooling_mode::average : pooling_mode::average_no_padding;
+  node.output(pooling_of(node, mode), {node.input(0)});
+}
+
+void norm_pool(node_context& node) {
+  pooling operation = pooling_of(node, pooling_mode::lp);
+  operation.p = static_cast<float>(node.integer("p", 2));
+  node.output(operation, {node.input(0)});
 }
 
 template <pooling_mode Mode>
@@ -78,115 +117,141 @@ void global_pool(node_context& node) {
 }
 
 void global_norm_pool(node_context& node) {
-  constexpr data_types wide = data_types::f32;
+  node.output(pooling{.mode = pooling_mode::lp, .p = static_cast<float>(node.integer("p", 2))},
+              {node.input(0)});
+}
+
+void max_unpool(node_context& node) {
+  const max_unpooling operation{.size = node.required<integers>("kernel_shape"),
+                                .stride = node.list("strides")};
+  node.output(with_pads(node, operation), node.inputs_with_optional(2));
+}
+
+// The transposed convolution with weights that put each entry of a block in its place.
+void columns_to_image(node_context& node) {
+  using enum eltwise_mode;
   const value data = node.input(0);
-  const auto order = static_cast<double>(node.integer("p", 2));
-  const value magnitudes = node.add(activation{activation_func::abs}, {node.convert(data, wide)});
-  const value powers = node.add(eltwise{eltwise_mode::pow}, {magnitudes, node.scalar(wide, order)});
-  const value average = node.add(pooling{.mode = pooling_mode::average}, {powers});
-  const value area = node.convert(product_of(node, dimensions_of(node, data, 2)), wide);
-  const value sum = node.add(eltwise{eltwise_mode::prod}, {average, area});
-  const value norm = node.add(eltwise{eltwise_mode::pow}, {sum, node.scalar(wide, 1 / order)});
-  node.output(node.convert(norm, data.type));
+  const value image = node.input(1);
+  const value block = node.input(2);
+  if (!is_real(data)) node.refuse("integers");
+  const auto window =
+      with_pads(node, deconvolution{.stride = node.list("strides"), .dilation = node.list("dilations")});
+  const auto each_axis = [&](const integers& list, std::int64_t if_empty) {
+    return node.constant(list.empty() ? integers{if_empty} : list);
+  };
+  const value before = node.apply(sum, node.apply(prod, image, 0), each_axis(window.pad, 0));
+  const value end = node.apply(sum, image, before);
+  const value reach =
+      node.apply(sum, node.apply(prod, node.apply(sub, block, 1), each_axis(window.dilation, 1)), 1);
+  const value room = node.apply(sub, node.apply(sum, end, each_axis(window.pad_end, 0)), reach);
+  const value blocks = node.apply(sum, node.apply(div, room, each_axis(window.stride, 1)), 1);
+
+  const value entries = product_of(node, block);
+  const value batch = size_along(node, data, 0);
+  const value features = node.apply(div, size_along(node, data, 1), entries);
+  const value columns = reshaped(node, data, {node.apply(prod, batch, features), entries, blocks});
+  const value identity = node.add(one_hot{.data_type = data.type}, {positions(node, entries), entries});
+  const value weights = reshaped(node, identity, {entries, 1, block});
+  const value sums =
+      node.add(deconvolution{.stride = window.stride, .dilation = window.dilation}, {columns, weights});
+  const value pads = joined(node, {0, 0, node.apply(activation_func::negative, before), 0, 0,
+                                   node.apply(sub, end, dimensions_of(node, sums, 2))});
+  node.output(reshaped(node, node.add(border{}, {sums, pads}), {batch, features, image}));
 }
 
-void batch_normalization(node_context& node) {
-  // Before opset 14 it is the outputs that ask for the batch's own statistics, whatever is_test says.
-  node.ignore({"momentum", "is_test"});
-  const bool gives_statistics =
-      node.has_output(1) || node.has_output(2) || node.has_output(3) || node.has_output(4);
-  if (node.flag("training_mode") || gives_statistics) node.refuse("training_mode");
-  if (!node.flag("spatial", true)) node.refuse("spatial = 0");
+// Each function takes its parameters from the front of the two lists.
+std::vector<activation> recurrent_activations(node_context& node) {
+  struct row {
+    std::string_view name;
+    activation_func function;
+    std::optional<float> alpha{};
+    std::optional<float> beta{};
+  };
+  using enum activation_func;
+  static constexpr auto functions = std::to_array<row>({
+      {"Affine", linear, 1, 0},
+      {"Elu", scaled_elu, 1},
+      {"HardSigmoid", hard_sigmoid, 0.2F, 0.5F},
+      {"LeakyRelu", relu_negative_slope, 0.01F},
+      {"Relu", relu},
+      {"Sigmoid", logistic},
+      {"Softplus", softplus},
+      {"Softsign", softsign},
+      {"Tanh", tanh},
+      {"ThresholdedRelu", thresholded_relu, 1},
+  });
+  const auto parameters = [&](std::string_view name) {
+    return [list = node.attribute<std::vector<float>>(name).value_or(std::vector<float>{}),
+            next = std::size_t{0}](float fallback) mutable {
+      return next < list.size() ? list[next++] : fallback;
+    };
+  };
+  auto next_alpha = parameters("activation_alpha");
+  auto next_beta = parameters("activation_beta");
 
-  const value scale = node.input(1);
-  const value shift = node.input(2);
-  const value mean = node.input(3);
-  const value variance = node.input(4);
-  node.output(batch_norm{node.real("epsilon", 1e-5F)}, {node.input(0), mean, variance, scale, shift});
-}
-
-void layer_normalization(node_context& node) {
-  node.ignore({"stash_type"});  // The statistics are always f32.
-  const std::int64_t first_axis = node.integer("axis", -1);
-  if (first_axis != -1) node.refuse("an axis other than -1");
-  const reduce mean{reduce_mode::mean, {-1}};
-  const value data = node.convert(node.input(0), data_types::f32);
-  const value centred = node.add(eltwise{eltwise_mode::sub}, {data, node.add(mean, {data})});
-  const value variance = node.add(mean, {node.add(activation{activation_func::square}, {centred})});
-  const value epsilon = node.scalar(data_types::f32, node.real("epsilon", 1e-5F));
-  const value padded = node.add(eltwise{eltwise_mode::sum}, {variance, epsilon});
-  const value deviation = node.add(activation{activation_func::sqrt}, {padded});
-  value result = node.add(eltwise{eltwise_mode::div}, {centred, deviation});
-  result = node.add(eltwise{eltwise_mode::prod}, {result, node.input(1)});
-  if (const auto shift = node.optional_input(2))
-    result = node.add(eltwise{eltwise_mode::sum}, {result, *shift});
-  node.output(node.convert(result, node.input(0).type));
-}
-
-template <bool Logarithm>
-void normalized_exponential(node_context& node) {
-  const value data = node.input(0);
-  const std::int64_t axis = node.integer("axis", node.opset() < 13 ? 1 : -1);
-  if (node.opset() >= 13 || axis == -1) {
-    node.output(softmax{axis, Logarithm}, {data});
-    return;
+  std::vector<activation> result;
+  using names = std::vector<std::string_view>;
+  for (const std::string_view name : node.attribute<names>("activations").value_or(names{})) {
+    const auto* found = std::ranges::find(functions, name, &row::name);
+    require<unsupported>(found != functions.end(), "the activation {}", name);
+    activation& added =
+        result.emplace_back(activation{found->function, 0, found->function == scaled_elu ? 1.0F : 0.0F});
+    if (found->alpha) added.alpha = next_alpha(*found->alpha);
+    if (found->beta) added.beta = next_beta(*found->beta);
   }
-  // Before opset 13 it runs over the axis and all later ones together.
-  const value rows = node.add(softmax{-1, Logarithm}, {flattened_at(node, data, axis)});
-  node.output(reshape{.zero_copies = false}, {rows, node.add(shape_of{}, {data})});
+  return result;
 }
 
-// Reduces over a list that may turn out empty, which `reduce` would take for all axes.
-// So the data gets a new first axis, which is always reduced.
-value reduced_over_any(node_context& node, const reduce& operation, value data, value axes) {
-  const value from_the_end = node.add(eltwise{eltwise_mode::less}, {axes, node.scalar(axes.type, 0)});
-  const value next = node.add(eltwise{eltwise_mode::sum}, {axes, node.scalar(axes.type, 1)});
-  const value moved = node.add(select{}, {from_the_end, axes, next});
-  const value with_first = node.add(concatenation{0}, {node.constant(integers{0}), moved});
-  const value result = node.add(operation, {node.add(unsqueeze{{0}}, {data}), with_first});
-  return operation.keep_dimensions ? node.add(squeeze{{0}}, {result}) : result;
-}
-
-void reduce_by(node_context& node, reduce_mode mode) {
-  const value data = node.input(0);
-  reduce operation{mode, node.list("axes"), node.flag("keepdims", true)};
-  const bool empty_means_none = node.flag("noop_with_empty_axes");
-  if (const auto axes = operation.axes.empty() ? node.optional_input(1) : std::nullopt) {
-    const auto known_axes = node.known(*axes);
-    if (!known_axes) {
-      node.output(empty_means_none ? reduced_over_any(node, operation, data, *axes)
-                                   : node.add(operation, {data, *axes}));
-      return;
-    }
-    require(known_axes->type() == data_types::i64, "the axes are {}; expected i64", known_axes->type());
-    operation.axes = known_axes->integers();
+template <recurrent_cell Cell>
+void recur(node_context& node) {
+  using enum recurrent_direction;
+  constexpr bool is_lstm = Cell == recurrent_cell::lstm;
+  node.ignore({"hidden_size", "output_sequence"});  // The weights and the outputs tell the same.
+  recurrent operation{
+      .cell = Cell,
+      .direction = node.choice<recurrent_direction>(
+          "direction", {{"forward", forward}, {"reverse", reverse}, {"bidirectional", bidirectional}}),
+      .activations = recurrent_activations(node),
+      .clip = node.attribute<float>("clip"),
+      .input_forget = is_lstm && node.flag("input_forget"),
+      .linear_before_reset = Cell == recurrent_cell::gru && node.flag("linear_before_reset"),
+      .batch_first = node.flag("layout")};
+  // RNN's default names a function for each of two directions, even if there is one.
+  if (Cell == recurrent_cell::rnn && operation.direction != bidirectional &&
+      operation.activations.size() == 2) {
+    operation.activations.pop_back();
   }
-  node.output(operation.axes.empty() && empty_means_none ? data : node.add(operation, {data}));
+  const std::vector<value> inputs = node.inputs_with_gaps(3, is_lstm ? 8 : 6);
+  constexpr std::array results{recurrent_result::sequence, recurrent_result::last_hidden,
+                               recurrent_result::last_cell};
+  for (std::size_t index = 0; index < (is_lstm ? 3 : 2); ++index) {
+    operation.result = results.at(index);
+    if (node.has_output(index)) node.output(node.add(operation, inputs), index);
+  }
 }
 
-template <reduce_mode Mode>
-void reduction(node_context& node) {
-  reduce_by(node, Mode);
-}
+constexpr std::string_view spatial = "One to three spatial axes.";
+constexpr std::string_view unrolled = "Unrolled over time. No `ScaledTanh`.";
 
 constexpr auto operators = std::to_array<operator_row>({
-    {"AveragePool", average_pool},
-    {"BatchNormalization", batch_normalization},
-    {"Conv", convolve},
-    {"Gemm", general_product},
-    {"GlobalAveragePool", global_pool<pooling_mode::average>},
-    {"GlobalLpPool", global_norm_pool, 2},
-    {"GlobalMaxPool", global_pool<pooling_mode::max>},
-    {"LayerNormalization", layer_normalization},
-    {"LogSoftmax", normalized_exponential<true>},
+    {"AveragePool", average_pool, 1, spatial},
+    {"Col2Im", columns_to_image, 18,
+     "Floats, and one to three spatial axes. An infinity or NaN spreads over its block."},
+    {"Conv", convolve, 1, spatial},
+    {"ConvTranspose", convolve_transposed, 1, spatial},
+    {"Einsum", contract, 12},
+    {"GRU", recur<recurrent_cell::gru>, 3, unrolled},
+    {"Gemm", general_product, 1, "With integers, `alpha` and `beta` must be whole."},
+    {"GlobalAveragePool", global_pool<pooling_mode::average>, 1, spatial},
+    {"GlobalLpPool", global_norm_pool, 2, spatial},
+    {"GlobalMaxPool", global_pool<pooling_mode::max>, 1, spatial},
+    {"GroupedMatMul", grouped_product, 29, "It multiplies by every group, selected or not."},
+    {"LSTM", recur<recurrent_cell::lstm>, 1, unrolled},
+    {"LpPool", norm_pool, 2, spatial},
     {"MatMul", matrix_product},
-    {"MaxPool", max_pool},
-    {"ReduceMax", reduction<reduce_mode::max>},
-    {"ReduceMean", reduction<reduce_mode::mean>},
-    {"ReduceMin", reduction<reduce_mode::min>},
-    {"ReduceProd", reduction<reduce_mode::product>},
-    {"ReduceSum", reduction<reduce_mode::sum>},
-    {"Softmax", normalized_exponential<false>},
+    {"MaxPool", max_pool, 1, spatial},
+    {"MaxUnpool", max_unpool, 9, "Indices count within `output_shape`."},
+    {"RNN", recur<recurrent_cell::rnn>, 1, unrolled},
 });
 
 }  // namespace

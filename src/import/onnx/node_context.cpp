@@ -9,12 +9,10 @@ std::string_view label_of(const node_proto& node) {
 }
 
 node_context::node_context(const node_proto& node, std::vector<std::optional<value>> inputs,
-                           std::int64_t opset, draft& graph, tensor_reader& tensors)
+                           surroundings outside)
     : node_(node),
       inputs_(std::move(inputs)),
-      opset_(opset),
-      graph_(graph),
-      tensors_(tensors),
+      outside_(std::move(outside)),
       read_inputs_(inputs_.size()),
       read_attributes_(node.attributes.size()) {
   outcome_.outputs.resize(node.outputs.size());
@@ -45,6 +43,18 @@ std::vector<value> node_context::inputs_with_optional(std::size_t required) {
   return all;
 }
 
+std::vector<value> node_context::inputs_with_gaps(std::size_t required, std::size_t count) {
+  std::vector<value> all;
+  while (all.size() < required) all.push_back(input(all.size()));
+  for (std::size_t index = required; index < count; ++index) {
+    if (const auto given = optional_input(index)) {
+      while (all.size() < index) all.push_back(constant(integers{}));
+      all.push_back(*given);
+    }
+  }
+  return all;
+}
+
 std::int64_t node_context::integer(std::string_view name, std::int64_t fallback) {
   return attribute<std::int64_t>(name).value_or(fallback);
 }
@@ -64,7 +74,16 @@ integers node_context::list(std::string_view name) {
 std::optional<host_tensor> node_context::values(std::string_view name) {
   const auto message = attribute<tensor_attribute>(name);
   if (!message) return std::nullopt;
-  return tensors_.read_constant(**message);
+  return outside_.tensors->read_constant(**message);
+}
+
+data_types node_context::type(std::string_view name, data_types fallback) {
+  const auto code = attribute<std::int64_t>(name);
+  return code ? element_type(*code) : fallback;
+}
+
+std::vector<value> node_context::subgraph(std::string_view name) {
+  return outside_.translate_subgraph(*required<graph_attribute>(name));
 }
 
 void node_context::ignore(std::initializer_list<std::string_view> names) {
@@ -72,7 +91,19 @@ void node_context::ignore(std::initializer_list<std::string_view> names) {
 }
 
 value node_context::add(primitive operation, const std::vector<value>& inputs) {
-  return graph_.add(std::move(operation), inputs, std::string(label_of(node_)));
+  return outside_.graph->add(std::move(operation), inputs, outside_.label);
+}
+
+value node_context::apply(activation_func function, value x) {
+  return add(activation{function}, {x});
+}
+
+value node_context::apply(eltwise_mode mode, value x, value y) {
+  return add(eltwise{mode}, {x, y});
+}
+
+value node_context::where(value condition, value if_true, value if_false) {
+  return add(select{}, {condition, if_true, if_false});
 }
 
 value node_context::constant(const integers& values) {
@@ -112,7 +143,7 @@ node_context::outcome node_context::finish() && {
   }
   for (std::size_t index = 0; index < inputs_.size() && outcome_.refusals.empty(); ++index) {
     require(read_inputs_[index] || !inputs_[index], "it has {} inputs, but takes no input {} at opset {}",
-            inputs_.size(), index + 1, opset_);
+            inputs_.size(), index + 1, opset());
   }
   return std::move(outcome_);
 }

@@ -1,15 +1,15 @@
-// The table of operators, a part from each family's file, and the compositions that families share.
-// To add an operator, write its translator beside its kin and give it a row.
+// The table of operators, a part from each family's file. To add an operator, write its translator beside its
+// kin and give it a row.
 #pragma once
 
 #include <cstdint>
-#include <limits>
 #include <span>
 #include <string_view>
-
-#include "import/onnx/node_context.hpp"
+#include <vector>
 
 namespace clinfer::onnx {
+
+class node_context;
 
 // A later opset may give an operator another meaning, so it is refused until the translators are checked.
 inline constexpr std::int64_t newest_opset = 29;
@@ -18,23 +18,19 @@ struct operator_row {
   std::string_view name;
   void (*translate)(node_context&);
   std::int64_t oldest_opset = 1;
+  std::string_view limits{};  // For docs/operators.md.
 };
 
 std::span<const operator_row> elementwise_operators();
+std::span<const operator_row> indexing_operators();
 std::span<const operator_row> layer_operators();
+std::span<const operator_row> sampling_operators();
 std::span<const operator_row> shape_operators();
+std::span<const operator_row> statistics_operators();
+std::span<const operator_row> transformer_operators();
 
-inline constexpr std::int64_t to_the_end = std::numeric_limits<std::int64_t>::max();
-
-// Shape arithmetic, which costs nothing when a network runs.
-
-// `data.shape[start:end]`, as in Python.
-value dimensions_of(node_context& node, value data, std::int64_t start, std::int64_t end = to_the_end);
-// The product of a vector's elements, as a vector of one.
-value product_of(node_context& node, value list);
-// `operand` with trailing axes of size 1, so that its first axis broadcasts against that axis of `data`.
-value aligned_at(node_context& node, value operand, value data, std::int64_t axis);
-// `data` as a matrix whose columns run over `axis` and all later axes.
-value flattened_at(node_context& node, value data, std::int64_t axis);
+// Sorted by name.
+const std::vector<operator_row>& all_operators();
+const operator_row* find_operator(std::string_view name);
 
 }  // namespace clinfer::onnx

@@ -11,10 +11,6 @@
 namespace clinfer::onnx {
 namespace {
 
-// Two bytes of a file can make an entry of hundreds, and each level of nesting takes stack.
-constexpr std::size_t max_entries = 1'000'000;
-constexpr int max_nesting = 32;
-
 // The fields of one message. protozero only asserts that a field is read as what it is; this checks.
 class fields {
  public:
@@ -98,7 +94,7 @@ void parse_external_entry(std::string_view message, external_data& result) {
   if (key == "length") result.length = value;
 }
 
-void parse_opset(std::string_view message, model_proto& result) {
+void parse_opset(std::string_view message, std::optional<std::int64_t>& result) {
   std::string_view domain;
   std::int64_t version = 0;
   for (fields field(message); field.next();) {
@@ -108,8 +104,7 @@ void parse_opset(std::string_view message, model_proto& result) {
       default: field.skip();
     }
   }
-  result.imports_opsets = true;
-  if (domain.empty()) result.opset = version;
+  if (domain.empty()) result = version;
 }
 
 // The last field of that number, which must be a message.
@@ -133,7 +128,11 @@ class parser {
     for (fields field(message); field.next();) {
       switch (field.number()) {
         case 7: result.graph = graph(field.bytes()); break;
-        case 8: parse_opset(field.bytes(), result); break;
+        case 8:
+          parse_opset(field.bytes(), result.opset);
+          result.imports_opsets = true;
+          break;
+        case 25: result.functions.push_back(function(field.bytes())); break;
         default: field.skip();
       }
     }
@@ -191,6 +190,24 @@ class parser {
     return result;
   }
 
+  function_proto function(std::string_view message) {
+    function_proto result;
+    for (fields field = entry(message); field.next();) {
+      switch (field.number()) {
+        case 1: result.name = field.bytes(); break;
+        case 4: result.inputs.push_back(field.bytes()); break;
+        case 5: result.outputs.push_back(field.bytes()); break;
+        case 7: result.nodes.push_back(node(field.bytes())); break;
+        case 9: parse_opset(field.bytes(), result.opset); break;
+        case 10: result.domain = without_default(field.bytes()); break;
+        case 11: result.defaults.push_back(attribute(field.bytes())); break;  // attribute_proto
+        case 13: result.overload = field.bytes(); break;
+        default: field.skip();
+      }
+    }
+    return result;
+  }
+
   node_proto node(std::string_view message) {
     node_proto result;
     for (fields field = entry(message); field.next();) {
@@ -201,6 +218,7 @@ class parser {
         case 4: result.operation = field.bytes(); break;
         case 5: result.attributes.push_back(attribute(field.bytes())); break;
         case 7: result.domain = without_default(field.bytes()); break;
+        case 8: result.overload = field.bytes(); break;
         default: field.skip();
       }
     }
@@ -212,6 +230,7 @@ class parser {
     std::int64_t declared_kind = 0;
     std::string float_bytes;
     std::vector<std::int64_t> integers;
+    std::vector<std::string_view> texts;
     for (fields field = entry(message); field.next();) {
       switch (field.number()) {
         case 1: result.name = field.bytes(); break;
@@ -222,7 +241,9 @@ class parser {
         case 6: result.value = std::make_shared<const graph_proto>(graph(field.bytes())); break;
         case 7: field.append_reals<float>(float_bytes); break;
         case 8: field.append_integers(integers); break;
+        case 9: texts.push_back(field.bytes()); break;
         case 20: declared_kind = field.integer(); break;
+        case 21: result.reference = field.bytes(); break;  // ref_attr_name
         default: field.skip();
       }
     }
@@ -234,6 +255,7 @@ class parser {
     if (declared_kind == 3) result.value = std::string_view();
     if (declared_kind == 6 || !float_bytes.empty()) result.value = to_floats(float_bytes);
     if (declared_kind == 7 || !integers.empty()) result.value = std::move(integers);
+    if (declared_kind == 8 || !texts.empty()) result.value = std::move(texts);
     return result;
   }
 

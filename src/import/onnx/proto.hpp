@@ -1,6 +1,7 @@
 // The parts of ONNX's messages that matter to inference. Every string_view points into the parsed bytes.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -40,14 +41,16 @@ struct attribute_proto {
   std::string_view name;
   // `monostate` stands for the kinds that no operator here takes.
   std::variant<std::monostate, std::int64_t, float, std::string_view, std::vector<std::int64_t>,
-               std::vector<float>, tensor_attribute, graph_attribute>
+               std::vector<float>, std::vector<std::string_view>, tensor_attribute, graph_attribute>
       value;
+  std::string_view reference;  // In a function's body, the attribute of the call that gives the value.
 };
 
 struct node_proto {
   std::string_view name;
   std::string_view operation;
-  std::string_view domain;               // Empty for ONNX's own operators.
+  std::string_view domain;  // Empty for ONNX's own operators.
+  std::string_view overload;
   std::vector<std::string_view> inputs;  // An empty name leaves an optional one out, as among the outputs.
   std::vector<std::string_view> outputs;
   std::vector<attribute_proto> attributes;
@@ -73,7 +76,23 @@ struct graph_proto {
   std::vector<value_proto> outputs;
 };
 
+struct function_proto {
+  std::string_view name;
+  std::string_view domain;
+  std::string_view overload;
+  std::optional<std::int64_t> opset;  // Of ONNX's own operators.
+  std::vector<std::string_view> inputs;
+  std::vector<std::string_view> outputs;
+  std::vector<attribute_proto> defaults;
+  std::vector<node_proto> nodes;
+};
+
+// Two bytes of a file can make an entry of hundreds, and each level of nesting takes stack.
+inline constexpr std::size_t max_entries = 1'000'000;
+inline constexpr int max_nesting = 32;
+
 struct model_proto {
+  std::vector<function_proto> functions;
   std::optional<graph_proto> graph;
   std::optional<std::int64_t> opset;  // Of ONNX's own operators.
   bool imports_opsets = false;

@@ -1,38 +1,11 @@
-// Operators that make constants, tell shapes or rearrange elements.
+// Operators that make tensors, tell shapes or rearrange elements.
 #include <array>
+#include <bit>
 
+#include "import/onnx/compositions.hpp"
 #include "import/onnx/operators.hpp"
 
 namespace clinfer::onnx {
-
-value dimensions_of(node_context& node, value data, std::int64_t start, std::int64_t end) {
-  const value all = node.add(shape_of{}, {data});
-  return start == 0 && end == to_the_end ? all : node.add(crop{{start}, {end}}, {all});
-}
-
-value product_of(node_context& node, value list) {
-  return node.add(reduce{reduce_mode::product}, {list});
-}
-
-value aligned_at(node_context& node, value operand, value data, std::int64_t axis) {
-  const value own = node.add(shape_of{}, {operand});
-  const value rank = node.add(shape_of{}, {own});
-  const value uncovered =
-      node.add(crop{}, {dimensions_of(node, data, axis), rank, node.constant(integers{to_the_end})});
-  const value ones = node.add(broadcast{}, {node.constant(integers{1}), node.add(shape_of{}, {uncovered})});
-  return node.add(reshape{.zero_copies = false}, {operand, node.add(concatenation{0}, {own, ones})});
-}
-
-value flattened_at(node_context& node, value data, std::int64_t axis) {
-  constexpr auto max_rank = static_cast<std::int64_t>(tensor::max_rank);
-  require(axis >= -max_rank && axis <= max_rank, "axis {} is out of range", axis);
-  // Cropping a shape would clamp an axis that the data lacks. Inserting a 1 at the cut refuses it instead.
-  const value checked = node.add(unsqueeze{{axis < 0 ? axis - 1 : axis}}, {data});
-  const value rows = product_of(node, dimensions_of(node, checked, 0, axis));
-  const value columns = product_of(node, dimensions_of(node, checked, axis));
-  return node.add(reshape{.zero_copies = false}, {data, node.add(concatenation{0}, {rows, columns})});
-}
-
 namespace {
 
 std::optional<host_tensor> constant_values(node_context& node) {
@@ -62,6 +35,35 @@ void constant_of_shape(node_context& node) {
   const host_tensor filling = node.values("value").value_or(host_tensor::scalar(data_types::f32, 0));
   require(filling.count() == 1, "the attribute value is {}; expected one element", filling.shape());
   node.output(broadcast{}, {node.constant(filling.with_shape({})), node.input(0)});
+}
+
+void sequence(node_context& node) {
+  node.ignore({"stash_type"});  // Each element is computed on its own, in double precision.
+  node.output(range{}, {node.input(0), node.input(1), node.input(2)});
+}
+
+void identity_like(node_context& node) {
+  const value data = node.input(0);
+  const value rows = unsqueezed(node, positions(node, size_along(node, data, 0)), {1});
+  const value columns = positions(node, dimensions_of(node, data, 1));
+  const value diagonals = node.apply(eltwise_mode::sub, columns, rows);
+  const value is_one = node.apply(eltwise_mode::equal, diagonals, joined(node, {node.integer("k", 0)}));
+  node.output(node.convert(is_one, node.type("dtype", data.type)));
+}
+
+template <distribution Distribution, bool IsLikeInput>
+void random_values(node_context& node) {
+  constexpr bool is_normal = Distribution == distribution::normal;
+  const auto seed = node.attribute<float>("seed");
+  const float offset = node.real(is_normal ? "mean" : "low", 0);
+  const random_tensor operation{
+      .distribution = Distribution,
+      .seed = seed ? std::bit_cast<std::uint32_t>(*seed) : std::uint64_t{node.position() + 1} << 32U,
+      .offset = offset,
+      .spread = is_normal ? node.real("scale", 1) : node.real("high", 1) - offset,
+      .data_type = node.type("dtype", IsLikeInput ? node.input(0).type : data_types::f32)};
+  node.output(operation, {IsLikeInput ? dimensions_of(node, node.input(0))
+                                      : node.constant(node.required<integers>("shape"))});
 }
 
 void shape(node_context& node) {
@@ -111,47 +113,92 @@ void slice(node_context& node) {
                 {node.input(0)});
     return;
   }
-  std::vector<value> inputs = node.inputs_with_optional(3);
-  if (const auto steps = node.optional_input(4)) {
-    if (!node.optional_input(3)) inputs.push_back(node.constant(integers{}));
-    inputs.push_back(*steps);
-  }
-  node.output(crop{}, inputs);
+  node.output(crop{}, node.inputs_with_gaps(3, 5));
 }
 
 void expand(node_context& node) {
   node.output(broadcast{}, {node.input(0), node.input(1)});
 }
 
-void take(node_context& node) {
-  node.output(gather{node.integer("axis", 0)}, {node.input(0), node.input(1)});
+void repeat(node_context& node) {
+  node.output(tile{}, {node.input(0), node.input(1)});
 }
 
-// As BERT looks up its default token types.
-void take_elements(node_context& node) {
-  node.ignore({"axis"});
-  const value dimensions = node.add(shape_of{}, {node.input(1)});
-  if (const auto filling = node.filling(node.input(0))) {
-    node.output(broadcast{}, {node.constant(*filling), dimensions});
-  } else {
-    node.refuse("data that is not one constant integer throughout");
+void cut(node_context& node) {
+  split operation{.axis = node.integer("axis", 0),
+                  .parts = static_cast<std::int64_t>(node.output_count()),
+                  .sizes = node.list("split")};
+  require(node.integer("num_outputs", operation.parts) == operation.parts,
+          "num_outputs differs from its {} outputs", operation.parts);
+  std::vector<value> inputs = node.inputs_with_optional(1);
+  require(operation.sizes.empty() || operation.sizes.size() == node.output_count(),
+          "it has {} sizes for {} outputs", operation.sizes.size(), operation.parts);
+  for (; operation.part < operation.parts; ++operation.part) {
+    node.output(node.add(operation, inputs), static_cast<std::size_t>(operation.part));
   }
 }
 
+void pad(node_context& node) {
+  using enum border_mode;
+  const auto mode = node.choice<border_mode>(
+      "mode", {{"constant", constant}, {"edge", edge}, {"reflect", mirror_101}, {"wrap", wrap}});
+  if (node.opset() < 11) {
+    node.output(border{mode, node.required<integers>("pads"), node.real("value", 0)}, {node.input(0)});
+  } else {
+    node.output(border{mode}, node.inputs_with_gaps(2, 4));
+  }
+}
+
+void crop_or_pad_centred(node_context& node) {
+  using enum eltwise_mode;
+  const value data = node.input(0);
+  const integers listed = node.list("axes");
+  const value axes = listed.empty() ? positions(node, rank_of(node, data)) : node.constant(listed);
+  const value sizes = node.add(gather{}, {dimensions_of(node, data), axes});
+  const value growth = node.apply(sub, node.convert(node.input(1), data_types::i64), sizes);
+  const value before = node.apply(div, growth, 2);
+  node.output(border{}, {data, joined(node, {before, node.apply(sub, growth, before)}),
+                         node.scalar(data.type, 0), axes});
+}
+
+template <class Primitive>
+void move_blocks(node_context& node) {
+  const auto order = node.choice<block_order>(
+      "mode", {{"DCR", block_order::blocks_first}, {"CRD", block_order::features_first}});
+  node.output(Primitive{node.required<std::int64_t>("blocksize"), order}, {node.input(0)});
+}
+
+void keep_triangle(node_context& node) {
+  node.output(triangle{node.flag("upper", true)}, node.inputs_with_optional(1));
+}
+
+constexpr std::string_view repeats = "Every run gives the same numbers.";
+
 constexpr auto operators = std::to_array<operator_row>({
+    {"CenterCropPad", crop_or_pad_centred, 18},
     {"Concat", concatenate, 4},
-    {"Constant", constant},
-    {"ConstantOfShape", constant_of_shape},
-    {"Expand", expand},
+    {"Constant", constant, 1, "Not sparse."},
+    {"ConstantOfShape", constant_of_shape, 9},
+    {"DepthToSpace", move_blocks<depth_to_space>},
+    {"Expand", expand, 8},
+    {"EyeLike", identity_like, 9},
     {"Flatten", flatten},
-    {"Gather", take},
-    {"GatherElements", take_elements},
+    {"Pad", pad, 2},
+    {"RandomNormal", random_values<distribution::normal, false>, 1, repeats},
+    {"RandomNormalLike", random_values<distribution::normal, true>, 1, repeats},
+    {"RandomUniform", random_values<distribution::uniform, false>, 1, repeats},
+    {"RandomUniformLike", random_values<distribution::uniform, true>, 1, repeats},
+    {"Range", sequence, 11},
     {"Reshape", change_shape, 5},
     {"Shape", shape},
     {"Size", size},
     {"Slice", slice},
+    {"SpaceToDepth", move_blocks<space_to_depth>},
+    {"Split", cut, 2},
     {"Squeeze", remove_axes},
+    {"Tile", repeat, 6},
     {"Transpose", transpose},
+    {"Trilu", keep_triangle, 14},
     {"Unsqueeze", insert_axes},
 });
 

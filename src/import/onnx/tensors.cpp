@@ -144,8 +144,9 @@ host_tensor tensor_reader::read(const tensor_proto& message) {
 }
 
 host_tensor tensor_reader::read_constant(const tensor_proto& message) {
+  if (const auto found = constants_.find(&message); found != constants_.end()) return found->second;
   if (loaded_type(stored_type_of(message.type)) != data_types::f32) element_type(message.type);
-  return read(message);
+  return constants_.emplace(&message, read(message)).first->second;
 }
 
 const mapped_file& tensor_reader::external_file(std::string_view location) try {

@@ -32,6 +32,7 @@ class tensor_reader {
 
   std::optional<origin> source_;
   std::map<std::string_view, mapped_file> external_files_;
+  std::map<const tensor_proto*, host_tensor> constants_;  // Each call of a function reads them again.
 };
 
 }  // namespace clinfer::onnx

@@ -1,0 +1,117 @@
+// Operators that read or write at indices.
+#include <array>
+
+#include "import/onnx/compositions.hpp"
+#include "import/onnx/operators.hpp"
+
+namespace clinfer::onnx {
+namespace {
+
+template <class Primitive>
+void look_up(node_context& node) {
+  node.output(Primitive{node.integer("axis", 0)}, {node.input(0), node.input(1)});
+}
+
+void look_up_slices(node_context& node) {
+  node.output(gather_nd{node.integer("batch_dims", 0)}, {node.input(0), node.input(1)});
+}
+
+scatter_mode scatter_mode_of(node_context& node) {
+  using enum scatter_mode;
+  return node.choice<scatter_mode>(
+      "reduction", {{"none", assign}, {"add", sum}, {"mul", product}, {"max", max}, {"min", min}});
+}
+
+void update_elements(node_context& node) {
+  node.output(scatter{node.integer("axis", 0), scatter_mode_of(node)},
+              {node.input(0), node.input(1), node.input(2)});
+}
+
+void update_slices(node_context& node) {
+  node.output(scatter_nd{scatter_mode_of(node)}, {node.input(0), node.input(1), node.input(2)});
+}
+
+// The positions along an axis, shaped to broadcast against the data.
+value positions_along(node_context& node, value data, std::int64_t axis) {
+  return aligned_at(node, positions(node, size_along(node, data, axis)), data, axis);
+}
+
+// Each position of the cache looks for its update, so that nothing has to be scattered.
+void update_cache(node_context& node) {
+  using enum eltwise_mode;
+  const value cache = node.input(0);
+  const value update = node.input(1);
+  const std::int64_t axis = node.integer("axis", -2);
+  value source = positions_along(node, cache, axis);
+  if (const auto starts = node.optional_input(2))
+    source = node.apply(sub, source, aligned_at(node, *starts, cache, 0));
+  if (node.choice<bool>("mode", {{"linear", false}, {"circular", true}})) {
+    source = node.apply(mod, source, size_along(node, cache, axis));
+  }
+  const value is_new = node.apply(logical_and, node.apply(greater_equal, source, 0),
+                                  node.apply(less, source, size_along(node, update, axis)));
+  const value found =
+      node.add(take{{axis}}, {update, node.where(is_new, source, node.scalar(source.type, 0))});
+  node.output(node.where(is_new, found, cache));
+}
+
+void reverse_sequences(node_context& node) {
+  using enum eltwise_mode;
+  const value data = node.input(0);
+  const std::int64_t time_axis = node.integer("time_axis", 0);
+  const std::int64_t batch_axis = node.integer("batch_axis", 1);
+  require((time_axis == 0 && batch_axis == 1) || (time_axis == 1 && batch_axis == 0),
+          "time_axis and batch_axis are {} and {}; expected 0 and 1 in either order", time_axis, batch_axis);
+  const value times = positions_along(node, data, time_axis);
+  const value lengths = aligned_at(node, node.input(1), data, batch_axis);
+  const value mirrored = node.apply(sub, node.apply(sub, lengths, 1), times);
+  node.output(take{{time_axis}}, {data, node.where(node.apply(less, times, lengths), mirrored, times)});
+}
+
+void encode_one_hot(node_context& node) {
+  value indices = node.convert(node.input(0), data_types::i64);
+  const value depth = node.add(squeeze{}, {node.convert(node.input(1), data_types::i64)});
+  // Before opset 11 a negative index lies outside the axis.
+  if (node.opset() < 11) indices = node.where(node.apply(eltwise_mode::less, indices, 0), depth, indices);
+  const value is_hot =
+      node.add(one_hot{.axis = node.integer("axis", -1), .data_type = data_types::boolean}, {indices, depth});
+  const auto level = [&](double index) {
+    return node.add(gather{}, {node.input(2), node.scalar(data_types::i64, index)});
+  };
+  node.output(node.where(is_hot, level(1), level(0)));
+}
+
+void compress(node_context& node) {
+  const value data = node.input(0);
+  const auto axis = node.attribute<std::int64_t>("axis");
+  const auto mask = node.known(node.input(1));
+  require<unsupported>(mask.has_value(), "a condition that is not constant");
+  integers kept;
+  for (std::int64_t index = 0; index < mask->count(); ++index) {
+    if (mask->integer(index) != 0) kept.push_back(index);
+  }
+  node.output(gather{axis.value_or(0)}, {axis ? data : reshaped(node, data, {-1}), node.constant(kept)});
+}
+
+constexpr std::string_view no_mean = "No `reduction = mean`.";
+
+constexpr auto operators = std::to_array<operator_row>({
+    {"Compress", compress, 9, "The condition must be a constant."},
+    {"Gather", look_up<gather>},
+    {"GatherElements", look_up<gather_elements>, 11},
+    {"GatherND", look_up_slices, 11},
+    {"OneHot", encode_one_hot, 9},
+    {"ReverseSequence", reverse_sequences, 10},
+    {"Scatter", update_elements, 9},
+    {"ScatterElements", update_elements, 11, no_mean},
+    {"ScatterND", update_slices, 11, no_mean},
+    {"TensorScatter", update_cache, 24},
+});
+
+}  // namespace
+
+std::span<const operator_row> indexing_operators() {
+  return operators;
+}
+
+}  // namespace clinfer::onnx

@@ -1,0 +1,26 @@
+#include "import/onnx/operators.hpp"
+
+#include <algorithm>
+
+namespace clinfer::onnx {
+
+const std::vector<operator_row>& all_operators() {
+  static const std::vector<operator_row> table = [] {
+    std::vector<operator_row> rows;
+    for (const auto family :
+         {elementwise_operators(), indexing_operators(), layer_operators(), sampling_operators(),
+          shape_operators(), statistics_operators(), transformer_operators()}) {
+      rows.insert(rows.end(), family.begin(), family.end());
+    }
+    std::ranges::sort(rows, {}, &operator_row::name);
+    return rows;
+  }();
+  return table;
+}
+
+const operator_row* find_operator(std::string_view name) {
+  const auto row = std::ranges::lower_bound(all_operators(), name, {}, &operator_row::name);
+  return row != all_operators().end() && row->name == name ? &*row : nullptr;
+}
+
+}  // namespace clinfer::onnx

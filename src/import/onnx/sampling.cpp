@@ -1,0 +1,160 @@
+// Operators that read between elements, or work on boxes.
+#include <array>
+
+#include "import/onnx/compositions.hpp"
+#include "import/onnx/operators.hpp"
+
+namespace clinfer::onnx {
+namespace {
+
+interpolation interpolation_of(node_context& node) {
+  using enum interpolation;
+  return node.choice<interpolation>("mode", {{"nearest", nearest}, {"linear", linear}, {"cubic", cubic}});
+}
+
+value scaled_asymmetrically(node_context& node, value data, value scales, interpolation mode,
+                            rounding_mode rounding) {
+  const resample operation{.mode = mode, .coordinates = coordinate_mode::asymmetric, .rounding = rounding};
+  return node.add(operation, {data, node.constant(integers{}), scales});
+}
+
+value scales_attribute(node_context& node) {
+  const auto scales = node.required<std::vector<float>>("scales");
+  return node.constant(host_tensor::from_reals(data_types::f32, {std::ssize(scales)},
+                                               std::vector<double>(scales.begin(), scales.end())));
+}
+
+// Upsample, and the first Resize.
+void scale_axes(node_context& node) {
+  const value data = node.input(0);
+  const value scales = node.opset() < 9 ? scales_attribute(node) : node.input(1);
+  const interpolation mode = interpolation_of(node);
+  if (mode != interpolation::nearest) {
+    node.output(scaled_asymmetrically(node, data, scales, mode, rounding_mode::floor));
+    return;
+  }
+  // Positions round up along an axis that shrinks, and down along one that grows.
+  const value shrunk =
+      scaled_asymmetrically(node, data, node.apply(eltwise_mode::min, scales, 1), mode, rounding_mode::ceil);
+  node.output(scaled_asymmetrically(node, shrunk, node.apply(eltwise_mode::max, scales, 1), mode,
+                                    rounding_mode::floor));
+}
+
+void resize(node_context& node) {
+  if (node.opset() < 11) {
+    scale_axes(node);
+    return;
+  }
+  using enum coordinate_mode;
+  using enum rounding_mode;
+  using enum aspect_mode;
+  const resample operation{
+      .mode = interpolation_of(node),
+      .axes = node.list("axes"),
+      .coordinates = node.choice<coordinate_mode>("coordinate_transformation_mode",
+                                                  {{"half_pixel", half_pixel},
+                                                   {"half_pixel_symmetric", half_pixel_symmetric},
+                                                   {"pytorch_half_pixel", pytorch_half_pixel},
+                                                   {"align_corners", align_corners},
+                                                   {"asymmetric", asymmetric},
+                                                   {"tf_half_pixel_for_nn", tf_half_pixel_for_nn},
+                                                   {"tf_crop_and_resize", tf_crop_and_resize}}),
+      .rounding = node.choice<rounding_mode>("nearest_mode", {{"round_prefer_floor", round_prefer_floor},
+                                                              {"round_prefer_ceil", round_prefer_ceil},
+                                                              {"floor", floor},
+                                                              {"ceil", ceil}}),
+      .aspect = node.choice<aspect_mode>(
+          "keep_aspect_ratio_policy",
+          {{"stretch", stretch}, {"not_larger", not_larger}, {"not_smaller", not_smaller}}),
+      .cubic_coefficient = node.real("cubic_coeff_a", -0.75F),
+      .exclude_outside = node.flag("exclude_outside"),
+      .antialias = node.flag("antialias"),
+      .outside_value = node.real("extrapolation_value", 0)};
+  std::vector<value> inputs = node.inputs_with_gaps(1, 4);
+  // Converters leave anything in a region that is not used.
+  if (inputs.size() > 1 && operation.coordinates != tf_crop_and_resize) inputs[1] = node.constant(integers{});
+  node.output(operation, inputs);
+}
+
+void sample_grid(node_context& node) {
+  using enum interpolation;
+  using enum grid_padding;
+  const grid_sample operation{
+      node.choice<interpolation>("mode", {{"linear", linear},
+                                          {"bilinear", linear},
+                                          {"nearest", nearest},
+                                          {"cubic", cubic},
+                                          {"bicubic", cubic}}),
+      node.choice<grid_padding>("padding_mode",
+                                {{"zeros", zeros}, {"border", edge}, {"reflection", reflection}}),
+      node.flag("align_corners")};
+  node.output(operation, {node.input(0), node.input(1)});
+}
+
+void affine_grid(node_context& node) {
+  using enum eltwise_mode;
+  const value transform = node.input(0);
+  const value space = sliced(node, node.input(1), 0, 2, to_the_end);
+  const value rank = dimensions_of(node, space);
+  // A grid lists x first.
+  const value sizes = node.add(crop{{-1}, {-to_the_end}, {0}, {-1}}, {space});
+  const value up_to_three =
+      joined(node, {1, sliced(node, sizes, 0, 0, 1), product_of(node, sliced(node, sizes, 0, 0, 2))});
+  const value places = unsqueezed(node, positions(node, product_of(node, space)), {1});
+  const value coordinates =
+      node.apply(mod, node.apply(div, places, sliced(node, up_to_three, 0, 0, rank)), sizes);
+
+  const value last = node.apply(sub, sizes, 1);
+  const value centred = node.apply(sub, node.apply(prod, coordinates, 2), last);
+  const value extent = node.flag("align_corners") ? node.apply(max, last, 1) : sizes;
+  const value points =
+      node.apply(div, node.convert(centred, data_types::f32), node.convert(extent, data_types::f32));
+  const value homogeneous = node.add(border{.pads = {0, 0, 0, 1}, .value = 1}, {points});
+  const value moved = node.add(gemm{.transpose_b = true}, {homogeneous, transform});
+  node.output(
+      reshaped(node, node.convert(moved, transform.type), {size_along(node, transform, 0), space, rank}));
+}
+
+void pool_regions(node_context& node) {
+  const auto size = node.required<integers>("pooled_shape");
+  require(size.size() == 2, "pooled_shape has {} entries; expected 2", size.size());
+  node.output(roi_pooling{roi_mode::max, size[0], size[1], node.real("spatial_scale", 1)},
+              {node.input(0), node.input(1)});
+}
+
+void align_regions(node_context& node) {
+  const roi_align operation{
+      .mode = node.choice<roi_mode>("mode", {{"avg", roi_mode::average}, {"max", roi_mode::max}}),
+      .height = node.integer("output_height", 1),
+      .width = node.integer("output_width", 1),
+      .spatial_scale = node.real("spatial_scale", 1),
+      .sampling_ratio = node.integer("sampling_ratio", 0),
+      .half_pixel =
+          node.opset() >= 16 && node.choice<bool>("coordinate_transformation_mode",
+                                                  {{"half_pixel", true}, {"output_half_pixel", false}})};
+  node.output(operation, {node.input(0), node.input(1), node.input(2)});
+}
+
+void suppress_overlaps(node_context& node) {
+  node.output(non_max_suppression{.centered = node.flag("center_point_box")}, node.inputs_with_gaps(2, 5));
+}
+
+constexpr auto operators = std::to_array<operator_row>({
+    {"AffineGrid", affine_grid, 20},
+    {"GridSample", sample_grid, 16},
+    {"MaxRoiPool", pool_regions, 1, "A region more than twice as high or wide as the data gives NaN."},
+    {"NonMaxSuppression", suppress_overlaps, 10,
+     "The result has a row for as many boxes as could be kept. Those left over are all -1."},
+    {"Resize", resize, 10},
+    {"RoiAlign", align_regions, 10,
+     "With `sampling_ratio = 0`, a region more than twice as high or wide as the data gives NaN."},
+    {"Upsample", scale_axes, 7},
+});
+
+}  // namespace
+
+std::span<const operator_row> sampling_operators() {
+  return operators;
+}
+
+}  // namespace clinfer::onnx

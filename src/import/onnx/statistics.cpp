@@ -1,0 +1,247 @@
+// Operators that combine or order the elements along axes: normalisations, reductions and losses.
+#include <array>
+
+#include "import/onnx/compositions.hpp"
+#include "import/onnx/operators.hpp"
+
+namespace clinfer::onnx {
+namespace {
+
+void batch_normalization(node_context& node) {
+  // Before opset 14 it is the outputs that ask for the batch's own statistics, whatever is_test says.
+  node.ignore({"momentum", "is_test"});
+  const bool gives_statistics =
+      node.has_output(1) || node.has_output(2) || node.has_output(3) || node.has_output(4);
+  if (node.flag("training_mode") || gives_statistics) node.refuse("training_mode");
+  if (!node.flag("spatial", true)) node.refuse("spatial = 0");
+
+  const value scale = node.input(1);
+  const value shift = node.input(2);
+  const value mean = node.input(3);
+  const value variance = node.input(4);
+  node.output(batch_norm{node.real("epsilon", 1e-5F)}, {node.input(0), mean, variance, scale, shift});
+}
+
+// Statistics are always gathered in f32.
+void ignore_stash_type(node_context& node) {
+  node.ignore({"stash_type"});
+}
+
+void layer_normalization(node_context& node) {
+  using enum eltwise_mode;
+  const layer_norm operation{node.integer("axis", -1), node.real("epsilon", 1e-5F)};
+  node.output(operation, node.inputs_with_optional(2));
+  const data_types statistics_type = node.type("stash_type", data_types::f32);
+  if (!node.has_output(1) && !node.has_output(2)) return;
+
+  const value data = node.convert(node.input(0), data_types::f32);
+  const value axes = sliced(node, positions(node, rank_of(node, data)), 0, operation.axis, to_the_end);
+  const value mean = node.add(reduce{reduce_mode::mean}, {data, axes});
+  const value squares = node.apply(activation_func::square, node.apply(sub, data, mean));
+  const value variance = node.add(reduce{reduce_mode::mean}, {squares, axes});
+  const value deviation = node.apply(activation_func::sqrt, node.apply(sum, variance, operation.epsilon));
+  node.output(node.convert(mean, statistics_type), 1);
+  if (node.has_output(2)) {
+    node.output(node.convert(node.apply(activation_func::reciprocal, deviation), statistics_type), 2);
+  }
+}
+
+void rms_normalization(node_context& node) {
+  ignore_stash_type(node);
+  const value factors = node.input(1);
+  const value result =
+      node.add(rms_norm{node.integer("axis", -1), node.real("epsilon", 1e-5F)}, {node.input(0), factors});
+  node.output(node.convert(result, factors.type));
+}
+
+void normalize_groups(node_context& node, std::int64_t groups) {
+  node.output(group_norm{groups, node.real("epsilon", 1e-5F)}, {node.input(0), node.input(1), node.input(2)});
+}
+
+void instance_normalization(node_context& node) {
+  normalize_groups(node, 0);
+}
+
+void group_normalization(node_context& node) {
+  ignore_stash_type(node);
+  const auto groups = node.required<std::int64_t>("num_groups");
+  require(groups > 0, "num_groups is {}; expected a positive number", groups);
+  normalize_groups(node, groups);
+}
+
+void mean_variance_normalization(node_context& node) {
+  const mvn operation{.axes = node.attribute<integers>("axes").value_or(integers{0, 2, 3}),
+                      .epsilon = node.real("epsilon", 1e-9F),
+                      .epsilon_inside_root = false};
+  if (operation.axes.empty()) node.refuse("no axes");
+  node.output(operation, {node.input(0)});
+}
+
+void norm_normalization(node_context& node) {
+  node.output(normalize{{node.integer("axis", -1)}, node.integer("p", 2)}, {node.input(0)});
+}
+
+void local_response_normalization(node_context& node) {
+  node.output(lrn{node.required<std::int64_t>("size"), node.real("bias", 1), node.real("alpha", 1e-4F),
+                  node.real("beta", 0.75F)},
+              {node.input(0)});
+}
+
+template <bool Logarithm>
+value softmax_along(node_context& node, value data, std::int64_t axis) {
+  return node.add(softmax{axis, Logarithm}, {data});
+}
+
+value hardmax_along(node_context& node, value data, std::int64_t axis) {
+  const value largest = node.add(arg_reduce{.axes = {axis}, .keep_dimensions = false}, {data});
+  return node.add(one_hot{.axis = axis, .data_type = data.type}, {largest, size_along(node, data, axis)});
+}
+
+template <value (*Function)(node_context&, value, std::int64_t)>
+void along_axis(node_context& node) {
+  const value data = node.input(0);
+  const std::int64_t axis = node.integer("axis", node.opset() < 13 ? 1 : -1);
+  if (node.opset() >= 13 || axis == -1) {
+    node.output(Function(node, data, axis));
+    return;
+  }
+  // Before opset 13 it runs over the axis and all later ones together.
+  node.output(
+      reshaped(node, Function(node, flattened_at(node, data, axis), -1), {dimensions_of(node, data)}));
+}
+
+// Reduces over a list that may turn out empty, which `reduce` would take for all axes.
+// So the data gets a new first axis, which is always reduced.
+value reduced_over_any(node_context& node, const reduce& operation, value data, value axes) {
+  const value from_the_end = node.add(eltwise{eltwise_mode::less}, {axes, node.scalar(axes.type, 0)});
+  const value next = node.add(eltwise{eltwise_mode::sum}, {axes, node.scalar(axes.type, 1)});
+  const value moved = node.add(select{}, {from_the_end, axes, next});
+  const value with_first = node.add(concatenation{0}, {node.constant(integers{0}), moved});
+  const value result = node.add(operation, {node.add(unsqueeze{{0}}, {data}), with_first});
+  return operation.keep_dimensions ? node.add(squeeze{{0}}, {result}) : result;
+}
+
+void reduce_by(node_context& node, reduce_mode mode) {
+  const value data = node.input(0);
+  reduce operation{mode, node.list("axes"), node.flag("keepdims", true)};
+  const bool empty_means_none = node.flag("noop_with_empty_axes");
+  if (const auto axes = operation.axes.empty() ? node.optional_input(1) : std::nullopt) {
+    const auto known_axes = node.known(*axes);
+    if (!known_axes) {
+      node.output(empty_means_none ? reduced_over_any(node, operation, data, *axes)
+                                   : node.add(operation, {data, *axes}));
+      return;
+    }
+    require(known_axes->type() == data_types::i64, "the axes are {}; expected i64", known_axes->type());
+    operation.axes = known_axes->integers();
+  }
+  // Over no axes, a norm still takes each element's magnitude.
+  node.output(operation.axes.empty() && empty_means_none
+                  ? reduced_over_any(node, operation, data, node.constant(integers{}))
+                  : node.add(operation, {data}));
+}
+
+template <reduce_mode Mode>
+void reduction(node_context& node) {
+  reduce_by(node, Mode);
+}
+
+template <reduce_mode Mode>
+void place_of_extreme(node_context& node) {
+  node.output(arg_reduce{.mode = Mode,
+                         .axes = {node.integer("axis", 0)},
+                         .keep_dimensions = node.flag("keepdims", true),
+                         .last = node.flag("select_last_index")},
+              {node.input(0)});
+}
+
+void best_elements(node_context& node) {
+  node.ignore({"sorted"});  // They always are.
+  const value data = node.input(0);
+  const top_k operation{.axis = node.integer("axis", -1), .largest = node.flag("largest", true)};
+  const value count = node.opset() < 10 ? joined(node, {node.required<std::int64_t>("k")}) : node.input(1);
+  const value indices = node.add(operation, {data, count});
+  node.output(gather_elements{operation.axis}, {data, indices});
+  node.output(indices, 1);
+}
+
+void running_sum(node_context& node) {
+  node.output(cumulative_sum{.exclusive = node.flag("exclusive"), .reverse = node.flag("reverse")},
+              {node.input(0), node.input(1)});
+}
+
+// The loss for the node's targets and weights, given the logarithms of the classes' probabilities.
+void output_loss(node_context& node, value logarithms) {
+  using enum eltwise_mode;
+  constexpr data_types wide = data_types::f32;
+  const value given = node.convert(node.input(1), data_types::i64);
+  const auto ignored = node.attribute<std::int64_t>("ignore_index");
+  const auto or_zero = [&](value kept) {
+    if (!ignored) return kept;
+    const value marker = node.constant(host_tensor::from_integers(data_types::i64, {}, integers{*ignored}));
+    return node.where(node.apply(equal, given, marker), node.scalar(kept.type, 0), kept);
+  };
+  const value targets = or_zero(given);
+  const value picked = node.add(gather_elements{1}, {logarithms, unsqueezed(node, targets, {1})});
+  const value surprises =
+      node.apply(activation_func::negative, node.convert(node.add(squeeze{{1}}, {picked}), wide));
+  const auto table = node.optional_input(2);
+  const value weights = or_zero(table ? node.add(gather{}, {node.convert(*table, wide), targets})
+                                      : filled(node, wide, 1, dimensions_of(node, targets)));
+  value loss = or_zero(node.apply(prod, surprises, weights));
+
+  const auto mode = node.choice<std::optional<reduce_mode>>(
+      "reduction", {{"mean", reduce_mode::mean}, {"sum", reduce_mode::sum}, {"none", std::nullopt}});
+  const reduce total{.keep_dimensions = false};
+  if (mode) loss = node.add(total, {loss});
+  if (mode == reduce_mode::mean) loss = node.apply(div, loss, node.add(total, {weights}));
+  node.output(node.convert(loss, logarithms.type));
+}
+
+void likelihood_loss(node_context& node) {
+  output_loss(node, node.input(0));
+}
+
+void cross_entropy_loss(node_context& node) {
+  const value logarithms = softmax_along<true>(node, node.input(0), 1);
+  output_loss(node, logarithms);
+  if (node.has_output(1)) node.output(logarithms, 1);
+}
+
+constexpr auto operators = std::to_array<operator_row>({
+    {"ArgMax", place_of_extreme<reduce_mode::max>},
+    {"ArgMin", place_of_extreme<reduce_mode::min>},
+    {"BatchNormalization", batch_normalization, 1, "No training mode, and no `spatial = 0`."},
+    {"CumSum", running_sum, 11},
+    {"GroupNormalization", group_normalization, 18},
+    {"Hardmax", along_axis<hardmax_along>},
+    {"InstanceNormalization", instance_normalization},
+    {"LRN", local_response_normalization},
+    {"LayerNormalization", layer_normalization, 17},
+    {"LogSoftmax", along_axis<softmax_along<true>>},
+    {"LpNormalization", norm_normalization},
+    {"MeanVarianceNormalization", mean_variance_normalization, 9},
+    {"NegativeLogLikelihoodLoss", likelihood_loss, 12},
+    {"RMSNormalization", rms_normalization, 23},
+    {"ReduceL1", reduction<reduce_mode::l1>},
+    {"ReduceL2", reduction<reduce_mode::l2>},
+    {"ReduceLogSum", reduction<reduce_mode::log_sum>},
+    {"ReduceLogSumExp", reduction<reduce_mode::log_sum_exp>},
+    {"ReduceMax", reduction<reduce_mode::max>},
+    {"ReduceMean", reduction<reduce_mode::mean>},
+    {"ReduceMin", reduction<reduce_mode::min>},
+    {"ReduceProd", reduction<reduce_mode::product>},
+    {"ReduceSum", reduction<reduce_mode::sum>},
+    {"ReduceSumSquare", reduction<reduce_mode::sum_square>},
+    {"Softmax", along_axis<softmax_along<false>>},
+    {"SoftmaxCrossEntropyLoss", cross_entropy_loss, 12},
+    {"TopK", best_elements},
+});
+
+}  // namespace
+
+std::span<const operator_row> statistics_operators() {
+  return operators;
+}
+
+}  // namespace clinfer::onnx

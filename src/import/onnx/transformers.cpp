@@ -1,0 +1,201 @@
+// The compound operators of language models.
+#include <algorithm>
+#include <array>
+
+#include "import/onnx/compositions.hpp"
+#include "import/onnx/operators.hpp"
+
+namespace clinfer::onnx {
+namespace {
+
+// Heads lie on an axis of their own, (b, heads, tokens, depth), or side by side, (b, tokens, heads * depth).
+value unless_heads_have_an_axis(node_context& node, value data, value if_side_by_side, value otherwise) {
+  return node.add(branch{},
+                  {if_side_by_side, otherwise, node.apply(eltwise_mode::equal, rank_of(node, data), 3)});
+}
+
+// Only an operand whose heads lie side by side needs the attribute.
+value with_heads_apart(node_context& node, value data, std::string_view attribute) {
+  const std::int64_t heads = node.integer(attribute, 0);
+  if (heads == 0) return node.add(permute{{0, 1, 2, 3}}, {data});  // It checks the rank.
+  const value apart = node.add(permute{{0, 2, 1, 3}}, {node.add(reshape{{0, 0, heads, -1}}, {data})});
+  return unless_heads_have_an_axis(node, data, apart, data);
+}
+
+value with_heads_as_in(node_context& node, value result, value model) {
+  const value merged = node.add(reshape{{0, 0, -1}}, {node.add(permute{{0, 2, 1, 3}}, {result})});
+  return unless_heads_have_an_axis(node, model, merged, result);
+}
+
+// All that hides keys from queries, as one term for the scores.
+class mask_builder {
+ public:
+  mask_builder(node_context& node, value queries, value keys)
+      : node_(node), queries_(size_along(node, queries, 2)), keys_(size_along(node, keys, 2)) {}
+
+  std::optional<value> build(bool causal) && {
+    using enum eltwise_mode;
+    if (const auto given = node_.optional_input(3)) start_from(*given);
+    const value key = positions(node_, keys_);
+    value query = unsqueezed(node_, positions(node_, queries_), {1});
+    if (const auto past = node_.optional_input(4))
+      query = node_.apply(sum, query, size_along(node_, *past, 2));
+    if (const auto lengths = node_.optional_input(6)) {
+      require(!node_.optional_input(4), "it has both past keys and nonpad_kv_seqlen");
+      const value ends = unsqueezed(node_, *lengths, {1, 2, 3});
+      query = node_.apply(sum, query, node_.apply(sub, ends, queries_));
+      keep_only(node_.apply(less, key, ends));
+    }
+    if (causal) keep_only(node_.apply(less_equal, key, query));
+    limit_distance("left_window_size", query, key);
+    limit_distance("right_window_size", key, query);
+    return mask_;
+  }
+
+ private:
+  void start_from(value given) {
+    if (given.type == data_types::boolean) {
+      keep_only(given);
+    } else {
+      mask_ = node_.convert(given, data_types::f32);
+    }
+    if (node_.opset() < 24) return;
+    // A short mask hides the remaining keys.
+    const value missing = node_.apply(eltwise_mode::sub, keys_, size_along(node_, given, -1));
+    mask_ = node_.add(border{.value = -infinity, .axes = {-1}}, {mask_.value(), joined(node_, {0, missing})});
+  }
+
+  void limit_distance(std::string_view attribute, value later, value earlier) {
+    const std::int64_t most = node_.integer(attribute, -1);
+    require(most >= -1, "{} is {}; expected -1 or more", attribute, most);
+    if (most < 0) return;
+    keep_only(node_.apply(eltwise_mode::less_equal, node_.apply(eltwise_mode::sub, later, earlier),
+                          joined(node_, {most})));
+  }
+
+  void keep_only(value is_visible) {
+    const value kept = mask_ ? *mask_ : node_.scalar(data_types::f32, 0);
+    mask_ = node_.where(is_visible, kept, node_.scalar(data_types::f32, -infinity));
+  }
+
+  node_context& node_;
+  value queries_;
+  value keys_;
+  std::optional<value> mask_;
+};
+
+value with_past(node_context& node, value present, std::size_t past_index) {
+  const auto past = node.optional_input(past_index);
+  return past ? node.add(concatenation{2}, {*past, present}) : present;
+}
+
+void attend(node_context& node) {
+  node.ignore({"softmax_precision"});  // It is always f32.
+  const value queries = with_heads_apart(node, node.input(0), "q_num_heads");
+  const value keys = with_past(node, with_heads_apart(node, node.input(1), "kv_num_heads"), 4);
+  const value values = with_past(node, with_heads_apart(node, node.input(2), "kv_num_heads"), 5);
+
+  // The primitive knows causality only with an offset that is known now.
+  const bool causal = node.flag("is_causal");
+  const bool is_plain = !node.optional_input(3) && !node.optional_input(4) && !node.optional_input(6);
+  attention operation{.scale = node.attribute<float>("scale"),
+                      .causal = causal && is_plain,
+                      .soft_cap = std::max(node.real("softcap", 0), 0.0F)};
+  const std::optional<value> mask = mask_builder(node, queries, keys).build(causal && !is_plain);
+  std::vector<value> inputs{queries, keys, values};
+  if (mask) inputs.push_back(*mask);
+
+  const auto stage = [&](attention_result wanted) {
+    operation.result = wanted;
+    const value result = node.add(operation, inputs);
+    if (!mask || wanted < attention_result::weights) return result;
+    // ONNX gives zeros for a query that sees no key.
+    const value sees_nothing =
+        node.apply(eltwise_mode::equal, node.add(reduce{reduce_mode::max, {-1}}, {*mask}), -infinity);
+    return node.where(sees_nothing, node.scalar(result.type, 0), result);
+  };
+  node.output(with_heads_as_in(node, stage(attention_result::output), node.input(0)));
+  if (node.has_output(1)) node.output(keys, 1);
+  if (node.has_output(2)) node.output(values, 2);
+
+  using enum attention_result;
+  constexpr std::array stages{scaled_scores, capped_scores, masked_scores, weights};
+  const std::int64_t exposed = node.integer("qk_matmul_output_mode", 0);
+  require(exposed >= 0 && exposed < std::ssize(stages), "qk_matmul_output_mode is {}; expected 0 to 3",
+          exposed);
+  if (node.has_output(3)) node.output(stage(stages.at(static_cast<std::size_t>(exposed))), 3);
+}
+
+void rotate_by_position(node_context& node) {
+  using enum eltwise_mode;
+  const value data = with_heads_apart(node, node.input(0), "num_heads");
+  const std::int64_t given_depth = node.integer("rotary_embedding_dim", 0);
+  const value depth = given_depth > 0 ? joined(node, {given_depth}) : size_along(node, data, 3);
+  const value half = node.apply(div, depth, 2);
+  const value tokens = dimensions_of(node, data, 0, 3);
+
+  // The two members of each pair get an axis, before or after that of the pairs.
+  const bool is_interleaved = node.flag("interleaved");
+  const std::int64_t member_axis = is_interleaved ? 4 : 3;
+  const value pair_shape = is_interleaved ? joined(node, {half, 2}) : joined(node, {2, half});
+  const value pairs = reshaped(node, sliced(node, data, 3, 0, depth), {tokens, pair_shape});
+  const value first = sliced(node, pairs, member_axis, 0, 1);
+  const value second = sliced(node, pairs, member_axis, 1, 2);
+
+  const auto table = [&](std::size_t index) {
+    const auto places = node.optional_input(3);
+    const value rows = places ? node.add(gather{}, {node.input(index), *places}) : node.input(index);
+    return unsqueezed(node, node.convert(rows, data_types::f32), {1, member_axis});
+  };
+  const value cosines = table(1);
+  const value sines = table(2);
+  const value real = node.apply(sub, node.apply(prod, first, cosines), node.apply(prod, second, sines));
+  const value imaginary = node.apply(sum, node.apply(prod, first, sines), node.apply(prod, second, cosines));
+  const value rotated = node.convert(node.add(concatenation{member_axis}, {real, imaginary}), data.type);
+  const value result = node.add(
+      concatenation{3}, {reshaped(node, rotated, {tokens, depth}), sliced(node, data, 3, depth, to_the_end)});
+  node.output(with_heads_as_in(node, result, node.input(0)));
+}
+
+// The number of groups is not known here, so the windows are gathered in place of a convolution.
+void causal_convolution(node_context& node) {
+  using enum eltwise_mode;
+  const value data = node.input(0);
+  const value weights = node.add(permute{{0, 2, 1}}, {node.convert(node.input(1), data_types::f32)});
+  const std::int64_t dilation = node.integer("dilation", 1);
+  require(dilation > 0, "dilation is {}; expected a positive number", dilation);
+  const value step = joined(node, {dilation});
+  const value window = size_along(node, weights, 1);
+  const value length = size_along(node, data, 2);
+
+  const auto past = node.optional_input(3);
+  const value history = node.apply(prod, node.apply(sub, window, 1), step);
+  const value state =
+      past ? reshaped(node, *past, {dimensions_of(node, data, 0, 2), history})
+           : filled(node, data.type, 0, joined(node, {dimensions_of(node, data, 0, 2), history}));
+  const value samples = node.add(concatenation{2}, {state, data});
+  const value taps = unsqueezed(node, node.apply(prod, positions(node, window), step), {1});
+  const value windows = node.add(gather{2}, {samples, node.apply(sum, taps, positions(node, length))});
+  value result = node.add(reduce{reduce_mode::sum, {2}, false}, {node.apply(prod, windows, weights)});
+  if (const auto bias = node.optional_input(2))
+    result = node.apply(sum, result, unsqueezed(node, *bias, {1}));
+  if (node.choice<bool>("activation", {{"none", false}, {"silu", true}, {"swish", true}})) {
+    result = node.apply(activation_func::swish, result);
+  }
+  node.output(node.convert(result, data.type));
+  if (node.has_output(1)) node.output(sliced(node, samples, 2, length, to_the_end), 1);
+}
+
+constexpr auto operators = std::to_array<operator_row>({
+    {"Attention", attend, 23, "`softmax_precision` is always f32."},
+    {"CausalConvWithState", causal_convolution, 27},
+    {"RotaryEmbedding", rotate_by_position, 23},
+});
+
+}  // namespace
+
+std::span<const operator_row> transformer_operators() {
+  return operators;
+}
+
+}  // namespace clinfer::onnx
