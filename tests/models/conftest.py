@@ -13,6 +13,11 @@ ROOT = Path(__file__).resolve().parents[2]
 
 def pytest_addoption(parser):
     parser.addoption("--clinfer", type=Path, default=ROOT / "build/bin/clinfer", help="the program to test")
+    parser.addoption("--zoo", type=Path, help="a folder that keeps the exported models between runs")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "download: fetches a pretrained model")
 
 
 @pytest.fixture

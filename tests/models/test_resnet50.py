@@ -13,6 +13,8 @@ import export_timm
 from bench.models import MODELS, relative_error
 from bench.table import TOLERANCES
 
+pytestmark = pytest.mark.download
+
 NAME = "resnet50.a1_in1k"
 BATCH_OF_ONE = ("--shape", "image=1x3x224x224")
 
