@@ -4,8 +4,8 @@ clinfer_layer(passes USES graph SOURCES
   choose_types.cpp
   drop_dead_nodes.cpp
   expander.cpp
+  fold_batch_norms.cpp
   fold_constants.cpp
-  fold_scales.cpp
   formats.cpp
   fuse.cpp
   hoist_pointwise.cpp
@@ -18,6 +18,7 @@ clinfer_layer(passes USES graph SOURCES
   pack_weights.cpp
   pipeline.cpp
   place_values.cpp
+  recognise_gelu.cpp
   simplify_views.cpp
   sink_factors.cpp
   specialise.cpp)

@@ -8,9 +8,6 @@
 namespace clinfer::passes {
 namespace {
 
-// Exporters chain a handful of views. Looking no further keeps the pass linear in the size of the graph.
-constexpr int longest_view_chain = 8;
-
 bool has_window(const node& which) {
   return which.as<convolution>() != nullptr || which.as<pooling>() != nullptr;
 }

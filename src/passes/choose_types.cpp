@@ -1,5 +1,5 @@
 // Under f16 precision a value is stored in 16 bits if it comes from a product or goes into one. What f16
-// would spoil stays in f32: sums of many terms, masks and other values mixed with f32 inputs or huge
+// would spoil stays in f32: sums of many terms, powers, masks and other values mixed with f32 inputs or huge
 // constants, the coordinates of boxes, and anything computed from integers alone.
 #include <algorithm>
 
@@ -10,7 +10,6 @@
 namespace clinfer::passes {
 namespace {
 
-// Combining values gives the later of their kinds, except that `exact` does not survive other data.
 enum class origin : std::uint8_t {
   neutral,  // Constants within f16's range, and what is not a float.
   narrow,
@@ -26,6 +25,18 @@ bool accumulates(const node& which) {
   const auto* updating = which.as<scatter>();
   return which.role() == ops::role::reduction || which.as<cumulative_sum>() != nullptr ||
          (updating != nullptr && updating->mode != scatter_mode::assign);
+}
+
+// Whether it takes ordinary activations beyond f16's range, as the first step of a norm or a softmax does.
+bool magnifies(const node& which) {
+  if (const auto* function = which.as<activation>()) {
+    return function->function == activation_func::square || function->function == activation_func::exp ||
+           function->function == activation_func::reciprocal;
+  }
+  const auto* operation = which.as<eltwise>();
+  return operation != nullptr &&
+         (operation->mode == eltwise_mode::pow ||
+          (operation->mode == eltwise_mode::prod && which.inputs[0] == which.inputs[1]));
 }
 
 origin origin_of_leaf(const node& leaf, std::span<const packed_weights> weights) {
@@ -47,7 +58,7 @@ origin origin_of(const graph& network, const node& current, const std::vector<or
   }
   if (has(origin::exact)) return has(origin::narrow) || has(origin::wide) ? origin::wide : origin::exact;
   if (current.role() == ops::role::product) return origin::narrow;
-  if (accumulates(current) || has(origin::wide)) return origin::wide;
+  if (accumulates(current) || magnifies(current) || has(origin::wide)) return origin::wide;
   return has(origin::narrow) ? origin::narrow : origin::wide;
 }
 
@@ -90,7 +101,7 @@ std::vector<bool> find_coordinates(const graph& network) {
   return is_coordinate;
 }
 
-void narrow(const graph& network, std::span<const packed_weights> weights, storage_types& types) {
+void narrow(const graph& network, std::span<const packed_weights> weights, bool fuses, storage_types& types) {
   // Narrowing what the products read makes no value exact, so a second round leaves the products as they are.
   std::vector<origin> origins = find_origins(network, weights, std::vector<bool>(network.size()));
   for (node_id id = 0; id < network.size(); ++id) {
@@ -98,10 +109,13 @@ void narrow(const graph& network, std::span<const packed_weights> weights, stora
       types.multiplied[id] = data_types::f16;
     }
   }
-  origins = find_origins(network, weights, find_multiplied(network, types.multiplied));
+  const std::vector<bool> is_multiplied = find_multiplied(network, types.multiplied);
+  origins = find_origins(network, weights, is_multiplied);
   const std::vector<bool> is_coordinate = find_coordinates(network);
   for (node_id id = 0; id < network.size(); ++id) {
-    if (origins[id] == origin::narrow && !is_coordinate[id]) types.stored[id] = data_types::f16;
+    // Unfused, even a product before its factor is stored, so then only what must be is narrowed.
+    const bool may_round = !is_coordinate[id] && (fuses || is_multiplied[id]);
+    if (origins[id] == origin::narrow && may_round) types.stored[id] = data_types::f16;
   }
 }
 
@@ -112,7 +126,7 @@ storage_types choose_types(const graph& network, const target& device,
   storage_types types{{}, std::vector(network.size(), data_types::f32)};
   for (const node& each : network.nodes)
     types.stored.push_back(is_float(each) ? data_types::f32 : each.value.type);
-  if (device.precision == data_types::f16) narrow(network, weights, types);
+  if (device.precision == data_types::f16) narrow(network, weights, device.optimize, types);
   // The user's kernels see the declared types.
   for (node_id id = 0; id < network.size(); ++id) {
     if (network[id].as<custom>() == nullptr) continue;

@@ -133,8 +133,9 @@ class fuser {
       case ops::role::reduction: return admits(current, id);
       case ops::role::lookup: return fills_space;
       default:
-        // A reduction may read its input several times, whereas an epilogue is free.
-        if (current.reduction && is_epilogue_[id]) return false;
+        // An epilogue is left to its head: it is free there, and its factor or bias may be what lets the
+        // product fit f16.
+        if (is_epilogue_[id] && (current.reduction || current.result.head)) return false;
         return fills_space || (reduction_of_[id] && admits(current, *reduction_of_[id]));
     }
   }

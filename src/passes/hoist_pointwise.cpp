@@ -13,9 +13,17 @@ bool is_invertible(const node& which) {
   return which.as<reshape>() != nullptr || which.as<permute>() != nullptr;
 }
 
+// If only some of a value's readers moved, it would be stored all the same. A norm is better left whole.
+bool can_hoist_readers(const graph& network, const readers& uses, node_id id) {
+  const auto reduces = [&](node_id reader) { return network[reader].role() == ops::role::reduction; };
+  return std::ranges::all_of(uses.of(id), [&](node_id reader) {
+    return network[reader].role() == ops::role::pointwise &&
+           (uses.has_one(id) || std::ranges::none_of(uses.of(reader), reduces));
+  });
+}
+
 // The views between each node and a kernel that could take its pointwise readers into its epilogue.
 std::vector<std::optional<int>> distances_to_epilogues(const graph& network, const readers& uses) {
-  constexpr int longest_view_chain = 8;
   std::vector<std::optional<int>> distances(network.size());
   for (node_id id = 0; id < network.size(); ++id) {
     const node& current = network[id];
@@ -24,9 +32,8 @@ std::vector<std::optional<int>> distances_to_epilogues(const graph& network, con
     if (!is_pointwise && !is_invertible(current)) continue;
     for (const node_id input : current.inputs) {
       if (!distances[input] || *distances[input] >= longest_view_chain || uses.is_output(input)) continue;
-      const bool feeds_only_pointwise = std::ranges::all_of(
-          uses.of(input), [&](node_id reader) { return network[reader].role() == ops::role::pointwise; });
-      if (is_pointwise && feeds_only_pointwise && network[input].value.shape == current.value.shape) {
+      if (is_pointwise && network[input].value.shape == current.value.shape &&
+          can_hoist_readers(network, uses, input)) {
         distances[id] = std::max(distances[id], distances[input]);
       } else if (!is_pointwise && uses.has_one(input)) {
         distances[id] = *distances[input] + 1;

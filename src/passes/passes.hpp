@@ -12,14 +12,17 @@
 
 namespace clinfer::passes {
 
+// Exporters chain a handful of views. A pass that looks no further stays linear in the size of the graph.
+inline constexpr int longest_view_chain = 8;
+
 // For a program: these need no input shape.
 
 // Inputs always stay.
 graph drop_dead_nodes(const graph& network);
 graph fold_constants(const graph& network);
 graph merge_equal_nodes(const graph& network);
-// Moves a batch norm, or a factor for each feature, into the constant weights of the convolution before it.
-graph fold_scales(const graph& network);
+// Moves a batch norm into the constant weights of the convolution before it.
+graph fold_batch_norms(const graph& network, data_types precision);
 // Makes one product of those that project the same input into heads, such as Q, K and V.
 graph merge_products(const graph& network);
 // Replaces the constant weights of products by weights nodes.
@@ -34,12 +37,14 @@ graph specialise(const graph& network, std::span<const plan_input> inputs);
 // Ends each output that has a saver in a node that combines it with what its memory holds.
 graph add_savers(graph network, std::span<const plan_output> outputs);
 
+graph recognise_gelu(const graph& network);
 // Makes concat(a, b, c) of concat(a, b) and c, so that growing prefixes share one buffer.
 graph nest_concatenations(const graph& network);
 // Joins reshapes, also across a permute: the shape between them may need a copy that the last does not.
 graph simplify_views(const graph& network);
-// Moves scalar factors from a gemm's operands to its result, where they cost no kernel.
-graph sink_factors(const graph& network);
+// Moves scalar factors from a gemm's operands to its result, where they cost no kernel. `stored` is what
+// `choose_types` gives: a value that must stay in f32 keeps its factor, which may be what lets it fit f16.
+graph sink_factors(const graph& network, std::span<const data_types> stored);
 // Moves pointwise nodes before the reshapes and permutes that part them from a product's epilogue.
 graph hoist_pointwise(const graph& network);
 

@@ -36,7 +36,7 @@ graph compile_program(graph network, const target& device, const weights_sink& k
   run(network, fold_constants);
   if (device.optimize) {
     run(network, merge_equal_nodes);
-    run(network, fold_scales);
+    run(network, [&](const graph& source) { return fold_batch_norms(source, device.precision); });
     run(network, merge_products);
   }
   run(network, [&](const graph& source) { return pack_weights(source, device, keep); });
@@ -67,9 +67,12 @@ compiled_plan compile_plan(const graph& program, const plan_request& request) {
   graph network = drop_dead_nodes(add_savers(specialise(program, request.inputs), request.outputs));
   if (request.device.optimize) {
     run(network, merge_equal_nodes);
+    run(network, recognise_gelu);
     run(network, nest_concatenations);
     run(network, simplify_views);
-    run(network, sink_factors);
+    run(network, [&](const graph& source) {
+      return sink_factors(source, choose_types(source, request.device, request.weights).stored);
+    });
     run(network, hoist_pointwise);
   }
 

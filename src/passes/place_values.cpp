@@ -101,9 +101,10 @@ class placer {
   }
 
   // A value takes the first place that it is offered, unless that would round it for its other readers.
-  bool offer(node_id id, const operand& place, bool is_output = false) {
+  bool offer(node_id id, const operand& place) {
+    const bool has_one_use = uses_.of(id).size() + (uses_.is_output(id) ? 1 : 0) == 1;
     const bool keeps_precision =
-        is_output || place.type == types_.stored[id] || place.type == data_types::f32 || uses_.has_one(id);
+        has_one_use || place.type == types_.stored[id] || place.type == data_types::f32;
     if (places_[id] || network_[id].operation() == nullptr || !keeps_precision) return false;
     places_[id] = place;
     return true;

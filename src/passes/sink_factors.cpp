@@ -23,33 +23,45 @@ std::optional<std::size_t> factor_place(const graph& network, const node& produc
   return std::nullopt;
 }
 
-// The value without the scalar factors that only this product reads it with, which go into `factor`.
-node_id without_factors(graph& result, node_id id, const graph& source, const readers& uses,
-                        node_id source_id, double& factor, int depth = 8) {
-  const node current = result[id];
-  if (depth == 0 || !uses.has_one(source_id) || current.operation() == nullptr) return id;
-  const auto input_without_factors = [&](std::size_t input) {
-    return without_factors(result, current.inputs[input], source, uses, source[source_id].inputs[input],
-                           factor, depth - 1);
-  };
-  if (const auto place = factor_place(source, source[source_id]);
-      place && factor_place(result, current) == place) {
+// Takes from a product's operands the scalar factors that nothing else reads them with.
+class factor_collector {
+ public:
+  factor_collector(const graph& source, std::span<const data_types> stored)
+      : source_(source), stored_(stored), uses_(source) {}
+
+  // The node of `result` without its factors, which go into `factor`. It stands for `source_id` of the
+  // source.
+  node_id strip(graph& result, node_id id, node_id source_id, double& factor,
+                int depth = longest_view_chain) const {
+    const node current = result[id];
+    const node& original = source_[source_id];
+    if (depth == 0 || !uses_.has_one(source_id) || current.operation() == nullptr) return id;
+    if (current.role() == ops::role::view) {
+      const node_id input = strip(result, current.inputs[0], original.inputs[0], factor, depth - 1);
+      return input == current.inputs[0] ? id
+                                        : result.add({current.kind, {input}, current.labels, current.value});
+    }
+    const std::optional<std::size_t> place = factor_place(source_, original);
+    if (!place || factor_place(result, current) != place) return id;
     const double value = result[current.inputs[*place]].constant()->real(0);
     const double joined = current.as<eltwise>()->mode == eltwise_mode::div ? factor / value : factor * value;
-    // An extreme factor may be what keeps the product finite.
-    if (!(std::abs(joined) > 1e-4 && std::abs(joined) < 1e4)) return id;
+    // An extreme factor may be what keeps even an f32 product finite.
+    const bool is_moderate = std::abs(joined) > 1e-4 && std::abs(joined) < 1e4;
+    if (!is_moderate || stored_[original.inputs[1 - *place]] != stored_[source_id]) return id;
     factor = joined;
-    return input_without_factors(1 - *place);
+    return strip(result, current.inputs[1 - *place], original.inputs[1 - *place], factor, depth - 1);
   }
-  if (current.role() != ops::role::view) return id;
-  const node_id input = input_without_factors(0);
-  return input == current.inputs[0] ? id : result.add({current.kind, {input}, current.labels, current.value});
-}
+
+ private:
+  const graph& source_;
+  std::span<const data_types> stored_;
+  readers uses_;
+};
 
 }  // namespace
 
-graph sink_factors(const graph& network) {
-  const readers uses(network);
+graph sink_factors(const graph& network, std::span<const data_types> stored) {
+  const factor_collector factors(network, stored);
   return rewrite(network, [&](graph& result, node current, node_id id) {
     if (current.as<gemm>() == nullptr || current.inputs[0] == current.inputs[1] ||
         current.value.type != result[current.inputs[0]].value.type) {
@@ -57,8 +69,7 @@ graph sink_factors(const graph& network) {
     }
     double factor = 1;
     for (std::size_t input = 0; input < 2; ++input) {
-      current.inputs[input] =
-          without_factors(result, current.inputs[input], network, uses, network[id].inputs[input], factor);
+      current.inputs[input] = factors.strip(result, current.inputs[input], network[id].inputs[input], factor);
     }
     expander builder(result, current.labels);
     const data_types type = current.value.type;

@@ -214,5 +214,20 @@ TEST(Layout, IsOrdered) {
   EXPECT_EQ(distinct.size(), 5U);
 }
 
+TEST(Layout, PadsOnlyLongRows) {
+  const auto pitch = [](std::int64_t width, std::int64_t ratio) {
+    return layout(data_types::f32, {3, width}).with_padded_rows(ratio).get_pitches()[0];
+  };
+  EXPECT_EQ(pitch(63, 2), 63);
+  EXPECT_EQ(pitch(64, 2), 64);
+  EXPECT_EQ(pitch(65, 2), 96);
+  EXPECT_EQ(pitch(5, 0), 32);
+
+  const layout pixels(data_types::f16, format::byxf, {1, 90, 2, 70}, padding({0, 4, 0, 1}));
+  EXPECT_EQ(pixels.with_padded_rows().get_buffer_size(), tensor({1, 128, 2, 72}));
+  const layout blocked(data_types::f32, format::b_fs_yx_fsv16, images());
+  EXPECT_THAT([&] { blocked.with_padded_rows(); }, throws("no rows to pad"));
+}
+
 }  // namespace
 }  // namespace clinfer

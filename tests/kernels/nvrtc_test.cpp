@@ -20,15 +20,6 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-device_caps hopper() {
-  device_caps device = plain_gpu();
-  device.language = dialect::cuda;
-  device.ptx_architecture = 90;
-  device.static_local_bytes = 227 << 10;
-  device.info.max_work_group_size = 1024;
-  return device;
-}
-
 // The PTX, or the compiler's log if there is none.
 std::string compile(const kernel_source& source) {
   nvrtcProgram unit = nullptr;
@@ -100,6 +91,24 @@ TEST(Nvrtc, CompilesReductions) {
   net.add(softmax{}, {net.input({7, 300})});
   net.add(reduce{reduce_mode::max, {0}}, {net.input(net.random(i32, {9000, 3}))});
   EXPECT_THAT(ptx_of(net), ElementsAre(has_entry("reduce"), has_entry("reduce"), has_entry("reduce")));
+}
+
+TEST(Nvrtc, CompilesTheStandaloneKernels) {
+  for (const data_types type : {f16, i64}) {
+    test_case net(type);
+    const auto data = net.input({2, 9});
+    const auto indices = net.input(host_tensor(i32, {2, 9}));
+    net.add(scatter{}, {data, indices, data});
+    net.add(scatter{0, scatter_mode::max}, {data, indices, data});
+    net.add(top_k{}, {data});
+    net.add(cumulative_sum{}, {data});
+    net.add(box_suppression{},
+            {net.input(host_tensor(f32, {2, 9, 4})), net.input(host_tensor(boolean, {2, 9}))});
+    EXPECT_THAT(ptx_of(net),
+                testing::IsSupersetOf({has_entry("scatter_claim"), has_entry("scatter_assign"),
+                                       has_entry("scatter_combine"), has_entry("top_k"),
+                                       has_entry("cumulative_sum"), has_entry("box_suppression")}));
+  }
 }
 
 TEST(Nvrtc, CompilesPoolingAndDepthwiseConvolution) {

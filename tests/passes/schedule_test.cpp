@@ -241,6 +241,60 @@ TEST(Types, WhatComesFromIntegersStaysWide) {
   EXPECT_EQ(work.steps[1].product_type, f32);
 }
 
+TEST(Weights, OfADeconvolutionArePacked) {
+  test_case net;
+  net.add(deconvolution{.stride = {2, 2}}, {image(net), net.constant({16, 8, 3, 3})});
+  const schedule work = schedule_of(net, half_gpu);
+  EXPECT_EQ(count_storages(work, storage::owner::weights), 1);
+  EXPECT_EQ(count_storages(work, storage::owner::constant), 0);
+}
+
+TEST(Weights, AreNeverCopiedOnTheDevice) {
+  test_case net(f16);
+  net.add(einsum{"ij,jk->ik"}, {net.input({3, 8}), net.constant(net.random(f32, {8, 24}))});
+  net.add(recurrent{}, {net.input({3, 2, 8}), net.constant({1, 32, 8}), net.constant({1, 32, 8})});
+  const schedule work = schedule_of(net, half_gpu);
+  for (const step& each : work.steps) {
+    if (each.head) {
+      EXPECT_EQ(work.storages[each.head_inputs[1].slot].kind, storage::owner::constant);
+      EXPECT_EQ(each.head_inputs[1].type, each.product_type);
+    }
+  }
+  EXPECT_GE(count_storages(work, storage::owner::constant), 3);
+}
+
+TEST(Tables, StayWideIfTheyDoNotFitOrOthersReadThem) {
+  const auto is_packed = [](double largest, bool has_other_reader) {
+    test_case net;
+    const auto table = net.constant(net.random(f32, {2048, 32}, 0, largest));
+    net.add(embedding{}, {net.input(host_tensor(i32, {3})), table});
+    if (has_other_reader) net.add(sum, {table, net.input(tensor{32})});
+    return count_storages(schedule_of(net, half_gpu), storage::owner::weights) == 1;
+  };
+  EXPECT_TRUE(is_packed(1, false));
+  EXPECT_FALSE(is_packed(1e5, false));
+  EXPECT_FALSE(is_packed(1, true));
+}
+
+TEST(Boxes, StayInF32AfterAProductInF16) {
+  test_case net;
+  const auto corners = net.add(exp, net.add(gemm{}, {net.input({1, 9, 8}), net.constant({8, 4})}));
+  net.add(box_suppression{}, {corners, net.input(host_tensor(boolean, {1, 9}))});
+  EXPECT_EQ(schedule_of(net, half_gpu).steps.back().head_inputs.at(0).type, f32);
+}
+
+TEST(Movement, CropsBordersAndLookupsCostTheirReadersNoCopy) {
+  for (const primitive& movement : std::vector<primitive>{
+           crop{{0, 1}, {32, 7}, {1, 3}, {2, 3}}, border{.pads = {0, 0, 1, 2, 0, 0, 2, 1}},
+           border{border_mode::edge, {0, 3, 0, 0, 0, 3, 0, 0}}, resample{.scales = {1, 1, 2, 2}}}) {
+    test_case net;
+    net.add(exp, net.add(movement, {convolve(net, image(net), 32)}));
+    for (const passes::target& device : {gpu, cpu}) {
+      EXPECT_THAT(labels_of(schedule_of(net, device)), SizeIs(2));
+    }
+  }
+}
+
 TEST(Errors, NameTheNode) {
   test_case net;
   const auto wrong = net.add(sum, {net.input({2, 3}), net.input({2, 4})});

@@ -191,7 +191,8 @@ bool multiplies(const test_case& subject) {
   return std::ranges::any_of(subject.description().get_nodes(), [](const topology::node& each) {
     const auto* operation = std::get_if<primitive>(&each.definition);
     return std::get_if<convolution>(operation) != nullptr || std::get_if<gemm>(operation) != nullptr ||
-           std::get_if<fully_connected>(operation) != nullptr;
+           std::get_if<fully_connected>(operation) != nullptr ||
+           std::get_if<deconvolution>(operation) != nullptr;
   });
 }
 

@@ -93,6 +93,16 @@ device_caps plain_gpu() {
   return device;
 }
 
+device_caps hopper() {
+  device_caps device = plain_gpu();
+  device.language = dialect::cuda;
+  device.ptx_architecture = 90;
+  device.static_local_bytes = 227 << 10;
+  device.info.compute_units = 132;
+  device.info.max_work_group_size = 1024;
+  return device;
+}
+
 passes::target target_of(const device_caps& device, data_types precision) {
   return {.is_cpu = device.is_cpu(), .vector_width = device.vector_width, .precision = precision};
 }

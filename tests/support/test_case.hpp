@@ -60,6 +60,8 @@ class test_case {
 
 // A GPU of no vendor, whose kernels any OpenCL device can run.
 device_caps plain_gpu();
+// An H100, as CUDA sees it.
+device_caps hopper();
 passes::target target_of(const device_caps& device, data_types precision);
 
 // Both stages of the compiler, for the inputs' declared layouts. It needs no device.

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <utility>
 
+#include "passes/formats.hpp"
 #include "passes/passes.hpp"
 
 namespace clinfer::passes {
@@ -40,35 +41,6 @@ std::optional<affine> of_batch_norm(const graph& network, const node& norm, std:
   return map;
 }
 
-std::optional<affine> of_factor(const node& factor, const host_tensor& weights) {
-  const host_tensor* values = factor.constant();
-  if (values == nullptr || values->type() != data_types::f32) return std::nullopt;
-  const std::size_t rank = weights.shape().rank();
-  const std::int64_t outputs = weights.shape()[0];
-  const tensor& shape = values->shape();
-  const bool is_scalar = values->count() == 1 && shape.rank() <= rank;
-  const bool is_per_feature = values->count() == outputs &&
-                              (shape.rank() == rank || shape.rank() + 1 == rank) &&
-                              shape[shape.rank() + 1 - rank] == outputs;
-  if (!is_scalar && !is_per_feature) return std::nullopt;
-  affine map{values->reals(), std::vector(static_cast<std::size_t>(outputs), 0.0)};
-  if (is_scalar) map.scale.assign(map.shift.size(), values->real(0));
-  return map;
-}
-
-// What `reader` does to the result of a convolution with these weights, its input number `place`.
-std::optional<affine> affine_map(const graph& network, const node& reader, std::size_t place,
-                                 const host_tensor& weights) {
-  if (reader.as<batch_norm>() != nullptr && place == 0) {
-    return of_batch_norm(network, reader, weights.shape()[0]);
-  }
-  const auto* operation = reader.as<eltwise>();
-  if (operation != nullptr && operation->mode == eltwise_mode::prod && reader.inputs.size() == 2) {
-    return of_factor(network[reader.inputs[1 - place]], weights);
-  }
-  return std::nullopt;
-}
-
 // In f32 whatever they were, since the products may leave the range of f16.
 host_tensor scaled(const host_tensor& weights, const std::vector<double>& scale) {
   const host_tensor wide = weights.converted(data_types::f32);
@@ -84,7 +56,22 @@ host_tensor scaled(const host_tensor& weights, const std::vector<double>& scale)
   return result;
 }
 
-std::optional<node_id> fold_into(graph& network, node product, const node& reader, std::size_t place) {
+// Below this f16 loses digits, so an output whose weights are all so small would come out wrong.
+bool has_tiny_output(const host_tensor& weights) {
+  constexpr float smallest_normal_half = 0x1p-14F;
+  const std::span<const float> all = weights.elements<const float>();
+  const std::size_t row = all.size() / static_cast<std::size_t>(weights.shape()[0]);
+  for (std::size_t first = 0; first < all.size(); first += row) {
+    const std::span<const float> own = all.subspan(first, row);
+    if (std::ranges::all_of(own, [](float weight) { return std::abs(weight) < smallest_normal_half; }) &&
+        std::ranges::any_of(own, [](float weight) { return weight != 0; })) {
+      return true;
+    }
+  }
+  return false;
+}
+
+std::optional<node_id> fold_into(graph& network, node product, const node& norm, data_types precision) {
   if (product.as<convolution>() == nullptr || product.inputs.size() < 2 || product.inputs.size() > 3) {
     return std::nullopt;
   }
@@ -94,7 +81,7 @@ std::optional<node_id> fold_into(graph& network, node product, const node& reade
     return std::nullopt;
   }
   const std::int64_t outputs = weights->shape()[0];
-  std::optional<affine> map = affine_map(network, reader, place, *weights);
+  std::optional<affine> map = of_batch_norm(network, norm, outputs);
   if (!map || !std::ranges::all_of(map->scale, [](double factor) { return std::isfinite(factor); })) {
     return std::nullopt;
   }
@@ -105,23 +92,23 @@ std::optional<node_id> fold_into(graph& network, node product, const node& reade
       map->shift[output] += (*bias)[output] * map->scale[output];
     }
   }
-  product.inputs = {product.inputs[0], network.add_constant(scaled(*weights, map->scale)),
+  const host_tensor folded = scaled(*weights, map->scale);
+  // The epilogue can apply the factors just as well.
+  if (precision == data_types::f16 && (has_tiny_output(folded) || !fits_f16(folded))) return std::nullopt;
+  product.inputs = {product.inputs[0], network.add_constant(folded),
                     network.add_constant(host_tensor::from_reals(data_types::f32, {outputs}, map->shift))};
-  product.labels.insert(product.labels.end(), reader.labels.begin(), reader.labels.end());
-  const node_id folded = network.add(std::move(product));
-  // An f32 factor widens f16 data, whereas a convolution keeps its data's type.
-  return reader.as<eltwise>() != nullptr ? network.add({reorder{data_types::f32}, {folded}, reader.labels})
-                                         : folded;
+  product.labels.insert(product.labels.end(), norm.labels.begin(), norm.labels.end());
+  return network.add(std::move(product));
 }
 
 }  // namespace
 
-graph fold_scales(const graph& network) {
+graph fold_batch_norms(const graph& network, data_types precision) {
   const readers uses(network);
   return rewrite(network, [&](graph& result, node current, node_id id) {
-    for (std::size_t place = 0; place < std::min<std::size_t>(current.inputs.size(), 2); ++place) {
-      if (!uses.has_one(network[id].inputs[place])) continue;
-      if (const auto folded = fold_into(result, result[current.inputs[place]], current, place))
+    if (current.as<batch_norm>() != nullptr && !current.inputs.empty() &&
+        uses.has_one(network[id].inputs[0])) {
+      if (const auto folded = fold_into(result, result[current.inputs[0]], current, precision))
         return *folded;
     }
     return result.add(std::move(current));
