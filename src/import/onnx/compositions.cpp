@@ -65,4 +65,9 @@ value flattened_at(node_context& node, value data, std::int64_t axis) {
   return reshaped(node, data, {rows, columns});
 }
 
+value log_near_one(node_context& node, value x) {
+  using enum eltwise_mode;
+  return node.apply(prod, node.apply(activation_func::atanh, node.apply(div, x, node.apply(sum, x, 2))), 2);
+}
+
 }  // namespace clinfer::onnx

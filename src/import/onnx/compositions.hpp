@@ -42,4 +42,7 @@ value aligned_at(node_context& node, value operand, value data, std::int64_t axi
 // `data` as a matrix whose columns run over `axis` and all later axes.
 value flattened_at(node_context& node, value data, std::int64_t axis);
 
+// log(1 + x), without rounding a small x away. It is for magnitudes below 1.
+value log_near_one(node_context& node, value x);
+
 }  // namespace clinfer::onnx

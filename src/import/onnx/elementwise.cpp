@@ -100,12 +100,9 @@ void exp_minus_one(node_context& node) {
 }
 
 void log_of_one_plus(node_context& node) {
-  using enum eltwise_mode;
   const value x = node.convert(node.input(0), data_types::f32);
-  const value half = node.apply(activation_func::atanh, node.apply(div, x, node.apply(sum, x, 2)));
-  const value large = node.apply(activation_func::log, node.apply(sum, x, 1));
-  node.output(
-      node.convert(node.where(is_small(node, x), node.apply(prod, half, 2), large), node.input(0).type));
+  const value large = node.apply(activation_func::log, node.apply(eltwise_mode::sum, x, 1));
+  node.output(node.convert(node.where(is_small(node, x), log_near_one(node, x), large), node.input(0).type));
 }
 
 void exponential_linear(node_context& node) {

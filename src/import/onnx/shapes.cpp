@@ -1,4 +1,5 @@
 // Operators that make tensors, tell shapes or rearrange elements.
+#include <algorithm>
 #include <array>
 #include <bit>
 
@@ -142,11 +143,20 @@ void pad(node_context& node) {
   using enum border_mode;
   const auto mode = node.choice<border_mode>(
       "mode", {{"constant", constant}, {"edge", edge}, {"reflect", mirror_101}, {"wrap", wrap}});
-  if (node.opset() < 11) {
-    node.output(border{mode, node.required<integers>("pads"), node.real("value", 0)}, {node.input(0)});
-  } else {
-    node.output(border{mode}, node.inputs_with_gaps(2, 4));
+  std::vector<value> inputs = node.opset() >= 11
+                                  ? node.inputs_with_gaps(2, 4)
+                                  : std::vector{node.input(0), node.constant(node.required<integers>("pads")),
+                                                node.scalar(data_types::f32, node.real("value", 0))};
+  const value pads = inputs[1];
+  const auto known = node.known(pads);
+  const auto is_negative = [](std::int64_t count) { return count < 0; };
+  if (mode == constant && (!known || std::ranges::any_of(known->integers(), is_negative))) {
+    // A negative pad may also remove what is added at the other end.
+    inputs[1] = node.apply(eltwise_mode::max, pads, 0);
+    inputs[0] = node.add(border{}, inputs);
+    inputs[1] = node.apply(eltwise_mode::min, pads, 0);
   }
+  node.output(border{mode}, inputs);
 }
 
 void crop_or_pad_centred(node_context& node) {

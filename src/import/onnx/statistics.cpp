@@ -87,9 +87,19 @@ void local_response_normalization(node_context& node) {
               {node.input(0)});
 }
 
-template <bool Logarithm>
 value softmax_along(node_context& node, value data, std::int64_t axis) {
-  return node.add(softmax{axis, Logarithm}, {data});
+  return node.add(softmax{axis}, {data});
+}
+
+// The logarithm of a probability near 1 would round to 0, so it is taken from the sum of the others.
+value log_softmax_along(node_context& node, value data, std::int64_t axis) {
+  const value logarithms = node.add(softmax{axis, true}, {node.convert(data, data_types::f32)});
+  const value is_near_one = node.apply(eltwise_mode::greater, logarithms, -0.01);
+  const value others =
+      node.where(is_near_one, node.scalar(logarithms.type, 0), node.apply(activation_func::exp, logarithms));
+  const value lack =
+      node.apply(activation_func::negative, node.add(reduce{reduce_mode::sum, {axis}}, {others}));
+  return node.convert(node.where(is_near_one, log_near_one(node, lack), logarithms), data.type);
 }
 
 value hardmax_along(node_context& node, value data, std::int64_t axis) {
@@ -203,7 +213,7 @@ void likelihood_loss(node_context& node) {
 }
 
 void cross_entropy_loss(node_context& node) {
-  const value logarithms = softmax_along<true>(node, node.input(0), 1);
+  const value logarithms = log_softmax_along(node, node.input(0), 1);
   output_loss(node, logarithms);
   if (node.has_output(1)) node.output(logarithms, 1);
 }
@@ -218,7 +228,7 @@ constexpr auto operators = std::to_array<operator_row>({
     {"InstanceNormalization", instance_normalization},
     {"LRN", local_response_normalization},
     {"LayerNormalization", layer_normalization, 17},
-    {"LogSoftmax", along_axis<softmax_along<true>>},
+    {"LogSoftmax", along_axis<log_softmax_along>},
     {"LpNormalization", norm_normalization},
     {"MeanVarianceNormalization", mean_variance_normalization, 9},
     {"NegativeLogLikelihoodLoss", likelihood_loss, 12},
@@ -233,7 +243,7 @@ constexpr auto operators = std::to_array<operator_row>({
     {"ReduceProd", reduction<reduce_mode::product>},
     {"ReduceSum", reduction<reduce_mode::sum>},
     {"ReduceSumSquare", reduction<reduce_mode::sum_square>},
-    {"Softmax", along_axis<softmax_along<false>>},
+    {"Softmax", along_axis<softmax_along>},
     {"SoftmaxCrossEntropyLoss", cross_entropy_loss, 12},
     {"TopK", best_elements},
 });
