@@ -120,7 +120,18 @@ KERNEL void reduce(PARAMETERS) {
     for (int part = 0; part < PARTS; ++part) running = combine(mode, running, *part_total(args, part, own));
     totals[stage] = running;
 #else
+#if HELD
     EACH_POSITION running = combine(mode, running, contribution(args, FETCHED, totals, stage));
+#else
+    // A total that has grown large would round away the terms, so they are first summed in batches.
+    for (int position = first; position < end;) {
+      total_pack batch = splat_total(identity_of(mode));
+      for (int count = 0; count < 512 && position < end; ++count, position += TEAM) {
+        batch = combine(mode, batch, contribution(args, FETCHED, totals, stage));
+      }
+      running = combine(mode, running, batch);
+    }
+#endif
     totals[stage] = share_in_team(running, mode, own, (LOCAL total*)scratch);
 #endif
   }

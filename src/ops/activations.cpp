@@ -267,7 +267,7 @@ constexpr auto activations = std::to_array<entry>({
         "return 1.0f / ((1.0f - x) * (1.0f + x));"}},
     {activation_func::gelu, {"gelu",
         [](double x, double, double) { return gated(x, normal_share(x)); },
-        "return x < -20.0f ? (real)0.0f : 0.5f * x * (1.0f + erf(0.707106781f * x));"},
+        "return 0.5f * (x < -20.0f ? (real)-20.0f : x) * (1.0f + erf(0.707106781f * x));"},
         {[](double x, double, double) { return normal_share(x) + gated(x, normal_density(x)); },
         "const real c = x < -20.0f ? (real)-20.0f : x > 20.0f ? (real)20.0f : x; "
         "return 0.5f + 0.5f * erf(0.707106781f * c) + 0.398942280f * c * exp(-0.5f * c * c);"}},

@@ -1,25 +1,34 @@
 #include <algorithm>
+#include <cstring>
 #include <map>
-#include <string>
-#include <tuple>
 #include <utility>
 
 #include "passes/passes.hpp"
 
 namespace clinfer::passes {
 
+namespace {
+
+// Different constants seldom share their first bytes, so even weights are cheap to compare.
+struct by_elements {
+  bool operator()(const host_tensor& left, const host_tensor& right) const {
+    if (left.type() != right.type()) return left.type() < right.type();
+    if (left.shape() != right.shape()) return left.shape() < right.shape();
+    return left.count() != 0 &&
+           std::memcmp(left.bytes().data(), right.bytes().data(), left.bytes().size()) < 0;
+  }
+};
+
+}  // namespace
+
 graph merge_equal_nodes(const graph& network) {
-  // Exporters repeat scalars, axes and shapes, which would hide that their readers are equal.
-  constexpr std::size_t largest_compared_bytes = 64;
-  std::map<std::tuple<data_types, tensor, std::vector<std::byte>>, node_id> constants;
+  // Exporters and definitions repeat constants, which would hide that their readers are equal.
+  std::map<host_tensor, node_id, by_elements> constants;
   std::map<std::vector<node_id>, std::vector<node_id>> by_inputs;
 
   return rewrite(network, [&](graph& result, node current, node_id) {
-    const host_tensor* values = current.constant();
-    if (values != nullptr && values->bytes().size() <= largest_compared_bytes) {
-      const std::vector<std::byte> bytes(values->bytes().begin(), values->bytes().end());
-      const auto [entry, is_new] =
-          constants.try_emplace({values->type(), values->shape(), bytes}, result.size());
+    if (const host_tensor* values = current.constant()) {
+      const auto [entry, is_new] = constants.try_emplace(*values, result.size());
       if (!is_new) return entry->second;
     } else if (current.operation() != nullptr) {
       std::vector<node_id>& siblings = by_inputs[current.inputs];

@@ -61,12 +61,15 @@ std::optional<projection> as_projection(const graph& network, const readers& use
 
 std::vector<std::vector<projection>> find_families(const graph& network) {
   const readers uses(network);
-  std::map<std::tuple<node_id, data_types, bool, std::int64_t>, std::vector<projection>> alike;
+  std::map<std::tuple<node_id, data_types, bool, std::int64_t, bool>, std::vector<projection>> alike;
   for (node_id id = 0; id < network.size(); ++id) {
     if (auto found = as_projection(network, uses, id)) {
       const bool transposed = network[id].as<gemm>()->transpose_b;
       const std::int64_t depth = found->weights.shape()[transposed ? 1 : 0];
-      alike[{network[id].inputs[0], found->weights.type(), transposed, depth}].push_back(std::move(*found));
+      // A sum can widen f16 data, which a gemm's own bias does not, so the two forms stay apart.
+      const bool has_sum = found->result != id;
+      alike[{network[id].inputs[0], found->weights.type(), transposed, depth, has_sum}].push_back(
+          std::move(*found));
     }
   }
   std::vector<std::vector<projection>> families;
@@ -88,8 +91,13 @@ node_id add_merged(graph& result, node first, const graph& network, std::span<co
       std::ranges::copy(network[member.result].labels, std::back_inserter(first.labels));
   }
   const concatenation along_outputs{first.as<gemm>()->transpose_b ? 0 : 1};
-  first.inputs = {first.inputs[0], result.add_constant(ops::evaluate(along_outputs, weights)),
-                  result.add_constant(ops::evaluate(concatenation{0}, biases))};
+  first.inputs = {first.inputs[0], result.add_constant(ops::evaluate(along_outputs, weights))};
+  const node_id bias = result.add_constant(ops::evaluate(concatenation{0}, biases));
+  if (family.front().result != family.front().product) {
+    return result.add({eltwise{eltwise_mode::sum}, {result.add(first), bias}, first.labels});
+  }
+  const auto has_bias = [&](const projection& member) { return network[member.product].inputs.size() == 3; };
+  if (std::ranges::any_of(family, has_bias)) first.inputs.push_back(bias);
   return result.add(std::move(first));
 }
 

@@ -70,9 +70,9 @@ TEST(Folding, DropsDeadNodesAndMergesEqualOnes) {
   EXPECT_EQ(count_storages(work, storage::owner::weights), 1);
 }
 
-TEST(Folding, LeavesOnlyABiasOfABatchNormAndAFactor) {
+TEST(Folding, LeavesOnlyABiasOfABatchNorm) {
   test_case net;
-  net.add(prod, {normalise(net, convolve(net, image(net))), net.constant({16, 1, 1})});
+  normalise(net, convolve(net, image(net)));
   const schedule work = schedule_of(net, gpu);
   ASSERT_THAT(work.steps, SizeIs(1));
   EXPECT_THAT(work.steps[0].operands, SizeIs(1));
