@@ -1,10 +1,11 @@
 clinfer_layer(passes USES graph SOURCES
+  add_savers.cpp
   choose_formats.cpp
   choose_types.cpp
   drop_dead_nodes.cpp
   expander.cpp
+  fold_batch_norms.cpp
   fold_constants.cpp
-  fold_scales.cpp
   formats.cpp
   fuse.cpp
   hoist_pointwise.cpp
@@ -12,9 +13,12 @@ clinfer_layer(passes USES graph SOURCES
   match_attention.cpp
   merge_equal_nodes.cpp
   merge_products.cpp
+  nest_concatenations.cpp
+  pack_tables.cpp
   pack_weights.cpp
   pipeline.cpp
   place_values.cpp
+  recognise_gelu.cpp
   simplify_views.cpp
   sink_factors.cpp
   specialise.cpp)
