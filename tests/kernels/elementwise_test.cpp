@@ -43,7 +43,7 @@ host_tensor special_values(data_types type) {
   return host_tensor::from_integers(type, {std::ssize(values)}, values);
 }
 
-constexpr std::int64_t most_candidates = 32;
+constexpr std::int64_t most_candidates = 64;
 
 // A kernel takes in only the functions that fill its space, so their inputs are stretched to that of `stack`.
 primitive_id stretched(test_case& net, const host_tensor& values, std::int64_t height, std::int64_t width) {
