@@ -30,6 +30,22 @@ FUNCTION real round_to_half(real value) {
   return VECTOR(vload_half)(0, (const half*)&bits);
 }
 
+// PoCL's vector forms of these get a small lane wrong if another lane is large.
+#define BY_LANE(function)                                                           \
+  FUNCTION real function##_by_lane(real x) {                                        \
+    NO_UNROLL for (int lane = 0; lane < LANES; ++lane) x[lane] = function(x[lane]); \
+    return x;                                                                       \
+  }
+BY_LANE(sin)
+BY_LANE(cos)
+BY_LANE(tan)
+#undef sin
+#undef cos
+#undef tan
+#define sin sin_by_lane
+#define cos cos_by_lane
+#define tan tan_by_lane
+
 #else
 
 typedef float real;
