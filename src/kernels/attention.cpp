@@ -23,7 +23,7 @@ matrix matrix_of(std::string_view name, const operand& stored, const tensor& spa
                  bool is_transposed = false) {
   tensor shape = space;
   for (const std::size_t back : {1U, 2U})
-    shape[shape.rank() - back] = (stored.elements.axes.end() - back)->size;
+    shape[shape.rank() - back] = stored.elements.axes[stored.elements.axes.size() - back].size;
   std::vector<view_axis> axes = broadcast_to(stored.elements, shape).axes;
   if (is_transposed) std::iter_swap(axes.end() - 2, axes.end() - 1);
   return {name, stored, {axes.begin(), axes.end() - 2}, axes[axes.size() - 2], axes.back()};

@@ -37,7 +37,7 @@ std::string wrapped(const std::string& value, data_types type) {
 }
 
 std::string converted(const std::string& value, data_types from, data_types to) {
-  const std::string real = computes_as_real(from) ? value : fmt::format("to_real({})", value);
+  std::string real = computes_as_real(from) ? value : fmt::format("to_real({})", value);
   if (to == data_types::boolean) return fmt::format("to_boolean({})", real);
   if (to == data_types::f16) return fmt::format("round_to_half({})", real);
   if (to == data_types::f32) return real;
@@ -113,15 +113,9 @@ class expression_writer {
       const operand& tensor = work_.operands[index];
       const std::string name = fmt::format("operand{}", index);
       const bool is_looked_up = lookup_of(index) != nullptr;
-      // A saver reads what it overwrites, and restricted pointers must not share elements.
-      const bool is_in_result = !is_looked_up && tensor.slot == work_.result.slot &&
-                                tensor.elements.offset == work_.result.elements.offset;
-      if (!is_in_result) source_.input(name, tensor);
+      source_.input(name, tensor);
       std::string value = locate(name, tensor, index);
-      if (!is_looked_up) {
-        value = fmt::format("load{}(args->{}, {})", suffix_of(tensor.type), is_in_result ? "result" : name,
-                            value);
-      }
+      if (!is_looked_up) value = fmt::format("load{}(args->{}, {})", suffix_of(tensor.type), name, value);
       members += fmt::format("  {} {};\n", is_looked_up ? "strip" : pack_type(tensor.type), name);
       body += fmt::format("  in.{} = {};\n", name, value);
     }

@@ -74,7 +74,8 @@ bool product_problem::left_lies_in_vectors(std::int64_t width) const {
 bool product_problem::right_lies_in_vectors(std::int64_t width) const {
   const std::vector<joint_axis> joined = join_axes(right_depth);
   if (joined.empty() || joined.back()[0].stride != 1 || joined.back()[0].block != 0) return false;
-  if (joined.back()[0].size % width != 0 && !(right.has_zero_tail && joined.size() == 1)) return false;
+  const bool ends_in_zeros = right.has_zero_tail && joined.size() == 1;
+  if (joined.back()[0].size % width != 0 && !ends_in_zeros) return false;
   std::vector<view_axis> others = right_batches;
   others.push_back(right_columns);
   for (std::size_t axis = 0; axis + 1 < joined.size(); ++axis) others.push_back(joined[axis][0]);

@@ -74,15 +74,15 @@ std::string source_builder::scalar(const host_tensor& value) {
 }
 
 void source_builder::input(std::string_view name, const operand& source) {
-  add_buffer("const ", name, start_of(source));
+  add_buffer(false, name, start_of(source));
 }
 
 void source_builder::output(std::string_view name, const operand& destination) {
-  add_buffer("", name, start_of(destination));
+  add_buffer(true, name, start_of(destination));
 }
 
 void source_builder::shared_buffer(std::string_view name, std::size_t slot) {
-  add_buffer("", name, {slot, 0});
+  add_buffer(true, name, {slot, 0});
 }
 
 std::string source_builder::add_value(std::string_view type, std::string_view name, kernel_argument value) {
@@ -93,17 +93,28 @@ std::string source_builder::add_value(std::string_view type, std::string_view na
   return fmt::format("args->{}", name);
 }
 
-void source_builder::add_buffer(std::string_view qualifier, std::string_view name, buffer_reference place) {
-  members_ += fmt::format("  GLOBAL {}uchar* {};\n", qualifier, name);
-  // Work-groups talk to each other through the shared buffers, so the compiler may assume nothing of those.
-  const bool is_private = place.slot != workspace_slot && place.slot != zeros_slot;
-  parameters_ += fmt::format(", GLOBAL {0}uchar* {1}{2}_buffer, long {2}_offset", qualifier,
-                             is_private ? "RESTRICT " : "", name);
-  initialisers_ += fmt::format("{0}_buffer + {0}_offset, ", name);
-  arguments_.emplace_back(place);
+void source_builder::add_buffer(bool is_written, std::string_view name, buffer_reference place) {
+  auto buffer = std::ranges::find(buffers_, place.slot, &buffer_parameter::slot);
+  if (buffer == buffers_.end()) buffer = buffers_.insert(buffer, {place.slot});
+  buffer->is_written |= is_written;
+  members_ += fmt::format("  GLOBAL {}uchar* {};\n", is_written ? "" : "const ", name);
+  parameters_ += fmt::format(", long {}_offset", name);
+  initialisers_ += fmt::format("buffer{0} + (start{0} + {1}_offset), ", buffer - buffers_.begin(), name);
+  arguments_.emplace_back(place.byte_offset);
 }
 
 kernel_launch source_builder::finish(std::string_view entry, std::int64_t groups, int group_size) const {
+  std::string parameters = parameters_.substr(2);
+  std::vector<kernel_argument> arguments = arguments_;
+  for (std::size_t index = 0; index < buffers_.size(); ++index) {
+    const auto [slot, is_written] = buffers_[index];
+    // Work-groups talk to each other through the shared buffers, so the compiler may assume nothing of those.
+    const bool is_private = slot != workspace_slot && slot != zeros_slot;
+    parameters += fmt::format(", GLOBAL {1}uchar* {2}buffer{0}, long start{0}", index,
+                              is_written ? "" : "const ", is_private ? "RESTRICT " : "");
+    arguments.emplace_back(buffer_reference{slot, 0});
+  }
+
   std::string text = fmt::format("#define GROUP_SIZE {}\n{}\n", group_size, defines_);
   text += kernel_file(device_->language == dialect::cuda ? "dialect/cuda.cl" : "dialect/opencl.cl");
   if (device_->ptx_architecture != 0) text += kernel_file("dialect/ptx.cl");
@@ -113,9 +124,9 @@ kernel_launch source_builder::finish(std::string_view entry, std::int64_t groups
       "\ntypedef struct {{\n{}}} arguments;\n"
       "#define PARAMETERS {}\n"
       "#define DECLARE_ARGUMENTS const arguments given = {{{}}}; const arguments* const args = &given\n\n",
-      members_, std::string_view(parameters_).substr(2), initialisers_);
+      members_, parameters, initialisers_);
   text += body_;
-  return {{std::string(entry), std::move(text)}, arguments_, {to_index(groups), 1, 1}, group_size};
+  return {{std::string(entry), std::move(text)}, std::move(arguments), {to_index(groups), 1, 1}, group_size};
 }
 
 std::int32_t to_index(std::int64_t value) {

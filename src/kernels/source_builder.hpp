@@ -42,8 +42,14 @@ class source_builder {
   kernel_launch finish(std::string_view entry, std::int64_t groups, int group_size) const;
 
  private:
+  // Tensors in one slot share it.
+  struct buffer_parameter {
+    std::size_t slot;
+    bool is_written = false;
+  };
+
   std::string add_value(std::string_view type, std::string_view name, kernel_argument value);
-  void add_buffer(std::string_view qualifier, std::string_view name, buffer_reference place);
+  void add_buffer(bool is_written, std::string_view name, buffer_reference place);
 
   const device_caps* device_;
   int lanes_;
@@ -55,6 +61,7 @@ class source_builder {
   std::string parameters_;
   std::string initialisers_;
   std::vector<kernel_argument> arguments_;
+  std::vector<buffer_parameter> buffers_;
 };
 
 // Kernels index with 32 bits. Throws `unsupported` for a count or offset beyond them.

@@ -31,11 +31,31 @@ step_info describe(const step& work, std::string kernel) {
           .bytes = 0};
 }
 
+// NVIDIA's driver takes 0.4 microseconds of every launch for each buffer among its arguments. So a GPU's
+// kernels reach all their tensors in the arena through its last slot, which is the whole of it.
+step with_one_arena(step work, const plan& placed) {
+  const auto relocate = [&](operand& tensor) {
+    const plan::slot& own = placed.slots[tensor.slot];
+    if (own.kind != storage::owner::arena) return;
+    tensor.elements.offset +=
+        own.fixed.byte_offset / static_cast<std::int64_t>(data_type_traits::size_of(tensor.type));
+    tensor.slot = placed.slots.size() - 1;
+  };
+  std::ranges::for_each(work.head_inputs, relocate);
+  std::ranges::for_each(work.operands, relocate);
+  relocate(work.result);
+  return work;
+}
+
 void lower_steps(const schedule& work, const kernels::selector& choices, plan& result) {
   for (const step& current : work.steps) {
     kernels::lowered_step lowered;
     try {
-      lowered = kernels::lower(current, choices);
+      // A CPU's compiler gains from knowing that tensors are apart, and the user's kernel takes each by
+      // itself.
+      const bool keeps_slots =
+          choices.device.is_cpu() || (current.head && std::holds_alternative<custom>(*current.head));
+      lowered = kernels::lower(keeps_slots ? current : with_one_arena(current, result), choices);
     } catch (const error&) {
       rethrow_in(fmt::format("\"{}\"", current.labels.empty() ? "" : current.labels.front()));
     }
@@ -113,6 +133,7 @@ void add_slots(const schedule& work, detail::program_state& program, plan& resul
     if (added.fixed.storage) result.info.weight_bytes += added.fixed.storage->size();
     result.slots.push_back(std::move(added));
   }
+  result.slots.push_back({storage::owner::arena});
 }
 
 }  // namespace
@@ -121,17 +142,19 @@ std::shared_ptr<const plan> make_plan(detail::program_state& program, const plan
   const passes::compiled_plan compiled =
       passes::compile_plan(program.network, {program.target, program.weights, key.inputs, key.outputs});
 
+  plan placed;
+  add_slots(compiled.work, program, placed);
+  place_in_arena(compiled.work, program.guard_bytes, placed);
+
   std::shared_ptr<plan> result;
   for (kernels::selector choices = program.choices;;) {
-    result = std::make_shared<plan>();
+    result = std::make_shared<plan>(placed);
     lower_steps(compiled.work, choices, *result);
     const std::optional<int> smaller = build_kernels(*detail::access::state(program.device), *result);
     if (!smaller) break;
     require<device_error>(*smaller > 0, "the device can run no work-group of a kernel");
     choices.device.info.max_work_group_size = *smaller;
   }
-  add_slots(compiled.work, program, *result);
-  place_in_arena(compiled.work, program.guard_bytes, *result);
 
   for (std::size_t index = 0; index < key.inputs.size(); ++index) {
     result->info.inputs.emplace_back(program.input_ids[index], key.inputs[index].description);
