@@ -48,7 +48,7 @@ class placer {
   schedule run() {
     for (std::size_t index = 0; index < network_.outputs.size(); ++index) {
       outputs_.push_back(add_output(index));
-      offer(network_.outputs[index], outputs_.back(), true);
+      offer(network_.outputs[index], outputs_.back());
     }
     for (node_id id = network_.size(); id-- > 0;) offer_to_inputs(id);
     for (node_id id = 0; id < network_.size(); ++id) compute(id);
