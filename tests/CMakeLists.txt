@@ -27,7 +27,7 @@ function(clinfer_test name)
   endforeach()
 endfunction()
 
-foreach(folder support core ops backends device model import graph passes kernels runtime cli models)
+foreach(folder support core ops backends device model import graph passes kernels runtime detect cli models)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

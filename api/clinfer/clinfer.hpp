@@ -3,6 +3,7 @@
 #pragma once
 
 #include "clinfer/data_types.hpp"
+#include "clinfer/detect.hpp"
 #include "clinfer/engine.hpp"
 #include "clinfer/error.hpp"
 #include "clinfer/event.hpp"

@@ -3,7 +3,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <span>
 
 #include "clinfer/export.hpp"
@@ -12,14 +14,46 @@
 
 namespace clinfer {
 
-/// Reads a model, whose kind its extension tells: `.onnx`.
+/// Reads a model, whose kind its extension tells: `.onnx`, OpenVINO's `.xml` or Darknet's `.cfg`. If it keeps
+/// its weights in a second file, that lies beside it under the same name unless `weights` names it.
 /// @throws invalid_input if the file is missing, damaged or of another kind.
 /// @throws unsupported with everything that the model uses and clinfer lacks.
-CLINFER_API topology load(const std::filesystem::path& model);
+CLINFER_API topology load(const std::filesystem::path& model, const std::filesystem::path& weights = {});
 
 /// Reads an ONNX model from memory. The topology does not refer to `bytes` afterwards.
 /// A model with external data has to be loaded by its path.
 CLINFER_API topology load_onnx(std::span<const std::byte> bytes);
+
+/// Reads OpenVINO IR from the contents of its .xml and its .bin. The topology does not refer to them
+/// afterwards.
+CLINFER_API topology load_openvino(std::span<const std::byte> xml, std::span<const std::byte> weights);
+
+struct darknet_options {
+  /// The input's size, in place of the .cfg's. Most detectors take any multiples of 32.
+  std::optional<std::int64_t> width{};
+  std::optional<std::int64_t> height{};
+};
+
+/// A Darknet network, and what its .cfg says about the work before and after it.
+struct darknet_model {
+  /// Its input is "image" (batch, channels, height, width). A detector's outputs are "boxes" (batch, n, 4) as
+  /// centre x, centre y, width and height in fractions of the input, "objectness" (batch, n) and "scores"
+  /// (batch, n, classes). Any other network gives its last layer.
+  topology network;
+  std::int64_t classes = 0;  ///< 0 unless it is a detector.
+  bool letterbox = false;
+  /// If present, two boxes' overlap is their intersection over union less this power of (the distance of
+  /// their centres / the diagonal of their hull) squared.
+  std::optional<float> distance_exponent{};
+};
+
+/// Reads a .cfg and its .weights as `load` does, whatever their extensions.
+CLINFER_API darknet_model load_darknet(const std::filesystem::path& cfg,
+                                       const std::filesystem::path& weights = {},
+                                       const darknet_options& options = {});
+/// The same from memory. The model does not refer to the bytes afterwards.
+CLINFER_API darknet_model load_darknet(std::span<const std::byte> cfg, std::span<const std::byte> weights,
+                                       const darknet_options& options = {});
 
 /// Reads one tensor into host memory, from NumPy's `.npy` or ONNX's `.pb`. Floats that
 /// `data_types` lacks become f32, 16-bit integers i32, and wider unsigned ones i64.

@@ -6,8 +6,10 @@
 #include <array>
 #include <cstdlib>
 
+#include "cli/draw.hpp"
 #include "cli/support.hpp"
 #include "clinfer/load.hpp"
+#include "import/darknet_writer.hpp"
 #include "import/helpers.hpp"
 #include "import/onnx_writer.hpp"
 
@@ -191,6 +193,60 @@ TEST_F(Program, InspectShowsWhatWasFused) {
   EXPECT_THAT(
       output_of("inspect net.onnx --no-optimize --json"),
       AllOf(HasSubstr(R"("launches": 2,)"), HasSubstr(R"("compute_type": "f32")"), HasSubstr(R"("shift")")));
+}
+
+// Adds a detector, and a picture in which it finds class 1 in the lower right quarter.
+class Detect : public Program {
+ protected:
+  Detect() {
+    folder.write("net.cfg", darknet::pixel_detector);
+    folder.write("net.weights", darknet::pixel_detector_weights());
+    cli::picture image{200, 100, std::vector<std::uint8_t>(60'000)};
+    image.pixels.end()[-3] = 255;
+    image.pixels.end()[-1] = 255;
+    cli::save_png(folder / "in.png", image);
+  }
+};
+
+TEST_F(Detect, ListsAndDrawsBoxes) {
+  folder.write("names", "cat\r\ndog\r\n\r\n");
+  EXPECT_THAT(output_of("detect net.cfg in.png --names names --draw out.png"),
+              ContainsRegex("\n +1 +dog +1.0000 +0.7500 +0.7500 +0.5000 +0.5000\n$"));
+  const cli::picture drawn = cli::load_picture(folder / "out.png");
+  const auto pixel = [&](std::size_t x, std::size_t y) {
+    return std::span(drawn.pixels).subspan(3 * (200 * y + x), 3);
+  };
+  EXPECT_THAT(pixel(100, 75), ElementsAre(0, 229, 255));  // The frame.
+  EXPECT_THAT(pixel(100, 40), ElementsAre(0, 229, 255));  // The caption.
+  EXPECT_THAT(pixel(150, 75), ElementsAre(0, 0, 0));
+
+  std::string json = output_of("detect net.cfg in.png --letterbox --json");
+  std::erase_if(json, [](char letter) { return letter == ' ' || letter == '\n'; });
+  EXPECT_EQ(json, "[]");  // A single row is left of the picture, and it is the top one.
+  json = output_of("detect net.cfg in.png --json");
+  std::erase_if(json, [](char letter) { return letter == ' ' || letter == '\n'; });
+  EXPECT_EQ(json, R"([{"class_id":1,"label":"","score":1.0,"cx":0.75,"cy":0.75,"w":0.5,"h":0.5}])");
+}
+
+TEST_F(Detect, OtherCommandsTakeACfgAtAnySize) {
+  fs::rename(folder / "net.weights", folder / "last.weights");
+  write("big.npy", {data_types::f32, {2, 3, 1, 3}}, std::vector(18, 0.5));
+  output_of("run net.cfg --weights last.weights -i big.npy -o out");
+  EXPECT_EQ(read("out/scores.npy"), std::vector(12, 0.25));
+  EXPECT_THAT(output_of("inspect net.cfg --weights last.weights --shape 2x3x1x3"),
+              HasSubstr("boxes: f32 2x3x4"));
+}
+
+TEST_F(Detect, NamesWhatIsWrong) {
+  folder.write("one.names", "cat\n");
+  folder.write("binary.cfg", darknet::net(3, 2, 2) + "[convolutional]\nxnor=1");
+  expect_failure(2, "detect net.onnx in.png", "takes a Darknet .cfg");
+  expect_failure(2, "detect net.cfg none.png", "none.png: cannot read");
+  expect_failure(2, "detect net.cfg in.png --weights none", "none: cannot read");
+  expect_failure(2, "detect net.cfg in.png --names one.names", "--names has 1 labels, but the model has 2");
+  expect_failure(2, "detect net.cfg in.png --threshold 25", "--threshold");
+  expect_failure(2, "detect net.cfg in.png --draw out.gif", "ends in .png");
+  expect_failure(3, "detect binary.cfg in.png --weights net.weights", "xnor=1");
 }
 
 }  // namespace

@@ -28,18 +28,6 @@ std::size_t class_count(const tensor& shape) {
   return static_cast<std::size_t>(shape.rank() == 1 ? shape[0] : shape.count() / shape[0]);
 }
 
-void check_labels(const std::vector<std::string>& labels, std::size_t classes) {
-  if (labels.empty() || labels.size() == classes) return;
-  if (labels.size() < classes)
-    reject("--labels has {} labels, but the model has {} classes", labels.size(), classes);
-  // In a list of the right length a blank line is a class without a name. Here it could as well be a gap.
-  if (const auto blank = std::ranges::find(labels, "") - labels.begin(); std::cmp_less(blank, classes)) {
-    reject("--labels has {} lines for {} classes, and line {} is blank; remove it or name its class",
-           labels.size(), classes, blank + 1);
-  }
-  notify(fmt::format("--labels has {} labels; using the first {}", labels.size(), classes));
-}
-
 bool is_distribution(std::span<const double> scores) {
   constexpr double rounding_of_f16 = 2e-3;
   return std::ranges::min(scores) >= 0 &&
@@ -81,10 +69,22 @@ std::vector<std::string> read_labels(const std::filesystem::path& file) {
   return labels;
 }
 
+void check_labels(std::string_view option, const std::vector<std::string>& labels, std::size_t classes) {
+  if (labels.empty() || labels.size() == classes) return;
+  if (labels.size() < classes)
+    reject("{} has {} labels, but the model has {} classes", option, labels.size(), classes);
+  // In a list of the right length a blank line is a class without a name. Here it could as well be a gap.
+  if (const auto blank = std::ranges::find(labels, "") - labels.begin(); std::cmp_less(blank, classes)) {
+    reject("{} has {} lines for {} classes, and line {} is blank; remove it or name its class", option,
+           labels.size(), classes, blank + 1);
+  }
+  notify(fmt::format("{} has {} labels; using the first {}", option, labels.size(), classes));
+}
+
 std::vector<std::vector<prediction>> top_classes(const memory& scores, std::size_t count,
                                                  const std::vector<std::string>& labels) {
   const std::size_t classes = class_count(scores.get_layout().size);
-  check_labels(labels, classes);
+  check_labels("--labels", labels, classes);
 
   std::vector<double> numbers = to_numbers(scores);
   std::vector<std::span<double>> items;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "clinfer/memory.hpp"
@@ -18,6 +19,9 @@ struct prediction {
 
 // One label a line.
 std::vector<std::string> read_labels(const std::filesystem::path& file);
+
+// There must be none, or at least one for each class. `option` is the one that gave them.
+void check_labels(std::string_view option, const std::vector<std::string>& labels, std::size_t classes);
 
 // For each item of the batch, the `count` likeliest classes, best first. `labels` may be empty.
 std::vector<std::vector<prediction>> top_classes(const memory& scores, std::size_t count,

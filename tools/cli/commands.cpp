@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "clinfer/load.hpp"
+#include "draw.hpp"
 #include "inputs.hpp"
 #include "outputs.hpp"
 #include "support.hpp"
@@ -22,6 +23,15 @@ double milliseconds(std::chrono::nanoseconds duration) {
 double median(std::vector<double> values) {
   std::ranges::sort(values);
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+bool is_darknet(const options& given) {
+  return extension_of(given.model) == ".cfg";
+}
+
+topology load_model(const options& given) {
+  return is_darknet(given) ? load_darknet(given.model, given.weights, darknet_size(given)).network
+                           : load(given.model, given.weights);
 }
 
 engine open_device(const options& given) {
@@ -108,7 +118,7 @@ report devices(const options& /*given*/) {
 }
 
 report run(const options& given) {
-  const topology model = load(given.model);
+  const topology model = load_model(given);
   const auto inputs = make_inputs(model, given, missing_input::is_an_error);
   const auto labels = given.labels.empty() ? std::vector<std::string>{} : read_labels(given.labels);
 
@@ -125,8 +135,32 @@ report run(const options& given) {
   return result;
 }
 
+report detect(const options& given) {
+  if (!is_darknet(given)) reject("{}: detect takes a Darknet .cfg", given.model.string());
+  if (!given.drawing.empty() && extension_of(given.drawing) != ".png") {
+    reject("--draw has {}; expected a name that ends in .png", given.drawing.string());
+  }
+  const darknet_model model = load_darknet(given.model, given.weights, darknet_size(given));
+  picture image = load_picture(given.picture);
+  detect_report result;
+  if (!given.labels.empty() && model.classes > 0) {
+    result.names = read_labels(given.labels);
+    check_labels("--names", result.names, static_cast<std::size_t>(model.classes));
+  }
+
+  detector finder(open_device(given), model, given.build);
+  result.found = finder.detect(
+      {image.pixels, static_cast<std::size_t>(image.width), static_cast<std::size_t>(image.height)},
+      given.detection);
+  if (!given.drawing.empty()) {
+    draw_boxes(image, result);
+    save_png(given.drawing, image);
+  }
+  return result;
+}
+
 report inspect(const options& given) {
-  const topology model = load(given.model);
+  const topology model = load_model(given);
   const auto inputs = make_inputs(model, given, missing_input::is_random);
 
   const engine device = open_device(given);
@@ -137,7 +171,7 @@ report inspect(const options& given) {
 
 report bench(const options& given) {
   const auto load_start = clock::now();
-  const topology model = load(given.model);
+  const topology model = load_model(given);
   const double load_ms = milliseconds(clock::now() - load_start);
   const auto host_inputs = make_inputs(model, given, missing_input::is_random);
 

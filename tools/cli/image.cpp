@@ -3,7 +3,6 @@
 #include <stb_image.h>
 
 #include <algorithm>
-#include <cctype>
 #include <cerrno>
 #include <cmath>
 #include <memory>
@@ -23,13 +22,17 @@ struct extent {
   bool operator==(const extent&) const = default;
 };
 
+extent checked(extent size) {
+  if (size.width < 1 || size.height < 1 || size.width > max_pixels / size.height) {
+    reject("an image of {}x{} pixels is out of range; expected 1 to {} pixels", size.width, size.height,
+           max_pixels);
+  }
+  return size;
+}
+
 // One channel, row by row, with values from 0 to 1.
 struct plane {
-  explicit plane(extent wanted) : size(wanted) {
-    if (size.width < 1 || size.height < 1 || size.width > max_pixels / size.height) {
-      reject("an image of {}x{} pixels is out of range; expected 1 to {} pixels", size.width, size.height,
-             max_pixels);
-    }
+  explicit plane(extent wanted) : size(checked(wanted)) {
     values.resize(static_cast<std::size_t>(size.width * size.height));
   }
 
@@ -42,8 +45,13 @@ struct plane {
   std::vector<float> values;
 };
 
-// Gives one plane of grey or three of red, green and blue. Alpha is dropped.
-std::vector<plane> decode(const std::filesystem::path& file, std::size_t wanted_channels) {
+// Red, green and blue in 16 bits each, pixel by pixel. Alpha is dropped.
+struct decoded_image {
+  extent size;
+  std::unique_ptr<stbi_us, void (*)(void*)> levels;
+};
+
+decoded_image decode(const std::filesystem::path& file) {
   int width = 0;
   int height = 0;
   int channels = 0;
@@ -56,12 +64,16 @@ std::vector<plane> decode(const std::filesystem::path& file, std::size_t wanted_
   };
   // The size is checked before anything is decoded.
   if (stbi_info(file.c_str(), &width, &height, &channels) == 0) fail_to_decode();
-  std::vector<plane> planes(wanted_channels, plane({width, height}));
-  const std::unique_ptr<stbi_us, void (*)(void*)> pixels(
-      stbi_load_16(file.c_str(), &width, &height, &channels, 3), stbi_image_free);
-  if (!pixels || planes.front().size != extent{width, height}) fail_to_decode();
+  decoded_image image{checked({width, height}),
+                      {stbi_load_16(file.c_str(), &width, &height, &channels, 3), stbi_image_free}};
+  if (!image.levels || image.size != extent{width, height}) fail_to_decode();
+  return image;
+}
 
-  const stbi_us* colour = pixels.get();
+// One plane of grey, or three of red, green and blue.
+std::vector<plane> to_planes(const decoded_image& image, std::size_t channels) {
+  std::vector<plane> planes(channels, plane(image.size));
+  const stbi_us* colour = image.levels.get();
   for (std::size_t pixel = 0; pixel < planes.front().values.size(); ++pixel, colour += 3) {
     const double grey = 0.299 * colour[0] + 0.587 * colour[1] + 0.114 * colour[2];  // ITU-R BT.601
     for (std::size_t channel = 0; channel < planes.size(); ++channel) {
@@ -203,9 +215,19 @@ std::vector<double> per_channel(std::string_view option, std::vector<double> giv
 }  // namespace
 
 bool is_image(const std::filesystem::path& file) {
-  std::string extension = file.extension().string();
-  for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const std::string extension = extension_of(file);
   return extension == ".png" || extension == ".jpg" || extension == ".jpeg";
+}
+
+picture load_picture(const std::filesystem::path& file) try {
+  const decoded_image image = decode(file);
+  picture result{static_cast<int>(image.size.width), static_cast<int>(image.size.height), {}};
+  result.pixels.resize(static_cast<std::size_t>(3 * image.size.width * image.size.height));
+  std::ranges::transform(std::span(image.levels.get(), result.pixels.size()), result.pixels.begin(),
+                         [](stbi_us level) { return static_cast<std::uint8_t>(level >> 8); });
+  return result;
+} catch (const invalid_input& problem) {
+  reject("{}: {}", file.string(), problem.what());
 }
 
 memory load_image(const std::filesystem::path& file, const input_layout& input,
@@ -219,7 +241,7 @@ memory load_image(const std::filesystem::path& file, const input_layout& input,
   const std::vector<double> deviation = per_channel("--std", options.deviation, 1, axes.channels);
   if (std::ranges::min(deviation) <= 0) reject("--std must be above 0");
 
-  std::vector<plane> planes = decode(file, axes.channels);
+  std::vector<plane> planes = to_planes(decode(file), axes.channels);
   for (plane& channel : planes) bring_to_size(channel, input, axes, options);
 
   const std::size_t pixels = planes.front().values.size();

@@ -23,7 +23,15 @@ struct image_options {
   bool any() const { return !resize.empty() || !crop.empty() || !mean.empty() || !deviation.empty(); }
 };
 
+// Red, green and blue bytes, pixel by pixel.
+struct picture {
+  int width;
+  int height;
+  std::vector<std::uint8_t> pixels;
+};
+
 bool is_image(const std::filesystem::path& file);
+picture load_picture(const std::filesystem::path& file);
 
 // Takes the element type, the channels and their place from `input`, and the size too unless options give it.
 memory load_image(const std::filesystem::path& file, const input_layout& input, const image_options& options);

@@ -140,6 +140,21 @@ memory random_values(const layout& description, std::mt19937& generator) {
 
 }  // namespace
 
+darknet_options darknet_size(const options& given) {
+  std::vector<slot> slots{{"image", {data_types::f32, {"batch", "channels", "height", "width"}}}};
+  distribute("-i", given.inputs, slots, &slot::file);
+  distribute("--shape", given.shapes, slots, &slot::shape);
+  slot& image = slots.front();
+  if (image.shape) {
+    symbol_table symbols;
+    fix_shape(image, symbols);
+    return {symbols.at("width"), symbols.at("height")};
+  }
+  if (!image.file || is_image(*image.file)) return {};
+  const tensor size = load_tensor(*image.file).get_layout().size;
+  return size.rank() == 4 ? darknet_options{size.spatial(0), size.spatial(1)} : darknet_options{};
+}
+
 std::vector<named_memory> make_inputs(const topology& model, const options& given, missing_input policy) {
   std::vector<slot> slots;
   for (const topology::node& node : model.get_nodes()) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "clinfer/load.hpp"
 #include "clinfer/topology.hpp"
 #include "options.hpp"
 
@@ -16,6 +17,9 @@ struct named_memory {
 
 // What becomes of an input that has no file.
 enum class missing_input : std::uint8_t { is_an_error, is_random };
+
+// A Darknet network is read for one input size: that of --shape, else that of a tensor file, else its own.
+darknet_options darknet_size(const options& given);
 
 // Host memory for each of the model's inputs, in their order.
 std::vector<named_memory> make_inputs(const topology& model, const options& given, missing_input policy);

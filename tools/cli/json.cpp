@@ -63,6 +63,20 @@ json describe(const run_report& run) {
   return result;
 }
 
+json describe(const detect_report& detected) {
+  json list = json::array();
+  for (const detection& box : detected.found) {
+    list.push_back({{"class_id", box.class_id},
+                    {"label", detected.name_of(box)},
+                    {"score", box.score},
+                    {"cx", box.cx},
+                    {"cy", box.cy},
+                    {"w", box.w},
+                    {"h", box.h}});
+  }
+  return list;
+}
+
 json summarise(const plan_report& built) {
   return {{"device", built.device.id},
           {"device_name", built.device.name},

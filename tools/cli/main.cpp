@@ -19,12 +19,11 @@ enum exit_status : std::uint8_t { done = 0, bad_input = 2, not_supported = 3, de
 constexpr int max_count = 1'000'000;
 
 void add_model_options(CLI::App& command, options& given) {
-  command.add_option("model", given.model, "An .onnx file")->required()->type_name("FILE");
+  command.add_option("model", given.model, "An .onnx, .xml or .cfg file")->required()->type_name("FILE");
+  command.add_option("--weights", given.weights, "The model's second file; default: the one beside it")
+      ->type_name("FILE");
   command
-      .add_option("-i,--input", given.inputs,
-                  "A .npy, .pb, PNG or JPEG file; without NAME=, in the model's order")
-      ->type_name("[NAME=]FILE");
-  command.add_option("--shape", given.shapes, "Sizes for an input with symbolic dimensions")
+      .add_option("--shape", given.shapes, "Sizes for an input with symbolic dimensions, or a .cfg's input")
       ->type_name("[NAME=]1x3x224x224");
   command
       .add_option("--device", given.device,
@@ -52,7 +51,12 @@ void add_model_options(CLI::App& command, options& given) {
       "--no-cache", [&] { given.engine.use_cache = false; }, "Neither read nor write built kernels");
 }
 
-void add_image_options(CLI::App& command, image_options& image) {
+void add_input_options(CLI::App& command, options& given) {
+  command
+      .add_option("-i,--input", given.inputs,
+                  "A .npy, .pb, PNG or JPEG file; without NAME=, in the model's order")
+      ->type_name("[NAME=]FILE");
+  image_options& image = given.image;
   const auto add = [&](const char* name, auto& value, const char* help, const char* syntax) {
     return command.add_option(name, value, help)->type_name(syntax)->group("Images");
   };
@@ -87,6 +91,27 @@ void add_run_options(CLI::App& command, options& given) {
       ->needs(top);
 }
 
+void add_detect_options(CLI::App& command, options& given) {
+  detect_options& detection = given.detection;
+  command.add_option("image", given.picture, "A PNG or JPEG file")->required()->type_name("FILE");
+  command.add_option("--names", given.labels, "The names of the classes, one a line")->type_name("FILE");
+  command.add_option("--threshold", detection.threshold, "Only higher scores count")
+      ->capture_default_str()
+      ->check(CLI::Range(0.0, 1.0).description(""));
+  command.add_option("--nms", detection.nms, "Drop a box that overlaps a better one by more")
+      ->capture_default_str()
+      ->check(CLI::Range(0.0, 1.0).description(""));
+  command.add_flag("--class-agnostic", detection.class_agnostic, "Let boxes of all classes compete");
+  CLI::Option* letterbox = command.add_flag_callback(
+      "--letterbox", [&] { detection.letterbox = true; },
+      "Keep the image's proportions; default: as the .cfg says");
+  command
+      .add_flag_callback(
+          "--stretch", [&] { detection.letterbox = false; }, "Fill the input with the image")
+      ->excludes(letterbox);
+  command.add_option("--draw", given.drawing, "Write the image with labelled boxes")->type_name("OUT.png");
+}
+
 void add_bench_options(CLI::App& command, options& given) {
   add_output_option(command, given);
   command.add_option("--runs", given.runs, "Timed runs")
@@ -114,14 +139,14 @@ exit_status dispatch(int count, char** arguments) {
   const auto add_command = [&](const char* name, auto* function, const char* help) -> CLI::App& {
     CLI::App& command = *app.add_subcommand(name, help)->callback([&chosen, function] { chosen = function; });
     command.add_flag("--json", given.json, "Print one JSON value");
-    if (function != devices) {
-      add_model_options(command, given);
-      add_image_options(command, given.image);
-    }
+    if (function != devices) add_model_options(command, given);
+    if (function != devices && function != detect) add_input_options(command, given);
     return command;
   };
   add_command("devices", devices, "List the devices, and why a back end has none");
   add_run_options(add_command("run", run, "Run a model once"), given);
+  add_detect_options(add_command("detect", detect, "Find objects in an image with a Darknet detector"),
+                     given);
   add_bench_options(add_command("bench", bench, "Time a model, on random inputs unless -i is given"), given);
   add_command("inspect", inspect, "Show a model's inputs, outputs and compiled plan");
 
@@ -133,7 +158,7 @@ exit_status dispatch(int count, char** arguments) {
   } catch (const CLI::ParseError& problem) {
     reject("{}; see --help", problem.what());
   }
-  if (chosen == nullptr) reject("expected a command: devices, run, bench or inspect; see --help");
+  if (chosen == nullptr) reject("expected a command: devices, run, detect, bench or inspect; see --help");
   const report findings = chosen(given);
   return write_result(given.json ? to_json(findings) : to_text(findings));
 }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "clinfer/detect.hpp"
 #include "clinfer/engine.hpp"
 #include "clinfer/program.hpp"
 #include "image.hpp"
@@ -16,6 +17,7 @@ struct options {
   bool json = false;
 
   std::filesystem::path model;
+  std::filesystem::path weights;
   std::string device;
   engine_configuration engine;
   build_options build;
@@ -27,6 +29,10 @@ struct options {
 
   std::size_t top = 0;
   std::filesystem::path labels;
+
+  std::filesystem::path picture;
+  std::filesystem::path drawing;
+  detect_options detection;
 
   int warmup = 10;
   int runs = 50;

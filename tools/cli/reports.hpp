@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "classes.hpp"
+#include "clinfer/detect.hpp"
 #include "clinfer/network.hpp"
 
 namespace clinfer::cli {
@@ -23,6 +24,13 @@ struct run_report {
   device_info device;
   std::vector<output_report> outputs;
   std::vector<std::vector<prediction>> top;  // One list an item of the batch.
+};
+
+struct detect_report {
+  std::vector<detection> found;
+  std::vector<std::string> names;  // Of the classes, or none.
+
+  std::string name_of(const detection& box) const { return names.empty() ? "" : names[box.class_id]; }
 };
 
 struct plan_report {
@@ -50,7 +58,7 @@ inline double giga_rate(double amount, double milliseconds) {
 
 std::string_view name_of(device_type type);
 
-using report = std::variant<device_list, run_report, plan_report, bench_report>;
+using report = std::variant<device_list, run_report, detect_report, plan_report, bench_report>;
 
 std::string to_text(const report& findings);
 std::string to_json(const report& findings);

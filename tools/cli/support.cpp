@@ -1,6 +1,7 @@
 #include "support.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <concepts>
@@ -47,6 +48,12 @@ bool print(std::FILE* stream, std::string_view text) {
 
 void notify(std::string_view message) {
   print(stderr, fmt::format("clinfer: {}\n", message));
+}
+
+std::string extension_of(const std::filesystem::path& file) {
+  std::string extension = file.extension().string();
+  for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return extension;
 }
 
 std::optional<std::vector<std::int64_t>> parse_sizes(std::string_view text) {

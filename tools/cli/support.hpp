@@ -5,8 +5,10 @@
 
 #include <cstdint>
 #include <cstdio>
+#include <filesystem>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -25,6 +27,9 @@ template <class... Arguments>
 bool print(std::FILE* stream, std::string_view text);
 // One line on standard error.
 void notify(std::string_view message);
+
+// In lower case.
+std::string extension_of(const std::filesystem::path& file);
 
 // Reads "1x3x224x224". Empty unless the text is such a list.
 std::optional<std::vector<std::int64_t>> parse_sizes(std::string_view text);

@@ -92,6 +92,17 @@ std::string describe(const run_report& run) {
   return text;
 }
 
+std::string describe(const detect_report& detected) {
+  if (detected.found.empty()) return "No detections.\n";
+  std::vector<row> rows{{"class", "label", "score", "cx", "cy", "w", "h"}};
+  for (const detection& box : detected.found) {
+    row& cells = rows.emplace_back(row{std::to_string(box.class_id), detected.name_of(box)});
+    for (const float number : {box.score, box.cx, box.cy, box.w, box.h})
+      cells.push_back(fmt::format("{:.4f}", number));
+  }
+  return table("><>>>>>", rows);
+}
+
 std::vector<row> summarise(const plan_report& built) {
   const plan_info& plan = built.plan;
   std::vector<row> rows{{"device", fmt::format("{} ({})", built.device.name, built.device.id)},

@@ -1,0 +1,1 @@
+clinfer_layer(detect SOURCES detector.cpp images.cpp suppression.cpp USES runtime)

@@ -1,0 +1,78 @@
+#include <algorithm>
+
+#include "clinfer/detect.hpp"
+#include "core/errors.hpp"
+#include "detect/images.hpp"
+#include "detect/suppression.hpp"
+
+namespace clinfer {
+namespace {
+
+program compile(const engine& device, const darknet_model& model, build_options options) {
+  require(model.classes > 0, "the model detects nothing: it has no [yolo] or [region] layer");
+  options.outputs = {"boxes", "objectness", "scores"};
+  program compiled(device, model.network, options);
+  const input_layout& input = compiled.get_input_layout("image");
+  require(input.shape.size() == 4 && (input.shape[1] == 1 || input.shape[1] == 3) &&
+              input.shape[2].size > 0 && input.shape[3].size > 0,
+          "the model takes {}; expected images of a fixed size with 1 or 3 channels", input.to_string());
+  return compiled;
+}
+
+// One of `count` equal parts.
+template <class T>
+std::span<T> part_of(const pointer<T>& all, std::size_t index, std::size_t count) {
+  return {all.data() + index * (all.size() / count), all.size() / count};
+}
+
+std::vector<detect::coverage> paint_all(std::span<const image_view> images, const memory& input,
+                                        bool letterbox) {
+  const auto width = static_cast<std::size_t>(input.get_layout().size.spatial(0));
+  const auto height = static_cast<std::size_t>(input.get_layout().size.spatial(1));
+  const auto values = input.pointer<float>();
+  std::vector<detect::coverage> covered;
+  for (const image_view& image : images) {
+    covered.push_back(
+        detect::paint(image, {part_of(values, covered.size(), images.size()), width, height}, letterbox));
+  }
+  return covered;
+}
+
+}  // namespace
+
+detector::detector(const engine& device, const darknet_model& model, const build_options& options)
+    : network_(compile(device, model, options)),
+      distance_exponent_(model.distance_exponent),
+      letterbox_(model.letterbox) {}
+
+std::vector<detection> detector::detect(const image_view& image, const detect_options& options) {
+  return std::move(detect(std::span(&image, 1), options).front());
+}
+
+std::vector<std::vector<detection>> detector::detect(std::span<const image_view> images,
+                                                     const detect_options& options) {
+  require(options.threshold >= 0 && options.threshold <= 1, "threshold is {}; expected 0 to 1",
+          options.threshold);
+  require(options.nms >= 0 && options.nms <= 1, "nms is {}; expected 0 to 1", options.nms);
+  if (images.empty()) return {};
+
+  const std::vector<dimension> shape = network_.get_program().get_input_layout("image").shape;
+  const memory input =
+      memory::allocate({data_types::f32, {std::ssize(images), shape[1].size, shape[2].size, shape[3].size}});
+  const auto covered = paint_all(images, input, options.letterbox.value_or(letterbox_));
+  network_.set_input_data("image", input);
+
+  const auto outputs = network_.execute();
+  const auto boxes = outputs.at("boxes").get_memory().pointer<const float>();
+  const auto objectness = outputs.at("objectness").get_memory().pointer<const float>();
+  const auto scores = outputs.at("scores").get_memory().pointer<const float>();
+  std::vector<std::vector<detection>> result;
+  for (std::size_t item = 0; item < images.size(); ++item) {
+    const auto part = [&](const pointer<const float>& all) { return part_of(all, item, images.size()); };
+    result.push_back(detect::suppress({part(boxes), part(objectness), part(scores), covered[item]}, options,
+                                      distance_exponent_));
+  }
+  return result;
+}
+
+}  // namespace clinfer
