@@ -3,8 +3,9 @@ add_library(clinfer_protozero INTERFACE)
 target_include_directories(clinfer_protozero SYSTEM INTERFACE ${PROTOZERO_INCLUDE_DIR})
 
 clinfer_layer(import
-  SOURCES draft.cpp elements.cpp files.cpp load.cpp npy.cpp
-          onnx/compositions.cpp onnx/elementwise.cpp onnx/graph.cpp onnx/indexing.cpp onnx/layers.cpp
+  SOURCES compositions.cpp draft.cpp elements.cpp files.cpp layer_draft.cpp load.cpp npy.cpp
+          darknet/builder.cpp darknet/cfg.cpp darknet/darknet.cpp darknet/heads.cpp darknet/layers.cpp
+          onnx/elementwise.cpp onnx/graph.cpp onnx/indexing.cpp onnx/layers.cpp
           onnx/node_context.cpp onnx/operators.cpp onnx/order.cpp onnx/proto.cpp onnx/sampling.cpp onnx/shapes.cpp
           onnx/statistics.cpp onnx/tensors.cpp onnx/transformers.cpp
   USES model

@@ -2,7 +2,8 @@
 #include <array>
 #include <limits>
 
-#include "import/onnx/compositions.hpp"
+#include "import/compositions.hpp"
+#include "import/onnx/node_context.hpp"
 #include "import/onnx/operators.hpp"
 
 namespace clinfer::onnx {

@@ -1,7 +1,8 @@
 // Operators that read or write at indices.
 #include <array>
 
-#include "import/onnx/compositions.hpp"
+#include "import/compositions.hpp"
+#include "import/onnx/node_context.hpp"
 #include "import/onnx/operators.hpp"
 
 namespace clinfer::onnx {

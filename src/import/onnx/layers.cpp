@@ -2,7 +2,8 @@
 #include <algorithm>
 #include <array>
 
-#include "import/onnx/compositions.hpp"
+#include "import/compositions.hpp"
+#include "import/onnx/node_context.hpp"
 #include "import/onnx/operators.hpp"
 
 namespace clinfer::onnx {

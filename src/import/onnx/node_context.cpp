@@ -10,7 +10,8 @@ std::string_view label_of(const node_proto& node) {
 
 node_context::node_context(const node_proto& node, std::vector<std::optional<value>> inputs,
                            surroundings outside)
-    : node_(node),
+    : layer_draft(*outside.graph, outside.label),
+      node_(node),
       inputs_(std::move(inputs)),
       outside_(std::move(outside)),
       read_inputs_(inputs_.size()),
@@ -88,40 +89,6 @@ std::vector<value> node_context::subgraph(std::string_view name) {
 
 void node_context::ignore(std::initializer_list<std::string_view> names) {
   for (const std::string_view name : names) find_attribute(name);
-}
-
-value node_context::add(primitive operation, const std::vector<value>& inputs) {
-  return outside_.graph->add(std::move(operation), inputs, outside_.label);
-}
-
-value node_context::apply(activation_func function, value x) {
-  return add(activation{function}, {x});
-}
-
-value node_context::apply(eltwise_mode mode, value x, value y) {
-  return add(eltwise{mode}, {x, y});
-}
-
-value node_context::where(value condition, value if_true, value if_false) {
-  return add(select{}, {condition, if_true, if_false});
-}
-
-value node_context::constant(const integers& values) {
-  return constant(host_tensor::from_integers(data_types::i64, {std::ssize(values)}, values));
-}
-
-value node_context::convert(value source, data_types type) {
-  if (source.type == type) return source;
-  // Exporters cast the scalars that translators need to know. Weights are left to the compiler.
-  if (const auto values = known(source); values && values->count() == 1) {
-    return constant(values->converted(type));
-  }
-  return add(reorder{.data_type = type}, {source});
-}
-
-std::optional<double> node_context::known_scalar(value which) const {
-  const auto values = known(which);
-  return values && values->count() == 1 ? std::optional(values->real(0)) : std::nullopt;
 }
 
 bool node_context::has_output(std::size_t index) const {

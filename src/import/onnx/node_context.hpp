@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "core/errors.hpp"
-#include "import/draft.hpp"
+#include "import/layer_draft.hpp"
 #include "import/onnx/proto.hpp"
 #include "import/onnx/tensors.hpp"
 
@@ -34,7 +34,7 @@ struct surroundings {
 
 // All that a translator sees of one node. It knows element types and constants, but no shape or rank.
 // It notes what the translator reads, so that nothing in a model is ignored by oversight.
-class node_context {
+class node_context : public layer_draft {
  public:
   node_context(const node_proto& node, std::vector<std::optional<value>> inputs, surroundings outside);
 
@@ -89,21 +89,6 @@ class node_context {
   // For attributes that cannot change the result of inference.
   void ignore(std::initializer_list<std::string_view> names);
   bool has_attributes() const { return !node_.attributes.empty(); }
-
-  value add(primitive operation, const std::vector<value>& inputs);
-  value apply(activation_func function, value x);
-  value apply(eltwise_mode mode, value x, value y);
-  // The number takes the type of `x`.
-  value apply(eltwise_mode mode, value x, double number) { return apply(mode, x, scalar(x.type, number)); }
-  value where(value condition, value if_true, value if_false);
-  value constant(host_tensor values) { return outside_.graph->constant(std::move(values)); }
-  // A vector of i64.
-  value constant(const integers& values);
-  value scalar(data_types type, double number) { return constant(host_tensor::scalar(type, number)); }
-  value convert(value source, data_types type);
-  std::optional<host_tensor> known(value which) const { return outside_.graph->known(which); }
-  // The value of a constant of one element.
-  std::optional<double> known_scalar(value which) const;
 
   std::size_t output_count() const { return node_.outputs.size(); }
   bool has_output(std::size_t index) const;

@@ -1,7 +1,8 @@
 // Operators that read between elements, or work on boxes.
 #include <array>
 
-#include "import/onnx/compositions.hpp"
+#include "import/compositions.hpp"
+#include "import/onnx/node_context.hpp"
 #include "import/onnx/operators.hpp"
 
 namespace clinfer::onnx {

@@ -1,7 +1,8 @@
 // Operators that combine or order the elements along axes: normalisations, reductions and losses.
 #include <array>
 
-#include "import/onnx/compositions.hpp"
+#include "import/compositions.hpp"
+#include "import/onnx/node_context.hpp"
 #include "import/onnx/operators.hpp"
 
 namespace clinfer::onnx {
@@ -108,17 +109,6 @@ void along_axis(node_context& node) {
   // Before opset 13 it runs over the axis and all later ones together.
   node.output(
       reshaped(node, Function(node, flattened_at(node, data, axis), -1), {dimensions_of(node, data)}));
-}
-
-// Reduces over a list that may turn out empty, which `reduce` would take for all axes.
-// So the data gets a new first axis, which is always reduced.
-value reduced_over_any(node_context& node, const reduce& operation, value data, value axes) {
-  const value from_the_end = node.add(eltwise{eltwise_mode::less}, {axes, node.scalar(axes.type, 0)});
-  const value next = node.add(eltwise{eltwise_mode::sum}, {axes, node.scalar(axes.type, 1)});
-  const value moved = node.add(select{}, {from_the_end, axes, next});
-  const value with_first = node.add(concatenation{0}, {node.constant(integers{0}), moved});
-  const value result = node.add(operation, {node.add(unsqueeze{{0}}, {data}), with_first});
-  return operation.keep_dimensions ? node.add(squeeze{{0}}, {result}) : result;
 }
 
 void reduce_by(node_context& node, reduce_mode mode) {

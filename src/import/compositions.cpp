@@ -1,0 +1,92 @@
+#include "import/compositions.hpp"
+
+#include "core/errors.hpp"
+
+namespace clinfer {
+namespace {
+
+using value = draft::value;
+using integers = std::vector<std::int64_t>;
+
+}  // namespace
+
+integers axes_between(std::int64_t first, std::int64_t end) {
+  integers axes;
+  for (std::int64_t axis = first; axis < end; ++axis) axes.push_back(axis);
+  return axes;
+}
+
+value joined(layer_draft& node, std::initializer_list<list_part> parts) {
+  std::vector<value> lists;
+  for (const list_part& part : parts) {
+    const auto* number = std::get_if<std::int64_t>(&part);
+    lists.push_back(number != nullptr ? node.constant(integers{*number}) : std::get<value>(part));
+  }
+  return lists.size() == 1 ? lists.front() : node.add(concatenation{0}, lists);
+}
+
+value dimensions_of(layer_draft& node, value data, std::int64_t start, std::int64_t end) {
+  const value all = node.add(shape_of{}, {data});
+  return start == 0 && end == to_the_end ? all : node.add(crop{{start}, {end}}, {all});
+}
+
+value size_along(layer_draft& node, value data, std::int64_t axis) {
+  return node.add(gather{}, {dimensions_of(node, data), joined(node, {axis})});
+}
+
+value rank_of(layer_draft& node, value data) {
+  return dimensions_of(node, dimensions_of(node, data));
+}
+
+value product_of(layer_draft& node, value list) {
+  return node.add(reduce{reduce_mode::product}, {list});
+}
+
+value positions(layer_draft& node, value count) {
+  return node.add(range{}, {joined(node, {0}), count, joined(node, {1})});
+}
+
+value reshaped(layer_draft& node, value data, std::initializer_list<list_part> dimensions) {
+  return node.add(reshape{.zero_copies = false}, {data, joined(node, dimensions)});
+}
+
+value unsqueezed(layer_draft& node, value data, const integers& axes) {
+  return node.add(unsqueeze{axes}, {data});
+}
+
+value sliced(layer_draft& node, value data, std::int64_t axis, list_part start, list_part end) {
+  return node.add(crop{}, {data, joined(node, {start}), joined(node, {end}), joined(node, {axis})});
+}
+
+value filled(layer_draft& node, data_types type, double number, value dimensions) {
+  return node.add(broadcast{}, {node.scalar(type, number), dimensions});
+}
+
+value aligned_at(layer_draft& node, value operand, value data, std::int64_t axis) {
+  const value uncovered =
+      sliced(node, dimensions_of(node, data, axis), 0, rank_of(node, operand), to_the_end);
+  const value ones = filled(node, data_types::i64, 1, dimensions_of(node, uncovered));
+  return reshaped(node, operand, {dimensions_of(node, operand), ones});
+}
+
+value flattened_at(layer_draft& node, value data, std::int64_t axis) {
+  constexpr auto max_rank = static_cast<std::int64_t>(tensor::max_rank);
+  require(axis >= -max_rank && axis <= max_rank, "axis {} is out of range", axis);
+  // Cropping a shape would clamp an axis that the data lacks. Inserting a 1 at the cut refuses it instead.
+  const value checked = unsqueezed(node, data, {axis < 0 ? axis - 1 : axis});
+  const value rows = product_of(node, dimensions_of(node, checked, 0, axis));
+  const value columns = product_of(node, dimensions_of(node, checked, axis));
+  return reshaped(node, data, {rows, columns});
+}
+
+// The data gets a new first axis, which is always reduced.
+value reduced_over_any(layer_draft& node, const reduce& operation, value data, value axes) {
+  const value from_the_end = node.add(eltwise{eltwise_mode::less}, {axes, node.scalar(axes.type, 0)});
+  const value next = node.add(eltwise{eltwise_mode::sum}, {axes, node.scalar(axes.type, 1)});
+  const value moved = node.add(select{}, {from_the_end, axes, next});
+  const value with_first = node.add(concatenation{0}, {node.constant(integers{0}), moved});
+  const value result = node.add(operation, {node.add(unsqueeze{{0}}, {data}), with_first});
+  return operation.keep_dimensions ? node.add(squeeze{{0}}, {result}) : result;
+}
+
+}  // namespace clinfer

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "import/draft.hpp"
+
+namespace clinfer {
+
+// Adds to a draft the nodes that one layer of a model is composed of. They all get the layer's label.
+class layer_draft {
+ public:
+  using value = draft::value;
+
+  layer_draft(draft& graph, std::string label) : graph_(&graph), label_(std::move(label)) {}
+
+  value add(primitive operation, const std::vector<value>& inputs);
+  value apply(activation_func function, value x);
+  value apply(eltwise_mode mode, value x, value y);
+  // The number takes the type of `x`.
+  value apply(eltwise_mode mode, value x, double number) { return apply(mode, x, scalar(x.type, number)); }
+  value where(value condition, value if_true, value if_false);
+  value constant(host_tensor values) { return graph_->constant(std::move(values)); }
+  // A vector of i64.
+  value constant(const std::vector<std::int64_t>& values);
+  value scalar(data_types type, double number) { return constant(host_tensor::scalar(type, number)); }
+  value convert(value source, data_types type);
+  std::optional<host_tensor> known(value which) const { return graph_->known(which); }
+  // The value of a constant of one element.
+  std::optional<double> known_scalar(value which) const;
+
+ private:
+  draft* graph_;
+  std::string label_;
+};
+
+}  // namespace clinfer
