@@ -1,6 +1,7 @@
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 add_library(clinfer_protozero INTERFACE)
 target_include_directories(clinfer_protozero SYSTEM INTERFACE ${PROTOZERO_INCLUDE_DIR})
+find_package(pugixml REQUIRED)
 
 clinfer_layer(import
   SOURCES compositions.cpp draft.cpp elements.cpp files.cpp layer_draft.cpp load.cpp npy.cpp
@@ -8,5 +9,7 @@ clinfer_layer(import
           onnx/elementwise.cpp onnx/graph.cpp onnx/indexing.cpp onnx/layers.cpp
           onnx/node_context.cpp onnx/operators.cpp onnx/order.cpp onnx/proto.cpp onnx/sampling.cpp onnx/shapes.cpp
           onnx/statistics.cpp onnx/tensors.cpp onnx/transformers.cpp
+          openvino/document.cpp openvino/elementwise.cpp openvino/graph.cpp openvino/layer_context.cpp
+          openvino/layers.cpp openvino/shapes.cpp openvino/vision.cpp
   USES model
-  LIBRARIES clinfer_protozero)
+  LIBRARIES clinfer_protozero pugixml::pugixml)

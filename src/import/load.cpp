@@ -1,6 +1,5 @@
 #include "clinfer/load.hpp"
 
-#include <algorithm>
 #include <cerrno>
 #include <fstream>
 #include <string>
@@ -8,34 +7,99 @@
 
 #include "core/errors.hpp"
 #include "device/memory_state.hpp"
+#include "import/darknet/darknet.hpp"
 #include "import/files.hpp"
 #include "import/npy.hpp"
 #include "import/onnx/onnx.hpp"
+#include "import/openvino/openvino.hpp"
 
 namespace clinfer {
 namespace {
 
+// Moves the letters from the alphabet that starts with `from` to the one that starts with `to`.
+std::string recased(std::string text, char from, char to) {
+  for (char& letter : text) {
+    if (letter >= from && letter <= from + ('z' - 'a')) letter = static_cast<char>(letter - from + to);
+  }
+  return text;
+}
+
 std::string lower_case_extension(const std::filesystem::path& file) {
-  std::string extension = file.extension().string();
-  std::ranges::transform(extension, extension.begin(), [](char letter) {
-    return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-  });
-  return extension;
+  return recased(file.extension().string(), 'A', 'a');
+}
+
+std::string_view as_text(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+// A model's second file: the one that was given, or else the one beside it with this extension.
+struct weights_file {
+  weights_file(const std::filesystem::path& model, const std::filesystem::path& given,
+               std::string_view extension)
+      : name(given.empty() ? beside(model, extension) : given), contents(open(name)) {}
+
+  std::string name;
+  mapped_file contents;
+
+ private:
+  static std::filesystem::path beside(const std::filesystem::path& model, std::string_view extension) {
+    const auto lower = std::filesystem::path(model).replace_extension(extension);
+    const auto upper =
+        std::filesystem::path(model).replace_extension(recased(std::string(extension), 'a', 'A'));
+    std::error_code ignored;
+    return !exists(lower, ignored) && exists(upper, ignored) ? upper : lower;
+  }
+
+  static mapped_file open(const std::string& path) {
+    try {
+      return mapped_file(path);
+    } catch (const error&) {
+      rethrow_in(path);
+    }
+  }
+};
+
+darknet_model read_darknet(const mapped_file& cfg, const std::filesystem::path& path,
+                           const std::filesystem::path& weights, const darknet_options& options) {
+  const weights_file second(path, weights, ".weights");
+  return darknet::read_model(cfg.bytes(), {second.contents.bytes(), second.name, &second.contents}, options);
 }
 
 }  // namespace
 
-topology load(const std::filesystem::path& model) try {
+topology load(const std::filesystem::path& model, const std::filesystem::path& weights) try {
   const mapped_file file(model);
   const std::string extension = lower_case_extension(model);
-  require(extension == ".onnx", "the extension \"{}\" names no kind of model; expected .onnx", extension);
+  if (extension == ".cfg") return read_darknet(file, model, weights, {}).network;
+  if (extension == ".xml") {
+    return openvino::read_model(file.bytes(), [&] { return weights_file(model, weights, ".bin").contents; });
+  }
+  require(extension == ".onnx", "the extension \"{}\" names no kind of model; expected .onnx, .xml or .cfg",
+          extension);
+  require(weights.empty(), "an ONNX model takes no file of weights, but {} was given", weights.string());
   return onnx::read_model(file.bytes(), onnx::origin{model, file});
 } catch (const error&) {
   rethrow_in(model.string());
 }
 
 topology load_onnx(std::span<const std::byte> bytes) {
-  return onnx::read_model({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, std::nullopt);
+  return onnx::read_model(as_text(bytes), std::nullopt);
+}
+
+topology load_openvino(std::span<const std::byte> xml, std::span<const std::byte> weights) {
+  return openvino::read_model(as_text(xml), as_text(weights));
+}
+
+darknet_model load_darknet(const std::filesystem::path& cfg, const std::filesystem::path& weights,
+                           const darknet_options& options) try {
+  return read_darknet(mapped_file(cfg), cfg, weights, options);
+} catch (const error&) {
+  rethrow_in(cfg.string());
+}
+
+darknet_model load_darknet(std::span<const std::byte> cfg, std::span<const std::byte> weights,
+                           const darknet_options& options) {
+  return darknet::read_model(as_text(cfg), {as_text(weights)}, options);
 }
 
 memory load_tensor(const std::filesystem::path& file) try {

@@ -8,3 +8,8 @@ clinfer_test(import
   LIBRARIES clinfer_interpreter clinfer_protozero)
 set_source_files_properties(table_test.cpp PROPERTIES COMPILE_DEFINITIONS
                             OPERATORS_PAGE="${PROJECT_SOURCE_DIR}/docs/operators.md")
+
+clinfer_test(darknet SOURCES darknet_test.cpp LIBRARIES clinfer_interpreter)
+
+clinfer_test(openvino SOURCES openvino_test.cpp LIBRARIES clinfer_interpreter)
+target_compile_definitions(openvino_tests PRIVATE OPENVINO_PAGE="${PROJECT_SOURCE_DIR}/docs/openvino.md")

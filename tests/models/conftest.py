@@ -18,6 +18,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "download: fetches a pretrained model")
+    os.environ["CI"] = "true"  # Otherwise importing OpenVINO sends usage statistics.
 
 
 @pytest.fixture

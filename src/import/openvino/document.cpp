@@ -1,0 +1,174 @@
+#include "import/openvino/document.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+#include <pugixml.hpp>
+#include <utility>
+
+#include "core/errors.hpp"
+#include "import/files.hpp"
+
+namespace clinfer::openvino {
+namespace {
+
+template <class Number>
+Number parse_number(std::string_view text, std::string_view what, std::string_view expected) {
+  text = trimmed(text);
+  Number number{};
+  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), number);
+  require(problem == std::errc{} && end == text.data() + text.size(), "{} is \"{}\"; expected {}", what, text,
+          expected);
+  return number;
+}
+
+std::int64_t integer_of(pugi::xml_node element, const char* name) {
+  return parse_integer(element.attribute(name).value(), fmt::format("the {}'s {}", element.name(), name));
+}
+
+// They are parted by commas, which a backslash escapes.
+std::vector<std::string> split_names(std::string_view text) {
+  std::vector<std::string> names(1);
+  for (; !text.empty(); text.remove_prefix(1)) {
+    if (text.starts_with(',')) {
+      names.emplace_back();
+      continue;
+    }
+    if (text.starts_with("\\,")) text.remove_prefix(1);
+    names.back() += text.front();
+  }
+  std::erase(names, "");
+  return names;
+}
+
+// Ids are labels. This finds a port's place from the ids of its layer and of itself.
+using port_places = std::map<std::pair<std::int64_t, std::int64_t>, source>;
+
+class reader {
+ public:
+  document read(pugi::xml_node net) && {
+    for (const pugi::xml_node element : net.child("layers").children("layer")) add_layer(element);
+    for (const pugi::xml_node element : net.child("edges").children("edge")) add_edge(element);
+    for (const layer& each : layers_) {
+      const auto loose = std::ranges::find_if(
+          each.inputs, [](const port& input) { return input.from.layer == source::none; });
+      require(loose == each.inputs.end(), "{} \"{}\": no edge leads to input {}", each.type, each.name,
+              loose - each.inputs.begin() + 1);
+    }
+    return {std::move(layers_), !net.child("pre-process").first_child().empty()};
+  }
+
+ private:
+  void add_layer(pugi::xml_node element) try {
+    require(layers_.size() < max_layers, "the model has more than {} layers", max_layers);
+    const std::int64_t id = integer_of(element, "id");
+    layer added{element.attribute("name").value(), element.attribute("type").value(),
+                element.attribute("version").value()};
+    require(!added.type.empty(), "it has no type");
+    if (added.name.empty()) added.name = fmt::format("{}_{}", added.type, id);
+    for (const pugi::xml_attribute each : element.child("data").attributes()) {
+      added.attributes.push_back({each.name(), each.value()});
+    }
+    added.inputs = ports_of(element.child("input"), id, inputs_);
+    added.outputs = ports_of(element.child("output"), id, outputs_);
+    layers_.push_back(std::move(added));
+  } catch (const error&) {
+    rethrow_in(fmt::format("layer \"{}\"", element.attribute("name").value()));
+  }
+
+  std::vector<port> ports_of(pugi::xml_node list, std::int64_t layer_id, port_places& places) const {
+    std::vector<port> ports;
+    for (const pugi::xml_node element : list.children("port")) {
+      const std::int64_t id = integer_of(element, "id");
+      require(places.try_emplace({layer_id, id}, source{layers_.size(), ports.size()}).second,
+              "there are two of port {} of layer {}", id, layer_id);
+      ports.push_back({{}, split_names(element.attribute("names").value())});
+      for (const pugi::xml_node size : element.children("dim")) {
+        ports.back().dimensions.push_back(parse_dimension(size.text().get(), "a port's dimension"));
+      }
+    }
+    return ports;
+  }
+
+  void add_edge(pugi::xml_node element) {
+    const auto find = [&](const port_places& places, const char* layer_key, const char* port_key) {
+      const std::pair ids{integer_of(element, layer_key), integer_of(element, port_key)};
+      const auto found = places.find(ids);
+      require(found != places.end(), "an edge has {} = {} and {} = {}, but there is no such port", layer_key,
+              ids.first, port_key, ids.second);
+      return found->second;
+    };
+    const auto [target, index] = find(inputs_, "to-layer", "to-port");
+    port& input = layers_[target].inputs[index];
+    require(input.from.layer == source::none, "layer \"{}\": two edges lead to input {}",
+            layers_[target].name, index + 1);
+    input.from = find(outputs_, "from-layer", "from-port");
+  }
+
+  std::vector<layer> layers_;
+  port_places inputs_;
+  port_places outputs_;
+};
+
+}  // namespace
+
+bool layer::is(std::string_view kind) const {
+  return equal_ignoring_case(type, kind);
+}
+
+document parse_document(std::string_view xml) {
+  require(xml.size() <= max_xml_bytes, "the XML has {} bytes (the limit is {})", xml.size(), max_xml_bytes);
+  if (!xml.starts_with('<')) reject_foreign(xml, "an OpenVINO model");
+  pugi::xml_document tree;
+  const pugi::xml_parse_result parsed =
+      tree.load_buffer(xml.data(), xml.size(), pugi::parse_default | pugi::parse_trim_pcdata);
+  if (parsed.status != pugi::status_ok) {
+    const std::string_view read = xml.substr(0, static_cast<std::size_t>(parsed.offset));
+    fail("the XML is cut short or damaged near line {}: {}", std::ranges::count(read, '\n') + 1,
+         parsed.description());
+  }
+  const pugi::xml_node net = tree.document_element();
+  require(net.name() == std::string_view("net"),
+          "the file is not an OpenVINO model: its root is <{}>; expected <net>", net.name());
+  const std::int64_t version = integer_of(net, "version");
+  require<unsupported>(version == 10 || version == 11, "the IR version is {}; expected 10 or 11", version);
+  return reader().read(net);
+}
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view spaces = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(spaces), text.size()));
+  return text.substr(0, text.find_last_not_of(spaces) + 1);
+}
+
+bool equal_ignoring_case(std::string_view left, std::string_view right) {
+  const auto lower = [](char letter) { return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter; };
+  return std::ranges::equal(left, right, {}, lower, lower);
+}
+
+std::vector<std::string_view> split_list(std::string_view text) {
+  std::vector<std::string_view> entries;
+  for (text = trimmed(text); !text.empty();) {
+    const std::size_t comma = text.find(',');
+    entries.push_back(trimmed(text.substr(0, comma)));
+    text.remove_prefix(comma == std::string_view::npos ? text.size() : comma + 1);
+  }
+  return entries;
+}
+
+std::int64_t parse_integer(std::string_view text, std::string_view what) {
+  return parse_number<std::int64_t>(text, what, "an integer");
+}
+
+double parse_real(std::string_view text, std::string_view what) {
+  return parse_number<double>(text, what, "a number");
+}
+
+std::int64_t parse_dimension(std::string_view text, std::string_view what) {
+  if (text == "?" || text.find("..") != std::string_view::npos) return -1;
+  const std::int64_t size = parse_integer(text, what);
+  require(size >= -1, "{} is {}; expected a size, or -1", what, size);
+  return size;
+}
+
+}  // namespace clinfer::openvino

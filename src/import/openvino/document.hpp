@@ -1,0 +1,60 @@
+// What an IR file's XML says, with its edges resolved.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace clinfer::openvino {
+
+inline constexpr std::size_t max_xml_bytes = std::size_t{128} << 20U;
+inline constexpr std::size_t max_layers = 1'000'000;
+
+struct source {
+  static constexpr std::size_t none = std::numeric_limits<std::size_t>::max();
+  std::size_t layer = none;
+  std::size_t output = 0;
+};
+
+struct port {
+  std::vector<std::int64_t> dimensions;  // Negative if dynamic. None for a scalar, or for an unknown rank.
+  std::vector<std::string> names;
+  source from{};  // For an input.
+};
+
+struct attribute {
+  std::string name;
+  std::string text;
+};
+
+struct layer {
+  std::string name;
+  std::string type;
+  std::string version;
+  std::vector<attribute> attributes{};
+  std::vector<port> inputs{};
+  std::vector<port> outputs{};
+
+  bool is(std::string_view kind) const;
+};
+
+struct document {
+  std::vector<layer> layers;
+  bool has_preprocessing = false;
+};
+
+document parse_document(std::string_view xml);
+
+// The ways in which values are written. Spaces around them do not count, and `what` names them in errors.
+std::string_view trimmed(std::string_view text);
+bool equal_ignoring_case(std::string_view left, std::string_view right);
+std::vector<std::string_view> split_list(std::string_view text);
+std::int64_t parse_integer(std::string_view text, std::string_view what);
+double parse_real(std::string_view text, std::string_view what);
+// -1 for a dynamic one: `?`, `-1` or a range such as `1..8`.
+std::int64_t parse_dimension(std::string_view text, std::string_view what);
+
+}  // namespace clinfer::openvino

@@ -1,0 +1,281 @@
+// Translates a graph layer by layer. Something unsupported does not end the walk, so that one error lists it
+// all.
+#include <algorithm>
+#include <map>
+#include <tuple>
+#include <unordered_map>
+#include <utility>
+
+#include "core/checked.hpp"
+#include "import/openvino/layer_context.hpp"
+#include "import/openvino/openvino.hpp"
+#include "import/openvino/operations.hpp"
+#include "import/refusals.hpp"
+
+namespace clinfer::openvino {
+namespace {
+
+// The constants in a .bin file. Many layers may share one range of it.
+class weights_reader {
+ public:
+  weights_reader(std::string_view bytes, const mapped_file* file) : bytes_(bytes), file_(file) {
+    // Weights have no header, so only a signature this long tells that they are something else.
+    if (bytes.starts_with("version https://git-lfs")) reject_foreign(bytes, "the model's weights");
+  }
+
+  host_tensor read(layer_context& node) {
+    const stored_type type = node.storage("element_type");
+    node.required("shape");
+    const tensor shape = stored_shape(node.list("shape"));
+    const std::int64_t offset = node.integer("offset");
+    const std::int64_t size = node.integer("size");
+    require(offset >= 0 && size >= 0 && checked_sum(offset, size) <= std::ssize(bytes_),
+            "it needs {} bytes at offset {}, but the weights have {}: they are cut short, or another model's",
+            size, offset, bytes_.size());
+    const std::int64_t needed = checked_product(shape.count(), static_cast<std::int64_t>(size_of(type)));
+    require(needed <= size, "the shape {} needs {} bytes, but its size is {}", shape, needed, size);
+
+    const std::tuple key{offset, needed, type};
+    if (const auto found = decoded_.find(key); found != decoded_.end())
+      return found->second.with_shape(shape);
+    const std::string_view range =
+        bytes_.substr(static_cast<std::size_t>(offset), static_cast<std::size_t>(needed));
+    copied_ += range.size();
+    require(copied_ <= max_overlap * bytes_.size(), "the constants cover the weights more than {} times over",
+            max_overlap);
+    host_tensor values = decoded_.emplace(key, decode(type, shape, range)).first->second;
+    if (file_ != nullptr) file_->evict(range);
+    return values;
+  }
+
+ private:
+  // Ranges that overlap would let a small file fill the memory.
+  static constexpr std::size_t max_overlap = 16;
+
+  std::string_view bytes_;
+  const mapped_file* file_;
+  std::map<std::tuple<std::int64_t, std::int64_t, stored_type>, host_tensor> decoded_;
+  std::size_t copied_ = 0;
+};
+
+bool is_stored(const layer& written) {
+  return written.is("Const") || written.is("Constant");
+}
+
+input_layout declared_layout(layer_context& node) {
+  const data_types type = node.type("element_type");
+  const std::string_view text = node.required("shape");
+  require<unsupported>(text != "...", "a rank that is not declared");
+  integers sizes;
+  for (const std::string_view entry : split_list(text))
+    sizes.push_back(parse_dimension(entry, "a dimension"));
+  std::vector<dimension> shape;
+  for (const std::int64_t size : stored_shape(sizes)) shape.push_back(size < 0 ? dimension("") : size);
+  return {type, std::move(shape)};
+}
+
+// The row for a layer's type and version, if there is one, and the number of its opset.
+std::pair<const operation_row*, std::int64_t> find_operation(const layer& written) {
+  for (const operation_row& row : all_operations()) {
+    if (!written.is(row.type)) continue;
+    for (const std::int64_t opset : row.opsets) {
+      if (opset != 0 && written.version == fmt::format("opset{}", opset)) return {&row, opset};
+    }
+  }
+  return {nullptr, 0};
+}
+
+// The Parameters in the file's order, and then what the Results need, each layer after those that it reads.
+std::vector<std::size_t> in_order(const std::vector<layer>& layers) {
+  enum class state : std::uint8_t { waiting, open, placed };
+  std::vector<state> states(layers.size(), state::waiting);
+  std::vector<std::size_t> next_input(layers.size());
+  std::vector<std::size_t> order;
+  std::vector<std::size_t> path;
+  for (const std::string_view kind : {"Parameter", "Result"}) {
+    for (std::size_t start = 0; start < layers.size(); ++start) {
+      if (states[start] == state::waiting && layers[start].is(kind)) path.push_back(start);
+      while (!path.empty()) {
+        const std::size_t current = path.back();
+        states[current] = state::open;
+        if (next_input[current] == layers[current].inputs.size()) {
+          states[current] = state::placed;
+          order.push_back(current);
+          path.pop_back();
+          continue;
+        }
+        const std::size_t producer = layers[current].inputs[next_input[current]++].from.layer;
+        require(states[producer] != state::open, "the graph has a cycle: \"{}\" depends on itself",
+                layers[producer].name);
+        if (states[producer] == state::waiting) path.push_back(producer);
+      }
+    }
+  }
+  return order;
+}
+
+// A tensor may have several names, among them the numbers that a converter counted values by.
+std::string name_of(const layer& producer, std::size_t output) {
+  const std::vector<std::string>& names = producer.outputs[output].names;
+  if (names.empty() && producer.outputs.size() > 1) return fmt::format("{}.{}", producer.name, output);
+  if (names.empty() || std::ranges::count(names, producer.name) != 0) return producer.name;
+  const auto word = std::ranges::find_if(names, [](const std::string& name) {
+    return name.find_first_not_of("0123456789") != std::string::npos;
+  });
+  return word != names.end() ? *word : names.front();
+}
+
+class translation {
+ public:
+  translation(document model, weights_reader weights)
+      : layers_(std::move(model.layers)), weights_(std::move(weights)), results_(layers_.size()) {
+    if (model.has_preprocessing) refusals_.add("mean values", "<pre-process>");
+  }
+
+  topology translate() && {
+    const std::vector<std::size_t> order = in_order(layers_);
+    for (const std::size_t index : order) add_layer(index);
+    refusals_.throw_if_any();
+
+    // Inputs and outputs have the first claim on a name.
+    for (const std::size_t index : order) {
+      if (layers_[index].is("Parameter")) name_input(index);
+    }
+    std::vector<primitive_id> outputs;
+    for (const layer& each : layers_) {
+      if (each.is("Result")) outputs.push_back(name_output(each));
+    }
+    require(!outputs.empty(), "the graph has no outputs: no layer is a Result");
+    for (const std::size_t index : order) name_values(index);
+
+    topology result = std::move(draft_).finish();
+    for (primitive_id& output : outputs) result.output(std::move(output));
+    return result;
+  }
+
+ private:
+  // A layer that is refused, or that depends on one, has no outputs.
+  struct translated {
+    std::vector<std::optional<value>> outputs;
+    bool is_constant = false;
+  };
+
+  static std::string place_of(const layer& written) { return fmt::format("layer \"{}\"", written.name); }
+
+  std::optional<operand> read(source from) {
+    const auto& [outputs, is_constant] = results_[from.layer];
+    if (outputs.empty()) return std::nullopt;
+    if (const std::optional<value> found = outputs[from.output]) return operand{*found, is_constant};
+    const layer& producer = layers_[from.layer];
+    refusals_.add(fmt::format("output {} of {}", from.output + 1, producer.type), place_of(producer));
+    return std::nullopt;
+  }
+
+  void add_layer(std::size_t index) {
+    const layer& written = layers_[index];
+    bool is_sound = true;
+    std::vector<operand> inputs;
+    inputs.reserve(written.inputs.size());
+    for (const port& input : written.inputs) {
+      const std::optional<operand> found = read(input.from);
+      is_sound = is_sound && found;
+      // A stand-in lets the translator look over the attributes all the same.
+      inputs.push_back(found ? *found : operand{draft_.constant(host_tensor(data_types::f32, {}))});
+    }
+    const bool is_constant = !written.is("Parameter") && std::ranges::all_of(inputs, &operand::is_constant);
+    try {
+      auto [outputs, refusals] = run_translator(written, std::move(inputs));
+      for (const std::string& refusal : refusals) refusals_.add(refusal, place_of(written));
+      if (is_sound && refusals.empty()) results_[index] = {std::move(outputs), is_constant};
+    } catch (const unsupported& refusal) {
+      refusals_.add(fmt::format("{} with {}", written.type, refusal.what()), place_of(written));
+    } catch (const error&) {
+      // Otherwise the fault may be a stand-in's.
+      if (is_sound) rethrow_in(fmt::format("{} \"{}\"", written.type, written.name));
+    }
+  }
+
+  layer_context::outcome run_translator(const layer& written, std::vector<operand> inputs) {
+    const auto [row, opset] = find_operation(written);
+    layer_context node(draft_, written, opset, std::move(inputs));
+    if (row != nullptr) {
+      row->translate(node);
+    } else if (is_stored(written)) {
+      node.output(node.constant(weights_.read(node)));
+    } else if (written.is("Parameter")) {
+      node.output(draft_.input(declared_layout(node)));
+    } else if (written.is("Result")) {
+      node.input(0);
+    } else {
+      return {{}, {fmt::format("the operation {} of {}", written.type, written.version)}};
+    }
+    return std::move(node).finish();
+  }
+
+  // Whether the name now stands for the value.
+  bool claim(source from, const std::string& name) {
+    const std::optional<value> which = results_[from.layer].outputs[from.output];
+    if (!which) return false;
+    const auto [owner, is_new] = owners_.try_emplace(name, which->index);
+    if (is_new) draft_.name(*which, name, layers_[from.layer].name);
+    return owner->second == which->index;
+  }
+
+  void name_input(std::size_t index) {
+    const std::string name = name_of(layers_[index], 0);
+    require(claim({index, 0}, name), "two inputs are called \"{}\"", name);
+  }
+
+  primitive_id name_output(const layer& result) {
+    const source from = result.inputs.front().from;
+    const std::string wanted = name_of(layers_[from.layer], from.output);
+    std::string name = wanted;
+    while (!claim(from, name)) name = fmt::format("{}:{}", wanted, ++clashes_);
+    return name;
+  }
+
+  void name_values(std::size_t index) {
+    const layer& written = layers_[index];
+    for (std::size_t output = 0; output < written.outputs.size(); ++output) {
+      if (!written.outputs[output].names.empty()) claim({index, output}, name_of(written, output));
+    }
+  }
+
+  std::vector<layer> layers_;
+  weights_reader weights_;
+  std::vector<translated> results_;
+  draft draft_;
+  refusal_list refusals_;
+  std::unordered_map<std::string, std::size_t> owners_;  // For each name, the index of its value.
+  std::size_t clashes_ = 0;
+};
+
+}  // namespace
+
+const std::vector<operation_row>& all_operations() {
+  static const std::vector<operation_row> table = [] {
+    std::vector<operation_row> rows;
+    for (const auto family :
+         {elementwise_operations(), layer_operations(), shape_operations(), vision_operations()}) {
+      rows.insert(rows.end(), family.begin(), family.end());
+    }
+    std::ranges::sort(rows, {}, &operation_row::type);
+    return rows;
+  }();
+  return table;
+}
+
+topology read_model(std::string_view xml, std::string_view weights) {
+  return translation(parse_document(xml), {weights, nullptr}).translate();
+}
+
+topology read_model(std::string_view xml, const std::function<mapped_file()>& open_weights) {
+  document model = parse_document(xml);
+  if (std::ranges::none_of(model.layers, is_stored)) {
+    return translation(std::move(model), {{}, nullptr}).translate();
+  }
+  const mapped_file weights = open_weights();
+  return translation(std::move(model), {weights.bytes(), &weights}).translate();
+}
+
+}  // namespace clinfer::openvino

@@ -1,0 +1,212 @@
+#include "import/openvino/layer_context.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace clinfer::openvino {
+namespace {
+
+// Lists of axes and bounds are converted at once; anything longer is left to the compiler.
+constexpr std::int64_t longest_list = 64;
+
+struct type_row {
+  std::string_view name;
+  stored_type type;
+  bool is_computed_in;
+};
+
+constexpr auto types = std::to_array<type_row>({
+    {"boolean", stored_type::boolean, true},
+    {"i8", stored_type::i8, true},
+    {"u8", stored_type::u8, true},
+    {"i16", stored_type::i16, false},
+    {"u16", stored_type::u16, false},
+    {"i32", stored_type::i32, true},
+    {"u32", stored_type::u32, false},
+    {"i64", stored_type::i64, true},
+    {"u64", stored_type::u64, false},
+    {"f16", stored_type::f16, true},
+    {"bf16", stored_type::bf16, false},
+    {"f32", stored_type::f32, true},
+    {"f64", stored_type::f64, false},
+});
+
+const type_row& find_type(std::string_view name) {
+  const auto* found =
+      std::ranges::find_if(types, [&](const type_row& row) { return equal_ignoring_case(row.name, name); });
+  require<unsupported>(found != types.end(), "the type {}", name);
+  return *found;
+}
+
+}  // namespace
+
+layer_context::layer_context(draft& graph, const layer& written, std::int64_t opset,
+                             std::vector<operand> inputs)
+    : layer_draft(graph, written.name),
+      layer_(written),
+      opset_(opset),
+      inputs_(std::move(inputs)),
+      read_inputs_(inputs_.size()),
+      read_attributes_(written.attributes.size()) {
+  outcome_.outputs.resize(written.outputs.size());
+}
+
+value layer_context::input(std::size_t index) {
+  require(index < inputs_.size(), "input {} is missing", index + 1);
+  read_inputs_[index] = true;
+  return inputs_[index].meaning;
+}
+
+std::optional<value> layer_context::optional_input(std::size_t index) {
+  return index < inputs_.size() ? std::optional(input(index)) : std::nullopt;
+}
+
+std::vector<value> layer_context::inputs() {
+  std::vector<value> all{input(0)};
+  while (all.size() < inputs_.size()) all.push_back(input(all.size()));
+  return all;
+}
+
+value layer_context::list_input(std::size_t index) {
+  const value given = input(index);
+  const auto values = known(given);
+  if (values && values->count() <= longest_list) return constant(values->integers());
+  return convert(add(reshape{{-1}}, {given}), data_types::i64);
+}
+
+integers layer_context::constant_list(std::size_t index, std::string_view what) {
+  const host_tensor values = constant_input(index, what);
+  require(values.count() <= longest_list, "input {} ({}) has {} elements; expected at most {}", index + 1,
+          what, values.count(), longest_list);
+  return values.integers();
+}
+
+double layer_context::constant_number(std::size_t index, std::string_view what) {
+  const host_tensor values = constant_input(index, what);
+  require(values.count() == 1, "input {} ({}) is {}; expected one element", index + 1, what, values.shape());
+  return values.real(0);
+}
+
+std::int64_t layer_context::constant_integer(std::size_t index, std::string_view what) {
+  return host_tensor::scalar(data_types::i64, constant_number(index, what)).integer(0);
+}
+
+bool layer_context::is_constant(std::size_t index) {
+  input(index);
+  return inputs_[index].is_constant;
+}
+
+const integers& layer_context::declared_shape(std::size_t index) {
+  input(index);
+  return layer_.inputs[index].dimensions;
+}
+
+std::optional<std::string_view> layer_context::text(std::string_view name) {
+  const auto found = std::ranges::find(layer_.attributes, name, &attribute::name);
+  if (found == layer_.attributes.end()) return std::nullopt;
+  read_attributes_[static_cast<std::size_t>(found - layer_.attributes.begin())] = true;
+  return trimmed(found->text);
+}
+
+std::string_view layer_context::required(std::string_view name) {
+  const auto found = text(name);
+  if (!found) fail("the attribute {} is missing", name);
+  return *found;
+}
+
+std::int64_t layer_context::integer(std::string_view name, std::optional<std::int64_t> fallback) {
+  return fallback && !text(name) ? *fallback : parse_integer(required(name), name);
+}
+
+double layer_context::number(std::string_view name, std::optional<double> fallback) {
+  return fallback && !text(name) ? *fallback : parse_real(required(name), name);
+}
+
+float layer_context::real(std::string_view name, std::optional<double> fallback) {
+  return static_cast<float>(number(name, fallback));
+}
+
+bool layer_context::flag(std::string_view name, bool fallback) {
+  const auto given = text(name);
+  if (!given) return fallback;
+  if (*given == "1" || equal_ignoring_case(*given, "true")) return true;
+  require(*given == "0" || equal_ignoring_case(*given, "false"), "{} is \"{}\"; expected true or false", name,
+          *given);
+  return false;
+}
+
+integers layer_context::list(std::string_view name) {
+  integers numbers;
+  for (const std::string_view entry : split_list(text(name).value_or(""))) {
+    numbers.push_back(parse_integer(entry, name));
+  }
+  return numbers;
+}
+
+std::vector<float> layer_context::reals(std::string_view name) {
+  std::vector<float> numbers;
+  for (const std::string_view entry : split_list(text(name).value_or(""))) {
+    numbers.push_back(static_cast<float>(parse_real(entry, name)));
+  }
+  return numbers;
+}
+
+void layer_context::allow(std::string_view name, std::initializer_list<std::string_view> texts) {
+  const auto given = text(name);
+  if (!given) return;
+  const auto matches = [&](std::string_view each) { return equal_ignoring_case(each, *given); };
+  if (std::ranges::none_of(texts, matches)) refuse(fmt::format("{} = {}", name, *given));
+}
+
+void layer_context::allow_zeros(std::string_view name) {
+  const integers numbers = list(name);
+  if (std::ranges::count(numbers, 0) != std::ssize(numbers)) {
+    refuse(fmt::format("{} = {}", name, required(name)));
+  }
+}
+
+void layer_context::allow_flag(std::string_view name, bool wanted, bool fallback) {
+  if (flag(name, fallback) != wanted) refuse(fmt::format("{} = {}", name, !wanted));
+}
+
+stored_type layer_context::storage(std::string_view name) {
+  return find_type(required(name)).type;
+}
+
+data_types layer_context::type(std::string_view name, std::optional<data_types> fallback) {
+  if (fallback && !text(name)) return *fallback;
+  const type_row& row = find_type(required(name));
+  require<unsupported>(row.is_computed_in, "the type {}", row.name);
+  return loaded_type(row.type);
+}
+
+void layer_context::ignore(std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names) text(name);
+}
+
+void layer_context::output(value result, std::size_t index) {
+  require(index < outcome_.outputs.size(), "output {} is missing", index + 1);
+  outcome_.outputs[index] = result;
+}
+
+void layer_context::refuse(std::string_view what) {
+  outcome_.refusals.push_back(fmt::format("{} with {}", layer_.type, what));
+}
+
+layer_context::outcome layer_context::finish() && {
+  for (std::size_t index = 0; index < read_inputs_.size() && outcome_.refusals.empty(); ++index) {
+    if (!read_inputs_[index]) refuse(fmt::format("{} inputs", inputs_.size()));
+  }
+  for (std::size_t index = 0; index < read_attributes_.size(); ++index) {
+    if (!read_attributes_[index]) refuse(fmt::format("the attribute {}", layer_.attributes[index].name));
+  }
+  return std::move(outcome_);
+}
+
+host_tensor layer_context::constant_input(std::size_t index, std::string_view what) {
+  std::optional<host_tensor> values = known(input(index));
+  if (!values) fail<unsupported>("a computed input for {}", what);
+  return *std::move(values);
+}
+
+}  // namespace clinfer::openvino

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "core/errors.hpp"
+#include "import/elements.hpp"
+#include "import/layer_draft.hpp"
+#include "import/openvino/document.hpp"
+
+namespace clinfer::openvino {
+
+using value = draft::value;
+using integers = std::vector<std::int64_t>;
+
+struct operand {
+  value meaning;
+  bool is_constant = false;  // Whether it depends on no input of the model.
+};
+
+// All that a translator sees of one layer. It notes what the translator reads, so that nothing in a model is
+// ignored by oversight.
+class layer_context : public layer_draft {
+ public:
+  layer_context(draft& graph, const layer& written, std::int64_t opset, std::vector<operand> inputs);
+
+  std::int64_t opset() const { return opset_; }
+
+  std::size_t input_count() const { return inputs_.size(); }
+  value input(std::size_t index);
+  std::optional<value> optional_input(std::size_t index);
+  // All of them, and at least one.
+  std::vector<value> inputs();
+  // A scalar or a vector of any integers, as a vector of i64.
+  value list_input(std::size_t index);
+  // These throw `unsupported` if the input is computed.
+  integers constant_list(std::size_t index, std::string_view what);
+  double constant_number(std::size_t index, std::string_view what);
+  std::int64_t constant_integer(std::size_t index, std::string_view what);
+  bool is_constant(std::size_t index);
+  // The shape that the file notes for an input, with -1 for what is dynamic.
+  const integers& declared_shape(std::size_t index);
+
+  std::optional<std::string_view> text(std::string_view name);
+  std::string_view required(std::string_view name);
+  // An attribute without a fallback is required.
+  std::int64_t integer(std::string_view name, std::optional<std::int64_t> fallback = std::nullopt);
+  double number(std::string_view name, std::optional<double> fallback = std::nullopt);
+  float real(std::string_view name, std::optional<double> fallback = std::nullopt);
+  bool flag(std::string_view name, bool fallback = false);
+  // Empty if it is missing.
+  integers list(std::string_view name);
+  std::vector<float> reals(std::string_view name);
+  // The meaning of a text attribute, which is the first one if it is missing. Other texts are refused.
+  template <class Meaning>
+  Meaning choice(std::string_view name,
+                 std::initializer_list<std::pair<std::string_view, Meaning>> meanings) {
+    const std::string_view given = text(name).value_or(meanings.begin()->first);
+    for (const auto& [known_text, meaning] : meanings) {
+      if (equal_ignoring_case(given, known_text)) return meaning;
+    }
+    refuse(fmt::format("{} = {}", name, given));
+    return meanings.begin()->second;
+  }
+  // Refuses any other text.
+  void allow(std::string_view name, std::initializer_list<std::string_view> texts);
+  // Refuses a list that holds anything else.
+  void allow_zeros(std::string_view name);
+  // Refuses a flag that is not as `wanted`.
+  void allow_flag(std::string_view name, bool wanted, bool fallback);
+  // These throw `unsupported` for a type that clinfer cannot read, or cannot compute in.
+  stored_type storage(std::string_view name);
+  data_types type(std::string_view name, std::optional<data_types> fallback = std::nullopt);
+  // For attributes that cannot change the result.
+  void ignore(std::initializer_list<std::string_view> names);
+
+  std::size_t output_count() const { return outcome_.outputs.size(); }
+  // An output that is not set is refused if the model uses it.
+  void output(value result, std::size_t index = 0);
+  void output(primitive operation, const std::vector<value>& inputs) {
+    output(add(std::move(operation), inputs));
+  }
+  // Notes something unsupported. The translator may go on, to find what else is.
+  void refuse(std::string_view what);
+
+  struct outcome {
+    std::vector<std::optional<value>> outputs;
+    std::vector<std::string> refusals;
+  };
+  // Refuses the attributes and inputs that were not read.
+  outcome finish() &&;
+
+ private:
+  host_tensor constant_input(std::size_t index, std::string_view what);
+
+  const layer& layer_;
+  std::int64_t opset_;
+  std::vector<operand> inputs_;
+  std::vector<bool> read_inputs_;
+  std::vector<bool> read_attributes_;
+  outcome outcome_;
+};
+
+}  // namespace clinfer::openvino

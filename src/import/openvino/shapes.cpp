@@ -1,0 +1,306 @@
+// Operations that make tensors, tell shapes, rearrange elements or look them up.
+#include <algorithm>
+
+#include "core/checked.hpp"
+#include "import/compositions.hpp"
+#include "import/openvino/layer_context.hpp"
+#include "import/openvino/operations.hpp"
+
+namespace clinfer::openvino {
+namespace {
+
+void shape(layer_context& node) {
+  node.output(node.convert(dimensions_of(node, node.input(0)), node.type("output_type", data_types::i64)));
+}
+
+void sequence(layer_context& node) {
+  const data_types type = node.type("output_type", node.input(0).type);
+  const auto bound = [&](std::size_t index) { return node.convert(node.input(index), type); };
+  node.output(range{}, {bound(0), bound(1), bound(2)});
+}
+
+void change_shape(layer_context& node) {
+  node.output(reshape{.zero_copies = node.flag("special_zero")}, {node.input(0), node.list_input(1)});
+}
+
+void remove_axes(layer_context& node) {
+  node.ignore({"allow_axis_skip"});  // It only tells shape inference that an axis may stay.
+  const value data = node.input(0);
+  if (node.input_count() == 1) {
+    node.output(squeeze{}, {data});
+    return;
+  }
+  const value axes = node.list_input(1);
+  if (!node.known_scalar(axes)) {
+    node.output(squeeze{}, {data, axes});
+    return;
+  }
+  // As in PyTorch, an axis that is not 1 stays.
+  const std::int64_t axis = node.constant_integer(1, "the axis");
+  const value size = size_along(node, data, axis);
+  const value stays = node.convert(node.apply(eltwise_mode::not_equal, size, 1), data_types::i64);
+  const value after = dimensions_of(node, data, axis == -1 ? to_the_end : checked_sum(axis, 1));
+  node.output(
+      reshaped(node, data, {dimensions_of(node, data, 0, axis), sliced(node, size, 0, 0, stays), after}));
+}
+
+void insert_axes(layer_context& node) {
+  node.output(unsqueeze{}, {node.input(0), node.list_input(1)});
+}
+
+void transpose(layer_context& node) {
+  node.output(permute{node.constant_list(1, "the order")}, {node.input(0)});
+}
+
+void concatenate(layer_context& node) {
+  node.output(concatenation{node.integer("axis")}, node.inputs());
+}
+
+void output_parts(layer_context& node, std::int64_t axis, value sizes) {
+  for (std::size_t part = 0; part < node.output_count(); ++part) {
+    const split operation{.axis = axis, .part = static_cast<std::int64_t>(part)};
+    node.output(node.add(operation, {node.input(0), sizes}), part);
+  }
+}
+
+void cut_evenly(layer_context& node) {
+  const std::int64_t axis = node.constant_integer(1, "the axis");
+  const std::int64_t parts = node.integer("num_splits");
+  require(std::cmp_equal(parts, node.output_count()), "num_splits is {}, but it has {} outputs", parts,
+          node.output_count());
+  const value each =
+      node.apply(eltwise_mode::div, size_along(node, node.input(0), axis), joined(node, {parts}));
+  output_parts(node, axis, node.add(broadcast{{parts}}, {each}));
+}
+
+// One size may be -1, for what is left.
+void cut(layer_context& node) {
+  using enum eltwise_mode;
+  const std::int64_t axis = node.constant_integer(1, "the axis");
+  const value sizes = reshaped(node, node.list_input(2), {static_cast<std::int64_t>(node.output_count())});
+  const value others = node.add(reduce{}, {node.apply(max, sizes, 0)});
+  const value left = node.apply(sub, size_along(node, node.input(0), axis), others);
+  output_parts(node, axis, node.where(node.apply(equal, sizes, -1), left, sizes));
+}
+
+void slice(layer_context& node) {
+  const value axes = node.input_count() > 4 ? node.list_input(4) : node.constant(integers{});
+  node.output(crop{}, {node.input(0), node.list_input(1), node.list_input(2), axes, node.list_input(3)});
+}
+
+// The length of a list, which the file must tell.
+std::int64_t length_of(layer_context& node, std::size_t index) {
+  if (const auto values = node.known(node.input(index))) return values->count();
+  const integers& shape = node.declared_shape(index);
+  require<unsupported>(shape.size() == 1 && shape[0] >= 0, "bounds of unknown number");
+  return shape[0];
+}
+
+// NumPy's indexing. Once the new axes are there, each entry has an axis of its own.
+void strided_slice(layer_context& node) {
+  using enum eltwise_mode;
+  const std::int64_t count = length_of(node, 1);
+  require(std::cmp_less_equal(count, 2 * tensor::max_rank), "it has {} entries; expected at most {}", count,
+          2 * tensor::max_rank);
+  const auto mask = [&](std::string_view name) {
+    integers flags = node.list(name);
+    flags.resize(static_cast<std::size_t>(count));
+    return flags;
+  };
+  const integers is_ellipsis = mask("ellipsis_mask");
+  const integers is_new = mask("new_axis_mask");
+  const integers is_index = mask("shrink_axis_mask");
+  require(std::ranges::count(is_ellipsis, 0) >= count - 1, "it has more than one ellipsis");
+
+  integers new_axes;
+  integers dropped_axes;
+  integers cropped_axes;
+  integers entries;
+  std::int64_t origin = 0;  // After the ellipsis, axes count from the end.
+  for (std::int64_t entry = 0; entry < count; ++entry) {
+    if (is_ellipsis[entry] != 0) {
+      origin = count;
+    } else if (is_new[entry] != 0) {
+      new_axes.push_back(entry - origin);
+    } else {
+      entries.push_back(entry);
+      cropped_axes.push_back(entry - origin);
+      if (is_index[entry] != 0) dropped_axes.push_back(entry - origin);
+    }
+  }
+
+  const auto where = [&](const integers& flags, value if_set, value otherwise) {
+    return node.where(node.convert(node.constant(flags), data_types::boolean), if_set, otherwise);
+  };
+  const value one = joined(node, {1});
+  const value far = joined(node, {to_the_end});
+  const value begin = reshaped(node, node.list_input(1), {count});
+  const value stride = node.input_count() > 3 ? node.list_input(3) : one;
+  const value is_forward = node.apply(greater, stride, 0);
+  const value first = where(mask("begin_mask"), node.where(is_forward, joined(node, {0}), far), begin);
+  const value last =
+      where(mask("end_mask"), node.where(is_forward, far, joined(node, {-to_the_end})), node.list_input(2));
+  const value next = node.where(node.apply(equal, begin, -1), far, node.apply(sum, begin, one));
+  const auto bounds = [&](value of_index, value of_range) {
+    return node.add(gather{}, {where(is_index, of_index, of_range), node.constant(entries)});
+  };
+
+  value data = node.input(0);
+  if (!new_axes.empty()) data = unsqueezed(node, data, new_axes);
+  if (!entries.empty()) {
+    data = node.add(crop{}, {data, bounds(begin, first), bounds(next, last), node.constant(cropped_axes),
+                             bounds(one, stride)});
+  }
+  node.output(dropped_axes.empty() ? data : node.add(squeeze{dropped_axes}, {data}));
+}
+
+value ones_like(layer_context& node, value list) {
+  return filled(node, data_types::i64, 1, dimensions_of(node, list));
+}
+
+void expand(layer_context& node) {
+  value data = node.input(0);
+  const value target = node.list_input(1);
+  node.optional_input(2);  // Other modes may carry a mapping that they do not use.
+  if (node.choice<bool>("mode", {{"numpy", false}, {"bidirectional", false}, {"explicit", true}})) {
+    const value spread =
+        node.add(scatter{}, {ones_like(node, target), node.list_input(2), dimensions_of(node, data)});
+    data = reshaped(node, data, {spread});
+  }
+  node.output(broadcast{}, {data, target});
+}
+
+// Whichever of the shape and the repeats is shorter gets ones in front.
+void repeat(layer_context& node) {
+  const value repeats = node.list_input(1);
+  const value data = node.add(broadcast{}, {node.input(0), ones_like(node, repeats)});
+  const value ones = ones_like(node, dimensions_of(node, data));
+  const value missing = sliced(node, ones, 0, dimensions_of(node, repeats), to_the_end);
+  node.output(tile{}, {data, joined(node, {missing, repeats})});
+}
+
+void pad(layer_context& node) {
+  using enum border_mode;
+  const auto mode = node.choice<border_mode>(
+      "pad_mode", {{"constant", constant}, {"edge", edge}, {"reflect", mirror_101}, {"symmetric", mirror}});
+  const value data = node.input(0);
+  const value pads = joined(node, {node.list_input(1), node.list_input(2)});
+  const value filling = node.optional_input(3).value_or(node.scalar(data.type, 0));
+  // What a negative pad removes can still be mirrored at the other end.
+  const value grown = node.add(border{mode}, {data, node.apply(eltwise_mode::max, pads, 0), filling});
+  node.output(border{}, {grown, node.apply(eltwise_mode::min, pads, 0)});
+}
+
+void roll(layer_context& node) {
+  value data = node.input(0);
+  const integers axes = node.constant_list(2, "the axes");
+  const value shifts = node.add(broadcast{{std::ssize(axes)}}, {node.list_input(1)});
+  for (std::int64_t index = 0; index < std::ssize(axes); ++index) {
+    const std::int64_t axis = axes[index];
+    const value back = node.apply(activation_func::negative, sliced(node, shifts, 0, index, index + 1));
+    const value first = node.apply(eltwise_mode::mod, back, size_along(node, data, axis));
+    data = node.add(concatenation{axis},
+                    {sliced(node, data, axis, first, to_the_end), sliced(node, data, axis, 0, first)});
+  }
+  node.output(data);
+}
+
+template <class Primitive>
+void move_blocks(layer_context& node) {
+  const auto order = node.choice<block_order>(
+      "mode", {{"blocks_first", block_order::blocks_first}, {"depth_first", block_order::features_first}});
+  node.output(Primitive{node.integer("block_size", 1), order}, {node.input(0)});
+}
+
+void shuffle_channels(layer_context& node) {
+  const value data = node.input(0);
+  const std::int64_t axis = node.integer("axis", 1);
+  const value rows = product_of(node, dimensions_of(node, data, 0, axis));
+  const value flat = reshaped(node, data, {rows, size_along(node, data, axis), -1});
+  const value grouped = reshaped(node, flat, {rows, node.integer("group", 1), -1, size_along(node, flat, 2)});
+  node.output(reshaped(node, node.add(permute{{0, 2, 1, 3}}, {grouped}), {dimensions_of(node, data)}));
+}
+
+void look_up(layer_context& node) {
+  node.allow_zeros("batch_dims");
+  node.output(gather{node.constant_integer(2, "the axis")}, {node.input(0), node.input(1)});
+}
+
+void look_up_elements(layer_context& node) {
+  node.output(gather_elements{node.integer("axis")}, {node.input(0), node.input(1)});
+}
+
+void look_up_slices(layer_context& node) {
+  if (node.opset() < 8) node.allow("batch_dims", {"0", "1"});  // More would be flattened into one.
+  node.output(gather_nd{node.integer("batch_dims", 0)}, {node.input(0), node.input(1)});
+}
+
+scatter_mode scatter_mode_of(layer_context& node) {
+  using enum scatter_mode;
+  return node.choice<scatter_mode>(
+      "reduction", {{"none", assign}, {"sum", sum}, {"prod", product}, {"max", max}, {"min", min}});
+}
+
+void update_along_axis(layer_context& node) {
+  const std::int64_t axis = node.constant_integer(3, "the axis");
+  if (axis != 0) node.refuse(fmt::format("axis = {}", axis));
+  node.output(scatter_nd{}, {node.input(0), unsqueezed(node, node.input(1), {-1}), node.input(2)});
+}
+
+void update_elements(layer_context& node) {
+  const scatter operation{node.constant_integer(3, "the axis"), scatter_mode_of(node)};
+  if (!node.flag("use_init_val", true) && operation.mode != scatter_mode::assign) {
+    node.refuse("use_init_val = false");
+  }
+  node.output(operation, {node.input(0), node.input(1), node.input(2)});
+}
+
+void update_slices(layer_context& node) {
+  node.output(scatter_nd{scatter_mode_of(node)}, {node.input(0), node.input(1), node.input(2)});
+}
+
+void encode_one_hot(layer_context& node) {
+  const value given = node.convert(node.input(0), data_types::i64);
+  const value depth = node.add(squeeze{}, {node.list_input(1)});
+  // A negative index lies outside the axis.
+  const value indices = node.where(node.apply(eltwise_mode::less, given, 0), depth, given);
+  const value is_hot =
+      node.add(one_hot{.axis = node.integer("axis"), .data_type = data_types::boolean}, {indices, depth});
+  node.output(node.where(is_hot, node.input(2), node.input(3)));
+}
+
+constexpr auto operations = std::to_array<operation_row>({
+    {"Broadcast", expand, {1, 3}},
+    {"Concat", concatenate},
+    {"DepthToSpace", move_blocks<depth_to_space>},
+    {"Gather", look_up, {1, 7, 8}},
+    {"GatherElements", look_up_elements, {6}},
+    {"GatherND", look_up_slices, {5, 8}},
+    {"OneHot", encode_one_hot},
+    {"Pad", pad, {1, 12}},
+    {"Range", sequence, {1, 4}},
+    {"Reshape", change_shape},
+    {"Roll", roll, {7}},
+    {"ScatterElementsUpdate", update_elements, {3, 12}},
+    {"ScatterNDUpdate", update_slices, {4, 15}},
+    {"ScatterUpdate", update_along_axis, {3}},
+    {"ShapeOf", shape, {1, 3}},
+    {"ShuffleChannels", shuffle_channels, {1, 3}},
+    {"Slice", slice, {8}},
+    {"SpaceToDepth", move_blocks<space_to_depth>},
+    {"Split", cut_evenly},
+    {"Squeeze", remove_axes, {1, 15}},
+    {"StridedSlice", strided_slice},
+    {"Tile", repeat},
+    {"Transpose", transpose},
+    {"Unsqueeze", insert_axes},
+    {"VariadicSplit", cut},
+});
+
+}  // namespace
+
+std::span<const operation_row> shape_operations() {
+  return operations;
+}
+
+}  // namespace clinfer::openvino

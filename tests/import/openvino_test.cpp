@@ -1,0 +1,256 @@
+// The reader and the walk. tests/models/test_openvino.py holds each operation against OpenVINO itself.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <span>
+
+#include "clinfer/error.hpp"
+#include "clinfer/load.hpp"
+#include "import/helpers.hpp"
+#include "import/interpreter.hpp"
+#include "import/openvino/operations.hpp"
+
+namespace clinfer::test {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+// Layers are called "n" and their id. Each has one output, whose port id is 7.
+class ir_writer {
+ public:
+  int add(const std::string& type, const std::string& attributes = "", const std::vector<int>& inputs = {},
+          int opset = 1) {
+    layers_ += fmt::format(R"(<layer id="{0}" name="n{0}" type="{1}" version="opset{2}"><data {3}/><input>)",
+                           count_, type, opset, attributes);
+    for (std::size_t index = 0; index < inputs.size(); ++index) {
+      layers_ += fmt::format(R"(<port id="{}"/>)", index);
+      edges_ += fmt::format(R"(<edge from-layer="{}" from-port="7" to-layer="{}" to-port="{}"/>)",
+                            inputs[index], count_, index);
+    }
+    layers_ +=
+        type == "Result" ? "</input></layer>\n" : "</input><output><port id=\"7\"/></output></layer>\n";
+    return count_++;
+  }
+
+  int parameter(const std::string& shape, const std::string& type = "f32") {
+    return add("Parameter", fmt::format(R"(shape="{}" element_type="{}")", shape, type));
+  }
+
+  // One byte lies before each constant, so that few are aligned.
+  template <class Element>
+  int constant(const std::string& type, const std::vector<Element>& values) {
+    const std::size_t size = values.size() * sizeof(Element);
+    weights_.append(1, '\0').append(reinterpret_cast<const char*>(values.data()), size);
+    return add("Const", fmt::format(R"(element_type="{}" shape="{}" offset="{}" size="{}")", type,
+                                    values.size(), weights_.size() - size, size));
+  }
+
+  ir_writer& result(int source) {
+    add("Result", "", {source});
+    return *this;
+  }
+
+  std::string xml() const {
+    return fmt::format("<net version=\"11\">\n<layers>\n{}</layers>\n<edges>{}</edges>\n</net>", layers_,
+                       edges_);
+  }
+  const std::string& weights() const { return weights_; }
+
+ private:
+  std::string layers_;
+  std::string edges_;
+  std::string weights_;
+  int count_ = 0;
+};
+
+topology read(const std::string& xml, const std::string& weights) {
+  return load_openvino(std::as_bytes(std::span(xml)), std::as_bytes(std::span(weights)));
+}
+
+topology read(const ir_writer& model) {
+  return read(model.xml(), model.weights());
+}
+
+std::string replaced(std::string text, const std::string& from, const std::string& to) {
+  return text.replace(text.find(from), from.size(), to);
+}
+
+host_tensor floats(const tensor& shape, const std::vector<double>& elements) {
+  return host_tensor::from_reals(data_types::f32, shape, elements);
+}
+
+// x - (1, -2), with the constant compressed to f16.
+ir_writer difference() {
+  ir_writer model;
+  const int x = model.parameter("?, 2");
+  const int stored = model.constant<std::uint16_t>("f16", {0x3c00, 0xc000});
+  const int weights = model.add("Convert", R"(destination_type="f32")", {stored});
+  return model.result(model.add("Subtract", R"(auto_broadcast="numpy")", {x, weights}));
+}
+
+void expect_difference(const topology& model) {
+  EXPECT_THAT(interpret_plan(model, {floats({2, 2}, {5, 6, 7, 8})}).at(0).reals(), ElementsAre(4, 8, 6, 10));
+}
+
+template <class Error = invalid_input>
+std::string complaint(const std::string& from, const std::string& to) {
+  const ir_writer model = difference();
+  return message_of<Error>([&] { read(replaced(model.xml(), from, to), model.weights()); });
+}
+
+TEST(OpenVino, ReadsCompressedWeightsAndEverySpellingOfADynamicDimension) {
+  const ir_writer model = difference();
+  for (const std::string dynamic : {"?", "-1", "1..8", "..8", "1.."}) {
+    expect_difference(read(replaced(model.xml(), "?", dynamic), model.weights()));
+  }
+}
+
+TEST(OpenVino, ReadsVersionTenAndAnyCase) {
+  const ir_writer model = difference();
+  const std::string xml = replaced(replaced(model.xml(), "Subtract", "SUBTRACT"), "numpy", " NUMPY ");
+  expect_difference(read(replaced(xml, R"(version="11")", R"(version="10")"), model.weights()));
+}
+
+TEST(OpenVino, ReadsFilesAsPeopleKeepThem) {
+  const ir_writer model = difference();
+  const scratch_folder folder;
+  const auto xml = folder.write("mon modèle.XML", "\xef\xbb\xbf<!-- mine -->\r\n" + model.xml() + "\r\n\r\n");
+  EXPECT_THAT(message_of<invalid_input>([&] { load(xml); }), HasSubstr("mon modèle.bin: cannot read"));
+  expect_difference(load(xml, folder.write("other", model.weights())));
+  folder.write("mon modèle.BIN", model.weights());
+  expect_difference(load(xml));
+}
+
+TEST(OpenVino, NeedsNoWeightsWithoutConstants) {
+  ir_writer model;
+  model.result(model.add("ReLU", "", {model.parameter("2")}));
+  const topology loaded = load(scratch_folder().write("net.xml", model.xml()));
+  EXPECT_THAT(interpret(loaded, {floats({2}, {-1, 3})}).at(0).reals(), ElementsAre(0, 3));
+}
+
+TEST(OpenVino, ComputesShapesFromTheInput) {
+  ir_writer model;
+  const int x = model.parameter("?,?");
+  const int zero = model.constant<std::int32_t>("i32", {0});
+  const int swap = model.constant<std::int64_t>("i64", {1, 0});
+  const int sizes = model.add("ShapeOf", R"(output_type="i32")", {x}, 3);
+  const int swapped = model.add("Gather", R"(batch_dims="0")", {sizes, swap, zero}, 8);
+  model.result(model.add("Reshape", R"(special_zero="false")", {x, swapped}));
+  EXPECT_EQ(interpret_plan(read(model), {floats({1, 3}, {1, 2, 3})}).at(0).shape(), (tensor{3, 1}));
+}
+
+TEST(OpenVino, RoundsIntegerQuotientsAsTheFileSays) {
+  const auto quotients = [](const std::string& attributes) {
+    ir_writer model;
+    const int dividends = model.constant<std::int32_t>("i32", {-7, 7, -6});
+    model.result(
+        model.add("Divide", attributes, {dividends, model.constant<std::int32_t>("i32", {2, -2, 3})}));
+    return interpret(read(model)).at(0).integers();
+  };
+  EXPECT_THAT(quotients(""), ElementsAre(-4, -4, -2));
+  EXPECT_THAT(quotients(R"(m_pythondiv="false")"), ElementsAre(-3, -3, -2));
+}
+
+TEST(OpenVino, NamesValuesAfterTheirTensorsOrElseTheirLayers) {
+  const ir_writer model = difference();
+  EXPECT_THAT(read(model).get_output_ids(), ElementsAre("n3"));
+  const std::string xml = replaced(model.xml(), R"(<port id="7"/>)", R"(<port id="7" names="12,a\,b,c"/>)");
+  EXPECT_THAT(read(xml, model.weights()).get_input_ids(), ElementsAre("a,b"));
+  const topology clashing = read(replaced(model.xml(), "n3", "n0"), model.weights());
+  EXPECT_THAT(clashing.get_output_ids(), ElementsAre("n0:1"));
+  expect_difference(clashing);
+}
+
+TEST(OpenVino, ListsAllThatItLacksAtOnce) {
+  ir_writer model;
+  int x = model.parameter("1,2,4,4");
+  x = model.add("FakeQuantize", R"(levels="256")", {x, x, x, x, x});
+  x = model.add("FakeQuantize", R"(levels="256")", {x, x, x, x, x});
+  x = model.add("Add", R"(auto_broadcast="pdpd")", {x, model.constant<char>("u4", {1})});
+  x = model.add("ReLU", R"(negative_slope="0.1")", {x});
+  x = model.add("MaxPool", R"(kernel="2,2")", {x}, 99);
+  model.result(model.add("Loop", "", {x, model.parameter("...")}, 5));
+  EXPECT_EQ(message_of<unsupported>([&] { read(model); }), R"(the model uses what clinfer does not support:
+  Add with auto_broadcast = pdpd (layer "n4")
+  Const with the type u4 (layer "n3")
+  Parameter with a rank that is not declared (layer "n7")
+  ReLU with the attribute negative_slope (layer "n5")
+  the operation FakeQuantize of opset1 (layer "n1" and 1 more)
+  the operation Loop of opset5 (layer "n8")
+  the operation MaxPool of opset99 (layer "n6"))");
+  EXPECT_THAT(complaint<unsupported>(R"(version="11")", R"(version="7")"), HasSubstr("IR version is 7"));
+  EXPECT_THAT(complaint<unsupported>("?, 2", "1,1,1,1,1,1,1,1,1"), HasSubstr("rank 9"));
+  EXPECT_THAT(complaint<unsupported>("<edges>", "<pre-process><channel/></pre-process><edges>"),
+              HasSubstr("mean values"));
+}
+
+TEST(OpenVino, ChecksAConstantAgainstTheWeights) {
+  EXPECT_THAT(complaint(R"(offset="1")", R"(offset="2")"), AllOf(HasSubstr("n1"), HasSubstr("cut short")));
+  EXPECT_THAT(complaint(R"(offset="1")", R"(offset="-1")"), HasSubstr("offset -1"));
+  EXPECT_THAT(complaint(R"(offset="1")", R"(offset="9223372036854775807")"), HasSubstr("overflows"));
+  EXPECT_THAT(complaint(R"(shape="2")", R"(shape="1000000,1000000")"), HasSubstr("but its size is 4"));
+  EXPECT_THAT(complaint(R"(size="4")", R"(size="4x")"), HasSubstr(R"(size is "4x"; expected an integer)"));
+  EXPECT_THAT(
+      message_of<invalid_input>([] { read(difference().xml(), "version https://git-lfs.github.com"); }),
+      HasSubstr("Git LFS"));
+}
+
+TEST(OpenVino, SharesEqualRangesAndBoundsOverlappingOnes) {
+  const auto read_ranges = [](int step) {
+    ir_writer model;
+    std::vector<int> parts;
+    for (int part = 0; part < 40; ++part) {
+      parts.push_back(model.add(
+          "Const", fmt::format(R"(element_type="u8" shape="90" offset="{}" size="90")", part * step)));
+    }
+    return read(model.result(model.add("Concat", R"(axis="0")", parts)).xml(), std::string(130, '\1'));
+  };
+  EXPECT_EQ(interpret(read_ranges(0)).at(0).count(), 3600);
+  EXPECT_THAT(message_of<invalid_input>([&] { read_ranges(1); }), HasSubstr("16 times over"));
+}
+
+TEST(OpenVino, NamesWhatIsWrongWithTheGraph) {
+  EXPECT_THAT(complaint(R"(from-layer="0")", R"(from-layer="3")"), HasSubstr("cycle"));
+  EXPECT_THAT(complaint(R"(from-layer="0")", R"(from-layer="9")"), HasSubstr("no such port"));
+  EXPECT_THAT(complaint(R"(to-port="1")", R"(to-port="0")"), HasSubstr("two edges"));
+  EXPECT_THAT(complaint("<edge ", "<gone "), HasSubstr(R"(Convert "n2": no edge leads to input 1)"));
+  EXPECT_THAT(complaint(R"(<layer id="1")", R"(<layer id="0")"), HasSubstr("two of port 7 of layer 0"));
+  EXPECT_THAT(complaint("Result", "ReLU"), HasSubstr("no outputs"));
+  EXPECT_THAT(complaint(R"(destination_type="f32")", ""), HasSubstr("destination_type is missing"));
+}
+
+TEST(OpenVino, RefusesForeignAndTruncatedFiles) {
+  EXPECT_THAT(message_of<invalid_input>([] { read("<html/>", ""); }), HasSubstr("not an OpenVINO model"));
+  EXPECT_THAT(message_of<invalid_input>([] { read("PK\x03\x04", ""); }), HasSubstr("ZIP"));
+  EXPECT_THAT(complaint("</layers>", "</layer>"), HasSubstr("line 8"));
+  const ir_writer model = difference();
+  const std::string xml = model.xml();
+  for (std::size_t size = 0; size < xml.size(); ++size) {
+    EXPECT_THROW(read(xml.substr(0, size), model.weights()), invalid_input) << size;
+  }
+}
+
+TEST(OpenVino, WalksALongChainWithoutRecursion) {
+  ir_writer model;
+  int x = model.parameter("1");
+  for (int layer = 0; layer < 10'000; ++layer) x = model.add("Abs", "", {x});
+  EXPECT_EQ(read(model.result(x)).get_nodes().size(), 10'001U);
+}
+
+TEST(OpenVino, HasItsOperationsInTheDocs) {
+  std::string list;
+  for (const openvino::operation_row& row : openvino::all_operations()) {
+    list += fmt::format("{}{}", list.empty() ? "" : ", ", row.type);
+    for (const int opset : row.opsets) {
+      if (opset != 0) list += fmt::format("{}{}", opset == row.opsets.front() ? '-' : '/', opset);
+    }
+  }
+  std::string page = contents_of(OPENVINO_PAGE);
+  std::ranges::replace(page, '\n', ' ');
+  EXPECT_NE(page.find(list), std::string::npos) << "docs/openvino.md should list:\n" << list;
+}
+
+}  // namespace
+}  // namespace clinfer::test

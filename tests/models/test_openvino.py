@@ -1,0 +1,279 @@
+"""IR files that OpenVINO writes, against the results of its CPU plugin."""
+
+import itertools
+
+import numpy as np
+import openvino as ov
+import openvino.opset1 as opset1
+import openvino.opset4 as opset4
+import openvino.opset13 as op
+import openvino.opset14 as opset14
+import pytest
+import torch
+from openvino.utils.node_factory import NodeFactory
+
+from bench import models
+
+
+def reference(model, inputs):
+    compiled = ov.Core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    return list(compiled(inputs).values())
+
+
+class Operands:
+    """Random data, as parameters or as constants. Of constants, clinfer folds a model without kernels."""
+
+    def __init__(self, constant):
+        self.constant = constant
+        self.random = np.random.default_rng(0)
+        self.parameters = []
+        self.values = []
+
+    def of(self, values):
+        if self.constant:
+            return op.constant(values)
+        self.parameters.append(op.parameter(values.shape, values.dtype))
+        self.values.append(values)
+        return self.parameters[-1]
+
+    def array(self, *shape, low=-2.0, high=2.0):
+        return self.random.uniform(low, high, shape).astype(np.float32)
+
+    def __call__(self, *shape, **bounds):
+        return self.of(self.array(*shape, **bounds))
+
+
+def ints(*values):
+    return np.array(values, np.int64)
+
+
+def create(opset, kind, inputs, **attributes):
+    nodes = [each if isinstance(each, ov.Node) else op.constant(each) for each in inputs]
+    return NodeFactory(f"opset{opset}").create(kind, nodes, attributes)
+
+
+def elementwise(data):
+    x, y, unit, large = data(2, 3, 5), data(3, 1), data(7, low=-0.9, high=0.9), data(3, 5, low=1.1, high=4)
+    for name in [
+        "abs",
+        "asinh",
+        "atan",
+        "ceiling",
+        "cos",
+        "cosh",
+        "erf",
+        "exp",
+        "floor",
+        "hsigmoid",
+        "hswish",
+    ]:
+        yield getattr(op, name)(x)
+    for name in [
+        "mish",
+        "negative",
+        "relu",
+        "sigmoid",
+        "sign",
+        "sin",
+        "sinh",
+        "softplus",
+        "softsign",
+        "tanh",
+    ]:
+        yield getattr(op, name)(x)
+    yield from (op.acos(unit), op.asin(unit), op.atanh(unit), op.tan(unit))
+    yield from (op.acosh(large), op.log(large), op.sqrt(large), op.power(large, y))
+    for name in ["add", "subtract", "multiply", "divide", "maximum", "minimum", "squared_difference"]:
+        yield getattr(op, name)(x, y)
+    a, b = data.of(np.int32([-7, 7, -6, 5, 2])), data.of(np.int32([2, -2, 3, 3, 2]))
+    for name in ["equal", "not_equal", "less", "less_equal", "greater", "greater_equal", "mod", "floor_mod"]:
+        yield getattr(op, name)(a, b)
+    yield from (op.bitwise_and(a, b), op.bitwise_or(a, b), op.bitwise_xor(a, b), op.bitwise_not(a))
+    p, q = op.less(x, y), op.less(x, np.float32(0))
+    yield from (op.logical_and(p, q), op.logical_or(p, q), op.logical_xor(p, q), op.logical_not(p))
+    yield from (op.select(p, x, y), op.convert(x, "i32"), op.convert_like(a, x), op.is_nan(op.sqrt(x)))
+    halves = data.of(np.float32([-2.5, -1.5, -0.5, 0.4, 0.5, 1.5, 2.5, 2.6]))
+    yield from (op.round(halves, mode) for mode in ["half_to_even", "half_away_from_zero"])
+    yield from (op.clamp(x, -0.5, 1), op.clamp(a, -2.5, 5.5), op.elu(x, 0.7))
+    yield from (op.gelu(x, "erf"), op.gelu(x, "tanh"), op.swish(x), op.swish(x, np.float32(1.7)))
+    yield op.selu(x, np.float32([0.3]), np.float32([0.6]))
+    yield op.hard_sigmoid(x, np.float32(0.3), np.float32(0.6))
+    yield from (op.prelu(x, data.array(*shape)) for shape in [(3,), (1,), (3, 1)])
+    yield op.prelu(data(2, 3, 3), data.array(3))
+    yield from (op.add(each, data.array(1, 1, 5)) for each in [x, large])
+
+
+def shapes(data):
+    x = data(2, 4, 3, 6)
+    yield from (op.shape_of(x), op.shape_of(x, "i32"), op.reshape(x, ints(0, -1, 2), True))
+    yield from (op.range(1, 8, 3, "i32"), opset1.range(np.float32(1), np.float32(-1), np.float32(-0.5)))
+    thin = op.unsqueeze(x, ints(0, -1))
+    yield from (thin, op.squeeze(thin, ints(0, -1)), op.squeeze(thin, ints(0)), op.squeeze(x, ints(1)))
+    yield from (op.transpose(x, ints(2, 0, 3, 1)), op.transpose(x, ints()), op.concat([x, x], -2))
+    yield from (op.split(x, -1, 3), op.variadic_split(x, 3, ints(1, -1, 2)))
+    yield op.slice(x, ints(-1, 1), ints(-100, 3), ints(-2, 1), ints(3, 1))
+    yield op.slice(x, ints(1), ints(2), ints(1))
+    # The masks are those of the beginnings, the ends, new axes, single indices and the ellipsis.
+    for strides, masks in [
+        (ints(1, 2, -1, 2), "0100 0010 0000 0000 0000"),
+        (ints(1, 1, -1, -1), "0010 0001 0000 0000 0000"),
+        (ints(1, 1, 1, 1), "0000 0000 0000 1010 0000"),
+        (ints(1, 1, 1, 1), "0000 0000 0010 0000 0000"),
+        (ints(1, 1, 1, 2), "0000 0000 0010 1000 0100"),
+    ]:
+        flags = [[int(digit) for digit in mask] for mask in masks.split()]
+        yield op.strided_slice(x, ints(1, 0, -1, 1), ints(2, 3, 0, 5), strides, *flags)
+    column = data(3, 1)
+    yield op.broadcast(column, ints(2, 3, 4))
+    yield op.broadcast(column, ints(2, 1, 4), broadcast_spec="BIDIRECTIONAL")
+    yield op.broadcast(data(3), ints(2, 3, 4), ints(1), "EXPLICIT")
+    yield from (op.tile(column, repeats) for repeats in [ints(2), ints(2, 3), ints(2, 1, 2)])
+    for mode in ["edge", "reflect", "symmetric"]:
+        yield op.pad(x, ints(0, 0, 2, 1), ints(0, 0, 1, 3), mode)
+    yield op.pad(x, ints(0, 1, -1, 1), ints(0, 0, 1, -2), "constant", np.float32(3))
+    yield op.pad(data(3, 4), ints(2, -1), ints(-1, 3), "reflect")
+    yield from (
+        op.roll(x, ints(1, -8), ints(1, -1)),
+        op.shuffle_channels(x, 1, 2),
+        op.shuffle_channels(x, -1, 3),
+    )
+    for mode in ["blocks_first", "depth_first"]:
+        yield from (
+            op.depth_to_space(data(1, 8, 2, 3), mode, 2),
+            op.space_to_depth(data(1, 2, 4, 6), mode, 2),
+        )
+    yield from (op.gather(x, ints(-1, 0, 2), 3), op.gather(x, np.int32(1), -2))
+    table, places = data(3, 4), np.int64([[2, 0], [1, 3], [0, 1]])
+    yield from (op.gather_elements(table, places, 1), op.gather_nd(table, places))
+    yield op.scatter_update(table, ints(2, 0), data(2, 4), np.int64(0))
+    yield op.scatter_nd_update(table, places, data(3))
+    yield from (op.scatter_elements_update(table, places, data(3, 2), 1, mode) for mode in ["none", "sum"])
+    yield op.one_hot(data.of(ints(2, 0, 7)), 3, np.float32(5), np.float32(-1), 0)
+
+
+def layers(data):
+    x = data(2, 4, 7, 10)
+    for mode in ["explicit", "valid", "same_upper", "same_lower"]:
+        window = {"strides": [2, 3], "pads_begin": [1, 0], "pads_end": [0, 1], "auto_pad": mode}
+        yield op.convolution(x, data.array(5, 4, 3, 2), dilations=[1, 2], **window)
+        yield op.group_convolution(x, data.array(2, 3, 2, 2, 3), dilations=[2, 1], **window)
+        yield op.convolution_backprop_data(x, data.array(4, 3, 3, 4), **window)
+        yield op.group_convolution_backprop_data(
+            x, data.array(2, 2, 3, 3, 4), output_padding=[1, 0], **window
+        )
+        for rounding in ["floor", "ceil", "ceil_torch"]:
+            pool = {"kernel_shape": [3, 4], "rounding_type": rounding, **window}
+            yield opset14.max_pool(x, dilations=[1, 1], **pool)
+            yield from (opset14.avg_pool(x, exclude_pad=each, **pool) for each in [False, True])
+    for mode in ["same_upper", "same_lower"]:
+        yield op.convolution_backprop_data(x, data.array(4, 3, 3, 4), [2, 3], ints(14, 28), auto_pad=mode)
+    yield from (op.adaptive_avg_pool(x, sizes) for sizes in [ints(1, 1), ints(3, 4), ints(9, 5)])
+    yield from (op.matmul(x, data(5, 10), False, True), op.matmul(x, data(7), True, False))
+    yield op.einsum([x, data(10, 3)], "abcd,de->aec")
+    query, key, value = data(2, 3, 4, 8), data(2, 3, 6, 8), data(2, 3, 6, 8)
+    attend = op.scaled_dot_product_attention
+    yield from (attend(query, key, value), attend(query, query, query, causal=True))
+    yield attend(query, key, value, data(4, 6), data(low=0.2, high=0.4))
+    yield attend(query, key, value, data.of(np.tri(4, 6, 1, dtype=bool)))
+    yield attend(query, key, value, np.float32(0), np.float32(0.5))
+    yield from (op.softmax(x, -2), opset1.softmax(x, 1), op.log_softmax(x, 1))
+    yield op.batch_norm_inference(x, *(data.array(4, low=0.5) for _ in range(4)), 0.1)
+    yield op.group_normalization(x, data.array(4), data.array(4), 2, 0.1)
+    yield from (op.mvn(x, ints(2, 3), True, 0.1, mode) for mode in ["inside_sqrt", "outside_sqrt"])
+    yield op.mvn(x, ints(-1), False, 0.1, "inside_sqrt")
+    yield from (opset4.mvn(x, across, True, 0.1) for across in [False, True])
+    yield from (op.normalize_l2(x, ints(1), 4.0, mode) for mode in ["add", "max"])
+    yield from (op.lrn(x, axes, 0.5, 0.75, 2.0, 3) for axes in [ints(1), ints(2, 3)])
+    for name in ["l1", "l2", "max", "mean", "min", "prod", "sum"]:
+        yield getattr(op, f"reduce_{name}")(x, ints(1, -2), name < "min")
+    yield from (op.reduce_sum(x, ints()), op.reduce_mean(x, np.int32(1)))
+    yield from (
+        each(op.less(x, np.float32(0)), ints(1)) for each in [op.reduce_logical_and, op.reduce_logical_or]
+    )
+    yield from (op.topk(x, 3, -1, "max", "value"), op.topk(x, 2, 1, "min", "index", "i64"))
+    yield from (op.cum_sum(x, 2), op.cum_sum(x, -1, True, True))
+
+
+def sampling(data):
+    x, axes = data(1, 2, 6, 9), ints(2, 3)
+    places = ["half_pixel", "pytorch_half_pixel", "asymmetric", "align_corners"]
+    for mode, place in itertools.product(["linear", "linear_onnx", "cubic"], places):
+        yield op.interpolate(x, ints(11, 4), mode, "sizes", coordinate_transformation_mode=place, axes=axes)
+    for rounding, place in itertools.product(["round_prefer_floor", "floor", "ceil", "simple"], places[::2]):
+        options = {"coordinate_transformation_mode": place, "nearest_mode": rounding, "axes": axes}
+        yield op.interpolate(x, np.float32([2, 0.75]), "nearest", "scales", **options)
+    kinds = {"mode": "nearest", "shape_calculation_mode": "scales", "pads_begin": [0], "pads_end": [0]}
+    yield create(4, "Interpolate", [x, ints(12, 18), np.float32([2, 2]), axes], **kinds)
+    for mode, aligned in [("nearest", False), ("linear", False), ("linear", True)]:
+        yield opset1.interpolate(x, ints(11, 4), {"axes": [2, 3], "mode": mode, "align_corners": aligned})
+    for mode, padding in [("bilinear", "zeros"), ("nearest", "border"), ("bicubic", "reflection")]:
+        yield op.grid_sample(
+            x, data(1, 3, 4, 2), {"mode": mode, "padding_mode": padding, "align_corners": False}
+        )
+    regions = data.of(np.float32([[1, 2, 9, 8], [0, 0, 15, 5]]))
+    for mode in ["asymmetric", "half_pixel_for_nn"]:
+        yield op.roi_align(x, regions, np.int32([0, 0]), 2, 3, 2, 0.5, "avg", mode)
+
+
+def detection(data):
+    sizes = [ints(3, 4), ints(60, 100)]
+    boxes = {"min_size": [10.0, 20.0], "max_size": [30.0, 50.0], "aspect_ratio": [3.0, 2.0], "offset": 0.3}
+    yield create(1, "PriorBox", sizes, step=0.0, flip=False, clip=True, **boxes)
+    priors = create(8, "PriorBox", sizes, step=20.0, flip=True, variance=[0.1, 0.1, 0.2, 0.2], **boxes)
+    yield priors
+    clusters = {"width": [10.0, 40.0], "height": [30.0, 15.0], "offset": 0.3}
+    yield create(1, "PriorBoxClustered", sizes, clip=True, variance=[0.1, 0.1, 0.2, 0.2], **clusters)
+    yield create(1, "PriorBoxClustered", sizes, clip=False, step_w=16.0, step_h=12.0, **clusters)
+    inputs = [data(2, 144 * 4), data(2, 144 * 3, low=0, high=1), op.unsqueeze(priors, ints(0))]
+    limits = {"keep_top_k": [20], "top_k": 30, "nms_threshold": 0.4, "normalized": True}
+    code = "caffe.PriorBoxParameter.CENTER_SIZE"
+    yield create(8, "DetectionOutput", inputs, code_type=code, confidence_threshold=0.1, **limits)
+    yield create(
+        1, "DetectionOutput", inputs, num_classes=3, confidence_threshold=0.96, clip_after_nms=True, **limits
+    )
+    features = data(2, 16, 3, 4)
+    yield op.region_yolo(features, 4, 3, 6, False, [0, 1], 1, 3)
+    yield op.region_yolo(features, 4, 3, 2, True, [], 1, 3)
+    corners = op.cum_sum(data(1, 30, 4, low=0.1, high=1), 2)
+    scores = data(1, 2, 30, low=0, high=1)
+    bounds = [np.int64(2), np.float32(0.5), np.float32(0.1)]
+    kept = op.non_max_suppression(corners, scores, *bounds, sort_result_descending=False)
+    yield from (kept.output(0), kept.output(2))
+
+
+def build(family, constant):
+    data = Operands(constant)
+    outputs = [
+        each for item in family(data) for each in (item.outputs() if isinstance(item, ov.Node) else [item])
+    ]
+    for index, output in enumerate(outputs):
+        output.get_tensor().set_names({f"{index}_{output.get_node().get_type_name()}"})
+    return ov.Model(outputs, data.parameters), data.values
+
+
+@pytest.mark.parametrize("family", [elementwise, shapes, layers, sampling, detection])
+def test_operations_give_the_same_results(clinfer, family, tmp_path):
+    model, _ = build(family, constant=True)
+    ov.save_model(model, tmp_path / "model.xml", compress_to_fp16=False)
+    clinfer("run", tmp_path / "model.xml", "-o", tmp_path)
+    wrong = []
+    for output, expected in zip(model.outputs, reference(*build(family, constant=False)), strict=True):
+        actual = np.load(tmp_path / f"{output.any_name}.npy")
+        is_alike = (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+        if not is_alike or not np.allclose(actual, expected, rtol=1e-4, atol=1e-5):
+            wrong.append(output.any_name)
+    assert wrong == []
+
+
+@pytest.mark.parametrize("name", ["resnet50", "mobilenet_v2", "vit_b_16", "minilm"])
+def test_a_model_with_compressed_weights_gives_the_same_outputs(clinfer, name, tmp_path):
+    source = models.MODELS[name]
+    example = source.random_input(batch=2, seed=3)
+    model = ov.convert_model(models.create(source, "cpu"), example_input=example)
+    model.output().set_names({"result"})
+    ov.save_model(model, tmp_path / "model.xml", compress_to_fp16=True)
+    np.save(tmp_path / "input.npy", example.numpy())
+    clinfer("run", tmp_path / "model.xml", "-i", tmp_path / "input.npy", "-o", tmp_path, "--precision", "f32")
+    (expected,) = reference(tmp_path / "model.xml", [example.numpy()])
+    actual = np.load(tmp_path / "result.npy")
+    assert models.relative_error(torch.from_numpy(actual), torch.from_numpy(expected)) < 1e-4
