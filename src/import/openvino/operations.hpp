@@ -3,7 +3,6 @@
 #pragma once
 
 #include <array>
-#include <cstdint>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -16,7 +15,7 @@ struct operation_row {
   std::string_view type;
   void (*translate)(layer_context&);
   // A file names the opset that gave an operation its meaning. Any that is not listed is refused.
-  std::array<std::int8_t, 4> opsets{1};
+  std::array<int, 4> opsets{1};
 };
 
 std::span<const operation_row> elementwise_operations();
