@@ -1,8 +1,22 @@
-#include "import/onnx/compositions.hpp"
+#include "import/compositions.hpp"
 
-namespace clinfer::onnx {
+#include "core/errors.hpp"
 
-value joined(node_context& node, std::initializer_list<list_part> parts) {
+namespace clinfer {
+namespace {
+
+using value = draft::value;
+using integers = std::vector<std::int64_t>;
+
+}  // namespace
+
+integers axes_between(std::int64_t first, std::int64_t end) {
+  integers axes;
+  for (std::int64_t axis = first; axis < end; ++axis) axes.push_back(axis);
+  return axes;
+}
+
+value joined(layer_draft& node, std::initializer_list<list_part> parts) {
   std::vector<value> lists;
   for (const list_part& part : parts) {
     const auto* number = std::get_if<std::int64_t>(&part);
@@ -11,51 +25,51 @@ value joined(node_context& node, std::initializer_list<list_part> parts) {
   return lists.size() == 1 ? lists.front() : node.add(concatenation{0}, lists);
 }
 
-value dimensions_of(node_context& node, value data, std::int64_t start, std::int64_t end) {
+value dimensions_of(layer_draft& node, value data, std::int64_t start, std::int64_t end) {
   const value all = node.add(shape_of{}, {data});
   return start == 0 && end == to_the_end ? all : node.add(crop{{start}, {end}}, {all});
 }
 
-value size_along(node_context& node, value data, std::int64_t axis) {
+value size_along(layer_draft& node, value data, std::int64_t axis) {
   return node.add(gather{}, {dimensions_of(node, data), joined(node, {axis})});
 }
 
-value rank_of(node_context& node, value data) {
+value rank_of(layer_draft& node, value data) {
   return dimensions_of(node, dimensions_of(node, data));
 }
 
-value product_of(node_context& node, value list) {
+value product_of(layer_draft& node, value list) {
   return node.add(reduce{reduce_mode::product}, {list});
 }
 
-value positions(node_context& node, value count) {
+value positions(layer_draft& node, value count) {
   return node.add(range{}, {joined(node, {0}), count, joined(node, {1})});
 }
 
-value reshaped(node_context& node, value data, std::initializer_list<list_part> dimensions) {
+value reshaped(layer_draft& node, value data, std::initializer_list<list_part> dimensions) {
   return node.add(reshape{.zero_copies = false}, {data, joined(node, dimensions)});
 }
 
-value unsqueezed(node_context& node, value data, const integers& axes) {
+value unsqueezed(layer_draft& node, value data, const integers& axes) {
   return node.add(unsqueeze{axes}, {data});
 }
 
-value sliced(node_context& node, value data, std::int64_t axis, list_part start, list_part end) {
+value sliced(layer_draft& node, value data, std::int64_t axis, list_part start, list_part end) {
   return node.add(crop{}, {data, joined(node, {start}), joined(node, {end}), joined(node, {axis})});
 }
 
-value filled(node_context& node, data_types type, double number, value dimensions) {
+value filled(layer_draft& node, data_types type, double number, value dimensions) {
   return node.add(broadcast{}, {node.scalar(type, number), dimensions});
 }
 
-value aligned_at(node_context& node, value operand, value data, std::int64_t axis) {
+value aligned_at(layer_draft& node, value operand, value data, std::int64_t axis) {
   const value uncovered =
       sliced(node, dimensions_of(node, data, axis), 0, rank_of(node, operand), to_the_end);
   const value ones = filled(node, data_types::i64, 1, dimensions_of(node, uncovered));
   return reshaped(node, operand, {dimensions_of(node, operand), ones});
 }
 
-value flattened_at(node_context& node, value data, std::int64_t axis) {
+value flattened_at(layer_draft& node, value data, std::int64_t axis) {
   constexpr auto max_rank = static_cast<std::int64_t>(tensor::max_rank);
   require(axis >= -max_rank && axis <= max_rank, "axis {} is out of range", axis);
   // Cropping a shape would clamp an axis that the data lacks. Inserting a 1 at the cut refuses it instead.
@@ -65,9 +79,19 @@ value flattened_at(node_context& node, value data, std::int64_t axis) {
   return reshaped(node, data, {rows, columns});
 }
 
-value log_near_one(node_context& node, value x) {
+// The data gets a new first axis, which is always reduced.
+value reduced_over_any(layer_draft& node, const reduce& operation, value data, value axes) {
+  const value from_the_end = node.add(eltwise{eltwise_mode::less}, {axes, node.scalar(axes.type, 0)});
+  const value next = node.add(eltwise{eltwise_mode::sum}, {axes, node.scalar(axes.type, 1)});
+  const value moved = node.add(select{}, {from_the_end, axes, next});
+  const value with_first = node.add(concatenation{0}, {node.constant(integers{0}), moved});
+  const value result = node.add(operation, {node.add(unsqueeze{{0}}, {data}), with_first});
+  return operation.keep_dimensions ? node.add(squeeze{{0}}, {result}) : result;
+}
+
+draft::value log_near_one(layer_draft& node, draft::value x) {
   using enum eltwise_mode;
   return node.apply(prod, node.apply(activation_func::atanh, node.apply(div, x, node.apply(sum, x, 2))), 2);
 }
 
-}  // namespace clinfer::onnx
+}  // namespace clinfer
