@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "clinfer/error.hpp"
 #include "ops/ops.hpp"
 #include "passes/passes.hpp"
 
@@ -17,9 +18,13 @@ graph fold_constants(const graph& network) {
     values.reserve(current.inputs.size());
     for (const node_id input : current.inputs) values.push_back(*result[input].constant());
     const std::size_t operands = std::min(values.size(), ops::operand_limit(*current.operation()));
-    const primitive bound = ops::bind(*current.operation(), std::span(values).subspan(operands));
-    return result.add_constant(ops::evaluate(bound, std::span(values).first(operands)),
-                               std::move(current.labels));
+    try {
+      const primitive bound = ops::bind(*current.operation(), std::span(values).subspan(operands));
+      return result.add_constant(ops::evaluate(bound, std::span(values).first(operands)), current.labels);
+    } catch (const error&) {
+      // It may lie in a branch that is never taken. A plan that needs it meets the same error.
+      return result.add(std::move(current));
+    }
   });
 }
 

@@ -58,6 +58,17 @@ TEST(Folding, ConstantsAndShapesCostNoStep) {
   EXPECT_EQ(count_storages(work, storage::owner::constant), 0);
 }
 
+TEST(Folding, AFaultyConstantMattersOnlyInTheBranchThatIsTaken) {
+  const auto plan_with = [](bool takes_the_faulty_one) {
+    test_case net;
+    const auto faulty = net.add(reshape{{7}}, {net.constant({2, 3})});
+    net.add(branch{takes_the_faulty_one}, {faulty, net.add(relu, net.input({2, 3}))});
+    return schedule_of(net, gpu);
+  };
+  EXPECT_THAT(plan_with(false).steps, SizeIs(1));
+  EXPECT_THROW(plan_with(true), invalid_input);
+}
+
 TEST(Folding, DropsDeadNodesAndMergesEqualOnes) {
   test_case net;
   const auto values = image(net);
