@@ -225,6 +225,7 @@ value_type infer(const recurrent& operation, types inputs) {
 
 value expand(const recurrent& operation, composer& graph, values inputs) {
   std::vector<value> parts;
+  parts.reserve(static_cast<std::size_t>(directions_of(operation)));
   for (std::int64_t direction = 0; direction < directions_of(operation); ++direction) {
     parts.push_back(unroller(operation, inputs, direction).result());
   }

@@ -42,9 +42,9 @@ class unfolding {
       : data_(data), first_(first_axis), window_(std::move(window)) {}
 
   std::vector<std::int64_t> tap_axes() const {
-    std::vector<std::int64_t> axes;
+    std::vector<std::int64_t> axes(window_.size());
     for (std::size_t index = 0; index < window_.size(); ++index)
-      axes.push_back(static_cast<std::int64_t>(first_ + 2 * index + 1));
+      axes[index] = static_cast<std::int64_t>(first_ + 2 * index + 1);
     return axes;
   }
 

@@ -45,7 +45,8 @@ std::vector<std::optional<int>> distances_to_epilogues(const graph& network, con
 
 // An operand of the view's reader, as it must be to meet the view's input instead.
 std::optional<node_id> moved_before(expander& builder, const graph& network, const node& seen, node_id id) {
-  const node operand = network[id];
+  // Valid only until the builder adds to the graph.
+  const node& operand = network[id];
   const tensor source = network[seen.inputs[0]].value.shape;
   const tensor& target = seen.value.shape;
   const bool is_same_view = is_invertible(operand) && operand.value.shape == target &&

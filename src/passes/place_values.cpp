@@ -210,7 +210,7 @@ class placer {
 
   operand input_of(node_id reader, std::size_t input) {
     const node_id id = network_[reader].inputs[input];
-    const operand stored = place_of(id);
+    operand stored = place_of(id);
     const data_types type =
         rules_.required_type(reader, input, stored, types_.multiplied[reader]).value_or(stored.type);
     std::optional<arrangement> order = rules_.required(reader, input, stored.elements);

@@ -1,5 +1,6 @@
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "support/harness.hpp"
 
@@ -158,8 +159,8 @@ class encoder_layer {
   }
 
   primitive_id gelu(const primitive_id& x) {
-    const primitive_id curve =
-        subject_.add(activation_func::erf, binary(eltwise_mode::div, x, scalar(subject_, 1.4142)));
+    const primitive_id curve = subject_.add(
+        activation_func::erf, binary(eltwise_mode::div, x, scalar(subject_, std::numbers::sqrt2)));
     const primitive_id gate = binary(eltwise_mode::sum, curve, scalar(subject_, 1));
     return binary(eltwise_mode::prod, binary(eltwise_mode::prod, x, gate), scalar(subject_, 0.5));
   }
