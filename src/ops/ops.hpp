@@ -51,11 +51,9 @@ class builder {
 //     max and average pooling of floats that is not global
 //   - activation by a row of functions.hpp, select, reorder, and eltwise of two inputs (for pow, of one type)
 //   - reduce of numbers by sum, product, max or min that keeps its dimensions and propagates NaN, over
-//   sorted,
-//     non-negative axes whose sizes are not 1
+//     sorted, non-negative axes whose sizes are not 1
 //   - take, top_k, cumulative_sum and scatter along non-negative axes; scatter's updates have its data's
-//   type,
-//     and booleans are only assigned
+//     type, and booleans are only assigned
 //   - box_suppression and custom
 //   - concatenation of one type along a non-negative axis, and the views: reshape, permute, crop, broadcast
 // Reorder aside, every input and result in the core has elements.

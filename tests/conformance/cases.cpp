@@ -33,8 +33,7 @@ constexpr auto disputes = std::to_array<dispute>({
     // The specification leaves the generator open; the data is NumPy's.
     {"test_bernoulli_seed_expanded"},
     // The indices are to count within the pooling's input, whose shape output_shape gives. The data counts
-    // them
-    // within the smallest such shape, and then pads.
+    // them within the smallest such shape, and then pads.
     {"test_maxunpool_export_with_output_shape"},
     // The specification's formula divides by the length of the result. The data divides by the fractional
     // product of length and scale, so that the corners do not align.
@@ -42,13 +41,11 @@ constexpr auto disputes = std::to_array<dispute>({
     // The node has no pads, but the data counts as padding what ceil_mode lets a window overhang.
     {"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"},
     // The graph takes the logarithm of a sum that rounds to 1 in its own type, and so gives 0. The data is
-    // that
-    // of the LogSoftmax which it was expanded from.
+    // that of the LogSoftmax which it was expanded from.
     {"test_logsoftmax_small_log_probability", "_expanded", tolerances{1e-3, 1e-4}},
     {"test_logsoftmax_small_log_probability", "_expanded_ver18", tolerances{1e-3, 1e-4}},
     // One step of f16 is more than the tolerance here. The exact 0.4692 lies between two of them, and the
-    // order
-    // of rounding within the operators, which the specification leaves open, decides.
+    // order of rounding within the operators, which the specification leaves open, decides.
     {"test_attention_4d_causal_fp16_expanded", "", tolerances{2e-3, 1e-7}},
 });
 
