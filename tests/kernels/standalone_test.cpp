@@ -50,7 +50,7 @@ TEST(Take, FusesEmbeddingsWithTheirSumAndNorm) {
   net.add(layer_norm{}, {net.add(eltwise_mode::sum, {embedded(2000), embedded(9), net.constant({7, 40})})});
   for (const outcome& result : check(net, {.also_as_gpu = true})) {
     EXPECT_THAT(result.kernels(), SizeIs(1));
-    EXPECT_EQ(result.plan.weight_bytes < 2000 * 40 * 4, result.way.options.precision == f16);
+    EXPECT_EQ(result.plan.weight_bytes < sizeof(float) * 2000 * 40, result.way.options.precision == f16);
   }
 }
 

@@ -106,7 +106,7 @@ TEST(AnyLength, MemoryLevelsOff) {
       return bytes;
     };
     const std::size_t first = bytes_after_all_lengths();
-    EXPECT_LE(first, 40 * 256 * 16 * sizeof(float));
+    EXPECT_LE(first, sizeof(float) * 40 * 256 * 16);
     EXPECT_EQ(bytes_after_all_lengths(), first);
   }
 }
