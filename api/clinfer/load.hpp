@@ -34,17 +34,23 @@ struct darknet_options {
   std::optional<std::int64_t> height{};
 };
 
-/// A Darknet network, and what its .cfg says about the work before and after it.
-struct darknet_model {
-  /// Its input is "image" (batch, channels, height, width). A detector's outputs are "boxes" (batch, n, 4) as
-  /// centre x, centre y, width and height in fractions of the input, "objectness" (batch, n) and "scores"
-  /// (batch, n, classes). Any other network gives its last layer.
-  topology network;
+/// What a detector's .cfg says about the work before and after its network.
+struct detector_settings {
   std::int64_t classes = 0;  ///< 0 unless it is a detector.
   bool letterbox = false;
   /// If present, two boxes' overlap is their intersection over union less this power of (the distance of
   /// their centres / the diagonal of their hull) squared.
   std::optional<float> distance_exponent{};
+
+  bool operator==(const detector_settings&) const = default;
+};
+
+struct darknet_model {
+  /// Its input is "image" (batch, channels, height, width). A detector's outputs are "boxes" (batch, n, 4) as
+  /// centre x, centre y, width and height in fractions of the input, "objectness" (batch, n) and "scores"
+  /// (batch, n, classes). Any other network gives its last layer.
+  topology network;
+  detector_settings detection{};
 };
 
 /// Reads a .cfg and its .weights as `load` does, whatever their extensions.

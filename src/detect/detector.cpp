@@ -9,7 +9,7 @@ namespace clinfer {
 namespace {
 
 program compile(const engine& device, const darknet_model& model, build_options options) {
-  require(model.classes > 0, "the model detects nothing: it has no [yolo] or [region] layer");
+  require(model.detection.classes > 0, "the model detects nothing: it has no [yolo] or [region] layer");
   options.outputs = {"boxes", "objectness", "scores"};
   program compiled(device, model.network, options);
   const input_layout& input = compiled.get_input_layout("image");
@@ -42,8 +42,8 @@ std::vector<detect::coverage> paint_all(std::span<const image_view> images, cons
 
 detector::detector(const engine& device, const darknet_model& model, const build_options& options)
     : network_(compile(device, model, options)),
-      distance_exponent_(model.distance_exponent),
-      letterbox_(model.letterbox) {}
+      distance_exponent_(model.detection.distance_exponent),
+      letterbox_(model.detection.letterbox) {}
 
 std::vector<detection> detector::detect(const image_view& image, const detect_options& options) {
   return std::move(detect(std::span(&image, 1), options).front());

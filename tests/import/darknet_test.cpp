@@ -301,11 +301,11 @@ TEST_F(DarknetHeads, GiveLaterLayersDarknetsOwnTensors) {
 TEST_F(DarknetHeads, TheLastDecidesTheKindOfSuppression) {
   const std::string cfg =
       net(6, 1, 1) + "letter_box=1\n[yolo]\nclasses=1\nnms_kind=diounms\n[yolo]\nclasses=1\nbeta_nms=0.9\n";
-  EXPECT_TRUE(load_text(cfg).letterbox);
-  EXPECT_EQ(load_text(cfg).distance_exponent, std::nullopt);
-  EXPECT_EQ(load_text(cfg + "nms_kind=cornersnms").distance_exponent, std::nullopt);
-  EXPECT_EQ(load_text(cfg + "nms_kind=greedynms").distance_exponent, 0.6F);
-  EXPECT_EQ(load_text(cfg + "nms_kind=diounms").distance_exponent, 0.9F);
+  EXPECT_TRUE(load_text(cfg).detection.letterbox);
+  EXPECT_EQ(load_text(cfg).detection.distance_exponent, std::nullopt);
+  EXPECT_EQ(load_text(cfg + "nms_kind=cornersnms").detection.distance_exponent, std::nullopt);
+  EXPECT_EQ(load_text(cfg + "nms_kind=greedynms").detection.distance_exponent, 0.6F);
+  EXPECT_EQ(load_text(cfg + "nms_kind=diounms").detection.distance_exponent, 0.9F);
 }
 
 const std::string doubler = net(1, 1, 1) + "[convolutional]\nactivation=linear\n";

@@ -143,9 +143,9 @@ report detect(const options& given) {
   const darknet_model model = load_darknet(given.model, given.weights, darknet_size(given));
   picture image = load_picture(given.picture);
   detect_report result;
-  if (!given.labels.empty() && model.classes > 0) {
+  if (!given.labels.empty() && model.detection.classes > 0) {
     result.names = read_labels(given.labels);
-    check_labels("--names", result.names, static_cast<std::size_t>(model.classes));
+    check_labels("--names", result.names, static_cast<std::size_t>(model.detection.classes));
   }
 
   detector finder(open_device(given), model, given.build);

@@ -99,7 +99,7 @@ void add_image(builder& net, const section& keys, const darknet_options& options
   check_limits(size);
   net.image = {net.graph.input({data_types::f32, {"batch", size.channels, size.height, size.width}}), size};
   net.graph.name(net.image->values, "image", "image");
-  net.model.letterbox = keys.flag("letter_box");
+  net.model.detection.letterbox = keys.flag("letter_box");
 } catch (const error&) {
   rethrow_in(fmt::format("[net] at line {}", keys.line));
 }

@@ -31,9 +31,9 @@ fields split_fields(builder& net, const section& keys, std::int64_t slots) {
           "{} anchors with {} classes need {} channels, but the previous layer gives {}", slots, classes,
           slots * (box_fields + classes), channels);
   require(net.heads.size() < max_heads, "the model has more than {} detection layers", max_heads);
-  require(net.heads.empty() || classes == net.model.classes, "classes is {}, but an earlier layer has {}",
-          classes, net.model.classes);
-  net.model.classes = classes;
+  require(net.heads.empty() || classes == net.model.detection.classes,
+          "classes is {}, but an earlier layer has {}", classes, net.model.detection.classes);
+  net.model.detection.classes = classes;
 
   value all = net.add(permute{{0, 2, 3, 1}}, {net.previous().values});
   all = net.add(reshape{{0, height, width, slots, -1}}, {all});
@@ -96,7 +96,7 @@ void add_head(builder& net, const fields& decoded, value anchors) {
   const value boxes = net.add(concatenation{-1}, {centre, net.combine(prod, decoded.size, anchors)});
   const value scores = net.combine(prod, decoded.objectness, decoded.classes);
   net.heads.push_back({net.add(reshape{{0, -1, 4}}, {boxes}), net.add(reshape{{0, -1}}, {decoded.objectness}),
-                       net.add(reshape{{0, -1, net.model.classes}}, {scores})});
+                       net.add(reshape{{0, -1, net.model.detection.classes}}, {scores})});
 }
 
 std::optional<float> distance_exponent_of(const section& keys) {
@@ -124,7 +124,7 @@ layer yolo(builder& net, const section& keys) {
   parts.size = is_new ? net.add(activation{activation_func::square}, {net.affine(parts.size, 2)})
                       : net.add(activation{activation_func::exp}, {parts.size});
   add_head(net, parts, anchors_of(net, keys, slots, net.image->size));
-  net.model.distance_exponent = distance_exponent_of(keys);
+  net.model.detection.distance_exponent = distance_exponent_of(keys);
   return net.reshaped(result, net.previous().size);
 }
 
@@ -142,7 +142,7 @@ layer region(builder& net, const section& keys) {
     parts.objectness = net.add(clinfer::select{}, {is_weak, net.constant({}, {0}), parts.objectness});
   }
   add_head(net, parts, anchors_of(net, keys, slots, net.previous().size));
-  net.model.distance_exponent.reset();
+  net.model.detection.distance_exponent.reset();
   return net.reshaped(result, net.previous().size);
 }
 
