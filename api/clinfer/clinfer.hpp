@@ -15,5 +15,7 @@
 #include "clinfer/network.hpp"
 #include "clinfer/primitives.hpp"
 #include "clinfer/program.hpp"
+#include "clinfer/saved_model.hpp"
 #include "clinfer/tensor.hpp"
 #include "clinfer/topology.hpp"
+#include "clinfer/tuning.hpp"

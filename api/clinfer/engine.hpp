@@ -54,7 +54,7 @@ struct engine_configuration {
 
 struct engine_statistics {
   std::size_t kernels_built = 0;   ///< Compiled from source.
-  std::size_t kernels_cached = 0;  ///< Loaded from the disk cache.
+  std::size_t kernels_cached = 0;  ///< Loaded from the disk cache or a saved model.
   std::uint64_t device_bytes = 0;  ///< Allocated now.
   std::uint64_t peak_device_bytes = 0;
 };

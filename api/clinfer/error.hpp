@@ -31,6 +31,12 @@ class CLINFER_API device_error : public error {
   using error::error;
 };
 
+/// A progress callback asked to stop. What was built until then is kept.
+class CLINFER_API cancelled : public error {
+ public:
+  using error::error;
+};
+
 /// A defect in clinfer.
 class CLINFER_API internal_error : public error {
  public:

@@ -2,6 +2,7 @@
 /// Running a program.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -29,6 +30,14 @@ struct step_info {
   data_types compute_type;         ///< Of the operands that it multiplies, or else of its result.
   double operations;               ///< Arithmetic operations; a multiply-add counts as two.
   double bytes;                    ///< The least that it must read and write.
+
+  std::string problem{};     ///< What it computes, in the words by which a `tuning` knows it.
+  kernel_options options{};  ///< How.
+  bool is_tuned = false;     ///< Whether a `tuning` chose that.
+
+  std::vector<std::size_t> sources{};   ///< The earlier steps whose results it reads.
+  std::vector<primitive_id> inputs{};   ///< The network's inputs that it reads.
+  std::vector<primitive_id> outputs{};  ///< The network's outputs that it writes.
 };
 
 /// What a network does for its present input shapes.

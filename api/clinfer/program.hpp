@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstddef>
+#include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <utility>
@@ -9,12 +12,28 @@
 #include "clinfer/engine.hpp"
 #include "clinfer/export.hpp"
 #include "clinfer/topology.hpp"
+#include "clinfer/tuning.hpp"
 
 namespace clinfer {
 
 namespace detail {
 struct program_state;
 }
+
+/// Kernels as a driver has built them. They are machine code, so take them only from a source that you trust.
+struct kernel_binaries {
+  std::string made_for{};  ///< The library's version, the device and its driver. No other uses them.
+  std::map<std::string, std::string> kernels{};  ///< By a digest of their source.
+  std::vector<std::string> checked_cores{};      ///< The matrix cores that have passed their self-check.
+
+  bool operator==(const kernel_binaries&) const = default;
+};
+
+/// How many of the kernels that a plan lacked are ready.
+struct build_progress {
+  std::size_t done = 0;
+  std::size_t total = 0;
+};
 
 struct build_options {
   /// `f16` stores weights and activations in 16 bits and multiplies on matrix cores; sums and element-wise
@@ -26,6 +45,16 @@ struct build_options {
   std::vector<primitive_id> outputs{};
   /// One of `device_info::matrix_cores`, to be used wherever it applies. If empty, the fastest.
   std::string matrix_core{};
+  /// The ids or labels of nodes that stay in f32 under f16 precision, with their weights. So do the
+  /// multiplications of the products that read them. `verify` finds the nodes that need it.
+  std::vector<std::string> keep_in_f32{};
+  /// Replaces the selector's choices. Entries that do not apply are passed over, and `plan_info::notes` says
+  /// why.
+  clinfer::tuning tuning{};
+  kernel_binaries binaries{};
+  /// Called by the thread that prepares a network, while it builds kernels. If it returns false, `prepare`
+  /// throws `cancelled`.
+  std::function<bool(const build_progress&)> on_progress{};
 };
 
 /// A topology compiled for one device. It owns the one copy of the weights, and the plans made so far for
@@ -40,6 +69,10 @@ class CLINFER_API program {
   const std::vector<primitive_id>& get_input_ids() const;
   const std::vector<primitive_id>& get_output_ids() const;
   const input_layout& get_input_layout(const primitive_id& id) const;
+
+  /// The options that it was made with, its tuning among them, and now the binaries of its present plans too.
+  /// A program made with these makes those plans on the same device without building anything.
+  build_options get_prebuilt_options() const;
 
   friend bool operator==(const program&, const program&) = default;
 

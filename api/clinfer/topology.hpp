@@ -83,6 +83,7 @@ class CLINFER_API topology {
   std::vector<node> nodes_;
   std::unordered_set<primitive_id> ids_;
   std::vector<primitive_id> outputs_;
+  std::unordered_set<primitive_id> output_ids_;
 };
 
 }  // namespace clinfer

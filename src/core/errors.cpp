@@ -11,6 +11,8 @@ void rethrow_in(std::string_view context) {
     fail<unsupported>("{}: {}", context, caught.what());
   } catch (const device_error& caught) {
     fail<device_error>("{}: {}", context, caught.what());
+  } catch (const cancelled&) {
+    throw;
   } catch (const internal_error& caught) {
     fail<internal_error>("{}: {}", context, caught.what());
   } catch (const error& caught) {

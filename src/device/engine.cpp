@@ -64,6 +64,7 @@ class engine_state::memory_meter {
 
 engine_state::engine_state(std::shared_ptr<backend::device> opened, const engine_configuration& configuration)
     : device_(std::move(opened)),
+      configuration_(configuration),
       meter_(std::make_shared<memory_meter>()),
       kernels_(device_, open_disk_cache(configuration)),
       transfers_(device_->make_queue(false)) {}
@@ -99,19 +100,6 @@ std::shared_ptr<backend::buffer> engine_state::allocate_zeros(std::size_t bytes)
   transfers_->fill(*storage, std::byte{0});
   transfers_->finish();
   return storage;
-}
-
-std::vector<std::shared_ptr<const backend::kernel>> engine_state::build(
-    std::span<const kernel_source* const> sources) {
-  return kernels_.build(sources);
-}
-
-std::optional<std::string> engine_state::recall(std::string_view key) {
-  return kernels_.recall(key);
-}
-
-void engine_state::remember(std::string_view key, std::string_view value) {
-  kernels_.remember(key, value);
 }
 
 engine_statistics engine_state::statistics() const {

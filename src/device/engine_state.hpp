@@ -4,12 +4,8 @@
 #include <cstddef>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <span>
-#include <string>
-#include <string_view>
 #include <utility>
-#include <vector>
 
 #include "backends/device.hpp"
 #include "clinfer/engine.hpp"
@@ -41,20 +37,15 @@ struct engine_state {
   std::shared_ptr<backend::buffer> upload(std::span<const std::byte> bytes);
   std::shared_ptr<backend::buffer> allocate_zeros(std::size_t bytes);
 
-  // One kernel for each source. Equal sources are built once; those in neither this process nor the disk
-  // cache are compiled in parallel.
-  std::vector<std::shared_ptr<const backend::kernel>> build(std::span<const kernel_source* const> sources);
-
-  // Small facts about this device and driver, such as a self-check's verdict, kept beside the kernels.
-  std::optional<std::string> recall(std::string_view key);
-  void remember(std::string_view key, std::string_view value);
-
+  kernel_cache& kernels() { return kernels_; }
+  const engine_configuration& configuration() const { return configuration_; }
   engine_statistics statistics() const;
 
  private:
   class memory_meter;
 
   std::shared_ptr<backend::device> device_;
+  engine_configuration configuration_;
   std::shared_ptr<memory_meter> meter_;  // Shared with the buffers, which may outlive the engine.
   kernel_cache kernels_;
   std::mutex transfers_mutex_;

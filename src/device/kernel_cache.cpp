@@ -5,25 +5,37 @@
 #include <thread>
 #include <utility>
 
-#include "clinfer/error.hpp"
+#include "core/errors.hpp"
 #include "device/disk_cache.hpp"
 
 namespace clinfer {
 namespace {
 
-// Calls `work` for each index below `count`, on this thread and `threads - 1` others.
-template <class Work>
-void for_each_index(std::size_t count, std::size_t threads, Work work) {
+// Calls `work` for each index below `count`, on this thread and `threads - 1` others. Only this thread calls
+// `report`, with the number that are done. After an exception no more are started.
+template <class Work, class Report>
+void for_each_index(std::size_t count, std::size_t threads, Work work, Report report) {
   std::atomic<std::size_t> next = 0;
-  const auto take_turns = [&] {
-    for (std::size_t index = next++; index < count; index = next++) work(index);
+  std::atomic<std::size_t> done = 0;
+  const auto take_turns = [&](bool reports) {
+    try {
+      for (std::size_t index = next++; index < count; index = next++) {
+        if (reports) report(done);
+        work(index);
+        ++done;
+      }
+    } catch (...) {
+      next = count;
+      throw;
+    }
   };
   std::vector<std::future<void>> helpers;
   for (std::size_t started = 1; started < std::min(threads, count); ++started) {
-    helpers.push_back(std::async(take_turns));
+    helpers.push_back(std::async(std::launch::async, take_turns, false));
   }
-  take_turns();
+  take_turns(true);
   for (std::future<void>& helper : helpers) helper.get();
+  if (count > 0) report(count);
 }
 
 }  // namespace
@@ -39,16 +51,20 @@ struct kernel_cache::entry {
 kernel_cache::kernel_cache(std::shared_ptr<backend::device> device, std::shared_ptr<disk_cache> disk)
     : device_(std::move(device)),
       disk_(std::move(disk)),
-      identity_(digest_of({CLINFER_VERSION, device_->identity()})) {}
+      identity_(fmt::format("clinfer {}; {}", CLINFER_VERSION, device_->identity())) {}
+
+std::string kernel_cache::key_of(const kernel_source& source) const {
+  return digest_of({identity_, "kernel", source.entry, source.text});
+}
 
 std::vector<std::shared_ptr<const backend::kernel>> kernel_cache::build(
-    std::span<const kernel_source* const> sources) {
+    std::span<const kernel_source* const> sources, const build_settings& settings) {
   // A long list can evict its own first entries from the cache, so they are held here too.
   std::map<std::string, std::shared_ptr<entry>> distinct;
   std::vector<const entry*> wanted;
   std::vector<std::pair<entry*, const kernel_source*>> missing;
   for (const kernel_source* source : sources) {
-    const std::string key = digest_of({identity_, "kernel", source->entry, source->text});
+    const std::string key = key_of(*source);
     std::shared_ptr<entry>& found = distinct[key];
     if (!found) {
       found = entry_for(key);
@@ -58,8 +74,13 @@ std::vector<std::shared_ptr<const backend::kernel>> kernel_cache::build(
   }
 
   const std::size_t threads = device_->caps().builds_in_parallel ? std::thread::hardware_concurrency() : 1;
-  for_each_index(missing.size(), threads,
-                 [&](std::size_t index) { complete(*missing[index].first, *missing[index].second); });
+  for_each_index(
+      missing.size(), threads,
+      [&](std::size_t index) { complete(*missing[index].first, *missing[index].second, settings); },
+      [&](std::size_t done) {
+        require<cancelled>(!settings.on_progress || settings.on_progress({done, missing.size()}),
+                           "cancelled with {} of {} kernels built", done, missing.size());
+      });
 
   std::vector<std::shared_ptr<const backend::kernel>> kernels(wanted.size());
   std::ranges::transform(wanted, kernels.begin(), &entry::code);
@@ -82,19 +103,27 @@ std::shared_ptr<kernel_cache::entry> kernel_cache::entry_for(const std::string& 
   return found;
 }
 
-void kernel_cache::complete(entry& wanted, const kernel_source& source) {
+void kernel_cache::complete(entry& wanted, const kernel_source& source, const build_settings& settings) {
   const std::scoped_lock lock(wanted.building);
-  if (!wanted.code) wanted.code = load(wanted.key, source);
-  if (!wanted.code) wanted.code = compile(wanted.key, source);
+  if (!wanted.code && settings.prebuilt != nullptr && settings.prebuilt->kernels.contains(wanted.key)) {
+    wanted.code = load(source, settings.prebuilt->kernels.at(wanted.key));
+  }
+  if (!wanted.code && disk_) {
+    if (const std::optional<std::string> binary = disk_->read(wanted.key))
+      wanted.code = load(source, *binary);
+  }
+  if (!wanted.code) {
+    wanted.code = device_->compile(source);
+    ++compiled_;
+    if (disk_ && settings.keeps_on_disk) store(wanted.key, *wanted.code);
+  }
   wanted.is_built = true;
 }
 
-std::shared_ptr<const backend::kernel> kernel_cache::load(const std::string& key,
-                                                          const kernel_source& source) {
-  const std::optional<std::string> binary = disk_ ? disk_->read(key) : std::nullopt;
-  if (!binary) return nullptr;
+std::shared_ptr<const backend::kernel> kernel_cache::load(const kernel_source& source,
+                                                          std::string_view binary) {
   try {
-    auto code = device_->load(source.entry, *binary);
+    auto code = device_->load(source.entry, binary);
     ++loaded_;
     return code;
   } catch (const device_error&) {
@@ -102,17 +131,12 @@ std::shared_ptr<const backend::kernel> kernel_cache::load(const std::string& key
   }
 }
 
-std::shared_ptr<const backend::kernel> kernel_cache::compile(const std::string& key,
-                                                             const kernel_source& source) {
-  auto code = device_->compile(source);
-  ++compiled_;
+void kernel_cache::store(const std::string& key, const backend::kernel& code) {
   try {
-    // Only with a disk cache: to give a binary, PoCL compiles a second time.
-    if (disk_) disk_->write(key, code->binary());
+    disk_->write(key, code.binary());
   } catch (const device_error&) {
-    return code;  // The kernel runs whether or not the driver parts with its binary.
+    return;  // The kernel runs whether or not the driver parts with its binary.
   }
-  return code;
 }
 
 std::optional<std::string> kernel_cache::recall(std::string_view key) {

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -14,10 +15,18 @@
 #include <vector>
 
 #include "backends/device.hpp"
+#include "clinfer/program.hpp"
 
 namespace clinfer {
 
 class disk_cache;
+
+struct build_settings {
+  const kernel_binaries* prebuilt = nullptr;
+  // Not so for the tuner's candidates, most of which are never needed again.
+  bool keeps_on_disk = true;
+  std::function<bool(const build_progress&)> on_progress{};
+};
 
 // Any thread may use it.
 class kernel_cache {
@@ -28,7 +37,16 @@ class kernel_cache {
   // `disk` may be null.
   kernel_cache(std::shared_ptr<backend::device> device, std::shared_ptr<disk_cache> disk);
 
-  std::vector<std::shared_ptr<const backend::kernel>> build(std::span<const kernel_source* const> sources);
+  // The library, the device and its driver: all that a binary depends on besides its source.
+  const std::string& identity() const { return identity_; }
+  std::string key_of(const kernel_source& source) const;
+
+  // One kernel for each source. Equal sources are built once; those that are not in this process, among the
+  // prebuilt ones or on disk are compiled in parallel.
+  std::vector<std::shared_ptr<const backend::kernel>> build(std::span<const kernel_source* const> sources,
+                                                            const build_settings& settings = {});
+
+  // Small facts about this device and driver, such as a self-check's verdict.
   std::optional<std::string> recall(std::string_view key);
   void remember(std::string_view key, std::string_view value);
 
@@ -39,13 +57,13 @@ class kernel_cache {
   struct entry;
 
   std::shared_ptr<entry> entry_for(const std::string& key);
-  void complete(entry& wanted, const kernel_source& source);
-  std::shared_ptr<const backend::kernel> load(const std::string& key, const kernel_source& source);
-  std::shared_ptr<const backend::kernel> compile(const std::string& key, const kernel_source& source);
+  void complete(entry& wanted, const kernel_source& source, const build_settings& settings);
+  std::shared_ptr<const backend::kernel> load(const kernel_source& source, std::string_view binary);
+  void store(const std::string& key, const backend::kernel& code);
 
   std::shared_ptr<backend::device> device_;
   std::shared_ptr<disk_cache> disk_;
-  std::string identity_;  // Of the library and the device; part of every key.
+  std::string identity_;
   std::atomic<std::size_t> compiled_ = 0;
   std::atomic<std::size_t> loaded_ = 0;
 

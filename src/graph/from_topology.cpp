@@ -29,7 +29,10 @@ class sorter {
     sorted_.outputs.push_back(*found->second.placed);
   }
 
-  graph take() { return std::move(sorted_); }
+  graph take() {
+    for (node_id id = 0; id < sorted_.size(); ++id) sorted_.nodes[id].origin = id;
+    return std::move(sorted_);
+  }
 
  private:
   struct entry {

@@ -23,6 +23,7 @@ std::string node::description() const {
 }
 
 node_id graph::add(node added) {
+  added.origin.reset();  // It may be an altered copy.
   nodes.push_back(std::move(added));
   return nodes.size() - 1;
 }
@@ -50,6 +51,9 @@ graph rewrite(const graph& source, const std::function<node_id(graph&, node, nod
       successor[id] = replace(result, std::move(renumbered), id);
     } catch (const error&) {
       rethrow_in(source[id].description());
+    }
+    if (successor[id] != no_node && !result[successor[id]].origin) {
+      result.nodes[successor[id]].origin = source[id].origin;
     }
   }
   for (const node_id output : source.outputs) result.outputs.push_back(successor[output]);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <span>
@@ -16,6 +17,7 @@
 namespace clinfer {
 
 using node_id = std::size_t;
+inline constexpr node_id no_node = SIZE_MAX;
 
 struct input_node {
   std::size_t index;  // Among the program's inputs.
@@ -38,6 +40,8 @@ struct node {
   std::vector<node_id> inputs{};
   std::vector<std::string> labels{};  // The user's nodes that it stands for.
   value_type value{};                 // Of an input or a primitive, known only in a plan's graph.
+  // The node of `from_topology` that has the same value, if there is one. `rewrite` keeps it true.
+  std::optional<node_id> origin{};
 
   const host_tensor* constant() const { return std::get_if<host_tensor>(&kind); }
   const primitive* operation() const { return std::get_if<primitive>(&kind); }
@@ -81,8 +85,8 @@ class readers {
 };
 
 // Builds a new graph node by node. `replace` gets each node with its inputs already renumbered, and its id in
-// the old graph; it adds what it likes and returns the node that takes its place. Errors gain the node's
-// name.
+// the old graph; it adds what it likes and returns a node of the same value, or `no_node` if nothing needs
+// one. Errors gain the node's name.
 graph rewrite(const graph& source, const std::function<node_id(graph&, node, node_id)>& replace);
 
 // Throws `internal_error` unless every node comes after its inputs.

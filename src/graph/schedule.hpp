@@ -41,6 +41,7 @@ struct operand {
   view elements;
   // Packed weights: the innermost axis is filled up with zeros to a whole block or vector.
   bool has_zero_tail = false;
+  std::vector<std::size_t> writers{};  // The steps that computed it.
 };
 
 // One value in a step's expression, at one point of the step's space.
@@ -83,6 +84,7 @@ struct step {
   std::vector<operand> operands;
   std::vector<term> terms;
   operand result;  // Of the shape `space`, or with size 1 on the reduced axes; or the weighted sums.
+  std::optional<std::size_t> origin;  // Of the node that `result` is the value of.
 
   // All that it reads and writes.
   std::vector<const operand*> tensors() const;

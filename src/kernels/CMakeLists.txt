@@ -14,6 +14,7 @@ clinfer_layer(kernels USES graph SOURCES ${embedded}
   indexing.cpp
   lower.cpp
   map.cpp
+  problem_name.cpp
   product_configs.cpp
   product_cost.cpp
   product_kernels.cpp

@@ -78,23 +78,28 @@ std::int64_t groups_of(const attention_problem& problem, std::int64_t query_tile
   return problem.batches * divide_up(problem.queries.lines.size, query_tile);
 }
 
-std::optional<named_launch> write_mma(const step& work, const attention_problem& problem,
-                                      const device_caps& device) {
-  if (work.product_type != data_types::f16 || !lies_in_chunks(problem.queries) ||
-      !lies_in_chunks(problem.keys) || !lies_in_chunks(problem.values)) {
-    return std::nullopt;
-  }
-  constexpr int warps = 4;
-  constexpr std::int64_t query_tile = std::int64_t{warps} * 16;
+lowered_step lowered(const step& work, const attention_problem& problem, named_launch kernel) {
+  const std::int64_t depth = problem.queries.features.size + problem.values.features.size;
+  return {.launches = {std::move(kernel)},
+          .operations = 2 * static_cast<double>(work.space.count()) * static_cast<double>(depth)};
+}
+
+constexpr int mma_group_size = 128;
+constexpr std::int64_t mma_query_tile = 64;
+
+bool fits_mma(const step& work, const attention_problem& problem, std::int64_t key_tile,
+              const device_caps& device) {
   const std::int64_t line_bytes =
       round_up(std::max(problem.queries.features.size, problem.values.features.size), 16) * 2 + 16;
-  const auto fits = [&](std::int64_t key_tile) {
-    return (query_tile + 4 * key_tile) * line_bytes < device.static_local_bytes;
-  };
-  const std::int64_t key_tile = fits(64) ? 64 : 32;
-  if (!fits(key_tile) || device.info.max_work_group_size < warps * 32) return std::nullopt;
+  return work.product_type == data_types::f16 && lies_in_chunks(problem.queries) &&
+         lies_in_chunks(problem.keys) && lies_in_chunks(problem.values) &&
+         (mma_query_tile + 4 * key_tile) * line_bytes < device.static_local_bytes &&
+         device.info.max_work_group_size >= mma_group_size;
+}
 
-  source_builder source = start_source(work, problem, query_tile, 8, device);
+lowered_step lower_mma(const step& work, std::int64_t key_tile, const device_caps& device) {
+  const attention_problem problem(work);
+  source_builder source = start_source(work, problem, mma_query_tile, 8, device);
   source.define("KEY_TILE", key_tile);
   define_lanes_left(source, problem.keys.lines.size);
   std::vector<view_axis> others = problem.result.batches;
@@ -104,16 +109,14 @@ std::optional<named_launch> write_mma(const step& work, const attention_problem&
   write_expression(source, work, traverse_rows(work, work.space.rank() - 1));
   source.include("dialect/ptx_matrix.cl");
   source.include("attention/attention_mma.cl");
-  return named_launch{"attention mma",
-                      source.finish("attention", groups_of(problem, query_tile), warps * 32)};
+  return lowered(
+      work, problem,
+      {"attention mma", source.finish("attention", groups_of(problem, mma_query_tile), mma_group_size)});
 }
 
-named_launch write_portable(const step& work, const attention_problem& problem, const device_caps& device) {
+lowered_step lower_portable(const step& work, int team, int group_size, const device_caps& device) {
+  const attention_problem problem(work);
   const int lanes = device.is_cpu() ? streaming_lanes(device, work) : 1;
-  const int group_size = device.is_cpu() ? 1 : group_size_up_to(device, 128);
-  // Teams cost more loads, so they are for when the queries alone would leave the device idle.
-  const bool fills_device = groups_of(problem, group_size) >= device.info.compute_units;
-  const int team = fills_device ? 1 : std::max(group_size / 32, 1);
   const std::int64_t query_tile = std::int64_t{group_size} / team * lanes;
 
   source_builder source = start_source(work, problem, query_tile, lanes, device);
@@ -131,19 +134,39 @@ named_launch write_portable(const step& work, const attention_problem& problem, 
   define_offset_function(source, "result_feature", std::span(&problem.result.features, 1));
   write_expression(source, work, traverse_rows(work, work.space.rank() - 2));
   source.include("attention/attention_portable.cl");
-  return {"attention portable", source.finish("attention", groups_of(problem, query_tile), group_size)};
+  return lowered(
+      work, problem,
+      {"attention portable", source.finish("attention", groups_of(problem, query_tile), group_size)});
 }
 
 }  // namespace
 
-lowered_step lower_attention(const step& work, const selector& choices) {
+std::vector<candidate> attention_candidates(const step& work, const selector& choices) {
   const attention_problem problem(work);
+  const device_caps& device = choices.device;
   const bool has_mma =
       std::ranges::count(choices.cores, matrix_core::mma) != 0 && choices.preferred != matrix_core::portable;
-  const std::optional<named_launch> fast = has_mma ? write_mma(work, problem, choices.device) : std::nullopt;
-  const std::int64_t depth = problem.queries.features.size + problem.values.features.size;
-  return {.launches = {fast ? *fast : write_portable(work, problem, choices.device)},
-          .operations = 2 * static_cast<double>(work.space.count()) * static_cast<double>(depth)};
+  std::vector<candidate> found;
+  for (const std::int64_t key_tile : {64, 32}) {
+    if (!has_mma || !fits_mma(work, problem, key_tile, device)) continue;
+    found.push_back(
+        {{{"core", "mma"}, {"keys", std::to_string(key_tile)}},
+         [=](const step& fused, const device_caps& caps) { return lower_mma(fused, key_tile, caps); }});
+  }
+  for (const int wanted : device.is_cpu() ? std::vector{1} : std::vector{128, 64}) {
+    const int group_size = group_size_up_to(device, wanted);
+    // Teams cost more loads, so they are for when the queries alone would leave the device idle.
+    const bool fills_device = groups_of(problem, group_size) >= device.info.compute_units;
+    for (const bool works_alone : {fills_device, !fills_device}) {
+      const int team = works_alone ? 1 : std::max(group_size / 32, 1);
+      found.push_back(
+          {{{"core", "portable"}, {"team", std::to_string(team)}, {"group", std::to_string(group_size)}},
+           [=](const step& fused, const device_caps& caps) {
+             return lower_portable(fused, team, group_size, caps);
+           }});
+    }
+  }
+  return found;
 }
 
 }  // namespace clinfer::kernels

@@ -1,6 +1,7 @@
 #include "kernels/lower.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "core/errors.hpp"
@@ -8,6 +9,12 @@
 
 namespace clinfer::kernels {
 namespace {
+
+std::vector<candidate> distinct(std::vector<candidate> all) {
+  std::set<kernel_options> seen;
+  std::erase_if(all, [&](const candidate& each) { return !seen.insert(each.options).second; });
+  return all;
+}
 
 bool is_depthwise(const step& work) {
   const auto* operation = std::get_if<convolution>(&*work.head);
@@ -51,32 +58,66 @@ step as_reduction(const step& work) {
   return sum;
 }
 
-lowered_step select_product(const step& work, const selector& choices) {
+std::vector<candidate> matrix_vector_candidates(const step& work, const device_caps& device) {
+  std::vector<candidate> found = distinct(reduce_candidates(as_reduction(work), device));
+  for (candidate& each : found) {
+    each.lower = [lower_sum = std::move(each.lower)](const step& product, const device_caps& caps) {
+      return lower_sum(as_reduction(product), caps);
+    };
+  }
+  return found;
+}
+
+std::vector<candidate> product_candidates(const step& work, const selector& choices) {
   const product_problem problem = problem_of(work);
+  std::vector<candidate> found;
   std::vector<product_config> configs;
   if (choices.preferred) configs = ranked_configs(problem, choices.device, std::span(&*choices.preferred, 1));
   if (configs.empty()) {
     const bool is_matrix_vector =
         problem.window.empty() && problem.rows == 1 && work.space.rank() < tensor::max_rank;
-    if (is_matrix_vector && !choices.device.is_cpu()) return lower_reduce(as_reduction(work), choices.device);
+    if (is_matrix_vector && !choices.device.is_cpu()) found = matrix_vector_candidates(work, choices.device);
     configs = ranked_configs(problem, choices.device, choices.cores);
   }
-  require<unsupported>(!configs.empty(), "no kernel fits this device");
-  return lower_product(work, problem, configs.at(choices.choose ? choices.choose(problem, configs) : 0),
-                       choices.device);
+  for (const product_config& config : configs) {
+    found.push_back({options_of(config), [config](const step& product, const device_caps& device) {
+                       return lower_product(product, problem_of(product), config, device);
+                     }});
+  }
+  require<unsupported>(!found.empty(), "no kernel fits this device");
+  return found;
 }
 
 }  // namespace
 
-lowered_step lower(const step& work, const selector& choices) {
-  if (!work.reduced_axes.empty()) return lower_reduce(work, choices.device);
-  if (work.attention) return lower_attention(work, choices);
-  if (!work.head) return lower_map(work, choices.device);
-  if (ops::role_of(*work.head) == ops::role::standalone) return lower_standalone(work, choices.device);
+std::vector<candidate> candidates_for(const step& work, const selector& choices) {
+  if (!work.reduced_axes.empty()) return distinct(reduce_candidates(work, choices.device));
+  if (work.attention) return distinct(attention_candidates(work, choices));
+  if (!work.head) return distinct(map_candidates(choices.device));
+  if (ops::role_of(*work.head) == ops::role::standalone) return {{{}, lower_standalone}};
   if (std::holds_alternative<pooling>(*work.head) || is_depthwise(work)) {
-    return lower_sliding_window(work, choices.device);
+    return distinct(sliding_window_candidates(work, choices.device));
   }
-  return select_product(work, choices);
+  return product_candidates(work, choices);
+}
+
+std::vector<kernel_options> options_of(std::span<const candidate> candidates) {
+  std::vector<kernel_options> all(candidates.size());
+  std::ranges::transform(candidates, all.begin(), &candidate::options);
+  return all;
+}
+
+lowered_step lower(const step& work, const selector& choices) {
+  const std::vector<candidate> all = candidates_for(work, choices);
+  return all.at(choices.choose ? choices.choose(work, all) : 0).lower(work, choices.device);
+}
+
+chooser preferring(kernel_options wanted) {
+  return [wanted = std::move(wanted)](const step&, std::span<const candidate> all) {
+    const auto found = std::ranges::find_if(
+        all, [&](const candidate& each) { return std::ranges::includes(each.options, wanted); });
+    return found == all.end() ? 0 : static_cast<std::size_t>(found - all.begin());
+  };
 }
 
 }  // namespace clinfer::kernels

@@ -9,21 +9,12 @@
 #include <string>
 #include <vector>
 
+#include "clinfer/tuning.hpp"
 #include "core/launch.hpp"
 #include "graph/schedule.hpp"
 #include "kernels/product_configs.hpp"
 
 namespace clinfer::kernels {
-
-struct selector {
-  device_caps device;
-  // The cores that may be used; the portable one always may.
-  std::vector<matrix_core> cores;
-  // Used wherever it applies, whatever it costs.
-  std::optional<matrix_core> preferred{};
-  // If set, it picks among the configs that apply, which come cheapest first.
-  std::function<std::size_t(const product_problem&, std::span<const product_config>)> choose{};
-};
 
 struct named_launch {
   std::string name;
@@ -37,14 +28,45 @@ struct lowered_step {
   double operations = 0;
 };
 
+// One way to run a step.
+struct candidate {
+  kernel_options options;
+  std::function<lowered_step(const step&, const device_caps&)> lower;
+};
+
+using chooser = std::function<std::size_t(const step&, std::span<const candidate>)>;
+
+struct selector {
+  device_caps device;
+  // The cores that may be used; the portable one always may.
+  std::vector<matrix_core> cores;
+  // Used wherever it applies, whatever it costs.
+  std::optional<matrix_core> preferred{};
+  // If set, it picks among a step's candidates.
+  chooser choose{};
+};
+
+// At least one, with the default first. No two have the same options.
+std::vector<candidate> candidates_for(const step& work, const selector& choices);
+std::vector<kernel_options> options_of(std::span<const candidate> candidates);
+// By the candidate that the selector picks.
 lowered_step lower(const step& work, const selector& choices);
 
-// The families of kernels, between which `lower` decides.
+// Picks the first candidate that has all these options, or else the default.
+chooser preferring(kernel_options wanted);
+
+// All that decides how fast a step's candidates are, in words. Tuning files depend on them, so they must
+// stay.
+std::string problem_name(const step& work);
+
+// The families of kernels, between which `candidates_for` decides. They may repeat themselves.
+std::vector<candidate> map_candidates(const device_caps& device);
+std::vector<candidate> reduce_candidates(const step& work, const device_caps& device);
+std::vector<candidate> sliding_window_candidates(const step& work, const device_caps& device);
+std::vector<candidate> attention_candidates(const step& work, const selector& choices);
+// By the default candidate, for a step that is part of another.
 lowered_step lower_map(const step& work, const device_caps& device);
-lowered_step lower_reduce(const step& work, const device_caps& device);
-lowered_step lower_sliding_window(const step& work, const device_caps& device);
 lowered_step lower_standalone(const step& work, const device_caps& device);
-lowered_step lower_attention(const step& work, const selector& choices);
 lowered_step lower_product(const step& work, const product_problem& problem, const product_config& config,
                            const device_caps& device);
 lowered_step lower_library_product(const step& work, const product_problem& problem,

@@ -3,17 +3,21 @@
 #include "kernels/lower.hpp"
 
 namespace clinfer::kernels {
+namespace {
 
-lowered_step lower_map(const step& work, const device_caps& device) {
+struct map_config {
+  int span;  // The packs of one work-item.
+  int group_size;
+};
+
+lowered_step lower_by(const step& work, const map_config& config, const device_caps& device) {
+  const auto [span, group_size] = config;
   // Walks the result in the order of its memory, so that stores are whole vectors.
   traversal walk;
   walk.rows = join_axes(views_of(work), memory_order(work.result.elements));
   walk.columns = take_columns(walk.rows, work);
 
   source_builder source(device, streaming_lanes(device, work), device.is_cpu(), numbers::arguments);
-  // A CPU's work-item finds its row once for many packs; a GPU wants as many work-items as it can get.
-  const int span = device.is_cpu() ? 64 : 1;
-  const int group_size = group_size_up_to(device, device.is_cpu() ? 8 : 256);
   const std::int64_t spans_per_row = divide_up(walk.column_count(), std::int64_t{span} * source.lanes());
   const std::int64_t items = count_of(walk.rows) * spans_per_row;
 
@@ -26,6 +30,26 @@ lowered_step lower_map(const step& work, const device_caps& device) {
   source.include("map.cl");
   return {.launches = {{"map", source.finish("map", divide_up(items, group_size), group_size)}},
           .operations = operations_of(work)};
+}
+
+}  // namespace
+
+std::vector<candidate> map_candidates(const device_caps& device) {
+  std::vector<candidate> found;
+  // A CPU's work-item finds its row once for many packs; a GPU wants as many work-items as it can get.
+  for (const int span : device.is_cpu() ? std::vector{64, 16, 256} : std::vector{1}) {
+    for (const int group_size : device.is_cpu() ? std::vector{8, 1, 64} : std::vector{256, 128, 512, 64}) {
+      const map_config config{span, group_size_up_to(device, group_size)};
+      found.push_back(
+          {{{"span", std::to_string(span)}, {"group", std::to_string(config.group_size)}},
+           [config](const step& work, const device_caps& caps) { return lower_by(work, config, caps); }});
+    }
+  }
+  return found;
+}
+
+lowered_step lower_map(const step& work, const device_caps& device) {
+  return map_candidates(device).front().lower(work, device);
 }
 
 }  // namespace clinfer::kernels

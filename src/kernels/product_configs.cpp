@@ -109,6 +109,19 @@ std::string to_string(const product_config& config) {
   return config.split > 1 ? fmt::format("{} split {}", text, config.split) : text;
 }
 
+kernel_options options_of(const product_config& config) {
+  kernel_options options{{"core", std::string(name_of(config.core))}};
+  if (config.core == clblast) return options;
+  options["tile"] = fmt::format("{}x{}", config.tile_rows, config.tile_columns);
+  if (config.is_first_layer) options["loader"] = "patch";
+  if (config.core == cpu || config.is_first_layer) return options;
+  options["depth"] = std::to_string(config.tile_depth);
+  options["part"] = fmt::format("{}x{}", config.part_rows, config.part_columns);
+  options["stages"] = std::to_string(config.stages);
+  options["split"] = std::to_string(config.split);
+  return options;
+}
+
 int group_size_of(const product_config& config) {
   const int parts = config.tile_rows / config.part_rows * (config.tile_columns / config.part_columns);
   return parts * (config.core == wgmma ? 128 : config.core == mma ? 32 : 1);

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "clinfer/tuning.hpp"
 #include "core/launch.hpp"
 #include "kernels/product_problem.hpp"
 
@@ -38,6 +39,7 @@ struct product_config {
 
 // As in "wgmma 128x128x64 part 64x128 stages 4 split 2".
 std::string to_string(const product_config& config);
+kernel_options options_of(const product_config& config);
 
 int group_size_of(const product_config& config);
 std::int64_t local_bytes_of(const product_problem& problem, const product_config& config);

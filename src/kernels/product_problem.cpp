@@ -102,14 +102,4 @@ product_problem problem_of(const step& work) {
   return problem;
 }
 
-std::string to_string(const product_problem& problem) {
-  std::string text =
-      fmt::format("{} {}x{}x{}", problem.product_type, problem.rows, problem.columns, problem.depth());
-  if (problem.batches > 1) text += fmt::format(" batches {}", problem.batches);
-  for (std::size_t axis = 0; axis < problem.window.size() && !problem.is_dense(); ++axis) {
-    text += fmt::format("{}{}", axis == 0 ? " window " : "x", problem.window[axis].size);
-  }
-  return text;
-}
-
 }  // namespace clinfer::kernels

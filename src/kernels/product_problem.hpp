@@ -49,7 +49,4 @@ struct product_problem {
 
 product_problem problem_of(const step& work);
 
-// As in "f16 3136x64x576 window 3x3".
-std::string to_string(const product_problem& problem);
-
 }  // namespace clinfer::kernels

@@ -50,33 +50,49 @@ std::int64_t power_of_two_from(std::int64_t value) {
   return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(value)));
 }
 
-reduce_config choose_config(const step& work, const device_caps& device) {
+// The work-items that keep the device busy.
+std::int64_t enough_items(const device_caps& device) {
+  return std::int64_t{device.info.compute_units} * (device.is_cpu() ? 4 : 512);
+}
+
+// With one work-item for each line.
+reduce_config plain_config(const step& work, const device_caps& device) {
   reduce_config config;
   choose_traversal(work, config);
   config.lanes = streaming_lanes(device, work);
   const std::int64_t packs = divide_up(config.walk.column_count(), config.lanes);
   config.lines = count_of(config.walk.rows) * (config.lanes_reduced ? 1 : packs);
   config.positions = count_of(config.walk.depth) * (config.lanes_reduced ? packs : 1);
+  return config;
+}
+
+// The likely best first.
+std::vector<int> team_sizes(const reduce_config& config, const device_caps& device) {
+  if (device.is_cpu()) return {1};
+  // Along a line a warp reads whole cache lines. Across lines the neighbouring teams see to that.
+  const std::int64_t useful = power_of_two_from(divide_up(config.positions, config.lanes_reduced ? 1 : 4));
+  const int most = group_size_up_to(
+      device, static_cast<int>(std::min<std::int64_t>(useful, config.lanes_reduced ? 256 : 32)));
+  std::int64_t wanted = power_of_two_from(divide_up(enough_items(device), config.lines));
+  if (config.lanes_reduced)
+    wanted = std::max({wanted, std::int64_t{32}, power_of_two_from(config.positions) / 8});
+
+  const int best = static_cast<int>(std::min<std::int64_t>(wanted, most));
+  std::vector<int> sizes{best, best * 2, best / 2, best * 4, best / 4};
+  std::erase_if(sizes, [&](int size) { return size < 1 || size > most; });
+  return sizes;
+}
+
+reduce_config shared_out(reduce_config config, const step& work, int team, int group_size,
+                         const device_caps& device) {
+  config.team = team;
+  config.group_size = group_size;
   const bool walks_once = stages_of(work).size() == 1 && work.result.elements.shape() != work.space;
-
-  // The work-items that keep the device busy.
-  const std::int64_t enough = std::int64_t{device.info.compute_units} * (device.is_cpu() ? 4 : 512);
-  if (!device.is_cpu()) {
-    const std::int64_t to_fill = power_of_two_from(divide_up(enough, config.lines));
-    // Along a line a warp reads whole cache lines. Across lines the neighbouring teams see to that.
-    const std::int64_t wanted =
-        config.lanes_reduced ? std::max({to_fill, std::int64_t{32}, power_of_two_from(config.positions) / 8})
-                             : std::min<std::int64_t>(to_fill, 32);
-    const std::int64_t useful = power_of_two_from(divide_up(config.positions, config.lanes_reduced ? 1 : 4));
-    config.team = group_size_up_to(device, static_cast<int>(std::min({wanted, useful, std::int64_t{256}})));
-    config.group_size = std::max(config.team, group_size_up_to(device, 128));
-  }
-
   const std::int64_t per_member = divide_up(config.positions, config.team);
   const std::int64_t least_per_part = device.is_cpu() ? 4096 : 32;
   if (walks_once) {
-    const std::int64_t parts =
-        std::min({enough / (config.lines * config.team), per_member / least_per_part, std::int64_t{128}});
+    const std::int64_t parts = std::min({enough_items(device) / (config.lines * config.team),
+                                         per_member / least_per_part, std::int64_t{128}});
     config.parts = static_cast<std::int64_t>(
         std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(parts, 1))));
   }
@@ -131,10 +147,7 @@ kernel_launch write_kernel(const step& work, const reduce_config& config, bool j
   return source.finish("reduce", divide_up(teams, config.group_size / team), config.group_size);
 }
 
-}  // namespace
-
-lowered_step lower_reduce(const step& work, const device_caps& device) {
-  const reduce_config config = choose_config(work, device);
+lowered_step lower_reduce(const step& work, const reduce_config& config, const device_caps& device) {
   lowered_step result{
       .launches = {{fmt::format("reduce team {}", config.team), write_kernel(work, config, false, device)}},
       .operations = operations_of(work)};
@@ -144,6 +157,23 @@ lowered_step lower_reduce(const step& work, const device_caps& device) {
     result.workspace_bytes = config.parts * config.lines * config.lanes * std::int64_t{sizeof(std::int64_t)};
   }
   return result;
+}
+
+}  // namespace
+
+std::vector<candidate> reduce_candidates(const step& work, const device_caps& device) {
+  std::vector<candidate> found;
+  for (const int team : team_sizes(plain_config(work, device), device)) {
+    for (const int wanted : device.is_cpu() ? std::vector{1, 8} : std::vector{128, 256, 64}) {
+      const int group_size = std::max(team, group_size_up_to(device, wanted));
+      found.push_back({{{"team", std::to_string(team)}, {"group", std::to_string(group_size)}},
+                       [=](const step& sum, const device_caps& caps) {
+                         return lower_reduce(
+                             sum, shared_out(plain_config(sum, caps), sum, team, group_size, caps), caps);
+                       }});
+    }
+  }
+  return found;
 }
 
 }  // namespace clinfer::kernels

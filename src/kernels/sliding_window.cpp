@@ -10,15 +10,38 @@ namespace {
 
 constexpr std::size_t feature_axis = 1;
 
+struct window_config {
+  std::int64_t pixels;  // Of one work-item.
+  int group_size;
+};
+
+std::vector<ops::window_axis> window_of(const step& work) {
+  const tensor input = work.head_inputs[0].elements.shape();
+  if (const auto* pool = std::get_if<pooling>(&*work.head)) return ops::window_of(*pool, input);
+  return ops::window_of(std::get<convolution>(*work.head), input, work.head_inputs[1].elements.shape());
+}
+
+std::int64_t output_packs(const step& work, const device_caps& device) {
+  const std::int64_t features = work.space.feature();
+  return work.space.count() / features * divide_up(features, streaming_lanes(device, work));
+}
+
 // More pixels to a work-item save loads where windows overlap, as long as enough work-items remain.
-std::int64_t choose_pixels(const ops::window_axis& x, std::int64_t outputs, const device_caps& device) {
-  if (x.dilation != 1 || x.stride > 2 || x.size <= x.stride || x.size > 7) return 1;
+std::int64_t best_pixels(const ops::window_axis& x, std::int64_t outputs, const device_caps& device) {
   if (device.is_cpu())
     return std::min<std::int64_t>(x.output, x.output % 7 == 0 && device.vector_width >= 16 ? 7 : 4);
   const std::int64_t enough = std::int64_t{device.info.compute_units} * 512;
   std::int64_t pixels = x.stride == 1 ? 4 : 2;
   while (pixels > 1 && (outputs / pixels < enough || pixels > x.output)) pixels /= 2;
   return pixels;
+}
+
+std::vector<std::int64_t> pixel_counts(const step& work, const device_caps& device) {
+  const ops::window_axis x = window_of(work).back();
+  if (x.dilation != 1 || x.stride > 2 || x.size <= x.stride || x.size > 7) return {1};
+  std::vector<std::int64_t> counts{best_pixels(x, output_packs(work, device), device), 4, 2, 7, 1, 8};
+  std::erase_if(counts, [&](std::int64_t pixels) { return pixels > x.output; });
+  return counts;
 }
 
 void define_feature_strip(source_builder& source, std::string_view name, const operand& tensor,
@@ -29,21 +52,16 @@ void define_feature_strip(source_builder& source, std::string_view name, const o
   define_strip(source, name, tensor, tensor.elements.axes[axis], others, source.lanes());
 }
 
-}  // namespace
-
-lowered_step lower_sliding_window(const step& work, const device_caps& device) {
+lowered_step lower_sliding_window(const step& work, const window_config& config, const device_caps& device) {
+  const auto [pixels, group_size] = config;
   const operand& input = work.head_inputs[0];
   const auto* pool = std::get_if<pooling>(&*work.head);
-  const std::vector<ops::window_axis> window =
-      pool != nullptr ? ops::window_of(*pool, input.elements.shape())
-                      : ops::window_of(std::get<convolution>(*work.head), input.elements.shape(),
-                                       work.head_inputs[1].elements.shape());
+  const std::vector<ops::window_axis> window = window_of(work);
 
   source_builder source(device, streaming_lanes(device, work), device.is_cpu(), numbers::constants);
   const std::int64_t features = work.space.feature();
-  const std::int64_t output_packs = work.space.count() / features * divide_up(features, source.lanes());
-  const std::int64_t pixels = choose_pixels(window.back(), output_packs, device);
-  const std::int64_t items = output_packs / window.back().output * divide_up(window.back().output, pixels);
+  const std::int64_t width = window.back().output;
+  const std::int64_t items = output_packs(work, device) / width * divide_up(width, pixels);
   std::int64_t taps = 1;
   for (const ops::window_axis& axis : window) taps *= axis.size;
 
@@ -67,10 +85,25 @@ lowered_step lower_sliding_window(const step& work, const device_caps& device) {
   write_expression(source, work, traverse_rows(work, feature_axis));
   source.include("sliding_window.cl");
 
-  const int group_size = group_size_up_to(device, device.is_cpu() ? 8 : 128);
   const std::string name = fmt::format("{} x{}", pool != nullptr ? "pooling" : "depthwise", pixels);
   return {.launches = {{name, source.finish("sliding_window", divide_up(items, group_size), group_size)}},
           .operations = static_cast<double>(work.space.count() * taps) * (pool != nullptr ? 1 : 2)};
+}
+
+}  // namespace
+
+std::vector<candidate> sliding_window_candidates(const step& work, const device_caps& device) {
+  std::vector<candidate> found;
+  for (const int group_size : device.is_cpu() ? std::vector{8, 64} : std::vector{128, 256, 64}) {
+    for (const std::int64_t pixels : pixel_counts(work, device)) {
+      const window_config config{pixels, group_size_up_to(device, group_size)};
+      found.push_back({{{"pixels", std::to_string(pixels)}, {"group", std::to_string(config.group_size)}},
+                       [config](const step& sliding, const device_caps& caps) {
+                         return lower_sliding_window(sliding, config, caps);
+                       }});
+    }
+  }
+  return found;
 }
 
 }  // namespace clinfer::kernels

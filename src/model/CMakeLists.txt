@@ -1,1 +1,1 @@
-clinfer_layer(model SOURCES topology.cpp USES device)
+clinfer_layer(model SOURCES topology.cpp tuning.cpp USES device)

@@ -49,7 +49,7 @@ primitive_id topology::add(primitive_id id, primitive operation, std::vector<pri
 
 void topology::output(primitive_id id) {
   require(!id.empty(), "an output's id must not be empty");
-  if (std::ranges::find(outputs_, id) == outputs_.end()) outputs_.push_back(std::move(id));
+  if (output_ids_.insert(id).second) outputs_.push_back(std::move(id));
 }
 
 std::vector<primitive_id> topology::get_input_ids() const {

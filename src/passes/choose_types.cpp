@@ -1,6 +1,6 @@
 // Under f16 precision a value is stored in 16 bits if it comes from a product or goes into one. What f16
 // would spoil stays in f32: sums of many terms, powers, masks and other values mixed with f32 inputs or huge
-// constants, the coordinates of boxes, and anything computed from integers alone.
+// constants, the coordinates of boxes, anything computed from integers alone, and what the user names.
 #include <algorithm>
 
 #include "ops/ops.hpp"
@@ -10,11 +10,12 @@
 namespace clinfer::passes {
 namespace {
 
-enum class origin : std::uint8_t {
+enum class width : std::uint8_t {
   neutral,  // Constants within f16's range, and what is not a float.
   narrow,
   wide,   // In f32, unless a product reads it.
-  exact,  // In f32, and so are the products that read it.
+  kept,   // In f32, and so are the multiplications of the products that read it.
+  exact,  // The same, and it hands that on to all that is computed from it alone.
 };
 
 bool is_float(const node& which) {
@@ -39,40 +40,49 @@ bool magnifies(const node& which) {
           (operation->mode == eltwise_mode::prod && which.inputs[0] == which.inputs[1]));
 }
 
-origin origin_of_leaf(const node& leaf, std::span<const packed_weights> weights) {
-  if (const host_tensor* values = leaf.constant()) return fits_f16(*values) ? origin::neutral : origin::exact;
-  if (const auto* packed = std::get_if<weights_node>(&leaf.kind)) {
-    return weights[packed->index].type == data_types::f16 ? origin::neutral : origin::exact;
-  }
-  return leaf.value.type == data_types::f16 ? origin::narrow : origin::wide;
+bool only_moves(const node& which) {
+  return which.role() == ops::role::view || which.role() == ops::role::concatenation;
 }
 
-origin origin_of(const graph& network, const node& current, const std::vector<origin>& origins) {
-  const auto has = [&](origin kind) {
-    return std::ranges::any_of(current.inputs, [&](node_id input) { return origins[input] == kind; });
+width width_of_leaf(const node& leaf, std::span<const packed_weights> weights) {
+  if (const host_tensor* values = leaf.constant()) return fits_f16(*values) ? width::neutral : width::exact;
+  if (const auto* packed = std::get_if<weights_node>(&leaf.kind)) {
+    return weights[packed->index].type == data_types::f16 ? width::neutral : width::exact;
+  }
+  return leaf.value.type == data_types::f16 ? width::narrow : width::wide;
+}
+
+width width_of(const graph& network, const node& current, const std::vector<width>& widths) {
+  const auto has = [&](width kind) {
+    return std::ranges::any_of(current.inputs, [&](node_id input) { return widths[input] == kind; });
   };
   if (current.as<reorder>() != nullptr) {
-    if (current.value.type == data_types::f16) return origin::narrow;
+    if (current.value.type == data_types::f16) return width::narrow;
     const data_types source = network[current.inputs[0]].value.type;
-    if (source == data_types::i32 || source == data_types::i64) return origin::exact;
+    if (source == data_types::i32 || source == data_types::i64) return width::exact;
   }
-  if (has(origin::exact)) return has(origin::narrow) || has(origin::wide) ? origin::wide : origin::exact;
-  if (current.role() == ops::role::product) return origin::narrow;
-  if (accumulates(current) || magnifies(current) || has(origin::wide)) return origin::wide;
-  return has(origin::narrow) ? origin::narrow : origin::wide;
+  if (has(width::kept)) return only_moves(current) ? width::kept : width::wide;
+  if (has(width::exact)) return has(width::narrow) || has(width::wide) ? width::wide : width::exact;
+  if (current.role() == ops::role::product) return width::narrow;
+  if (accumulates(current) || magnifies(current) || has(width::wide)) return width::wide;
+  return has(width::narrow) ? width::narrow : width::wide;
 }
 
-std::vector<origin> find_origins(const graph& network, std::span<const packed_weights> weights,
-                                 const std::vector<bool>& is_multiplied) {
-  std::vector<origin> origins(network.size(), origin::neutral);
+std::vector<width> find_widths(const graph& network, const target& device,
+                               std::span<const packed_weights> weights,
+                               const std::vector<bool>& is_multiplied) {
+  std::vector<width> widths(network.size(), width::neutral);
   for (node_id id = 0; id < network.size(); ++id) {
     const node& current = network[id];
     if (!is_float(current)) continue;
-    origins[id] = current.operation() != nullptr ? origin_of(network, current, origins)
-                                                 : origin_of_leaf(current, weights);
-    if (origins[id] == origin::wide && is_multiplied[id]) origins[id] = origin::narrow;
+    widths[id] =
+        current.operation() != nullptr ? width_of(network, current, widths) : width_of_leaf(current, weights);
+    const bool is_computed =
+        current.operation() != nullptr || std::holds_alternative<input_node>(current.kind);
+    if (is_computed && widths[id] != width::exact && device.keeps_in_f32(current)) widths[id] = width::kept;
+    if (widths[id] == width::wide && is_multiplied[id]) widths[id] = width::narrow;
   }
-  return origins;
+  return widths;
 }
 
 // Whether a product that multiplies in f16 reads the node, perhaps through views.
@@ -80,8 +90,7 @@ std::vector<bool> find_multiplied(const graph& network, const std::vector<data_t
   std::vector<bool> is_multiplied(network.size());
   for (node_id id = network.size(); id-- > 0;) {
     const node& current = network[id];
-    const bool passes_on = current.role() == ops::role::view || current.role() == ops::role::concatenation;
-    if (product_types[id] == data_types::f16 || (passes_on && is_multiplied[id])) {
+    if (product_types[id] == data_types::f16 || (only_moves(current) && is_multiplied[id])) {
       for (const node_id input : current.inputs) is_multiplied[input] = true;
     }
   }
@@ -101,21 +110,22 @@ std::vector<bool> find_coordinates(const graph& network) {
   return is_coordinate;
 }
 
-void narrow(const graph& network, std::span<const packed_weights> weights, bool fuses, storage_types& types) {
+void narrow(const graph& network, const target& device, std::span<const packed_weights> weights,
+            storage_types& types) {
   // Narrowing what the products read makes no value exact, so a second round leaves the products as they are.
-  std::vector<origin> origins = find_origins(network, weights, std::vector<bool>(network.size()));
+  std::vector<width> widths = find_widths(network, device, weights, std::vector<bool>(network.size()));
   for (node_id id = 0; id < network.size(); ++id) {
-    if (network[id].role() == ops::role::product && origins[id] == origin::narrow) {
+    if (network[id].role() == ops::role::product && widths[id] == width::narrow) {
       types.multiplied[id] = data_types::f16;
     }
   }
   const std::vector<bool> is_multiplied = find_multiplied(network, types.multiplied);
-  origins = find_origins(network, weights, is_multiplied);
+  widths = find_widths(network, device, weights, is_multiplied);
   const std::vector<bool> is_coordinate = find_coordinates(network);
   for (node_id id = 0; id < network.size(); ++id) {
     // Unfused, even a product before its factor is stored, so then only what must be is narrowed.
-    const bool may_round = !is_coordinate[id] && (fuses || is_multiplied[id]);
-    if (origins[id] == origin::narrow && may_round) types.stored[id] = data_types::f16;
+    const bool may_round = !is_coordinate[id] && (device.optimize || is_multiplied[id]);
+    if (widths[id] == width::narrow && may_round) types.stored[id] = data_types::f16;
   }
 }
 
@@ -126,7 +136,7 @@ storage_types choose_types(const graph& network, const target& device,
   storage_types types{{}, std::vector(network.size(), data_types::f32)};
   for (const node& each : network.nodes)
     types.stored.push_back(is_float(each) ? data_types::f32 : each.value.type);
-  if (device.precision == data_types::f16) narrow(network, weights, device.optimize, types);
+  if (device.precision == data_types::f16) narrow(network, device, weights, types);
   // The user's kernels see the declared types.
   for (node_id id = 0; id < network.size(); ++id) {
     if (network[id].as<custom>() == nullptr) continue;

@@ -12,9 +12,8 @@ graph drop_dead_nodes(const graph& network) {
     if (!is_live[id]) continue;
     for (const node_id input : network[id].inputs) is_live[input] = true;
   }
-  // Nothing that stays reads a dead node, so any id can stand for one.
   return rewrite(network, [&](graph& result, node current, node_id id) {
-    return is_live[id] ? result.add(std::move(current)) : 0;
+    return is_live[id] ? result.add(std::move(current)) : no_node;
   });
 }
 

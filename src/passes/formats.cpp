@@ -84,7 +84,7 @@ bool is_image(const primitive& reader, std::size_t input, const view& elements) 
 }  // namespace
 
 arrangement activation_format(const tensor& shape, const target& device) {
-  if (device.is_cpu && shape.feature() % feature_block == 0) {
+  if (device.blocks_features && shape.feature() % feature_block == 0) {
     return {row_major(shape.rank()).order, {{feature_axis, feature_block}}};
   }
   return with_innermost(shape.rank(), feature_axis);

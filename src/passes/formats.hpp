@@ -11,7 +11,7 @@
 
 namespace clinfer::passes {
 
-// For what convolution and pooling read and write: features innermost on a GPU, in blocks of 16 on a CPU.
+// For what convolution and pooling read and write: features innermost, or in blocks of 16.
 arrangement activation_format(const tensor& shape, const target& device);
 
 // For the second input of a convolution, or of a gemm. It depends on nothing that a plan can change.

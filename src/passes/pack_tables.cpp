@@ -24,13 +24,15 @@ bool only_looks_up(const node& reader, node_id table) {
 
 }  // namespace
 
-graph pack_tables(const graph& network, const weights_sink& keep) {
+graph pack_tables(const graph& network, const target& device, const weights_sink& keep) {
   const readers uses(network);
   return rewrite(network, [&](graph& result, node current, node_id id) {
     const host_tensor* table = current.constant();
-    const auto looks_up = [&](node_id reader) { return only_looks_up(network[reader], id); };
+    const auto looks_up = [&](node_id reader) {
+      return only_looks_up(network[reader], id) && !device.keeps_in_f32(network[reader]);
+    };
     if (table != nullptr && is_worth_packing(*table) && !uses.is_output(id) &&
-        std::ranges::all_of(uses.of(id), looks_up) && fits_f16(*table)) {
+        !device.keeps_in_f32(current) && std::ranges::all_of(uses.of(id), looks_up) && fits_f16(*table)) {
       const host_tensor halves = table->converted(data_types::f16);
       const view elements = dense_view(halves.shape(), row_major(halves.shape().rank()));
       current.kind = weights_node{keep({halves.type(), elements}, halves.bytes())};

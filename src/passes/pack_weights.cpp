@@ -44,12 +44,18 @@ std::int64_t align_outputs(view& elements, std::size_t output_axis, std::int64_t
   return size / depth * round_up(depth, vector);
 }
 
-std::size_t pack(const node& product, const host_tensor& weights, const arrangement& order,
-                 const target& device, const weights_sink& keep) {
-  const bool is_narrow = device.precision == data_types::f16 && fits_f16(weights);
-  packed_weights packed{is_narrow ? data_types::f16 : data_types::f32, dense_view(weights.shape(), order),
-                        true};
-  std::int64_t size = dense_size(weights.shape(), order);
+struct packing {
+  arrangement order;
+  data_types precision;
+  bool operator==(const packing&) const = default;
+};
+
+std::size_t pack(const node& product, const host_tensor& weights, const packing& wanted, const target& device,
+                 const weights_sink& keep) {
+  const data_types type =
+      wanted.precision == data_types::f16 && fits_f16(weights) ? data_types::f16 : data_types::f32;
+  packed_weights packed{type, dense_view(weights.shape(), wanted.order), true};
+  std::int64_t size = dense_size(weights.shape(), wanted.order);
   if (!device.is_cpu) {
     const auto* matrix = product.as<gemm>();
     const std::size_t output_axis =
@@ -63,15 +69,15 @@ std::size_t pack(const node& product, const host_tensor& weights, const arrangem
   return keep(packed, buffer.bytes());
 }
 
-node pack_phases(const deconvolution& operation, const node& source, const target& device,
-                 const weights_sink& keep) {
+node pack_phases(const deconvolution& operation, const node& source, data_types precision,
+                 const target& device, const weights_sink& keep) {
   graph scratch;
   expander builder(scratch, {});
   const host_tensor phases =
       builder.known(ops::phase_weights(operation, builder, builder.constant(*source.constant()))).value();
   const node product{convolution{.groups = operation.groups}};
   const arrangement order = weights_format(*product.operation(), phases.shape(), device);
-  return {weights_node{pack(product, phases, order, device, keep), source.value.shape},
+  return {weights_node{pack(product, phases, {order, precision}, device, keep), source.value.shape},
           {},
           source.labels,
           phases.description()};
@@ -81,7 +87,7 @@ node pack_phases(const deconvolution& operation, const node& source, const targe
 
 graph pack_weights(const graph& network, const target& device, const weights_sink& keep) {
   // Tied weights are packed once for each format that they are read in.
-  std::map<node_id, std::vector<std::pair<arrangement, node_id>>> packings;
+  std::map<node_id, std::vector<std::pair<packing, node_id>>> packings;
 
   return rewrite(network, [&](graph& result, node current, node_id) {
     if (current.inputs.size() < 2) return result.add(std::move(current));
@@ -90,16 +96,18 @@ graph pack_weights(const graph& network, const target& device, const weights_sin
     if (source.constant() == nullptr || !is_packable(current, *source.constant())) {
       return result.add(std::move(current));
     }
+    const bool is_kept = device.keeps_in_f32(current) || device.keeps_in_f32(source);
+    const data_types precision = is_kept ? data_types::f32 : device.precision;
     if (const auto* operation = current.as<deconvolution>()) {
-      current.inputs[1] = result.add(pack_phases(*operation, source, device, keep));
+      current.inputs[1] = result.add(pack_phases(*operation, source, precision, device, keep));
       return result.add(std::move(current));
     }
-    const arrangement order = weights_format(*current.operation(), source.value.shape, device);
+    const packing wanted{weights_format(*current.operation(), source.value.shape, device), precision};
     auto& known = packings[current.inputs[1]];
-    auto found = std::ranges::find(known, order, &std::pair<arrangement, node_id>::first);
+    auto found = std::ranges::find(known, wanted, &std::pair<packing, node_id>::first);
     if (found == known.end()) {
-      const weights_node packed{pack(current, *source.constant(), order, device, keep)};
-      found = known.insert(found, {order, result.add({packed, {}, source.labels, source.value})});
+      const weights_node packed{pack(current, *source.constant(), wanted, device, keep)};
+      found = known.insert(found, {wanted, result.add({packed, {}, source.labels, source.value})});
     }
     current.inputs[1] = found->second;
     return result.add(std::move(current));

@@ -28,7 +28,7 @@ graph merge_products(const graph& network);
 // Replaces the constant weights of products by weights nodes.
 graph pack_weights(const graph& network, const target& device, const weights_sink& keep);
 // Replaces the large constants that are only looked up by weights nodes in f16.
-graph pack_tables(const graph& network, const weights_sink& keep);
+graph pack_tables(const graph& network, const target& device, const weights_sink& keep);
 
 // For a plan.
 

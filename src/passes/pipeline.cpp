@@ -26,6 +26,11 @@ void run(graph& network, const std::function<graph(const graph&)>& pass) {
 
 }  // namespace
 
+bool target::keeps_in_f32(const node& which) const {
+  return std::ranges::any_of(which.labels,
+                             [&](const std::string& label) { return kept_in_f32.contains(label); });
+}
+
 bool plan_input::operator==(const plan_input& other) const {
   return description == other.description && values.has_value() == other.values.has_value() &&
          (!values || std::ranges::equal(values->bytes(), other.values->bytes()));
@@ -40,7 +45,7 @@ graph compile_program(graph network, const target& device, const weights_sink& k
     run(network, merge_products);
   }
   run(network, [&](const graph& source) { return pack_weights(source, device, keep); });
-  if (device.precision == data_types::f16) network = pack_tables(network, keep);
+  if (device.precision == data_types::f16) network = pack_tables(network, device, keep);
   return own_constants(std::move(network));
 }
 

@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <set>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "clinfer/layout.hpp"
@@ -20,6 +22,10 @@ struct target {
   int vector_width = 1;
   data_types precision = data_types::f32;
   bool optimize = true;
+  std::set<std::string> kept_in_f32{};  // Labels.
+  bool blocks_features = is_cpu;        // Whether convolutions keep them in blocks, or else innermost.
+
+  bool keeps_in_f32(const node& which) const;
 };
 
 struct packed_weights {

@@ -65,6 +65,12 @@ class placer {
     return work_.storages.size() - 1;
   }
 
+  // Returns the step's result, as later steps read it.
+  operand add_step(step added) {
+    added.result.writers = {work_.steps.size()};
+    return work_.steps.emplace_back(std::move(added)).result;
+  }
+
   // Those that every reader has a copy of.
   void release_unread_constants() {
     std::vector<bool> is_used(work_.storages.size());
@@ -95,7 +101,7 @@ class placer {
       fill.terms = {{.kind = host_tensor::scalar(output.type, description.data_padding.filling_value()),
                      .type = output.type}};
       fill.result = {output.slot, output.type, dense_view(fill.space, row_major(1))};
-      work_.steps.push_back(std::move(fill));
+      add_step(std::move(fill));
     }
     return output;
   }
@@ -165,10 +171,13 @@ class placer {
     } else if (current.as<concatenation>() != nullptr) {
       const std::vector<operand> parts = parts_of(id);
       for (std::size_t input = 0; input < parts.size(); ++input) {
-        deliver(current.inputs[input], parts[input], current.labels);
+        std::ranges::copy(deliver(current.inputs[input], parts[input], current.labels).writers,
+                          std::back_inserter(places_[id]->writers));
       }
+    } else if (is_alias_[id]) {
+      places_[id]->writers = places_[current.inputs[0]]->writers;
     } else if (current.role() == ops::role::view) {
-      if (!is_alias_[id]) compute_view(id);
+      compute_view(id);
     }
   }
 
@@ -182,8 +191,9 @@ class placer {
     const auto find = [&](node_id reader, std::size_t input) { return input_of(reader, input); };
     step made = make_step(network_, *groups_[id], find, result);
     if (groups_[id]->head) made.product_type = types_.multiplied[*groups_[id]->head];
-    work_.steps.push_back(std::move(made));
-    if (!is_direct) work_.steps.push_back(copy_step(result, *places_[id], root.labels));
+    made.origin = root.origin;
+    const operand written = add_step(std::move(made));
+    places_[id] = is_direct ? written : add_step(copy_step(written, *places_[id], root.labels));
   }
 
   void compute_view(node_id id) {
@@ -196,16 +206,13 @@ class placer {
       elements = ops::apply_view(*current.operation(), seen.elements);
     }
     seen.elements = *elements;
-    if (places_[id]) {
-      work_.steps.push_back(copy_step(seen, *places_[id], current.labels));
-    } else {
-      places_[id] = std::move(seen);
-    }
+    places_[id] = places_[id] ? add_step(copy_step(seen, *places_[id], current.labels)) : seen;
   }
 
-  void deliver(node_id id, const operand& destination, const std::vector<std::string>& labels) {
-    if (network_[id].value.shape.count() == 0 || is_same_place(place_of(id), destination)) return;
-    work_.steps.push_back(copy_step(place_of(id), destination, labels));
+  operand deliver(node_id id, const operand& destination, const std::vector<std::string>& labels) {
+    if (network_[id].value.shape.count() == 0) return destination;
+    if (is_same_place(place_of(id), destination)) return place_of(id);
+    return add_step(copy_step(place_of(id), destination, labels));
   }
 
   operand input_of(node_id reader, std::size_t input) {
@@ -234,9 +241,8 @@ class placer {
       known.push_back({add_storage({.kind = storage::owner::constant, .values = buffer}), type, wanted});
       return known.back();
     }
-    known.push_back(allocate(type, shape, order));
-    work_.steps.push_back(copy_step(place_of(id), known.back(), labels));
-    return known.back();
+    const operand copy = allocate(type, shape, order);
+    return known.emplace_back(add_step(copy_step(place_of(id), copy, labels)));
   }
 
   const graph& network_;

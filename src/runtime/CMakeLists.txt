@@ -1,2 +1,2 @@
-clinfer_layer(runtime SOURCES arena.cpp event.cpp network.cpp plan.cpp program.cpp self_check.cpp
+clinfer_layer(runtime SOURCES arena.cpp choices.cpp event.cpp network.cpp plan.cpp program.cpp self_check.cpp
               USES kernels passes)

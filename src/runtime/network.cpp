@@ -56,7 +56,7 @@ passes::plan_input describe_input(const network_state& state, std::size_t index)
 }
 
 plan_key present_key(const network_state& state) {
-  plan_key key{{}, access::state(state.compiled)->outputs};
+  plan_key key{{}, access::state(state.compiled)->outputs, state.trial};
   for (std::size_t index = 0; index < state.inputs.size(); ++index)
     key.inputs.push_back(describe_input(state, index));
   for (std::size_t index = 0; index < state.outputs.size(); ++index) {

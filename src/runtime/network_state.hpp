@@ -32,6 +32,8 @@ struct network_state {
   std::vector<input> inputs;
   std::vector<output> outputs;
 
+  std::optional<kernel_choices> trial{};  // As in `plan_key`.
+
   // What `prepare` made. The recording is null until it has succeeded.
   plan_key key{};
   std::shared_ptr<const plan> present{};

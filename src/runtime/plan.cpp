@@ -1,6 +1,8 @@
 #include "runtime/plan.hpp"
 
 #include <algorithm>
+#include <array>
+#include <set>
 #include <utility>
 
 #include "core/errors.hpp"
@@ -20,15 +22,33 @@ double bytes_moved(const step& work) {
   return bytes;
 }
 
-step_info describe(const step& work, std::string kernel) {
+// All but what the choice of a kernel decides.
+step_info describe(const step& work, const plan& placed, const detail::program_state& program) {
   const bool multiplies = work.head && ops::role_of(*work.head) == ops::role::product;
-  return {.kernel = std::move(kernel),
-          .nodes = work.labels,
-          .format = name_of(arrangement_of(work.result.elements)),
-          .shape = work.result.elements.shape(),
-          .compute_type = multiplies ? work.product_type : work.result.type,
-          .operations = 0,
-          .bytes = 0};
+  step_info info{.kernel = {},
+                 .nodes = work.labels,
+                 .format = name_of(arrangement_of(work.result.elements)),
+                 .shape = work.result.elements.shape(),
+                 .compute_type = multiplies ? work.product_type : work.result.type,
+                 .operations = 0,
+                 .bytes = bytes_moved(work),
+                 .problem = kernels::problem_name(work)};
+  std::set<std::size_t> sources;
+  std::set<primitive_id> inputs;
+  for (const operand* tensor : work.tensors()) {
+    const plan::slot& slot = placed.slots[tensor->slot];
+    if (tensor == &work.result) {
+      if (slot.kind == storage::owner::output) info.outputs = {program.output_ids[slot.index]};
+      continue;
+    }
+    if (slot.kind == storage::owner::input) inputs.insert(program.input_ids[slot.index]);
+    for (const std::size_t writer : tensor->writers) {
+      sources.insert(placed.stages[writer].first_launch + placed.stages[writer].launch_count - 1);
+    }
+  }
+  info.sources.assign(sources.begin(), sources.end());
+  info.inputs.assign(inputs.begin(), inputs.end());
+  return info;
 }
 
 // NVIDIA's driver takes 0.4 microseconds of every launch for each buffer among its arguments. So a GPU's
@@ -47,64 +67,106 @@ step with_one_arena(step work, const plan& placed) {
   return work;
 }
 
-void lower_steps(const schedule& work, const kernels::selector& choices, plan& result) {
-  for (const step& current : work.steps) {
-    kernels::lowered_step lowered;
-    try {
-      // A CPU's compiler gains from knowing that tensors are apart, and the user's kernel takes each by
-      // itself.
-      const bool keeps_slots =
-          choices.device.is_cpu() || (current.head && std::holds_alternative<custom>(*current.head));
-      lowered = kernels::lower(keeps_slots ? current : with_one_arena(current, result), choices);
-    } catch (const error&) {
-      rethrow_in(fmt::format("\"{}\"", current.labels.empty() ? "" : current.labels.front()));
-    }
-    const std::size_t first = result.launches.size();
+// Lowers steps into a plan, and then builds its kernels.
+class plan_writer {
+ public:
+  plan_writer(detail::program_state& program, const kernels::selector& selector,
+              const kernel_choices& choices, plan& result)
+      : program_(program),
+        cache_(detail::access::state(program.device)->kernels()),
+        selector_(selector),
+        choices_(choices),
+        result_(result) {}
+
+  void add(const step& work) try {
+    step_info info = describe(work, result_, program_);
+    kernels::lowered_step lowered = lower(work, info);
+    info.operations = lowered.operations;
+    result_.stages.push_back({work, result_.launches.size(), lowered.launches.size()});
+    result_.info.workspace_bytes =
+        std::max(result_.info.workspace_bytes, static_cast<std::uint64_t>(lowered.workspace_bytes));
+    result_.zeros_bytes = std::max(result_.zeros_bytes, lowered.zeros_bytes);
     for (kernels::named_launch& each : lowered.launches) {
-      result.info.steps.push_back(describe(current, std::move(each.name)));
-      result.launches.push_back(std::move(each.work));
+      info.kernel = std::move(each.name);
+      result_.info.steps.push_back(info);
+      if (&each != &lowered.launches.back()) result_.info.steps.back().outputs.clear();
+      add_launch(std::move(each.work));
+      // A further launch only goes on with the work of the one before it.
+      info.operations = info.bytes = 0;
+      info.sources = {result_.launches.size() - 1};
+      info.inputs.clear();
     }
-    result.info.steps[first].operations = lowered.operations;
-    result.info.steps[first].bytes = bytes_moved(current);
-    result.info.workspace_bytes =
-        std::max(result.info.workspace_bytes, static_cast<std::uint64_t>(lowered.workspace_bytes));
-    result.zeros_bytes = std::max(result.zeros_bytes, lowered.zeros_bytes);
+  } catch (const error&) {
+    rethrow_in(fmt::format("\"{}\"", work.labels.empty() ? "" : work.labels.front()));
   }
-}
 
-// Before the library's own kernels, so that a failure is known to be the user's.
-void build_custom_kernels(detail::engine_state& device, const plan& result) {
-  for (std::size_t index = 0; index < result.launches.size(); ++index) {
-    const auto* work = std::get_if<kernel_launch>(&result.launches[index]);
-    if (work == nullptr || !work->users_range) continue;
-    const kernel_source* const source = &work->source;
-    try {
-      device.build({&source, 1});
-    } catch (const device_error& failure) {
-      fail("custom \"{}\": {}", result.info.steps[index].nodes.at(0), failure.what());
+  // If a kernel's registers leave no room for its work-group, gives the size that they do allow.
+  std::optional<int> build(const build_settings& settings) {
+    build_custom_kernels(settings);
+    std::vector<const kernel_source*> sources;
+    for (const auto& [key, source] : sources_) sources.push_back(&source);
+    const auto built = cache_.build(sources, settings);
+    for (auto next = built.begin(); const auto& [key, source] : sources_) result_.kernels[key] = *next++;
+
+    for (std::size_t index = 0; index < result_.launches.size(); ++index) {
+      const auto* work = std::get_if<kernel_launch>(&result_.launches[index]);
+      const auto code = work != nullptr ? result_.kernels.at(keys_[index]) : nullptr;
+      if (code && code->max_group_size() < work->group_size) return code->max_group_size();
+      result_.commands.push_back({&result_.launches[index], code});
+    }
+    return std::nullopt;
+  }
+
+ private:
+  kernels::lowered_step lower(const step& work, step_info& info) {
+    // A CPU's compiler gains from knowing that tensors are apart, and the user's kernel takes each by itself.
+    const bool keeps_slots =
+        selector_.device.is_cpu() || (work.head && std::holds_alternative<custom>(*work.head));
+    const step placed = keeps_slots ? work : with_one_arena(work, result_);
+    const std::vector<kernels::candidate> candidates = kernels::candidates_for(placed, selector_);
+    const std::optional<std::size_t> tuned =
+        choices_.contains(info.problem)
+            ? find_choice(choices_, info.problem, kernels::options_of(candidates), result_.info.notes)
+            : std::nullopt;
+    const std::size_t chosen = tuned.value_or(selector_.choose ? selector_.choose(placed, candidates) : 0);
+    info.is_tuned = tuned.has_value();
+    info.options = candidates.at(chosen).options;
+    return candidates[chosen].lower(placed, selector_.device);
+  }
+
+  // Sources are long and most repeat, so only one of each is kept.
+  void add_launch(launch added) {
+    std::string key;
+    if (auto* work = std::get_if<kernel_launch>(&added)) {
+      if (program_.hooks.tamper) program_.hooks.tamper(result_.info.steps.back(), *work);
+      key = cache_.key_of(work->source);
+      sources_.try_emplace(key, kernel_source{work->source.entry, std::exchange(work->source.text, {})});
+    }
+    keys_.push_back(std::move(key));
+    result_.launches.push_back(std::move(added));
+  }
+
+  // Before the library's own kernels, so that a failure is known to be the user's.
+  void build_custom_kernels(const build_settings& settings) {
+    for (std::size_t index = 0; index < result_.launches.size(); ++index) {
+      const auto* work = std::get_if<kernel_launch>(&result_.launches[index]);
+      if (work == nullptr || !work->users_range) continue;
+      try {
+        cache_.build(std::array<const kernel_source*, 1>{&sources_.at(keys_[index])}, settings);
+      } catch (const device_error& failure) {
+        fail("custom \"{}\": {}", result_.info.steps[index].nodes.at(0), failure.what());
+      }
     }
   }
-}
 
-// If a kernel's registers leave no room for its work-group, gives the size that they do allow.
-std::optional<int> build_kernels(detail::engine_state& device, plan& result) {
-  build_custom_kernels(device, result);
-  std::vector<const kernel_source*> sources;
-  for (const launch& each : result.launches) {
-    if (const auto* work = std::get_if<kernel_launch>(&each)) sources.push_back(&work->source);
-  }
-  const auto built = device.build(sources);
-  auto next = built.begin();
-  for (launch& each : result.launches) {
-    result.commands.push_back({&each, nullptr});
-    auto* work = std::get_if<kernel_launch>(&each);
-    if (work == nullptr) continue;
-    if ((*next)->max_group_size() < work->group_size) return (*next)->max_group_size();
-    result.commands.back().code = *next++;
-    work->source.text = std::string();
-  }
-  return std::nullopt;
-}
+  detail::program_state& program_;
+  kernel_cache& cache_;
+  const kernels::selector& selector_;
+  const kernel_choices& choices_;
+  plan& result_;
+  std::map<std::string, kernel_source> sources_;
+  std::vector<std::string> keys_;  // For each launch, that of its source.
+};
 
 void place_in_arena(const schedule& work, std::int64_t guard_bytes, plan& result) {
   std::vector<arena_block> blocks(work.storages.size(), {0, work.steps.size(), 0});
@@ -136,24 +198,40 @@ void add_slots(const schedule& work, detail::program_state& program, plan& resul
   result.slots.push_back({storage::owner::arena});
 }
 
+passes::compiled_plan compile(const detail::program_state& program, const plan_key& key,
+                              const kernel_choices& choices, plan& result) {
+  passes::plan_request request{program.target, program.weights, key.inputs, key.outputs};
+  passes::compiled_plan compiled = passes::compile_plan(program.network, request);
+  result.formats_problem = formats_problem(compiled.work);
+  if (!result.formats_problem ||
+      find_choice(choices, *result.formats_problem, format_candidates(), result.info.notes).value_or(0) ==
+          0) {
+    return compiled;
+  }
+  request.device.blocks_features = false;
+  return passes::compile_plan(program.network, request);
+}
+
 }  // namespace
 
 std::shared_ptr<const plan> make_plan(detail::program_state& program, const plan_key& key) {
-  const passes::compiled_plan compiled =
-      passes::compile_plan(program.network, {program.target, program.weights, key.inputs, key.outputs});
-
+  const kernel_choices& choices = key.trial ? *key.trial : program.tuned;
   plan placed;
+  placed.info.notes = program.notes;
+  const passes::compiled_plan compiled = compile(program, key, choices, placed);
   add_slots(compiled.work, program, placed);
-  place_in_arena(compiled.work, program.guard_bytes, placed);
+  place_in_arena(compiled.work, program.hooks.guard_bytes, placed);
 
   std::shared_ptr<plan> result;
-  for (kernels::selector choices = program.choices;;) {
+  for (kernels::selector selector = program.selector;;) {
     result = std::make_shared<plan>(placed);
-    lower_steps(compiled.work, choices, *result);
-    const std::optional<int> smaller = build_kernels(*detail::access::state(program.device), *result);
+    plan_writer writer(program, selector, choices, *result);
+    for (const step& each : compiled.work.steps) writer.add(each);
+    const std::optional<int> smaller =
+        writer.build({&program.options.binaries, !key.trial, program.options.on_progress});
     if (!smaller) break;
     require<device_error>(*smaller > 0, "the device can run no work-group of a kernel");
-    choices.device.info.max_work_group_size = *smaller;
+    selector.device.info.max_work_group_size = *smaller;
   }
 
   for (std::size_t index = 0; index < key.inputs.size(); ++index) {
@@ -162,7 +240,11 @@ std::shared_ptr<const plan> make_plan(detail::program_state& program, const plan
   for (std::size_t index = 0; index < key.outputs.size(); ++index) {
     result->info.outputs.emplace_back(program.output_ids[index], compiled.outputs[index]);
   }
-  result->info.notes = program.notes;
+  const auto is_known = [&](const step_info& each) { return choices.contains(each.problem); };
+  if (!choices.empty() && std::ranges::none_of(result->info.steps, is_known)) {
+    result->info.notes.emplace_back(
+        "the tuning is passed over: it is for other models, shapes or precisions");
+  }
   return result;
 }
 

@@ -2,14 +2,17 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "backends/device.hpp"
 #include "clinfer/network.hpp"
 #include "graph/schedule.hpp"
 #include "passes/pipeline.hpp"
+#include "runtime/choices.hpp"
 
 namespace clinfer {
 
@@ -17,6 +20,7 @@ namespace clinfer {
 struct plan_key {
   std::vector<passes::plan_input> inputs;
   std::vector<passes::plan_output> outputs;
+  std::optional<kernel_choices> trial{};  // The tuner's, in place of the program's.
   bool operator==(const plan_key&) const = default;
 };
 
@@ -28,10 +32,20 @@ struct plan {
     std::int64_t bytes = 0;    // Of a block of the arena.
   };
 
+  // One of the schedule's steps. `info.steps` has an entry for each of its launches.
+  struct stage {
+    step work;
+    std::size_t first_launch;
+    std::size_t launch_count;
+  };
+
   std::vector<slot> slots;
+  std::vector<stage> stages;
   std::vector<launch> launches;
-  std::vector<backend::command> commands;  // These point into `launches`.
+  std::vector<backend::command> commands;                                 // These point into `launches`.
+  std::map<std::string, std::shared_ptr<const backend::kernel>> kernels;  // By their keys in the cache.
   std::int64_t zeros_bytes = 0;
+  std::optional<std::string> formats_problem;
   plan_info info;
 };
 

@@ -23,12 +23,27 @@ std::size_t index_in(const std::vector<primitive_id>& ids, const primitive_id& i
   return static_cast<std::size_t>(found - ids.begin());
 }
 
+bool is_vendors(matrix_core core) {
+  return core == matrix_core::wgmma || core == matrix_core::mma;
+}
+
+// Binaries that are for another device match no key in any case, but the user should hear of it.
+void check_binaries(detail::program_state& state) {
+  kernel_binaries& given = state.options.binaries;
+  const std::string& own = detail::access::state(state.device)->kernels().identity();
+  if (given.made_for.empty() || given.made_for == own) return;
+  state.notes.push_back(
+      fmt::format("the kernels are built again, as the saved ones are for {}", given.made_for));
+  given = {};
+}
+
 // The core asked for and the portable one; or else the device's own, of which the vendor's must prove right.
-void choose_cores(detail::program_state& state, const build_options& options, const program_hooks& hooks) {
-  const std::vector<std::string>& offered = state.choices.device.info.matrix_cores;
+void choose_cores(detail::program_state& state) {
+  const build_options& options = state.options;
+  const std::vector<std::string>& offered = state.selector.device.info.matrix_cores;
   if (!options.matrix_core.empty()) {
-    state.choices.preferred = kernels::core_named(options.matrix_core);
-    require(state.choices.preferred.has_value(), "there is no matrix core \"{}\"; this device has {}",
+    state.selector.preferred = kernels::core_named(options.matrix_core);
+    require(state.selector.preferred.has_value(), "there is no matrix core \"{}\"; this device has {}",
             options.matrix_core, listed(offered));
     require<unsupported>(std::ranges::count(offered, options.matrix_core) != 0,
                          "this device has no matrix core \"{}\"; it has {}", options.matrix_core,
@@ -36,16 +51,16 @@ void choose_cores(detail::program_state& state, const build_options& options, co
   }
   for (const std::string& name : offered) {
     const matrix_core core = kernels::core_named(name).value();
-    const bool is_vendors = core == matrix_core::wgmma || core == matrix_core::mma;
-    if (is_vendors && options.precision != data_types::f16) continue;
-    if (const auto fault = is_vendors && !hooks.trusts_cores
-                               ? self_check(state.device, state.choices.device, core)
-                               : std::nullopt) {
+    if (is_vendors(core) && options.precision != data_types::f16) continue;
+    const bool is_trusted = !is_vendors(core) || state.hooks.trusts_cores ||
+                            std::ranges::count(options.binaries.checked_cores, name) != 0;
+    if (const auto fault =
+            is_trusted ? std::nullopt : self_check(state.device, state.selector.device, core)) {
       state.notes.push_back(
           fmt::format("the {} core is not used, as it failed its self-check: {}", name, *fault));
-      if (state.choices.preferred == core) state.choices.preferred.reset();
+      if (state.selector.preferred == core) state.selector.preferred.reset();
     } else {
-      state.choices.cores.push_back(core);
+      state.selector.cores.push_back(core);
     }
   }
 }
@@ -70,6 +85,21 @@ void describe_ends(detail::program_state& state, const topology& description, co
   }
 }
 
+std::set<std::string> labels_of(const topology& description, const std::vector<std::string>& names) {
+  const std::set<std::string_view> wanted(names.begin(), names.end());
+  std::set<std::string_view> found;
+  std::set<std::string> labels;
+  for (const topology::node& each : description.get_nodes()) {
+    if (!wanted.contains(each.id) && !wanted.contains(each.label)) continue;
+    found.insert({each.id, each.label});
+    labels.insert(each.label);
+  }
+  for (const std::string& name : names) {
+    require(found.contains(name), "\"{}\" is to be kept in f32, but no node has that name", name);
+  }
+  return labels;
+}
+
 // Where all shapes are known already, their faults should not wait for the first run.
 void check_fixed_shapes(const detail::program_state& state) {
   std::vector<passes::plan_input> inputs;
@@ -90,12 +120,16 @@ program make_program(const engine& device, const topology& description, const bu
   detail::engine_state& backend = *detail::access::state(device);
   const device_caps& caps = hooks.device ? *hooks.device : backend.caps();
   auto state = std::make_shared<detail::program_state>(device);
-  state->target = {caps.is_cpu(), caps.vector_width, options.precision, options.optimize};
-  state->choices = {.device = caps, .cores = {}, .choose = hooks.choose};
-  state->guard_bytes = hooks.guard_bytes;
+  state->options = options;
+  state->hooks = hooks;
+  state->target = {caps.is_cpu(), caps.vector_width, options.precision, options.optimize,
+                   labels_of(description, options.keep_in_f32)};
+  state->selector = {.device = caps, .cores = {}, .choose = hooks.choose};
+  state->tuned = choices_for(device.get_info(), options.tuning, state->notes);
+  check_binaries(*state);
   describe_ends(*state, description, options);
   graph network = from_topology(description, state->output_ids);
-  choose_cores(*state, options, hooks);
+  choose_cores(*state);
 
   const auto keep = [&](const passes::packed_weights& packed, std::span<const std::byte> bytes) {
     state->weights.push_back(packed);
@@ -149,6 +183,13 @@ std::shared_ptr<const plan> detail::program_state::plan_for(const plan_key& key)
   return made;
 }
 
+std::vector<std::shared_ptr<const plan>> detail::program_state::present_plans() {
+  const std::scoped_lock lock(plans_mutex_);
+  std::vector<std::shared_ptr<const plan>> all;
+  for (const auto& [key, made] : plans_) all.push_back(made);
+  return all;
+}
+
 std::shared_ptr<backend::buffer> detail::program_state::upload_constant(const host_tensor& values) {
   const std::span<const std::byte> bytes = values.bytes();
   const std::string digest = digest_of({{reinterpret_cast<const char*>(bytes.data()), bytes.size()}});
@@ -175,6 +216,22 @@ const std::vector<primitive_id>& program::get_output_ids() const {
 
 const input_layout& program::get_input_layout(const primitive_id& id) const {
   return state_->inputs[state_->input_index(id)];
+}
+
+build_options program::get_prebuilt_options() const {
+  build_options options = state_->options;
+  kernel_binaries& binaries = options.binaries;
+  binaries.made_for = detail::access::state(state_->device)->kernels().identity();
+  for (const std::shared_ptr<const plan>& made : state_->present_plans()) {
+    for (const auto& [key, code] : made->kernels) {
+      if (!binaries.kernels.contains(key)) binaries.kernels[key] = code->binary();
+    }
+  }
+  binaries.checked_cores.clear();
+  for (const matrix_core core : state_->selector.cores) {
+    if (is_vendors(core)) binaries.checked_cores.emplace_back(name_of(core));
+  }
+  return options;
 }
 
 }  // namespace clinfer

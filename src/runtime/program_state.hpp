@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <list>
 #include <map>
 #include <memory>
@@ -20,12 +21,14 @@ namespace clinfer {
 
 // What the self-check, benchmarks and tests can ask beyond `build_options`.
 struct program_hooks {
-  decltype(kernels::selector::choose) choose{};
+  kernels::chooser choose{};
   bool trusts_cores = false;
   // If not 0, no two tensors share memory in the arena, and each has this many unused bytes on both sides.
   std::int64_t guard_bytes = 0;
   // What the passes and the selector see in place of the engine's device.
   std::optional<device_caps> device{};
+  // Changes a launch before it is built, to plant a fault.
+  std::function<void(const step_info&, kernel_launch&)> tamper{};
 };
 
 program make_program(const engine& device, const topology& description, const build_options& options,
@@ -36,9 +39,11 @@ struct detail::program_state {
   explicit program_state(engine owner) : device(std::move(owner)) {}
 
   engine device;
+  build_options options;
+  program_hooks hooks;
   passes::target target;
-  kernels::selector choices;
-  std::int64_t guard_bytes = 0;
+  kernels::selector selector;
+  kernel_choices tuned;
   std::vector<std::string> notes;
 
   graph network;
@@ -55,6 +60,7 @@ struct detail::program_state {
   std::size_t output_index(const primitive_id& id) const;
 
   std::shared_ptr<const plan> plan_for(const plan_key& key);
+  std::vector<std::shared_ptr<const plan>> present_plans();
   // Plans share the buffer of equal constants, even those that each has folded for itself.
   std::shared_ptr<backend::buffer> upload_constant(const host_tensor& values);
 

@@ -39,12 +39,7 @@ std::optional<std::string> run_convolution(const engine& device, const device_ca
       "result", operation,
       {description.input("image", image.get_layout()), description.data("weights", to_memory(inputs[1]))});
 
-  const auto choose = [](const kernels::product_problem&, std::span<const kernels::product_config> configs) {
-    const auto found = std::ranges::find_if(configs, [](const kernels::product_config& config) {
-      return config.tile_rows == 64 && config.tile_columns == 64 && config.split == 2 && config.stages == 2;
-    });
-    return found == configs.end() ? 0 : static_cast<std::size_t>(found - configs.begin());
-  };
+  const auto choose = kernels::preferring({{"tile", "64x64"}, {"split", "2"}, {"stages", "2"}});
   const build_options options{.precision = data_types::f16, .matrix_core = std::string(name_of(core))};
   network run(
       make_program(device, description, options, {.choose = choose, .trusts_cores = true, .device = caps}));
@@ -61,17 +56,17 @@ std::optional<std::string> run_convolution(const engine& device, const device_ca
 
 std::optional<std::string> self_check(const engine& device, const device_caps& caps,
                                       kernels::matrix_core core) {
-  detail::engine_state& state = *detail::access::state(device);
+  kernel_cache& facts = detail::access::state(device)->kernels();
   const std::string key = fmt::format("self-check {}", name_of(core));
   // Only a pass is remembered: a failure may have come from a passing lack of memory.
-  if (state.recall(key)) return std::nullopt;
+  if (facts.recall(key)) return std::nullopt;
   try {
     if (auto fault = run_convolution(device, caps, core)) return fault;
   } catch (const device_error& failure) {
     const std::string_view message = failure.what();
     return std::string(message.substr(0, message.find('\n')));
   }
-  state.remember(key, "passed");
+  facts.remember(key, "passed");
   return std::nullopt;
 }
 

@@ -200,7 +200,7 @@ TEST_P(Engine, LoadsTheKernelsThatAnEarlierOneBuilt) {
   const auto build = [&](bool use_cache) {
     const engine device(GetParam(), {.use_cache = use_cache, .cache_directory = folder.path()});
     const kernel_source source = add_kernel();
-    access::state(device)->build(std::array{&source});
+    access::state(device)->kernels().build(std::array{&source});
     return std::pair(device.get_statistics().kernels_built, device.get_statistics().kernels_cached);
   };
   EXPECT_THAT(build(true), testing::Pair(1U, 0U));

@@ -15,7 +15,6 @@ namespace clinfer::test {
 namespace {
 
 using kernels::matrix_core;
-using kernels::product_config;
 using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
@@ -46,15 +45,12 @@ std::vector<std::string> ptx_of(const test_case& net, const kernels::selector& c
 }
 
 std::vector<std::string> convolution_ptx(std::int64_t features, matrix_core core,
-                                         const std::function<bool(const product_config&)>& is_wanted) {
+                                         const kernel_options& wanted) {
   test_case net(f16);
   const auto image = net.input({1, features, 9, 11}, format::byxf);
   net.add(activation_func::mish,
           net.add(convolution{.pad = {1, 1}}, {image, net.weights({40, features, 3, 3})}));
-  const auto choose = [&](const kernels::product_problem&, std::span<const product_config> configs) {
-    return static_cast<std::size_t>(std::ranges::find_if(configs, is_wanted) - configs.begin());
-  };
-  return ptx_of(net, {.device = hopper(), .cores = {core}, .choose = choose});
+  return ptx_of(net, {.device = hopper(), .cores = {core}, .choose = choosing(wanted)});
 }
 
 auto has_entry(const std::string& name) {
@@ -66,15 +62,14 @@ TEST(Nvrtc, CompilesEveryCoreWholeAndSplit) {
                                           {matrix_core::mma, "mma.sync"},
                                           {matrix_core::portable, "fma.rn.f32"}}) {
     for (const int split : {1, 2}) {
-      const auto has_split = [&](const product_config& config) { return config.split == split; };
-      EXPECT_THAT(convolution_ptx(64, core, has_split),
+      EXPECT_THAT(convolution_ptx(64, core, {{"split", std::to_string(split)}}),
                   ElementsAre(AllOf(has_entry("matmul"), HasSubstr(instruction))));
     }
   }
 }
 
 TEST(Nvrtc, CompilesTheFirstLayer) {
-  EXPECT_THAT(convolution_ptx(3, matrix_core::mma, &product_config::is_first_layer),
+  EXPECT_THAT(convolution_ptx(3, matrix_core::mma, {{"loader", "patch"}}),
               ElementsAre(AllOf(has_entry("first_layer"), HasSubstr("mma.sync"))));
 }
 

@@ -126,21 +126,13 @@ std::vector<trial> all_trials() {
   return trials;
 }
 
-// Takes the first config that is wanted. If there is none, the index is out of range and the plan fails.
-template <class Predicate>
-auto choosing(Predicate is_wanted) {
-  return [=](const kernels::product_problem&, std::span<const product_config> configs) {
-    return static_cast<std::size_t>(std::ranges::find_if(configs, is_wanted) - configs.begin());
-  };
-}
-
 using Sweep = testing::TestWithParam<trial>;
 
 TEST_P(Sweep, MatchesTheReference) {
   const trial& given = GetParam();
   outcome result{given.way, {}};
   result.way.hooks.trusts_cores = true;
-  result.way.hooks.choose = choosing([&](const product_config& config) { return config == given.config; });
+  result.way.hooks.choose = choosing(options_of(given.config));
   EXPECT_TRUE(runs_right(case_of(*given.subject, given.way.options.precision), result.way, {}, &result.plan));
   EXPECT_THAT(result.kernels(), testing::Contains(to_string(given.config)));
 }
@@ -151,7 +143,7 @@ TEST(Oclgrind, SplitDepthJoinsInASecondLaunch) {
   test_case net;
   net.add(gemm{}, {net.input({19, 100}), net.constant({100, 21})});
   for (const engine& device : engines()) {
-    const auto choose = choosing([](const product_config& config) { return config.split == 2; });
+    const auto choose = choosing({{"split", "2"}});
     outcome result{{device, {}, {.choose = choose, .device = plain_gpu()}}, {}};
     EXPECT_TRUE(runs_right(net, result.way, {}, &result.plan));
     EXPECT_THAT(result.kernels(), testing::ElementsAre(testing::EndsWith("split 2"), "join 2"));

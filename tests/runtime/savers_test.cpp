@@ -76,10 +76,7 @@ TEST(Savers, ApplyOnceToASplitProduct) {
   const auto output = net.add(gemm{.transpose_b = true}, {net.input({13, 512}), net.weights({37, 512})});
   for (variant way : variants_of(net, {.also_as_gpu = true})) {
     if (way.caps().is_cpu()) continue;
-    way.hooks.choose = [](const kernels::product_problem&, std::span<const kernels::product_config> configs) {
-      return static_cast<std::size_t>(std::ranges::find(configs, 2, &kernels::product_config::split) -
-                                      configs.begin());
-    };
+    way.hooks.choose = choosing({{"split", "2"}});
     expect_fused(net, output, way);
   }
 }

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "core/errors.hpp"
 #include "device/memory_state.hpp"
 #include "ops/ops.hpp"
 #include "runtime/program_state.hpp"
@@ -105,6 +106,15 @@ device_caps hopper() {
 
 passes::target target_of(const device_caps& device, data_types precision) {
   return {.is_cpu = device.is_cpu(), .vector_width = device.vector_width, .precision = precision};
+}
+
+kernels::chooser choosing(const kernel_options& wanted) {
+  return [wanted](const step& work, std::span<const kernels::candidate> all) {
+    const std::size_t found = kernels::preferring(wanted)(work, all);
+    require<internal_error>(!work.head || std::ranges::includes(all[found].options, wanted),
+                            "no candidate has {}", to_string(wanted));
+    return found;
+  };
 }
 
 schedule schedule_of(const test_case& subject, const passes::target& device) {

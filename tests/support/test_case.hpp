@@ -10,6 +10,7 @@
 #include "core/host_tensor.hpp"
 #include "core/launch.hpp"
 #include "graph/schedule.hpp"
+#include "kernels/lower.hpp"
 #include "passes/pipeline.hpp"
 
 namespace clinfer::test {
@@ -63,6 +64,9 @@ device_caps plain_gpu();
 // An H100, as CUDA sees it.
 device_caps hopper();
 passes::target target_of(const device_caps& device, data_types precision);
+
+// Picks the first candidate with these options for each step that has a head. Without one, the plan fails.
+kernels::chooser choosing(const kernel_options& wanted);
 
 // Both stages of the compiler, for the inputs' declared layouts. It needs no device.
 schedule schedule_of(const test_case& subject, const passes::target& device);

@@ -26,7 +26,7 @@ namespace {
 
 struct choice {
   kernels::product_problem problem;
-  kernels::product_config config;
+  kernel_options options;
   bool is_new;  // False where a problem has fewer configs than the rank.
 };
 
@@ -70,13 +70,13 @@ void print_rows(std::span<const choice> choices, network& run, std::size_t rank)
 
   const std::vector<step_info> steps = run.get_plan_info().steps;
   std::size_t step = 0;
-  for (const auto& [problem, config, is_new] : choices) {
-    while (steps.at(step).kernel != to_string(config)) ++step;
+  for (const auto& [problem, options, is_new] : choices) {
+    while (steps.at(step).options != options || steps[step].operations == 0) ++step;
     if (is_new) {
-      fmt::print("{},{},{},{},{},{},{},{},{},{},{},{},{:.2f},{:.6g}\n", step, rank,
+      fmt::print("{},{},{},{},{},{},{},{},{},{},{},{:.2f},{:.6g}\n", step, rank,
                  data_type_traits::name(problem.product_type), problem.batches, problem.rows, problem.columns,
-                 problem.taps, problem.features, problem.epilogue_bytes, steps[step].bytes, to_string(config),
-                 local_bytes_of(problem, config), times[step], std::sqrt(norm));
+                 problem.taps, problem.features, problem.epilogue_bytes, steps[step].bytes,
+                 to_string(options), times[step], std::sqrt(norm));
     }
     ++step;
   }
@@ -94,10 +94,11 @@ void sweep(const std::vector<std::string>& words) {
 
   for (std::size_t rank = std::stoul(words.at(3)); rank < std::stoul(words.at(4)); rank += step) {
     std::vector<choice> choices;
-    const auto choose = [&](const kernels::product_problem& problem,
-                            std::span<const kernels::product_config> configs) {
-      const bool exists = rank < configs.size() && configs[rank].core != kernels::matrix_core::clblast;
-      choices.push_back({problem, configs[exists ? rank : 0], exists});
+    const auto choose = [&](const clinfer::step& work,
+                            std::span<const kernels::candidate> all) -> std::size_t {
+      if (work.attention || !all.front().options.contains("core")) return 0;
+      const bool exists = rank < all.size() && all[rank].options.at("core") != "clblast";
+      choices.push_back({kernels::problem_of(work), all[exists ? rank : 0].options, exists});
       return exists ? rank : 0;
     };
     const program compiled = make_program(device, model, options, {.choose = choose});
@@ -117,8 +118,7 @@ void sweep(const std::vector<std::string>& words) {
 
 int main(int count, char** words) {
   try {
-    std::puts(
-        "step,rank,type,batches,rows,columns,taps,features,epilogue_bytes,bytes,config,local_bytes,us,norm");
+    std::puts("step,rank,type,batches,rows,columns,taps,features,epilogue_bytes,bytes,options,us,norm");
     clinfer::sweep({words + 1, words + count});
   } catch (const std::exception& failure) {
     std::fprintf(stderr, "clinfer_sweep: %s\n", failure.what());

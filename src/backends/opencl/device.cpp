@@ -48,10 +48,10 @@ class opencl_device final : public device {
 
   std::string identity() const override {
     auto* const platform = query<cl_platform_id>(clGetDeviceInfo, connection_->device, CL_DEVICE_PLATFORM);
-    return fmt::format("{}\n{}\n{}\n{}\n{}\n{}",
-                       query<std::string>(clGetPlatformInfo, platform, CL_PLATFORM_VERSION),
-                       query<std::string>(clGetDeviceInfo, connection_->device, CL_DEVICE_VERSION),
-                       caps().info.vendor, caps().info.name, caps().info.driver, build_options_);
+    return fmt::format(
+        "{}; driver {}; {}; {}; {}; {}", caps().info.name, caps().info.driver, caps().info.vendor,
+        query<std::string>(clGetPlatformInfo, platform, CL_PLATFORM_VERSION),
+        query<std::string>(clGetDeviceInfo, connection_->device, CL_DEVICE_VERSION), build_options_);
   }
 
   std::shared_ptr<buffer> allocate(std::size_t bytes) override {

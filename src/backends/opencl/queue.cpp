@@ -1,6 +1,7 @@
 // Queues, recorded launches and their events.
 #include <algorithm>
 #include <array>
+#include <map>
 #include <variant>
 
 #include "backends/opencl/matrix_library.hpp"
@@ -143,7 +144,7 @@ class opencl_recording final : public recording {
   }
 
   std::shared_ptr<event> replay(std::span<const binding> slots) override {
-    for (slot_state& slot : slots_) bind(slot, slots);
+    for (auto& [number, slot] : slots_) bind(slot, slots);
 
     cl_command_queue queue = stream_->handle.get();
     std::vector<step_events> events;
@@ -198,8 +199,7 @@ class opencl_recording final : public recording {
   }
 
   slot_state& state_of(std::size_t number) {
-    const auto known = std::ranges::find(slots_, number, &slot_state::number);
-    return known != slots_.end() ? *known : slots_.emplace_back(slot_state{.number = number});
+    return slots_.try_emplace(number, slot_state{.number = number}).first->second;
   }
 
   const opencl_buffer& buffer_in(std::size_t number, std::span<const binding> slots) const {
@@ -264,7 +264,7 @@ class opencl_recording final : public recording {
 
   std::shared_ptr<const stream> stream_;
   std::vector<step> steps_;
-  std::vector<slot_state> slots_;
+  std::map<std::size_t, slot_state> slots_;
 };
 
 class opencl_queue final : public queue {

@@ -1,0 +1,74 @@
+#include <algorithm>
+
+#include "core/errors.hpp"
+#include "kernels/lower.hpp"
+#include "ops/ops.hpp"
+
+namespace clinfer::kernels {
+namespace {
+
+// As in "f16 byxf 1x64x56x56".
+std::string describe(const operand& tensor) {
+  return fmt::format("{} {} {}", tensor.type, name_of(arrangement_of(tensor.elements)),
+                     tensor.elements.shape());
+}
+
+// As in " stride 2x2". Nothing if all the values are the usual one.
+std::string attribute(std::string_view name, const std::vector<std::int64_t>& values, std::int64_t usual) {
+  if (std::ranges::count(values, usual) == std::ssize(values)) return {};
+  return fmt::format(" {} {}", name, tensor(values));
+}
+
+std::string describe_window(const std::vector<ops::window_axis>& window) {
+  const auto each = [&](std::int64_t ops::window_axis::* member) {
+    std::vector<std::int64_t> values(window.size());
+    std::ranges::transform(window, values.begin(), member);
+    return values;
+  };
+  return attribute("window", each(&ops::window_axis::size), 1) +
+         attribute("stride", each(&ops::window_axis::stride), 1) +
+         attribute("dilation", each(&ops::window_axis::dilation), 1);
+}
+
+std::string describe_head(const step& work) {
+  std::string text(work.attention ? "attention" : ops::name_of(*work.head));
+  const tensor input = work.head_inputs.front().elements.shape();
+  if (const auto* pool = std::get_if<pooling>(&*work.head))
+    text += describe_window(ops::window_of(*pool, input));
+  if (const auto* operation = std::get_if<convolution>(&*work.head)) {
+    text += describe_window(ops::window_of(*operation, input, work.head_inputs[1].elements.shape()));
+    text += attribute("groups", {operation->groups}, 1);
+  }
+  if (ops::role_of(*work.head) == ops::role::product) text += fmt::format(" in {}", work.product_type);
+  for (const operand& each : work.head_inputs) {
+    text += fmt::format(" {} {}", &each == &work.head_inputs.front() ? "of" : "and", describe(each));
+  }
+  return text;
+}
+
+std::string describe_reduction(const step& work) {
+  std::string text = "reduce axes";
+  for (const std::size_t axis : work.reduced_axes) text += fmt::format(" {}", axis);
+  return text;
+}
+
+}  // namespace
+
+std::string problem_name(const step& work) {
+  std::string text = work.head                   ? describe_head(work)
+                     : work.reduced_axes.empty() ? "map"
+                                                 : describe_reduction(work);
+  const auto size = [](const operand& each) { return distinct_elements(each.elements); };
+  if (!work.head && !work.operands.empty())
+    text += " of " + describe(std::ranges::max(work.operands, {}, size));
+  text += " to " + describe(work.result);
+
+  const auto functions =
+      std::ranges::count_if(work.terms, [](const term& each) { return !each.inputs.empty(); });
+  const auto tensors = std::ranges::count(work.operands, work.space.count(), size);
+  if (functions > 0) text += fmt::format(", functions {}", functions);
+  if (tensors > (work.head ? 0 : 1)) text += fmt::format(", tensors {}", tensors);
+  return text;
+}
+
+}  // namespace clinfer::kernels

@@ -1,0 +1,70 @@
+#include "runtime/choices.hpp"
+
+#include <algorithm>
+
+#include "core/errors.hpp"
+#include "device/disk_cache.hpp"
+
+namespace clinfer {
+namespace {
+
+std::string why_passed_over(const tuned_device& other, const tuned_device& own) {
+  if (other.name != own.name) return fmt::format("it is for another device, {}", other.name);
+  if (other.driver != own.driver) {
+    return fmt::format("it was made with the driver {}, and this is {}", other.driver, own.driver);
+  }
+  return fmt::format("it was made with {} compute units, and there are {}", other.compute_units,
+                     own.compute_units);
+}
+
+}  // namespace
+
+tuned_device tuned_device_of(const device_info& device) {
+  return {device.name, device.driver, device.compute_units};
+}
+
+kernel_choices choices_for(const device_info& device, const tuning& known, std::vector<std::string>& notes) {
+  const tuned_device own = tuned_device_of(device);
+  kernel_choices choices;
+  if (const auto found = known.devices.find(own); found != known.devices.end()) {
+    for (const auto& [problem, entry] : found->second) choices[problem] = entry.options;
+    return choices;
+  }
+  for (const auto& [other, entries] : known.devices) {
+    notes.push_back(fmt::format("a tuning is passed over: {}", why_passed_over(other, own)));
+  }
+  return choices;
+}
+
+std::optional<std::size_t> find_choice(const kernel_choices& choices, const std::string& problem,
+                                       std::span<const kernel_options> offered,
+                                       std::vector<std::string>& notes) {
+  const auto chosen = choices.find(problem);
+  if (chosen == choices.end() || chosen->second.empty()) return std::nullopt;
+  const auto found = std::ranges::find(offered, chosen->second);
+  if (found != offered.end()) return static_cast<std::size_t>(found - offered.begin());
+  const std::string note =
+      fmt::format(R"(the tuning for "{}" is passed over: "{}" is not among its kernels here)", problem,
+                  to_string(chosen->second));
+  if (std::ranges::count(notes, note) == 0) notes.push_back(note);
+  return std::nullopt;
+}
+
+std::optional<std::string> formats_problem(const schedule& by_default) {
+  const auto writes_blocks = [&](const step& each) {
+    return by_default.storages[each.result.slot].kind == storage::owner::arena &&
+           !arrangement_of(each.result.elements).blocks.empty();
+  };
+  const auto first = std::ranges::find_if(by_default.steps, writes_blocks);
+  if (first == by_default.steps.end()) return std::nullopt;
+  std::string problems;
+  for (const step& each : by_default.steps) problems += kernels::problem_name(each);
+  return fmt::format("formats of {} steps from {}, digest {:.8}", by_default.steps.size(),
+                     first->result.elements.shape(), digest_of({problems}));
+}
+
+std::vector<kernel_options> format_candidates() {
+  return {{{"features", "blocked"}}, {{"features", "innermost"}}};
+}
+
+}  // namespace clinfer
