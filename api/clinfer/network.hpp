@@ -35,7 +35,8 @@ struct step_info {
   kernel_options options{};  ///< How.
   bool is_tuned = false;     ///< Whether a `tuning` chose that.
 
-  std::vector<std::size_t> sources{};   ///< The earlier steps whose results it reads.
+  std::vector<std::size_t>
+      sources{};  ///< The earlier steps whose results it reads; up to 128 for one tensor.
   std::vector<primitive_id> inputs{};   ///< The network's inputs that it reads.
   std::vector<primitive_id> outputs{};  ///< The network's outputs that it writes.
 };

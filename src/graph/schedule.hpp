@@ -41,7 +41,9 @@ struct operand {
   view elements;
   // Packed weights: the innermost axis is filled up with zeros to a whole block or vector.
   bool has_zero_tail = false;
-  std::vector<std::size_t> writers{};  // The steps that computed it.
+  // The steps that computed it. Every reader has a copy, so a long concatenation lists only its first.
+  std::vector<std::size_t> writers{};
+  static constexpr std::size_t most_writers = 128;
 };
 
 // One value in a step's expression, at one point of the step's space.

@@ -1,7 +1,8 @@
 #include "passes/make_step.hpp"
 
-#include <algorithm>
 #include <map>
+#include <set>
+#include <string_view>
 #include <utility>
 
 #include "core/errors.hpp"
@@ -92,9 +93,10 @@ step make_step(const graph& network, const group& fused, const operand_source& f
   made.reduced_axes = fused.reduced_axes;
   made.result = result;
   made.attention = fused.attention;
+  std::set<std::string_view> seen;
   const auto add_labels = [&](node_id member) {
     for (const std::string& label : network[member].labels) {
-      if (std::ranges::find(made.labels, label) == made.labels.end()) made.labels.push_back(label);
+      if (seen.insert(label).second) made.labels.push_back(label);
     }
   };
   step_writer writer(network, find, made);

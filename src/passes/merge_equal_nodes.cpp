@@ -32,7 +32,7 @@ graph merge_equal_nodes(const graph& network) {
       if (!is_new) return entry->second;
     } else if (current.operation() != nullptr) {
       std::vector<node_id>& siblings = by_inputs[current.inputs];
-      for (const node_id sibling : siblings) {
+      for (const node_id sibling : std::span(siblings).last(std::min(siblings.size(), most_siblings))) {
         if (*result[sibling].operation() != *current.operation()) continue;
         std::ranges::move(current.labels, std::back_inserter(result.nodes[sibling].labels));
         return sibling;

@@ -18,7 +18,7 @@ graph nest_concatenations(const graph& network) {
     if (operation == nullptr) return result.add(std::move(current));
     std::vector<known>& earlier = by_axis_and_first_input[{operation->axis, current.inputs[0]}];
     const std::vector<node_id> inputs = current.inputs;
-    for (const known& prefix : earlier) {
+    for (const known& prefix : std::span(earlier).last(std::min(earlier.size(), most_siblings))) {
       const auto [unmatched, rest] = std::ranges::mismatch(prefix.inputs, inputs);
       if (unmatched != prefix.inputs.end() || inputs.end() - rest + 1 >= std::ssize(current.inputs)) continue;
       current.inputs = {prefix.id};

@@ -14,6 +14,8 @@ namespace clinfer::passes {
 
 // Exporters chain a handful of views. A pass that looks no further stays linear in the size of the graph.
 inline constexpr int longest_view_chain = 8;
+// The same for the earlier readers of one tensor, among which a pass looks for a node's like.
+inline constexpr std::size_t most_siblings = 64;
 
 // For a program: these need no input shape.
 

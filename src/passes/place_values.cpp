@@ -171,8 +171,10 @@ class placer {
     } else if (current.as<concatenation>() != nullptr) {
       const std::vector<operand> parts = parts_of(id);
       for (std::size_t input = 0; input < parts.size(); ++input) {
-        std::ranges::copy(deliver(current.inputs[input], parts[input], current.labels).writers,
-                          std::back_inserter(places_[id]->writers));
+        for (const std::size_t writer :
+             deliver(current.inputs[input], parts[input], current.labels).writers) {
+          if (places_[id]->writers.size() < operand::most_writers) places_[id]->writers.push_back(writer);
+        }
       }
     } else if (is_alias_[id]) {
       places_[id]->writers = places_[current.inputs[0]]->writers;

@@ -32,10 +32,11 @@ class deferred_errors {
 
  private:
   std::optional<node_id> first_failed(std::span<const node_id> ids) const {
-    for (const auto& [id, problem] : errors_) {
-      if (std::ranges::find(ids, id) != ids.end()) return id;
+    std::optional<node_id> first;
+    for (const node_id id : ids) {
+      if (errors_.contains(id)) first = std::min(id, first.value_or(id));
     }
-    return std::nullopt;
+    return first;
   }
 
   void drop_other_branch(const graph& network, node& current) const {

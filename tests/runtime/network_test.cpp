@@ -282,10 +282,12 @@ TEST(Arena, ReusesMemoryAlongAChain) {
 TEST(Arena, KeepsApartWhatLivesTogether) {
   std::mt19937 generator;  // NOLINT(cert-msc*): tests must repeat
   for (int round = 0; round < 300; ++round) {
-    std::vector<arena_block> blocks(generator() % 30);
+    // The first has too many for all to be fitted into gaps.
+    const std::size_t scale = round == 0 ? 100 : 1;
+    std::vector<arena_block> blocks(round == 0 ? 1500 : generator() % 30);
     for (arena_block& block : blocks) {
-      const std::size_t first = generator() % 20;
-      block = {static_cast<std::int64_t>(1 + generator() % 3000), first, first + generator() % 6};
+      const std::size_t first = generator() % (20 * scale);
+      block = {static_cast<std::int64_t>(1 + generator() % 3000), first, first + generator() % (6 * scale)};
     }
     const arena_plan plan = plan_arena(blocks);
     const auto end_of = [&](std::size_t index) { return plan.offsets[index] + blocks[index].bytes; };
