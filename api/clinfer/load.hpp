@@ -16,7 +16,7 @@ namespace clinfer {
 
 /// Reads a model, whose kind its extension tells: `.onnx`, OpenVINO's `.xml`, Darknet's `.cfg` or `.clinfer`.
 /// If it keeps its weights in a second file, that lies beside it under the same name unless `weights` names
-/// it. Of a `.clinfer` file this gives the topology alone; `load_saved_model` gives its kernels too.
+/// it. Of a `.clinfer` file this gives the topology alone; `load_model` gives its kernels too.
 /// @throws invalid_input if the file is missing, damaged or of another kind.
 /// @throws unsupported with everything that the model uses and clinfer lacks.
 CLINFER_API topology load(const std::filesystem::path& model, const std::filesystem::path& weights = {});

@@ -70,7 +70,7 @@ class CLINFER_API program {
   const std::vector<primitive_id>& get_output_ids() const;
   const input_layout& get_input_layout(const primitive_id& id) const;
 
-  /// The options that it was made with, its tuning among them, and now the binaries of its present plans too.
+  /// The options that it was made with, its tuning among them, but with the binaries of its present plans.
   /// A program made with these makes those plans on the same device without building anything.
   build_options get_prebuilt_options() const;
 

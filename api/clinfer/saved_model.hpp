@@ -38,4 +38,8 @@ CLINFER_API saved_model load_saved_model(const std::filesystem::path& file);
 /// The same from memory. The model does not refer to `bytes` afterwards.
 CLINFER_API saved_model load_saved_model(std::span<const std::byte> bytes);
 
+/// Reads a model of any kind as `load` does, with the settings that its file has.
+CLINFER_API saved_model load_model(const std::filesystem::path& model,
+                                   const std::filesystem::path& weights = {});
+
 }  // namespace clinfer

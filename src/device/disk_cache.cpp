@@ -17,7 +17,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t digest_length = 32;
-constexpr std::string_view extension = ".clinfer";
+constexpr std::string_view extension = ".clinfer-cache";
 
 // Files take whole blocks of the disk.
 std::uintmax_t footprint(std::uintmax_t bytes) {

@@ -115,7 +115,7 @@ void kernel_cache::complete(entry& wanted, const kernel_source& source, const bu
   if (!wanted.code) {
     wanted.code = device_->compile(source);
     ++compiled_;
-    if (disk_ && settings.keeps_on_disk) store(wanted.key, *wanted.code);
+    if (settings.keeps_on_disk) store(wanted.key, *wanted.code);
   }
   wanted.is_built = true;
 }
@@ -133,7 +133,8 @@ std::shared_ptr<const backend::kernel> kernel_cache::load(const kernel_source& s
 
 void kernel_cache::store(const std::string& key, const backend::kernel& code) {
   try {
-    disk_->write(key, code.binary());
+    // Only with a disk cache: to give a binary, PoCL compiles a second time.
+    if (disk_) disk_->write(key, code.binary());
   } catch (const device_error&) {
     return;  // The kernel runs whether or not the driver parts with its binary.
   }

@@ -46,6 +46,9 @@ class kernel_cache {
   std::vector<std::shared_ptr<const backend::kernel>> build(std::span<const kernel_source* const> sources,
                                                             const build_settings& settings = {});
 
+  // Keeps a kernel on disk that was built without that.
+  void store(const std::string& key, const backend::kernel& code);
+
   // Small facts about this device and driver, such as a self-check's verdict.
   std::optional<std::string> recall(std::string_view key);
   void remember(std::string_view key, std::string_view value);
@@ -59,7 +62,6 @@ class kernel_cache {
   std::shared_ptr<entry> entry_for(const std::string& key);
   void complete(entry& wanted, const kernel_source& source, const build_settings& settings);
   std::shared_ptr<const backend::kernel> load(const kernel_source& source, std::string_view binary);
-  void store(const std::string& key, const backend::kernel& code);
 
   std::shared_ptr<backend::device> device_;
   std::shared_ptr<disk_cache> disk_;

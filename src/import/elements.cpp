@@ -23,16 +23,16 @@ void convert_each(std::string_view bytes, const host_tensor& result, Convert con
 
 template <class Stored, class Loaded>
 void cast_each(std::string_view bytes, const host_tensor& result) {
-  convert_each<Stored, Loaded>(bytes, result, [](Stored value) { return static_cast<Loaded>(value); });
+  convert_each<Stored, Loaded>(bytes, result, [](Stored stored) { return static_cast<Loaded>(stored); });
 }
 
 float from_bfloat16(std::uint16_t bits) {
   return std::bit_cast<float>(std::uint32_t{bits} << 16U);
 }
 
-std::int64_t to_signed(std::uint64_t value) {
-  require(std::in_range<std::int64_t>(value), "the value {} does not fit i64", value);
-  return static_cast<std::int64_t>(value);
+std::int64_t to_signed(std::uint64_t number) {
+  require(std::in_range<std::int64_t>(number), "the value {} does not fit i64", number);
+  return static_cast<std::int64_t>(number);
 }
 
 }  // namespace

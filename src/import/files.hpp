@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <memory>
+#include <span>
 #include <string_view>
 
 namespace clinfer {
@@ -22,6 +23,10 @@ class mapped_file {
   std::shared_ptr<char> mapping_;
   std::size_t size_ = 0;
 };
+
+inline std::string_view as_text(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
 
 // Throws `invalid_input` if the file is empty, or is recognisably something else than `expected`.
 void reject_foreign(std::string_view bytes, std::string_view expected);

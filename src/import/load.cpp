@@ -9,6 +9,7 @@
 #include "device/memory_state.hpp"
 #include "import/darknet/darknet.hpp"
 #include "import/files.hpp"
+#include "import/native/native.hpp"
 #include "import/npy.hpp"
 #include "import/onnx/onnx.hpp"
 #include "import/openvino/openvino.hpp"
@@ -26,10 +27,6 @@ std::string recased(std::string text, char from, char to) {
 
 std::string lower_case_extension(const std::filesystem::path& file) {
   return recased(file.extension().string(), 'A', 'a');
-}
-
-std::string_view as_text(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
 // A model's second file: the one that was given, or else the one beside it with this extension.
@@ -67,17 +64,26 @@ darknet_model read_darknet(const mapped_file& cfg, const std::filesystem::path& 
 
 }  // namespace
 
-topology load(const std::filesystem::path& model, const std::filesystem::path& weights) try {
+topology load(const std::filesystem::path& model, const std::filesystem::path& weights) {
+  return load_model(model, weights).network;
+}
+
+saved_model load_model(const std::filesystem::path& model, const std::filesystem::path& weights) try {
   const mapped_file file(model);
   const std::string extension = lower_case_extension(model);
-  if (extension == ".cfg") return read_darknet(file, model, weights, {}).network;
-  if (extension == ".xml") {
-    return openvino::read_model(file.bytes(), [&] { return weights_file(model, weights, ".bin").contents; });
+  if (extension == ".cfg") {
+    darknet_model read = read_darknet(file, model, weights, {});
+    return {.network = std::move(read.network), .detection = read.detection};
   }
-  require(extension == ".onnx", "the extension \"{}\" names no kind of model; expected .onnx, .xml or .cfg",
-          extension);
-  require(weights.empty(), "an ONNX model takes no file of weights, but {} was given", weights.string());
-  return onnx::read_model(file.bytes(), onnx::origin{model, file});
+  if (extension == ".xml") {
+    return {
+        openvino::read_model(file.bytes(), [&] { return weights_file(model, weights, ".bin").contents; })};
+  }
+  require(extension == ".onnx" || extension == ".clinfer",
+          "the extension \"{}\" names no kind of model; expected .onnx, .xml, .cfg or .clinfer", extension);
+  require(weights.empty(), "this kind of model takes no file of weights, but {} was given", weights.string());
+  if (extension == ".clinfer") return native::read_model(file.bytes(), &file);
+  return {onnx::read_model(file.bytes(), onnx::origin{model, file})};
 } catch (const error&) {
   rethrow_in(model.string());
 }

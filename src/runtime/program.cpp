@@ -35,6 +35,10 @@ void check_binaries(detail::program_state& state) {
   state.notes.push_back(
       fmt::format("the kernels are built again, as the saved ones are for {}", given.made_for));
   given = {};
+  // The core was asked of that device.
+  if (std::ranges::count(state.selector.device.info.matrix_cores, state.options.matrix_core) == 0) {
+    state.options.matrix_core.clear();
+  }
 }
 
 // The core asked for and the portable one; or else the device's own, of which the vendor's must prove right.
@@ -222,6 +226,7 @@ build_options program::get_prebuilt_options() const {
   build_options options = state_->options;
   kernel_binaries& binaries = options.binaries;
   binaries.made_for = detail::access::state(state_->device)->kernels().identity();
+  binaries.kernels.clear();
   for (const std::shared_ptr<const plan>& made : state_->present_plans()) {
     for (const auto& [key, code] : made->kernels) {
       if (!binaries.kernels.contains(key)) binaries.kernels[key] = code->binary();

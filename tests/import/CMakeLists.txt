@@ -9,6 +9,9 @@ clinfer_test(import
 set_source_files_properties(table_test.cpp PROPERTIES COMPILE_DEFINITIONS
                             OPERATORS_PAGE="${PROJECT_SOURCE_DIR}/docs/operators.md")
 
+clinfer_test(saved_model SOURCES saved_model_test.cpp LIBRARIES clinfer_interpreter)
+target_compile_definitions(saved_model_tests PRIVATE CLINFER_TESTS="${PROJECT_SOURCE_DIR}/tests")
+
 clinfer_test(darknet SOURCES darknet_test.cpp LIBRARIES clinfer_interpreter)
 
 clinfer_test(openvino SOURCES openvino_test.cpp LIBRARIES clinfer_interpreter)

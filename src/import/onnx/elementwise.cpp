@@ -249,7 +249,7 @@ void dropout(node_context& node) {
   }
 }
 
-constexpr auto operators = std::to_array<operator_row>({
+constexpr auto elementwise_rows = std::to_array<operator_row>({
     {"Abs", unary<activation_func::abs>},
     {"Acos", unary<activation_func::acos>, 7},
     {"Acosh", unary<activation_func::acosh>, 9},
@@ -333,7 +333,7 @@ constexpr auto operators = std::to_array<operator_row>({
 }  // namespace
 
 std::span<const operator_row> elementwise_operators() {
-  return operators;
+  return elementwise_rows;
 }
 
 }  // namespace clinfer::onnx

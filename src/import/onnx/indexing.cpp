@@ -96,7 +96,7 @@ void compress(node_context& node) {
 
 constexpr std::string_view no_mean = "No `reduction = mean`.";
 
-constexpr auto operators = std::to_array<operator_row>({
+constexpr auto indexing_rows = std::to_array<operator_row>({
     {"Compress", compress, 9, "The condition must be a constant."},
     {"Gather", look_up<gather>},
     {"GatherElements", look_up<gather_elements>, 11},
@@ -112,7 +112,7 @@ constexpr auto operators = std::to_array<operator_row>({
 }  // namespace
 
 std::span<const operator_row> indexing_operators() {
-  return operators;
+  return indexing_rows;
 }
 
 }  // namespace clinfer::onnx

@@ -234,7 +234,7 @@ void recur(node_context& node) {
 constexpr std::string_view spatial = "One to three spatial axes.";
 constexpr std::string_view unrolled = "Unrolled over time. No `ScaledTanh`.";
 
-constexpr auto operators = std::to_array<operator_row>({
+constexpr auto layer_rows = std::to_array<operator_row>({
     {"AveragePool", average_pool, 1, spatial},
     {"Col2Im", columns_to_image, 18,
      "Floats, and one to three spatial axes. An infinity or NaN spreads over its block."},
@@ -258,7 +258,7 @@ constexpr auto operators = std::to_array<operator_row>({
 }  // namespace
 
 std::span<const operator_row> layer_operators() {
-  return operators;
+  return layer_rows;
 }
 
 }  // namespace clinfer::onnx

@@ -140,7 +140,7 @@ void suppress_overlaps(node_context& node) {
   node.output(non_max_suppression{.centered = node.flag("center_point_box")}, node.inputs_with_gaps(2, 5));
 }
 
-constexpr auto operators = std::to_array<operator_row>({
+constexpr auto sampling_rows = std::to_array<operator_row>({
     {"AffineGrid", affine_grid, 20},
     {"GridSample", sample_grid, 16},
     {"MaxRoiPool", pool_regions, 1, "A region more than twice as high or wide as the data gives NaN."},
@@ -155,7 +155,7 @@ constexpr auto operators = std::to_array<operator_row>({
 }  // namespace
 
 std::span<const operator_row> sampling_operators() {
-  return operators;
+  return sampling_rows;
 }
 
 }  // namespace clinfer::onnx

@@ -185,7 +185,7 @@ void keep_triangle(node_context& node) {
 
 constexpr std::string_view repeats = "Every run gives the same numbers.";
 
-constexpr auto operators = std::to_array<operator_row>({
+constexpr auto shape_rows = std::to_array<operator_row>({
     {"CenterCropPad", crop_or_pad_centred, 18},
     {"Concat", concatenate, 4},
     {"Constant", constant, 1, "Not sparse."},
@@ -216,7 +216,7 @@ constexpr auto operators = std::to_array<operator_row>({
 }  // namespace
 
 std::span<const operator_row> shape_operators() {
-  return operators;
+  return shape_rows;
 }
 
 }  // namespace clinfer::onnx

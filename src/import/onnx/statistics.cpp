@@ -208,7 +208,7 @@ void cross_entropy_loss(node_context& node) {
   if (node.has_output(1)) node.output(logarithms, 1);
 }
 
-constexpr auto operators = std::to_array<operator_row>({
+constexpr auto statistics_rows = std::to_array<operator_row>({
     {"ArgMax", place_of_extreme<reduce_mode::max>},
     {"ArgMin", place_of_extreme<reduce_mode::min>},
     {"BatchNormalization", batch_normalization, 1, "No training mode, and no `spatial = 0`."},
@@ -241,7 +241,7 @@ constexpr auto operators = std::to_array<operator_row>({
 }  // namespace
 
 std::span<const operator_row> statistics_operators() {
-  return operators;
+  return statistics_rows;
 }
 
 }  // namespace clinfer::onnx

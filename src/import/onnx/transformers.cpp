@@ -187,7 +187,7 @@ void causal_convolution(node_context& node) {
   if (node.has_output(1)) node.output(sliced(node, samples, 2, length, to_the_end), 1);
 }
 
-constexpr auto operators = std::to_array<operator_row>({
+constexpr auto transformer_rows = std::to_array<operator_row>({
     {"Attention", attend, 23, "`softmax_precision` is always f32."},
     {"CausalConvWithState", causal_convolution, 27},
     {"RotaryEmbedding", rotate_by_position, 23},
@@ -196,7 +196,7 @@ constexpr auto operators = std::to_array<operator_row>({
 }  // namespace
 
 std::span<const operator_row> transformer_operators() {
-  return operators;
+  return transformer_rows;
 }
 
 }  // namespace clinfer::onnx

@@ -171,7 +171,7 @@ void identity(layer_context& node) {
   node.output(node.input(0));
 }
 
-constexpr auto operations = std::to_array<operation_row>({
+constexpr auto elementwise_rows = std::to_array<operation_row>({
     {"Abs", unary<activation_func::abs>},
     {"Acos", unary<activation_func::acos>},
     {"Acosh", unary<activation_func::acosh>, {4}},
@@ -242,7 +242,7 @@ constexpr auto operations = std::to_array<operation_row>({
 }  // namespace
 
 std::span<const operation_row> elementwise_operations() {
-  return operations;
+  return elementwise_rows;
 }
 
 }  // namespace clinfer::openvino

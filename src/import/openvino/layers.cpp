@@ -268,7 +268,7 @@ void running_sum(layer_context& node) {
               {node.input(0), node.input_count() > 1 ? node.list_input(1) : joined(node, {0})});
 }
 
-constexpr auto operations = std::to_array<operation_row>({
+constexpr auto layer_rows = std::to_array<operation_row>({
     {"AdaptiveAvgPool", adaptive_average_pool, {8}},
     {"AvgPool", average_pool, {1, 14, 16}},
     {"BatchNormInference", batch_normalization, {5}},
@@ -302,7 +302,7 @@ constexpr auto operations = std::to_array<operation_row>({
 }  // namespace
 
 std::span<const operation_row> layer_operations() {
-  return operations;
+  return layer_rows;
 }
 
 }  // namespace clinfer::openvino

@@ -269,7 +269,7 @@ void encode_one_hot(layer_context& node) {
   node.output(node.where(is_hot, node.input(2), node.input(3)));
 }
 
-constexpr auto operations = std::to_array<operation_row>({
+constexpr auto shape_rows = std::to_array<operation_row>({
     {"Broadcast", expand, {1, 3}},
     {"Concat", concatenate},
     {"DepthToSpace", move_blocks<depth_to_space>},
@@ -300,7 +300,7 @@ constexpr auto operations = std::to_array<operation_row>({
 }  // namespace
 
 std::span<const operation_row> shape_operations() {
-  return operations;
+  return shape_rows;
 }
 
 }  // namespace clinfer::openvino

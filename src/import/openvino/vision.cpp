@@ -274,7 +274,7 @@ void suppress_overlaps(layer_context& node) {
   node.output(node.convert(unsqueezed(node, node.add(operation, inputs), {0}), type), 2);
 }
 
-constexpr auto operations = std::to_array<operation_row>({
+constexpr auto vision_rows = std::to_array<operation_row>({
     {"DetectionOutput", detect, {1, 8}},
     {"GridSample", sample_grid, {9}},
     {"Interpolate", interpolate, {1, 4, 11}},
@@ -288,7 +288,7 @@ constexpr auto operations = std::to_array<operation_row>({
 }  // namespace
 
 std::span<const operation_row> vision_operations() {
-  return operations;
+  return vision_rows;
 }
 
 }  // namespace clinfer::openvino

@@ -1,0 +1,275 @@
+// clinfer's own files, without a device.
+#include "clinfer/saved_model.hpp"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cmath>
+#include <csignal>
+#include <future>
+#include <limits>
+#include <set>
+#include <thread>
+
+#include "core/throws.hpp"
+#include "device/memory_state.hpp"
+#include "import/files.hpp"
+#include "import/helpers.hpp"
+#include "import/interpreter.hpp"
+#include "import/native/container.hpp"
+
+namespace clinfer::test {
+namespace {
+
+namespace fs = std::filesystem;
+using enum data_types;
+using testing::ElementsAre;
+
+memory values(data_types type, const tensor& shape, const std::vector<double>& numbers) {
+  return to_memory(host_tensor::from_reals(type, shape, numbers));
+}
+
+saved_model from_text(const std::string& file) {
+  return load_saved_model(std::as_bytes(std::span(file)));
+}
+
+std::string to_text(const saved_model& model) {
+  return std::string(as_text(serialize(model)));
+}
+
+// y = relu(x * factor).
+saved_model small_model(double factor = 2) {
+  topology net;
+  const auto product =
+      net.add("product", eltwise{eltwise_mode::prod},
+              {net.input("x", {f32, {"batch", 2}}), net.data("k", values(f32, {}, {factor}))}, "layer");
+  net.add("y", activation{activation_func::relu}, {product}, "layer");
+  return {net};
+}
+
+// A change of the same length that the checksum agrees with, as another writer would make it.
+std::string edited(std::string file, const std::string& from, const std::string& to) {
+  file.replace(file.find(from), from.size(), to);
+  file.resize(file.size() - 16);
+  return file + native::checksum_of(std::array<std::string_view, 1>{file});
+}
+
+const primitive& primitive_named(const topology& net, const primitive_id& id) {
+  return std::get<primitive>(std::ranges::find(net.get_nodes(), id, &topology::node::id)->definition);
+}
+
+TEST(SavedModel, KeepsConstantsOfEveryTypeAndFormat) {
+  topology net;
+  for (const data_types type : {i8, u8, f16, f32, i32, i64, boolean}) {
+    net.output(net.data(std::string(data_type_traits::name(type)), values(type, {3}, {1, 0, 1})));
+  }
+  const memory blocked = memory::allocate({f32, format::b_fs_yx_fsv16, {1, 3, 1, 1}, padding({0, 0, 1, 1})});
+  const auto elements = blocked.pointer<float>();
+  elements[blocked.get_layout().get_linear_offset({0, 2, 0, 0})] = 7;
+  net.output(net.data("blocked", blocked));
+  net.output(net.data("empty", values(f32, {0, 2}, {})));
+
+  const std::vector<host_tensor> expected = interpret(net, {});
+  const std::vector<host_tensor> found = interpret(from_text(to_text({net})).network, {});
+  ASSERT_EQ(found.size(), expected.size());
+  for (std::size_t index = 0; index < found.size(); ++index) {
+    EXPECT_EQ(found[index].description(), expected[index].description());
+    EXPECT_EQ(found[index].reals(), expected[index].reals());
+  }
+  EXPECT_THAT(found[7].reals(), ElementsAre(0, 0, 7));
+}
+
+TEST(SavedModel, KeepsNumbersThatJsonLacks) {
+  using limits = std::numeric_limits<double>;
+  for (const double number :
+       {limits::infinity(), -limits::infinity(), limits::quiet_NaN(), -0.0, 0.1, limits::denorm_min()}) {
+    topology net;
+    net.add("y", border{.value = number}, {});
+    const double found = std::get<border>(primitive_named(from_text(to_text({net})).network, "y")).value;
+    EXPECT_EQ(std::bit_cast<std::uint64_t>(found), std::bit_cast<std::uint64_t>(number)) << number;
+  }
+  topology net;
+  const primitive extreme =
+      random_tensor{.dimensions = {INT64_MIN, INT64_MAX}, .seed = UINT64_MAX, .offset = 0.1F};
+  net.add("y", extreme, {});
+  EXPECT_EQ(primitive_named(from_text(to_text({net})).network, "y"), extreme);
+}
+
+TEST(SavedModel, NamesStayText) {
+  const std::string name = "a \"b\"\n\\ é }]" + std::string(1, '\0');
+  topology net;
+  net.add(name, shape_of{}, {net.input("__metadata__", {f32, {dimension(name), ""}})});
+  const topology loaded = from_text(to_text({net})).network;
+  EXPECT_THAT(loaded.get_output_ids(), ElementsAre(name));
+  EXPECT_THAT(std::get<input_layout>(loaded.get_nodes()[0].definition).shape,
+              ElementsAre(dimension(name), dimension("")));
+
+  net.add("caf\xe9", shape_of{}, {name});
+  EXPECT_THAT([&] { serialize({net}); }, throws("not UTF-8"));
+}
+
+TEST(SavedModel, CutShortOrDamagedAnywhereItIsRefused) {
+  const std::string file = to_text(small_model());
+  for (std::size_t place = 0; place < file.size(); ++place) {
+    EXPECT_THROW(from_text(file.substr(0, place)), invalid_input) << "cut at " << place;
+    for (const int bit : {0x01, 0x80}) {
+      std::string damaged = file;
+      damaged[place] = static_cast<char>(damaged[place] ^ bit);
+      EXPECT_THROW(from_text(damaged), invalid_input) << "changed at " << place;
+    }
+  }
+  EXPECT_THAT([&] { from_text(file.substr(0, file.size() - 20)); }, throws("cut short"));
+  EXPECT_THAT([&] { from_text(file + "\n"); }, throws("checksum"));
+}
+
+TEST(SavedModel, SaysWhatElseAFileIs) {
+  const std::string file = to_text(small_model());
+  EXPECT_THAT([&] { from_text("version https://git-lfs.github.com/spec/v1\n"); }, throws("Git LFS"));
+  EXPECT_THAT([&] { from_text(edited(file, "clinfer", "pytorch")); },
+              throws("safetensors, but no clinfer model"));
+  EXPECT_THAT([&] { from_text(edited(file, R"("version":"1")", R"("version":"2")")); },
+              throws<unsupported>("format version 2"));
+}
+
+TEST(SavedModel, RefusesByNameWhatALaterReleaseAdds) {
+  const std::string file = to_text(small_model());
+  for (const auto& [known, unknown] :
+       {std::pair("eltwise", "eltwist"), {"relu", "zelu"}, {"\"mode\"", "\"mood\""}}) {
+    EXPECT_THAT(([&] { from_text(edited(file, known, unknown)); }), throws<unsupported>(unknown));
+  }
+}
+
+TEST(SavedModel, ChecksOffsetsThatTheChecksumAgreesWith) {
+  const std::string file = to_text(small_model());
+  EXPECT_THAT([&] { from_text(edited(file, "[0,4]", "[0,8]")); },
+              throws("8 bytes are not those of f32 scalar"));
+  EXPECT_THAT([&] { from_text(edited(file, "[0,4]", "[4,0]")); }, throws("no start and end"));
+  EXPECT_THAT([&] { from_text(edited(file, R"("data":"constant.0")", R"("data":"constant.9")")); },
+              throws("no array \"constant.9\""));
+}
+
+// The file has every primitive, attribute and enumerator of version 1. It must never be written anew.
+TEST(SavedModel, OpensVersion1) {
+  const fs::path file = fs::path(CLINFER_TESTS) / "import/version1.clinfer";
+  const saved_model model = load_model(file);
+  const host_tensor image = host_tensor::from_reals(f32, {1, 1, 2, 2}, std::array{1.0, -2.0, 3.0, -4.0});
+  EXPECT_THAT(interpret(model.network, {image}).at(0).reals(), ElementsAre(2.5, 0, 6.5, 0, 0, 1, 0, 3));
+
+  EXPECT_EQ(model.options.precision, f16);
+  EXPECT_THAT(model.options.keep_in_f32, ElementsAre("layer"));
+  EXPECT_EQ(model.options.binaries, (kernel_binaries{"no device", {{"0123", "no code"}}, {"mma"}}));
+  EXPECT_EQ(model.options.tuning.devices.at({"gpu", "1.0", 8}).at("map").options,
+            (kernel_options{{"group", "64"}}));
+  EXPECT_EQ(model.input_shapes.at("image"), (tensor{1, 1, 2, 2}));
+  EXPECT_EQ(model.detection, (detector_settings{3, true, 0.5F}));
+  std::set<std::size_t> kinds;
+  for (const topology::node& each : model.network.get_nodes()) {
+    if (const auto* operation = std::get_if<primitive>(&each.definition)) kinds.insert(operation->index());
+  }
+  EXPECT_EQ(kinds.size(), 66U);
+  EXPECT_TRUE(to_text(model) == contents_of(file)) << "something was lost";
+}
+
+TEST(SavedModel, ReplacesAFileWholeOrNotAtAll) {
+  const scratch_folder folder;
+  const fs::path file = folder.write("mod èle.CLINFER", "old");
+  fs::permissions(file, fs::perms::owner_read | fs::perms::owner_write);
+  fs::create_symlink(file, folder / "link.clinfer");
+  save(folder / "link.clinfer", small_model().network);
+  EXPECT_EQ(load(file).get_nodes().size(), 4U);
+  EXPECT_EQ(fs::status(file).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+  EXPECT_THAT([&] { save(folder / "none/net.clinfer", small_model()); },
+              throws("net.clinfer: cannot write the file: No such"));
+  EXPECT_THAT([&] { save(folder / "", small_model()); }, throws("something else has its name"));
+}
+
+const tuned_device card{"card", "1.0", 8};
+
+tuning with_entry(const tuned_device& device, const std::string& problem, const std::string& tile = "64x64") {
+  return {{{device, {{problem, {{{"tile", tile}}, {{"tile=" + tile, 1.5}, {"tile=1x1", "hung"}}}}}}}};
+}
+
+TEST(TuningFile, MergesModelsAndDevices) {
+  const scratch_folder folder;
+  const fs::path file = folder.write("tuning.json", "");
+  tuning all;
+  for (const tuning& added : {with_entry(card, "a"), with_entry(card, "b"),
+                              with_entry({"card", "2.0", 8}, "a"), with_entry(card, "a", "8x8")}) {
+    save_tuning(file, added);
+    all.merge(added);
+  }
+  EXPECT_EQ(load_tuning(file), all);
+  EXPECT_EQ(all.devices.at(card).size(), 2U);
+  EXPECT_EQ(all.devices.at(card).at("a").options.at("tile"), "8x8");
+}
+
+TEST(TuningFile, OpensVersion1AsPeopleEditIt) {
+  const scratch_folder folder;
+  const fs::path file = folder.write("tuning.json",
+                                     "\xef\xbb\xbf// Mine.\r\n"
+                                     R"({"clinfer_tuning_version": 1, "devices": [
+    {"name": "card", "driver": "1.0", "compute_units": 8, "problems": {
+      "a": {"options": {"tile": "64x64", "stages": 4}, "tried": {"stages=4 tile=64x64": 2, "tile=1x1": "hung"}}}}]})");
+  const tuning_entry expected{{{"stages", "4"}, {"tile", "64x64"}},
+                              {{"stages=4 tile=64x64", 2.0}, {"tile=1x1", "hung"}}};
+  EXPECT_EQ(load_tuning(file).devices.at(card).at("a"), expected);
+}
+
+TEST(TuningFile, NeverOverwritesWhatItCannotRead) {
+  const scratch_folder folder;
+  for (const auto& [text, cause] :
+       {std::pair<std::string, std::string>(R"({"name": "package"})", "no tuning file"),
+        {R"({"clinfer_tuning_version": 2})", "format version 2"},
+        {"{\n\"clinfer_tuning_version\": 1,\n}", "line 3"},
+        {R"({"clinfer_tuning_version": 1, "devices": [{"name": 4}]})", "\"name\": expected text"},
+        {std::string(100, '['), "nested"}}) {
+    const fs::path file = folder.write("tuning.json", text);
+    EXPECT_THAT([&] { save_tuning(file, with_entry(card, "a")); }, throws<error>(cause));
+    EXPECT_EQ(contents_of(file), text);
+  }
+}
+
+TEST(TuningFile, KeepsTheEntriesOfAllWriters) {
+  const scratch_folder folder;
+  std::vector<std::future<void>> writers(4);
+  for (std::size_t writer = 0; writer < writers.size(); ++writer) {
+    writers[writer] = std::async(std::launch::async, [&, writer] {
+      for (std::size_t round = 0; round < 5; ++round)
+        save_tuning(folder / "all.json", with_entry(card, std::to_string(5 * writer + round)));
+    });
+  }
+  for (std::future<void>& writer : writers) writer.get();
+  EXPECT_EQ(load_tuning(folder / "all.json").devices.at(card).size(), 20U);
+}
+
+// A child writes without pause, and sends a byte after each round.
+TEST(SavedFiles, AKillDuringAWriteLosesNothingWrittenBefore) {
+  const scratch_folder folder;
+  for (std::size_t round = 1; round <= 12; ++round) {
+    const fs::path tuning_file = folder / (std::to_string(round) + ".json");
+    std::array<int, 2> ends{};
+    ASSERT_EQ(pipe(ends.data()), 0);
+    const pid_t child = fork();
+    for (int number = 0; child == 0; ++number) {
+      save(folder / "net.clinfer", small_model(number));
+      save_tuning(tuning_file, with_entry(card, std::to_string(number)));
+      if (write(ends[1], "", 1) != 1) std::_Exit(1);
+    }
+    close(ends[1]);
+    char byte = 0;
+    std::size_t written = read(ends[0], &byte, 1);
+    std::this_thread::sleep_for(std::chrono::microseconds(370 * round));
+    kill(child, SIGKILL);
+    waitpid(child, nullptr, 0);
+    while (read(ends[0], &byte, 1) == 1) ++written;
+    close(ends[0]);
+
+    EXPECT_GE(load_tuning(tuning_file).devices.at(card).size(), written);
+    const memory factor = std::get<memory>(load(folder / "net.clinfer").get_nodes()[1].definition);
+    EXPECT_GE(to_host_tensor(factor).real(0), written - 1);
+  }
+}
+
+}  // namespace
+}  // namespace clinfer::test
