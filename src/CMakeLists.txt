@@ -1,5 +1,5 @@
 # From the bottom up; each folder's CMakeLists.txt names the layers that it uses.
-set(layers core ops backends device model import graph passes kernels runtime detect)
+set(layers core ops backends device model import graph passes kernels runtime detect verify tune)
 add_library(clinfer SHARED)
 add_library(clinfer::clinfer ALIAS clinfer)
 foreach(layer IN LISTS layers)

@@ -18,4 +18,6 @@
 #include "clinfer/saved_model.hpp"
 #include "clinfer/tensor.hpp"
 #include "clinfer/topology.hpp"
+#include "clinfer/tune.hpp"
 #include "clinfer/tuning.hpp"
+#include "clinfer/verify.hpp"

@@ -58,6 +58,9 @@ class CLINFER_API detector {
   std::vector<std::vector<detection>> detect(std::span<const image_view> images,
                                              const detect_options& options = {});
 
+  /// Of the last call of `detect`.
+  plan_info get_plan_info() { return network_.get_plan_info(); }
+
  private:
   network network_;
   std::optional<float> distance_exponent_;

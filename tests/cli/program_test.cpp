@@ -8,7 +8,7 @@
 
 #include "cli/draw.hpp"
 #include "cli/support.hpp"
-#include "clinfer/load.hpp"
+#include "clinfer/saved_model.hpp"
 #include "import/darknet_writer.hpp"
 #include "import/helpers.hpp"
 #include "import/onnx_writer.hpp"
@@ -195,6 +195,62 @@ TEST_F(Program, InspectShowsWhatWasFused) {
       AllOf(HasSubstr(R"("launches": 2,)"), HasSubstr(R"("compute_type": "f32")"), HasSubstr(R"("shift")")));
 }
 
+TEST_F(Program, BenchWritesATraceAndInspectAPicture) {
+  write("odd.onnx",
+        {.inputs = {value("x", f32, {2, 3})}, .nodes = {node("Relu", {"x"}, {"y"}, {}, "a\"><b>&\n")}});
+  output_of("bench odd.onnx --runs 2 --trace trace.json");
+  EXPECT_THAT(
+      contents_of(folder / "trace.json"),
+      AllOf(HasSubstr("traceEvents"), HasSubstr(R"("name": "a\"><b>&\n")"), HasSubstr(R"("ph": "X")")));
+  output_of("inspect odd.onnx --dot plan.dot");
+  EXPECT_THAT(contents_of(folder / "plan.dot"),
+              AllOf(HasSubstr("a&#34;&#62;&#60;b&#62;&#38; <"), HasSubstr("input0 -> step0;"),
+                    HasSubstr("step0 -> output0;")));
+  expect_failure(2, "inspect odd.onnx --dot none/plan.dot", "none/plan.dot: cannot write");
+}
+
+TEST_F(Program, ACompiledFileStartsWithoutBuildingAndKeepsItsSettings) {
+  EXPECT_THAT(output_of("compile net.onnx -o net.clinfer --shape 2x3 --precision f16"),
+              HasSubstr("1 kernels"));
+  EXPECT_THAT(output_of("bench net.clinfer --no-cache --runs 1 --json"),
+              AllOf(HasSubstr(R"("kernels_built": 0,)"), HasSubstr(R"("precision": "f16")"),
+                    ContainsRegex("\"shape\": \\[\n *2,")));
+  EXPECT_THAT(output_of("bench net.clinfer --no-cache --runs 1 --json --untrusted"),
+              HasSubstr(R"("kernels_built": 1,)"));
+  EXPECT_EQ(output_of("run net.clinfer -i x.npy"), output_of("run net.onnx -i x.npy"));
+  expect_failure(2, "compile net.onnx -o net.onnx", "ends in .clinfer");
+
+  topology own;
+  own.add("mine", custom{}, {own.input("x", {data_types::f32, {1}})});
+  save(folder / "own.clinfer", own);
+  expect_failure(2, "inspect own.clinfer --untrusted", "\"mine\" is a kernel of the file's own");
+}
+
+TEST_F(Program, VerifyExitsWith1AndPrintsTheOptionThatCuresAnOverflow) {
+  write("big.onnx", {.inputs = {value("x", f32, {2, 3})},
+                     .initializers = {float_tensor("up", {3, 3}, std::vector(9, 60000.0F)),
+                                      float_tensor("down", {3, 1}, {1, 1, 1})},
+                     .nodes = {node("MatMul", {"x", "up"}, {"large"}, {}, "it's up"),
+                               node("MatMul", {"large", "down"}, {"y"})}});
+  write("ones.npy", {data_types::f32, {2, 3}}, std::vector(6, 1.0));
+  const std::string command = "verify big.onnx -i ones.npy --precision f16";
+  const outcome result = call(command);
+  EXPECT_EQ(result.status, 1) << result.errors;
+  EXPECT_THAT(result.output, AllOf(HasSubstr("fails: overflow"), ContainsRegex("nodes +it's up")));
+  const std::string cure = result.output.substr(result.output.find(" --keep-f32"));
+  EXPECT_THAT(output_of(command + cure), HasSubstr("agree with the host"));
+}
+
+TEST_F(Program, TuneWritesAFileThatOtherCommandsTake) {
+  EXPECT_THAT(output_of("tune net.onnx -i x.npy -o tuning.json --budget 0"),
+              AllOf(HasSubstr("before"), HasSubstr("map of f32")));
+  EXPECT_THAT(output_of("inspect net.onnx -i x.npy --tuning tuning.json --json"),
+              HasSubstr(R"("notes": [])"));
+  EXPECT_THAT(output_of("inspect net.onnx --shape 5x3 --tuning tuning.json"), HasSubstr("passed over"));
+  expect_failure(2, "tune net.onnx -i x.npy -o net.onnx", "net.onnx: ");
+  expect_failure(2, "tune-worker 3<&-", "only the tuner starts a worker");
+}
+
 // Adds a detector, and a picture in which it finds class 1 in the lower right quarter.
 class Detect : public Program {
  protected:
@@ -226,6 +282,11 @@ TEST_F(Detect, ListsAndDrawsBoxes) {
   json = output_of("detect net.cfg in.png --json");
   std::erase_if(json, [](char letter) { return letter == ' ' || letter == '\n'; });
   EXPECT_EQ(json, R"([{"class_id":1,"label":"","score":1.0,"cx":0.75,"cy":0.75,"w":0.5,"h":0.5}])");
+}
+
+TEST_F(Detect, TakesACompiledDetector) {
+  output_of("compile net.cfg -o net.clinfer");
+  EXPECT_EQ(output_of("detect net.clinfer in.png"), output_of("detect net.cfg in.png"));
 }
 
 TEST_F(Detect, OtherCommandsTakeACfgAtAnySize) {

@@ -6,7 +6,6 @@ namespace {
 
 using testing::SizeIs;
 
-const check_options once{.precisions = {f32}};
 const check_options three_layers{.precisions = {f32}, .allowed = {.layers = 3}};
 
 TEST(Composites, ActivationsAcrossChannels) {

@@ -11,7 +11,6 @@ using testing::StartsWith;
 
 // Precision changes nothing where no product is.
 const check_options one_way{.precisions = {f32}};
-const check_options both_ways{.precisions = {f32}, .also_as_gpu = true};
 
 TEST(Pooling, EveryModeWithPaddingAndCeilMode) {
   test_case net;

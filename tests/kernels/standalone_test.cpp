@@ -8,9 +8,6 @@ namespace {
 
 using testing::SizeIs;
 
-const check_options both_ways{.precisions = {f32}, .also_as_gpu = true};
-const check_options once{.precisions = {f32}};
-
 // On a grid of integers, so that many ratios equal the threshold.
 primitive_id boxes(test_case& net, std::int64_t lists, std::int64_t count) {
   host_tensor corners = net.random(i32, {lists, count, 4}, 0, 12).converted(f32);

@@ -5,9 +5,11 @@
 #include <cstdlib>
 
 #include "backends/test_devices.hpp"
+#include "clinfer/saved_model.hpp"
 #include "core/errors.hpp"
 #include "device/memory_state.hpp"
 #include "runtime/network_state.hpp"
+#include "verify/verify.hpp"
 
 namespace clinfer::test {
 namespace {
@@ -39,8 +41,8 @@ bytes laid_out(const host_tensor& values, const layout& description) {
   return contents;
 }
 
-network prepare(const test_case& subject, const variant& way) {
-  const program compiled = make_program(way.device, subject.description(), way.options, way.hooks);
+network prepare(const topology& model, const test_case& subject, const variant& way) {
+  const program compiled = make_program(way.device, model, way.options, way.hooks);
   network run(compiled);
   for (const auto& [id, values] : subject.inputs()) {
     const layout description = fixed_layout(compiled.get_input_layout(id)).value();
@@ -82,7 +84,7 @@ AssertionResult has_intact_arena(const network_state& state) {
 // Replays the plan's launches on buffers that have room for guards, which a `memory` has not.
 AssertionResult stays_in_bounds(const test_case& subject, variant way, const tensor_map& first_results) {
   way.hooks.guard_bytes = guard_bytes;
-  network run = prepare(subject, way);
+  network run = prepare(load_saved_model(serialize({subject.description()})).network, subject, way);
   const network_state& state = *access::state(run);
   const plan& present = *state.present;
 
@@ -121,7 +123,7 @@ AssertionResult stays_in_bounds(const test_case& subject, variant way, const ten
     const host_tensor found =
         read_view(after.data() + guard_bytes, description.data_type, view_of(description));
     if (!std::ranges::equal(found.bytes(), first_results.at(id).bytes())) {
-      return AssertionFailure() << id << " has other bits in the run with guards";
+      return AssertionFailure() << id << " has other bits when saved, loaded and run with guards";
     }
   }
   return has_intact_arena(state);
@@ -129,7 +131,7 @@ AssertionResult stays_in_bounds(const test_case& subject, variant way, const ten
 
 AssertionResult run_all_ways(const test_case& subject, const variant& way, const tolerance& allowed,
                              plan_info& plan) {
-  network run = prepare(subject, way);
+  network run = prepare(subject.description(), subject, way);
   plan = run.get_plan_info();
   if (!plan.notes.empty()) return AssertionFailure() << plan.notes.front();
 
@@ -145,6 +147,13 @@ AssertionResult run_all_ways(const test_case& subject, const variant& way, const
     if (!std::ranges::equal(again.bytes(), results.at(id).bytes())) {
       return AssertionFailure() << id << " has other bits in the second run";
     }
+  }
+  const verification checked = verifying::verify_with(way.hooks, way.device, subject.description(),
+                                                      subject.input_memory(), way.options);
+  // Some cases are about infinities.
+  if (const auto& fault = checked.first_fault;
+      fault && (fault->kind == fault_kind::wrong_kernel || fault->kind == fault_kind::drift)) {
+    return AssertionFailure() << "verify blames step " << fault->step << ": " << fault->description;
   }
   return stays_in_bounds(subject, way, results);
 }

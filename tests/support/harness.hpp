@@ -40,8 +40,9 @@ struct variant {
   std::string to_string() const;
 };
 
-// Runs twice over an arena and a workspace full of NaN, then once more with guards around every tensor.
-// The result must be close to the reference, and the same to the bit each time.
+// Runs twice over an arena and a workspace full of NaN, then once more from a saved copy, with guards around
+// every tensor. The result must be close to the reference, and the same to the bit each time; `verify` must
+// agree.
 testing::AssertionResult runs_right(const test_case& subject, const variant& way,
                                     const tolerance& allowed = {}, plan_info* plan = nullptr);
 
@@ -53,6 +54,9 @@ struct check_options {
   bool also_unoptimised = false;
   tolerance allowed{};
 };
+
+inline const check_options once{.precisions = {f32}};
+inline const check_options both_ways{.precisions = {f32}, .also_as_gpu = true};
 
 std::vector<variant> variants_of(const test_case& subject, const check_options& options);
 

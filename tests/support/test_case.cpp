@@ -64,6 +64,21 @@ primitive_id test_case::add(eltwise_mode mode, const std::vector<primitive_id>& 
   return add(eltwise{mode}, inputs);
 }
 
+std::map<primitive_id, memory> test_case::input_memory() const {
+  std::map<primitive_id, memory> all;
+  for (const topology::node& each : description_.get_nodes()) {
+    const auto* declared = std::get_if<input_layout>(&each.definition);
+    if (declared == nullptr) continue;
+    const host_tensor& values = inputs_.at(each.id);
+    const memory placed =
+        memory::allocate({values.type(), declared->format, values.shape(), declared->data_padding});
+    const auto bytes = placed.pointer<std::byte>();
+    write_view(bytes.data(), view_of(placed.get_layout()), values);
+    all.emplace(each.id, placed);
+  }
+  return all;
+}
+
 const host_tensor& test_case::expected(const primitive_id& id) const {
   while (!values_.contains(id)) {
     const topology::node& next = description_.get_nodes().at(values_.size());

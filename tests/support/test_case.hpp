@@ -46,6 +46,8 @@ class test_case {
 
   const topology& description() const { return description_; }
   const tensor_map& inputs() const { return inputs_; }
+  // In their declared formats.
+  std::map<primitive_id, memory> input_memory() const;
   // The host reference's value of a node. It owes nothing to the passes.
   const host_tensor& expected(const primitive_id& id) const;
 

@@ -4,8 +4,8 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(stb REQUIRED IMPORTED_TARGET GLOBAL stb)
 
 # All but the argument parser, so that tests can reach it without starting a process.
-add_library(clinfer_commands STATIC classes.cpp commands.cpp draw.cpp image.cpp inputs.cpp json.cpp outputs.cpp
-                                    support.cpp text.cpp)
+add_library(clinfer_commands STATIC bench.cpp classes.cpp commands.cpp dot.cpp draw.cpp image.cpp inputs.cpp json.cpp
+                                    model.cpp outputs.cpp peaks.cpp progress.cpp support.cpp text.cpp tune.cpp)
 clinfer_configure(clinfer_commands)
 target_include_directories(clinfer_commands INTERFACE ${PROJECT_SOURCE_DIR}/tools)
 target_link_libraries(clinfer_commands PUBLIC clinfer fmt::fmt PRIVATE nlohmann_json::nlohmann_json PkgConfig::stb)

@@ -11,5 +11,11 @@ report run(const options& given);
 report detect(const options& given);
 report inspect(const options& given);
 report bench(const options& given);
+report verify(const options& given);
+report tune(const options& given);
+report compile(const options& given);
+
+// The command that `tune` starts its workers with.
+inline constexpr const char* worker_command = "tune-worker";
 
 }  // namespace clinfer::cli

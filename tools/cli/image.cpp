@@ -73,12 +73,12 @@ decoded_image decode(const std::filesystem::path& file) {
 // One plane of grey, or three of red, green and blue.
 std::vector<plane> to_planes(const decoded_image& image, std::size_t channels) {
   std::vector<plane> planes(channels, plane(image.size));
-  const stbi_us* colour = image.levels.get();
-  for (std::size_t pixel = 0; pixel < planes.front().values.size(); ++pixel, colour += 3) {
-    const double grey = 0.299 * colour[0] + 0.587 * colour[1] + 0.114 * colour[2];  // ITU-R BT.601
+  const stbi_us* levels = image.levels.get();
+  for (std::size_t pixel = 0; pixel < planes.front().values.size(); ++pixel, levels += 3) {
+    const double grey = 0.299 * levels[0] + 0.587 * levels[1] + 0.114 * levels[2];  // ITU-R BT.601
     for (std::size_t channel = 0; channel < planes.size(); ++channel) {
       planes[channel].values[pixel] =
-          static_cast<float>((planes.size() == 1 ? grey : colour[channel]) / 65535);
+          static_cast<float>((planes.size() == 1 ? grey : levels[channel]) / 65535);
     }
   }
   return planes;

@@ -81,6 +81,14 @@ void fix_shape(slot& input, symbol_table& symbols) {
   input.wanted.shape.assign(sizes->begin(), sizes->end());
 }
 
+// For the dimensions that are still open.
+void assume_shape(slot& input, const tensor& shape, const symbol_table& symbols) {
+  if (!fits(input.wanted, shape.sizes())) return;
+  for (std::size_t axis = 0; axis < shape.rank(); ++axis) {
+    if (!symbols.contains(input.wanted.shape[axis].symbol)) input.wanted.shape[axis] = shape[axis];
+  }
+}
+
 // Another width of the same kind of number is a matter of storage. Another kind is a mistake.
 bool is_same_kind(data_types left, data_types right) {
   return data_type_traits::is_floating_point(left) == data_type_traits::is_floating_point(right) &&
@@ -155,7 +163,8 @@ darknet_options darknet_size(const options& given) {
   return size.rank() == 4 ? darknet_options{size.spatial(0), size.spatial(1)} : darknet_options{};
 }
 
-std::vector<named_memory> make_inputs(const topology& model, const options& given, missing_input policy) {
+std::vector<named_memory> make_inputs(const topology& model, const options& given, missing_input policy,
+                                      const std::map<primitive_id, tensor>& saved_shapes) {
   std::vector<slot> slots;
   for (const topology::node& node : model.get_nodes()) {
     if (const auto* wanted = std::get_if<input_layout>(&node.definition)) slots.push_back({node.id, *wanted});
@@ -177,6 +186,11 @@ std::vector<named_memory> make_inputs(const topology& model, const options& give
       reject("the input \"{0}\" ({1}) has no file; give one with -i {0}=FILE", input.name,
              input.wanted.to_string());
     }
+  }
+
+  for (slot& input : slots) {
+    if (!input.values && saved_shapes.contains(input.name))
+      assume_shape(input, saved_shapes.at(input.name), symbols);
   }
 
   std::mt19937 generator;  // Its fixed seed makes runs repeat.

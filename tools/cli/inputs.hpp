@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,9 @@ enum class missing_input : std::uint8_t { is_an_error, is_random };
 // A Darknet network is read for one input size: that of --shape, else that of a tensor file, else its own.
 darknet_options darknet_size(const options& given);
 
-// Host memory for each of the model's inputs, in their order.
-std::vector<named_memory> make_inputs(const topology& model, const options& given, missing_input policy);
+// Host memory for each of the model's inputs, in their order. `saved_shapes` serve where nothing else gives a
+// size.
+std::vector<named_memory> make_inputs(const topology& model, const options& given, missing_input policy,
+                                      const std::map<primitive_id, tensor>& saved_shapes = {});
 
 }  // namespace clinfer::cli

@@ -26,7 +26,21 @@ json describe(const step_info& step) {
           {"shape", step.shape.sizes()},
           {"compute_type", data_type_traits::name(step.compute_type)},
           {"operations", step.operations},
-          {"bytes", step.bytes}};
+          {"bytes", step.bytes},
+          {"problem", step.problem},
+          {"options", step.options},
+          {"tuned", step.is_tuned}};
+}
+
+json describe(const step_info& step, double milliseconds) {
+  json entry = describe(step);
+  entry.update({{"gflop_per_s", giga_rate(step.operations, milliseconds)},
+                {"gb_per_s", giga_rate(step.bytes, milliseconds)}});
+  return entry;
+}
+
+json or_null(const std::optional<double>& number) {
+  return number ? json(*number) : json();
 }
 
 json describe(const device_list& found) {
@@ -106,26 +120,98 @@ json describe(const bench_report& bench) {
                  {"host_to_host_ms", bench.host_to_host_ms},
                  {"load_ms", bench.load_ms},
                  {"build_ms", bench.build_ms},
+                 {"first_result_ms", bench.first_result_ms},
                  {"kernels_built", bench.statistics.kernels_built},
                  {"kernels_cached", bench.statistics.kernels_cached},
                  {"device_bytes", bench.statistics.device_bytes}});
   for (std::size_t index = 0; index < bench.step_ms.size(); ++index) {
     const step_info& step = bench.plan.steps[index];
     const double milliseconds = bench.step_ms[index];
-    json& entry = result["profile"].emplace_back(describe(step));
-    entry.update({{"median_ms", milliseconds},
-                  {"gflop_per_s", giga_rate(step.operations, milliseconds)},
-                  {"gb_per_s", giga_rate(step.bytes, milliseconds)}});
+    json& entry = result["profile"].emplace_back(describe(step, milliseconds));
+    entry.update({{"median_ms", milliseconds}, {"share_of_peak", bench.peaks.share_of(step, milliseconds)}});
+  }
+  for (const auto& [precision, rate] : bench.peaks.gflop_per_s) {
+    result["peak_gflop_per_s"][std::string(data_type_traits::name(precision))] = rate;
+    result["peak_gb_per_s"] = bench.peaks.gb_per_s;
   }
   return result;
+}
+
+json describe(const compile_report& compiled) {
+  json result = summarise(compiled);
+  result.update(
+      {{"file", compiled.file.string()}, {"file_bytes", compiled.file_bytes}, {"kernels", compiled.kernels}});
+  return result;
+}
+
+json describe(const verify_report& checked) {
+  const verification& found = checked.found;
+  json result = describe(plan_report{checked.device, checked.precision, found.plan});
+  for (std::size_t index = 0; index < found.output_errors.size(); ++index)
+    result["outputs"][index]["error"] = found.output_errors[index].second;
+  for (std::size_t index = 0; index < found.step_errors.size(); ++index)
+    result["steps"][index]["error"] = or_null(found.step_errors[index]);
+  result.update({{"tolerance", found.tolerance},
+                 {"ok", !found.first_fault},
+                 {"fault", nullptr},
+                 {"keep_f32", found.keep_in_f32}});
+  if (const std::optional<fault>& first = found.first_fault) {
+    result["fault"] = {{"kind", name_of(first->kind)},
+                       {"step", first->step + 1},
+                       {"nodes", found.plan.steps[first->step].nodes},
+                       {"description", first->description}};
+  }
+  return result;
+}
+
+json describe(const tune_report& tuned) {
+  const tune_result& found = tuned.found;
+  json result{
+      {"device", tuned.device.id}, {"device_name", tuned.device.name},     {"file", tuned.file.string()},
+      {"trials", found.trials},    {"interrupted", found.was_interrupted}, {"problems", json::array()}};
+  if (!found.was_interrupted)
+    result.update({{"before_ms", found.default_milliseconds}, {"after_ms", found.tuned_milliseconds}});
+  for (const tuned_problem& each : found.problems) {
+    result["problems"].push_back({{"problem", each.problem},
+                                  {"steps", each.steps},
+                                  {"default_options", each.default_options},
+                                  {"options", each.options},
+                                  {"before_us", or_null(each.default_microseconds)},
+                                  {"after_us", each.microseconds},
+                                  {"candidates", each.candidates},
+                                  {"tried", each.tried},
+                                  {"dropped", each.dropped}});
+  }
+  return result;
+}
+
+// A model's names need not be valid UTF-8.
+std::string printed(const json& value) {
+  return value.dump(2, ' ', false, json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace
 
 std::string to_json(const report& findings) {
-  const json described = std::visit([](const auto& each) { return describe(each); }, findings);
-  // A model's names need not be valid UTF-8.
-  return described.dump(2, ' ', false, json::error_handler_t::replace) + '\n';
+  return printed(std::visit([](const auto& each) { return describe(each); }, findings));
+}
+
+std::string to_trace(const plan_report& built, const std::vector<profiling_interval>& run) {
+  using microseconds = std::chrono::duration<double, std::micro>;
+  json events = json::array();
+  events.push_back(
+      {{"name", "process_name"}, {"ph", "M"}, {"pid", 1}, {"args", {{"name", built.device.name}}}});
+  for (std::size_t index = 0; index < run.size(); ++index) {
+    const double duration = microseconds(run[index].duration).count();
+    events.push_back({{"name", run[index].name},
+                      {"ph", "X"},
+                      {"pid", 1},
+                      {"tid", 1},
+                      {"ts", microseconds(run[index].start).count()},
+                      {"dur", duration},
+                      {"args", describe(built.plan.steps[index], duration / 1e3)}});
+  }
+  return printed({{"traceEvents", events}});
 }
 
 }  // namespace clinfer::cli

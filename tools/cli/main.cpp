@@ -14,12 +14,21 @@
 namespace clinfer::cli {
 namespace {
 
-enum exit_status : std::uint8_t { done = 0, bad_input = 2, not_supported = 3, device_failed = 4, defect = 5 };
+enum exit_status : std::uint8_t {
+  done = 0,
+  differs = 1,
+  bad_input = 2,
+  not_supported = 3,
+  device_failed = 4,
+  defect = 5
+};
 
 constexpr int max_count = 1'000'000;
 
 void add_model_options(CLI::App& command, options& given) {
-  command.add_option("model", given.model, "An .onnx, .xml or .cfg file")->required()->type_name("FILE");
+  command.add_option("model", given.model, "An .onnx, .xml, .cfg or .clinfer file")
+      ->required()
+      ->type_name("FILE");
   command.add_option("--weights", given.weights, "The model's second file; default: the one beside it")
       ->type_name("FILE");
   command
@@ -33,16 +42,21 @@ void add_model_options(CLI::App& command, options& given) {
       .add_option_function<std::string>(
           "--precision",
           [&](const std::string& name) {
-            given.build.precision = name == "f16" ? data_types::f16 : data_types::f32;
+            given.precision = name == "f16" ? data_types::f16 : data_types::f32;
           },
-          "How weights and activations are stored; default: f32")
+          "How weights and activations are stored; default: as saved, else f32")
       ->check(CLI::IsMember({"f32", "f16"}));
   command
-      .add_option("--core", given.build.matrix_core,
-                  "A matrix core from `clinfer devices`; default: the fastest")
+      .add_option("--keep-f32", given.keep_in_f32, "Nodes that stay in f32 under f16; `verify` finds them")
+      ->type_name("NAME,...")
+      ->allow_extra_args(false);
+  command.add_option("--tuning", given.tuning_file, "Kernel choices from `clinfer tune`")->type_name("FILE");
+  command.add_flag("--untrusted", given.is_untrusted, "Run none of the code that a .clinfer file holds");
+  command
+      .add_option("--core", given.matrix_core, "A matrix core from `clinfer devices`; default: the fastest")
       ->type_name("NAME");
   command.add_flag_callback(
-      "--no-optimize", [&] { given.build.optimize = false; }, "Fuse nothing: slow, for finding faults");
+      "--no-optimize", [&] { given.optimize = false; }, "Fuse nothing: slow, for finding faults");
   command
       .add_option("--cache", given.engine.cache_directory,
                   "Where built kernels are kept; default: $CLINFER_CACHE, else the user's cache folder")
@@ -120,12 +134,45 @@ void add_bench_options(CLI::App& command, options& given) {
   command.add_option("--warmup", given.warmup, "Runs before them")
       ->capture_default_str()
       ->check(CLI::Range(0, max_count).description(""));
-  command.add_flag("--profile", given.profile, "List each step with its time, GFLOP/s and GB/s");
+  command.add_flag("--profile", given.profile,
+                   "List each step with its time, GFLOP/s, GB/s and share of the peak");
+  command.add_option("--trace", given.trace_file, "Write one run as a Chrome trace")->type_name("FILE");
 }
 
-exit_status write_result(std::string_view text) {
+void add_inspect_options(CLI::App& command, options& given) {
+  command.add_option("--dot", given.dot_file, "Draw the plan for Graphviz")->type_name("FILE");
+}
+
+void add_verify_options(CLI::App& command, options& given) {
+  command
+      .add_option("--tolerance", given.tolerance,
+                  "The relative error that an output may have; default: 0.001, in f16 0.05")
+      ->check(CLI::Range(0.0, 1.0).description(""));
+}
+
+void add_tune_options(CLI::App& command, options& given) {
+  constexpr int most_workers = 64;
+  command.add_option("-o,--output", given.result_file, "The tuning file to go on from and add to")
+      ->required()
+      ->type_name("FILE");
+  command.add_option("--budget", given.budget_seconds, "How long to search")
+      ->capture_default_str()
+      ->type_name("SECONDS")
+      ->check(CLI::Range(0.0, double{max_count}).description(""));
+  command
+      .add_option("--workers", given.workers, "Processes that build candidates; default: by cores and memory")
+      ->check(CLI::Range(1, most_workers).description(""));
+}
+
+void add_compile_options(CLI::App& command, options& given) {
+  command.add_option("-o,--output", given.result_file, "The file to write")
+      ->required()
+      ->type_name("FILE.clinfer");
+}
+
+void write_result(std::string_view text) {
   // A reader that has left, as `head` does, has all that it wants.
-  if (print(stdout, text) || errno == EPIPE) return done;
+  if (print(stdout, text) || errno == EPIPE) return;
   reject("cannot write to standard output: {}", std::generic_category().message(errno));
 }
 
@@ -136,7 +183,8 @@ exit_status dispatch(int count, char** arguments) {
   app.set_version_flag("--version", "clinfer " CLINFER_VERSION);
   app.require_subcommand(0, 1);
 
-  const auto add_command = [&](const char* name, auto* function, const char* help) -> CLI::App& {
+  const auto add_command = [&](const char* name, report (*function)(const options&),
+                               const char* help) -> CLI::App& {
     CLI::App& command = *app.add_subcommand(name, help)->callback([&chosen, function] { chosen = function; });
     command.add_flag("--json", given.json, "Print one JSON value");
     if (function != devices) add_model_options(command, given);
@@ -148,7 +196,14 @@ exit_status dispatch(int count, char** arguments) {
   add_detect_options(add_command("detect", detect, "Find objects in an image with a Darknet detector"),
                      given);
   add_bench_options(add_command("bench", bench, "Time a model, on random inputs unless -i is given"), given);
-  add_command("inspect", inspect, "Show a model's inputs, outputs and compiled plan");
+  add_inspect_options(add_command("inspect", inspect, "Show a model's inputs, outputs and compiled plan"),
+                      given);
+  add_verify_options(
+      add_command("verify", verify, "Check each step against the host, and name the first wrong one"), given);
+  add_tune_options(add_command("tune", tune, "Search for faster kernels on this device"), given);
+  add_compile_options(add_command("compile", compile, "Save a model with its kernels, to start at once"),
+                      given);
+  app.add_subcommand(worker_command)->group("")->callback(serve_tuner);
 
   try {
     app.parse(count, arguments);
@@ -158,9 +213,12 @@ exit_status dispatch(int count, char** arguments) {
   } catch (const CLI::ParseError& problem) {
     reject("{}; see --help", problem.what());
   }
-  if (chosen == nullptr) reject("expected a command: devices, run, detect, bench or inspect; see --help");
+  if (chosen == nullptr)
+    reject("expected a command: devices, run, detect, bench, inspect, verify, tune or compile; see --help");
   const report findings = chosen(given);
-  return write_result(given.json ? to_json(findings) : to_text(findings));
+  write_result(given.json ? to_json(findings) : to_text(findings));
+  const auto* checked = std::get_if<verify_report>(&findings);
+  return checked != nullptr && checked->found.first_fault ? differs : done;
 }
 
 exit_status complain(exit_status status, std::string_view message) {

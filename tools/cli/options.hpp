@@ -3,12 +3,12 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "clinfer/detect.hpp"
 #include "clinfer/engine.hpp"
-#include "clinfer/program.hpp"
 #include "image.hpp"
 
 namespace clinfer::cli {
@@ -20,7 +20,14 @@ struct options {
   std::filesystem::path weights;
   std::string device;
   engine_configuration engine;
-  build_options build;
+
+  // These override what a saved model has.
+  std::optional<data_types> precision;
+  std::string matrix_core;
+  bool optimize = true;
+  std::vector<std::string> keep_in_f32;  // NAME[,NAME...]
+  std::filesystem::path tuning_file;
+  bool is_untrusted = false;
 
   std::vector<std::string> inputs;  // [NAME=]FILE
   std::vector<std::string> shapes;  // [NAME=]1x3x224x224
@@ -37,6 +44,13 @@ struct options {
   int warmup = 10;
   int runs = 50;
   bool profile = false;
+  std::filesystem::path trace_file;
+  std::filesystem::path dot_file;
+
+  std::filesystem::path result_file;  // Of compile and tune.
+  std::optional<double> tolerance;
+  double budget_seconds = 120;
+  std::size_t workers = 0;
 };
 
 }  // namespace clinfer::cli

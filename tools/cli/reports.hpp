@@ -1,4 +1,4 @@
-// What the commands find, and its two spellings.
+// What the commands find, and its spellings.
 #pragma once
 
 #include <filesystem>
@@ -10,6 +10,9 @@
 #include "classes.hpp"
 #include "clinfer/detect.hpp"
 #include "clinfer/network.hpp"
+#include "clinfer/tune.hpp"
+#include "clinfer/verify.hpp"
+#include "peaks.hpp"
 
 namespace clinfer::cli {
 
@@ -43,12 +46,32 @@ struct bench_report : plan_report {
   int runs = 0;
   double load_ms = 0;
   double build_ms = 0;
+  double first_result_ms = 0;
   double median_ms = 0;
   double min_ms = 0;
   double max_ms = 0;
   double host_to_host_ms = 0;
   engine_statistics statistics{};
   std::vector<double> step_ms{};  // One a step, if they were profiled.
+  device_peaks peaks{};
+};
+
+struct compile_report : plan_report {
+  std::filesystem::path file;
+  std::uint64_t file_bytes;
+  std::size_t kernels;
+};
+
+struct verify_report {
+  device_info device;
+  data_types precision;
+  verification found;
+};
+
+struct tune_report {
+  device_info device;
+  std::filesystem::path file;
+  tune_result found;
 };
 
 // An amount in a time, in units of 10^9 a second.
@@ -57,10 +80,15 @@ inline double giga_rate(double amount, double milliseconds) {
 }
 
 std::string_view name_of(device_type type);
+std::string_view name_of(fault_kind kind);
 
-using report = std::variant<device_list, run_report, detect_report, plan_report, bench_report>;
+using report = std::variant<device_list, run_report, detect_report, plan_report, bench_report, compile_report,
+                            verify_report, tune_report>;
 
 std::string to_text(const report& findings);
 std::string to_json(const report& findings);
+std::string to_dot(const plan_info& plan);
+// In the format that Perfetto and chrome://tracing open.
+std::string to_trace(const plan_report& built, const std::vector<profiling_interval>& run);
 
 }  // namespace clinfer::cli

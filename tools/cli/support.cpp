@@ -2,11 +2,16 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cerrno>
 #include <charconv>
 #include <cmath>
 #include <concepts>
+#include <fstream>
 #include <limits>
 #include <string>
+#include <system_error>
+
+#include "progress.hpp"
 
 namespace clinfer::cli {
 namespace {
@@ -47,7 +52,15 @@ bool print(std::FILE* stream, std::string_view text) {
 }
 
 void notify(std::string_view message) {
+  clear_progress();
   print(stderr, fmt::format("clinfer: {}\n", message));
+}
+
+void write_file(const std::filesystem::path& file, std::string_view text) {
+  std::ofstream stream(file, std::ios::binary);
+  stream << text;
+  stream.close();
+  if (!stream) reject("{}: cannot write the file: {}", file.string(), std::generic_category().message(errno));
 }
 
 std::string extension_of(const std::filesystem::path& file) {

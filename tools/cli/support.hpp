@@ -28,6 +28,7 @@ bool print(std::FILE* stream, std::string_view text);
 // One line on standard error.
 void notify(std::string_view message);
 
+void write_file(const std::filesystem::path& file, std::string_view text);
 // In lower case.
 std::string extension_of(const std::filesystem::path& file);
 

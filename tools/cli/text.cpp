@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <cctype>
 #include <numeric>
 
 #include "reports.hpp"
@@ -111,7 +113,9 @@ std::vector<row> summarise(const plan_report& built) {
     rows.push_back({"input", name + ": " + type_and_shape(shape)});
   for (const auto& [name, shape] : plan.outputs)
     rows.push_back({"output", name + ": " + type_and_shape(shape)});
-  rows.push_back({"launches", std::to_string(plan.steps.size())});
+  const auto tuned = std::ranges::count(plan.steps, true, &step_info::is_tuned);
+  rows.push_back({"launches", fmt::format("{}{}", plan.steps.size(),
+                                          tuned == 0 ? "" : fmt::format(" ({} tuned)", tuned))});
   rows.push_back({"memory", fmt::format("weights {}, arena {}, workspace {}", byte_size(plan.weight_bytes),
                                         byte_size(plan.arena_bytes), byte_size(plan.workspace_bytes))});
   for (const std::string& note : plan.notes) rows.push_back({"note", note});
@@ -130,18 +134,20 @@ std::string describe(const plan_report& built) {
 
 std::string profile_table(const bench_report& bench) {
   const double total = std::accumulate(bench.step_ms.begin(), bench.step_ms.end(), 0.0);
-  std::vector<row> rows{{"step", "ms", "share", "GFLOP/s", "GB/s", "kernel", "shape", "first node"}};
+  std::vector<row> rows{
+      {"step", "ms", "share", "GFLOP/s", "GB/s", "of peak", "kernel", "shape", "first node"}};
   for (std::size_t index = 0; index < bench.step_ms.size(); ++index) {
     const step_info& step = bench.plan.steps[index];
     const double milliseconds = bench.step_ms[index];
     rows.push_back({std::to_string(index + 1), fmt::format("{:.4f}", milliseconds),
                     fmt::format("{:.1f}%", total > 0 ? 100 * milliseconds / total : 0),
                     fmt::format("{:.1f}", giga_rate(step.operations, milliseconds)),
-                    fmt::format("{:.1f}", giga_rate(step.bytes, milliseconds)), step.kernel,
+                    fmt::format("{:.1f}", giga_rate(step.bytes, milliseconds)),
+                    fmt::format("{:.0f}%", 100 * bench.peaks.share_of(step, milliseconds)), step.kernel,
                     step.shape.to_string(), step.nodes.empty() ? "" : step.nodes.front()});
   }
   rows.push_back({"all", fmt::format("{:.4f}", total)});
-  return table(">>>>><<<", rows) + '\n';
+  return table(">>>>>><<<", rows) + '\n';
 }
 
 std::string describe(const bench_report& bench) {
@@ -150,10 +156,103 @@ std::string describe(const bench_report& bench) {
   rows.push_back({"load", fmt::format("{:.0f} ms", bench.load_ms)});
   rows.push_back({"build", fmt::format("{:.0f} ms ({} kernels built, {} from the cache)", bench.build_ms,
                                        bench.statistics.kernels_built, bench.statistics.kernels_cached)});
+  rows.push_back({"first result", fmt::format("{:.0f} ms", bench.first_result_ms)});
   rows.push_back({"median", fmt::format("{:.3f} ms ({} runs, from {:.3f} to {:.3f})", bench.median_ms,
                                         bench.runs, bench.min_ms, bench.max_ms)});
   rows.push_back({"host to host", fmt::format("{:.3f} ms", bench.host_to_host_ms)});
-  return (bench.step_ms.empty() ? "" : profile_table(bench)) + table("<<", rows);
+  if (bench.step_ms.empty()) return table("<<", rows);
+
+  row peaks;
+  for (const auto& [precision, rate] : bench.peaks.gflop_per_s) {
+    peaks.push_back(fmt::format("{:.0f} GFLOP/s in {}", rate, data_type_traits::name(precision)));
+  }
+  rows.push_back({"measured peak", fmt::format("{}, {:.0f} GB/s", joined(peaks), bench.peaks.gb_per_s)});
+  return profile_table(bench) + table("<<", rows);
+}
+
+std::string describe(const compile_report& compiled) {
+  std::vector<row> rows = summarise(compiled);
+  rows.push_back({"saved", fmt::format("{} ({}, {} kernels)", compiled.file.string(),
+                                       byte_size(compiled.file_bytes), compiled.kernels)});
+  return table("<<", rows);
+}
+
+// As a shell takes it.
+std::string quoted_word(const std::string& word) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view("_./,:-").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  if (std::ranges::all_of(word, is_plain)) return word;
+  std::string text = "'";
+  for (const char letter : word) text += letter == '\'' ? std::string(R"('\'')") : std::string(1, letter);
+  return text + "'";
+}
+
+std::string option_to_keep(const std::vector<std::string>& names) {
+  std::string text;
+  std::string list;
+  for (const std::string& name : names) {
+    if (name.find_first_of(", ") != std::string::npos) {
+      text += " --keep-f32 " + quoted_word(name);
+    } else {
+      list += (list.empty() ? "" : ",") + name;
+    }
+  }
+  return (list.empty() ? "" : " --keep-f32 " + quoted_word(list)) + text;
+}
+
+std::string describe(const verify_report& checked) {
+  const verification& found = checked.found;
+  std::vector<row> rows{{"device", fmt::format("{} ({})", checked.device.name, checked.device.id)},
+                        {"precision", std::string(data_type_traits::name(checked.precision))},
+                        {"tolerance", fmt::format("{:g}", found.tolerance)}};
+  for (const auto& [name, error] : found.output_errors)
+    rows.push_back({"output", fmt::format("{}: error {:.2g}", name, error)});
+  std::string text = table("<<", rows) + '\n';
+  if (!found.first_fault)
+    return text + fmt::format("All {} steps agree with the host.\n", found.plan.steps.size());
+
+  const auto& [kind, index, description] = *found.first_fault;
+  const step_info& step = found.plan.steps[index];
+  std::string cause(name_of(kind));
+  std::ranges::replace(cause, '_', ' ');
+  text += fmt::format("Step {} fails: {}.\n", index + 1, cause);
+  text += table(
+      "<<<", {{"", "nodes", joined(step.nodes)}, {"", "kernel", step.kernel}, {"", "finding", description}});
+  if (!found.keep_in_f32.empty())
+    return text + fmt::format("\nThis cures it:{}\n", option_to_keep(found.keep_in_f32));
+  return kind == fault_kind::overflow ? text + "\nKeeping nodes in f32 does not cure it.\n" : text;
+}
+
+std::string describe(const tune_report& tuned) {
+  const tune_result& found = tuned.found;
+  const auto gain = [](double before, double after) {
+    return fmt::format("{:.1f}%", before > 0 ? 100 * (1 - after / before) : 0);
+  };
+  std::vector<row> rows{
+      {"steps", "before us", "after us", "gain", "tried", "dropped", "problem, and its new kernel"}};
+  for (const tuned_problem& each : found.problems) {
+    const std::optional<double>& before = each.default_microseconds;
+    rows.push_back({std::to_string(each.steps), before ? fmt::format("{:.1f}", *before) : "",
+                    fmt::format("{:.1f}", each.microseconds),
+                    before && each.options != each.default_options ? gain(*before, each.microseconds) : "",
+                    fmt::format("{}/{}", each.tried, each.candidates),
+                    each.dropped == 0 ? "" : std::to_string(each.dropped), each.problem});
+    if (each.options != each.default_options)
+      rows.push_back({"", "", "", "", "", "", "  " + to_string(each.options)});
+  }
+  std::vector<row> summary{{"device", fmt::format("{} ({})", tuned.device.name, tuned.device.id)},
+                           {"trials", std::to_string(found.trials)},
+                           {"saved", tuned.file.string()}};
+  if (found.was_interrupted) {
+    summary.push_back({"interrupted", "the same command goes on from here"});
+  } else {
+    summary.push_back({"before", fmt::format("{:.3f} ms", found.default_milliseconds)});
+    summary.push_back({"after", fmt::format("{:.3f} ms (gain {})", found.tuned_milliseconds,
+                                            gain(found.default_milliseconds, found.tuned_milliseconds))});
+  }
+  return table(">>>>>><", rows) + '\n' + table("<<", summary);
 }
 
 }  // namespace
@@ -161,6 +260,11 @@ std::string describe(const bench_report& bench) {
 std::string_view name_of(device_type type) {
   if (type == device_type::gpu) return "gpu";
   return type == device_type::cpu ? "cpu" : "accelerator";
+}
+
+std::string_view name_of(fault_kind kind) {
+  constexpr std::array<std::string_view, 4> names{"wrong_kernel", "overflow", "not_finite", "drift"};
+  return names.at(static_cast<std::size_t>(kind));
 }
 
 std::string to_text(const report& findings) {

@@ -1,0 +1,37 @@
+// Runs a network one stage at a time, with a look at its tensors in between.
+#pragma once
+
+#include <map>
+
+#include "runtime/network_state.hpp"
+
+namespace clinfer {
+
+class stepper {
+ public:
+  // Runs it once as a whole, which binds its inputs and outputs. It must not be used otherwise meanwhile.
+  explicit stepper(network& run);
+
+  const plan& present() const { return *state_.present; }
+  // Those of that first run, until a stage overwrites them.
+  const std::map<primitive_id, network_output>& results() const { return results_; }
+
+  void run(std::size_t stage);
+  // Runs the same stage of a network whose plan differs only in its kernels, on this one's tensors.
+  void run(std::size_t stage, const network& other);
+  // Fills a stage's result with NaN or -1, so that an element which is never written shows.
+  void poison(std::size_t stage);
+
+  // The elements as they are stored. An axis that only repeats them has size 1.
+  host_tensor read(const operand& tensor) const;
+  // The part of a buffer that `tensor.elements` reaches, which may have any rank, and where that part starts.
+  std::pair<host_tensor, std::int64_t> read_range(const operand& tensor) const;
+
+ private:
+  void run(std::size_t stage, const detail::network_state& owner);
+
+  detail::network_state& state_;
+  std::map<primitive_id, network_output> results_;
+};
+
+}  // namespace clinfer

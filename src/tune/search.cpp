@@ -1,0 +1,140 @@
+#include "tune/search.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace clinfer::tuner {
+namespace {
+
+// The file is for people to read.
+double to_nanoseconds(double microseconds) {
+  return std::round(microseconds * 1e3) / 1e3;
+}
+
+}  // namespace
+
+bool search::run_round() {
+  if (needs_survey_) survey();
+  const std::vector<trial> trials = next_trials();
+  lab_.try_out(trials, [&](const trial& done, const outcome& result) { record(done, result); });
+  return !trials.empty();
+}
+
+comparison search::conclude() {
+  if (needs_survey_) survey();
+  const comparison whole = lab_.compare_with_defaults(choices());
+  if (!whole.is_slower || improved_.empty()) return whole;
+  for (const std::string& name : std::exchange(improved_, {})) {
+    tuning_entry& entry = entries_.at(name);
+    entry.tried[to_string(std::exchange(entry.options, {}))] = "the model as a whole was slower";
+  }
+  survey();
+  return lab_.compare_with_defaults(choices());
+}
+
+entry_map search::entries() const {
+  entry_map own;
+  for (const problem& each : problems_) own[each.name] = entries_.at(each.name);
+  return own;
+}
+
+std::vector<tuned_problem> search::summary() const {
+  std::vector<tuned_problem> rows;
+  for (const open_problem& each : problems_) {
+    const auto& tried = entries_.at(each.name).tried;
+    const auto dropped = std::ranges::count_if(
+        tried, [](const auto& entry) { return std::holds_alternative<std::string>(entry.second); });
+    rows.push_back({each.name, each.steps, each.by_default, choice_for(each), time_of(each, each.by_default),
+                    time_of(each, choice_for(each)).value_or(each.microseconds), each.candidates.size(),
+                    tried.size(), static_cast<std::size_t>(dropped)});
+  }
+  std::ranges::stable_sort(rows, std::greater{}, [](const tuned_problem& row) {
+    return row.microseconds * static_cast<double>(row.steps);
+  });
+  return rows;
+}
+
+void search::survey() {
+  const std::vector<problem> found = lab_.survey(choices());
+  problems_.clear();
+  for (const problem& each : found) resume(problems_.emplace_back(open_problem{each}));
+  needs_survey_ = false;
+}
+
+// An entry may come from a release with other candidates, and what it says of those is forgotten.
+void search::resume(open_problem& subject) {
+  tuning_entry& entry = entries_[subject.name];
+  if (std::ranges::count(subject.candidates, entry.options) == 0) entry.options.clear();
+  if (!time_of(subject, choice_for(subject)))
+    entry.tried[to_string(choice_for(subject))] = to_nanoseconds(subject.microseconds);
+  decltype(entry.tried) current;
+  for (const kernel_options& candidate : subject.candidates) {
+    const auto found = entry.tried.find(to_string(candidate));
+    if (found == entry.tried.end()) continue;
+    current.insert(*found);
+    subject.order.note(candidate, time_of(subject, candidate));
+  }
+  entry.tried = std::move(current);
+}
+
+// A problem's share of the trials follows its share of the time.
+std::vector<trial> search::next_trials() {
+  const auto urgency = [&](const open_problem& each) {
+    if (each.order.is_exhausted()) return -1.0;
+    const double cost =
+        time_of(each, choice_for(each)).value_or(each.microseconds) * static_cast<double>(each.steps);
+    return cost / static_cast<double>(each.order.taken()) * (each.order.has_prospects() ? 1 : 0.02);
+  };
+  std::vector<trial> trials;
+  while (trials.size() < lab_.width() && !problems_.empty()) {
+    auto next = std::ranges::find_if(
+        problems_, [](const open_problem& each) { return each.is_formats && !each.order.is_exhausted(); });
+    if (next == problems_.end()) next = std::ranges::max_element(problems_, {}, urgency);
+    if (next->order.is_exhausted()) break;
+    trials.push_back({choices(), next->name, next->order.take(choice_for(*next))});
+    if (next->is_formats) break;
+  }
+  return trials;
+}
+
+// A time is noted in proportion to the incumbent's, so that those from a busy and an idle minute compare.
+void search::record(const trial& done, const outcome& result) {
+  ++trials_;
+  open_problem& subject = *std::ranges::find(problems_, done.problem, &problem::name);
+  tuning_entry& entry = entries_.at(subject.name);
+  const auto* timed = std::get_if<comparison>(&result);
+  if (timed == nullptr) {
+    entry.tried[to_string(done.candidate)] = std::get<std::string>(result);
+    return;
+  }
+  const kernel_options& rival = done.incumbent.at(subject.name);
+  const double microseconds =
+      timed->ratio * time_of(subject, rival.empty() ? subject.by_default : rival).value();
+  entry.tried[to_string(done.candidate)] = to_nanoseconds(microseconds);
+  subject.order.note(done.candidate, microseconds);
+  // Another trial of this round may have done better.
+  if (!timed->is_faster || microseconds >= time_of(subject, choice_for(subject))) return;
+  entry.options = done.candidate == subject.by_default ? kernel_options{} : done.candidate;
+  improved_.insert(subject.name);
+  needs_survey_ |= subject.is_formats;
+}
+
+kernel_choices search::choices() const {
+  kernel_choices chosen;
+  for (const auto& [name, entry] : entries_) chosen[name] = entry.options;
+  return chosen;
+}
+
+const kernel_options& search::choice_for(const problem& subject) const {
+  const kernel_options& chosen = entries_.at(subject.name).options;
+  return chosen.empty() ? subject.by_default : chosen;
+}
+
+std::optional<double> search::time_of(const problem& subject, const kernel_options& options) const {
+  const auto& tried = entries_.at(subject.name).tried;
+  const auto found = tried.find(to_string(options));
+  if (found == tried.end() || !std::holds_alternative<double>(found->second)) return std::nullopt;
+  return std::get<double>(found->second);
+}
+
+}  // namespace clinfer::tuner

@@ -1,0 +1,84 @@
+// The worker's side: a bench at the end of a channel.
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <thread>
+
+#include "clinfer/saved_model.hpp"
+#include "core/errors.hpp"
+#include "tune/bench.hpp"
+#include "tune/child_process.hpp"
+#include "tune/messages.hpp"
+#include "tune/tune.hpp"
+
+namespace clinfer::tuner {
+namespace {
+
+bench set_up(const channel& link, const program_hooks& hooks) {
+  const auto given = from_message<introduction>(link.receive());
+  const std::string file = link.receive();
+  std::map<primitive_id, memory> inputs;
+  for (const introduction::input& each : given.inputs) {
+    const memory values = memory::allocate({each.data_type, each.format, each.size, each.margins});
+    const auto bytes = values.pointer<std::byte>();
+    link.receive().copy(reinterpret_cast<char*>(bytes.data()), bytes.size());
+    inputs.emplace(each.id, values);
+  }
+  const engine device(given.device, {given.use_cache, given.cache_directory});
+  const std::string& identity = detail::access::state(device)->kernels().identity();
+  require(identity == given.identity, "it has {}, but the tuner has {}", identity, given.identity);
+  const saved_model model = load_saved_model(std::as_bytes(std::span(file)));
+  return {make_program(device, model.network, model.options, hooks), inputs};
+}
+
+reply answer(bench& device, const request& asked) {
+  switch (asked.wanted) {
+    case action::survey: return {.problems = device.survey(asked.subject.incumbent)};
+    case action::prepare: return {.failure = device.prepare(asked.subject)};
+    case action::measure: return {.times = device.measure()};
+    case action::compare_with_defaults:
+      return {.times = device.compare_with_defaults(asked.subject.incumbent)};
+  }
+  fail<internal_error>("a worker got an unknown request");
+}
+
+// Returns after a failure, which it reports if the tuner still listens.
+void serve(const channel& link, const program_hooks& hooks) try {
+  try {
+    bench device = set_up(link, hooks);
+    link.send(to_message(reply{}));
+    for (;;) link.send(to_message(answer(device, from_message<request>(link.receive()))));
+  } catch (const std::exception& failure) {
+    link.send(to_message(reply{.failure = failure.what()}));
+  }
+} catch (const lost_contact&) {
+  return;
+}
+
+}  // namespace
+
+// It ends without destructors, which would wait for a driver that may hang.
+void serve_with(const program_hooks& hooks) {
+  struct stat status{};
+  require(fstat(channel_descriptor, &status) == 0 && S_ISSOCK(status.st_mode),
+          "only the tuner starts a worker");
+  const channel link{descriptor(channel_descriptor)};
+  // A tuner that is killed must not leave a hung kernel behind.
+  std::thread watchdog([&] {
+    link.wait_for_hang_up();
+    std::_Exit(EXIT_SUCCESS);
+  });
+  serve(link, hooks);
+  std::_Exit(EXIT_FAILURE);
+}
+
+}  // namespace clinfer::tuner
+
+namespace clinfer {
+
+void serve_tuner() {
+  tuner::serve_with({});
+}
+
+}  // namespace clinfer

@@ -1,0 +1,95 @@
+#include "tune/worker_pool.hpp"
+
+#include <utility>
+
+#include "core/errors.hpp"
+
+namespace clinfer::tuner {
+
+std::vector<problem> worker_pool::survey(const kernel_choices& choices) {
+  return ask_first(action::survey, choices).problems;
+}
+
+void worker_pool::try_out(std::span<const trial> trials,
+                          const std::function<void(const trial&, const outcome&)>& report) {
+  start(trials.size());
+  for (std::size_t index = 0; index < trials.size(); ++index)
+    send(workers_[index], to_message(request{action::prepare, trials[index]}));
+  std::vector<std::size_t> prepared;
+  for (std::size_t index = 0; index < trials.size(); ++index) {
+    if (const auto failure = receive(workers_[index]).failure) {
+      report(trials[index], *failure);
+    } else {
+      prepared.push_back(index);
+    }
+  }
+  for (const std::size_t index : prepared) {
+    send(workers_[index], to_message(request{action::measure}));
+    const reply measured = receive(workers_[index]);
+    report(trials[index], measured.failure ? outcome(*measured.failure) : measured.times);
+  }
+}
+
+comparison worker_pool::compare_with_defaults(const kernel_choices& choices) {
+  return ask_first(action::compare_with_defaults, choices).times;
+}
+
+void worker_pool::start(std::size_t count) {
+  std::vector<worker*> started;
+  for (worker& each : std::span(workers_).first(count)) {
+    if (each.process) continue;
+    each.process = std::make_unique<child_process>(settings_.command);
+    for (const std::string& message : settings_.greeting) send(each, message);
+    started.push_back(&each);
+  }
+  for (worker* each : started) {
+    if (const auto failure = receive(*each).failure) {
+      fail<device_error>("the worker {} did not start: {}", settings_.command.front(), *failure);
+    }
+  }
+}
+
+// A failure shows in the next `receive`.
+void worker_pool::send(worker& chosen, std::string_view message) {
+  if (chosen.has_hung) return;
+  chosen.asked_at = clock::now();
+  try {
+    chosen.process->link().send(message, watch(chosen));
+  } catch (const lost_contact&) {
+    return;
+  }
+}
+
+// After any failure the worker is replaced, since a wrong kernel may have written anywhere.
+reply worker_pool::receive(worker& chosen) {
+  reply received;
+  try {
+    received = from_message<reply>(chosen.process->link().receive(watch(chosen)));
+  } catch (const lost_contact&) {
+    const std::string end = chosen.process->stop();
+    received.failure = chosen.has_hung
+                           ? fmt::format("hung: no answer in {:.0f} s", settings_.patience.count())
+                           : "crashed: " + end;
+  }
+  if (received.failure) chosen = {};
+  return received;
+}
+
+reply worker_pool::ask_first(action wanted, const kernel_choices& choices) {
+  start(1);
+  send(workers_.front(), to_message(request{wanted, {choices, {}, {}}}));
+  reply received = receive(workers_.front());
+  require<device_error>(!received.failure, "the model does not run in a worker: {}",
+                        received.failure.value_or(""));
+  return received;
+}
+
+channel::waiting worker_pool::watch(worker& chosen) const {
+  return [this, &chosen] {
+    settings_.meanwhile();
+    chosen.has_hung = clock::now() - chosen.asked_at > settings_.patience;
+    if (chosen.has_hung) throw lost_contact();
+  };
+}
+
+}  // namespace clinfer::tuner

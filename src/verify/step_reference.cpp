@@ -1,0 +1,239 @@
+#include "verify/step_reference.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "core/utility.hpp"
+#include "ops/ops.hpp"
+#include "passes/formats.hpp"
+#include "verify/reference.hpp"
+
+namespace clinfer::verifying {
+namespace {
+
+// What rounding may cost, as a share of the size of a value or of the terms of a sum.
+constexpr double function_error = 2e-6;
+constexpr double sum_error = 1e-4;
+constexpr double half_error = 2e-3;
+constexpr double smallest_half = 0x1p-24;
+constexpr double largest_half = 65504;
+
+bool is_float(const host_tensor& values) {
+  return data_type_traits::is_floating_point(values.type());
+}
+
+host_tensor computed(const primitive& operation, const std::vector<host_tensor>& inputs) {
+  return widened(ops::evaluate(operation, inputs));
+}
+
+host_tensor stretched(const host_tensor& values, const tensor& shape) {
+  return values.shape() == shape ? values : computed(broadcast{shape.sizes()}, {values});
+}
+
+host_tensor squared(const host_tensor& values) {
+  return computed(activation{activation_func::square}, {values});
+}
+
+// `squares` holds the sum of the squares of each element's terms.
+host_tensor moved(const host_tensor& values, double share, const std::optional<host_tensor>& squares = {}) {
+  host_tensor result = values.clone();
+  for (std::int64_t index = 0; index < values.count(); ++index) {
+    const double value = values.real(index);
+    const double size = std::abs(value) + (squares ? std::sqrt(squares->real(index)) : 0);
+    if (std::isfinite(size)) result.set_real(index, value + share * size);
+  }
+  return result;
+}
+
+std::vector<std::int64_t> offsets_of(const view& elements) {
+  std::vector<std::int64_t> offsets{elements.offset};
+  for (const view_axis& axis : elements.axes) {
+    std::vector<std::int64_t> longer;
+    for (const std::int64_t start : offsets) {
+      for (std::int64_t coordinate = 0; coordinate < axis.size; ++coordinate)
+        longer.push_back(start + axis.at(coordinate));
+    }
+    offsets = std::move(longer);
+  }
+  return offsets;
+}
+
+// The median, since a mask or an outlier would make the mean excuse any error elsewhere.
+double typical_size(const host_tensor& values) {
+  constexpr std::int64_t most_samples = 4099;
+  std::vector<double> sizes;
+  for (std::int64_t index = 0; index < values.count(); index += (values.count() / most_samples) | 1) {
+    const double size = std::abs(values.real(index));
+    if (size > 0 && size < largest_half) sizes.push_back(size);
+  }
+  std::ranges::sort(sizes);
+  return sizes.empty() ? 0 : sizes[sizes.size() / 2];
+}
+
+// Whether `found` lies among the values that `bounds` have at `index`, but for a last rounding.
+bool is_explained(double found, const std::vector<host_tensor>& bounds, std::int64_t index, double share,
+                  double floor) {
+  bool is_above_one = false;
+  bool is_below_one = false;
+  for (const host_tensor& bound : bounds) {
+    const double value = bound.real(index);
+    if (found == value || (std::isnan(found) && std::isnan(value))) return true;
+    const double slack = std::isfinite(value) ? share * std::abs(value) + floor : 0;
+    is_above_one |= found >= value - slack;
+    is_below_one |= found <= value + slack;
+  }
+  return is_above_one && is_below_one;
+}
+
+std::vector<std::int64_t> unexplained(const host_tensor& result, const std::vector<host_tensor>& bounds) {
+  const bool is_half = result.type() == data_types::f16;
+  const double share = !is_float(result) ? 0 : is_half ? half_error / 2 : function_error;
+  const double floor = !is_float(result) ? 0
+                                         : sum_error * typical_size(bounds.front()) +
+                                               (is_half ? smallest_half : std::numeric_limits<float>::min());
+  std::vector<std::int64_t> places;
+  for (std::int64_t index = 0; index < result.count(); ++index) {
+    // Doubles cannot tell all large integers apart.
+    const bool is_exact_only =
+        !is_float(result) && std::ranges::all_of(bounds, [&](const host_tensor& bound) {
+          return bound.integer(index) == bounds.front().integer(index);
+        });
+    if (is_exact_only ? result.integer(index) != bounds.front().integer(index)
+                      : !is_explained(result.real(index), bounds, index, share, floor)) {
+      places.push_back(index);
+    }
+  }
+  return places;
+}
+
+}  // namespace
+
+step_reference::step_reference(const step& work, const stepper& device) : work_(work) {
+  for (const operand& each : work.head_inputs) {
+    head_inputs_.push_back(stretched(widened(device.read(each)), each.elements.shape()));
+  }
+  for (const term& each : work.terms) {
+    if (const auto* read = std::get_if<term::read>(&each.kind)) {
+      operands_.emplace(read->operand, widened(device.read(work.operands[read->operand])));
+    } else if (const auto* lookup = std::get_if<term::lookup>(&each.kind)) {
+      operand whole = work.operands[lookup->operand];
+      view elements = whole.elements;
+      whole.elements.axes.insert(whole.elements.axes.end(), lookup->indexed.begin(), lookup->indexed.end());
+      const auto [range, start] = device.read_range(whole);
+      elements.offset -= start;
+      tables_.emplace(lookup->operand, table{widened(range), elements});
+    }
+  }
+}
+
+mismatch step_reference::compare(const host_tensor& result) const {
+  std::vector<host_tensor> bounds{evaluate({0, 0})};
+  std::vector<std::int64_t> places = unexplained(result, bounds);
+  // Most steps need none of these, each of which takes twice as long as the first.
+  for (const bias signs : {bias{1, 1}, bias{-1, -1}, bias{1, -1}, bias{-1, 1}}) {
+    if (places.empty()) return {};
+    bounds.push_back(evaluate(signs));
+    places = unexplained(result, bounds);
+  }
+  if (places.empty()) return {};
+
+  const auto overflows = [&](std::int64_t index) {
+    return result.type() == data_types::f16 && std::isinf(result.real(index)) &&
+           std::abs(bounds.front().real(index)) > largest_half * (1 - half_error);
+  };
+  return {std::ssize(places), places.front(), bounds.front().real(places.front()),
+          has_operand_beyond_f16() || std::ranges::all_of(places, overflows)};
+}
+
+host_tensor step_reference::evaluate(bias signs) const {
+  std::vector<host_tensor> values;
+  for (const term& each : work_.terms) {
+    std::vector<host_tensor> inputs;
+    for (const std::size_t input : each.inputs) inputs.push_back(values[input]);
+    values.push_back(
+        evaluate(each, inputs, values.size() % 2 == 0 ? signs.of_even_terms : signs.of_odd_terms));
+  }
+  const host_tensor last = work_.attention ? weigh(values.back(), signs.of_odd_terms) : values.back();
+  return stretched(last, work_.result.elements.shape());
+}
+
+host_tensor step_reference::evaluate(const term& current, const std::vector<host_tensor>& inputs,
+                                     double sign) const {
+  const auto rounded = [&](const host_tensor& values, double share) {
+    return sign == 0 || !is_float(values) ? values : moved(values, sign * share);
+  };
+  return std::visit(
+      overloaded{
+          [&](const term::head_result&) {
+            const ops::role role = ops::role_of(*work_.head);
+            if (role == ops::role::product)
+              return multiply(*work_.head, head_inputs_[0], head_inputs_[1], sign);
+            return rounded(computed(*work_.head, head_inputs_), sum_error);
+          },
+          [&](const term::read& read) { return operands_.at(read.operand); },
+          [&](const term::lookup& lookup) { return look_up(lookup, inputs); },
+          [&](const host_tensor& constant) { return widened(constant).with_shape({}); },
+          [&](const activation& function) { return rounded(computed(function, inputs), function_error); },
+          [&](const eltwise& operation) { return rounded(computed(operation, inputs), function_error); },
+          [&](const select& choice) { return computed(choice, inputs); },
+          [&](const reorder& conversion) { return computed(reorder{conversion.data_type}, inputs); },
+          [&](const reduce& reduction) {
+            const host_tensor terms = stretched(inputs[0], work_.space);
+            const reduce whole{reduction.mode, {work_.reduced_axes.begin(), work_.reduced_axes.end()}};
+            const host_tensor total = computed(whole, {terms});
+            if (whole.mode == reduce_mode::product) return rounded(total, sum_error);
+            const bool rounds = sign != 0 && whole.mode == reduce_mode::sum && is_float(total);
+            return rounds ? moved(total, sign * sum_error, computed(whole, {squared(terms)})) : total;
+          }},
+      current.kind);
+}
+
+host_tensor step_reference::multiply(const primitive& product, const host_tensor& left,
+                                     const host_tensor& right, double sign) const {
+  const host_tensor sums = computed(product, {left, right});
+  if (sign == 0) return sums;
+  const double share = work_.product_type == data_types::f16 ? half_error : sum_error;
+  return moved(sums, sign * share, computed(product, {squared(left), squared(right)}));
+}
+
+host_tensor step_reference::weigh(const host_tensor& scores, double sign) const {
+  const host_tensor weights = computed(softmax{}, {stretched(scores, work_.space)});
+  if (work_.attention->zeroes_nan_rows) {
+    std::ranges::replace_if(weights.elements<float>(), [](float weight) { return std::isnan(weight); }, 0.0F);
+  }
+  return multiply(gemm{}, weights, head_inputs_[2], sign);
+}
+
+host_tensor step_reference::look_up(const term::lookup& lookup,
+                                    const std::vector<host_tensor>& indices) const {
+  const auto& [values, elements] = tables_.at(lookup.operand);
+  std::vector<std::int64_t> offsets = offsets_of(elements);
+  std::vector<bool> is_outside(offsets.size());
+  for (std::size_t axis = 0; axis < indices.size(); ++axis) {
+    const view_axis& indexed = lookup.indexed[axis];
+    const std::vector<std::int64_t> coordinates = stretched(indices[axis], work_.space).integers();
+    for (std::size_t point = 0; point < offsets.size(); ++point) {
+      const std::int64_t coordinate = coordinates[point] + (coordinates[point] < 0 ? indexed.size : 0);
+      is_outside[point] = is_outside[point] || coordinate < 0 || coordinate >= indexed.size;
+      if (!is_outside[point]) offsets[point] += indexed.at(coordinate);
+    }
+  }
+  host_tensor found(values.type(), work_.space);
+  for (std::int64_t point = 0; point < found.count(); ++point) {
+    if (is_float(found)) {
+      found.set_real(
+          point, is_outside[point] ? std::numeric_limits<double>::quiet_NaN() : values.real(offsets[point]));
+    } else if (!is_outside[point]) {
+      found.set_integer(point, values.integer(offsets[point]));
+    }
+  }
+  return found;
+}
+
+bool step_reference::has_operand_beyond_f16() const {
+  return work_.product_type == data_types::f16 && !std::ranges::all_of(head_inputs_, passes::fits_f16);
+}
+
+}  // namespace clinfer::verifying

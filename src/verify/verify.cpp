@@ -1,0 +1,262 @@
+// Each step is held against two things: itself on the host, which finds a wrong kernel at once, and the
+// topology on the host, which finds what the passes or the precision have changed.
+#include "verify/verify.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <set>
+
+#include "core/errors.hpp"
+#include "device/memory_state.hpp"
+#include "passes/formats.hpp"
+#include "verify/reference.hpp"
+#include "verify/step_reference.hpp"
+
+namespace clinfer::verifying {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+double error_of(const host_tensor& found, const host_tensor& expected) {
+  require<internal_error>(found.count() == expected.count(), "a step gives {} in place of {}", found.shape(),
+                          expected.shape());
+  const bool is_float = data_type_traits::is_floating_point(expected.type());
+  double errors = 0;
+  double squares = 0;
+  for (std::int64_t index = 0; index < found.count(); ++index) {
+    const double value = found.real(index);
+    const double wanted = expected.real(index);
+    if (!is_float) {
+      errors += found.integer(index) != expected.integer(index) ? 1 : 0;
+    } else if (std::isfinite(value) && std::isfinite(wanted)) {
+      errors += (value - wanted) * (value - wanted);
+      squares += wanted * wanted;
+    } else if (value != wanted && !(std::isnan(value) && std::isnan(wanted))) {
+      return infinity;
+    }
+  }
+  if (errors == 0) return 0;
+  return is_float ? std::sqrt(errors / squares) : errors / static_cast<double>(found.count());
+}
+
+// Ordered by how far from a number it is.
+enum class finiteness : std::uint8_t { finite, infinite, not_a_number };
+
+finiteness finiteness_of(const host_tensor& values) {
+  finiteness worst = finiteness::finite;
+  for (std::int64_t index = 0; index < values.count(); ++index) {
+    if (std::isnan(values.real(index))) return finiteness::not_a_number;
+    if (std::isinf(values.real(index))) worst = finiteness::infinite;
+  }
+  return worst;
+}
+
+std::string coordinates_of(std::int64_t index, const tensor& shape) {
+  std::string text;
+  for (std::size_t axis = shape.rank(); axis-- > 0; index /= shape[axis]) {
+    text.insert(0, fmt::format("{}{}", axis == 0 ? "" : ", ", index % shape[axis]));
+  }
+  return fmt::format("[{}]", text);
+}
+
+network with_inputs(const program& compiled, const std::map<primitive_id, memory>& inputs) {
+  network run(compiled);
+  for (const auto& [id, values] : inputs) run.set_input_data(id, values);
+  return run;
+}
+
+std::vector<host_tensor> in_order(const program& compiled, const std::map<primitive_id, memory>& inputs) {
+  std::vector<host_tensor> values;
+  for (const primitive_id& id : compiled.get_input_ids()) values.push_back(to_host_tensor(inputs.at(id)));
+  return values;
+}
+
+// One pass over a plan.
+class checker {
+ public:
+  checker(const program& compiled, const topology& description, const std::map<primitive_id, memory>& inputs)
+      : network_(with_inputs(compiled, inputs)),
+        device_(network_),
+        stages_(device_.present().stages),
+        host_(from_topology(description, compiled.get_output_ids()), in_order(compiled, inputs)),
+        result_{device_.present().info} {
+    result_.step_errors.resize(result_.plan.steps.size());
+    for (const plan::stage& each : stages_) {
+      if (each.work.origin) host_.reserve(*each.work.origin);
+    }
+    for (const node_id output : host_.network().outputs) host_.reserve(output);
+    for (const primitive_id& id : compiled.get_output_ids()) {
+      outputs_.push_back(to_host_tensor(device_.results().at(id).get_memory()).clone());
+    }
+  }
+
+  verification run(data_types precision, const verify_options& options) {
+    const bool has_halves = precision == data_types::f16 ||
+                            std::ranges::count(outputs_, data_types::f16, &host_tensor::type) != 0;
+    result_.tolerance = options.tolerance.value_or(has_halves ? 5e-2 : 1e-3);
+    for (std::size_t stage = 0; stage < stages_.size(); ++stage) {
+      require<cancelled>(
+          !options.on_progress || options.on_progress(stages_[stage].first_launch, result_.plan.steps.size()),
+          "the check was cancelled");
+      check_stage(stage);
+    }
+    for (std::size_t index = 0; index < outputs_.size(); ++index) {
+      result_.output_errors.emplace_back(
+          result_.plan.outputs[index].first,
+          error_of(outputs_[index], host_.take(host_.network().outputs[index])));
+    }
+    for (std::size_t index = 0; index < outputs_.size(); ++index) find_drift(index);
+    for (std::size_t index = 0; index < outputs_.size(); ++index) find_source_of_infinities(index);
+    return result_;
+  }
+
+  // The labels of the nodes that f16 cannot hold, or whose operands it cannot.
+  const std::set<std::string>& overflowing() const { return overflowing_; }
+
+ private:
+  std::size_t last_launch_of(std::size_t stage) const {
+    return stages_[stage].first_launch + stages_[stage].launch_count - 1;
+  }
+
+  void report(fault_kind kind, std::size_t stage, std::string description) {
+    if (!result_.first_fault)
+      result_.first_fault = {kind, stages_[stage].first_launch, std::move(description)};
+  }
+
+  void check_stage(std::size_t stage) {
+    const step& work = stages_[stage].work;
+    const bool is_users = work.head && !ops::has_reference(*work.head);
+    // After a fault the kernels read spoilt tensors, and only the topology's values still tell something.
+    std::optional<step_reference> alone;
+    if (!is_users && !result_.first_fault) alone.emplace(work, device_);
+    device_.poison(stage);
+    device_.run(stage);
+    const host_tensor found = device_.read(work.result);
+    finiteness_.push_back(finiteness_of(found));
+    if (alone) judge_kernel(stage, found, alone->compare(found));
+
+    if (!work.origin) return;
+    if (is_users) host_.supply(*work.origin, found);
+    const host_tensor expected = host_.take(*work.origin);
+    result_.step_errors[last_launch_of(stage)] = error_of(found, expected);
+    if (found.type() == data_types::f16 && !passes::fits_f16(expected)) {
+      overflowing_.insert(host_.network()[*work.origin].labels.front());
+    }
+  }
+
+  void judge_kernel(std::size_t stage, const host_tensor& found, const mismatch& wrong) {
+    if (wrong.count == 0) return;
+    const std::string example =
+        fmt::format("{} is {:g} in place of {:g}", coordinates_of(wrong.first, found.shape()),
+                    found.real(wrong.first), wrong.expected);
+    if (!wrong.is_overflow) {
+      report(fault_kind::wrong_kernel, stage,
+             fmt::format("{} of its {} values do not follow from the tensors that it read: {}", wrong.count,
+                         found.count(), example));
+      return;
+    }
+    report(fault_kind::overflow, stage,
+           fmt::format("{} of its {} values overflow f16, which ends at 65504: {}", wrong.count,
+                       found.count(), example));
+    overflowing_.insert(stages_[stage].work.labels.begin(), stages_[stage].work.labels.end());
+  }
+
+  // The last one that writes to it. An output with elements has one.
+  std::size_t stage_of_output(std::size_t index) const {
+    std::size_t stage = stages_.size() - 1;
+    while (stage > 0 && result_.plan.steps[last_launch_of(stage)].outputs !=
+                            std::vector{result_.plan.outputs[index].first})
+      --stage;
+    return stage;
+  }
+
+  // A step that is far off is no fault while the outputs are right: its values may be all but zero.
+  void find_drift(std::size_t output) {
+    const auto& [id, error] = result_.output_errors[output];
+    if (error <= result_.tolerance) return;
+    const std::size_t last = stage_of_output(output);
+    std::size_t stage = 0;
+    while (stage < last && result_.step_errors[last_launch_of(stage)].value_or(0) <= result_.tolerance)
+      ++stage;
+    report(fault_kind::drift, stage,
+           fmt::format("its error of {:.2g} is the first above {:g}, and that of the output \"{}\" is {:.2g}",
+                       result_.step_errors[last_launch_of(stage)].value_or(error), result_.tolerance, id,
+                       error));
+  }
+
+  // From the output backwards, since masks hold infinities that do no harm.
+  void find_source_of_infinities(std::size_t output) {
+    if (finiteness_of(outputs_[output]) == finiteness::finite) return;
+    const auto finiteness_at = [&](std::size_t stage) { return finiteness_[stage]; };
+    std::size_t stage = stage_of_output(output);
+    // Several stages write an output that is a concatenation.
+    for (std::size_t other = stage; other-- > 0;) {
+      const bool writes_it = stages_[other].work.result.slot == stages_[stage].work.result.slot;
+      if (writes_it && finiteness_[other] != finiteness::finite) stage = other;
+    }
+    for (;;) {
+      std::vector<std::size_t> sources;
+      for (const operand* tensor : stages_[stage].work.tensors()) {
+        std::ranges::copy_if(tensor->writers, std::back_inserter(sources),
+                             [&](std::size_t writer) { return writer < stage; });
+      }
+      const auto worst = std::ranges::max_element(sources, {}, finiteness_at);
+      if (worst == sources.end() || finiteness_[*worst] == finiteness::finite) break;
+      stage = *worst;
+    }
+    report(fault_kind::not_finite, stage,
+           fmt::format("it gives {}, as the host does, and the output \"{}\" is not finite",
+                       finiteness_[stage] == finiteness::infinite ? "infinities" : "NaN",
+                       result_.plan.outputs[output].first));
+  }
+
+  network network_;
+  stepper device_;
+  const std::vector<plan::stage>& stages_;
+  reference host_;
+  verification result_;
+  std::vector<host_tensor> outputs_;    // Of the run as a whole.
+  std::vector<finiteness> finiteness_;  // For each stage so far.
+  std::set<std::string> overflowing_;
+};
+
+bool overflows(const verification& result) {
+  return result.first_fault && result.first_fault->kind == fault_kind::overflow;
+}
+
+}  // namespace
+
+verification verify_with(const program_hooks& hooks, const engine& device, const topology& description,
+                         const std::map<primitive_id, memory>& inputs, const build_options& build,
+                         const verify_options& options) {
+  std::set<std::string> kept(build.keep_in_f32.begin(), build.keep_in_f32.end());
+  const auto check = [&] {
+    build_options keeping = build;
+    keeping.keep_in_f32.assign(kept.begin(), kept.end());
+    checker pass(make_program(device, description, keeping, hooks), description, inputs);
+    verification found = pass.run(build.precision, options);
+    if (overflows(found)) kept.insert(pass.overflowing().begin(), pass.overflowing().end());
+    return found;
+  };
+
+  std::size_t tried = kept.size();
+  verification result = check();
+  while (overflows(result) && result.keep_in_f32.empty() && kept.size() > tried) {
+    tried = kept.size();
+    if (!overflows(check())) result.keep_in_f32.assign(kept.begin(), kept.end());
+  }
+  return result;
+}
+
+}  // namespace clinfer::verifying
+
+namespace clinfer {
+
+verification verify(const engine& device, const topology& description,
+                    const std::map<primitive_id, memory>& inputs, const build_options& build,
+                    const verify_options& options) {
+  return verifying::verify_with({}, device, description, inputs, build, options);
+}
+
+}  // namespace clinfer

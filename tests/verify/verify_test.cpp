@@ -1,0 +1,136 @@
+// That it finds faults. That it finds none in right kernels, the harness checks in every other test.
+#include "verify/verify.hpp"
+
+#include "core/throws.hpp"
+#include "device/memory_state.hpp"
+#include "support/faults.hpp"
+#include "support/harness.hpp"
+
+namespace clinfer::test {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+verification verify_case(const test_case& net, const build_options& build = {},
+                         const program_hooks& hooks = {}, const verify_options& options = {}) {
+  return verifying::verify_with(hooks, engines().front(), net.description(), net.input_memory(), build,
+                                options);
+}
+
+const std::vector<std::string>& nodes_at_fault(const verification& found) {
+  return found.plan.steps.at(found.first_fault.value().step).nodes;
+}
+
+// Four products of the same shape. Between the second and the fourth, values are `size` times as large.
+struct layers {
+  explicit layers(double size = 1) {
+    primitive_id last = net.input({8, 16});
+    for (const double factor : {1.0, std::sqrt(size), 1.0, 1e-3}) {
+      const double bound = factor * (ids.empty() ? std::sqrt(size) : 1) / 2;
+      ids.push_back(net.add(gemm{}, {last, net.constant(net.random(f32, {16, 16}, -bound, bound))}));
+      last = net.add(ids.size() == 3 ? activation_func::abs : activation_func::relu, ids.back());
+    }
+  }
+
+  test_case net;
+  std::vector<primitive_id> ids;
+};
+
+template <class Change>
+program_hooks tampering_with(const primitive_id& id, Change change) {
+  return {.tamper = [=](const step_info& step, kernel_launch& launch) {
+    if (std::ranges::count(step.nodes, id) != 0) change(launch);
+  }};
+}
+
+TEST(Verify, PassesARightPlanAndGivesItsErrors) {
+  for (const auto& [precision, most] : {std::pair(f32, 1e-6), {f16, 3e-3}}) {
+    const verification found = verify_case(layers().net, {.precision = precision});
+    EXPECT_FALSE(found.first_fault);
+    EXPECT_GT(found.output_errors.at(0).second, most / 1000);
+    EXPECT_LT(found.output_errors.at(0).second, most);
+    EXPECT_EQ(found.step_errors.back(), found.output_errors.at(0).second);
+  }
+}
+
+TEST(Verify, FindsAKernelThatLeavesPartOfItsResultUnwritten) {
+  const layers model;
+  const verification found = verify_case(model.net, {}, tampering_with(model.ids[1], skip_first_group));
+  EXPECT_THAT(nodes_at_fault(found), Contains(model.ids[1]));
+  EXPECT_EQ(found.first_fault->kind, fault_kind::wrong_kernel);
+  EXPECT_THAT(found.first_fault->description, HasSubstr("[0, 0] is"));
+}
+
+TEST(Verify, FindsAKernelThatIsOnePercentOffEvenInF16) {
+  const layers model;
+  const auto inflate = [](kernel_launch& launch) {
+    std::string& text = launch.source.text;
+    const std::size_t place = text.find("fabs(");
+    ASSERT_NE(place, std::string::npos);
+    text.insert(place, "1.01f * ");
+  };
+  const verification found =
+      verify_case(model.net, {.precision = f16}, tampering_with(model.ids[2], inflate));
+  EXPECT_THAT(nodes_at_fault(found), Contains(model.ids[2]));
+  EXPECT_EQ(found.first_fault->kind, fault_kind::wrong_kernel);
+  EXPECT_LT(found.output_errors.at(0).second, found.tolerance);
+}
+
+TEST(Verify, FindsAnOverflowAndItsCure) {
+  const layers model(1e6);
+  const verification found = verify_case(model.net, {.precision = f16});
+  EXPECT_THAT(nodes_at_fault(found), Contains(model.ids[1]));
+  EXPECT_EQ(found.first_fault->kind, fault_kind::overflow);
+  EXPECT_THAT(found.keep_in_f32, Contains(model.ids[1]));
+
+  const verification cured = verify_case(model.net, {.precision = f16, .keep_in_f32 = found.keep_in_f32});
+  EXPECT_FALSE(cured.first_fault);
+  EXPECT_EQ(cured.plan.steps.front().compute_type, f16);
+  EXPECT_EQ(cured.plan.steps.back().compute_type, f32);
+  EXPECT_THAT([&] { verify_case(model.net, {.keep_in_f32 = {"nobody"}}); },
+              throws("\"nobody\" is to be kept in f32"));
+}
+
+TEST(Verify, OffersNoCureForAnOutputThatIsDeclaredF16) {
+  test_case net(f16);
+  const auto large = net.input(of(f16, {2}, {1, 60000}));
+  net.add(eltwise_mode::sum, {large, large});
+  const verification found = verify_case(net);
+  EXPECT_EQ(found.first_fault.value().kind, fault_kind::overflow);
+  EXPECT_THAT(found.keep_in_f32, IsEmpty());
+}
+
+TEST(Verify, FollowsNanBackToItsSourcePastAHarmlessMask) {
+  for (const double first : {1.0, -1.0}) {
+    test_case net;
+    const auto masked =
+        net.add(eltwise_mode::sum, {net.input({2, 2}), net.constant(of(f32, {2}, {0, -inf}))});
+    const auto weights = net.add(activation_func::exp, masked);
+    const auto root = net.add(activation_func::sqrt, net.input(of(f32, {2}, {first, 4})));
+    net.add(eltwise_mode::prod, {weights, root});
+    const verification found = verify_case(net, {.optimize = false});
+    ASSERT_EQ(found.first_fault.has_value(), first < 0);
+    if (first > 0) continue;
+    EXPECT_EQ(found.first_fault->kind, fault_kind::not_finite);
+    EXPECT_THAT(nodes_at_fault(found), ElementsAre(root));
+  }
+}
+
+TEST(Verify, NamesTheStepWhereRoundingHasAddedUpTooFar) {
+  const layers model;
+  const verification found = verify_case(model.net, {.precision = f16}, {}, {.tolerance = 1e-5});
+  EXPECT_THAT(nodes_at_fault(found), Contains(model.ids[0]));
+  EXPECT_EQ(found.first_fault->kind, fault_kind::drift);
+}
+
+TEST(Verify, CanBeCancelled) {
+  const verify_options options{
+      .on_progress = [](std::size_t done, std::size_t /*total*/) { return done < 2; }};
+  EXPECT_THROW(verify_case(layers().net, {}, {}, options), cancelled);
+}
+
+}  // namespace
+}  // namespace clinfer::test

@@ -1,0 +1,145 @@
+#include <algorithm>
+#include <chrono>
+#include <functional>
+
+#include "commands.hpp"
+#include "model.hpp"
+#include "outputs.hpp"
+#include "support.hpp"
+
+namespace clinfer::cli {
+namespace {
+
+using clock = std::chrono::steady_clock;
+
+double milliseconds(std::chrono::nanoseconds duration) {
+  return std::chrono::duration<double, std::milli>(duration).count();
+}
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+std::vector<named_memory> copied_to(const engine& device, std::vector<named_memory> inputs) {
+  for (named_memory& input : inputs) {
+    const auto source = input.values.pointer<const std::byte>();
+    input.values = memory::allocate(device, input.values.get_layout());
+    const auto destination = input.values.pointer<std::byte>();
+    std::ranges::copy(source, destination.begin());
+  }
+  return inputs;
+}
+
+run_results run_to_completion(network& runner) {
+  run_results results = runner.execute();
+  for (const auto& [name, output] : results) output.get_event().wait();
+  return results;
+}
+
+struct timing {
+  std::vector<double> run_ms;
+  run_results last_results;
+};
+
+timing time_runs(const options& given, const std::function<run_results()>& run_once) {
+  timing result;
+  for (int number = -given.warmup; number < given.runs; ++number) {
+    result.last_results.clear();  // A result that is still held would make the run allocate another.
+    const auto start = clock::now();
+    result.last_results = run_once();
+    if (number >= 0) result.run_ms.push_back(milliseconds(clock::now() - start));
+  }
+  return result;
+}
+
+double time_host_to_host(network& runner, const std::vector<named_memory>& inputs, const options& given) {
+  const auto run_with_copies = [&] {
+    set_inputs(runner, inputs);
+    run_results results = runner.execute();
+    // Mapping a result brings it to the host.
+    for (const auto& [name, output] : results) output.get_memory().pointer<const std::byte>();
+    return results;
+  };
+  return median(time_runs(given, run_with_copies).run_ms);
+}
+
+using profiled_run = std::vector<profiling_interval>;
+
+// Recording times slows a run, so it gets a network of its own.
+std::vector<profiled_run> profile_runs(const program& compiled, const std::vector<named_memory>& inputs,
+                                       const options& given) {
+  network runner(compiled, {.profiling = true});
+  set_inputs(runner, inputs);
+  std::vector<profiled_run> runs;
+  for (int number = -given.warmup; number < given.runs; ++number) {
+    profiled_run intervals = runner.execute().begin()->second.get_event().get_profiling_info();
+    if (number >= 0) runs.push_back(std::move(intervals));
+  }
+  return runs;
+}
+
+std::vector<double> median_of_each_step(const std::vector<profiled_run>& runs) {
+  std::vector<double> medians(runs.front().size());
+  std::vector<double> samples(runs.size());
+  for (std::size_t step = 0; step < medians.size(); ++step) {
+    std::ranges::transform(runs, samples.begin(),
+                           [&](const profiled_run& run) { return milliseconds(run[step].duration); });
+    medians[step] = median(samples);
+  }
+  return medians;
+}
+
+profiled_run median_run(std::vector<profiled_run> runs) {
+  const auto length = [](const profiled_run& run) {
+    return run.empty() ? 0 : milliseconds(run.back().start + run.back().duration);
+  };
+  std::ranges::sort(runs, {}, length);
+  return runs[runs.size() / 2];
+}
+
+}  // namespace
+
+report bench(const options& given) {
+  const auto load_start = clock::now();
+  const saved_model model = open_model(given);
+  const double load_ms = milliseconds(clock::now() - load_start);
+  const auto host_inputs = make_inputs(model.network, given, missing_input::is_random, model.input_shapes);
+
+  const engine device = open_device(given);
+  const auto device_inputs = copied_to(device, host_inputs);
+  const auto build_start = clock::now();
+  const program compiled(device, model.network, model.options);
+  network runner(compiled);
+  set_inputs(runner, device_inputs);
+  runner.prepare();
+  const double build_ms = milliseconds(clock::now() - build_start);
+  run_to_completion(runner);
+  const double first_result_ms = load_ms + milliseconds(clock::now() - build_start);
+
+  bench_report result{{device.get_info(), model.options.precision, runner.get_plan_info()},
+                      given.runs,
+                      load_ms,
+                      build_ms,
+                      first_result_ms};
+  timing timed = time_runs(given, [&] { return run_to_completion(runner); });
+  result.median_ms = median(timed.run_ms);
+  result.min_ms = std::ranges::min(timed.run_ms);
+  result.max_ms = std::ranges::max(timed.run_ms);
+  result.statistics = device.get_statistics();
+  collect_outputs(compiled, timed.last_results, given.output_folder);
+  timed.last_results.clear();
+
+  result.host_to_host_ms = time_host_to_host(runner, host_inputs, given);
+  if (!given.profile && given.trace_file.empty()) return result;
+
+  const std::vector<profiled_run> runs = profile_runs(compiled, device_inputs, given);
+  if (!given.trace_file.empty()) write_file(given.trace_file, to_trace(result, median_run(runs)));
+  if (given.profile) {
+    result.step_ms = median_of_each_step(runs);
+    result.peaks = measure_peaks(device, result.plan);
+  }
+  return result;
+}
+
+}  // namespace clinfer::cli

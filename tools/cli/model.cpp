@@ -1,0 +1,87 @@
+#include "model.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <sstream>
+
+#include "progress.hpp"
+#include "support.hpp"
+
+namespace clinfer::cli {
+namespace {
+
+saved_model read_file(const options& given) {
+  if (extension_of(given.model) != ".cfg") return load_model(given.model, given.weights);
+  darknet_model model = load_darknet(given.model, given.weights, darknet_size(given));
+  return {.network = std::move(model.network), .detection = model.detection};
+}
+
+// A name may hold a comma, so the model's names decide whether an argument is a list.
+std::vector<std::string> names_in(const std::string& argument, const topology& model) {
+  const auto is_named = [&](const topology::node& each) {
+    return each.id == argument || each.label == argument;
+  };
+  if (std::ranges::any_of(model.get_nodes(), is_named)) return {argument};
+  std::vector<std::string> names;
+  std::istringstream list(argument);
+  for (std::string name; std::getline(list >> std::ws, name, ',');) names.push_back(name);
+  return names;
+}
+
+void drop_code(saved_model& model) {
+  model.options.binaries = {};
+  for (const topology::node& each : model.network.get_nodes()) {
+    if (std::get_if<custom>(std::get_if<primitive>(&each.definition)) != nullptr) {
+      reject("the node \"{}\" is a kernel of the file's own, which --untrusted does not run", each.label);
+    }
+  }
+}
+
+}  // namespace
+
+saved_model open_model(const options& given) {
+  saved_model model = read_file(given);
+  if (given.is_untrusted) drop_code(model);
+  build_options& build = model.options;
+  // A saved core may not take another precision.
+  if (!given.matrix_core.empty() || given.precision.value_or(build.precision) != build.precision) {
+    build.matrix_core = given.matrix_core;
+  }
+  build.precision = given.precision.value_or(build.precision);
+  build.optimize = build.optimize && given.optimize;
+  for (const std::string& argument : given.keep_in_f32) {
+    std::ranges::move(names_in(argument, model.network), std::back_inserter(build.keep_in_f32));
+  }
+  if (!given.tuning_file.empty()) build.tuning.merge(load_tuning(given.tuning_file));
+  build.on_progress = [](const build_progress& now) {
+    show_progress("building kernels", now.done, now.total);
+    return true;
+  };
+  return model;
+}
+
+engine open_device(const options& given) {
+  engine device(given.device, given.engine);
+  const char* preset = std::getenv("CLINFER_DEVICE");
+  const bool was_chosen = !given.device.empty() || (preset != nullptr && *preset != '\0');
+  if (const device_info& info = device.get_info(); !was_chosen && info.type == device_type::cpu) {
+    notify(fmt::format("found no GPU; using the CPU device {} ({})", info.id, info.name));
+  }
+  return device;
+}
+
+void set_inputs(network& runner, const std::vector<named_memory>& inputs) {
+  for (const auto& [name, values] : inputs) runner.set_input_data(name, values);
+}
+
+std::map<primitive_id, memory> by_name(const std::vector<named_memory>& inputs) {
+  std::map<primitive_id, memory> named;
+  for (const auto& [name, values] : inputs) named.emplace(name, values);
+  return named;
+}
+
+void notify_of_notes(const plan_info& plan) {
+  for (const std::string& note : plan.notes) notify(note);
+}
+
+}  // namespace clinfer::cli

@@ -1,0 +1,24 @@
+// From the options that the commands share to a network.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "clinfer/network.hpp"
+#include "clinfer/saved_model.hpp"
+#include "inputs.hpp"
+#include "options.hpp"
+
+namespace clinfer::cli {
+
+// With the build options that the file and the command line give, and a progress bar.
+saved_model open_model(const options& given);
+engine open_device(const options& given);
+
+void set_inputs(network& runner, const std::vector<named_memory>& inputs);
+std::map<primitive_id, memory> by_name(const std::vector<named_memory>& inputs);
+
+// For the commands whose report does not hold the plan.
+void notify_of_notes(const plan_info& plan);
+
+}  // namespace clinfer::cli

@@ -1,0 +1,21 @@
+// What a device can do at best, as far as clinfer's own kernels show it. OpenCL does not tell.
+#pragma once
+
+#include <map>
+
+#include "clinfer/network.hpp"
+
+namespace clinfer::cli {
+
+struct device_peaks {
+  std::map<data_types, double> gflop_per_s;  // Of a large matrix product in each precision.
+  double gb_per_s = 0;                       // Of an element-wise kernel on tensors that no cache holds.
+
+  // The greater of a step's two shares.
+  double share_of(const step_info& step, double milliseconds) const;
+};
+
+// For the precisions of this plan.
+device_peaks measure_peaks(const engine& device, const plan_info& plan);
+
+}  // namespace clinfer::cli
