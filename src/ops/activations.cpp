@@ -62,7 +62,7 @@ struct slope {
   std::string_view real_formula{};
 };
 
-struct entry {
+struct activation_entry {
   activation_func key;
   function_row row;
   slope derivative{};
@@ -71,7 +71,7 @@ struct entry {
 constexpr slope level{[](double, double, double) { return 0.0; }, "return (real)0.0f;"};
 
 // clang-format off
-constexpr auto activations = std::to_array<entry>({
+constexpr auto activations = std::to_array<activation_entry>({
     {activation_func::identity, {"identity",
         [](double x, double, double) { return x; },
         "return x;",
@@ -418,7 +418,7 @@ const function_row& row_of(activation_func function) {
 
 std::vector<activation_func> all_activation_funcs() {
   std::vector<activation_func> keys(activations.size());
-  std::ranges::transform(activations, keys.begin(), &entry::key);
+  std::ranges::transform(activations, keys.begin(), &activation_entry::key);
   return keys;
 }
 
