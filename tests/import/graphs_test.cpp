@@ -15,7 +15,7 @@ host_tensor floats(const tensor& shape, const std::vector<double>& elements) {
   return host_tensor::from_reals(data_types::f32, shape, elements);
 }
 
-host_tensor result_of(const model& source, const std::vector<host_tensor>& inputs) {
+host_tensor first_output(const model& source, const std::vector<host_tensor>& inputs) {
   return interpret_plan(import_bytes(source.bytes()), inputs).at(0);
 }
 
@@ -56,7 +56,7 @@ TEST(OnnxFunctions, AttributesComeFromTheCallOrTheFunctionOrTheOperator) {
   const auto leak = [&](const names& attributes, const names& defaults) {
     const model source =
         with_functions({call("Leak", {"x"}, {"y"}, attributes)}, {function("Leak", {body}, defaults)});
-    return result_of(source, {floats({2}, {-100, 1})}).real(0);
+    return first_output(source, {floats({2}, {-100, 1})}).real(0);
   };
   EXPECT_EQ(leak({attribute("slope", 0.5F)}, {attribute("slope", 0.25F)}), -50);
   EXPECT_EQ(leak({}, {attribute("slope", 0.25F)}), -25);
@@ -70,13 +70,13 @@ TEST(OnnxFunctions, NestAndKeepTheirNamesToThemselves) {
       {function("Twice", {call("Leak", {"a"}, {"x"}, {reference("slope", "factor")}),
                           call("Leak", {"x"}, {"result"}, {reference("slope", "factor")})}),
        function("Leak", {node("LeakyRelu", {"a"}, {"result"}, {reference("alpha", "slope")})})});
-  EXPECT_THAT(result_of(source, {floats({2}, {-64, 3})}).reals(), ElementsAre(-1, 3));
+  EXPECT_THAT(first_output(source, {floats({2}, {-64, 3})}).reals(), ElementsAre(-1, 3));
 }
 
 TEST(OnnxFunctions, PassOnAnInputThatIsLeftOut) {
   const model source = with_functions({call("Floor", {"x"}, {"y"})},
                                       {function("Floor", {node("Clip", {"a", "b"}, {"result"})})});
-  EXPECT_THAT(result_of(source, {floats({2}, {-5, 5})}).reals(), ElementsAre(-5, 5));
+  EXPECT_THAT(first_output(source, {floats({2}, {-5, 5})}).reals(), ElementsAre(-5, 5));
 }
 
 TEST(OnnxFunctions, HaveOverloadsAndOpsetsOfTheirOwn) {
@@ -84,7 +84,7 @@ TEST(OnnxFunctions, HaveOverloadsAndOpsetsOfTheirOwn) {
   const model source = with_functions(
       {call("F", {"x"}, {"y"}) + field(8, "old")},
       {function("F", {node("Neg", {"a"}, {"result"})}), function("F", {old_clip}, {}, 6) + field(13, "old")});
-  EXPECT_THAT(result_of(source, {floats({2}, {-5, 5})}).reals(), ElementsAre(-5, 1));
+  EXPECT_THAT(first_output(source, {floats({2}, {-5, 5})}).reals(), ElementsAre(-5, 1));
 }
 
 TEST(OnnxFunctions, RefusalsNameTheCall) {
@@ -121,16 +121,16 @@ model squeezing() {
 }
 
 TEST(OnnxIf, ChecksOnlyTheBranchThatTheShapesChoose) {
-  const host_tensor row = result_of(squeezing(), {floats({1, 2}, {1, 2})});
+  const host_tensor row = first_output(squeezing(), {floats({1, 2}, {1, 2})});
   EXPECT_EQ(row.shape(), tensor{2});
   EXPECT_THAT(row.reals(), ElementsAre(-1, -2));
-  EXPECT_EQ(result_of(squeezing(), {floats({2, 2}, {1, 2, 3, 4})}).shape(), (tensor{2, 2}));
+  EXPECT_EQ(first_output(squeezing(), {floats({2, 2}, {1, 2, 3, 4})}).shape(), (tensor{2, 2}));
 }
 
 TEST(OnnxIf, ReportsTheFaultOfTheChosenBranch) {
   model source = squeezing();
   source.initializers.back() = integer_list("one", {2});
-  EXPECT_THAT(message_of<invalid_input>([&] { result_of(source, {floats({2, 2}, {1, 2, 3, 4})}); }),
+  EXPECT_THAT(message_of<invalid_input>([&] { first_output(source, {floats({2, 2}, {1, 2, 3, 4})}); }),
               HasSubstr(R"(squeeze "out")"));
 }
 
@@ -138,7 +138,7 @@ TEST(OnnxIf, AConstantConditionHidesWhatTheOtherBranchUses) {
   model source{.inputs = {value("x", f32, {})},
                .initializers = {raw_tensor("c", boolean, {}, std::vector<char>{0})},
                .nodes = {conditional("c", {node("NonZero", {"x"}, {"out"})}, {node("Neg", {"x"}, {"out"})})}};
-  EXPECT_THAT(result_of(source, {floats({}, {2})}).reals(), ElementsAre(-2));
+  EXPECT_THAT(first_output(source, {floats({}, {2})}).reals(), ElementsAre(-2));
 
   source.initializers.clear();
   source.inputs.push_back(value("c", boolean, {}));

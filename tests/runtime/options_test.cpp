@@ -112,7 +112,10 @@ TEST(Tuning, ProblemsKeepTheirNames) {
   std::vector<std::string> names;
   for (const step& each : schedule_of(net, target_of(plain_gpu(), f16)).steps)
     names.push_back(kernels::problem_name(each));
-  EXPECT_THAT(names, ElementsAre("?"));
+  EXPECT_THAT(names, ElementsAre("map of f32 byxf 1x8x9x9 to f16 byxf 1x8x9x9",
+                                 "convolution window 3x3 stride 2x2 in f16 of f16 byxf 1x8x9x9 and f16 byxf "
+                                 "16x8x3x3 to f16 byxf 1x16x5x5, functions 1",
+                                 "reduce axes 1 of f16 byxf 1x16x5x5 to f32 bfyx 1x16x5x5, functions 5"));
 }
 
 }  // namespace

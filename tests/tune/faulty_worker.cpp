@@ -1,7 +1,7 @@
 // A worker for the tuner with faults in some candidates: faulty_worker [hang|crash|wrong OPTIONS]...
 #include <unistd.h>
 
-#include <csignal>
+#include <cstdlib>
 #include <map>
 #include <string>
 
@@ -16,7 +16,7 @@ int main(int count, char** arguments) {
   tuner::serve_with({.tamper = [&](const step_info& step, kernel_launch& launch) {
     const std::string fault = faults[to_string(step.options)];
     if (fault == "hang") pause();
-    if (fault == "crash") std::raise(SIGSEGV);
+    if (fault == "crash") std::abort();
     if (fault == "wrong") test::skip_first_group(launch);
   }});
 }

@@ -93,7 +93,7 @@ class simulation final : public lab {
 
  private:
   double time_of(const std::string& name, const kernel_choices& choices) const {
-    const bool is_chosen = choices.contains(name) && !choices.at(name).empty();
+    const bool is_chosen = choices.contains(name) && std::ranges::count(ranked, choices.at(name)) != 0;
     return (name == "costly" ? 100 : 10) * slowdown_of(is_chosen ? choices.at(name) : ranked.front());
   }
 

@@ -60,7 +60,7 @@ class Tuner : public testing::Test {
 TEST_F(Tuner, DropsCandidatesThatCrashOrAnswerWronglyAndGoesOn) {
   const tune_result result = run(
       leaving(4), {.worker_command = worker({"crash", candidates[1], "wrong", candidates[2]}), .workers = 2});
-  EXPECT_THAT(saved().tried.at(candidates[1]), VariantWith<std::string>("crashed: Segmentation fault"));
+  EXPECT_THAT(saved().tried.at(candidates[1]), VariantWith<std::string>("crashed: Aborted"));
   EXPECT_THAT(saved().tried.at(candidates[2]), VariantWith<std::string>(HasSubstr("wrong answer")));
   EXPECT_THAT(saved().tried.at(candidates[3]), VariantWith<double>(_));
   EXPECT_THAT(to_string(saved().options), testing::AnyOf("", candidates[3]));
