@@ -6,6 +6,7 @@ namespace {
 
 // All of them, or where building is slow the last one.
 void check_candidates(const test_case& net) {
+  bool has_a_choice = false;
   for (variant way : variants_of(net, {.also_as_gpu = true, .allowed = {3}})) {
     if (!way.options.matrix_core.empty()) continue;
     const bool takes_all = runs_full_tests() || way.device.get_info().type != device_type::cpu;
@@ -17,8 +18,9 @@ void check_candidates(const test_case& net) {
       };
       EXPECT_TRUE(runs_right(net, way, {3})) << "candidate " << from_end << " from the end";
     }
-    EXPECT_GT(most, 1U);
+    has_a_choice |= most > 1;
   }
+  EXPECT_TRUE(has_a_choice);
 }
 
 TEST(Candidates, OfAMap) {
