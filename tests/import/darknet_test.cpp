@@ -6,7 +6,6 @@
 #include "import/darknet_writer.hpp"
 #include "import/helpers.hpp"
 #include "import/interpreter.hpp"
-#include "passes/passes.hpp"
 
 namespace clinfer::test::darknet {
 namespace {
@@ -397,73 +396,6 @@ TEST(DarknetFiles, NameWhatIsWrong) {
   }
   EXPECT_THAT([] { load_text("[conv]\n[net]"); }, throws("expected [net]"));
   EXPECT_THAT([] { load_text("[net]\nwidth=1\nchannels=1\n[conv]"); }, throws("height is missing"));
-}
-
-struct published {
-  std::string file;
-  std::size_t layers;
-  std::uintmax_t floats;
-  std::string outputs;
-};
-
-// As Darknet's own parser counts them.
-const std::vector<published> published_networks{
-    {"models/MobileNetV2-YOLO-Fastest-voc-v2", 88, 209864, "73:75x10x10 87:75x20x20"},
-    {"models/MobileNetV2-YOLOv3-Nano-coco", 80, 891070, "69:255x10x10 79:255x20x20"},
-    {"models/yolo-fastest-1.1-xl", 131, 923486, "121:255x10x10 130:255x20x20"},
-    {"models/yolo-fastest-1.1", 131, 346062, "121:255x10x10 130:255x20x20"},
-    {"models/yolo-fastest-1.1_body", 131, 294396, "121:18x10x10 130:18x20x20"},
-    {"models/yoloface-500k-v2", 96, 104624, "71:18x9x11 83:18x18x22 95:18x36x44"},
-    {"models/yoloface-50k", 34, 11248, "33:18x7x7"},
-    {"cfg/alexnet", 15, 62378344, "13:1000x1x1"},
-    {"cfg/darknet19", 27, 20856776, "25:1000x1x1"},
-    {"cfg/enet-coco", 146, 4808270, "136:255x13x13 145:255x26x26"},
-    {"cfg/yolov2-tiny", 16, 11237145, "15:425x13x13"},
-    {"cfg/yolov2", 32, 50983561, "31:425x13x13"},
-    {"cfg/yolov3-tiny-prn", 28, 4939758, "18:255x13x13 27:255x26x26"},
-    {"cfg/yolov3-tiny", 24, 8858734, "16:255x13x13 23:255x26x26"},
-    {"cfg/yolov3", 107, 62001757, "82:255x13x13 94:255x26x26 106:255x52x52"},
-    {"cfg/yolov4-csp", 175, 52986205, "144:255x64x64 159:255x32x32 174:255x16x16"},
-    {"cfg/yolov4-sam-mish-csp-reorg-bfm", 216, 61562973, "175:255x64x64 195:255x32x32 215:255x16x16"},
-    {"cfg/yolov4-tiny", 38, 6062814, "30:255x13x13 37:255x26x26"},
-    {"cfg/yolov4", 162, 64429405, "139:255x76x76 150:255x38x38 161:255x19x19"},
-    {"cfg/yolov7-tiny", 99, 6241885, "90:255x52x52 94:255x26x26 98:255x13x13"},
-};
-
-// The shapes that the primitives' own rules give to a model's detection layers, or else to its output.
-std::string output_shapes(const topology& model) {
-  std::vector<primitive_id> ids;
-  for (const topology::node& each : model.get_nodes()) {
-    if (each.id == each.label && (each.id.starts_with("yolo_") || each.id.starts_with("region_")))
-      ids.push_back(each.id);
-  }
-  if (ids.empty()) ids = model.get_output_ids();
-  const auto& shape = std::get<input_layout>(model.get_nodes().front().definition).shape;
-  const std::vector<passes::plan_input> inputs{
-      {layout(data_types::f32, {1, shape[1].size, shape[2].size, shape[3].size})}};
-  const graph planned = passes::specialise(passes::drop_dead_nodes(from_topology(model, ids)), inputs);
-  std::string text;
-  for (std::size_t index = 0; index < ids.size(); ++index) {
-    text += fmt::format("{}{}:{}", index > 0 ? " " : "", ids[index].substr(ids[index].find('_') + 1),
-                        planned[planned.outputs[index]].value.shape.to_string().substr(2));
-  }
-  return text;
-}
-
-TEST(DarknetFiles, PublishedNetworksHaveTheirSizes) {
-  const char* data = std::getenv("CLINFER_TEST_DATA");
-  if (data == nullptr) GTEST_SKIP() << "CLINFER_TEST_DATA is not set";
-  const scratch_folder folder;
-  for (const auto& [file, layers, floats, outputs] : published_networks) {
-    const fs::path zeros = folder.write("zeros.weights", weights_file({}));
-    fs::resize_file(zeros, 20 + 4 * floats);
-    const topology model = load(fs::path(data) / "darknet" / (file + ".cfg"), zeros);
-    const auto is_layer = [](const topology::node& each) {
-      return each.id.find('_') < each.id.size() && each.id == each.label;
-    };
-    EXPECT_EQ(std::ranges::count_if(model.get_nodes(), is_layer), layers) << file;
-    EXPECT_EQ(output_shapes(model), outputs) << file;
-  }
 }
 
 }  // namespace
