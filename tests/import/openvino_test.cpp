@@ -163,6 +163,43 @@ TEST(OpenVino, NamesValuesAfterTheirTensorsOrElseTheirLayers) {
   expect_difference(clashing);
 }
 
+TEST(OpenVino, GivesEachResultAnOutput) {
+  ir_writer model;
+  const int x = model.add("ReLU", "", {model.parameter("1")});
+  const std::string xml = model.result(x).result(x).xml();
+  EXPECT_THAT(read(xml, "").get_output_ids(), ElementsAre("n1", "n1:1"));
+  const topology named = read(replaced(xml, R"(name="n2")", R"(name="n2" output_names="a")"), "");
+  EXPECT_THAT(named.get_output_ids(), ElementsAre("a", "n1"));
+  EXPECT_THAT(interpret(named, {floats({1}, {3})}).at(1).reals(), ElementsAre(3));
+}
+
+TEST(OpenVino, CountsWhatRoundingUpAddsOnlyAmongPads) {
+  const auto means = [](const std::string& pads) {
+    ir_writer model;
+    const std::string window = R"(kernel="3" strides="2" rounding_type="ceil" exclude-pad="false" )";
+    model.result(model.add("AvgPool", window + pads, {model.parameter("1,1,4")}));
+    return interpret(read(model), {floats({1, 1, 4}, {3, 3, 3, 3})}).at(0).reals();
+  };
+  EXPECT_THAT(means(R"(pads_begin="0" pads_end="0")"), ElementsAre(3, 3));
+  EXPECT_THAT(means(R"(pads_begin="1" pads_end="1")"), ElementsAre(2, 3, 1));
+}
+
+TEST(OpenVino, TakesCaffesParametersOfPriorsIfTheyAreUnset) {
+  const auto priors = [](const std::string& type, const std::string& attributes) {
+    ir_writer model;
+    const std::vector sizes{model.constant<std::int64_t>("i64", {1, 1}),
+                            model.constant<std::int64_t>("i64", {8, 8})};
+    model.result(
+        model.add(type, R"(offset="0.5" variance="1" flip="0" img_h="0" step_w="0.0" )" + attributes, sizes));
+    return interpret(read(model)).at(0).reals();
+  };
+  const auto centred = ElementsAre(0.25, 0.25, 0.75, 0.75, 1, 1, 1, 1);
+  EXPECT_THAT(priors("PriorBox", R"(min_size="4")"), centred);
+  EXPECT_THAT(priors("PriorBoxClustered", R"(width="4" height="4")"), centred);
+  EXPECT_THAT(message_of<unsupported>([&] { priors("PriorBox", R"(min_size="4" img_size="300")"); }),
+              HasSubstr("PriorBox with img_size = 300"));
+}
+
 TEST(OpenVino, ListsAllThatItLacksAtOnce) {
   ir_writer model;
   int x = model.parameter("1,2,4,4");

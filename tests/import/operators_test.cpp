@@ -89,6 +89,7 @@ TEST(OnnxOperators, SoftmaxFlattensOnlyBeforeOpset13) {
   EXPECT_EQ(uniform(12, 1).shape(), (tensor{1, 2, 4}));
   EXPECT_THAT(uniform(12, 1).reals(), Each(0.125));
   EXPECT_THAT(uniform(12, -2).reals(), Each(0.125));
+  EXPECT_THAT(uniform(12, 2).reals(), Each(0.25));
   EXPECT_THAT(uniform(13, 1).reals(), Each(0.5));
 }
 

@@ -162,7 +162,8 @@ class Untrained : public Published {};
 TEST_P(Untrained, MatchTheHostReference) {
   if (!runs_full_tests()) GTEST_SKIP() << "CLINFER_FULL_TESTS is not set";
   // A connected layer fixes the size of the image.
-  const darknet_options size = GetParam().file == "cfg/alexnet" ? darknet_options{} : darknet_options{96, 64};
+  const darknet_options size =
+      GetParam().file == "cfg/alexnet" ? darknet_options{} : darknet_options{128, 64};
   const test_case subject = with_random_values(load_with_zeros(size)).subject;
   for (const engine& device : engines()) EXPECT_TRUE(runs_right(subject, {device}, {.layers = 10}));
 }

@@ -58,7 +58,7 @@ def test_gives_opencvs_boxes_and_scores(test_data, clinfer, name, tmp_path):
     cfg = test_data / "darknet/cfg" / f"{name}.cfg"
     random = np.random.default_rng(0)
     weights = random_weights(cfg.read_text(), random)
-    images = random.random((2, 3, 64, 96), np.float32)
+    images = random.random((2, 3, 64, 128), np.float32)
     expected = reference(cfg.read_text(), weights, images)
 
     (tmp_path / "random.weights").write_bytes(weights)

@@ -202,7 +202,7 @@ layer route(builder& net, const section& keys) {
     require(
         source.size.height == size.height && source.size.width == size.width,
         "it joins {} and {}, which differ in height or width; most networks need an input whose sides are "
-        "multiples of 32",
+        "multiples of 32, and some of 64",
         sources.front().size.as_tensor(), source.size.as_tensor());
     require(source.size.channels % groups == 0, "groups is {}, which must divide the {} channels", groups,
             source.size.channels);

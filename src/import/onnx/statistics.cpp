@@ -116,9 +116,12 @@ void along_axis(node_context& node) {
     node.output(Function(node, data, axis));
     return;
   }
-  // Before opset 13 it runs over the axis and all later ones together.
-  node.output(
-      reshaped(node, Function(node, flattened_at(node, data, axis), -1), {dimensions_of(node, data)}));
+  // Before opset 13 it runs over the axis and all later ones together. That is nearly always the last one
+  // alone, and flattening would then hide attention from the compiler.
+  const value flattened =
+      reshaped(node, Function(node, flattened_at(node, data, axis), -1), {dimensions_of(node, data)});
+  const value is_last = node.apply(eltwise_mode::equal, rank_of(node, data), static_cast<double>(axis) + 1);
+  node.output(branch{}, {Function(node, data, -1), flattened, is_last});
 }
 
 void reduce_by(node_context& node, reduce_mode mode) {

@@ -65,6 +65,7 @@ class reader {
     layer added{element.attribute("name").value(), element.attribute("type").value(),
                 element.attribute("version").value()};
     require(!added.type.empty(), "it has no type");
+    added.output_names = split_names(element.attribute("output_names").value());
     if (added.name.empty()) added.name = fmt::format("{}_{}", added.type, id);
     for (const pugi::xml_attribute each : element.child("data").attributes()) {
       added.attributes.push_back({each.name(), each.value()});

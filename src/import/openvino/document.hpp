@@ -37,6 +37,7 @@ struct layer {
   std::vector<attribute> attributes{};
   std::vector<port> inputs{};
   std::vector<port> outputs{};
+  std::vector<std::string> output_names{};  // What a Result calls the model's output, in newer files.
 
   bool is(std::string_view kind) const;
 };

@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "core/checked.hpp"
@@ -228,9 +229,13 @@ class translation {
 
   primitive_id name_output(const layer& result) {
     const source from = result.inputs.front().from;
-    const std::string wanted = name_of(layers_[from.layer], from.output);
+    std::string wanted = name_of(layers_[from.layer], from.output);
+    const std::vector<std::string>& own = result.output_names;
+    if (!own.empty() && std::ranges::count(own, wanted) == 0) wanted = own.front();
     std::string name = wanted;
-    while (!claim(from, name)) name = fmt::format("{}:{}", wanted, ++clashes_);
+    // Several Results may read one tensor, and each is an output.
+    while (!claim(from, name) || !output_names_.insert(name).second)
+      name = fmt::format("{}:{}", wanted, ++clashes_);
     return name;
   }
 
@@ -247,6 +252,7 @@ class translation {
   draft draft_;
   refusal_list refusals_;
   std::unordered_map<std::string, std::size_t> owners_;  // For each name, the index of its value.
+  std::unordered_set<std::string> output_names_;
   std::size_t clashes_ = 0;
 };
 

@@ -97,12 +97,14 @@ pooling pooling_of(layer_context& node, pooling_mode mode) {
   operation.ceil_mode = kind != rounding::floor && operation.auto_pad == auto_pad_mode::none;
   if (!operation.ceil_mode) return operation;
 
-  const bool counts_padding = mode == pooling_mode::average;
+  // What rounding up adds counts as padding too, but only where the layer has pads of its own.
+  const auto has_any = [](const integers& pads) { return std::ranges::count(pads, 0) != std::ssize(pads); };
+  const bool counts_padding =
+      mode == pooling_mode::average && (has_any(operation.pad) || has_any(operation.pad_end));
   if ((kind == rounding::ceil || counts_padding) && may_start_in_padding(operation)) {
     node.refuse("a rounding_type that may give a window of nothing but padding");
   }
   if (counts_padding) {
-    // What rounding up adds counts as padding too.
     operation.ceil_mode = false;
     operation.pad_end.resize(std::max(operation.pad_end.size(), operation.size.size()));
     for (std::size_t axis = 0; axis < operation.size.size(); ++axis) {
@@ -200,12 +202,31 @@ void group_normalization(layer_context& node) {
   node.output(group_norm{groups, node.real("epsilon")}, {node.input(0), node.input(1), node.input(2)});
 }
 
+// For axes that only a plan knows. Converters count them from the data's rank.
+value normalized_over(layer_context& node, const mvn& operation, value data, value axes) {
+  using enum eltwise_mode;
+  const auto mean = [&](value x) { return reduced_over_any(node, {reduce_mode::mean}, x, axes); };
+  const auto root = [&](value x) { return node.apply(activation_func::sqrt, x); };
+  const value centred = node.apply(sub, data, mean(data));
+  if (!operation.normalize_variance) return centred;
+  const value variance = mean(node.apply(activation_func::square, centred));
+  return node.apply(div, centred,
+                    operation.epsilon_inside_root ? root(node.apply(sum, variance, operation.epsilon))
+                                                  : node.apply(sum, root(variance), operation.epsilon));
+}
+
 void mean_variance_normalization(layer_context& node) {
   mvn operation{.normalize_variance = node.flag("normalize_variance", true), .epsilon = node.real("eps")};
   if (node.opset() >= 6) {
-    operation.axes = node.constant_list(1, "the axes");
     operation.epsilon_inside_root =
         node.choice<bool>("eps_mode", {{"inside_sqrt", true}, {"outside_sqrt", false}});
+    if (!node.known(node.input(1))) {
+      const value wide = node.convert(node.input(0), data_types::f32);
+      node.output(
+          node.convert(normalized_over(node, operation, wide, node.list_input(1)), node.input(0).type));
+      return;
+    }
+    operation.axes = node.constant_list(1, "the axes");
   } else {
     const std::int64_t first = node.flag("across_channels") ? 1 : 2;
     operation.axes = node.list("reduction_axes");

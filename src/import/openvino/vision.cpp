@@ -16,11 +16,22 @@ value resized(layer_context& node, const resample& operation, value data, value 
                        : node.add(operation, {data, none, none, goal});
 }
 
+value resized_sizes(layer_context& node, const resample& operation, value data) {
+  const value all = dimensions_of(node, data);
+  return operation.axes.empty() ? all : node.add(gather{}, {all, node.constant(operation.axes)});
+}
+
+// OpenVINO leaves an axis alone if its scale is too slight to change its size.
+value effective_scales(layer_context& node, value scales, value sizes) {
+  using enum eltwise_mode;
+  const value present = node.convert(sizes, data_types::f32);
+  const value scaled = node.apply(activation_func::floor, node.apply(prod, present, scales));
+  return node.where(node.apply(equal, scaled, present), node.scalar(data_types::f32, 1), scales);
+}
+
 // The `simple` mode rounds up along an axis that shrinks, and down along one that grows.
 value resized_simply(layer_context& node, resample operation, value data, value goal) {
-  value present = dimensions_of(node, data);
-  if (!operation.axes.empty()) present = node.add(gather{}, {present, node.constant(operation.axes)});
-  if (is_real(goal)) present = node.scalar(goal.type, 1);
+  const value present = is_real(goal) ? node.scalar(goal.type, 1) : resized_sizes(node, operation, data);
   operation.rounding = rounding_mode::ceil;
   data = resized(node, operation, data, node.apply(eltwise_mode::min, goal, present));
   operation.rounding = rounding_mode::floor;
@@ -71,6 +82,7 @@ void interpolate(layer_context& node) {
   operation.rounding = rounding.value_or(floor);
   const bool is_simple = operation.mode == nearest && !rounding;
   const value data = node.input(0);
+  if (is_real(goal)) goal = effective_scales(node, goal, resized_sizes(node, operation, data));
   node.output(is_simple ? resized_simply(node, operation, data, goal) : resized(node, operation, data, goal));
 }
 
@@ -106,7 +118,15 @@ std::vector<float> variances_of(layer_context& node) {
   return given.empty() ? std::vector{0.1F} : given;
 }
 
+// Older converters copied Caffe's parameters, with zero for those that a model does not set.
+void allow_unset(layer_context& node, std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names) {
+    if (node.number(name, 0) != 0) node.refuse(fmt::format("{} = {}", name, node.required(name)));
+  }
+}
+
 void priors(layer_context& node) {
+  allow_unset(node, {"img_h", "img_w", "img_size", "step_h", "step_w"});
   for (const std::string_view name : {"density", "fixed_ratio", "fixed_size"}) node.allow(name, {""});
   node.allow_flag("scale_all_sizes", true, true);
   node.allow_flag("min_max_aspect_ratios_order", true, true);
@@ -131,6 +151,8 @@ void priors(layer_context& node) {
 // Every box has the coordinates x1, y1, x2, y2, and so has each vector here.
 void clustered_priors(layer_context& node) {
   using enum eltwise_mode;
+  allow_unset(node, {"img_h", "img_w", "img_size"});
+  node.ignore({"flip"});  // It concerns aspect ratios, and these boxes have none.
   const std::vector<float> widths = node.reals("width");
   const std::vector<float> heights = node.reals("height");
   require(widths.size() == heights.size(), "it has {} widths and {} heights", widths.size(), heights.size());
