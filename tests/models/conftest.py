@@ -39,6 +39,11 @@ def classify(clinfer):
     return run
 
 
+@pytest.fixture(scope="session")
+def zoo_folder(request, tmp_path_factory):
+    return request.config.getoption("--zoo") or tmp_path_factory.mktemp("zoo")
+
+
 @pytest.fixture
 def test_data():
     folder = os.environ.get("CLINFER_TEST_DATA")

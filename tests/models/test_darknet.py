@@ -20,8 +20,9 @@ def sections(cfg):
         yield name, dict(parser[name])
 
 
-def random_weights(cfg, random):
+def random_weights(cfg, extra_variance=0.0):
     """The contents of a .weights file for the layers of YOLOv2 to v4."""
+    random = np.random.default_rng(0)
     blocks, channels = [], []
     layers = list(sections(cfg))
     for (name, keys), (following, _) in zip(layers, [*layers[1:], (None, None)], strict=True):
@@ -31,7 +32,7 @@ def random_weights(cfg, random):
             blocks.append(random.normal(0, 0.05, count))
             if "batch_normalize" in keys:
                 scale, variance = random.uniform(0.75, 1.25, (2, count))
-                blocks += [scale, random.normal(0, 0.05, count), variance]
+                blocks += [scale, random.normal(0, 0.05, count), variance + extra_variance]
             gain = 0.2 if following == "shortcut" else GAINS[keys["activation"]]
             blocks.append(random.standard_normal(count * terms, np.float32) * np.float32(gain / terms**0.5))
         elif name == "route":
@@ -42,8 +43,10 @@ def random_weights(cfg, random):
     return np.int32([0, 2, 5, 0, 0]).tobytes() + np.concatenate(blocks, dtype=np.float32).tobytes()
 
 
-def reference(cfg, weights, images):
+def reference(cfg, images):
     """A row for each candidate: the box, the objectness and the scores."""
+    # OpenCV's batch norm adds 1e-6 to the variance, as Darknet's once did. Today's adds 1e-5.
+    weights = random_weights(cfg, extra_variance=9e-6)
     # OpenCV would zero the scores below this key's value.
     cfg = re.sub(r"^thresh *=.*", "", cfg, flags=re.MULTILINE)
     cfg = re.sub(r"^\[(yolo|region)\]", r"\g<0>\nthresh=0", cfg, flags=re.MULTILINE)
@@ -56,12 +59,10 @@ def reference(cfg, weights, images):
 @pytest.mark.parametrize("name", ["yolov4-tiny", "yolov4", "yolov2"])
 def test_gives_opencvs_boxes_and_scores(test_data, clinfer, name, tmp_path):
     cfg = test_data / "darknet/cfg" / f"{name}.cfg"
-    random = np.random.default_rng(0)
-    weights = random_weights(cfg.read_text(), random)
-    images = random.random((2, 3, 64, 128), np.float32)
-    expected = reference(cfg.read_text(), weights, images)
+    images = np.random.default_rng(1).random((2, 3, 64, 128), np.float32)
+    expected = reference(cfg.read_text(), images)
 
-    (tmp_path / "random.weights").write_bytes(weights)
+    (tmp_path / "random.weights").write_bytes(random_weights(cfg.read_text()))
     np.save(tmp_path / "images.npy", images)
     clinfer("run", cfg, "--weights", tmp_path / "random.weights", "-i", tmp_path / "images.npy", "-o", tmp_path)
     boxes, objectness, scores = (np.load(tmp_path / f"{each}.npy") for each in ("boxes", "objectness", "scores"))

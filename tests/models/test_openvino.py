@@ -12,7 +12,9 @@ import pytest
 import torch
 from openvino.utils.node_factory import NodeFactory
 
-from bench import models
+import zoo
+from bench import export, models
+from bench.table import TOLERANCES
 
 
 def reference(model, inputs):
@@ -21,23 +23,25 @@ def reference(model, inputs):
 
 
 class Operands:
-    """Random data, as parameters or as constants. Of constants, clinfer folds a model without kernels."""
+    """Random data as "constant", "static" or "dynamic" operands. Constants fold without kernels."""
 
-    def __init__(self, constant):
-        self.constant = constant
+    def __init__(self, kind):
+        self.kind = kind
         self.random = np.random.default_rng(0)
         self.parameters = []
         self.values = []
 
     def of(self, values):
-        if self.constant:
+        if self.kind == "constant":
             return op.constant(values)
-        self.parameters.append(op.parameter(values.shape, values.dtype))
+        shape = [-1] * values.ndim if self.kind == "dynamic" else values.shape
+        self.parameters.append(op.parameter(shape, values.dtype, f"input{len(self.parameters)}"))
         self.values.append(values)
         return self.parameters[-1]
 
     def array(self, *shape, low=-2.0, high=2.0):
-        return self.random.uniform(low, high, shape).astype(np.float32)
+        """Values that compression to f16 keeps."""
+        return self.random.uniform(low, high, shape).astype(np.float16).astype(np.float32)
 
     def __call__(self, *shape, **bounds):
         return self.of(self.array(*shape, **bounds))
@@ -165,6 +169,8 @@ def layers(data):
             pool = {"kernel_shape": [3, 4], "rounding_type": rounding, **window}
             yield opset14.max_pool(x, dilations=[1, 1], **pool)
             yield from (opset14.avg_pool(x, exclude_pad=each, **pool) for each in [False, True])
+    for rounding in ["ceil", "ceil_torch"]:
+        yield opset14.avg_pool(x, [2, 2], [0, 0], [0, 0], [2, 3], exclude_pad=False, rounding_type=rounding)
     for mode in ["same_upper", "same_lower"]:
         yield op.convolution_backprop_data(x, data.array(4, 3, 3, 4), [2, 3], ints(14, 28), auto_pad=mode)
     yield from (op.adaptive_avg_pool(x, sizes) for sizes in [ints(1, 1), ints(3, 4), ints(9, 5)])
@@ -181,6 +187,8 @@ def layers(data):
     yield op.group_normalization(x, data.array(4), data.array(4), 2, 0.1)
     yield from (op.mvn(x, ints(2, 3), True, 0.1, mode) for mode in ["inside_sqrt", "outside_sqrt"])
     yield op.mvn(x, ints(-1), False, 0.1, "inside_sqrt")
+    space = op.range(2, op.squeeze(op.shape_of(op.shape_of(x)), ints(0)), 1, "i64")
+    yield from (op.mvn(x, space, True, 0.1, mode) for mode in ["inside_sqrt", "outside_sqrt"])
     yield from (opset4.mvn(x, across, True, 0.1) for across in [False, True])
     yield from (op.normalize_l2(x, ints(1), 4.0, mode) for mode in ["add", "max"])
     yield from (op.lrn(x, axes, 0.5, 0.75, 2.0, 3) for axes in [ints(1), ints(2, 3)])
@@ -202,6 +210,7 @@ def sampling(data):
     for rounding, place in itertools.product(["round_prefer_floor", "floor", "ceil", "simple"], places[::2]):
         options = {"coordinate_transformation_mode": place, "nearest_mode": rounding, "axes": axes}
         yield op.interpolate(x, np.float32([2, 0.75]), "nearest", "scales", **options)
+    yield op.interpolate(x, np.float32([1.125, 2]), "linear_onnx", "scales", axes=axes)
     kinds = {"mode": "nearest", "shape_calculation_mode": "scales", "pads_begin": [0], "pads_end": [0]}
     yield create(4, "Interpolate", [x, ints(12, 18), np.float32([2, 2]), axes], **kinds)
     for mode, aligned in [("nearest", False), ("linear", False), ("linear", True)]:
@@ -224,7 +233,9 @@ def detection(data):
     clusters = {"width": [10.0, 40.0], "height": [30.0, 15.0], "offset": 0.3}
     yield create(1, "PriorBoxClustered", sizes, clip=True, variance=[0.1, 0.1, 0.2, 0.2], **clusters)
     yield create(1, "PriorBoxClustered", sizes, clip=False, step_w=16.0, step_h=12.0, **clusters)
-    inputs = [data(2, 144 * 4), data(2, 144 * 3, low=0, high=1), op.unsqueeze(priors, ints(0))]
+    # The number of classes must follow from the shapes in the file.
+    confidences = op.reshape(data(2, 144, 3, low=0, high=1), ints(-1, 144 * 3), False)
+    inputs = [data(2, 144 * 4), confidences, op.unsqueeze(priors, ints(0))]
     limits = {"keep_top_k": [20], "top_k": 30, "nms_threshold": 0.4, "normalized": True}
     code = "caffe.PriorBoxParameter.CENTER_SIZE"
     yield create(8, "DetectionOutput", inputs, code_type=code, confidence_threshold=0.1, **limits)
@@ -241,8 +252,8 @@ def detection(data):
     yield from (kept.output(0), kept.output(2))
 
 
-def build(family, constant):
-    data = Operands(constant)
+def build(family, kind):
+    data = Operands(kind)
     outputs = [
         each for item in family(data) for each in (item.outputs() if isinstance(item, ov.Node) else [item])
     ]
@@ -251,29 +262,88 @@ def build(family, constant):
     return ov.Model(outputs, data.parameters), data.values
 
 
+def input_options(inputs, folder):
+    for index, values in enumerate(inputs):
+        np.save(folder / f"input{index}.npy", values)
+        yield from ("-i", folder / f"input{index}.npy")
+
+
+def run(clinfer, model, inputs):
+    folder = model.parent
+    report = clinfer.json("run", model, *input_options(inputs, folder), "-o", folder / "outputs")
+    return {output["name"]: np.load(output["file"]) for output in report["outputs"]}
+
+
+@pytest.mark.parametrize(("kind", "compressed"), [("constant", False), ("constant", True), ("dynamic", False)])
 @pytest.mark.parametrize("family", [elementwise, shapes, layers, sampling, detection])
-def test_operations_give_the_same_results(clinfer, family, tmp_path):
-    model, _ = build(family, constant=True)
-    ov.save_model(model, tmp_path / "model.xml", compress_to_fp16=False)
-    clinfer("run", tmp_path / "model.xml", "-o", tmp_path)
+def test_operations_give_the_same_results(clinfer, family, kind, compressed, tmp_path):
+    static, values = build(family, "static")
+    ov.save_model(static, tmp_path / "static.xml", compressed)
+    model, inputs = build(family, kind)
+    ov.save_model(model, tmp_path / "model.xml", compressed)
+    outputs = run(clinfer, tmp_path / "model.xml", inputs)
     wrong = []
-    for output, expected in zip(model.outputs, reference(*build(family, constant=False)), strict=True):
-        actual = np.load(tmp_path / f"{output.any_name}.npy")
+    for (name, actual), expected in zip(outputs.items(), reference(tmp_path / "static.xml", values), strict=True):
         is_alike = (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
         if not is_alike or not np.allclose(actual, expected, rtol=1e-4, atol=1e-5):
-            wrong.append(output.any_name)
+            wrong.append(name)
     assert wrong == []
 
 
-@pytest.mark.parametrize("name", ["resnet50", "mobilenet_v2", "vit_b_16", "minilm"])
-def test_a_model_with_compressed_weights_gives_the_same_outputs(clinfer, name, tmp_path):
-    source = models.MODELS[name]
-    example = source.random_input(batch=2, seed=3)
-    model = ov.convert_model(models.create(source, "cpu"), example_input=example)
-    model.output().set_names({"result"})
+def error_of(clinfer, model, inputs):
+    (actual,) = run(clinfer, model, inputs).values()
+    (expected,) = reference(model, inputs)
+    return models.relative_error(torch.from_numpy(actual), torch.from_numpy(expected))
+
+
+def expect_the_launches_of(onnx_file, clinfer, model, inputs):
+    options = list(input_options(inputs, model.parent))
+    for precision in TOLERANCES:
+        own, wanted = (
+            clinfer.json("inspect", file, *options, "--precision", precision)["launches"]
+            for file in (model, onnx_file)
+        )
+        assert 0 < own <= wanted + 2
+
+
+@pytest.fixture(scope="module", params=["resnet50", "mobilenet_v2", "vit_b_16", "minilm"])
+def case(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(request.param)
+    export.export(request.param, folder, "cpu", export.usable_cores())
+    (case,) = export.load_cases(request.param, [1], folder, "cpu")
+    return case
+
+
+def test_a_pytorch_model_with_compressed_weights_and_dynamic_dimensions(clinfer, case, tmp_path):
+    model = ov.convert_model(case.module, example_input=case.model.random_input(batch=2, seed=3))
+    assert model.input().partial_shape.is_dynamic
     ov.save_model(model, tmp_path / "model.xml", compress_to_fp16=True)
-    np.save(tmp_path / "input.npy", example.numpy())
-    clinfer("run", tmp_path / "model.xml", "-i", tmp_path / "input.npy", "-o", tmp_path, "--precision", "f32")
-    (expected,) = reference(tmp_path / "model.xml", [example.numpy()])
-    actual = np.load(tmp_path / "result.npy")
-    assert models.relative_error(torch.from_numpy(actual), torch.from_numpy(expected)) < 1e-4
+    assert error_of(clinfer, tmp_path / "model.xml", [case.input.numpy()]) < 1e-4
+    expect_the_launches_of(case.onnx_file, clinfer, tmp_path / "model.xml", [case.input.numpy()])
+
+
+def test_an_onnx_model_in_version_10(clinfer, case, tmp_path):
+    model = ov.convert_model(case.onnx_file, input=[list(case.input.shape)])
+    ov.serialize(model, tmp_path / "model.xml", version="IR_V10")
+    assert error_of(clinfer, tmp_path / "model.xml", [case.input.numpy()]) < 1e-4
+    expect_the_launches_of(case.onnx_file, clinfer, tmp_path / "model.xml", [case.input.numpy()])
+
+
+def test_a_model_that_is_f16_throughout(clinfer, tmp_path):
+    """Version 10 had no compressed weights, and changed the type of every tensor instead."""
+    source = models.MODELS["mobilenet_v2"]
+    example = source.random_input(batch=1, seed=0).half()
+    model = ov.convert_model(models.create(source, "cpu").half(), example_input=example)
+    assert model.output().element_type == ov.Type.f16
+    ov.serialize(model, tmp_path / "model.xml", version="IR_V10")
+    assert error_of(clinfer, tmp_path / "model.xml", [example.numpy()]) < TOLERANCES["f16"]
+
+
+@pytest.mark.download
+def test_the_pretrained_minilm_with_padded_sentences(clinfer, zoo_folder, tmp_path):
+    folder = zoo.prepare("minilm", zoo_folder)
+    model = ov.convert_model(folder / "model.onnx")
+    ov.save_model(model, tmp_path / "model.xml")
+    inputs = [np.load(folder / "inputs" / f"{each.any_name}.npy") for each in model.inputs]
+    assert error_of(clinfer, tmp_path / "model.xml", inputs) < 1e-4
+    expect_the_launches_of(folder / "model.onnx", clinfer, tmp_path / "model.xml", inputs)

@@ -10,11 +10,6 @@ from bench.models import relative_error
 NAMES = [*zoo.RANDOM, *(pytest.param(name, marks=pytest.mark.download) for name in zoo.PRETRAINED)]
 
 
-@pytest.fixture(scope="module")
-def zoo_folder(request, tmp_path_factory):
-    return request.config.getoption("--zoo") or tmp_path_factory.mktemp("zoo")
-
-
 @pytest.fixture
 def run(clinfer, zoo_folder, tmp_path):
     """From a model's name and a precision to pairs of actual and expected outputs."""
@@ -44,3 +39,9 @@ def test_f16_keeps_the_direction_or_the_top_answer(run, name):
         assert cosine >= 0.999 or (
             name in zoo.CLASSIFIERS and torch.equal(actual.argmax(1), expected.argmax(1))
         )
+
+
+@pytest.mark.download
+def test_attention_is_one_launch_before_opset_13(clinfer, zoo_folder):
+    plan = clinfer.json("inspect", zoo.prepare("minilm", zoo_folder) / "model.onnx", "--shape", "input_ids=1x16")
+    assert sum(step["kernel"].startswith("attention") for step in plan["steps"]) == 6
