@@ -13,7 +13,8 @@ clinfer_test(saved_model SOURCES saved_model_test.cpp LIBRARIES clinfer_interpre
 target_compile_definitions(saved_model_tests PRIVATE CLINFER_TESTS="${PROJECT_SOURCE_DIR}/tests")
 
 clinfer_test(darknet SOURCES darknet_test.cpp LIBRARIES clinfer_interpreter)
-clinfer_test(published_darknet SOURCES published_darknet_test.cpp LIBRARIES clinfer_import clinfer_test_support DEVICE)
+clinfer_test(published_darknet SOURCES published_darknet_test.cpp
+             LIBRARIES clinfer_interpreter clinfer_test_support DEVICE)
 
 clinfer_test(openvino SOURCES openvino_test.cpp LIBRARIES clinfer_interpreter)
 target_compile_definitions(openvino_tests PRIVATE OPENVINO_PAGE="${PROJECT_SOURCE_DIR}/docs/openvino.md")

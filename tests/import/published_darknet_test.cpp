@@ -5,6 +5,7 @@
 #include "device/memory_state.hpp"
 #include "import/darknet_writer.hpp"
 #include "import/helpers.hpp"
+#include "import/interpreter.hpp"
 #include "passes/passes.hpp"
 #include "support/harness.hpp"
 
@@ -164,8 +165,14 @@ TEST_P(Untrained, MatchTheHostReference) {
   // A connected layer fixes the size of the image.
   const darknet_options size =
       GetParam().file == "cfg/alexnet" ? darknet_options{} : darknet_options{128, 64};
-  const test_case subject = with_random_values(load_with_zeros(size)).subject;
+  test_case subject = with_random_values(load_with_zeros(size)).subject;
   for (const engine& device : engines()) EXPECT_TRUE(runs_right(subject, {device}, {.layers = 10}));
+
+  // A fault in the first layers shows only if another image moves the result far beyond that tolerance.
+  const topology& model = subject.description();
+  const host_tensor other = subject.random(f32, subject.inputs().begin()->second.shape(), 0, 1);
+  EXPECT_FALSE(is_close(interpret(model, {other}).back(), subject.expected(model.get_output_ids().back()),
+                        f32, {.layers = 200}));
 }
 
 INSTANTIATE_TEST_SUITE_P(Trained, Published, testing::ValuesIn(trained));
