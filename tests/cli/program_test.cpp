@@ -1,5 +1,6 @@
 // The real program. Few of these tests build kernels, since each process that does costs PoCL a second.
 #include <fmt/core.h>
+#include <stb_image_write.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -287,6 +288,29 @@ TEST_F(Detect, ListsAndDrawsBoxes) {
 TEST_F(Detect, TakesACompiledDetector) {
   output_of("compile net.cfg -o net.clinfer");
   EXPECT_EQ(output_of("detect net.clinfer in.png"), output_of("detect net.cfg in.png"));
+}
+
+TEST_F(Detect, TakesFilesAsPeopleKeepThem) {
+  std::string cfg = "\xEF\xBB\xBF";
+  for (const char letter : darknet::pixel_detector) {
+    cfg += letter == '\n' ? "  # é, 1\r\n" : letter == '=' ? " = " : std::string(1, letter);
+  }
+  folder.write("mes données/réseau 1.CFG", cfg);
+  folder.write("mes données/réseau 1.WEIGHTS", darknet::pixel_detector_weights());
+  folder.write("mes données/NOMS.TXT", "\xEF\xBB\xBFle chat \r\nl'âne\r\n\r\n \r\n");
+  // Grey with alpha. The last pixel is white and clear, and so scores 1 in both classes.
+  const std::array<unsigned char, 8> pixels{0, 255, 0, 255, 0, 255, 255, 0};
+  ASSERT_NE(stbi_write_png((folder / "été 1.PNG").c_str(), 2, 2, 2, pixels.data(), 0), 0);
+  EXPECT_THAT(output_of("detect 'mes données/réseau 1.CFG' 'été 1.PNG' --names 'mes données/NOMS.TXT'"),
+              ContainsRegex("\n +0 +le chat +1.0000 +0.7500 +0.7500 [^\n]*\n +1 +l'âne +1.0000 [^\n]*\n$"));
+}
+
+TEST(Drawing, KeepsTheBestOfEqualBoxesOnTop) {
+  cli::picture image{100, 100, std::vector<std::uint8_t>(30'000)};
+  cli::detect_report report;
+  report.found = {{1, 0.9F, 0.5F, 0.5F, 1, 1}, {0, 0.3F, 0.5F, 0.5F, 1, 1}};
+  cli::draw_boxes(image, report);
+  EXPECT_THAT(std::span(image.pixels).last(3), ElementsAre(0, 229, 255));
 }
 
 TEST_F(Detect, OtherCommandsTakeACfgAtAnySize) {

@@ -106,8 +106,10 @@ rectangle place_caption(const picture& image, const rectangle& box, int width, i
 void draw_boxes(picture& image, const detect_report& detected) {
   const int unit = 1 + std::min(image.width, image.height) / 480;
   const auto colour_of = [](const detection& box) { return palette[box.class_id % palette.size()]; };
-  for (const detection& box : detected.found)
-    draw_frame(image, clipped(box, image), unit + 1, colour_of(box));
+  // One box may be found for several classes, and the best must end up on top.
+  for (auto box = detected.found.rbegin(); box != detected.found.rend(); ++box) {
+    draw_frame(image, clipped(*box, image), unit + 1, colour_of(*box));
+  }
 
   std::vector<rectangle> taken;
   for (const detection& box : detected.found) {
