@@ -3,6 +3,7 @@ project(clinfer VERSION 0.1.0 DESCRIPTION "Neural-network inference on any vendo
 
 option(CLINFER_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(CLINFER_BUILD_TOOLS "Build the command line" ${PROJECT_IS_TOP_LEVEL})
+option(CLINFER_BUILD_FUZZER "Build the tests' fuzzer, and everything with sanitizers; needs clang" OFF)
 option(CLINFER_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -14,6 +15,12 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+endif()
+
+if(CLINFER_BUILD_FUZZER)
+  add_compile_options(-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS -fno-sanitize-recover=all
+                      -fsanitize=address,undefined,fuzzer-no-link)
+  add_link_options(-fsanitize=address,undefined)
 endif()
 
 find_package(fmt REQUIRED)

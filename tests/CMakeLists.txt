@@ -27,6 +27,7 @@ function(clinfer_test name)
   endforeach()
 endfunction()
 
-foreach(folder support core ops backends device model import graph passes kernels runtime detect verify tune conformance cli)
+foreach(folder support core ops backends device model import graph passes kernels runtime detect verify tune
+               conformance cli fuzz)
   add_subdirectory(${folder})
 endforeach()

@@ -19,6 +19,16 @@ program compile(const engine& device, const darknet_model& model, build_options 
   return compiled;
 }
 
+// A saved model can call any network a detector.
+void check_results(const tensor& boxes, const tensor& objectness, const tensor& scores, std::int64_t images) {
+  const std::int64_t count = objectness.rank() == 2 ? objectness[1] : 0;
+  require(count > 0 && objectness[0] == images && boxes == tensor{images, count, 4} && scores.rank() == 3 &&
+              scores[0] == images && scores[1] == count,
+          "the model gives boxes of {1}, objectness of {2} and scores of {3}; expected {0}xNx4, {0}xN and "
+          "{0}xNxCLASSES",
+          images, boxes, objectness, scores);
+}
+
 // One of `count` equal parts.
 template <class T>
 std::span<T> part_of(const pointer<T>& all, std::size_t index, std::size_t count) {
@@ -63,6 +73,8 @@ std::vector<std::vector<detection>> detector::detect(std::span<const image_view>
   network_.set_input_data("image", input);
 
   const auto outputs = network_.execute();
+  const auto size_of = [&](const primitive_id& id) { return outputs.at(id).get_memory().get_layout().size; };
+  check_results(size_of("boxes"), size_of("objectness"), size_of("scores"), std::ssize(images));
   const auto boxes = outputs.at("boxes").get_memory().pointer<const float>();
   const auto objectness = outputs.at("objectness").get_memory().pointer<const float>();
   const auto scores = outputs.at("scores").get_memory().pointer<const float>();

@@ -75,13 +75,24 @@ std::optional<host_tensor> draft::known(value which) const {
   return values != nullptr ? std::optional(*values) : std::nullopt;
 }
 
-void draft::name(value which, primitive_id id, std::string label) {
-  if (!nodes_[which.index].id.empty()) which = add(reorder{}, {which}, std::move(label));
+std::optional<std::vector<std::int64_t>> draft::known_list(value which) {
+  const std::optional<host_tensor> values = known(which);
+  if (!values) return std::nullopt;
+  size_.add_entries(static_cast<std::size_t>(values->count()));
+  return values->integers();
+}
+
+void draft::name(value which, primitive_id id, std::string_view label) {
+  if (!nodes_[which.index].id.empty()) which = add(reorder{}, {which}, std::string(label));
   nodes_[which.index].id = std::move(id);
 }
 
 topology draft::finish() && {
   name_the_rest();
+  // In a topology, every reader holds a copy of the id.
+  for (const node& each : nodes_) {
+    for (const value input : each.inputs) size_.add_text(nodes_[input.index].id.size());
+  }
   topology result;
   for (node& each : nodes_) {
     std::vector<primitive_id> inputs;
@@ -100,6 +111,9 @@ topology draft::finish() && {
 }
 
 draft::value draft::append(node added, data_types type) {
+  size_.add_nodes(1);
+  size_.add_entries(added.inputs.size());
+  size_.add_text(added.label.size());
   nodes_.push_back(std::move(added));
   return {nodes_.size() - 1, type};
 }

@@ -1,18 +1,22 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
 #include "clinfer/topology.hpp"
 #include "core/host_tensor.hpp"
+#include "import/tally.hpp"
 
 namespace clinfer {
 
 // A topology under translation. Its nodes need no names, so that one layer of a model can be composed of
 // several primitives, and it tells what a translator has to know: element types and constants' values.
+// It holds the topology to the limits, since a small layer can stand for many nodes and long lists.
 class draft {
  public:
   struct value {
@@ -25,10 +29,12 @@ class draft {
   value add(primitive operation, const std::vector<value>& inputs, std::string label);
   // The elements of a constant.
   std::optional<host_tensor> known(value which) const;
+  // The same as a list, which counts against the limits each time.
+  std::optional<std::vector<std::int64_t>> known_list(value which);
   std::size_t size() const { return nodes_.size(); }
 
   // The first name becomes the node's id. A later one makes a copy that no other node reads.
-  void name(value which, primitive_id id, std::string label);
+  void name(value which, primitive_id id, std::string_view label);
   // Nodes without a name get ids that no name clashes with.
   topology finish() &&;
 
@@ -44,6 +50,7 @@ class draft {
   void name_the_rest();
 
   std::vector<node> nodes_;
+  tally size_;
 };
 
 }  // namespace clinfer

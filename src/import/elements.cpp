@@ -4,7 +4,9 @@
 #include <bit>
 #include <utility>
 
+#include "core/checked.hpp"
 #include "core/errors.hpp"
+#include "core/limits.hpp"
 
 namespace clinfer {
 namespace {
@@ -74,7 +76,10 @@ data_types loaded_type(stored_type type) {
 tensor stored_shape(std::span<const std::int64_t> dimensions) {
   require<unsupported>(dimensions.size() <= tensor::max_rank, "a tensor of rank {} (the limit is {})",
                        dimensions.size(), tensor::max_rank);
-  return tensor(dimensions);
+  const tensor shape(dimensions);
+  require(spans_at_most(shape, limits::most_elements), "the shape {} spans more than {} elements", shape,
+          limits::most_elements);
+  return shape;
 }
 
 host_tensor decode(stored_type type, const tensor& shape, std::string_view bytes) {

@@ -4,14 +4,18 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
+#include <climits>
 #include <system_error>
 
 #include "core/errors.hpp"
 
 namespace clinfer {
 namespace {
+
+namespace fs = std::filesystem;
 
 struct signature {
   std::string_view start;
@@ -38,6 +42,10 @@ constexpr auto signatures = std::to_array<signature>({
   fail("cannot read the file: {}", std::generic_category().message(code));
 }
 
+bool is_inside(const fs::path& folder, const fs::path& file) {
+  return std::ranges::mismatch(folder, file).in1 == folder.end();
+}
+
 }  // namespace
 
 mapped_file::mapped_file(const std::filesystem::path& path) {
@@ -61,6 +69,24 @@ void mapped_file::evict(std::string_view part) const {
   if (part.size() < page) return;
   const auto offset = static_cast<std::size_t>(part.data() - mapping_.get());
   madvise(mapping_.get() + (offset - offset % page), offset % page + part.size(), MADV_DONTNEED);
+}
+
+fs::path locate_beside(const fs::path& model, std::string_view name) try {
+  if (name.size() >= PATH_MAX) fail_to_read(ENAMETOOLONG);
+  const fs::path relative = fs::path(name).lexically_normal();
+  require(!relative.empty() && relative.is_relative() && *relative.begin() != ".." &&
+              name.find('\0') == std::string_view::npos,
+          "it must lie inside the model's folder");
+
+  const fs::path folder = fs::canonical(fs::absolute(model).parent_path());
+  const fs::path target_folder = fs::canonical(model).parent_path();
+  const bool only_beside_target = !fs::exists(folder / relative) && fs::exists(target_folder / relative);
+  fs::path file = fs::canonical((only_beside_target ? target_folder : folder) / relative);
+  require(is_inside(folder, file) || file.parent_path() == target_folder,
+          "a link leads out of the model's folder");
+  return file;
+} catch (const fs::filesystem_error& problem) {
+  fail_to_read(problem.code().value());
 }
 
 void reject_foreign(std::string_view bytes, std::string_view expected) {

@@ -28,6 +28,10 @@ inline std::string_view as_text(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
+// A file that belongs to a model. It must lie in the model's folder or below it, once links are followed. If
+// the model is itself a link, as in a cache of downloads, it may also lie right beside its target.
+std::filesystem::path locate_beside(const std::filesystem::path& model, std::string_view name);
+
 // Throws `invalid_input` if the file is empty, or is recognisably something else than `expected`.
 void reject_foreign(std::string_view bytes, std::string_view expected);
 

@@ -30,6 +30,7 @@ class layer_draft {
   value scalar(data_types type, double number) { return constant(host_tensor::scalar(type, number)); }
   value convert(value source, data_types type);
   std::optional<host_tensor> known(value which) const { return graph_->known(which); }
+  std::optional<std::vector<std::int64_t>> known_list(value which) { return graph_->known_list(which); }
   // The value of a constant of one element.
   std::optional<double> known_scalar(value which) const;
 

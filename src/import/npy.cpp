@@ -10,6 +10,7 @@
 #include "core/errors.hpp"
 #include "import/elements.hpp"
 #include "import/files.hpp"
+#include "import/tally.hpp"
 
 namespace clinfer::npy {
 namespace {
@@ -111,6 +112,7 @@ struct header {
 };
 
 header parse_header(std::string_view text) {
+  tally().add_document(text, ",");
   std::string_view description;
   std::optional<bool> fortran_order;
   std::optional<tensor> shape;

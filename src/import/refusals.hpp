@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <map>
 #include <string>
-#include <utility>
 
 #include "core/errors.hpp"
 
@@ -13,7 +12,11 @@ namespace clinfer {
 class refusal_list {
  public:
   void add(const std::string& what, const std::string& place) {
-    ++uses_.try_emplace(what, place).first->second.count;
+    if (uses_.size() < most_listed || uses_.contains(what)) {
+      ++uses_.try_emplace(what, place).first->second.count;
+    } else {
+      ++unlisted_;
+    }
   }
 
   void throw_if_any() const {
@@ -23,16 +26,20 @@ class refusal_list {
       const std::string others = use.count > 1 ? fmt::format(" and {} more", use.count - 1) : "";
       message += fmt::format("\n  {} ({}{})", what, use.first_place, others);
     }
+    if (unlisted_ > 0) message += fmt::format("\n  and {} uses of yet other things", unlisted_);
     throw unsupported(message);
   }
 
  private:
+  static constexpr std::size_t most_listed = 256;
+
   struct uses {
-    explicit uses(std::string place) : first_place(std::move(place)) {}
+    explicit uses(const std::string& place) : first_place(fmt::format("{:.500}", place)) {}
     std::string first_place;
     std::size_t count = 0;
   };
   std::map<std::string, uses> uses_;
+  std::size_t unlisted_ = 0;
 };
 
 }  // namespace clinfer

@@ -109,6 +109,7 @@ std::vector<std::array<double, 2>> prior_sizes(const prior_box& operation) {
   require_positive("minimum sizes", operation.min_sizes);
   require_positive("maximum sizes", operation.max_sizes);
   require_positive("aspect ratios", operation.aspect_ratios);
+  require_tabulable(4 * std::ssize(operation.min_sizes) * std::ssize(operation.aspect_ratios));
   std::vector<double> ratios{1};
   for (const double ratio : operation.aspect_ratios) {
     if (std::ranges::any_of(ratios, [&](double other) { return std::abs(ratio - other) < 1e-6; })) continue;
@@ -164,6 +165,7 @@ value decoded(const detection_output& operation, value locations, value priors) 
 value anchors_of(const proposal& operation, const composer& graph, const tensor& features) {
   require_positive("ratios", operation.ratios);
   require_positive("scales", operation.scales);
+  require_tabulable(4 * std::ssize(operation.ratios) * std::ssize(operation.scales));
   // Sizes count whole pixels, and a box reaches from the centre of its first to that of its last.
   std::vector<std::array<double, 2>> spans;
   for (const double ratio : operation.ratios) {

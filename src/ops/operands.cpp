@@ -51,8 +51,12 @@ void bind_attribute(const bound_attribute& attribute, const host_tensor& input) 
 }  // namespace
 
 std::string list_text(std::span<const std::int64_t> numbers) {
+  const std::size_t shown = std::min(numbers.size(), 2 * tensor::max_rank);
   std::string text;
-  for (const std::int64_t number : numbers) text += fmt::format("{}{}", text.empty() ? "" : ", ", number);
+  for (const std::int64_t number : numbers.first(shown)) {
+    text += fmt::format("{}{}", text.empty() ? "" : ", ", number);
+  }
+  if (shown < numbers.size()) text += fmt::format(" and {} more", numbers.size() - shown);
   return fmt::format("[{}]", text);
 }
 

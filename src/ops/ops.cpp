@@ -3,7 +3,9 @@
 
 #include <variant>
 
+#include "core/checked.hpp"
 #include "core/errors.hpp"
+#include "core/limits.hpp"
 #include "ops/composer.hpp"
 #include "ops/rules.hpp"
 
@@ -72,6 +74,9 @@ value_type infer(const primitive& operation, std::span<const value_type> inputs)
       },
       operation);
   result.shape.count();  // Throws if it overflows.
+  require<unsupported>(spans_at_most(result.shape, limits::most_unstored_elements),
+                       "the result {} spans more than {} elements", result.shape,
+                       limits::most_unstored_elements);
   return result;
 }
 
@@ -85,6 +90,9 @@ host_tensor evaluate(const primitive& operation, std::span<const host_tensor> in
   for (const host_tensor& input : inputs) types.push_back(input.description());
   const value_type result = infer(operation, types);
   if (result.shape.count() == 0) return {result.type, result.shape};
+  require<unsupported>(result.shape.count() <= limits::most_elements,
+                       "the constant result {} has more than {} elements", result.shape,
+                       limits::most_elements);
   return std::visit(
       [&](const auto& which) {
         if constexpr (requires { rules::evaluate(which, inputs, result); }) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/checked.hpp"
+#include "core/limits.hpp"
 #include "ops/operands.hpp"
 #include "ops/rules.hpp"
 
@@ -194,6 +195,8 @@ value_type infer(const recurrent& operation, types inputs) {
   require_rank("data", shape, 3);
   require_rank("recurrent weights", inputs[recurrent_weights].shape, 3);
   const std::int64_t steps = shape[operation.batch_first ? 1 : 0];
+  require<unsupported>(steps <= limits::most_time_steps, "it has {} time steps, but at most {} are unrolled",
+                       steps, limits::most_time_steps);
   const std::int64_t items = shape[operation.batch_first ? 0 : 1];
   const std::int64_t directions = directions_of(operation);
   const std::int64_t hidden = inputs[recurrent_weights].shape[2];

@@ -110,6 +110,7 @@ std::array<region_axis, 2> region_axes(const Primitive& operation, value data, v
   require_shape("regions", regions.shape(), {regions.shape().batch(), columns});
   require_at_least("height", operation.height, 1);
   require_at_least("width", operation.width, 1);
+  require_tabulable(std::max(operation.height, operation.width));
   require(data.size(2) > 0 && data.size(3) > 0, "the data {} has no elements to pool", data.shape());
   const auto corner = [&](std::int64_t index) {
     return finite(by_region(regions.sliced(1, columns - 4 + index))) * operation.spatial_scale;

@@ -123,5 +123,22 @@ TEST(Detector, FindsBoxesInEachImageOfABatch) {
               throws("1 or 3 channels"));
 }
 
+TEST(Detector, RefusesResultsThatDoNotFitTogether) {
+  const auto run = [](const tensor& boxes, const tensor& objectness, const tensor& scores) {
+    darknet_model model{.network = {}, .detection = {.classes = 1}};
+    model.network.input("image", {data_types::f32, {"batch", 3, 1, 1}});
+    for (const auto& [id, shape] :
+         {std::pair{"boxes", boxes}, {"objectness", objectness}, {"scores", scores}}) {
+      model.network.data(id, memory::allocate({data_types::f32, shape}));
+    }
+    const bytes pixel{0, 0, 0};
+    return detector(engine(), model).detect(image_view{pixel, 1, 1});
+  };
+  EXPECT_THAT(run({1, 2, 4}, {1, 2}, {1, 2, 1}), IsEmpty());
+  EXPECT_THAT([&] { run({1, 1, 4}, {1, 2}, {1, 2, 1}); }, throws("boxes of 1x1x4"));
+  EXPECT_THAT([&] { run({1, 0, 4}, {1, 0}, {1, 0, 1}); }, throws("objectness of 1x0"));
+  EXPECT_THAT([&] { run({1, 2, 4}, {1, 2}, {1, 1, 1}); }, throws("scores of 1x1x1"));
+}
+
 }  // namespace
 }  // namespace clinfer::detect

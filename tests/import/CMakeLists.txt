@@ -3,6 +3,11 @@ clinfer_configure(clinfer_interpreter)
 target_include_directories(clinfer_interpreter PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(clinfer_interpreter PUBLIC clinfer_import clinfer_passes)
 
+add_library(clinfer_memory_meter STATIC memory_meter.cpp)
+clinfer_configure(clinfer_memory_meter)
+target_include_directories(clinfer_memory_meter PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_options(clinfer_memory_meter INTERFACE LINKER:--wrap=_Znwm,--wrap=calloc)
+
 clinfer_test(import
   SOURCES errors_test.cpp graphs_test.cpp operators_test.cpp table_test.cpp tensor_files_test.cpp
   LIBRARIES clinfer_interpreter clinfer_protozero)
@@ -11,6 +16,9 @@ set_source_files_properties(table_test.cpp PROPERTIES COMPILE_DEFINITIONS
 
 clinfer_test(saved_model SOURCES saved_model_test.cpp LIBRARIES clinfer_interpreter)
 target_compile_definitions(saved_model_tests PRIVATE CLINFER_TESTS="${PROJECT_SOURCE_DIR}/tests")
+
+clinfer_test(untrusted SOURCES untrusted_test.cpp
+             LIBRARIES clinfer_interpreter clinfer_memory_meter clinfer_protozero clinfer_test_support)
 
 clinfer_test(darknet SOURCES darknet_test.cpp LIBRARIES clinfer_interpreter)
 clinfer_test(published_darknet SOURCES published_darknet_test.cpp

@@ -373,7 +373,7 @@ TEST(DarknetFiles, NameWhatIsWrong) {
       {"[conv]\nsize=5", "does not fit"},
       {"[conv]\nsize=3\ndilation=2", "dilation needs"},
       {"[empty]\n[conv]\nshare_index=0", "must name a convolution"},
-      {"[conv]\nfilters=16000000\nsize=16000001\npad=1", "overflows"},
+      {"[conv]\nfilters=16000000\nsize=16000001\npad=1", "spans more than"},
       {"[upsample]\nscale=1,5", "scale has \"1,5\""},
       {"[upsample]\nscale=nan", "expected a number"},
       {"[upsample]\nstride=0", "stride is 0"},

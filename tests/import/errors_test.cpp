@@ -119,14 +119,6 @@ TEST(OnnxErrors, ShapesAreCheckedAgainstTheDataBeforeAllocating) {
               HasSubstr("rank 9"));
 }
 
-TEST(OnnxErrors, NestingAndSizeAreLimited) {
-  std::string nested = node("Relu", {"x"}, {"y"});
-  for (int depth = 0; depth < 100; ++depth)
-    nested = node("If", {"x"}, {"y"}, {graph_attribute("body", {nested})});
-  EXPECT_THAT(complaint(with_nodes({nested}).bytes()), HasSubstr("nest more than 32 deep"));
-  EXPECT_THAT(complaint(with_nodes(names(1'000'001)).bytes()), HasSubstr("more than 1000000 nodes"));
-}
-
 TEST(OnnxFiles, CutShortAtAnyLengthAreRefused) {
   const std::string bytes = small_network();
   EXPECT_THAT(import_bytes(bytes).get_output_ids(), ElementsAre("y"));
@@ -216,6 +208,22 @@ TEST_F(ExternalData, CannotLeaveTheModelsFolder) {
   fs::create_directory_symlink(secret.parent_path(), folder / "model/door");
   EXPECT_THAT(failure(write_model("link")), HasSubstr("a link leads out"));
   EXPECT_THAT(failure(write_model("door/data")), HasSubstr("a link leads out"));
+}
+
+TEST_F(ExternalData, SharesEqualRangesAndBoundsOverlappingOnes) {
+  folder.write("model/data", std::string(100, '\0'));
+  const auto with_step = [&](int step) {
+    model source{.outputs = {value("0"), value("39")}};
+    std::string location = "data";
+    for (int part = 0; part < 40; ++part, location.insert(0, "./")) {
+      source.initializers.push_back(
+          external_tensor(std::to_string(part), {15}, location, std::to_string(part * step)));
+    }
+    return folder.write("model/net.onnx", source.bytes());
+  };
+  const std::vector<host_tensor> shared = interpret(load(with_step(0)));
+  EXPECT_EQ(shared.at(0).bytes().data(), shared.at(1).bytes().data());
+  EXPECT_THAT(failure(with_step(1)), HasSubstr("16 times over"));
 }
 
 TEST_F(ExternalData, IsFoundThroughTheLinksOfACache) {

@@ -93,23 +93,6 @@ TEST(OnnxFunctions, RefusalsNameTheCall) {
   EXPECT_THAT(complaint<unsupported>(source), HasSubstr(R"(the operator NonZero (node "y/result"))"));
 }
 
-TEST(OnnxFunctions, CannotRecurOrGrowWithoutBounds) {
-  model source = with_functions({call("0", {"x"}, {"y"})}, {function("0", {call("0", {"a"}, {"result"})})});
-  EXPECT_THAT(complaint<invalid_input>(source), HasSubstr("nest more than 32 deep"));
-
-  constexpr int levels = 30;
-  const std::string many_inputs =
-      repeated(4, names{"c", "d", "e", "f", "g", "h", "i", "j", "k", "l", "m", "n"});
-  source.functions = {function(std::to_string(levels), {node("Identity", {"a"}, {"result"})}) + many_inputs};
-  for (int level = 0; level < levels; ++level) {
-    const std::string next = std::to_string(level + 1);
-    source.functions.push_back(
-        function(std::to_string(level), {call(next, {"a"}, {"t"}), call(next, {"t"}, {"result"})}) +
-        many_inputs);
-  }
-  EXPECT_THAT(complaint<invalid_input>(source), HasSubstr("once its functions are inlined"));
-}
-
 // What PyTorch writes for `squeeze` along an axis of unknown size. The branches read a node that comes later.
 model squeezing() {
   return {.inputs = {value("x", f32, {"rows", 2})},

@@ -9,6 +9,7 @@
 #include "import/helpers.hpp"
 #include "import/interpreter.hpp"
 #include "import/openvino/operations.hpp"
+#include "import/openvino_writer.hpp"
 
 namespace clinfer::test {
 namespace {
@@ -16,54 +17,6 @@ namespace {
 using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-// Layers are called "n" and their id. Each has one output, whose port id is 7.
-class ir_writer {
- public:
-  int add(const std::string& type, const std::string& attributes = "", const std::vector<int>& inputs = {},
-          int opset = 1) {
-    layers_ += fmt::format(R"(<layer id="{0}" name="n{0}" type="{1}" version="opset{2}"><data {3}/><input>)",
-                           count_, type, opset, attributes);
-    for (std::size_t index = 0; index < inputs.size(); ++index) {
-      layers_ += fmt::format(R"(<port id="{}"/>)", index);
-      edges_ += fmt::format(R"(<edge from-layer="{}" from-port="7" to-layer="{}" to-port="{}"/>)",
-                            inputs[index], count_, index);
-    }
-    layers_ +=
-        type == "Result" ? "</input></layer>\n" : "</input><output><port id=\"7\"/></output></layer>\n";
-    return count_++;
-  }
-
-  int parameter(const std::string& shape, const std::string& type = "f32") {
-    return add("Parameter", fmt::format(R"(shape="{}" element_type="{}")", shape, type));
-  }
-
-  // One byte lies before each constant, so that few are aligned.
-  template <class Element>
-  int constant(const std::string& type, const std::vector<Element>& values) {
-    const std::size_t size = values.size() * sizeof(Element);
-    weights_.append(1, '\0').append(reinterpret_cast<const char*>(values.data()), size);
-    return add("Const", fmt::format(R"(element_type="{}" shape="{}" offset="{}" size="{}")", type,
-                                    values.size(), weights_.size() - size, size));
-  }
-
-  ir_writer& result(int source) {
-    add("Result", "", {source});
-    return *this;
-  }
-
-  std::string xml() const {
-    return fmt::format("<net version=\"11\">\n<layers>\n{}</layers>\n<edges>{}</edges>\n</net>", layers_,
-                       edges_);
-  }
-  const std::string& weights() const { return weights_; }
-
- private:
-  std::string layers_;
-  std::string edges_;
-  std::string weights_;
-  int count_ = 0;
-};
 
 topology read(const std::string& xml, const std::string& weights) {
   return load_openvino(std::as_bytes(std::span(xml)), std::as_bytes(std::span(weights)));
@@ -227,7 +180,7 @@ TEST(OpenVino, ChecksAConstantAgainstTheWeights) {
   EXPECT_THAT(complaint(R"(offset="1")", R"(offset="2")"), AllOf(HasSubstr("n1"), HasSubstr("cut short")));
   EXPECT_THAT(complaint(R"(offset="1")", R"(offset="-1")"), HasSubstr("offset -1"));
   EXPECT_THAT(complaint(R"(offset="1")", R"(offset="9223372036854775807")"), HasSubstr("overflows"));
-  EXPECT_THAT(complaint(R"(shape="2")", R"(shape="1000000,1000000")"), HasSubstr("but its size is 4"));
+  EXPECT_THAT(complaint(R"(shape="2")", R"(shape="10000,10000")"), HasSubstr("but its size is 4"));
   EXPECT_THAT(complaint(R"(size="4")", R"(size="4x")"), HasSubstr(R"(size is "4x"; expected an integer)"));
   EXPECT_THAT(
       message_of<invalid_input>([] { read(difference().xml(), "version https://git-lfs.github.com"); }),

@@ -223,7 +223,7 @@ TEST(TuningFile, NeverOverwritesWhatItCannotRead) {
         {R"({"clinfer_tuning_version": 2})", "format version 2"},
         {"{\n\"clinfer_tuning_version\": 1,\n}", "line 3"},
         {R"({"clinfer_tuning_version": 1, "devices": [{"name": 4}]})", "\"name\": expected text"},
-        {std::string(100, '['), "nested"}}) {
+        {std::string(100, '['), "nest more than"}}) {
     const fs::path file = folder.write("tuning.json", text);
     EXPECT_THAT([&] { save_tuning(file, with_entry(card, "a")); }, throws<error>(cause));
     EXPECT_EQ(contents_of(file), text);

@@ -105,7 +105,7 @@ TEST_F(TensorFiles, WrongOnesAreNamed) {
   EXPECT_THAT(failure(npy("<c8", "(0,)", "")), HasSubstr(R"(the type "<c8")"));
   EXPECT_THAT(failure(npy("<f4", "(a,)", "")), HasSubstr("expected a dimension"));
   EXPECT_THAT(failure(npy("<f4", "(-1,)", "")), HasSubstr("negative"));
-  EXPECT_THAT(failure(npy("<f4", "(4611686018427387904,)", "")), HasSubstr("0 bytes came"));
+  EXPECT_THAT(failure(npy("<f4", "(2147483648,)", "")), HasSubstr("0 bytes came"));
   EXPECT_THAT(failure(npy("<f4", "(0,)", "", "False", 4)), HasSubstr("version 4"));
 }
 

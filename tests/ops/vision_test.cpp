@@ -148,6 +148,11 @@ TEST(Regions, MayBeSensitiveEmptyOrTooLarge) {
                     floats({3, 1, 1, 2}, {1.5, 7.5, 0, 0, nan, nan})));
 }
 
+TEST(Regions, HaveALimitedNumberOfBins) {
+  EXPECT_THAT(inferring(roi_align{.height = highest}, {{f32, {1, 1, 4, 4}}, {f32, {1, 4}}, {i64, {1}}}),
+              throws<unsupported>("a table of 9223372036854775807 numbers"));
+}
+
 TEST(BoxSuppression, IsGreedy) {
   // Each of the first three overlaps the next by a third.
   const host_tensor boxes = floats({1, 4, 4}, {0, 0, 2, 1, 1, 0, 3, 1, 2, 0, 4, 1, 0, 0, 0, 0});
@@ -182,6 +187,13 @@ TEST(PriorBox, ListsSquaresAndThenRatios) {
                     floats({1, 1, 20}, {0.2,  0.4,  0.3,   0.6, 0.15,  0.3, 0.35, 0.7, 0.15, 0.45,
                                         0.35, 0.55, 0.225, 0.3, 0.275, 0.7, 0.7,  0.4, 0.8,  0.6})));
   EXPECT_EQ(result.real(63), 0.1F);
+}
+
+TEST(PriorBox, HasALimitedNumberOfSizes) {
+  const std::vector<float> many(10'000, 1);
+  const value_type map{f32, {1, 1, 1, 1}};
+  EXPECT_THAT(inferring(prior_box{.min_sizes = many, .aspect_ratios = many}, {map, map}),
+              throws<unsupported>("a table of 400000000 numbers"));
 }
 
 TEST(DetectionOutput, DecodesSuppressesAndRanks) {

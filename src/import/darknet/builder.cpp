@@ -26,7 +26,7 @@ weights_reader::weights_reader(const weights_source& source) try : source_(sourc
 }
 
 host_tensor weights_reader::take(const tensor& shape) {
-  const std::int64_t size = checked_product(shape.count(), sizeof(float));
+  const std::int64_t size = checked_product(stored_shape(shape.sizes()).count(), sizeof(float));
   const std::int64_t start = std::exchange(offset_, checked_sum(offset_, size));
   if (offset_ > std::ssize(source_.bytes)) return host_tensor::scalar(data_types::f32, 0);
   const std::string_view bytes =
@@ -44,8 +44,6 @@ void weights_reader::finish() const {
 }
 
 value builder::add(primitive operation, const std::vector<value>& inputs) {
-  constexpr std::size_t max_nodes = 1'000'000;
-  require(graph.size() < max_nodes, "the model needs more than {} nodes", max_nodes);
   return graph.add(std::move(operation), inputs, label);
 }
 

@@ -7,12 +7,11 @@
 
 #include "core/errors.hpp"
 #include "import/files.hpp"
+#include "import/tally.hpp"
 
 namespace clinfer::darknet {
 namespace {
 
-constexpr std::size_t max_bytes = std::size_t{1} << 23;
-constexpr std::size_t max_layers = 100'000;
 constexpr std::size_t max_list = 4096;
 
 std::string_view trimmed(std::string_view text) {
@@ -85,7 +84,9 @@ std::vector<double> section::reals(std::string_view key) const {
 
 std::vector<section> parse_cfg(std::string_view text) {
   reject_foreign(text, "a Darknet .cfg");
-  require(text.size() <= max_bytes, "the file has {} bytes; a .cfg may have {}", text.size(), max_bytes);
+  tally size;
+  size.add_document(text, "=,");
+  size.add_nodes(static_cast<std::size_t>(std::ranges::count(text, '[')));
   require(text.find('\0') == std::string_view::npos,
           "the file is not UTF-8 text; if it is UTF-16, save it again as UTF-8");
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
@@ -96,7 +97,6 @@ std::vector<section> parse_cfg(std::string_view text) {
     const std::string_view line = take_line(text);
     if (line.starts_with('[')) {
       require(line.ends_with(']'), "line {} has \"{:.40}\"; expected a name in brackets", number, line);
-      require(sections.size() <= max_layers, "the model has more than {} layers", max_layers);
       sections.push_back({trimmed(line.substr(1, line.size() - 2)), number});
       continue;
     }

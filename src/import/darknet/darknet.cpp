@@ -7,12 +7,11 @@
 
 #include "core/errors.hpp"
 #include "import/darknet/builder.hpp"
+#include "import/elements.hpp"
 #include "import/refusals.hpp"
 
 namespace clinfer::darknet {
 namespace {
-
-constexpr std::int64_t max_elements = std::int64_t{1} << 31;
 
 // Darknet has these layers too. Any other name is a mistake.
 constexpr std::string_view other_layers =
@@ -82,10 +81,9 @@ void refuse_unsupported(std::span<const section> layers) {
 }
 
 void check_limits(const extent& size) {
-  require(std::min(size.height, size.width) >= 1 && std::max(size.height, size.width) <= max_side &&
-              size.count() <= max_elements,
-          "a tensor of {} is out of range; expected sides from 1 to {} and at most {} elements",
-          size.as_tensor(), max_side, max_elements);
+  require(std::min(size.height, size.width) >= 1 && std::max(size.height, size.width) <= max_side,
+          "a tensor of {} is out of range; expected sides from 1 to {}", size.as_tensor(), max_side);
+  stored_shape(size.as_tensor().sizes());
 }
 
 void add_image(builder& net, const section& keys, const darknet_options& options) try {

@@ -4,23 +4,30 @@
 #include <array>
 #include <cmath>
 
+#include "import/elements.hpp"
+#include "import/tally.hpp"
+
 namespace clinfer::native {
 namespace {
 
+// Where the string or comment that starts at `start` has its last character; `start` if none starts there.
+std::size_t end_of_literal(std::string_view text, std::size_t start) {
+  const std::string_view rest = text.substr(start);
+  if (rest.starts_with("//")) return std::min(text.find_first_of("\r\n", start), text.size());
+  if (rest.starts_with("/*")) return std::min(text.find("*/", start + 2), text.size()) + 1;
+  if (!rest.starts_with('"')) return start;
+  std::size_t at = start + 1;
+  while (at < text.size() && text[at] != '"') at += text[at] == '\\' ? 2 : 1;
+  return at;
+}
+
 // The parser's tree takes many times the memory of its text.
 void check_json_limits(std::string_view text) {
-  constexpr std::size_t most_bytes = 100'000'000;
-  constexpr int most_depth = 32;
-  require(text.size() <= most_bytes, "there are {} bytes of JSON, and at most {} are read", text.size(),
-          most_bytes);
+  tally().add_document(text, json_marks);
   int depth = 0;
-  bool is_quoted = false;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == '"') is_quoted = !is_quoted;
-    if (!is_quoted && (text[at] == '[' || text[at] == '{')) ++depth;
-    if (!is_quoted && (text[at] == ']' || text[at] == '}')) --depth;
-    if (text[at] == '\\') ++at;
-    require(depth <= most_depth, "the JSON is nested more than {} deep", most_depth);
+  for (std::size_t at = 0; at < text.size(); at = end_of_literal(text, at) + 1) {
+    if (text[at] == '[' || text[at] == '{') check_nesting(++depth);
+    if (text[at] == ']' || text[at] == '}') --depth;
   }
 }
 
@@ -172,7 +179,7 @@ json codec<tensor>::write(const tensor& value) {
 }
 
 tensor codec<tensor>::read(const json& value) {
-  return tensor(decode<std::vector<std::int64_t>>(value));
+  return stored_shape(decode<std::vector<std::int64_t>>(value));
 }
 
 json codec<format>::write(const format& value) {

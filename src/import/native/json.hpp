@@ -20,6 +20,9 @@ namespace clinfer::native {
 
 using json = nlohmann::json;
 
+// What every value but the first comes after, so that they can be counted without parsing.
+inline constexpr std::string_view json_marks = ",[{";
+
 json parse_json(std::string_view text);
 // On one line, unless `indent` is given.
 std::string print_json(const json& value, int indent = -1);

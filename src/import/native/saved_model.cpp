@@ -3,14 +3,15 @@
 
 #include <algorithm>
 
-#include "core/limits.hpp"
 #include "core/utility.hpp"
 #include "device/memory_state.hpp"
+#include "import/elements.hpp"
 #include "import/files.hpp"
 #include "import/native/codecs.hpp"
 #include "import/native/container.hpp"
 #include "import/native/native.hpp"
 #include "import/replace_file.hpp"
+#include "import/tally.hpp"
 
 namespace clinfer::native {
 
@@ -51,8 +52,11 @@ struct codec<input_layout> {
             {"padding", encode(input.data_padding)}};
   }
   static input_layout read(const json& object) {
-    input_layout input(decode<data_types>(object, "data_type"),
-                       decode<std::vector<dimension>>(object, "shape"));
+    auto shape = decode<std::vector<dimension>>(object, "shape");
+    std::vector<std::int64_t> sizes(shape.size());
+    std::ranges::transform(shape, sizes.begin(), &dimension::size);
+    stored_shape(sizes);
+    input_layout input(decode<data_types>(object, "data_type"), std::move(shape));
     input.format = decode<format>(object, "format");
     input.data_padding = decode<padding>(object, "padding");
     return input;
@@ -138,9 +142,9 @@ class model_reader {
 
   topology read_nodes() {
     std::string_view lines = array_named("nodes").bytes;
-    const auto count = static_cast<std::size_t>(std::ranges::count(lines, '\n'));
-    require(count <= limits::most_nodes, "the model has {} nodes, and at most {} are read", count,
-            limits::most_nodes);
+    tally size;
+    size.add_document(lines, json_marks);
+    size.add_nodes(static_cast<std::size_t>(std::ranges::count(lines, '\n')));
     topology network;
     while (!lines.empty()) {
       const std::string_view line = lines.substr(0, lines.find('\n'));

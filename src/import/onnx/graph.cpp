@@ -1,12 +1,14 @@
 // Translates a graph node by node. Something unsupported does not end the walk, so that one error lists it
 // all.
 #include <algorithm>
-#include <array>
 #include <map>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
+#include "core/utility.hpp"
+#include "import/elements.hpp"
+#include "import/onnx/functions.hpp"
 #include "import/onnx/node_context.hpp"
 #include "import/onnx/onnx.hpp"
 #include "import/onnx/operators.hpp"
@@ -24,8 +26,9 @@ data_types declared_type(const value_proto& declaration) {
 input_layout declared_layout(const value_proto& declaration) {
   const data_types type = declared_type(declaration);
   if (!declaration.shape) fail<unsupported>("an input whose rank is not declared");
-  require<unsupported>(declaration.shape->size() <= tensor::max_rank, "a tensor of rank {} (the limit is {})",
-                       declaration.shape->size(), tensor::max_rank);
+  integers sizes;
+  for (const dimension_proto& axis : *declaration.shape) sizes.push_back(axis.size);
+  stored_shape(sizes);
   std::vector<dimension> shape;
   for (const auto& [size, symbol] : *declaration.shape) {
     // Converters write these for any unknown size; they do not mean that two sizes are equal.
@@ -46,17 +49,19 @@ struct binding {
   bool is_left_out = false;  // A function's optional input.
 };
 
+using argument_map = std::map<std::string_view, const attribute_proto*>;
+
 // The names of the main graph, of a subgraph or of one call of a function.
 struct scope {
   std::int64_t opset;
   int depth = 0;
-  scope* outer = nullptr;                                   // A subgraph sees the names around it.
-  const std::vector<attribute_proto>* arguments = nullptr;  // Of the call that it is part of.
+  scope* outer = nullptr;                   // A subgraph sees the names around it.
+  const argument_map* arguments = nullptr;  // Of the call that it is part of.
   std::string label_prefix{};
   std::unordered_map<std::string_view, binding> names{};
 
   scope inner() const {
-    require(depth < max_nesting, "the model's functions and graphs nest more than {} deep", max_nesting);
+    check_nesting(depth + 1);
     return {opset, depth + 1, nullptr, arguments, label_prefix};
   }
 
@@ -67,15 +72,27 @@ struct scope {
   }
 };
 
-// The node with its references to a call's attributes replaced by their values.
-node_proto with_arguments(node_proto node, const std::vector<attribute_proto>* arguments) {
+void add_copy(tally& size, const attribute_proto& attribute) {
+  std::visit(overloaded{[&](std::string_view text) { size.add_text(text.size()); },
+                        [&](const std::vector<std::string_view>& texts) {
+                          size.add_entries(texts.size());
+                          for (const std::string_view text : texts) size.add_text(text.size());
+                        },
+                        [&]<class Entry>(const std::vector<Entry>& list) { size.add_entries(list.size()); },
+                        [](const auto&) {}},
+             attribute.value);
+}
+
+// The node with its references to a call's attributes replaced by their values, which are added to `size`.
+node_proto with_arguments(node_proto node, const argument_map* arguments, tally& size) {
   for (attribute_proto& attribute : std::exchange(node.attributes, {})) {
     if (!attribute.reference.empty()) {
       if (arguments == nullptr)
         fail("the attribute {} refers to that of a function, but is in none", attribute.name);
-      const auto given = std::ranges::find(*arguments, attribute.reference, &attribute_proto::name);
+      const auto given = arguments->find(attribute.reference);
       if (given == arguments->end()) continue;
-      attribute = {attribute.name, given->value, {}};
+      add_copy(size, *given->second);
+      attribute = {attribute.name, given->second->value, {}};
     }
     node.attributes.push_back(std::move(attribute));
   }
@@ -84,15 +101,11 @@ node_proto with_arguments(node_proto node, const std::vector<attribute_proto>* a
 
 class translation {
  public:
-  translation(const model_proto& model, const std::optional<origin>& source) : tensors_(source) {
-    for (const function_proto& function : model.functions) {
-      const bool is_new =
-          functions_.try_emplace({function.domain, function.name, function.overload}, &function).second;
-      require(is_new, "the function {}.{} is defined twice", function.domain, function.name);
-    }
-  }
+  translation(const model_proto& model, const std::optional<origin>& source)
+      : functions_(model.functions), tensors_(source), size_(model.size) {}
 
   topology translate(const graph_proto& graph, std::int64_t opset) && {
+    count_calls(graph);
     check_opset(opset);
     scope main{opset};
     std::unordered_set<std::string_view> constants;
@@ -111,6 +124,12 @@ class translation {
   }
 
  private:
+  void count_calls(const graph_proto& graph) try {
+    size_.add(functions_.size_of_calls(graph.nodes));
+  } catch (const error&) {
+    rethrow_in("once its functions are inlined");
+  }
+
   void check_opset(std::int64_t opset) {
     if (opset <= newest_opset) return;
     refusals_.add(fmt::format("opset {}", opset), fmt::format("the newest known is {}", newest_opset));
@@ -119,7 +138,7 @@ class translation {
   // Only the main graph's names are unique, so only they become ids.
   void define(scope& here, std::string_view name, binding bound, std::string_view label = {}) {
     require(!name.empty(), "the value has no name");
-    if (bound.meaning && here.depth == 0) draft_.name(*bound.meaning, std::string(name), std::string(label));
+    if (bound.meaning && here.depth == 0) draft_.name(*bound.meaning, std::string(name), label);
     require(here.names.emplace(name, std::move(bound)).second, "\"{}\" is defined twice", name);
   }
 
@@ -132,7 +151,10 @@ class translation {
   }
 
   // It lets a translator look over a node's attributes although an input has no meaning.
-  value stand_in() { return draft_.input({data_types::f32, std::vector<dimension>{}}); }
+  value stand_in() {
+    if (!stand_in_) stand_in_ = draft_.input({data_types::f32, std::vector<dimension>{}});
+    return *stand_in_;
+  }
 
   void add_input(scope& here, const value_proto& input) try {
     define(here, input.name, {draft_.input(declared_layout(input))});
@@ -152,26 +174,18 @@ class translation {
   }
 
   void add_graph(scope& here, const graph_proto& graph) {
-    spend(graph.initializers.size() + graph.outputs.size());
     for (const tensor_proto& initializer : graph.initializers) add_initializer(here, initializer);
     for (const node_proto* node : in_order(graph.nodes)) add_node(here, *node);
   }
 
-  // Functions that call each other twice make a small file stand for an endless graph.
-  void spend(std::size_t entries) {
-    entries_ += entries;
-    require(entries_ <= max_entries,
-            "the model has more than {} nodes and values once its functions are inlined", max_entries);
-  }
-
   void add_node(scope& here, const node_proto& written) try {
     require(!written.operation.empty(), "it names no operator");
-    spend(1 + written.inputs.size() + written.outputs.size());
-    const node_proto node = with_arguments(written, here.arguments);
+    size_.add_text(here.label_prefix.size());
+    const node_proto node = with_arguments(written, here.arguments, size_);
     const std::string label = here.label_prefix + std::string(label_of(node));
-    const auto function = functions_.find({node.domain, node.operation, node.overload});
-    std::vector<binding> results = function != functions_.end() ? call(here, node, *function->second, label)
-                                                                : run_translator(here, node, label);
+    const function_proto* function = functions_.called_by(node);
+    std::vector<binding> results =
+        function != nullptr ? call(here, node, *function, label) : run_translator(here, node, label);
     results.resize(node.outputs.size());
     for (std::size_t index = 0; index < node.outputs.size(); ++index) {
       if (!node.outputs[index].empty()) define(here, node.outputs[index], std::move(results[index]), label);
@@ -185,15 +199,16 @@ class translation {
     require(node.inputs.size() <= function.inputs.size() && node.outputs.size() <= function.outputs.size(),
             "it has {} inputs and {} outputs, but the function has {} and {}", node.inputs.size(),
             node.outputs.size(), function.inputs.size(), function.outputs.size());
-    for (const attribute_proto& attribute : node.attributes) {
-      if (std::holds_alternative<graph_attribute>(attribute.value)) {
-        refusals_.add("a graph as an attribute of a function", called("node", label));
-        return {};
+    argument_map arguments;
+    for (const auto* list : {&node.attributes, &function.defaults}) {
+      for (const attribute_proto& attribute : *list) {
+        if (std::holds_alternative<graph_attribute>(attribute.value)) {
+          refusals_.add("a graph as an attribute of a function", called("node", label));
+          return {};
+        }
+        arguments.emplace(attribute.name, &attribute);
       }
     }
-    spend(function.inputs.size() + function.defaults.size());
-    std::vector<attribute_proto> arguments = node.attributes;
-    arguments.insert(arguments.end(), function.defaults.begin(), function.defaults.end());
 
     scope body = here.inner();
     body.opset = function.opset.value_or(here.opset);
@@ -241,15 +256,16 @@ class translation {
     for (const std::string_view name : node.inputs) inputs.push_back(read(here, name));
     const operator_row* row = checked_operator(node, here.opset, label);
     if (row == nullptr) return {};
+    const std::string place = called("node", label);
     try {
       node_context context(node, std::move(inputs),
                            {here.opset, label, &draft_, &tensors_, translate_subgraph});
       row->translate(context);
       const auto [outputs, refusals] = std::move(context).finish();
-      for (const std::string& refusal : refusals) refusals_.add(refusal, called("node", label));
+      for (const std::string& refusal : refusals) refusals_.add(refusal, place);
       if (refusals.empty()) return bindings_of(node, outputs, is_sound);
     } catch (const unsupported& refusal) {
-      refusals_.add(fmt::format("{} with {}", node.operation, refusal.what()), called("node", label));
+      refusals_.add(fmt::format("{} with {}", node.operation, refusal.what()), place);
     } catch (const invalid_input&) {
       if (is_sound) throw;  // Otherwise the fault may be a stand-in's.
     }
@@ -271,14 +287,13 @@ class translation {
   const operator_row* checked_operator(const node_proto& node, std::int64_t opset, std::string_view label) {
     const operator_row* row = node.domain.empty() ? find_operator(node.operation) : nullptr;
     if (row != nullptr && opset >= row->oldest_opset) return row;
-    if (functions_.contains({node.domain, node.operation, node.overload})) return nullptr;
+    if (functions_.called_by(node) != nullptr) return nullptr;
 
     const std::string domain = node.domain.empty() ? "" : fmt::format("{}.", node.domain);
     const std::string age = row == nullptr ? "" : fmt::format(" at opset {}", opset);
     refusals_.add(fmt::format("the operator {}{}{}", domain, node.operation, age), called("node", label));
     for (const attribute_proto& attribute : node.attributes) {
       if (const auto* body = std::get_if<graph_attribute>(&attribute.value)) {
-        spend((*body)->nodes.size());
         for (const node_proto& inner : (*body)->nodes) checked_operator(inner, opset, label_of(inner));
       }
     }
@@ -297,12 +312,12 @@ class translation {
     rethrow_in(called("output", output.name));
   }
 
-  std::map<std::array<std::string_view, 3>, const function_proto*>
-      functions_;  // By domain, name and overload.
+  function_table functions_;
   tensor_reader tensors_;
   draft draft_;
+  std::optional<value> stand_in_;
   refusal_list refusals_;
-  std::size_t entries_ = 0;
+  tally size_;  // With the functions inlined.
 };
 
 }  // namespace

@@ -85,11 +85,11 @@ void encode_one_hot(node_context& node) {
 void compress(node_context& node) {
   const value data = node.input(0);
   const auto axis = node.attribute<std::int64_t>("axis");
-  const auto mask = node.known(node.input(1));
+  const auto mask = node.known_list(node.input(1));
   require<unsupported>(mask.has_value(), "a condition that is not constant");
   integers kept;
-  for (std::int64_t index = 0; index < mask->count(); ++index) {
-    if (mask->integer(index) != 0) kept.push_back(index);
+  for (std::int64_t index = 0; index < std::ssize(*mask); ++index) {
+    if ((*mask)[index] != 0) kept.push_back(index);
   }
   node.output(gather{axis.value_or(0)}, {axis ? data : reshaped(node, data, {-1}), node.constant(kept)});
 }

@@ -1,7 +1,5 @@
 #include "import/onnx/node_context.hpp"
 
-#include <algorithm>
-
 namespace clinfer::onnx {
 
 std::string_view label_of(const node_proto& node) {
@@ -10,32 +8,11 @@ std::string_view label_of(const node_proto& node) {
 
 node_context::node_context(const node_proto& node, std::vector<std::optional<value>> inputs,
                            surroundings outside)
-    : layer_draft(*outside.graph, outside.label),
+    : translator_context(
+          *outside.graph, outside.label,
+          {node.operation, outside.opset, std::move(inputs), names_of(node.attributes), node.outputs.size()}),
       node_(node),
-      inputs_(std::move(inputs)),
-      outside_(std::move(outside)),
-      read_inputs_(inputs_.size()),
-      read_attributes_(node.attributes.size()) {
-  outcome_.outputs.resize(node.outputs.size());
-}
-
-value node_context::input(std::size_t index) {
-  const std::optional<value> found = optional_input(index);
-  if (!found) fail("input {} is missing", index + 1);
-  return *found;
-}
-
-std::optional<value> node_context::optional_input(std::size_t index) {
-  if (index >= inputs_.size()) return std::nullopt;
-  read_inputs_[index] = true;
-  return inputs_[index];
-}
-
-std::vector<value> node_context::inputs() {
-  std::vector<value> all{input(0)};
-  while (all.size() < inputs_.size()) all.push_back(input(all.size()));
-  return all;
-}
+      outside_(std::move(outside)) {}
 
 std::vector<value> node_context::inputs_with_optional(std::size_t required) {
   std::vector<value> all;
@@ -87,39 +64,16 @@ std::vector<value> node_context::subgraph(std::string_view name) {
   return outside_.translate_subgraph(*required<graph_attribute>(name));
 }
 
-void node_context::ignore(std::initializer_list<std::string_view> names) {
-  for (const std::string_view name : names) find_attribute(name);
-}
-
 bool node_context::has_output(std::size_t index) const {
   return index < node_.outputs.size() && !node_.outputs[index].empty();
 }
 
-void node_context::output(value result, std::size_t index) {
-  require(index < outcome_.outputs.size(), "output {} is missing", index + 1);
-  outcome_.outputs[index] = result;
-}
-
-void node_context::refuse(std::string_view what) {
-  outcome_.refusals.push_back(fmt::format("{} with {}", node_.operation, what));
-}
-
 node_context::outcome node_context::finish() && {
-  for (std::size_t index = 0; index < read_attributes_.size(); ++index) {
-    if (!read_attributes_[index]) refuse(fmt::format("the attribute {}", node_.attributes[index].name));
+  refuse_unread_attributes();
+  if (const auto index = unread_input()) {
+    fail("it has {} inputs, but takes no input {} at opset {}", input_count(), *index + 1, opset());
   }
-  for (std::size_t index = 0; index < inputs_.size() && outcome_.refusals.empty(); ++index) {
-    require(read_inputs_[index] || !inputs_[index], "it has {} inputs, but takes no input {} at opset {}",
-            inputs_.size(), index + 1, opset());
-  }
-  return std::move(outcome_);
-}
-
-const attribute_proto* node_context::find_attribute(std::string_view name) {
-  const auto found = std::ranges::find(node_.attributes, name, &attribute_proto::name);
-  if (found == node_.attributes.end()) return nullptr;
-  read_attributes_[static_cast<std::size_t>(found - node_.attributes.begin())] = true;
-  return &*found;
+  return take_outcome();
 }
 
 }  // namespace clinfer::onnx

@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "core/errors.hpp"
-#include "import/layer_draft.hpp"
 #include "import/onnx/proto.hpp"
 #include "import/onnx/tensors.hpp"
+#include "import/translator_context.hpp"
 
 namespace clinfer::onnx {
 
@@ -33,19 +33,13 @@ struct surroundings {
 };
 
 // All that a translator sees of one node. It knows element types and constants, but no shape or rank.
-// It notes what the translator reads, so that nothing in a model is ignored by oversight.
-class node_context : public layer_draft {
+class node_context : public translator_context {
  public:
   node_context(const node_proto& node, std::vector<std::optional<value>> inputs, surroundings outside);
 
-  std::int64_t opset() const { return outside_.opset; }
   // A number that no other node of the model gets, provided that this one adds something.
   std::size_t position() const { return outside_.graph->size(); }
 
-  value input(std::size_t index);
-  std::optional<value> optional_input(std::size_t index);
-  // All of them, and at least one.
-  std::vector<value> inputs();
   // The first `required` inputs, and the next if it is there.
   std::vector<value> inputs_with_optional(std::size_t required);
   // The first `required` inputs, and those up to `count`. An empty tensor stands for one left out before the
@@ -55,10 +49,11 @@ class node_context : public layer_draft {
   // `T` is one of the kinds of `attribute_proto::value`.
   template <class T>
   std::optional<T> attribute(std::string_view name) {
-    const attribute_proto* found = find_attribute(name);
-    if (found == nullptr) return std::nullopt;
-    require(std::holds_alternative<T>(found->value), "the attribute {} has a value of the wrong kind", name);
-    return std::get<T>(found->value);
+    const std::optional<std::size_t> place = read_attribute(name);
+    if (!place) return std::nullopt;
+    const T* found = std::get_if<T>(&node_.attributes[*place].value);
+    if (found == nullptr) fail("the attribute {} has a value of the wrong kind", name);
+    return *found;
   }
   template <class T>
   T required(std::string_view name) {
@@ -86,36 +81,14 @@ class node_context : public layer_draft {
   data_types type(std::string_view name, data_types fallback);
   // Translates a graph that takes no inputs, and gives its outputs.
   std::vector<value> subgraph(std::string_view name);
-  // For attributes that cannot change the result of inference.
-  void ignore(std::initializer_list<std::string_view> names);
-  bool has_attributes() const { return !node_.attributes.empty(); }
 
-  std::size_t output_count() const { return node_.outputs.size(); }
   bool has_output(std::size_t index) const;
-  // An output that is not set is refused if the model uses it.
-  void output(value result, std::size_t index = 0);
-  void output(primitive operation, const std::vector<value>& inputs) {
-    output(add(std::move(operation), inputs));
-  }
-  // Notes something unsupported. The translator may go on, to find what else is.
-  void refuse(std::string_view what);
-
-  struct outcome {
-    std::vector<std::optional<value>> outputs;
-    std::vector<std::string> refusals;
-  };
   // Refuses the attributes that were not read; an input that was not read is an error.
   outcome finish() &&;
 
  private:
-  const attribute_proto* find_attribute(std::string_view name);
-
   const node_proto& node_;
-  std::vector<std::optional<value>> inputs_;
   surroundings outside_;
-  std::vector<bool> read_inputs_;
-  std::vector<bool> read_attributes_;
-  outcome outcome_;
 };
 
 }  // namespace clinfer::onnx

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/errors.hpp"
+#include "import/onnx/survey.hpp"
 
 namespace clinfer::onnx {
 namespace {
@@ -120,208 +121,197 @@ std::string_view member(std::string_view message, std::uint32_t number) {
   return result;
 }
 
-// Parses the messages that count against the limits.
-class parser {
- public:
-  model_proto model(std::string_view message) {
-    model_proto result;
-    for (fields field(message); field.next();) {
-      switch (field.number()) {
-        case 7: result.graph = graph(field.bytes()); break;
-        case 8:
-          parse_opset(field.bytes(), result.opset);
-          result.imports_opsets = true;
-          break;
-        case 25: result.functions.push_back(function(field.bytes())); break;
-        default: field.skip();
-      }
+tensor_proto tensor_in(std::string_view message) {
+  tensor_proto result;
+  for (fields field(message); field.next();) {
+    switch (field.number()) {
+      case 1: field.append_integers(result.dimensions); break;
+      case 2: result.type = field.integer(); break;
+      case 4: field.append_reals<float>(result.float_bytes); break;
+      case 5:                                                  // int32_data
+      case 7:                                                  // int64_data
+      case 11: field.append_integers(result.integers); break;  // uint64_data
+      case 8: result.name = field.bytes(); break;
+      case 9: result.raw = field.bytes(); break;
+      case 10: field.append_reals<double>(result.double_bytes); break;
+      case 13: parse_external_entry(field.bytes(), result.external); break;
+      case 14: result.is_external = field.integer() == 1; break;  // data_location
+      default: field.skip();
     }
-    return result;
   }
+  return result;
+}
 
-  tensor_proto tensor(std::string_view message) {
-    tensor_proto result;
-    for (fields field = entry(message); field.next();) {
-      switch (field.number()) {
-        case 1: field.append_integers(result.dimensions); break;
-        case 2: result.type = field.integer(); break;
-        case 4: field.append_reals<float>(result.float_bytes); break;
-        case 5:                                                  // int32_data
-        case 7:                                                  // int64_data
-        case 11: field.append_integers(result.integers); break;  // uint64_data
-        case 8: result.name = field.bytes(); break;
-        case 9: result.raw = field.bytes(); break;
-        case 10: field.append_reals<double>(result.double_bytes); break;
-        case 13: parse_external_entry(field.bytes(), result.external); break;
-        case 14: result.is_external = field.integer() == 1; break;  // data_location
-        default: field.skip();
-      }
+tensor_proto sparse_tensor_in(std::string_view message) {
+  tensor_proto values = tensor_in(member(message, 1));
+  values.is_sparse = true;
+  return values;
+}
+
+dimension_proto dimension_in(std::string_view message) {
+  dimension_proto result;
+  for (fields field(message); field.next();) {
+    switch (field.number()) {
+      case 1: result.size = field.integer(); break;
+      case 2: result.symbol = field.bytes(); break;
+      default: field.skip();
     }
-    return result;
   }
+  return result;
+}
 
- private:
-  fields entry(std::string_view message) {
-    require(++entries_ <= max_entries, "the model has more than {} nodes, attributes and tensors",
-            max_entries);
-    return fields(message);
-  }
-
-  tensor_proto sparse_tensor(std::string_view message) {
-    tensor_proto values = tensor(member(message, 1));
-    values.is_sparse = true;
-    return values;
-  }
-
-  graph_proto graph(std::string_view message) {
-    require(++depth_ <= max_nesting, "the model's graphs nest more than {} deep", max_nesting);
-    graph_proto result;
-    for (fields field = entry(message); field.next();) {
-      switch (field.number()) {
-        case 1: result.nodes.push_back(node(field.bytes())); break;
-        case 5: result.initializers.push_back(tensor(field.bytes())); break;
-        case 11: result.inputs.push_back(value(field.bytes())); break;
-        case 12: result.outputs.push_back(value(field.bytes())); break;
-        case 15: result.initializers.push_back(sparse_tensor(field.bytes())); break;
-        default: field.skip();
-      }
-    }
-    --depth_;
-    return result;
-  }
-
-  function_proto function(std::string_view message) {
-    function_proto result;
-    for (fields field = entry(message); field.next();) {
-      switch (field.number()) {
-        case 1: result.name = field.bytes(); break;
-        case 4: result.inputs.push_back(field.bytes()); break;
-        case 5: result.outputs.push_back(field.bytes()); break;
-        case 7: result.nodes.push_back(node(field.bytes())); break;
-        case 9: parse_opset(field.bytes(), result.opset); break;
-        case 10: result.domain = without_default(field.bytes()); break;
-        case 11: result.defaults.push_back(attribute(field.bytes())); break;  // attribute_proto
-        case 13: result.overload = field.bytes(); break;
-        default: field.skip();
-      }
-    }
-    return result;
-  }
-
-  node_proto node(std::string_view message) {
-    node_proto result;
-    for (fields field = entry(message); field.next();) {
-      switch (field.number()) {
-        case 1: result.inputs.push_back(field.bytes()); break;
-        case 2: result.outputs.push_back(field.bytes()); break;
-        case 3: result.name = field.bytes(); break;
-        case 4: result.operation = field.bytes(); break;
-        case 5: result.attributes.push_back(attribute(field.bytes())); break;
-        case 7: result.domain = without_default(field.bytes()); break;
-        case 8: result.overload = field.bytes(); break;
-        default: field.skip();
-      }
-    }
-    return result;
-  }
-
-  attribute_proto attribute(std::string_view message) {
-    attribute_proto result;
-    std::int64_t declared_kind = 0;
-    std::string float_bytes;
-    std::vector<std::int64_t> integers;
-    std::vector<std::string_view> texts;
-    for (fields field = entry(message); field.next();) {
-      switch (field.number()) {
-        case 1: result.name = field.bytes(); break;
-        case 2: result.value = field.real(); break;
-        case 3: result.value = field.integer(); break;
-        case 4: result.value = field.bytes(); break;
-        case 5: result.value = std::make_shared<const tensor_proto>(tensor(field.bytes())); break;
-        case 6: result.value = std::make_shared<const graph_proto>(graph(field.bytes())); break;
-        case 7: field.append_reals<float>(float_bytes); break;
-        case 8: field.append_integers(integers); break;
-        case 9: texts.push_back(field.bytes()); break;
-        case 20: declared_kind = field.integer(); break;
-        case 21: result.reference = field.bytes(); break;  // ref_attr_name
-        default: field.skip();
-      }
-    }
-    if (!std::holds_alternative<std::monostate>(result.value)) return result;
-
-    // Some writers leave a zero out, and the oldest ones the kind.
-    if (declared_kind == 1) result.value = 0.0F;
-    if (declared_kind == 2) result.value = std::int64_t{0};
-    if (declared_kind == 3) result.value = std::string_view();
-    if (declared_kind == 6 || !float_bytes.empty()) result.value = to_floats(float_bytes);
-    if (declared_kind == 7 || !integers.empty()) result.value = std::move(integers);
-    if (declared_kind == 8 || !texts.empty()) result.value = std::move(texts);
-    return result;
-  }
-
-  value_proto value(std::string_view message) {
-    value_proto result;
-    for (fields field = entry(message); field.next();) {
-      switch (field.number()) {
-        case 1: result.name = field.bytes(); break;
-        case 2: parse_type(field.bytes(), result); break;
-        default: field.skip();
-      }
-    }
-    return result;
-  }
-
-  void parse_type(std::string_view message, value_proto& result) {
-    for (fields field(message); field.next();) {
-      switch (field.number()) {
-        case 1: parse_tensor_type(field.bytes(), result); continue;
-        case 4: result.container = "sequence"; break;
-        case 5: result.container = "map"; break;
-        case 8: result.container = "sparse tensor"; break;
-        case 9: result.container = "optional"; break;
-        default: break;
-      }
+std::vector<dimension_proto> shape_in(std::string_view message) {
+  std::vector<dimension_proto> result;
+  for (fields field(message); field.next();) {
+    if (field.number() == 1) {
+      result.push_back(dimension_in(field.bytes()));
+    } else {
       field.skip();
     }
   }
+  return result;
+}
 
-  void parse_tensor_type(std::string_view message, value_proto& result) {
-    for (fields field(message); field.next();) {
-      switch (field.number()) {
-        case 1: result.type = field.integer(); break;
-        case 2: result.shape = shape(field.bytes()); break;
-        default: field.skip();
-      }
+void parse_tensor_type(std::string_view message, value_proto& result) {
+  for (fields field(message); field.next();) {
+    switch (field.number()) {
+      case 1: result.type = field.integer(); break;
+      case 2: result.shape = shape_in(field.bytes()); break;
+      default: field.skip();
     }
   }
+}
 
-  std::vector<dimension_proto> shape(std::string_view message) {
-    std::vector<dimension_proto> result;
-    for (fields field(message); field.next();) {
-      if (field.number() == 1) {
-        result.push_back(dimension(field.bytes()));
-      } else {
-        field.skip();
-      }
+void parse_type(std::string_view message, value_proto& result) {
+  for (fields field(message); field.next();) {
+    switch (field.number()) {
+      case 1: parse_tensor_type(field.bytes(), result); continue;
+      case 4: result.container = "sequence"; break;
+      case 5: result.container = "map"; break;
+      case 8: result.container = "sparse tensor"; break;
+      case 9: result.container = "optional"; break;
+      default: break;
     }
-    return result;
+    field.skip();
   }
+}
 
-  dimension_proto dimension(std::string_view message) {
-    dimension_proto result;
-    for (fields field = entry(message); field.next();) {
-      switch (field.number()) {
-        case 1: result.size = field.integer(); break;
-        case 2: result.symbol = field.bytes(); break;
-        default: field.skip();
-      }
+value_proto value_in(std::string_view message) {
+  value_proto result;
+  for (fields field(message); field.next();) {
+    switch (field.number()) {
+      case 1: result.name = field.bytes(); break;
+      case 2: parse_type(field.bytes(), result); break;
+      default: field.skip();
     }
-    return result;
   }
+  return result;
+}
 
-  std::size_t entries_ = 0;
-  int depth_ = 0;
-};
+// The survey has limited how deep this recurs.
+graph_proto graph_in(std::string_view message);
+
+attribute_proto attribute_in(std::string_view message) {
+  attribute_proto result;
+  std::int64_t declared_kind = 0;
+  std::string float_bytes;
+  std::vector<std::int64_t> integers;
+  std::vector<std::string_view> texts;
+  for (fields field(message); field.next();) {
+    switch (field.number()) {
+      case 1: result.name = field.bytes(); break;
+      case 2: result.value = field.real(); break;
+      case 3: result.value = field.integer(); break;
+      case 4: result.value = field.bytes(); break;
+      case 5: result.value = std::make_shared<const tensor_proto>(tensor_in(field.bytes())); break;
+      case 6: result.value = std::make_shared<const graph_proto>(graph_in(field.bytes())); break;
+      case 7: field.append_reals<float>(float_bytes); break;
+      case 8: field.append_integers(integers); break;
+      case 9: texts.push_back(field.bytes()); break;
+      case 20: declared_kind = field.integer(); break;
+      case 21: result.reference = field.bytes(); break;  // ref_attr_name
+      default: field.skip();
+    }
+  }
+  if (!std::holds_alternative<std::monostate>(result.value)) return result;
+
+  // Some writers leave a zero out, and the oldest ones the kind.
+  if (declared_kind == 1) result.value = 0.0F;
+  if (declared_kind == 2) result.value = std::int64_t{0};
+  if (declared_kind == 3) result.value = std::string_view();
+  if (declared_kind == 6 || !float_bytes.empty()) result.value = to_floats(float_bytes);
+  if (declared_kind == 7 || !integers.empty()) result.value = std::move(integers);
+  if (declared_kind == 8 || !texts.empty()) result.value = std::move(texts);
+  return result;
+}
+
+node_proto node_in(std::string_view message) {
+  node_proto result;
+  for (fields field(message); field.next();) {
+    switch (field.number()) {
+      case 1: result.inputs.push_back(field.bytes()); break;
+      case 2: result.outputs.push_back(field.bytes()); break;
+      case 3: result.name = field.bytes(); break;
+      case 4: result.operation = field.bytes(); break;
+      case 5: result.attributes.push_back(attribute_in(field.bytes())); break;
+      case 7: result.domain = without_default(field.bytes()); break;
+      case 8: result.overload = field.bytes(); break;
+      default: field.skip();
+    }
+  }
+  return result;
+}
+
+graph_proto graph_in(std::string_view message) {
+  graph_proto result;
+  for (fields field(message); field.next();) {
+    switch (field.number()) {
+      case 1: result.nodes.push_back(node_in(field.bytes())); break;
+      case 5: result.initializers.push_back(tensor_in(field.bytes())); break;
+      case 11: result.inputs.push_back(value_in(field.bytes())); break;
+      case 12: result.outputs.push_back(value_in(field.bytes())); break;
+      case 15: result.initializers.push_back(sparse_tensor_in(field.bytes())); break;
+      default: field.skip();
+    }
+  }
+  return result;
+}
+
+function_proto function_in(std::string_view message) {
+  function_proto result;
+  result.size = survey_function(message);
+  for (fields field(message); field.next();) {
+    switch (field.number()) {
+      case 1: result.name = field.bytes(); break;
+      case 4: result.inputs.push_back(field.bytes()); break;
+      case 5: result.outputs.push_back(field.bytes()); break;
+      case 7: result.nodes.push_back(node_in(field.bytes())); break;
+      case 9: parse_opset(field.bytes(), result.opset); break;
+      case 10: result.domain = without_default(field.bytes()); break;
+      case 11: result.defaults.push_back(attribute_in(field.bytes())); break;  // attribute_proto
+      case 13: result.overload = field.bytes(); break;
+      default: field.skip();
+    }
+  }
+  return result;
+}
+
+model_proto model_in(std::string_view message) {
+  model_proto result;
+  result.size = survey_model(message);
+  for (fields field(message); field.next();) {
+    switch (field.number()) {
+      case 7: result.graph = graph_in(field.bytes()); break;
+      case 8:
+        parse_opset(field.bytes(), result.opset);
+        result.imports_opsets = true;
+        break;
+      case 25: result.functions.push_back(function_in(field.bytes())); break;
+      default: field.skip();
+    }
+  }
+  return result;
+}
 
 // Call it inside a handler.
 [[noreturn]] void explain_wire_error(std::string_view expected) {
@@ -337,13 +327,14 @@ class parser {
 }  // namespace
 
 model_proto parse_model(std::string_view bytes) try {
-  return parser().model(bytes);
+  return model_in(bytes);
 } catch (const protozero::exception&) {
   explain_wire_error("an ONNX model");
 }
 
 tensor_proto parse_tensor(std::string_view bytes) try {
-  return parser().tensor(bytes);
+  survey_tensor(bytes);
+  return tensor_in(bytes);
 } catch (const protozero::exception&) {
   explain_wire_error("an ONNX tensor");
 }

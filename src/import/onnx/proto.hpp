@@ -1,7 +1,6 @@
 // The parts of ONNX's messages that matter to inference. Every string_view points into the parsed bytes.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -9,6 +8,8 @@
 #include <string_view>
 #include <variant>
 #include <vector>
+
+#include "import/tally.hpp"
 
 namespace clinfer::onnx {
 
@@ -85,21 +86,18 @@ struct function_proto {
   std::vector<std::string_view> outputs;
   std::vector<attribute_proto> defaults;
   std::vector<node_proto> nodes;
+  tally size;  // Without the functions that it calls.
 };
-
-// Two bytes of a file can make an entry of hundreds, and each level of nesting takes stack.
-inline constexpr std::size_t max_entries = 1'000'000;
-inline constexpr int max_nesting = 32;
 
 struct model_proto {
   std::vector<function_proto> functions;
   std::optional<graph_proto> graph;
   std::optional<std::int64_t> opset;  // Of ONNX's own operators.
   bool imports_opsets = false;
+  tally size;  // As it is written.
 };
 
-// These throw `invalid_input` for bytes that are no such message, or that pass the limits on size and
-// nesting.
+// These throw `invalid_input` for bytes that are no such message, or that pass the limits.
 model_proto parse_model(std::string_view bytes);
 tensor_proto parse_tensor(std::string_view bytes);
 

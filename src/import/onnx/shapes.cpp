@@ -127,14 +127,15 @@ void repeat(node_context& node) {
 }
 
 void cut(node_context& node) {
-  split operation{.axis = node.integer("axis", 0),
-                  .parts = static_cast<std::int64_t>(node.output_count()),
-                  .sizes = node.list("split")};
+  split operation{.axis = node.integer("axis", 0), .parts = static_cast<std::int64_t>(node.output_count())};
   require(node.integer("num_outputs", operation.parts) == operation.parts,
           "num_outputs differs from its {} outputs", operation.parts);
   std::vector<value> inputs = node.inputs_with_optional(1);
-  require(operation.sizes.empty() || operation.sizes.size() == node.output_count(),
-          "it has {} sizes for {} outputs", operation.sizes.size(), operation.parts);
+  const integers sizes = node.list("split");
+  require(sizes.empty() || sizes.size() == node.output_count(), "it has {} sizes for {} outputs",
+          sizes.size(), operation.parts);
+  // As an attribute, the list would be copied for every part.
+  if (!sizes.empty() && inputs.size() == 1) inputs.push_back(node.constant(sizes));
   for (; operation.part < operation.parts; ++operation.part) {
     node.output(node.add(operation, inputs), static_cast<std::size_t>(operation.part));
   }
@@ -149,9 +150,9 @@ void pad(node_context& node) {
                                   : std::vector{node.input(0), node.constant(node.required<integers>("pads")),
                                                 node.scalar(data_types::f32, node.real("value", 0))};
   const value pads = inputs[1];
-  const auto known = node.known(pads);
+  const auto known = node.known_list(pads);
   const auto is_negative = [](std::int64_t count) { return count < 0; };
-  if (mode == constant && (!known || std::ranges::any_of(known->integers(), is_negative))) {
+  if (mode == constant && (!known || std::ranges::any_of(*known, is_negative))) {
     // A negative pad may also remove what is added at the other end.
     inputs[1] = node.apply(eltwise_mode::max, pads, 0);
     inputs[0] = node.add(border{}, inputs);

@@ -129,14 +129,14 @@ void reduce_by(node_context& node, reduce_mode mode) {
   reduce operation{mode, node.list("axes"), node.flag("keepdims", true)};
   const bool empty_means_none = node.flag("noop_with_empty_axes");
   if (const auto axes = operation.axes.empty() ? node.optional_input(1) : std::nullopt) {
-    const auto known_axes = node.known(*axes);
+    const auto known_axes = node.known_list(*axes);
     if (!known_axes) {
       node.output(empty_means_none ? reduced_over_any(node, operation, data, *axes)
                                    : node.add(operation, {data, *axes}));
       return;
     }
-    require(known_axes->type() == data_types::i64, "the axes are {}; expected i64", known_axes->type());
-    operation.axes = known_axes->integers();
+    require(axes->type == data_types::i64, "the axes are {}; expected i64", axes->type);
+    operation.axes = *known_axes;
   }
   // Over no axes, a norm still takes each element's magnitude.
   node.output(operation.axes.empty() && empty_means_none

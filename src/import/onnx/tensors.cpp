@@ -1,6 +1,5 @@
 #include "import/onnx/tensors.hpp"
 
-#include <algorithm>
 #include <array>
 #include <charconv>
 #include <system_error>
@@ -11,8 +10,6 @@
 
 namespace clinfer::onnx {
 namespace {
-
-namespace fs = std::filesystem;
 
 struct type_row {
   std::string_view name;
@@ -94,27 +91,6 @@ std::string_view external_bytes(std::string_view file, const external_data& wher
   return file.substr(offset, length);
 }
 
-bool is_inside(const fs::path& folder, const fs::path& file) {
-  return std::ranges::mismatch(folder, file).in1 == folder.end();
-}
-
-// External data lies in the model's folder or below it, once links are followed. If the model is itself a
-// link, as in a cache of downloads, the data may also lie right beside its target.
-fs::path locate(const fs::path& model, std::string_view location) {
-  const fs::path relative = fs::path(location).lexically_normal();
-  require(!relative.empty() && relative.is_relative() && *relative.begin() != ".." &&
-              location.find('\0') == std::string_view::npos,
-          "it must lie inside the model's folder");
-
-  const fs::path folder = fs::canonical(fs::absolute(model).parent_path());
-  const fs::path target_folder = fs::canonical(model).parent_path();
-  const bool only_beside_target = !fs::exists(folder / relative) && fs::exists(target_folder / relative);
-  fs::path file = fs::canonical((only_beside_target ? target_folder : folder) / relative);
-  require(is_inside(folder, file) || file.parent_path() == target_folder,
-          "a link leads out of the model's folder");
-  return file;
-}
-
 }  // namespace
 
 data_types element_type(std::int64_t code) {
@@ -132,10 +108,7 @@ host_tensor tensor_reader::read(const tensor_proto& message) {
     const mapped_file& file = external_file(message.external.location);
     const auto needed =
         static_cast<std::size_t>(checked_product(shape.count(), static_cast<std::int64_t>(size_of(type))));
-    const std::string_view bytes = external_bytes(file.bytes(), message.external, needed);
-    host_tensor values = decode(type, shape, bytes);
-    file.evict(bytes);
-    return values;
+    return ranges_.read(type, shape, external_bytes(file.bytes(), message.external, needed), &file);
   }
   if (message.raw.empty()) return decode(type, shape, listed_bytes(message, type));
   host_tensor values = decode(type, shape, message.raw);
@@ -150,11 +123,12 @@ host_tensor tensor_reader::read_constant(const tensor_proto& message) {
 }
 
 const mapped_file& tensor_reader::external_file(std::string_view location) try {
-  if (const auto found = external_files_.find(location); found != external_files_.end()) return found->second;
+  if (const auto found = locations_.find(location); found != locations_.end()) return *found->second;
   if (!source_) fail("a model in memory has no folder to find it in; load the model by its path");
-  return external_files_.try_emplace(location, locate(source_->path, location)).first->second;
-} catch (const fs::filesystem_error& problem) {
-  fail("the external data \"{}\": cannot read the file: {}", location, problem.code().message());
+  const std::filesystem::path path = locate_beside(source_->path, location);
+  const auto [entry, is_new] = external_files_.try_emplace(path, path);
+  if (is_new) ranges_.add_file(entry->second.bytes().size());
+  return *(locations_[location] = &entry->second);
 } catch (const error&) {
   rethrow_in(fmt::format("the external data \"{}\"", location));
 }

@@ -11,6 +11,7 @@
 #include "core/host_tensor.hpp"
 #include "import/onnx/onnx.hpp"
 #include "import/onnx/proto.hpp"
+#include "import/range_reader.hpp"
 
 namespace clinfer::onnx {
 
@@ -31,7 +32,9 @@ class tensor_reader {
   const mapped_file& external_file(std::string_view location);
 
   std::optional<origin> source_;
-  std::map<std::string_view, mapped_file> external_files_;
+  std::map<std::filesystem::path, mapped_file> external_files_;
+  std::map<std::string_view, const mapped_file*> locations_;  // One file may be spelled in many ways.
+  range_reader ranges_;
   std::map<const tensor_proto*, host_tensor> constants_;  // Each call of a function reads them again.
 };
 

@@ -8,6 +8,7 @@
 
 #include "core/errors.hpp"
 #include "import/files.hpp"
+#include "import/tally.hpp"
 
 namespace clinfer::openvino {
 namespace {
@@ -41,6 +42,27 @@ std::vector<std::string> split_names(std::string_view text) {
   return names;
 }
 
+// A tensor may have several names, among them the numbers that a converter counted values by.
+std::string best_name(std::string_view listed, const std::string& layer_name) {
+  const std::vector<std::string> names = split_names(listed);
+  if (names.empty()) return {};
+  if (std::ranges::count(names, layer_name) != 0) return layer_name;
+  const auto word = std::ranges::find_if(names, [](const std::string& name) {
+    return name.find_first_not_of("0123456789") != std::string::npos;
+  });
+  return word != names.end() ? *word : names.front();
+}
+
+// The parser's tree takes many times the memory of its text, so the limits are checked before it is built.
+void check_limits(std::string_view xml) {
+  tally size;
+  size.add_document(xml, "<=,");
+  constexpr std::string_view tag = "<layer";
+  for (std::size_t at = xml.find(tag); at != std::string_view::npos; at = xml.find(tag, at + 1)) {
+    if (!xml.substr(at).starts_with("<layers")) size.add_nodes(1);
+  }
+}
+
 // Ids are labels. This finds a port's place from the ids of its layer and of itself.
 using port_places = std::map<std::pair<std::int64_t, std::int64_t>, source>;
 
@@ -60,7 +82,6 @@ class reader {
 
  private:
   void add_layer(pugi::xml_node element) try {
-    require(layers_.size() < max_layers, "the model has more than {} layers", max_layers);
     const std::int64_t id = integer_of(element, "id");
     layer added{element.attribute("name").value(), element.attribute("type").value(),
                 element.attribute("version").value()};
@@ -70,20 +91,21 @@ class reader {
     for (const pugi::xml_attribute each : element.child("data").attributes()) {
       added.attributes.push_back({each.name(), each.value()});
     }
-    added.inputs = ports_of(element.child("input"), id, inputs_);
-    added.outputs = ports_of(element.child("output"), id, outputs_);
+    added.inputs = ports_of(element.child("input"), id, added.name, inputs_);
+    added.outputs = ports_of(element.child("output"), id, added.name, outputs_);
     layers_.push_back(std::move(added));
   } catch (const error&) {
     rethrow_in(fmt::format("layer \"{}\"", element.attribute("name").value()));
   }
 
-  std::vector<port> ports_of(pugi::xml_node list, std::int64_t layer_id, port_places& places) const {
+  std::vector<port> ports_of(pugi::xml_node list, std::int64_t layer_id, const std::string& layer_name,
+                             port_places& places) const {
     std::vector<port> ports;
     for (const pugi::xml_node element : list.children("port")) {
       const std::int64_t id = integer_of(element, "id");
       require(places.try_emplace({layer_id, id}, source{layers_.size(), ports.size()}).second,
               "there are two of port {} of layer {}", id, layer_id);
-      ports.push_back({{}, split_names(element.attribute("names").value())});
+      ports.push_back({{}, best_name(element.attribute("names").value(), layer_name)});
       for (const pugi::xml_node size : element.children("dim")) {
         ports.back().dimensions.push_back(parse_dimension(size.text().get(), "a port's dimension"));
       }
@@ -104,11 +126,15 @@ class reader {
     require(input.from.layer == source::none, "layer \"{}\": two edges lead to input {}",
             layers_[target].name, index + 1);
     input.from = find(outputs_, "from-layer", "from-port");
+    // An edge is short, but each use of a value repeats its name.
+    const layer& producer = layers_[input.from.layer];
+    size_.add_text(std::max(producer.name.size(), producer.outputs[input.from.output].name.size()));
   }
 
   std::vector<layer> layers_;
   port_places inputs_;
   port_places outputs_;
+  tally size_;
 };
 
 }  // namespace
@@ -118,8 +144,8 @@ bool layer::is(std::string_view kind) const {
 }
 
 document parse_document(std::string_view xml) {
-  require(xml.size() <= max_xml_bytes, "the XML has {} bytes (the limit is {})", xml.size(), max_xml_bytes);
   if (!xml.starts_with('<')) reject_foreign(xml, "an OpenVINO model");
+  check_limits(xml);
   pugi::xml_document tree;
   const pugi::xml_parse_result parsed =
       tree.load_buffer(xml.data(), xml.size(), pugi::parse_default | pugi::parse_trim_pcdata);

@@ -10,9 +10,6 @@
 
 namespace clinfer::openvino {
 
-inline constexpr std::size_t max_xml_bytes = std::size_t{128} << 20U;
-inline constexpr std::size_t max_layers = 1'000'000;
-
 struct source {
   static constexpr std::size_t none = std::numeric_limits<std::size_t>::max();
   std::size_t layer = none;
@@ -21,8 +18,8 @@ struct source {
 
 struct port {
   std::vector<std::int64_t> dimensions;  // Negative if dynamic. None for a scalar, or for an unknown rank.
-  std::vector<std::string> names;
-  source from{};  // For an input.
+  std::string name;                      // Of its tensor, if that has any.
+  source from{};                         // For an input.
 };
 
 struct attribute {

@@ -1,8 +1,6 @@
 // Translates a graph layer by layer. Something unsupported does not end the walk, so that one error lists it
 // all.
 #include <algorithm>
-#include <map>
-#include <tuple>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -11,6 +9,7 @@
 #include "import/openvino/layer_context.hpp"
 #include "import/openvino/openvino.hpp"
 #include "import/openvino/operations.hpp"
+#include "import/range_reader.hpp"
 #include "import/refusals.hpp"
 
 namespace clinfer::openvino {
@@ -22,6 +21,7 @@ class weights_reader {
   weights_reader(std::string_view bytes, const mapped_file* file) : bytes_(bytes), file_(file) {
     // Weights have no header, so only a signature this long tells that they are something else.
     if (bytes.starts_with("version https://git-lfs")) reject_foreign(bytes, "the model's weights");
+    ranges_.add_file(bytes.size());
   }
 
   host_tensor read(layer_context& node) {
@@ -35,28 +35,15 @@ class weights_reader {
             size, offset, bytes_.size());
     const std::int64_t needed = checked_product(shape.count(), static_cast<std::int64_t>(size_of(type)));
     require(needed <= size, "the shape {} needs {} bytes, but its size is {}", shape, needed, size);
-
-    const std::tuple key{offset, needed, type};
-    if (const auto found = decoded_.find(key); found != decoded_.end())
-      return found->second.with_shape(shape);
-    const std::string_view range =
-        bytes_.substr(static_cast<std::size_t>(offset), static_cast<std::size_t>(needed));
-    copied_ += range.size();
-    require(copied_ <= max_overlap * bytes_.size(), "the constants cover the weights more than {} times over",
-            max_overlap);
-    host_tensor values = decoded_.emplace(key, decode(type, shape, range)).first->second;
-    if (file_ != nullptr) file_->evict(range);
-    return values;
+    return ranges_.read(type, shape,
+                        bytes_.substr(static_cast<std::size_t>(offset), static_cast<std::size_t>(needed)),
+                        file_);
   }
 
  private:
-  // Ranges that overlap would let a small file fill the memory.
-  static constexpr std::size_t max_overlap = 16;
-
   std::string_view bytes_;
   const mapped_file* file_;
-  std::map<std::tuple<std::int64_t, std::int64_t, stored_type>, host_tensor> decoded_;
-  std::size_t copied_ = 0;
+  range_reader ranges_;
 };
 
 bool is_stored(const layer& written) {
@@ -115,15 +102,10 @@ std::vector<std::size_t> in_order(const std::vector<layer>& layers) {
   return order;
 }
 
-// A tensor may have several names, among them the numbers that a converter counted values by.
 std::string name_of(const layer& producer, std::size_t output) {
-  const std::vector<std::string>& names = producer.outputs[output].names;
-  if (names.empty() && producer.outputs.size() > 1) return fmt::format("{}.{}", producer.name, output);
-  if (names.empty() || std::ranges::count(names, producer.name) != 0) return producer.name;
-  const auto word = std::ranges::find_if(names, [](const std::string& name) {
-    return name.find_first_not_of("0123456789") != std::string::npos;
-  });
-  return word != names.end() ? *word : names.front();
+  const std::string& own = producer.outputs[output].name;
+  if (!own.empty()) return own;
+  return producer.outputs.size() > 1 ? fmt::format("{}.{}", producer.name, output) : producer.name;
 }
 
 class translation {
@@ -163,42 +145,50 @@ class translation {
 
   static std::string place_of(const layer& written) { return fmt::format("layer \"{}\"", written.name); }
 
-  std::optional<operand> read(source from) {
-    const auto& [outputs, is_constant] = results_[from.layer];
+  std::optional<value> read(source from) {
+    const std::vector<std::optional<value>>& outputs = results_[from.layer].outputs;
     if (outputs.empty()) return std::nullopt;
-    if (const std::optional<value> found = outputs[from.output]) return operand{*found, is_constant};
+    if (outputs[from.output]) return outputs[from.output];
     const layer& producer = layers_[from.layer];
     refusals_.add(fmt::format("output {} of {}", from.output + 1, producer.type), place_of(producer));
     return std::nullopt;
   }
 
+  // It lets a translator look over a layer's attributes although an input has no meaning.
+  value stand_in() {
+    if (!stand_in_) stand_in_ = draft_.constant(host_tensor(data_types::f32, {}));
+    return *stand_in_;
+  }
+
   void add_layer(std::size_t index) {
     const layer& written = layers_[index];
     bool is_sound = true;
-    std::vector<operand> inputs;
-    inputs.reserve(written.inputs.size());
+    std::vector<std::optional<value>> inputs;
+    std::vector<bool> are_constant;
     for (const port& input : written.inputs) {
-      const std::optional<operand> found = read(input.from);
+      const std::optional<value> found = read(input.from);
       is_sound = is_sound && found;
-      // A stand-in lets the translator look over the attributes all the same.
-      inputs.push_back(found ? *found : operand{draft_.constant(host_tensor(data_types::f32, {}))});
+      inputs.emplace_back(found ? *found : stand_in());
+      are_constant.push_back(results_[input.from.layer].is_constant);
     }
-    const bool is_constant = !written.is("Parameter") && std::ranges::all_of(inputs, &operand::is_constant);
+    const bool is_constant = !written.is("Parameter") && std::ranges::all_of(are_constant, std::identity());
+    const std::string place = place_of(written);
     try {
-      auto [outputs, refusals] = run_translator(written, std::move(inputs));
-      for (const std::string& refusal : refusals) refusals_.add(refusal, place_of(written));
+      auto [outputs, refusals] = run_translator(written, std::move(inputs), std::move(are_constant));
+      for (const std::string& refusal : refusals) refusals_.add(refusal, place);
       if (is_sound && refusals.empty()) results_[index] = {std::move(outputs), is_constant};
     } catch (const unsupported& refusal) {
-      refusals_.add(fmt::format("{} with {}", written.type, refusal.what()), place_of(written));
+      refusals_.add(fmt::format("{} with {}", written.type, refusal.what()), place);
     } catch (const error&) {
       // Otherwise the fault may be a stand-in's.
       if (is_sound) rethrow_in(fmt::format("{} \"{}\"", written.type, written.name));
     }
   }
 
-  layer_context::outcome run_translator(const layer& written, std::vector<operand> inputs) {
+  layer_context::outcome run_translator(const layer& written, std::vector<std::optional<value>> inputs,
+                                        std::vector<bool> are_constant) {
     const auto [row, opset] = find_operation(written);
-    layer_context node(draft_, written, opset, std::move(inputs));
+    layer_context node(draft_, written, opset, std::move(inputs), std::move(are_constant));
     if (row != nullptr) {
       row->translate(node);
     } else if (is_stored(written)) {
@@ -242,7 +232,7 @@ class translation {
   void name_values(std::size_t index) {
     const layer& written = layers_[index];
     for (std::size_t output = 0; output < written.outputs.size(); ++output) {
-      if (!written.outputs[output].names.empty()) claim({index, output}, name_of(written, output));
+      if (!written.outputs[output].name.empty()) claim({index, output}, name_of(written, output));
     }
   }
 
@@ -250,6 +240,7 @@ class translation {
   weights_reader weights_;
   std::vector<translated> results_;
   draft draft_;
+  std::optional<value> stand_in_;
   refusal_list refusals_;
   std::unordered_map<std::string, std::size_t> owners_;  // For each name, the index of its value.
   std::unordered_set<std::string> output_names_;

@@ -41,31 +41,12 @@ const type_row& find_type(std::string_view name) {
 }  // namespace
 
 layer_context::layer_context(draft& graph, const layer& written, std::int64_t opset,
-                             std::vector<operand> inputs)
-    : layer_draft(graph, written.name),
+                             std::vector<std::optional<value>> inputs, std::vector<bool> are_constant)
+    : translator_context(
+          graph, written.name,
+          {written.type, opset, std::move(inputs), names_of(written.attributes), written.outputs.size()}),
       layer_(written),
-      opset_(opset),
-      inputs_(std::move(inputs)),
-      read_inputs_(inputs_.size()),
-      read_attributes_(written.attributes.size()) {
-  outcome_.outputs.resize(written.outputs.size());
-}
-
-value layer_context::input(std::size_t index) {
-  require(index < inputs_.size(), "input {} is missing", index + 1);
-  read_inputs_[index] = true;
-  return inputs_[index].meaning;
-}
-
-std::optional<value> layer_context::optional_input(std::size_t index) {
-  return index < inputs_.size() ? std::optional(input(index)) : std::nullopt;
-}
-
-std::vector<value> layer_context::inputs() {
-  std::vector<value> all{input(0)};
-  while (all.size() < inputs_.size()) all.push_back(input(all.size()));
-  return all;
-}
+      are_constant_(std::move(are_constant)) {}
 
 value layer_context::list_input(std::size_t index) {
   const value given = input(index);
@@ -93,7 +74,7 @@ std::int64_t layer_context::constant_integer(std::size_t index, std::string_view
 
 bool layer_context::is_constant(std::size_t index) {
   input(index);
-  return inputs_[index].is_constant;
+  return are_constant_[index];
 }
 
 const integers& layer_context::declared_shape(std::size_t index) {
@@ -102,10 +83,8 @@ const integers& layer_context::declared_shape(std::size_t index) {
 }
 
 std::optional<std::string_view> layer_context::text(std::string_view name) {
-  const auto found = std::ranges::find(layer_.attributes, name, &attribute::name);
-  if (found == layer_.attributes.end()) return std::nullopt;
-  read_attributes_[static_cast<std::size_t>(found - layer_.attributes.begin())] = true;
-  return trimmed(found->text);
+  const std::optional<std::size_t> place = read_attribute(name);
+  return place ? std::optional(trimmed(layer_.attributes[*place].text)) : std::nullopt;
 }
 
 std::string_view layer_context::required(std::string_view name) {
@@ -180,27 +159,10 @@ data_types layer_context::type(std::string_view name, std::optional<data_types> 
   return loaded_type(row.type);
 }
 
-void layer_context::ignore(std::initializer_list<std::string_view> names) {
-  for (const std::string_view name : names) text(name);
-}
-
-void layer_context::output(value result, std::size_t index) {
-  require(index < outcome_.outputs.size(), "output {} is missing", index + 1);
-  outcome_.outputs[index] = result;
-}
-
-void layer_context::refuse(std::string_view what) {
-  outcome_.refusals.push_back(fmt::format("{} with {}", layer_.type, what));
-}
-
 layer_context::outcome layer_context::finish() && {
-  for (std::size_t index = 0; index < read_inputs_.size() && outcome_.refusals.empty(); ++index) {
-    if (!read_inputs_[index]) refuse(fmt::format("{} inputs", inputs_.size()));
-  }
-  for (std::size_t index = 0; index < read_attributes_.size(); ++index) {
-    if (!read_attributes_[index]) refuse(fmt::format("the attribute {}", layer_.attributes[index].name));
-  }
-  return std::move(outcome_);
+  if (unread_input()) refuse(fmt::format("{} inputs", input_count()));
+  refuse_unread_attributes();
+  return take_outcome();
 }
 
 host_tensor layer_context::constant_input(std::size_t index, std::string_view what) {

@@ -11,38 +11,27 @@
 
 #include "core/errors.hpp"
 #include "import/elements.hpp"
-#include "import/layer_draft.hpp"
 #include "import/openvino/document.hpp"
+#include "import/translator_context.hpp"
 
 namespace clinfer::openvino {
 
 using value = draft::value;
 using integers = std::vector<std::int64_t>;
 
-struct operand {
-  value meaning;
-  bool is_constant = false;  // Whether it depends on no input of the model.
-};
-
-// All that a translator sees of one layer. It notes what the translator reads, so that nothing in a model is
-// ignored by oversight.
-class layer_context : public layer_draft {
+// All that a translator sees of one layer.
+class layer_context : public translator_context {
  public:
-  layer_context(draft& graph, const layer& written, std::int64_t opset, std::vector<operand> inputs);
+  layer_context(draft& graph, const layer& written, std::int64_t opset,
+                std::vector<std::optional<value>> inputs, std::vector<bool> are_constant);
 
-  std::int64_t opset() const { return opset_; }
-
-  std::size_t input_count() const { return inputs_.size(); }
-  value input(std::size_t index);
-  std::optional<value> optional_input(std::size_t index);
-  // All of them, and at least one.
-  std::vector<value> inputs();
   // A scalar or a vector of any integers, as a vector of i64.
   value list_input(std::size_t index);
   // These throw `unsupported` if the input is computed.
   integers constant_list(std::size_t index, std::string_view what);
   double constant_number(std::size_t index, std::string_view what);
   std::int64_t constant_integer(std::size_t index, std::string_view what);
+  // Whether it depends on no input of the model.
   bool is_constant(std::size_t index);
   // The shape that the file notes for an input, with -1 for what is dynamic.
   const integers& declared_shape(std::size_t index);
@@ -77,22 +66,7 @@ class layer_context : public layer_draft {
   // These throw `unsupported` for a type that clinfer cannot read, or cannot compute in.
   stored_type storage(std::string_view name);
   data_types type(std::string_view name, std::optional<data_types> fallback = std::nullopt);
-  // For attributes that cannot change the result.
-  void ignore(std::initializer_list<std::string_view> names);
 
-  std::size_t output_count() const { return outcome_.outputs.size(); }
-  // An output that is not set is refused if the model uses it.
-  void output(value result, std::size_t index = 0);
-  void output(primitive operation, const std::vector<value>& inputs) {
-    output(add(std::move(operation), inputs));
-  }
-  // Notes something unsupported. The translator may go on, to find what else is.
-  void refuse(std::string_view what);
-
-  struct outcome {
-    std::vector<std::optional<value>> outputs;
-    std::vector<std::string> refusals;
-  };
   // Refuses the attributes and inputs that were not read.
   outcome finish() &&;
 
@@ -100,11 +74,7 @@ class layer_context : public layer_draft {
   host_tensor constant_input(std::size_t index, std::string_view what);
 
   const layer& layer_;
-  std::int64_t opset_;
-  std::vector<operand> inputs_;
-  std::vector<bool> read_inputs_;
-  std::vector<bool> read_attributes_;
-  outcome outcome_;
+  std::vector<bool> are_constant_;
 };
 
 }  // namespace clinfer::openvino
