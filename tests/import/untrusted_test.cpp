@@ -292,7 +292,8 @@ std::string kernel_sources(const std::string& prefix, const device_caps& device)
   const std::vector<passes::plan_output> outputs{{id("y")}};
   std::string sources;
   for (const step& each : passes::compile_plan(program, {target, weights, inputs, outputs}).work.steps) {
-    for (const kernels::named_launch& launch : kernels::lower(each, {device, {}}).launches) {
+    for (const kernels::named_launch& launch :
+         kernels::lower(each, {device, {kernels::matrix_core::portable}}).launches) {
       const kernel_source& source = std::get<kernel_launch>(launch.work).source;
       sources += source.entry + source.text;
     }
