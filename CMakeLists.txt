@@ -4,6 +4,8 @@ project(clinfer VERSION 0.1.0 DESCRIPTION "Neural-network inference on any vendo
 option(CLINFER_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(CLINFER_BUILD_TOOLS "Build the command line" ${PROJECT_IS_TOP_LEVEL})
 option(CLINFER_BUILD_FUZZER "Build the tests' fuzzer, and everything with sanitizers; needs clang" OFF)
+option(CLINFER_WITH_CUDA "Build the CUDA back end, which needs nothing of CUDA until it runs" ON)
+option(CLINFER_WITH_HIP "Build the HIP back end, which needs nothing of ROCm until it runs" ON)
 option(CLINFER_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -12,6 +14,7 @@ if(PROJECT_IS_TOP_LEVEL)
   endif()
   # Most of a source's time goes into the headers that it shares with its neighbours.
   set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile sources in batches")
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 24 CACHE STRING "The most sources in a batch")
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

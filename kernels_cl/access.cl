@@ -91,6 +91,22 @@ FUNCTION void store_run(GLOBAL uchar* data, int type, int place, pack values) {
 
 #elif LANES >= 4
 
+#if LANES == 8
+FUNCTION uint4 as_halves(pack values) {
+  const float* from = values.lanes;
+  const uint4 run = {pair_of_halves(from[0], from[1]), pair_of_halves(from[2], from[3]),
+                     pair_of_halves(from[4], from[5]), pair_of_halves(from[6], from[7])};
+  return run;
+}
+
+// Zeros, with nothing read, if they do not exist.
+FUNCTION uint4 read_halves(GLOBAL const uchar* data, int place, bool exists) {
+  uint4 run = {0, 0, 0, 0};
+  if (exists) run = *(GLOBAL const uint4*)((GLOBAL const ushort*)data + place);
+  return run;
+}
+#endif
+
 FUNCTION pack load_run(GLOBAL const uchar* data, int type, int place) {
   pack values;
   if (type == TYPE_F16 && LANES == 8) {
@@ -114,9 +130,7 @@ FUNCTION void store_run(GLOBAL uchar* data, int type, int place, pack values) {
     return;
   }
 #if LANES == 8
-  const uint4 run = {pair_of_halves(from[0], from[1]), pair_of_halves(from[2], from[3]),
-                     pair_of_halves(from[4], from[5]), pair_of_halves(from[6], from[7])};
-  *(GLOBAL uint4*)((GLOBAL ushort*)data + place) = run;
+  *(GLOBAL uint4*)((GLOBAL ushort*)data + place) = as_halves(values);
 #else
   const uint2 run = {pair_of_halves(from[0], from[1]), pair_of_halves(from[2], from[3])};
   *(GLOBAL uint2*)((GLOBAL ushort*)data + place) = run;

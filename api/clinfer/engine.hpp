@@ -62,8 +62,8 @@ struct engine_statistics {
 /// An open device. Copies share it, and any thread may use it.
 class CLINFER_API engine {
  public:
-  /// @param device "opencl:N", "gpu" or "cpu". If empty: `$CLINFER_DEVICE`, else the best GPU, else a CPU
-  /// device.
+  /// @param device "opencl:N", "cuda:N", "hip:N", "gpu" or "cpu". If empty: `$CLINFER_DEVICE`, else the best
+  /// GPU, else a CPU device. CUDA and HIP are chosen only by name, or where OpenCL has no GPU.
   /// @throws device_error if there is no such device.
   explicit engine(std::string_view device = {}, const engine_configuration& configuration = {});
 

@@ -78,9 +78,7 @@ FUNCTION void multiply_values(pack weights[2][KEY_PACKS], uint values, float sum
 
 // Good to two units in the last place, far below the rounding of the weights to f16.
 FUNCTION float quick_exp(float value) {
-  float power;
-  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(value * 1.44269504f));
-  return power;
+  return quick_exp2(value * 1.44269504f);
 }
 
 // Turns one query's products into weights, and rescales what it has summed so far. Four lanes share a query.
@@ -145,7 +143,7 @@ FUNCTION void store_results(const arguments* args, LOCAL uchar* lines, int batch
 
 KERNEL void attention(PARAMETERS) {
   DECLARE_ARGUMENTS;
-  LOCAL_STORAGE(scratch, QUERY_TILE * LINE_BYTES + 4 * TILE_BYTES);
+  LARGE_LOCAL_STORAGE(scratch);
   const uint stages = LOCAL_ADDRESS(scratch) + QUERY_TILE * LINE_BYTES;
   const int batch = (uint)GROUP_INDEX / args->query_tiles;
   const int tile_query = (GROUP_INDEX - batch * args->query_tiles) * QUERY_TILE;

@@ -1,32 +1,6 @@
-// The shared dialect as CUDA C++, for NVRTC, which has no headers.
+// What CUDA does otherwise than HIP.
 
-#define KERNEL extern "C" __global__ __launch_bounds__(GROUP_SIZE)
-#define FUNCTION static __device__ __forceinline__
-#define GLOBAL
-#define LOCAL
-#define RESTRICT __restrict__
-#define UNROLL _Pragma("unroll")
-#define NO_UNROLL _Pragma("unroll 1")
-
-#define GROUP_INDEX ((int)blockIdx.x)
-#define LOCAL_INDEX ((int)threadIdx.x)
-#define BARRIER() __syncthreads()
-#define GLOBAL_BARRIER() __syncthreads()
 // Static shared memory ends at 48 KB, so the launch supplies it.
-#define LOCAL_STORAGE(name, bytes) extern __shared__ uint4 name[]
+#define LARGE_LOCAL_STORAGE(name) extern __shared__ uint4 name[]
 #define LOCAL_ADDRESS(pointer) ((uint)__cvta_generic_to_shared(pointer))
-#define ATOMIC_INCREMENT(pointer) atomicAdd(pointer, 1)
-#define ATOMIC_MAX(pointer, value) atomicMax(pointer, value)
-
-typedef unsigned char uchar;
-typedef unsigned short ushort;
-typedef unsigned int uint;
-typedef unsigned long ulong;
-
-#define INFINITY __int_as_float(0x7f800000)
-#define NAN __int_as_float(0x7fffffff)
-#define LONG_MAX 0x7fffffffffffffffL
-#define LONG_MIN (-LONG_MAX - 1)
-#define as_float(bits) __uint_as_float(bits)
-#define as_uint(value) __float_as_uint(value)
 #define convert_long_sat(value) __float2ll_rz(value)

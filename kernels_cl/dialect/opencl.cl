@@ -1,6 +1,11 @@
 // The shared dialect as OpenCL C 1.2. Kernels in it use no vector arithmetic and no `half` variables.
 
-#define KERNEL __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
+#ifdef SUB_GROUP_SIZE
+#define SUB_GROUPS __attribute__((intel_reqd_sub_group_size(SUB_GROUP_SIZE)))
+#else
+#define SUB_GROUPS
+#endif
+#define KERNEL __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) SUB_GROUPS
 #define FUNCTION static inline __attribute__((always_inline))
 #define GLOBAL __global
 #define LOCAL __local
@@ -13,9 +18,16 @@
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 #define GLOBAL_BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define LOCAL_STORAGE(name, bytes) __local uint4 name[(bytes) / 16]
+#define LARGE_LOCAL_STORAGE(name) LOCAL_STORAGE(name, LARGE_LOCAL_BYTES)
 #define LOCAL_ADDRESS(pointer) ((uint)(size_t)(pointer))
 #define ATOMIC_INCREMENT(pointer) atomic_inc(pointer)
 #define ATOMIC_MAX(pointer, value) atomic_max(pointer, value)
+
+// For the operands of AMD's matrix instructions.
+#ifdef __AMDGCN__
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#define HALF half
+#endif
 
 #if !PTX_ARCHITECTURE
 FUNCTION float low_half(uint pair) {

@@ -24,6 +24,12 @@ FUNCTION uint pair_of_halves(float low, float high) {
   return pair;
 }
 
+FUNCTION float quick_exp2(float value) {
+  float power;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(value));
+  return power;
+}
+
 // The value of the warp's lane whose number differs in the bits of `mask`. The whole warp must call it.
 FUNCTION float exchange_in_warp(float value, int mask) {
   float other;

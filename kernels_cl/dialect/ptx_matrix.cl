@@ -1,17 +1,10 @@
-// NVIDIA's matrix instructions and asynchronous copies, from Ampere on. Addresses are those of local memory.
+// NVIDIA's matrix instructions and asynchronous copies, one to a function. Addresses are those of local
+// memory.
 
-// Writes zeros, and reads nothing, if the chunk does not exist.
-FUNCTION void copy_chunk(uint destination, GLOBAL const uchar* data, int place, bool exists) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(destination),
-               "l"((GLOBAL const ushort*)data + place), "r"(exists ? 16 : 0));
+FUNCTION void store_shared(uint destination, uint4 chunk) {
+  asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(destination), "r"(chunk.x), "r"(chunk.y),
+               "r"(chunk.z), "r"(chunk.w));
 }
-
-FUNCTION void commit_copies() {
-  asm volatile("cp.async.commit_group;");
-}
-
-// Waits until this work-item's copies have landed, except those of the last `pending` commits.
-#define AWAIT_COPIES(pending) asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")
 
 FUNCTION void synchronise_warp() {
   asm volatile("bar.warp.sync -1;" ::: "memory");
@@ -30,10 +23,22 @@ FUNCTION void load_transposed_matrices(uint fragment[4], uint address) {
                : "r"(address));
 }
 
-// One mma.sync: 16 rows by 8 columns over a depth of 16. A lane holds two neighbouring sums of the rows
-// `lane / 4` (upper) and `lane / 4 + 8` (lower).
-FUNCTION void multiply_fragments(float upper[2], float lower[2], const uint left[4], uint right_first,
-                                 uint right_second) {
+#if PTX_ARCHITECTURE >= 80
+
+// Reads `bytes`, and fills the rest of the chunk with zeros.
+FUNCTION void start_copy(uint destination, GLOBAL const ushort* source, int bytes) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(destination), "l"(source), "r"(bytes));
+}
+
+FUNCTION void commit_copies() {
+  asm volatile("cp.async.commit_group;");
+}
+
+// Waits until this work-item's copies have landed, except those of the last `pending` commits.
+#define AWAIT_COPIES(pending) asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")
+
+FUNCTION void mma_m16n8k16(float upper[2], float lower[2], const uint left[4], uint right_first,
+                           uint right_second) {
   asm volatile(
       "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
       "{%0, %1, %2, %3};"
@@ -41,13 +46,13 @@ FUNCTION void multiply_fragments(float upper[2], float lower[2], const uint left
       : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "r"(right_first), "r"(right_second));
 }
 
-// The matrix instructions give a work-item two neighbouring columns in every eight. Storing the columns in
-// this order makes four such pairs one pack of eight, so the epilogue stores 16 bytes at a time with no
-// exchange.
-FUNCTION int column_in_line(uint line) {
-  return line / 32 * 32 + line % 8 / 2 * 8 + line % 32 / 8 * 2 + line % 2;
+#else
+
+FUNCTION void mma_m16n8k8(float upper[2], float lower[2], const uint left[2], uint right) {
+  asm volatile(
+      "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+      : "+f"(upper[0]), "+f"(upper[1]), "+f"(lower[0]), "+f"(lower[1])
+      : "r"(left[0]), "r"(left[1]), "r"(right));
 }
 
-// Sum number `index` (0 to 3) of the instruction's fragment for 16 rows and 8 columns.
-#define FRAGMENT_SUM(sums, row_block, column_block, index) \
-  AT(sums[(row_block) * 2 + (index) / 2][(column_block) / 4], (column_block) % 4 * 2 + (index) % 2)
+#endif

@@ -8,7 +8,6 @@
 #define STAGE_BYTES ((TILE_ROWS + TILE_COLUMNS) * LINE_BYTES)
 // The swizzle repeats at this period, to which the stages are aligned.
 #define SWIZZLE_BYTES 1024
-#define SCRATCH_BYTES (STAGES * STAGE_BYTES + SWIZZLE_BYTES)
 
 #define LINES_PER_PASS (GROUP_SIZE / CHUNKS)
 #define LEFT_PASSES (TILE_ROWS / LINES_PER_PASS)
@@ -39,13 +38,6 @@ FUNCTION feeder make_feeder(const arguments* args, tile own, LOCAL uint4* scratc
   return source;
 }
 
-FUNCTION void store_chunk(uint destination, pack values) {
-  const float* from = values.lanes;
-  asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(destination),
-               "r"(pair_of_halves(from[0], from[1])), "r"(pair_of_halves(from[2], from[3])),
-               "r"(pair_of_halves(from[4], from[5])), "r"(pair_of_halves(from[6], from[7])));
-}
-
 FUNCTION void feed_left(const arguments* args, tile own, const feeder* source, uint destination, int depth) {
   const position tap = locate_depth(args, own, depth);
   UNROLL for (int pass = 0; pass < LEFT_PASSES; ++pass) {
@@ -56,7 +48,7 @@ FUNCTION void feed_left(const arguments* args, tile own, const feeder* source, u
 #else
     pack values;
     EACH_LANE LANE(values) = left_element(args, own, row, depth + lane);
-    store_chunk(chunk, values);
+    store_shared(chunk, as_halves(values));
 #endif
   }
 }
@@ -69,7 +61,7 @@ FUNCTION void feed_right(const arguments* args, const feeder* source, uint desti
 #else
     pack values;
     EACH_LANE LANE(values) = right_element(args, source->columns[pass], depth + lane);
-    store_chunk(chunk, values);
+    store_shared(chunk, as_halves(values));
 #endif
   }
 }

@@ -1,4 +1,4 @@
-// NVIDIA's mma.sync, from Ampere on: each warp sums a PART_ROWS x PART_COLUMNS block.
+// NVIDIA's mma.sync, from Turing on: each warp sums a PART_ROWS x PART_COLUMNS block.
 
 #define ROW_BLOCKS (PART_ROWS / 16)
 #define COLUMN_BLOCKS (PART_COLUMNS / 8)

@@ -18,7 +18,6 @@ FUNCTION int own_column(int index) {
 #define LEFT_PITCH (TILE_ROWS + 4)
 #define RIGHT_PITCH (TILE_COLUMNS + 4)
 #define STAGE_FLOATS (TILE_DEPTH * (LEFT_PITCH + RIGHT_PITCH))
-#define SCRATCH_BYTES (2 * STAGE_FLOATS * 4)
 
 // A work-item fetches one pack of the depth from every LINES_PER_PASS-th row and column.
 #define PACKS_PER_LINE (TILE_DEPTH / LANES)

@@ -101,7 +101,7 @@ FUNCTION void multiply_patch(LOCAL const uint2* patch, LOCAL const uint2* fragme
 // before.
 KERNEL void first_layer(PARAMETERS) {
   DECLARE_ARGUMENTS;
-  LOCAL_STORAGE(scratch, (FRAGMENTS + PATCH_PIXELS + 1) / 2 * 16);
+  LARGE_LOCAL_STORAGE(scratch);
   LOCAL uint2* fragments = (LOCAL uint2*)scratch;
   LOCAL uint2* patch = fragments + FRAGMENTS;
   const int first_column = (uint)GROUP_INDEX % COLUMN_TILES * TILE_COLUMNS;

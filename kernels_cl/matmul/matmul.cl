@@ -38,7 +38,7 @@ KERNEL void matmul(PARAMETERS) {
   const tile own = find_tile(args, GROUP_INDEX * SPLIT);
   add_parts(args, own, sums);
 #else
-  LOCAL_STORAGE(scratch, SCRATCH_BYTES);
+  LARGE_LOCAL_STORAGE(scratch);
   const tile own = find_tile(args, GROUP_INDEX);
   multiply(args, own, scratch, sums);
 #if SPLIT > 1

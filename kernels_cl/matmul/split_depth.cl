@@ -9,15 +9,15 @@ FUNCTION GLOBAL float4* sums_of_part(const arguments* args, tile own, int part) 
          LOCAL_INDEX;
 }
 
-FUNCTION float* own_quad(pack sums[OWN_ROWS][OWN_PACKS], int quad) {
-  const int index = quad / (LANES / 4);
-  return &AT(sums[index / OWN_PACKS][index % OWN_PACKS], quad % (LANES / 4) * 4);
-}
+// Sum number `index` of a work-item's `quad`-th four.
+#define OWN_SUM(sums, quad, index)                                                                 \
+  AT(sums[((quad) * 4 + (index)) / LANES / OWN_PACKS][((quad) * 4 + (index)) / LANES % OWN_PACKS], \
+     ((quad) * 4 + (index)) % LANES)
 
 FUNCTION void store_part(const arguments* args, tile own, pack sums[OWN_ROWS][OWN_PACKS]) {
   UNROLL for (int quad = 0; quad < OWN_QUADS; ++quad) {
-    const float* from = own_quad(sums, quad);
-    const float4 run = {from[0], from[1], from[2], from[3]};
+    const float4 run = {OWN_SUM(sums, quad, 0), OWN_SUM(sums, quad, 1), OWN_SUM(sums, quad, 2),
+                        OWN_SUM(sums, quad, 3)};
     sums_of_part(args, own, own.part)[quad * GROUP_SIZE] = run;
   }
 }
@@ -30,11 +30,10 @@ FUNCTION void add_parts(const arguments* args, tile own, pack sums[OWN_ROWS][OWN
 #else
       const float4 run = sums_of_part(args, own, part)[quad * GROUP_SIZE];
 #endif
-      float* to = own_quad(sums, quad);
-      to[0] += run.x;
-      to[1] += run.y;
-      to[2] += run.z;
-      to[3] += run.w;
+      OWN_SUM(sums, quad, 0) += run.x;
+      OWN_SUM(sums, quad, 1) += run.y;
+      OWN_SUM(sums, quad, 2) += run.z;
+      OWN_SUM(sums, quad, 3) += run.w;
     }
   }
 }

@@ -2,8 +2,8 @@ find_package(OpenCL REQUIRED)
 find_package(CLBlast QUIET)
 
 clinfer_layer(backends
-  SOURCES device.cpp opencl/api.cpp opencl/buffer.cpp opencl/device.cpp opencl/discovery.cpp opencl/queue.cpp
-          opencl/sm90a.cpp
+  SOURCES device.cpp mirrored_buffer.cpp opencl/api.cpp opencl/buffer.cpp opencl/capabilities.cpp
+          opencl/device.cpp opencl/discovery.cpp opencl/queue.cpp opencl/sm90a.cpp
   USES core
   LIBRARIES OpenCL::OpenCL)
 target_compile_definitions(clinfer_backends PRIVATE CL_TARGET_OPENCL_VERSION=120)
@@ -13,4 +13,20 @@ if(CLBlast_FOUND)
   target_link_libraries(clinfer_backends PRIVATE clblast)
 else()
   target_sources(clinfer_backends PRIVATE opencl/no_clblast.cpp)
+endif()
+
+if(CLINFER_WITH_CUDA OR CLINFER_WITH_HIP)
+  target_sources(clinfer_backends PRIVATE cuda_hip/compiler.cpp cuda_hip/connection.cpp cuda_hip/replay.cpp
+                 cuda_hip/resources.cpp cuda_hip/shared_library.cpp cuda_hip/steps.cpp cuda_hip/stream.cpp)
+  target_link_libraries(clinfer_backends PRIVATE ${CMAKE_DL_LIBS})
+endif()
+if(CLINFER_WITH_CUDA)
+  target_sources(clinfer_backends PRIVATE cuda_hip/cuda.cpp cuda_hip/cuda_libraries.cpp)
+else()
+  target_sources(clinfer_backends PRIVATE cuda_hip/no_cuda.cpp)
+endif()
+if(CLINFER_WITH_HIP)
+  target_sources(clinfer_backends PRIVATE cuda_hip/hip.cpp)
+else()
+  target_sources(clinfer_backends PRIVATE cuda_hip/no_hip.cpp)
 endif()

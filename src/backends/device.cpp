@@ -1,16 +1,40 @@
 #include "backends/device.hpp"
 
+#include <algorithm>
+#include <array>
+#include <tuple>
 #include <utility>
 
+#include "backends/cuda_hip/cuda_hip.hpp"
 #include "backends/opencl/opencl.hpp"
 #include "core/errors.hpp"
 
 namespace clinfer::backend {
 namespace {
 
+struct back_end {
+  std::string_view prefix;  // Of its devices' ids.
+  discovery (*discover)();
+  std::shared_ptr<device> (*open)(std::string_view id);
+};
+
+// OpenCL comes first, as it alone runs custom kernels and needs nothing but the driver.
+constexpr std::array back_ends{back_end{"opencl:", opencl::discover, opencl::open},
+                               back_end{"cuda:", cuda_hip::discover_cuda, cuda_hip::open_cuda},
+                               back_end{"hip:", cuda_hip::discover_hip, cuda_hip::open_hip}};
+
+void add_devices(const back_end& source, discovery& all) {
+  const discovery found = source.discover();
+  all.devices.insert(all.devices.end(), found.devices.begin(), found.devices.end());
+  all.unavailable.insert(all.unavailable.end(), found.unavailable.begin(), found.unavailable.end());
+}
+
 auto merit(const device_caps& device) {
-  return std::pair(!device.shares_host_memory,
-                   std::int64_t{device.info.compute_units} * device.info.clock_mhz);
+  // Mesa and Direct3D offer a GPU a second time, and may count more compute units.
+  const bool is_by_its_vendor =
+      device.ptx_architecture != 0 || device.gfx_architecture != 0 || device.has_block_reads;
+  return std::tuple(!device.shares_host_memory, is_by_its_vendor,
+                    device.processors() * device.info.clock_mhz);
 }
 
 const device_caps* best_of_type(const discovery& found, device_type type) {
@@ -37,7 +61,9 @@ const device_caps* find_device(const discovery& found, std::string_view name) {
 }  // namespace
 
 discovery discover_devices() {
-  return opencl::discover();
+  discovery all;
+  for (const back_end& each : back_ends) add_devices(each, all);
+  return all;
 }
 
 const device_caps& choose_device(const discovery& found, std::string_view name) {
@@ -54,8 +80,18 @@ const device_caps& choose_device(const discovery& found, std::string_view name) 
 }
 
 std::shared_ptr<device> open_device(std::string_view name) {
-  const discovery found = discover_devices();
-  return opencl::open(choose_device(found, name).info.id);
+  // Starting a driver takes time, so none is started that cannot change the choice.
+  const bool is_id = name.find(':') != std::string_view::npos;
+  const std::string_view wanted = name.empty() ? "gpu" : name;
+  discovery found;
+  for (const back_end& each : back_ends) {
+    if (find_device(found, wanted) != nullptr) break;
+    if (!is_id || name.starts_with(each.prefix)) add_devices(each, found);
+  }
+  if (is_id && find_device(found, name) == nullptr) found = discover_devices();
+  const std::string& id = choose_device(found, name).info.id;
+  return std::ranges::find_if(back_ends, [&](const back_end& each) { return id.starts_with(each.prefix); })
+      ->open(id);
 }
 
 }  // namespace clinfer::backend

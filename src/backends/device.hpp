@@ -61,7 +61,7 @@ struct binding {
 
 struct command {
   const launch* work;
-  std::shared_ptr<const kernel> code;  // None for a library product.
+  std::shared_ptr<const kernel> code;  // None for a library's work.
 };
 
 // Launches in a fixed order, ready to be replayed on the queue that recorded them.
@@ -78,7 +78,7 @@ class queue : public interface {
   virtual void write(buffer& destination, std::size_t byte_offset, std::span<const std::byte> source) = 0;
   virtual void read(buffer& source, std::size_t byte_offset, std::span<std::byte> destination) = 0;
   virtual void fill(buffer& destination, std::byte value) = 0;
-  // Copies what it needs from the commands. Library products are built here, not in the first replay.
+  // Copies what it needs from the commands. A library builds its kernels here, not in the first replay.
   virtual std::unique_ptr<recording> record(std::span<const command> commands) = 0;
   virtual void finish() = 0;
 };
@@ -104,8 +104,9 @@ struct discovery {
 
 discovery discover_devices();
 // `name` is an id, "gpu", "cpu", or empty for the best GPU, else a CPU device. The best has its own memory,
-// and then the most compute units times clock.
+// then its vendor's own driver, and then the most processors times clock.
 const device_caps& choose_device(const discovery& found, std::string_view name);
+// The best GPU is one of the first back end that has any.
 std::shared_ptr<device> open_device(std::string_view name);
 
 }  // namespace clinfer::backend

@@ -1,4 +1,4 @@
-// What the compiler and the back ends say to each other: a device's capabilities, and work to run on it.
+// The work that the compiler gives to a back end.
 #pragma once
 
 #include <array>
@@ -9,30 +9,10 @@
 #include <variant>
 #include <vector>
 
-#include "clinfer/engine.hpp"
+#include "clinfer/data_types.hpp"
+#include "core/device_caps.hpp"
 
 namespace clinfer {
-
-enum class dialect : std::uint8_t { opencl, cuda };
-
-struct device_caps {
-  device_info info;
-  dialect language = dialect::opencl;
-  // The local memory that a kernel may declare statically, which can exceed what the driver reports.
-  std::int64_t static_local_bytes = 0;
-  // The floats in a CPU device's vector register.
-  int vector_width = 1;
-  // NVIDIA's compute capability, as in 90, if kernels may hold inline PTX; otherwise 0.
-  int ptx_architecture = 0;
-  // Whether several threads may build kernels at once, and gain by it.
-  bool builds_in_parallel = false;
-  // Whether the back end runs `library_product`.
-  bool has_matrix_library = false;
-  // True of CPU devices and integrated GPUs.
-  bool shares_host_memory = false;
-
-  bool is_cpu() const { return info.type == device_type::cpu; }
-};
 
 // Starts a line of inline PTX that only the sm_90a target accepts. It is a comment to a compiler that cannot
 // be given that target; the back end then removes it from the PTX and changes the target itself.
@@ -72,9 +52,10 @@ struct kernel_launch {
   std::array<std::int64_t, 3> groups{1, 1, 1};
   int group_size = 1;                       // Work-groups have one dimension.
   std::optional<work_range> users_range{};  // Of a kernel that the user wrote, in place of those two.
+  std::int64_t dynamic_local_bytes = 0;     // On CUDA, the local memory that the launch supplies.
 };
 
-// `batches` products of f32 matrices by the back end's own library: result = left * right.
+// `batches` products of matrices by CLBlast or cuBLAS: result = left * right.
 struct library_product {
   struct matrix {
     buffer_reference start;
@@ -88,9 +69,27 @@ struct library_product {
   std::int64_t depth = 0;
   matrix left;
   matrix right;
-  matrix result;  // Never transposed.
+  matrix result;  // In f32, and never transposed.
+  data_types operand_type = data_types::f32;
 };
 
-using launch = std::variant<kernel_launch, library_product>;
+// A convolution over two dimensions by cuDNN. The tensors have one type, with sums in f32.
+struct library_convolution {
+  struct operand {
+    buffer_reference start;
+    std::array<int, 4> sizes{};  // Batch or output, feature, y, x.
+    std::array<int, 4> strides{};
+  };
+  data_types type = data_types::f32;
+  operand input;
+  operand weights;  // Dense, with the features innermost.
+  operand result;
+  std::array<int, 2> pad{};
+  std::array<int, 2> stride{};
+  std::array<int, 2> dilation{};
+  int groups = 1;
+};
+
+using launch = std::variant<kernel_launch, library_product, library_convolution>;
 
 }  // namespace clinfer

@@ -7,13 +7,15 @@ add_custom_command(
           ${PROJECT_SOURCE_DIR}/tools/cmake/embed_kernels.cmake
   DEPENDS ${kernel_files} ${PROJECT_SOURCE_DIR}/tools/cmake/embed_kernels.cmake
   COMMENT "Embedding the kernels")
+add_custom_target(clinfer_kernel_files DEPENDS ${embedded})
 
-clinfer_layer(kernels USES graph SOURCES ${embedded}
+clinfer_layer(kernels USES graph SOURCES
   attention.cpp
   expression.cpp
   indexing.cpp
   lower.cpp
   map.cpp
+  matrix_cores.cpp
   problem_name.cpp
   product_configs.cpp
   product_cost.cpp
@@ -25,3 +27,4 @@ clinfer_layer(kernels USES graph SOURCES ${embedded}
   source_builder.cpp
   standalone.cpp)
 target_include_directories(clinfer_kernels PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+add_dependencies(clinfer_kernels clinfer_kernel_files)

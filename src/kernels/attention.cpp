@@ -87,13 +87,18 @@ lowered_step lowered(const step& work, const attention_problem& problem, named_l
 constexpr int mma_group_size = 128;
 constexpr std::int64_t mma_query_tile = 64;
 
-bool fits_mma(const step& work, const attention_problem& problem, std::int64_t key_tile,
-              const device_caps& device) {
+// The queries, and two stages of keys and values.
+std::int64_t mma_local_bytes(const attention_problem& problem, std::int64_t key_tile) {
   const std::int64_t line_bytes =
       round_up(std::max(problem.queries.features.size, problem.values.features.size), 16) * 2 + 16;
+  return (mma_query_tile + 4 * key_tile) * line_bytes;
+}
+
+bool fits_mma(const step& work, const attention_problem& problem, std::int64_t key_tile,
+              const device_caps& device) {
   return work.product_type == data_types::f16 && lies_in_chunks(problem.queries) &&
          lies_in_chunks(problem.keys) && lies_in_chunks(problem.values) &&
-         (mma_query_tile + 4 * key_tile) * line_bytes < device.static_local_bytes &&
+         mma_local_bytes(problem, key_tile) < device.kernel_local_bytes &&
          device.info.max_work_group_size >= mma_group_size;
 }
 
@@ -101,13 +106,14 @@ lowered_step lower_mma(const step& work, std::int64_t key_tile, const device_cap
   const attention_problem problem(work);
   source_builder source = start_source(work, problem, mma_query_tile, 8, device);
   source.define("KEY_TILE", key_tile);
+  source.large_local_storage(mma_local_bytes(problem, key_tile));
   define_lanes_left(source, problem.keys.lines.size);
   std::vector<view_axis> others = problem.result.batches;
   others.push_back(problem.result.lines);
   define_strip(source, "result", work.result, problem.result.features, others, source.lanes());
   define_offset_function(source, "result_query", std::span(&problem.result.lines, 1));
   write_expression(source, work, traverse_rows(work, work.space.rank() - 1));
-  source.include("dialect/ptx_matrix.cl");
+  include_mma(source);
   source.include("attention/attention_mma.cl");
   return lowered(
       work, problem,
@@ -156,7 +162,7 @@ std::vector<candidate> attention_candidates(const step& work, const selector& ch
   for (const int wanted : device.is_cpu() ? std::vector{1} : std::vector{128, 64}) {
     const int group_size = group_size_up_to(device, wanted);
     // Teams cost more loads, so they are for when the queries alone would leave the device idle.
-    const bool fills_device = groups_of(problem, group_size) >= device.info.compute_units;
+    const bool fills_device = groups_of(problem, group_size) >= device.processors();
     for (const bool works_alone : {fills_device, !fills_device}) {
       const int team = works_alone ? 1 : std::max(group_size / 32, 1);
       found.push_back(

@@ -74,8 +74,8 @@ std::vector<candidate> product_candidates(const step& work, const selector& choi
   std::vector<product_config> configs;
   if (choices.preferred) configs = ranked_configs(problem, choices.device, std::span(&*choices.preferred, 1));
   if (configs.empty()) {
-    const bool is_matrix_vector =
-        problem.window.empty() && problem.rows == 1 && work.space.rank() < tensor::max_rank;
+    const bool is_matrix_vector = problem.window.empty() && problem.rows == 1 &&
+                                  work.space.rank() < tensor::max_rank && problem.right_columns.block == 0;
     if (is_matrix_vector && !choices.device.is_cpu()) found = matrix_vector_candidates(work, choices.device);
     configs = ranked_configs(problem, choices.device, choices.cores);
   }
@@ -89,6 +89,23 @@ std::vector<candidate> product_candidates(const step& work, const selector& choi
 }
 
 }  // namespace
+
+selector selector_for(const device_caps& device, data_types precision, std::optional<matrix_core> preferred,
+                      const std::function<bool(matrix_core)>& is_sound) {
+  selector result{device, {}, preferred};
+  for (const std::string& name : device.info.matrix_cores) {
+    const matrix_core core = core_named(name).value();
+    if (traits_of(core).needs_f16() && precision != data_types::f16) continue;
+    // It needs formats of its own, and a better core would not leave it those.
+    if (core == matrix_core::sub_group && !result.cores.empty() && preferred != core) continue;
+    if (!traits_of(core).is_vendors || is_sound(core)) {
+      result.cores.push_back(core);
+    } else if (preferred == core) {
+      result.preferred.reset();
+    }
+  }
+  return result;
+}
 
 std::vector<candidate> candidates_for(const step& work, const selector& choices) {
   if (!work.reduced_axes.empty()) return distinct(reduce_candidates(work, choices.device));

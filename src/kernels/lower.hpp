@@ -44,7 +44,14 @@ struct selector {
   std::optional<matrix_core> preferred{};
   // If set, it picks among a step's candidates.
   chooser choose{};
+
+  // Whether products want their tensors in blocks of 16 features, for Intel's block reads.
+  bool reads_blocks() const { return preferred.value_or(cores.front()) == matrix_core::sub_group; }
 };
+
+// With the device's cores that serve this precision. Of a vendor's, it takes those that `is_sound` passes.
+selector selector_for(const device_caps& device, data_types precision, std::optional<matrix_core> preferred,
+                      const std::function<bool(matrix_core)>& is_sound);
 
 // At least one, with the default first. No two have the same options.
 std::vector<candidate> candidates_for(const step& work, const selector& choices);
@@ -69,7 +76,7 @@ lowered_step lower_map(const step& work, const device_caps& device);
 lowered_step lower_standalone(const step& work, const device_caps& device);
 lowered_step lower_product(const step& work, const product_problem& problem, const product_config& config,
                            const device_caps& device);
-lowered_step lower_library_product(const step& work, const product_problem& problem,
+lowered_step lower_library_product(const step& work, const product_problem& problem, matrix_core library,
                                    const device_caps& device);
 
 }  // namespace clinfer::kernels

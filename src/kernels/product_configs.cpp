@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <set>
 #include <utility>
 
 #include "core/errors.hpp"
@@ -10,8 +11,6 @@
 
 namespace clinfer::kernels {
 namespace {
-
-constexpr std::array<std::string_view, 5> core_names{"cpu", "wgmma", "mma", "portable", "clblast"};
 
 using enum matrix_core;
 
@@ -26,31 +25,64 @@ constexpr std::array gpu_tiles = std::to_array<product_config>({
     {mma, 32, 32, 64, 16, 32},      {mma, 64, 32, 32, 16, 32},       {mma, 64, 64, 32, 32, 32},
     {mma, 64, 64, 64, 32, 32},      {mma, 128, 64, 32, 32, 64},      {mma, 128, 128, 32, 64, 64},
 
+    {mfma, 32, 32, 32, 16, 32},     {mfma, 64, 32, 32, 32, 32},      {mfma, 64, 64, 32, 32, 32},
+    {mfma, 64, 64, 64, 32, 32},     {mfma, 128, 64, 32, 64, 32},     {mfma, 128, 128, 32, 64, 64},
+
+    {wmma, 32, 32, 32, 16, 32},     {wmma, 64, 32, 32, 16, 32},      {wmma, 64, 64, 32, 32, 32},
+    {wmma, 64, 64, 64, 32, 32},     {wmma, 128, 64, 32, 32, 32},     {wmma, 128, 128, 32, 64, 32},
+
+    {xmx, 32, 32, 32, 16, 8},       {xmx, 64, 32, 32, 16, 16},       {xmx, 64, 64, 32, 16, 16},
+    {xmx, 128, 64, 32, 32, 16},     {xmx, 128, 128, 32, 32, 16},
+
+    {sub_group, 16, 16, 16, 4, 16}, {sub_group, 32, 16, 16, 8, 16},  {sub_group, 32, 32, 16, 8, 32},
+    {sub_group, 16, 64, 16, 8, 32}, {sub_group, 64, 64, 16, 8, 32},
+
     {portable, 16, 16, 16, 4, 4},   {portable, 32, 32, 32, 4, 4},    {portable, 64, 32, 16, 4, 4},
     {portable, 64, 64, 16, 4, 4},   {portable, 64, 64, 16, 8, 4},    {portable, 128, 32, 16, 8, 4},
     {portable, 128, 64, 16, 8, 8},  {portable, 128, 128, 8, 8, 8},   {portable, 128, 128, 16, 8, 8},
 });
 // clang-format on
 
-void add_gpu_configs(const product_problem& problem, matrix_core core, std::vector<product_config>& configs) {
+int team_of(matrix_core core, const device_caps& device) {
+  if (core == wgmma) return 128;
+  if (core == mfma) return 64;
+  if (core == mma || core == wmma) return 32;
+  if (core == xmx) return device.xmx_width;
+  return core == sub_group ? 16 : 1;
+}
+
+std::set<int> stages_of(const product_problem& problem, const product_config& config,
+                        const device_caps& device) {
+  const staging kind = traits_of(config.core).staging;
+  if (kind != staging::ring) return {kind == staging::none ? 1 : 2};
+  std::set<int> found;
+  for (const std::int64_t stages : {2, 3, 4, 6}) {
+    // A ring never needs more stages than there are iterations.
+    found.insert(static_cast<int>(std::min(stages, iterations_of(problem, config))));
+    // Turing's copies are not asynchronous, and gain nothing from running further ahead.
+    if (device.ptx_architecture < 80) break;
+  }
+  return found;
+}
+
+void add_gpu_configs(const product_problem& problem, matrix_core core, const device_caps& device,
+                     std::vector<product_config>& configs) {
+  const int team = team_of(core, device);
   for (product_config config : gpu_tiles) {
     if (config.core != core) continue;
+    config.team = team;
     for (const int split : {1, 2, 3, 4, 6, 8, 12, 16}) {
       config.split = split;
-      const std::int64_t iterations = iterations_of(problem, config);
-      for (const int stages : {2, 3, 4, 6}) {
-        // A ring never needs more stages than there are iterations. The portable core always has two.
-        config.stages =
-            core == portable ? stages : static_cast<int>(std::min<std::int64_t>(stages, iterations));
+      for (const int stages : stages_of(problem, config, device)) {
+        config.stages = stages;
         configs.push_back(config);
-        if (core == portable || stages >= iterations) break;
       }
     }
   }
   if (core != mma) return;
   for (const int columns : {32, 64}) {
     for (const int rows : {16, 32})
-      configs.push_back({mma, 4 * rows, columns, 16, rows, columns, 1, 1, true});
+      configs.push_back({mma, 4 * rows, columns, 16, rows, columns, 1, 1, true, team});
   }
 }
 
@@ -86,21 +118,21 @@ std::optional<std::string> why_not_first_layer(const product_problem& problem) {
   return std::nullopt;
 }
 
+std::optional<std::string> why_not_block_reads(const product_problem& problem) {
+  constexpr std::int64_t block = 16;
+  if (!problem.left_lies_in_vectors(block)) return "the input's features are not in blocks of 16";
+  const view_axis& columns = problem.right_columns;
+  const bool is_blocked = problem.right.has_zero_tail && columns.block == block && columns.stride == 1 &&
+                          problem.right_depth.back().stride == block &&
+                          problem.right.elements.offset % block == 0;
+  return is_blocked ? std::nullopt : std::optional("the weights are not packed in blocks of 16");
+}
+
 }  // namespace
-
-std::string_view name_of(matrix_core core) {
-  return core_names.at(static_cast<std::size_t>(core));
-}
-
-std::optional<matrix_core> core_named(std::string_view name) {
-  const auto* found = std::ranges::find(core_names, name);
-  if (found == core_names.end()) return std::nullopt;
-  return static_cast<matrix_core>(found - core_names.begin());
-}
 
 std::string to_string(const product_config& config) {
   std::string text(name_of(config.core));
-  if (config.core == clblast) return text;
+  if (traits_of(config.core).is_library) return text;
   text += fmt::format("{} {}x{}", config.is_first_layer ? " first layer" : "", config.tile_rows,
                       config.tile_columns);
   if (config.core == cpu || config.is_first_layer) return text;
@@ -111,7 +143,7 @@ std::string to_string(const product_config& config) {
 
 kernel_options options_of(const product_config& config) {
   kernel_options options{{"core", std::string(name_of(config.core))}};
-  if (config.core == clblast) return options;
+  if (traits_of(config.core).is_library) return options;
   options["tile"] = fmt::format("{}x{}", config.tile_rows, config.tile_columns);
   if (config.is_first_layer) options["loader"] = "patch";
   if (config.core == cpu || config.is_first_layer) return options;
@@ -123,8 +155,7 @@ kernel_options options_of(const product_config& config) {
 }
 
 int group_size_of(const product_config& config) {
-  const int parts = config.tile_rows / config.part_rows * (config.tile_columns / config.part_columns);
-  return parts * (config.core == wgmma ? 128 : config.core == mma ? 32 : 1);
+  return config.tile_rows / config.part_rows * (config.tile_columns / config.part_columns) * config.team;
 }
 
 std::int64_t local_bytes_of(const product_problem& problem, const product_config& config) {
@@ -137,8 +168,11 @@ std::int64_t local_bytes_of(const product_problem& problem, const product_config
     return (pixels + 1 + round_up(problem.taps, 4) * config.tile_columns) * 8;
   }
   const std::int64_t lines = config.tile_rows + config.tile_columns;
-  if (config.core == portable) return (lines + 8) * config.tile_depth * 4 * config.stages;
-  return config.core == cpu ? 0 : lines * config.tile_depth * 2 * config.stages + 1024;
+  // What is more than the tiles spreads them over the banks; see the cores.
+  const staging kind = traits_of(config.core).staging;
+  if (kind == staging::floats) return (lines + 8) * config.tile_depth * 4 * config.stages;
+  if (kind == staging::halves) return lines * (config.tile_depth + 8) * 2 * config.stages;
+  return kind == staging::ring ? lines * config.tile_depth * 2 * config.stages + 1024 : 0;
 }
 
 std::int64_t tiles_of(const product_problem& problem, const product_config& config) {
@@ -158,12 +192,13 @@ std::int64_t iterations_of(const product_problem& problem, const product_config&
 
 std::optional<std::string> why_unsupported(const product_problem& problem, const product_config& config,
                                            const device_caps& device) {
-  if (config.core == clblast) return why_not_library(problem, device);
-  if (config.core == cpu && !device.is_cpu()) return "the device is no CPU";
-  if (config.core == wgmma && device.ptx_architecture != 90) return "the device is no Hopper GPU";
-  if (config.core == mma && device.ptx_architecture < 80) return "the device is no NVIDIA GPU from Ampere on";
-  if ((config.core == wgmma || config.core == mma) && problem.product_type != data_types::f16) {
+  const core_traits& core = traits_of(config.core);
+  if (std::ranges::count(device.info.matrix_cores, core.name) == 0) return "the device lacks this core";
+  if (core.is_library) return why_not_library(problem, config.core);
+  if (core.needs_f16() && problem.product_type != data_types::f16)
     return "the operands may not be rounded to f16";
+  if (config.core == sub_group) {
+    if (auto reason = why_not_block_reads(problem)) return reason;
   }
   if (config.is_first_layer) {
     if (auto reason = why_not_first_layer(problem)) return reason;
@@ -171,14 +206,14 @@ std::optional<std::string> why_unsupported(const product_problem& problem, const
   if (group_size_of(config) > device.info.max_work_group_size) return "its work-group is too large";
   // Drivers take a little local memory for themselves.
   constexpr std::int64_t headroom = 256;
-  if (local_bytes_of(problem, config) + headroom > device.static_local_bytes && config.core != cpu) {
+  if (local_bytes_of(problem, config) + headroom > device.kernel_local_bytes && config.core != cpu) {
     return "its tiles do not fit in local memory";
   }
   if (config.split == 1) return std::nullopt;
   if ((config.split - 1) * iterations_of(problem, config) * config.tile_depth >= problem.depth()) {
     return "the depth is too short to split so often";
   }
-  if (tiles_of(problem, config) > 4 * std::int64_t{device.info.compute_units}) {
+  if (tiles_of(problem, config) > 4 * device.processors()) {
     return "the tiles fill the device without a split";
   }
   return std::nullopt;
@@ -189,9 +224,9 @@ std::vector<product_config> ranked_configs(product_problem problem, const device
   problem.rows = nominal_rows(problem, device);
   std::vector<product_config> configs;
   for (const matrix_core core : cores) {
-    if (core == clblast) configs.push_back({clblast});
+    if (traits_of(core).is_library) configs.push_back({core});
     if (core == cpu) add_cpu_configs(problem, device, configs);
-    add_gpu_configs(problem, core, configs);
+    add_gpu_configs(problem, core, device, configs);
   }
   std::vector<std::pair<double, product_config>> costs;
   for (const product_config& config : configs) {

@@ -5,19 +5,14 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "clinfer/tuning.hpp"
 #include "core/launch.hpp"
+#include "kernels/matrix_cores.hpp"
 #include "kernels/product_problem.hpp"
 
 namespace clinfer::kernels {
-
-enum class matrix_core : std::uint8_t { cpu, wgmma, mma, portable, clblast };
-
-std::string_view name_of(matrix_core core);
-std::optional<matrix_core> core_named(std::string_view name);
 
 // It alone, with the problem, decides a kernel's source.
 struct product_config {
@@ -26,13 +21,14 @@ struct product_config {
   int tile_rows = 0;
   int tile_columns = 0;
   int tile_depth = 0;
-  // The share of the tile that one work-item (portable), warp (mma) or warpgroup (wgmma) sums.
+  // The share of the tile that one team sums.
   int part_rows = 0;
   int part_columns = 0;
   int stages = 1;
   int split = 1;  // Work-groups that share one tile's depth.
   // Reads a patch of an image with few features, in place of an im2col matrix. For the mma core.
   bool is_first_layer = false;
+  int team = 1;  // The work-items that a core's instruction spans: a warp, a wave or a sub-group.
 
   bool operator==(const product_config&) const = default;
 };
@@ -49,8 +45,8 @@ std::int64_t iterations_of(const product_problem& problem, const product_config&
 
 std::optional<std::string> why_unsupported(const product_problem& problem, const product_config& config,
                                            const device_caps& device);
-// The same for the back end's library, which takes only plain matrices.
-std::optional<std::string> why_not_library(const product_problem& problem, const device_caps& device);
+// The same for a library, which takes only plain tensors.
+std::optional<std::string> why_not_library(const product_problem& problem, matrix_core library);
 
 // A model of the time in device cycles, good for comparing configs and no more.
 double estimate_cycles(const product_problem& problem, const product_config& config,

@@ -19,7 +19,8 @@ double cpu_cycles(const product_problem& problem, const product_config& config, 
 }
 
 // A compute unit of a GPU, in cycles and in amounts for each cycle. The rates and latencies are fitted to
-// tools/bench/sweep.cpp's times for ResNet-50, MobileNetV2, BERT and ViT on an H100.
+// tools/bench/sweep.cpp's times for ResNet-50, MobileNetV2, BERT and ViT on an H100. Other vendors' matrix
+// units borrow those of mma, as they stand in a like ratio to their plain arithmetic.
 namespace unit {
 constexpr double registers = 65536;
 constexpr double work_items = 2048;
@@ -52,7 +53,7 @@ double resident_groups(const product_problem& problem, const product_config& con
   const double registers =
       std::ceil((config.tile_rows * config.tile_columns / items + unit::registers_beside_sums) / 8) * 8;
   // A unit has a little more local memory than one work-group may take, and reserves some for each.
-  const auto local = static_cast<double>(std::max<std::int64_t>(device.static_local_bytes + 3072, 65536));
+  const auto local = static_cast<double>(std::max<std::int64_t>(device.kernel_local_bytes + 3072, 65536));
   return std::max(1.0,
                   std::floor(std::min({local / static_cast<double>(local_bytes_of(problem, config) + 1024),
                                        unit::registers / (registers * items), unit::work_items / items,
@@ -62,6 +63,7 @@ double resident_groups(const product_problem& problem, const product_config& con
 double multiply_cycles(const product_config& config) {
   const double products = static_cast<double>(config.tile_rows) * config.tile_columns * config.tile_depth;
   const double reads = 1.0 / config.part_rows + 1.0 / config.part_columns;
+  if (config.core == matrix_core::sub_group) return products / unit::portable_products;
   if (config.core == matrix_core::portable)
     return products * (1 / unit::portable_products + reads / unit::local_floats);
   const double rate = config.core == matrix_core::wgmma ? unit::wgmma_products : unit::mma_products;
@@ -72,6 +74,7 @@ double multiply_cycles(const product_config& config) {
 // alone.
 double gpu_cycles(const product_problem& problem, const product_config& config, const device_caps& device) {
   const bool is_portable = config.core == matrix_core::portable;
+  const bool has_ring = traits_of(config.core).staging == staging::ring;
   const double rows = config.tile_rows;
   const double columns = config.tile_columns;
   const double items = group_size_of(config);
@@ -84,12 +87,15 @@ double gpu_cycles(const product_problem& problem, const product_config& config, 
   if (!config.is_first_layer) {
     const double scalar_cost = problem.left_lies_in_vectors(is_portable ? 4 : 8) ? 1 : unit::scalar_load_cost;
     const auto depth = static_cast<double>(std::min<std::int64_t>(config.tile_depth, problem.depth()));
-    step_work = std::max(multiply,
-                         (rows * scalar_cost + columns) * depth * (is_portable ? 4 : 2) / unit::cache_bytes);
+    // Weights in blocks are for block reads; any other core fetches them one by one.
+    const bool gathers_weights = problem.right_columns.block != 0 && config.core != matrix_core::sub_group;
+    const double columns_cost = gathers_weights ? unit::scalar_load_cost : 1;
+    step_work = std::max(multiply, (rows * scalar_cost + columns * columns_cost) * depth *
+                                       (is_portable ? 4 : 2) / unit::cache_bytes);
 
     const int spare = config.core == matrix_core::wgmma && config.stages >= 4 ? 2 : 1;
     const double ahead = iterations <= config.stages ? iterations : config.stages - spare;
-    const double wait = (is_portable ? unit::load_latency : unit::copy_latency) / ahead;
+    const double wait = (has_ring ? unit::copy_latency : unit::load_latency) / std::max(ahead, 1.0);
     const double vectors = (rows + columns) * config.tile_depth / items / 8;
     step_latency = std::max(wait, multiply * std::max(1.0, 128 / items)) + unit::barrier_latency +
                    unit::vector_issue * vectors * scalar_cost * scalar_cost;
@@ -104,7 +110,7 @@ double gpu_cycles(const product_problem& problem, const product_config& config, 
     latency += unit::join_latency + rows * columns * 4 * config.split / unit::partial_sum_bytes;
 
   const auto groups =
-      static_cast<double>(divide_up(tiles_of(problem, config) * config.split, device.info.compute_units));
+      static_cast<double>(divide_up(tiles_of(problem, config) * config.split, device.processors()));
   return std::hypot(groups * work, std::ceil(groups / resident_groups(problem, config, device)) * latency);
 }
 
@@ -112,8 +118,8 @@ double gpu_cycles(const product_problem& problem, const product_config& config, 
 
 double estimate_cycles(const product_problem& problem, const product_config& config,
                        const device_caps& device) {
-  // The library's first call builds for seconds, so it is taken only when asked for.
-  if (config.core == matrix_core::clblast) return std::numeric_limits<double>::infinity();
+  // A library can take seconds to start, so it is used only when asked for.
+  if (traits_of(config.core).is_library) return std::numeric_limits<double>::infinity();
   if (config.core == matrix_core::cpu) return cpu_cycles(problem, config, device);
   // A CPU device emulates local memory and barriers with loops.
   return gpu_cycles(problem, config, device) * (device.is_cpu() ? 1e4 : 1);

@@ -10,14 +10,19 @@
 namespace clinfer::kernels {
 namespace {
 
+int lanes_of(const step& work, matrix_core core, const device_caps& device) {
+  if (core == matrix_core::cpu) return streaming_lanes(device, work);
+  if (core == matrix_core::sub_group) return 1;
+  return core == matrix_core::portable ? 4 : 8;
+}
+
 // What every product kernel starts with: the sizes, the operands' indexing and the epilogue. The rows are an
 // argument, so a new batch size or sequence length seldom needs a new kernel.
 source_builder start_source(const step& work, const product_problem& problem, const product_config& config,
                             const device_caps& device) {
   const bool is_cpu = config.core == matrix_core::cpu;
-  const int lanes = is_cpu ? streaming_lanes(device, work) : config.core == matrix_core::portable ? 4 : 8;
   const bool is_grouped = problem.is_convolution() && problem.batches > 1;
-  source_builder source(device, lanes, is_cpu, numbers::constants);
+  source_builder source(device, lanes_of(work, config.core, device), is_cpu, numbers::constants);
 
   source.argument("rows", problem.rows);
   source.argument("row_tiles", divide_up(problem.rows, config.tile_rows));
@@ -71,9 +76,10 @@ void define_wgmma(source_builder& source, int columns, const device_caps& device
 
 void add_core(source_builder& source, const product_problem& problem, const product_config& config,
               const device_caps& device) {
+  const core_traits& core = traits_of(config.core);
   // The matrix cores' copies cannot convert.
   const auto can_copy = [&](const operand& matrix) {
-    return config.core == matrix_core::portable || matrix.type == data_types::f16;
+    return !core.needs_f16() || matrix.type == data_types::f16;
   };
   source.define("LEFT_IN_VECTORS", can_copy(problem.left) && problem.left_lies_in_vectors(source.lanes()));
   source.define("RIGHT_IN_VECTORS", can_copy(problem.right) && problem.right_lies_in_vectors(source.lanes()));
@@ -81,18 +87,24 @@ void add_core(source_builder& source, const product_problem& problem, const prod
   source.define("PART_ROWS", config.part_rows);
   source.define("PART_COLUMNS", config.part_columns);
   source.define("STAGES", config.stages);
+  source.define("TEAM", config.team);
+  if (config.core == matrix_core::xmx || config.core == matrix_core::sub_group)
+    source.define("SUB_GROUP_SIZE", config.team);
   source.include("matmul/tile.cl");
-  if (config.core == matrix_core::portable) {
-    source.include("matmul/core_portable.cl");
-    return;
-  }
-  source.include("dialect/ptx_matrix.cl");
-  source.include("matmul/async_tiles.cl");
-  if (config.core == matrix_core::mma) {
-    source.include("matmul/core_mma.cl");
-  } else {
-    define_wgmma(source, config.tile_columns, device);
-    source.include("matmul/core_wgmma.cl");
+  switch (core.staging) {
+    case staging::none: source.include("matmul/core_sub_group.cl"); break;
+    case staging::floats: source.include("matmul/core_portable.cl"); break;
+    case staging::halves:
+      source.define("GFX_ARCHITECTURE", device.gfx_architecture);
+      source.include(fmt::format("units/{}.cl", core.name));
+      source.include("matmul/core_fragments.cl");
+      break;
+    case staging::ring:
+      if (config.core == matrix_core::wgmma) define_wgmma(source, config.tile_columns, device);
+      include_mma(source);
+      source.include("matmul/async_tiles.cl");
+      source.include(config.core == matrix_core::wgmma ? "matmul/core_wgmma.cl" : "matmul/core_mma.cl");
+      break;
   }
 }
 
@@ -105,6 +117,8 @@ lowered_step lower_tiled(const step& work, const product_problem& problem, const
     source_builder source = start_source(work, problem, config, device);
     source.define("SPLIT", config.split);
     source.define("ONLY_JOINS", only_joins);
+    // OpenCL has no empty arrays.
+    source.large_local_storage(std::max<std::int64_t>(local_bytes_of(problem, config), 16));
     add_loader(source, problem);
     add_core(source, problem, config, device);
     if (config.split > 1) {
@@ -134,12 +148,13 @@ lowered_step lower_first_layer(const step& work, const product_problem& problem,
   const std::int64_t patches = tiles_of(problem, config) / column_tiles;
   // Staging the weights costs about as much as a patch, but a few waves of work-groups balance the load.
   const std::int64_t per_group =
-      std::clamp<std::int64_t>(patches * column_tiles / (8 * std::int64_t{device.info.compute_units}), 1, 8);
+      std::clamp<std::int64_t>(patches * column_tiles / (8 * device.processors()), 1, 8);
   source_builder source = start_source(work, problem, config, device);
   source.define("ROWS_PER_WARP", config.part_rows / 16);
+  source.large_local_storage(round_up(local_bytes_of(problem, config), 16));
   source.argument("tiles", patches);
   source.argument("tiles_per_group", per_group);
-  source.include("dialect/ptx_matrix.cl");
+  include_mma(source);
   source.include("matmul/first_layer.cl");
   const std::int64_t groups = divide_up(patches, per_group) * column_tiles;
   return {.launches = {{to_string(config), source.finish("first_layer", groups, group_size_of(config))}}};
@@ -178,10 +193,11 @@ lowered_step lower_cpu(const step& work, const product_problem& problem, const p
 
 lowered_step lower_product(const step& work, const product_problem& problem, const product_config& config,
                            const device_caps& device) {
-  lowered_step result = config.core == matrix_core::clblast ? lower_library_product(work, problem, device)
-                        : config.core == matrix_core::cpu   ? lower_cpu(work, problem, config, device)
-                        : config.is_first_layer             ? lower_first_layer(work, problem, config, device)
-                                                            : lower_tiled(work, problem, config, device);
+  lowered_step result = traits_of(config.core).is_library
+                            ? lower_library_product(work, problem, config.core, device)
+                        : config.core == matrix_core::cpu ? lower_cpu(work, problem, config, device)
+                        : config.is_first_layer           ? lower_first_layer(work, problem, config, device)
+                                                          : lower_tiled(work, problem, config, device);
   result.operations = 2 * static_cast<double>(work.space.count()) * static_cast<double>(problem.depth());
   return result;
 }

@@ -1,4 +1,4 @@
-// A product by the back end's library, followed by its epilogue as an element-wise kernel.
+// A product by CLBlast, cuBLAS or cuDNN, followed by its epilogue as an element-wise kernel.
 #include <algorithm>
 
 #include "kernels/indexing.hpp"
@@ -7,7 +7,21 @@
 namespace clinfer::kernels {
 namespace {
 
-constexpr std::int64_t float_bytes = 4;
+std::int64_t bytes_of(std::int64_t elements, data_types type) {
+  return elements * static_cast<std::int64_t>(data_type_traits::size_of(type));
+}
+
+buffer_reference first_element(const operand& tensor) {
+  return {tensor.slot, bytes_of(tensor.elements.offset, tensor.type)};
+}
+
+// With the columns innermost.
+view dense_result(const tensor& shape, std::size_t column_axis) {
+  arrangement order = row_major(shape.rank());
+  std::erase(order.order, column_axis);
+  order.order.push_back(column_axis);
+  return dense_view(shape, order);
+}
 
 // The one plain axis that `axes` come to, if they do.
 std::optional<view_axis> as_one_axis(std::span<const view_axis> axes) {
@@ -23,14 +37,13 @@ std::optional<library_product::matrix> as_matrix(const operand& tensor, std::spa
   const auto batches = as_one_axis(batch_axes);
   const auto rows = as_one_axis(row_axes);
   const auto columns = as_one_axis(column_axes);
-  if (tensor.type != data_types::f32 || !batches || !rows || !columns) return std::nullopt;
+  if (!batches || !rows || !columns) return std::nullopt;
   for (const bool transposed : {false, true}) {
     const view_axis& outer = transposed ? *columns : *rows;
     const view_axis& inner = transposed ? *rows : *columns;
     const std::int64_t pitch = outer.size == 1 ? inner.size : outer.stride;
     if ((inner.size == 1 || inner.stride == 1) && pitch >= inner.size) {
-      return library_product::matrix{
-          {tensor.slot, tensor.elements.offset * float_bytes}, transposed, pitch, batches->stride};
+      return library_product::matrix{first_element(tensor), transposed, pitch, batches->stride};
     }
   }
   return std::nullopt;
@@ -49,33 +62,74 @@ std::optional<library_product> as_library_product(const product_problem& problem
   const library_product::matrix result{
       {workspace_slot, 0}, false, problem.columns, problem.rows * problem.columns};
   return library_product{problem.batches, problem.rows, problem.columns, problem.depth(),
-                         *left,           *right,       result};
+                         *left,           *right,       result,          problem.left.type};
+}
+
+// cuDNN's fast kernels want tensors dense, aligned and with the features innermost.
+std::optional<library_convolution::operand> as_image(const operand& tensor) {
+  const view dense = dense_result(tensor.elements.shape(), 1);
+  library_convolution::operand image{first_element(tensor)};
+  for (std::size_t axis = 0; axis < image.sizes.size(); ++axis) {
+    if (dense.axes[axis].size != 1 && tensor.elements.axes[axis] != dense.axes[axis]) return std::nullopt;
+    image.sizes.at(axis) = to_index(dense.axes[axis].size);
+    image.strides.at(axis) = to_index(dense.axes[axis].stride);
+  }
+  return image.start.byte_offset % 16 == 0 ? std::optional(image) : std::nullopt;
+}
+
+std::optional<library_convolution> as_library_convolution(const product_problem& problem) {
+  if (problem.window.size() != 2) return std::nullopt;
+  const tensor shape{problem.left.elements.axes[0].size, problem.batches * problem.columns,
+                     problem.window[0].output, problem.window[1].output};
+  const auto input = as_image(problem.left);
+  const auto weights = as_image(problem.right);
+  const auto result = as_image({workspace_slot, problem.left.type, dense_result(shape, 1)});
+  if (!input || !weights) return std::nullopt;
+  library_convolution work{problem.left.type, *input, *weights, *result};
+  work.groups = to_index(problem.batches);
+  for (std::size_t axis = 0; axis < 2; ++axis) {
+    const ops::window_axis& along = problem.window[axis];
+    // cuDNN pads both ends alike.
+    const std::int64_t room = along.input + 2 * along.pad - (along.size - 1) * along.dilation - 1;
+    if (along.pad < 0 || room < 0 || room / along.stride + 1 != along.output) return std::nullopt;
+    work.pad.at(axis) = to_index(along.pad);
+    work.stride.at(axis) = to_index(along.stride);
+    work.dilation.at(axis) = to_index(along.dilation);
+  }
+  return work;
 }
 
 }  // namespace
 
-std::optional<std::string> why_not_library(const product_problem& problem, const device_caps& device) {
-  if (!device.has_matrix_library) return "the back end has no matrix library";
-  if (!as_library_product(problem)) return "the operands are no plain f32 matrices";
-  return std::nullopt;
+std::optional<std::string> why_not_library(const product_problem& problem, matrix_core library) {
+  if (problem.left.type != problem.right.type) return "the operands differ in type";
+  if (problem.depth() == 0) return "there is nothing to multiply";
+  if (library == matrix_core::cudnn) {
+    if (problem.left.type != problem.product_type) return "the result may not be rounded to f16";
+    return as_library_convolution(problem) ? std::nullopt
+                                           : std::optional("it is no convolution of dense images");
+  }
+  if (library == matrix_core::clblast && problem.left.type != data_types::f32)
+    return "the operands are not f32";
+  return as_library_product(problem) ? std::nullopt : std::optional("the operands are no plain matrices");
 }
 
-lowered_step lower_library_product(const step& work, const product_problem& problem,
+lowered_step lower_library_product(const step& work, const product_problem& problem, matrix_core library,
                                    const device_caps& device) {
-  arrangement order = row_major(work.space.rank());
-  std::erase(order.order, problem.column_axis);
-  order.order.push_back(problem.column_axis);
-
+  const bool convolves = library == matrix_core::cudnn;
+  const data_types type = convolves ? problem.left.type : data_types::f32;
   step epilogue = work;
   epilogue.head.reset();
   epilogue.head_inputs.clear();
-  epilogue.operands.push_back({workspace_slot, data_types::f32, dense_view(work.space, order)});
+  epilogue.operands.push_back({workspace_slot, type, dense_result(work.space, problem.column_axis)});
   for (term& each : epilogue.terms) {
     if (std::holds_alternative<term::head_result>(each.kind)) each.kind = term::read{work.operands.size()};
   }
   lowered_step result = lower_map(epilogue, device);
-  result.launches.insert(result.launches.begin(), {"clblast", *as_library_product(problem)});
-  result.workspace_bytes = work.space.count() * float_bytes;
+  result.launches.insert(result.launches.begin(),
+                         {std::string(name_of(library)), convolves ? launch(*as_library_convolution(problem))
+                                                                   : launch(*as_library_product(problem))});
+  result.workspace_bytes = bytes_of(work.space.count(), type);
   return result;
 }
 

@@ -52,7 +52,7 @@ std::int64_t power_of_two_from(std::int64_t value) {
 
 // The work-items that keep the device busy.
 std::int64_t enough_items(const device_caps& device) {
-  return std::int64_t{device.info.compute_units} * (device.is_cpu() ? 4 : 512);
+  return device.processors() * (device.is_cpu() ? 4 : 512);
 }
 
 // With one work-item for each line.

@@ -30,7 +30,7 @@ std::int64_t output_packs(const step& work, const device_caps& device) {
 std::int64_t best_pixels(const ops::window_axis& x, std::int64_t outputs, const device_caps& device) {
   if (device.is_cpu())
     return std::min<std::int64_t>(x.output, x.output % 7 == 0 && device.vector_width >= 16 ? 7 : 4);
-  const std::int64_t enough = std::int64_t{device.info.compute_units} * 512;
+  const std::int64_t enough = device.processors() * 512;
   std::int64_t pixels = x.stride == 1 ? 4 : 2;
   while (pixels > 1 && (outputs / pixels < enough || pixels > x.output)) pixels /= 2;
   return pixels;

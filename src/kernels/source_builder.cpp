@@ -55,6 +55,11 @@ void source_builder::append(std::string_view code) {
   body_ += '\n';
 }
 
+void source_builder::large_local_storage(std::int64_t bytes) {
+  define("LARGE_LOCAL_BYTES", bytes);
+  large_local_bytes_ = bytes;
+}
+
 void source_builder::argument(std::string_view name, std::int64_t value) {
   add_value("int", name, to_index(value));
 }
@@ -116,8 +121,14 @@ kernel_launch source_builder::finish(std::string_view entry, std::int64_t groups
   }
 
   std::string text = fmt::format("#define GROUP_SIZE {}\n{}\n", group_size, defines_);
-  text += kernel_file(device_->language == dialect::cuda ? "dialect/cuda.cl" : "dialect/opencl.cl");
-  if (device_->ptx_architecture != 0) text += kernel_file("dialect/ptx.cl");
+  if (device_->language == dialect::opencl) {
+    text += kernel_file("dialect/opencl.cl");
+  } else {
+    text += kernel_file("dialect/cuda_hip.cl");
+    text += kernel_file(device_->language == dialect::cuda ? "dialect/cuda.cl" : "dialect/hip.cl");
+  }
+  if (device_->ptx_architecture != 0 || device_->language == dialect::cuda)
+    text += kernel_file("dialect/ptx.cl");
   text += kernel_file("pack.cl");
   text += kernel_file("access.cl");
   text += fmt::format(
@@ -126,7 +137,16 @@ kernel_launch source_builder::finish(std::string_view entry, std::int64_t groups
       "#define DECLARE_ARGUMENTS const arguments given = {{{}}}; const arguments* const args = &given\n\n",
       members_, parameters, initialisers_);
   text += body_;
-  return {{std::string(entry), std::move(text)}, std::move(arguments), {to_index(groups), 1, 1}, group_size};
+  return {.source = {std::string(entry), std::move(text)},
+          .arguments = std::move(arguments),
+          .groups = {to_index(groups), 1, 1},
+          .group_size = group_size,
+          .dynamic_local_bytes = device_->language == dialect::cuda ? large_local_bytes_ : 0};
+}
+
+void include_mma(source_builder& source) {
+  source.include("dialect/ptx_matrix.cl");
+  source.include("units/mma.cl");
 }
 
 std::int32_t to_index(std::int64_t value) {

@@ -30,6 +30,8 @@ class source_builder {
   // Adds a file of kernels_cl/, or generated code, after what has been added so far.
   void include(std::string_view file);
   void append(std::string_view code);
+  // The size of the kernel's LARGE_LOCAL_STORAGE, which may be all that the device allows.
+  void large_local_storage(std::int64_t bytes);
 
   // These add a member to the kernel's `args`. Those that name it themselves return its spelling.
   void argument(std::string_view name, std::int64_t value);
@@ -55,6 +57,7 @@ class source_builder {
   int lanes_;
   bool native_vectors_;
   numbers policy_;
+  std::int64_t large_local_bytes_ = 0;
   std::string defines_;
   std::string body_;
   std::string members_;
@@ -63,6 +66,9 @@ class source_builder {
   std::vector<kernel_argument> arguments_;
   std::vector<buffer_parameter> buffers_;
 };
+
+// NVIDIA's matrix instructions, and the layout of their fragments.
+void include_mma(source_builder& source);
 
 // Kernels index with 32 bits. Throws `unsupported` for a count or offset beyond them.
 std::int32_t to_index(std::int64_t value);

@@ -20,8 +20,13 @@ arrangement with_innermost(std::size_t rank, std::size_t axis) {
   return result;
 }
 
+bool blocks_outputs(std::int64_t features, const target& device) {
+  return device.is_cpu || (device.reads_blocks && features % feature_block == 0);
+}
+
 // As many of a CPU tile's vectors as the outputs fill, so that one tile reads its weights as one stream.
 std::int64_t output_block(std::int64_t outputs, const target& device) {
+  if (device.reads_blocks) return feature_block;
   std::int64_t block = device.vector_width >= 16 ? 64 : 16;
   while (block > 16 && outputs % block != 0 && outputs < 8 * block) block /= 2;
   return block;
@@ -35,7 +40,7 @@ arrangement convolution_weights(const convolution& operation, const tensor& shap
   const bool splits_blocks = operation.groups > 1 && group_outputs % feature_block != 0;
   if (is_depthwise || (device.is_cpu && splits_blocks)) {
     std::ranges::rotate(result.order, result.order.begin() + 1);
-  } else if (device.is_cpu) {
+  } else if (!splits_blocks && blocks_outputs(shape[1], device)) {
     result.blocks = {{0, output_block(group_outputs, device)}};
   }
   return result;
@@ -45,7 +50,7 @@ arrangement gemm_weights(const gemm& operation, const tensor& shape, const targe
   const std::size_t depth = shape.rank() - (operation.transpose_b ? 1 : 2);
   const std::size_t columns = shape.rank() - (operation.transpose_b ? 2 : 1);
   arrangement result = with_innermost(shape.rank(), depth);
-  if (device.is_cpu) result.blocks = {{columns, output_block(shape[columns], device)}};
+  if (blocks_outputs(shape[depth], device)) result.blocks = {{columns, output_block(shape[columns], device)}};
   return result;
 }
 

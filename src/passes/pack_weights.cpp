@@ -56,7 +56,7 @@ std::size_t pack(const node& product, const host_tensor& weights, const packing&
       wanted.precision == data_types::f16 && fits_f16(weights) ? data_types::f16 : data_types::f32;
   packed_weights packed{type, dense_view(weights.shape(), wanted.order), true};
   std::int64_t size = dense_size(weights.shape(), wanted.order);
-  if (!device.is_cpu) {
+  if (!device.is_cpu && wanted.order.blocks.empty()) {
     const auto* matrix = product.as<gemm>();
     const std::size_t output_axis =
         matrix != nullptr ? weights.shape().rank() - (matrix->transpose_b ? 2 : 1) : 0;

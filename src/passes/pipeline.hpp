@@ -23,7 +23,9 @@ struct target {
   data_types precision = data_types::f32;
   bool optimize = true;
   std::set<std::string> kept_in_f32{};  // Labels.
-  bool blocks_features = is_cpu;        // Whether convolutions keep them in blocks, or else innermost.
+  bool reads_blocks = false;            // Whether products are for Intel's block reads.
+  bool blocks_features =
+      is_cpu || reads_blocks;  // Whether convolutions keep them in blocks, or else innermost.
 
   bool keeps_in_f32(const node& which) const;
 };

@@ -23,12 +23,8 @@ std::size_t index_in(const std::vector<primitive_id>& ids, const primitive_id& i
   return static_cast<std::size_t>(found - ids.begin());
 }
 
-bool is_vendors(matrix_core core) {
-  return core == matrix_core::wgmma || core == matrix_core::mma;
-}
-
 // Binaries that are for another device match no key in any case, but the user should hear of it.
-void check_binaries(detail::program_state& state) {
+void check_binaries(detail::program_state& state, const device_caps& caps) {
   kernel_binaries& given = state.options.binaries;
   const std::string& own = detail::access::state(state.device)->kernels().identity();
   if (given.made_for.empty() || given.made_for == own) return;
@@ -36,37 +32,36 @@ void check_binaries(detail::program_state& state) {
       fmt::format("the kernels are built again, as the saved ones are for {}", given.made_for));
   given = {};
   // The core was asked of that device.
-  if (std::ranges::count(state.selector.device.info.matrix_cores, state.options.matrix_core) == 0) {
+  if (std::ranges::count(caps.info.matrix_cores, state.options.matrix_core) == 0) {
     state.options.matrix_core.clear();
   }
 }
 
-// The core asked for and the portable one; or else the device's own, of which the vendor's must prove right.
-void choose_cores(detail::program_state& state) {
+std::optional<matrix_core> core_asked_for(const std::string& name, const std::vector<std::string>& offered) {
+  if (name.empty()) return std::nullopt;
+  const std::optional<matrix_core> core = kernels::core_named(name);
+  require(core.has_value(), "there is no matrix core \"{}\"; this device has {}", name, listed(offered));
+  require<unsupported>(std::ranges::count(offered, name) != 0,
+                       "this device has no matrix core \"{}\"; it has {}", name, listed(offered));
+  return core;
+}
+
+kernels::selector make_selector(detail::program_state& state, const device_caps& caps) {
   const build_options& options = state.options;
-  const std::vector<std::string>& offered = state.selector.device.info.matrix_cores;
-  if (!options.matrix_core.empty()) {
-    state.selector.preferred = kernels::core_named(options.matrix_core);
-    require(state.selector.preferred.has_value(), "there is no matrix core \"{}\"; this device has {}",
-            options.matrix_core, listed(offered));
-    require<unsupported>(std::ranges::count(offered, options.matrix_core) != 0,
-                         "this device has no matrix core \"{}\"; it has {}", options.matrix_core,
-                         listed(offered));
-  }
-  for (const std::string& name : offered) {
-    const matrix_core core = kernels::core_named(name).value();
-    if (is_vendors(core) && options.precision != data_types::f16) continue;
-    const bool is_trusted = !is_vendors(core) || state.hooks.trusts_cores ||
-                            std::ranges::count(options.binaries.checked_cores, name) != 0;
-    if (const auto fault =
-            is_trusted ? std::nullopt : self_check(state.device, state.selector.device, core)) {
+  const auto is_sound = [&](matrix_core core) {
+    if (state.hooks.trusts_cores || std::ranges::count(options.binaries.checked_cores, name_of(core)) != 0)
+      return true;
+    const std::optional<std::string> fault = self_check(state.device, caps, core, options.precision);
+    if (fault) {
       state.notes.push_back(
-          fmt::format("the {} core is not used, as it failed its self-check: {}", name, *fault));
-      if (state.selector.preferred == core) state.selector.preferred.reset();
-    } else {
-      state.selector.cores.push_back(core);
+          fmt::format("the {} core is not used, as it failed its self-check: {}", name_of(core), *fault));
     }
-  }
+    return !fault;
+  };
+  kernels::selector result = kernels::selector_for(
+      caps, options.precision, core_asked_for(options.matrix_core, caps.info.matrix_cores), is_sound);
+  result.choose = state.hooks.choose;
+  return result;
 }
 
 void describe_ends(detail::program_state& state, const topology& description, const build_options& options) {
@@ -122,18 +117,22 @@ program make_program(const engine& device, const topology& description, const bu
   require(data_type_traits::is_floating_point(options.precision),
           "the precision is {}, but must be f32 or f16", options.precision);
   detail::engine_state& backend = *detail::access::state(device);
-  const device_caps& caps = hooks.device ? *hooks.device : backend.caps();
+  device_caps caps = hooks.device.value_or(backend.caps());
+  caps.language = backend.caps().language;
   auto state = std::make_shared<detail::program_state>(device);
   state->options = options;
   state->hooks = hooks;
-  state->target = {caps.is_cpu(), caps.vector_width, options.precision, options.optimize,
-                   labels_of(description, options.keep_in_f32)};
-  state->selector = {.device = caps, .cores = {}, .choose = hooks.choose};
   state->tuned = choices_for(device.get_info(), options.tuning, state->notes);
-  check_binaries(*state);
+  check_binaries(*state, caps);
   describe_ends(*state, description, options);
   graph network = from_topology(description, state->output_ids);
-  choose_cores(*state);
+  state->selector = make_selector(*state, caps);
+  state->target = {caps.is_cpu(),
+                   caps.vector_width,
+                   options.precision,
+                   options.optimize,
+                   labels_of(description, options.keep_in_f32),
+                   state->selector.reads_blocks()};
 
   const auto keep = [&](const passes::packed_weights& packed, std::span<const std::byte> bytes) {
     state->weights.push_back(packed);
@@ -234,7 +233,7 @@ build_options program::get_prebuilt_options() const {
   }
   binaries.checked_cores.clear();
   for (const matrix_core core : state_->selector.cores) {
-    if (is_vendors(core)) binaries.checked_cores.emplace_back(name_of(core));
+    if (traits_of(core).is_vendors) binaries.checked_cores.emplace_back(name_of(core));
   }
   return options;
 }

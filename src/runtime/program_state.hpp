@@ -25,7 +25,7 @@ struct program_hooks {
   bool trusts_cores = false;
   // If not 0, no two tensors share memory in the arena, and each has this many unused bytes on both sides.
   std::int64_t guard_bytes = 0;
-  // What the passes and the selector see in place of the engine's device.
+  // What the passes and the selector see in place of the engine's device. Its language stays.
   std::optional<device_caps> device{};
   // Changes a launch before it is built, to plant a fault.
   std::function<void(const step_info&, kernel_launch&)> tamper{};

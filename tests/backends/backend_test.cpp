@@ -1,6 +1,9 @@
+#include <dlfcn.h>
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "backends/device.hpp"
 #include "backends/opencl/sm90a.hpp"
@@ -33,6 +36,14 @@ TEST(ChooseDevice, PrefersTheStrongestDiscreteGpu) {
   EXPECT_EQ(choose_device(found, "gpu").info.id, "opencl:3");
   EXPECT_EQ(choose_device(found, "cpu").info.id, "opencl:0");
   EXPECT_EQ(choose_device(found, "opencl:1").info.id, "opencl:1");
+}
+
+TEST(ChooseDevice, PrefersTheVendorsDriverToAnothersForTheSameGpu) {
+  discovery found{{described("opencl:0", device_type::gpu, 96, false),
+                   described("opencl:1", device_type::gpu, 48, false)},
+                  {}};
+  found.devices[1].gfx_architecture = 0x1100;
+  EXPECT_EQ(choose_device(found, "").info.id, "opencl:1");
 }
 
 TEST(ChooseDevice, SaysWhatThereIsInstead) {
@@ -69,7 +80,7 @@ class Backend : public testing::TestWithParam<std::string> {
   void SetUp() override {
     opened& shared = devices[GetParam()];
     if (!shared.target) shared.target = open_device(GetParam());
-    if (!shared.add) shared.add = shared.target->compile(add_kernel());
+    if (!shared.add) shared.add = shared.target->compile(add_kernel(shared.target->caps().language));
     device_ = shared.target;
     add_ = shared.add;
     queue_ = device_->make_queue(false);
@@ -117,7 +128,7 @@ TEST_P(Backend, DescribesItself) {
   EXPECT_THAT(device_->identity(), testing::HasSubstr(caps.info.driver));
   EXPECT_THAT(caps.info.matrix_cores, testing::Contains("portable"));
   EXPECT_EQ(caps.info.matrix_cores.front() == "cpu", caps.is_cpu());
-  EXPECT_GE(caps.static_local_bytes, caps.info.local_memory_bytes);
+  EXPECT_GE(caps.kernel_local_bytes, caps.info.local_memory_bytes);
   EXPECT_GE(add_->max_group_size(), 2);
 }
 
@@ -129,6 +140,15 @@ TEST_P(Backend, CopiesAndFills) {
   EXPECT_THAT(contents(*storage), ElementsAre(-1, 7, -1));
   EXPECT_THAT([&] { queue_->write(*storage, 9, std::as_bytes(std::span(middle))); },
               throws<internal_error>("4 bytes at 9 leave a buffer of 12"));
+}
+
+TEST_P(Backend, CopiesMegabytesInBothDirections) {
+  std::vector<int> values(1'200'001);
+  std::iota(values.begin(), values.end(), 0);
+  const auto storage = holding(values);
+  EXPECT_TRUE(contents(*storage) == values);
+  static_cast<int*>(storage->map(true).get())[values.size() - 1] = values.back() = -1;
+  EXPECT_TRUE(contents(*storage) == values);
 }
 
 TEST_P(Backend, AllowsEmptyBuffersAndRefusesHugeOnes) {
@@ -172,6 +192,18 @@ TEST_P(Backend, RebindsABufferThatTakesAFreedOnesAddress) {
   }
 }
 
+TEST_P(Backend, GoesRoundMoreBuffersThanItKeepsGraphsFor) {
+  const auto launches = record({addition({0}, 1, {0}), addition({0}, 10, {0})});
+  std::vector<std::shared_ptr<buffer>> counters(12);
+  std::ranges::generate(counters, [&] { return holding({0, 100}); });
+  for (int round = 0; round < 2; ++round) {
+    for (const auto& each : counters) {
+      for (int run = 0; run < 3; ++run) replay(*launches, {{each}});
+    }
+  }
+  for (const auto& each : counters) EXPECT_THAT(contents(*each), ElementsAre(66, 166));
+}
+
 TEST_P(Backend, TimesEveryLaunchWhenProfiling) {
   queue_ = device_->make_queue(true);
   const auto values = holding({1, 2});
@@ -202,21 +234,79 @@ TEST_P(Backend, ARecordingOutlivesItsQueue) {
 }
 
 TEST_P(Backend, ReportsTheCompilersLog) {
-  EXPECT_THAT([&] { return device_->compile({"broken", "kernel void broken() { no_such_name; }"}); },
+  EXPECT_THAT([&] { return device_->compile({"broken", "void broken() { no_such_name; }"}); },
               throws<device_error>("no_such_name"));
 }
 
 TEST_P(Backend, RefusesLaunchesThatDoNotFit) {
   launch too_few = addition({0}, 1, {0});
   std::get<kernel_launch>(too_few).arguments.pop_back();
-  EXPECT_THAT([&] { return record({too_few}); },
-              throws<internal_error>("has 5 parameters, but its launch sets 3"));
+  // Only OpenCL tells a kernel's parameters.
+  if (device_->caps().language == dialect::opencl) {
+    EXPECT_THAT([&] { return record({too_few}); },
+                throws<internal_error>("has 5 parameters, but its launch sets 3"));
+  }
 
   const auto launches = record({addition({0}, 1, {1})});
   const auto own = holding({1, 2});
   const auto foreign = open_device(GetParam())->allocate(8);
   EXPECT_THAT([&] { replay(*launches, {{own}}); }, throws<internal_error>("slot 1 has no buffer"));
   EXPECT_THAT([&] { replay(*launches, {{own}, {foreign}}); }, throws<internal_error>("another device"));
+}
+
+class Simulated : public Backend {
+ protected:
+  void TearDown() override { unsetenv("CLINFER_SIMULATE"); }
+
+  static void simulate(const char* condition) { setenv("CLINFER_SIMULATE", condition, 1); }
+  bool is_cuda() const { return device_->caps().language == dialect::cuda; }
+
+  int graph_launches() const {
+    void* const driver =
+        dlopen(is_cuda() ? "libsimulated_cuda.so" : "libsimulated_hip.so", RTLD_LAZY | RTLD_NOLOAD);
+    return reinterpret_cast<int (*)()>(dlsym(driver, "simulated_graph_launches"))();
+  }
+};
+
+std::vector<std::string> simulated_devices() {
+  std::vector<std::string> ids = test_devices();
+  std::erase_if(ids, [](const std::string& id) { return !is_simulated(open_device(id)->caps().info); });
+  return ids;
+}
+
+INSTANTIATE_TEST_SUITE_P(Devices, Simulated, testing::ValuesIn(simulated_devices()));
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Simulated);
+
+TEST_P(Simulated, RunsAreOneGraphFromTheSecondOnUnlessTheCaptureFails) {
+  const auto values = holding({0, 0});
+  const int before = graph_launches();
+  for (const char* condition : {"", "failing capture"}) {
+    simulate(condition);
+    const auto launches = record({addition({0}, 1, {0}), addition({0}, 1, {0})});
+    for (int run = 0; run < 4; ++run) replay(*launches, {{values}});
+    EXPECT_EQ(graph_launches(), before + 3);
+  }
+  EXPECT_THAT(contents(*values), ElementsAre(16, 16));
+}
+
+TEST_P(Simulated, OnlyHip5GetsNoGraphs) {
+  simulate("HIP 5");
+  device_ = open_device(GetParam());
+  add_ = device_->load("add", add_->binary());
+  queue_ = device_->make_queue(false);
+  const auto values = holding({0, 0});
+  const int before = graph_launches();
+  const auto launches = record({addition({0}, 1, {0})});
+  for (int run = 0; run < 2; ++run) replay(*launches, {{values}});
+  EXPECT_EQ(graph_launches() - before, is_cuda() ? 1 : 0);
+}
+
+TEST_P(Simulated, TellsNoDeviceFromAnOldDriver) {
+  const std::string vendor = is_cuda() ? "CUDA: " : "HIP: ";
+  simulate("no device");
+  EXPECT_THAT([] { open_device(GetParam()); }, throws<device_error>(vendor + "the driver finds no device"));
+  simulate("old driver");
+  EXPECT_THAT([] { open_device(GetParam()); }, throws<device_error>(vendor + "the driver is too old"));
 }
 
 }  // namespace

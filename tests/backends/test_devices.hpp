@@ -20,8 +20,20 @@ inline std::vector<std::string> test_devices() {
   return ids;
 }
 
+// Whether it is one of tests/simulator.
+inline bool is_simulated(const device_info& device) {
+  return device.name.starts_with("Simulated");
+}
+
 // Adds `amount` to each of `from` and writes the sums to `to`.
-inline kernel_source add_kernel() {
+inline kernel_source add_kernel(dialect language = dialect::opencl) {
+  if (language != dialect::opencl) {
+    return {"add", R"(
+      extern "C" __global__ void add(char* to, long to_offset, int amount, char* from, long from_offset) {
+        const long index = ((blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x) * 2 + threadIdx.x;
+        ((int*)(to + to_offset))[index] = ((int*)(from + from_offset))[index] + amount;
+      })"};
+  }
   return {"add", R"(
     __attribute__((reqd_work_group_size(2, 1, 1)))
     kernel void add(global char* to, long to_offset, int amount, global char* from, long from_offset) {

@@ -199,7 +199,7 @@ TEST_P(Engine, LoadsTheKernelsThatAnEarlierOneBuilt) {
   const temporary_folder folder;
   const auto build = [&](bool use_cache) {
     const engine device(GetParam(), {.use_cache = use_cache, .cache_directory = folder.path()});
-    const kernel_source source = add_kernel();
+    const kernel_source source = add_kernel(access::state(device)->caps().language);
     access::state(device)->kernels().build(std::array{&source});
     return std::pair(device.get_statistics().kernels_built, device.get_statistics().kernels_cached);
   };

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "kernels/lower.hpp"
+#include "support/profiles.hpp"
 #include "support/test_case.hpp"
 
 namespace clinfer::test {
@@ -66,6 +67,13 @@ TEST(Nvrtc, CompilesEveryCoreWholeAndSplit) {
                   ElementsAre(AllOf(has_entry("matmul"), HasSubstr(instruction))));
     }
   }
+}
+
+TEST(Nvrtc, CompilesForTuringWithoutAmperesInstructions) {
+  test_case net(f16);
+  net.add(gemm{}, {net.input({70, 64}), net.constant({64, 40})});
+  EXPECT_THAT(ptx_of(net, selector_of(speaking(dialect::cuda, profile_named("RTX2080")), f16)),
+              ElementsAre(AllOf(HasSubstr("mma.sync.aligned.m16n8k8"), testing::Not(HasSubstr("cp.async")))));
 }
 
 TEST(Nvrtc, CompilesTheFirstLayer) {

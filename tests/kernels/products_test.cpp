@@ -166,10 +166,10 @@ TEST(Product, DepthwiseTakesSeveralPixelsWhereTheImageIsLarge) {
 
 TEST(Product, UsesTheCoreThatIsAskedFor) {
   test_case net;
-  net.add(gemm{}, {net.input({33, 40}), net.constant({40, 24})});
+  net.add(gemm{}, {net.input({33, 48}), net.constant({48, 24})});
   for (const engine& device : engines()) {
     for (const std::string& core : device.get_info().matrix_cores) {
-      if (core == "clblast") continue;
+      if (traits_of(kernels::core_named(core).value()).is_library) continue;
       outcome result{{device, {.precision = f16, .matrix_core = core}}, {}};
       EXPECT_TRUE(runs_right(net, result.way, {}, &result.plan));
       EXPECT_THAT(result.kernels(), Contains(StartsWith(core)));
@@ -177,20 +177,39 @@ TEST(Product, UsesTheCoreThatIsAskedFor) {
   }
 }
 
-TEST(Product, TheLibraryTakesPlainMatrices) {
-  test_case net;
-  const auto product = net.add(gemm{}, {net.input({2, 19, 23}), net.input({2, 23, 17})});
-  net.add(activation_func::relu, product);
+void expect_library(const test_case& net, const std::string& library, data_types precision) {
   for (const engine& device : engines()) {
-    const bool has_library = detail::access::state(device)->caps().has_matrix_library;
-    outcome result{{device, {.matrix_core = "clblast"}}, {}};
+    outcome result{{device, {.precision = precision, .matrix_core = library}}, {}};
     const testing::AssertionResult verdict = runs_right(net, result.way, {}, &result.plan);
-    if (has_library) {
+    if (std::ranges::count(device.get_info().matrix_cores, library) != 0) {
       EXPECT_TRUE(verdict);
-      EXPECT_THAT(result.kernels(), testing::ElementsAre("clblast", "map"));
+      EXPECT_THAT(result.kernels(), testing::ElementsAre(library, "map"));
     } else {
-      EXPECT_THAT(verdict.message(), HasSubstr("has no matrix core \"clblast\""));
+      EXPECT_THAT(verdict.message(), HasSubstr("has no matrix core \"" + library));
     }
+  }
+}
+
+TEST(Product, ALibraryTakesPlainMatrices) {
+  for (const data_types type : {f32, f16}) {
+    test_case batched(type);
+    batched.add(activation_func::relu,
+                batched.add(gemm{}, {batched.input({2, 19, 23}), batched.input({2, 23, 17})}));
+    if (type == f32) expect_library(batched, "clblast", type);
+    expect_library(batched, "cublas", type);
+    test_case weighted(type);
+    weighted.add(gemm{}, {weighted.input({19, 23}), weighted.constant({23, 17})});
+    expect_library(weighted, "cublas", type);
+  }
+}
+
+TEST(Product, ALibraryTakesDenseImages) {
+  for (const data_types type : {f32, f16}) {
+    test_case net(type);
+    const convolution operation{.stride = {2, 1}, .pad = {1, 2}, .dilation = {1, 2}, .groups = 2};
+    net.add(operation,
+            {net.input({2, 16, 9, 7}, format::byxf), net.weights({6, 8, 3, 2}), net.constant(tensor{6})});
+    expect_library(net, "cudnn", type);
   }
 }
 

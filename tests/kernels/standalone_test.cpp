@@ -134,6 +134,22 @@ TEST(Oclgrind, StandaloneKernels) {
   check(net, both_ways);
 }
 
+// The devices of other back ends must refuse a custom kernel.
+std::vector<engine> opencl_engines() {
+  test_case net;
+  const auto result =
+      net.add(custom{"__kernel void none(__global float* y) {}", "none"}, {net.input(tensor{1})});
+  std::vector<engine> found;
+  for (const engine& device : engines()) {
+    if (variant{device}.caps().language == dialect::opencl) {
+      found.push_back(device);
+    } else {
+      EXPECT_THAT([&] { run_once(net, result, {device}); }, throws<unsupported>("needs an OpenCL device"));
+    }
+  }
+  return found;
+}
+
 TEST(Custom, SeesDenseTensorsOfTheDeclaredTypes) {
   // Each work-group reverses one row.
   const custom mirror{.source = R"(
@@ -152,7 +168,7 @@ TEST(Custom, SeesDenseTensorsOfTheDeclaredTypes) {
   const auto shift = net.add(activation_func::negative, net.input(of(f16, {2}, {-10, -20})));
   const auto result = net.add(concatenation{1}, {net.constant(of(f32, {2, 1}, {0, 0})),
                                                  net.add(mirror, {net.add(permute{}, {sizes}), shift})});
-  for (const engine& device : engines()) {
+  for (const engine& device : opencl_engines()) {
     for (const data_types precision : {f32, f16}) {
       EXPECT_TRUE(is_close(run_once(net, result, {device, {.precision = precision}}),
                            of(f32, {2, 5}, {0, 14, 13, 12, 11, 0, 28, 27, 26, 25})));
@@ -165,7 +181,7 @@ TEST(Custom, RunsOnConstantsAndBlamesItsAuthorForFaults) {
       "__kernel void twice(__global const int* x, __global int* y) {"
       "  y[get_global_id(0)] = 2 * x[get_global_id(0)];"
       "}";
-  for (const engine& device : engines()) {
+  for (const engine& device : opencl_engines()) {
     const auto run = [&](const custom& operation, std::size_t inputs = 1) {
       test_case net;
       const auto result = net.add(operation, std::vector(inputs, net.constant(of(i32, {3}, {1, 2, 3}))));

@@ -5,9 +5,11 @@
 #include <ostream>
 #include <tuple>
 
+#include "backends/test_devices.hpp"
 #include "core/errors.hpp"
 #include "ops/ops.hpp"
 #include "support/harness.hpp"
+#include "support/profiles.hpp"
 
 namespace clinfer::test {
 namespace {
@@ -31,6 +33,9 @@ const std::vector<problem>& problems() {
       {"dense elements", {2, 67, 2949}, {2, 2949, 75}, std::nullopt, false},
       {"im2col elements", {1, 327, 19, 15}, {75, 327, 3, 3}, convolution{.stride = {2, 1}, .pad = {1, 0}}},
       {"shallow", {3, 24, 11, 9}, {264, 24, 1, 1}, convolution{}},
+      {"im2col blocks", {2, 112, 9, 7}, {72, 112, 3, 3}, convolution{.stride = {1, 2}, .pad = {1, 1}}},
+      {"dense blocks", {37, 400}, {400, 88}},
+      {"short elements", {2, 37, 133}, {2, 133, 45}, std::nullopt, false},
       {"image", {2, 3, 39, 37}, {72, 3, 5, 5}, convolution{.stride = {2, 2}, .pad = {2, 2}}},
   };
   return all;
@@ -60,33 +65,46 @@ struct trial {
   variant way;
   const problem* subject;
   product_config config;
+  std::string profile;  // If the device stands in for another.
 };
 
 void PrintTo(const trial& given, std::ostream* stream) {  // NOLINT(readability-identifier-naming)
-  std::string name = fmt::format("{} {} {} {}", given.way.device.get_info().id, to_string(given.config),
-                                 given.subject->name, given.way.options.precision);
+  std::string name = fmt::format("{} {} {} {} {}", given.way.device.get_info().id, given.profile,
+                                 to_string(given.config), given.subject->name, given.way.options.precision);
   std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
   *stream << name;
 }
 
-std::vector<trial> trials_of(const engine& device, matrix_core core) {
+std::vector<trial> trials_of(const engine& device, matrix_core core, const std::string& profile = {}) {
   std::vector<trial> trials;
   for (const problem& subject : problems()) {
-    // The cores that take both types meet f16 in a vector problem and in an element-wise one.
-    const bool is_f16 = core == matrix_core::wgmma || core == matrix_core::mma ||
-                        &subject == &problems()[1] || &subject == &problems()[2];
+    const std::int64_t products = subject.left.count() * subject.right.count() /
+                                  subject.right[subject.window ? 1 : subject.right.rank() - 2];
+    if (is_simulated(device.get_info()) && products > 20'000'000) continue;
+    // The cores that take both types meet f16 in vector problems and in an element-wise one.
+    const bool is_f16 = traits_of(core).needs_f16() || &subject == &problems()[1] ||
+                        &subject == &problems()[2] || &subject == &problems()[5];
     variant way{device, {.precision = is_f16 ? f16 : f32, .matrix_core = std::string(name_of(core))}};
-    if (core != matrix_core::cpu && way.caps().is_cpu()) way.hooks.device = plain_gpu();
+    if (!profile.empty()) way.hooks.device = profile_named(profile);
+    if (core == matrix_core::portable && way.caps().is_cpu()) way.hooks.device = plain_gpu();
     const data_types precision = way.options.precision;
     for (const step& work :
-         schedule_of(case_of(subject, precision), target_of(way.caps(), precision)).steps) {
+         schedule_of(case_of(subject, precision), target_of(way.caps(), precision, core)).steps) {
       if (!work.head) continue;
       for (const product_config& config : ranked_configs(kernels::problem_of(work), way.caps(), {&core, 1})) {
-        trials.push_back({way, &subject, config});
+        trials.push_back({way, &subject, config, profile});
       }
     }
   }
   return trials;
+}
+
+// The GPUs whose cores a device can run in their stead: by software twins, or on Intel's CPU runtime.
+std::vector<std::string> stand_ins(const device_caps& device) {
+  if (device.is_cpu() && device.has_block_reads) return {"IrisXe"};
+  if (!is_simulated(device.info)) return {};
+  if (device.language == dialect::cuda) return {"RTX2080"};
+  return {"RX7900", "RX9070", "ArcA770", "Max1100"};
 }
 
 // Each tile shape in turn, while the problem, the stages and the split go round.
@@ -115,13 +133,19 @@ std::vector<trial> sample(const std::vector<trial>& all, bool builds_slowly) {
 std::vector<trial> all_trials() {
   std::vector<trial> trials;
   for (const engine& device : engines()) {
-    for (const std::string& name : device.get_info().matrix_cores) {
+    const device_caps& caps = variant{device}.caps();
+    const auto add = [&](const std::string& name, const std::string& profile) {
       const matrix_core core = kernels::core_named(name).value();
-      if (core == matrix_core::clblast) continue;
-      std::vector<trial> added = trials_of(device, core);
-      if (!runs_full_tests()) added = sample(added, device.get_info().type == device_type::cpu);
+      if (traits_of(core).is_library) return;
+      std::vector<trial> added = trials_of(device, core, profile);
+      // The simulator would take hours for them all.
+      const bool is_slow = caps.is_cpu() || is_simulated(caps.info);
+      if (!runs_full_tests() || is_simulated(caps.info)) added = sample(added, is_slow && !runs_full_tests());
       trials.insert(trials.end(), added.begin(), added.end());
-    }
+    };
+    for (const std::string& name : caps.info.matrix_cores) add(name, {});
+    for (const std::string& profile : stand_ins(caps))
+      add(profile_named(profile).info.matrix_cores.front(), profile);
   }
   return trials;
 }

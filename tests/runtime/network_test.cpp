@@ -261,15 +261,16 @@ TEST_P(Network, ThreadsShareOneProgram) {
 
 TEST_P(Network, FallsBackFromACoreThatFailsItsSelfCheck) {
   device_caps claimed = plain_gpu();
-  claimed.info.matrix_cores = {"mma", "portable"};
+  const std::string foreign = variant{device()}.caps().has_block_reads ? "mma" : "sub_group";
+  claimed.info.matrix_cores = {foreign, "portable"};
   // The shared engine may remember a pass.
   const engine fresh(device().get_info().id, {.use_cache = false});
   network run(
-      make_program(fresh, two_layers(), {.precision = f16, .matrix_core = "mma"}, {.device = claimed}));
+      make_program(fresh, two_layers(), {.precision = f16, .matrix_core = foreign}, {.device = claimed}));
   EXPECT_THAT(values_of(result_of(run, floats({2, 2}, {1, 0, 0, 1}))), ElementsAre(7, 10, 15, 22));
   const plan_info plan = run.get_plan_info();
   EXPECT_THAT(plan.steps.back().kernel, testing::StartsWith("portable"));
-  EXPECT_THAT(plan.notes, ElementsAre(HasSubstr("the mma core is not used, as it failed its self-check")));
+  EXPECT_THAT(plan.notes, ElementsAre(HasSubstr(foreign + " core is not used, as it failed its self-check")));
 }
 
 INSTANTIATE_TEST_SUITE_P(, Network, testing::Range<std::size_t>(0, engines().size()));

@@ -218,6 +218,7 @@ TEST(RandomGraphs, AreLoweredForEitherKindOfDevice) {
   device_caps cpu = plain_gpu();
   cpu.info.type = device_type::cpu;
   cpu.vector_width = 8;
+  cpu.info.matrix_cores = matrix_cores_of(cpu);
   for (std::uint32_t number = 1000; number < 1500; ++number) {
     const graph_maker maker(recipe_of(number));
     const kernels::selector choices{number % 2 == 0 ? cpu : plain_gpu(),

@@ -69,6 +69,7 @@ TEST(AnyLength, SeldomBuildsKernelsForACpu) {
   device.info.type = device_type::cpu;
   device.info.compute_units = 8;
   device.vector_width = 16;
+  device.info.matrix_cores = matrix_cores_of(device);
   EXPECT_THAT(builds({device, {matrix_core::cpu}}, f32), testing::SizeIs(testing::Le(10)));
 }
 

@@ -9,6 +9,7 @@
 #include "core/errors.hpp"
 #include "device/memory_state.hpp"
 #include "runtime/network_state.hpp"
+#include "support/profiles.hpp"
 #include "verify/verify.hpp"
 
 namespace clinfer::test {
@@ -148,11 +149,11 @@ AssertionResult run_all_ways(const test_case& subject, const variant& way, const
       return AssertionFailure() << id << " has other bits in the second run";
     }
   }
-  const verification checked = verifying::verify_with(way.hooks, way.device, subject.description(),
-                                                      subject.input_memory(), way.options);
+  const verify_result checked = verifying::verify_with(way.hooks, way.device, subject.description(),
+                                                       subject.input_memory(), way.options);
   // Some cases are about infinities.
   if (const auto& fault = checked.first_fault;
-      fault && (fault->kind == fault_kind::wrong_kernel || fault->kind == fault_kind::drift)) {
+      fault && (fault->kind == verify_fault_kind::wrong_kernel || fault->kind == verify_fault_kind::drift)) {
     return AssertionFailure() << "verify blames step " << fault->step << ": " << fault->description;
   }
   return stays_in_bounds(subject, way, results);
@@ -197,11 +198,29 @@ bool multiplies(const test_case& subject) {
 void add_forced_cores(variant way, std::vector<variant>& ways) {
   const std::vector<std::string> cores = way.caps().info.matrix_cores;
   for (const std::string& core : cores) {
-    const bool needs_f16 = core == "wgmma" || core == "mma";
-    if (core == "clblast" || (needs_f16 && way.options.precision != f16)) continue;
+    const kernels::core_traits& traits = traits_of(kernels::core_named(core).value());
+    if (traits.is_library || (traits.needs_f16() && way.options.precision != f16)) continue;
     way.options.matrix_core = core;
     ways.push_back(way);
   }
+}
+
+// Their plans have other launches than a test expects. CLBlast is not among them, as it builds for too long.
+std::vector<variant> unusual_variants(const test_case& subject, const check_options& options) {
+  std::vector<variant> ways;
+  if (!multiplies(subject)) return ways;
+  for (const engine& device : engines()) {
+    const device_caps& caps = access::state(device)->caps();
+    for (const data_types precision : options.precisions) {
+      for (const char* library : {"cublas", "cudnn"}) {
+        if (std::ranges::count(caps.info.matrix_cores, library) == 0) continue;
+        ways.push_back({device, {.precision = precision, .matrix_core = library}});
+      }
+      if (caps.is_cpu() && caps.has_block_reads)
+        ways.push_back({device, {.precision = precision}, {.device = profile_named("IrisXe")}});
+    }
+  }
+  return ways;
 }
 
 }  // namespace
@@ -299,6 +318,8 @@ std::vector<outcome> check(const test_case& subject, const check_options& option
     outcomes.push_back({way, {}});
     EXPECT_TRUE(runs_right(subject, way, options.allowed, &outcomes.back().plan));
   }
+  for (const variant& way : unusual_variants(subject, options))
+    EXPECT_TRUE(runs_right(subject, way, options.allowed));
   return outcomes;
 }
 

@@ -103,7 +103,7 @@ device_caps plain_gpu() {
   device_caps device;
   device.info.type = device_type::gpu;
   device.info.compute_units = 24;
-  device.info.local_memory_bytes = device.static_local_bytes = 32 << 10;
+  device.info.local_memory_bytes = device.kernel_local_bytes = 32 << 10;
   device.info.max_work_group_size = 256;
   device.info.matrix_cores = {"portable"};
   return device;
@@ -113,14 +113,24 @@ device_caps hopper() {
   device_caps device = plain_gpu();
   device.language = dialect::cuda;
   device.ptx_architecture = 90;
-  device.static_local_bytes = 227 << 10;
+  device.kernel_local_bytes = 227 << 10;
   device.info.compute_units = 132;
   device.info.max_work_group_size = 1024;
+  device.info.matrix_cores = matrix_cores_of(device);
   return device;
 }
 
-passes::target target_of(const device_caps& device, data_types precision) {
-  return {.is_cpu = device.is_cpu(), .vector_width = device.vector_width, .precision = precision};
+kernels::selector selector_of(const device_caps& device, data_types precision,
+                              std::optional<kernels::matrix_core> preferred) {
+  return kernels::selector_for(device, precision, preferred, [](kernels::matrix_core) { return true; });
+}
+
+passes::target target_of(const device_caps& device, data_types precision,
+                         std::optional<kernels::matrix_core> preferred) {
+  return {.is_cpu = device.is_cpu(),
+          .vector_width = device.vector_width,
+          .precision = precision,
+          .reads_blocks = selector_of(device, precision, preferred).reads_blocks()};
 }
 
 kernels::chooser choosing(const kernel_options& wanted) {

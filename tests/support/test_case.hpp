@@ -65,7 +65,11 @@ class test_case {
 device_caps plain_gpu();
 // An H100, as CUDA sees it.
 device_caps hopper();
-passes::target target_of(const device_caps& device, data_types precision);
+// It trusts every core.
+kernels::selector selector_of(const device_caps& device, data_types precision,
+                              std::optional<kernels::matrix_core> preferred = {});
+passes::target target_of(const device_caps& device, data_types precision,
+                         std::optional<kernels::matrix_core> preferred = {});
 
 // Picks the first candidate with these options for each step that has a head. Without one, the plan fails.
 kernels::chooser choosing(const kernel_options& wanted);

@@ -1,6 +1,8 @@
 // Finds the devices of every platform, and what each can do.
+#include <array>
 #include <mutex>
 
+#include "backends/opencl/capabilities.hpp"
 #include "backends/opencl/matrix_library.hpp"
 #include "backends/opencl/objects.hpp"
 #include "backends/opencl/opencl.hpp"
@@ -13,9 +15,6 @@ constexpr std::string_view install_hint =
     "install the OpenCL driver of the GPU's vendor, or PoCL to run on the CPU (pocl-opencl-icd on Debian and "
     "Ubuntu)";
 
-// The driver reports 48 KB, but static arrays of this size run.
-constexpr std::int64_t hopper_static_local_bytes = std::int64_t{225} * 1024;
-
 template <class Value>
 Value property(cl_device_id device, cl_device_info name) {
   return query<Value>(clGetDeviceInfo, device, name);
@@ -27,21 +26,25 @@ device_type type_of(cl_device_id device) {
   return (kinds & CL_DEVICE_TYPE_CPU) != 0 ? device_type::cpu : device_type::accelerator;
 }
 
-int ptx_architecture_of(cl_device_id device) {
-  const auto extensions = property<std::string>(device, CL_DEVICE_EXTENSIONS);
-  if (extensions.find("cl_nv_device_attribute_query") == std::string::npos) return 0;
-  return static_cast<int>(10 * property<cl_uint>(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) +
-                          property<cl_uint>(device, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV));
+int count_of(cl_device_id device, cl_device_info name) {
+  return static_cast<int>(property<cl_uint>(device, name));
 }
 
-std::vector<std::string> matrix_cores_of(const device_caps& caps) {
-  std::vector<std::string> cores;
-  if (caps.is_cpu()) cores.emplace_back("cpu");
-  if (caps.ptx_architecture == 90) cores.emplace_back("wgmma");
-  if (caps.ptx_architecture >= 80) cores.emplace_back("mma");
-  cores.emplace_back("portable");
-  if (caps.has_matrix_library) cores.emplace_back("clblast");
-  return cores;
+void ask_vendors_questions(cl_device_id device, device_report& report) {
+  if (report.has_extension("cl_nv_device_attribute_query")) {
+    report.compute_capability = 10 * count_of(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) +
+                                count_of(device, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV);
+  }
+  if (report.has_extension("cl_intel_required_subgroup_size")) {
+    // The entries that the driver does not fill stay 0.
+    for (const std::size_t size :
+         property<std::array<std::size_t, 16>>(device, CL_DEVICE_SUB_GROUP_SIZES_INTEL)) {
+      if (size != 0) report.sub_group_sizes.push_back(static_cast<int>(size));
+    }
+  }
+  if (report.info.type == device_type::gpu && report.has_extension("cl_intel_device_attribute_query")) {
+    report.units_per_sub_slice = count_of(device, CL_DEVICE_NUM_EUS_PER_SUB_SLICE_INTEL);
+  }
 }
 
 void require_usable(cl_device_id device, const std::string& name) {
@@ -55,32 +58,27 @@ void require_usable(cl_device_id device, const std::string& name) {
 }
 
 device_caps describe(cl_device_id device, std::size_t number) {
-  device_caps caps;
-  device_info& info = caps.info;
+  device_report report;
+  device_info& info = report.info;
   info.id = fmt::format("opencl:{}", number);
   info.name = property<std::string>(device, CL_DEVICE_NAME);
   require_usable(device, info.name);
   info.vendor = property<std::string>(device, CL_DEVICE_VENDOR);
   info.driver = property<std::string>(device, CL_DRIVER_VERSION);
   info.type = type_of(device);
-  info.compute_units = static_cast<int>(property<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS));
-  info.clock_mhz = static_cast<int>(property<cl_uint>(device, CL_DEVICE_MAX_CLOCK_FREQUENCY));
+  info.compute_units = count_of(device, CL_DEVICE_MAX_COMPUTE_UNITS);
+  info.clock_mhz = count_of(device, CL_DEVICE_MAX_CLOCK_FREQUENCY);
   info.global_memory_bytes = property<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE);
   info.max_allocation_bytes = property<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
   info.local_memory_bytes = property<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE);
   info.max_work_group_size = static_cast<int>(property<std::size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE));
+  report.extensions = property<std::string>(device, CL_DEVICE_EXTENSIONS);
+  report.shares_host_memory = property<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != CL_FALSE;
+  report.native_vector_width = count_of(device, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT);
+  ask_vendors_questions(device, report);
 
-  caps.ptx_architecture = ptx_architecture_of(device);
-  caps.static_local_bytes = caps.ptx_architecture == 90 ? hopper_static_local_bytes
-                                                        : static_cast<std::int64_t>(info.local_memory_bytes);
-  if (caps.is_cpu()) {
-    caps.vector_width = static_cast<int>(property<cl_uint>(device, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT));
-  }
-  // PoCL compiles under one lock, and Oclgrind 21.10 crashes for want of one.
-  caps.builds_in_parallel = !caps.is_cpu() && info.vendor != "Oclgrind";
-  caps.has_matrix_library = has_matrix_library();
-  caps.shares_host_memory = property<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != CL_FALSE;
-  info.matrix_cores = matrix_cores_of(caps);
+  device_caps caps = caps_of(report);
+  if (has_matrix_library()) caps.info.matrix_cores.emplace_back("clblast");
   return caps;
 }
 

@@ -1,16 +1,14 @@
 // The objects that the files of this back end share.
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <string>
-#include <vector>
 
 #include "backends/device.hpp"
+#include "backends/mirrored_buffer.hpp"
 #include "backends/opencl/api.hpp"
 
 namespace clinfer::backend::opencl {
@@ -23,13 +21,9 @@ struct connection {
   owned<cl_command_queue> mapping_queue;  // Runs no kernels, so that a mapping waits for none.
 };
 
-// A mapping is a copy on the host. OpenCL's own mappings cannot become writable while they are being read.
-class opencl_buffer final : public buffer, public std::enable_shared_from_this<opencl_buffer> {
+class opencl_buffer final : public mirrored_buffer {
  public:
   opencl_buffer(std::shared_ptr<const connection> owner, std::size_t bytes);
-
-  std::size_t size() const override { return size_; }
-  std::shared_ptr<void> map(bool writable) override;
 
   // Throws unless `storage` was allocated through `owner` and holds all that was written to it.
   static const opencl_buffer& from(const buffer& storage, const connection& owner);
@@ -42,21 +36,12 @@ class opencl_buffer final : public buffer, public std::enable_shared_from_this<o
   void write(cl_command_queue queue, std::size_t offset, std::span<const std::byte> source) const;
 
  private:
-  void require_range(std::size_t offset, std::size_t bytes) const;
-  void require_intact() const;
-  void unmap(bool writable);
+  void download(std::span<std::byte> destination) const override;
+  void upload(std::span<const std::byte> source) const override;
 
   std::shared_ptr<const connection> owner_;
-  std::size_t size_;
   std::uint64_t serial_;
   owned<cl_mem> handle_;
-
-  std::mutex mapping_mutex_;
-  std::vector<std::byte> host_copy_;
-  int mappings_ = 0;
-  int writable_mappings_ = 0;
-  // A mapping ends in a destructor, which cannot throw, so the buffer's next use reports a failure.
-  std::atomic<cl_int> write_back_status_ = CL_SUCCESS;
 };
 
 class opencl_kernel final : public kernel {

@@ -138,9 +138,17 @@ class opencl_recording final : public recording {
     for (const command& next : commands) {
       steps_.push_back(
           std::visit(overloaded{[&](const kernel_launch& work) { return prepare(work, next.code.get()); },
-                                [&](const library_product& work) { return prepare(work); }},
+                                [&](const library_product& work) { return prepare(work); },
+                                [](const library_convolution&) -> step {
+                                  fail<internal_error>("OpenCL has no library of convolutions");
+                                }},
                      *next.work));
     }
+  }
+
+  // PoCL searches a list, newest first, for each kernel that it releases.
+  ~opencl_recording() override {
+    while (!steps_.empty()) steps_.pop_back();
   }
 
   std::shared_ptr<event> replay(std::span<const binding> slots) override {

@@ -1,0 +1,99 @@
+// An open device: the common calls, and the few things that CUDA and HIP do each in its own way.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "backends/cuda_hip/calls.hpp"
+#include "backends/cuda_hip/compiler.hpp"
+#include "backends/device.hpp"
+
+namespace clinfer::backend::cuda_hip {
+
+// One launch, ready to be put on a stream. It takes the address of each slot.
+using step = std::function<void(stream_handle, std::span<const device_address>)>;
+
+// The vendor's libraries, as one queue uses them.
+class libraries : public interface {
+ public:
+  virtual step prepare(const library_product& work) = 0;
+  virtual step prepare(const library_convolution& work) = 0;
+};
+
+// Every other object keeps it alive.
+class connection : public interface, public std::enable_shared_from_this<connection> {
+ public:
+  connection(std::string_view vendors_name, const driver_calls& table, device_caps description,
+             runtime_compiler builder)
+      : name(vendors_name), calls(table), caps(std::move(description)), compiler(std::move(builder)) {}
+
+  // Makes this the calling thread's device, and returns what `leave` takes to undo that.
+  virtual std::intptr_t enter() const = 0;
+  virtual void leave(std::intptr_t previous) const = 0;
+  // As in "CUDA_ERROR_OUT_OF_MEMORY (2)".
+  virtual std::string status_name(status result) const = 0;
+  virtual bool can_capture() const = 0;
+  virtual void allow_local_bytes(function_handle function, std::int64_t bytes) const = 0;
+  // Null if the vendor's libraries are not used.
+  virtual std::unique_ptr<libraries> open_libraries() const = 0;
+
+  // Throws `device_error`. `action` completes "CUDA failed to".
+  void check(status result, std::string_view action) const;
+
+  const std::string_view name;
+  const driver_calls calls;
+  const device_caps caps;
+  const runtime_compiler compiler;
+};
+
+// Every call needs one of these. It leaves the thread with the device that the application gave it.
+class current_device {
+ public:
+  explicit current_device(const connection& owner) : owner_(owner), previous_(owner.enter()) {}
+  current_device(const current_device&) = delete;
+  current_device& operator=(const current_device&) = delete;
+  ~current_device() { owner_.leave(previous_); }
+
+ private:
+  const connection& owner_;
+  std::intptr_t previous_;
+};
+
+template <class Handle>
+struct release {
+  std::shared_ptr<const connection> owner;
+  status (*destroy)(Handle) = nullptr;
+
+  void operator()(Handle object) const {
+    const current_device current(*owner);
+    destroy(object);
+  }
+};
+
+template <class Handle>
+using owned = std::unique_ptr<std::remove_pointer_t<Handle>, release<Handle>>;
+
+// Calls one of the functions that take the address of their result first.
+template <class Handle, class... Parameters, class... Arguments>
+owned<Handle> create(const connection& owner, std::string_view action, status (*make)(Handle*, Parameters...),
+                     status (*destroy)(Handle), Arguments... arguments) {
+  const current_device current(owner);
+  Handle object = nullptr;
+  owner.check(make(&object, arguments...), action);
+  return owned<Handle>(object, {owner.shared_from_this(), destroy});
+}
+
+std::shared_ptr<device> make_device(std::shared_ptr<const connection> opened);
+
+// Asks `count` how many devices there are and `describe` for each. What throws is listed as unavailable.
+discovery survey(std::string_view name, const std::function<int()>& count,
+                 const std::function<device_caps(int)>& describe);
+// The N of "cuda:N".
+int ordinal_of(std::string_view id);
+
+}  // namespace clinfer::backend::cuda_hip

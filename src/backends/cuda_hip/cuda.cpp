@@ -1,0 +1,247 @@
+#include "backends/cuda_hip/cuda.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdlib>
+
+#include "backends/cuda_hip/connection.hpp"
+#include "backends/cuda_hip/cuda_hip.hpp"
+#include "backends/cuda_hip/cuda_libraries.hpp"
+#include "core/errors.hpp"
+
+namespace clinfer::backend::cuda_hip {
+namespace {
+
+std::string cuda_status_name(const cuda_calls& calls, status result) {
+  const char* name = nullptr;
+  return fmt::format("{} ({})", calls.status_name(result, &name) == success ? name : "an unknown error",
+                     result);
+}
+
+struct cuda_driver {
+  cuda_calls calls{};
+  int version = 0;  // As in 12040 for 12.4.
+
+  int major() const { return version / 1000; }
+  void check(status result, std::string_view action) const {
+    if (result != success)
+      fail<device_error>("the driver failed to {}: {}", action, cuda_status_name(calls, result));
+  }
+};
+
+cuda_driver start_cuda() {
+  const std::optional<shared_library> library = shared_library::load("libcuda.so.1");
+  require<device_error>(library.has_value(), "no driver is installed");
+  cuda_driver driver;
+  library->find(driver.calls.version, "cuDriverGetVersion");
+  require<device_error>(driver.calls.version(&driver.version) != stub_library,
+                        "no driver is installed, only the toolkit's stand-in for it");
+  require<device_error>(driver.major() >= oldest_cuda,
+                        "the driver is too old: it is for CUDA {}.{}, and {} is needed", driver.major(),
+                        driver.version % 1000 / 10, oldest_cuda);
+  driver.calls = find_cuda_calls(*library);
+  const status result = driver.calls.start(0);
+  require<device_error>(result != no_device, "the driver finds no device");
+  driver.check(result, "start");
+  return driver;
+}
+
+// CUDA 13 dropped the GPUs before Turing.
+int newest_toolkit(int architecture, int driver_major) {
+  return architecture < 75 ? oldest_cuda : driver_major;
+}
+
+bool compiles_for(const shared_library& nvrtc, int architecture) {
+  status (*count_architectures)(int*) = nullptr;
+  status (*list_architectures)(int*) = nullptr;
+  nvrtc.find(count_architectures, "nvrtcGetNumSupportedArchs");
+  nvrtc.find(list_architectures, "nvrtcGetSupportedArchs");
+  int count = 0;
+  count_architectures(&count);
+  std::vector<int> known(static_cast<std::size_t>(count));
+  list_architectures(known.data());
+  return std::ranges::count(known, architecture) != 0;
+}
+
+device_caps describe_cuda(const cuda_driver& driver, int ordinal) {
+  const cuda_calls& calls = driver.calls;
+  constexpr std::string_view action = "answer a query";
+  int device = 0;
+  driver.check(calls.get_device(&device, ordinal), action);
+  const auto attribute = [&](cuda_attribute name) {
+    int value = 0;
+    driver.check(calls.device_attribute(&value, name, device), action);
+    return value;
+  };
+  std::array<char, 256> name{};
+  driver.check(calls.device_name(name.data(), name.size(), device), action);
+  std::size_t bytes = 0;
+  driver.check(calls.device_bytes(&bytes, device), action);
+
+  device_caps caps;
+  caps.language = dialect::cuda;
+  caps.ptx_architecture = 10 * attribute(cuda_attribute::major) + attribute(cuda_attribute::minor);
+  caps.kernel_local_bytes = attribute(cuda_attribute::max_local_bytes);
+  caps.builds_in_parallel = true;
+  caps.shares_host_memory = attribute(cuda_attribute::is_integrated) != 0;
+  caps.info = {.id = fmt::format("cuda:{}", ordinal),
+               .name = name.data(),
+               .vendor = "NVIDIA Corporation",
+               .driver = fmt::format("CUDA {}.{}", driver.major(), driver.version % 1000 / 10),
+               .compute_units = attribute(cuda_attribute::processors),
+               .clock_mhz = attribute(cuda_attribute::clock_kilohertz) / 1000,
+               .global_memory_bytes = bytes,
+               .max_allocation_bytes = bytes,
+               .local_memory_bytes = static_cast<std::uint64_t>(caps.kernel_local_bytes),
+               .max_work_group_size = attribute(cuda_attribute::max_threads),
+               .matrix_cores = matrix_cores_of(caps)};
+  // A device that nothing can compile for is of no use.
+  nvrtc_for(caps.ptx_architecture, driver.major());
+  if (find_cublas(newest_toolkit(caps.ptx_architecture, driver.major())))
+    caps.info.matrix_cores.emplace_back("cublas");
+  if (find_cudnn()) caps.info.matrix_cores.emplace_back("cudnn");
+  return caps;
+}
+
+// It works in the device's primary context, which the CUDA runtime of the application shares.
+class cuda_connection final : public connection {
+ public:
+  cuda_connection(const cuda_driver& driver, int ordinal, const device_caps& description)
+      : connection("CUDA", driver.calls, description,
+                   nvrtc_for(description.ptx_architecture, driver.major())),
+        driver_(driver) {
+    driver.check(driver.calls.get_device(&device_, ordinal), "open " + caps.info.id);
+    driver.check(driver.calls.retain_context(&context_, device_), "open " + caps.info.id);
+  }
+
+  ~cuda_connection() override { driver_.calls.release_context(device_); }
+
+  // If these fail, so does the call between them.
+  std::intptr_t enter() const override {
+    context_handle previous = nullptr;
+    driver_.calls.get_context(&previous);
+    if (previous != context_) driver_.calls.set_context(context_);
+    return reinterpret_cast<std::intptr_t>(previous);
+  }
+
+  void leave(std::intptr_t previous) const override {
+    auto* const context = std::bit_cast<context_handle>(previous);
+    if (context != context_) driver_.calls.set_context(context);
+  }
+
+  std::string status_name(status result) const override { return cuda_status_name(driver_.calls, result); }
+
+  bool can_capture() const override { return true; }
+
+  void allow_local_bytes(function_handle function, std::int64_t bytes) const override {
+    check(driver_.calls.set_function_attribute(function, function_max_dynamic_local_bytes,
+                                               static_cast<int>(bytes)),
+          fmt::format("give a kernel {} bytes of local memory", bytes));
+  }
+
+  std::unique_ptr<libraries> open_libraries() const override {
+    return open_cuda_libraries(*this, newest_toolkit(caps.ptx_architecture, driver_.major()));
+  }
+
+ private:
+  cuda_driver driver_;
+  int device_ = 0;
+  context_handle context_ = nullptr;
+};
+
+}  // namespace
+
+cuda_calls find_cuda_calls(const shared_library& driver) {
+  cuda_calls calls{};
+  driver.find(calls.allocate, "cuMemAlloc_v2");
+  driver.find(calls.free, "cuMemFree_v2");
+  driver.find(calls.allocate_pinned, "cuMemHostAlloc");
+  driver.find(calls.free_pinned, "cuMemFreeHost");
+  driver.find(calls.copy_to_device, "cuMemcpyHtoDAsync_v2");
+  driver.find(calls.copy_to_host, "cuMemcpyDtoHAsync_v2");
+  driver.find(calls.fill, "cuMemsetD8Async");
+  driver.find(calls.create_stream, "cuStreamCreate");
+  driver.find(calls.destroy_stream, "cuStreamDestroy_v2");
+  driver.find(calls.wait_for_stream, "cuStreamSynchronize");
+  driver.find(calls.create_event, "cuEventCreate");
+  driver.find(calls.destroy_event, "cuEventDestroy_v2");
+  driver.find(calls.record_event, "cuEventRecord");
+  driver.find(calls.query_event, "cuEventQuery");
+  driver.find(calls.wait_for_event, "cuEventSynchronize");
+  driver.find(calls.milliseconds_between, "cuEventElapsedTime");
+  driver.find(calls.load_module, "cuModuleLoadData");
+  driver.find(calls.unload_module, "cuModuleUnload");
+  driver.find(calls.find_function, "cuModuleGetFunction");
+  driver.find(calls.function_attribute, "cuFuncGetAttribute");
+  driver.find(calls.launch, "cuLaunchKernel");
+  driver.find(calls.begin_capture, "cuStreamBeginCapture_v2");
+  driver.find(calls.end_capture, "cuStreamEndCapture");
+  driver.find(calls.destroy_graph, "cuGraphDestroy");
+  driver.find(calls.instantiate, "cuGraphInstantiateWithFlags");
+  driver.find(calls.destroy_executable, "cuGraphExecDestroy");
+  driver.find(calls.launch_executable, "cuGraphLaunch");
+
+  driver.find(calls.start, "cuInit");
+  driver.find(calls.version, "cuDriverGetVersion");
+  driver.find(calls.status_name, "cuGetErrorName");
+  driver.find(calls.count_devices, "cuDeviceGetCount");
+  driver.find(calls.get_device, "cuDeviceGet");
+  driver.find(calls.device_name, "cuDeviceGetName");
+  driver.find(calls.device_bytes, "cuDeviceTotalMem_v2");
+  driver.find(calls.device_attribute, "cuDeviceGetAttribute");
+  driver.find(calls.retain_context, "cuDevicePrimaryCtxRetain");
+  driver.find(calls.release_context, "cuDevicePrimaryCtxRelease_v2");
+  driver.find(calls.get_context, "cuCtxGetCurrent");
+  driver.find(calls.set_context, "cuCtxSetCurrent");
+  driver.find(calls.set_function_attribute, "cuFuncSetAttribute");
+  return calls;
+}
+
+std::optional<shared_library> load_from_toolkit(const std::string& name) {
+  if (auto library = shared_library::load(name)) return library;
+  const char* const toolkit = std::getenv("CUDA_PATH");
+  return shared_library::load(
+      fmt::format("{}/lib64/{}", toolkit != nullptr ? toolkit : "/usr/local/cuda", name));
+}
+
+runtime_compiler nvrtc_for(int architecture, int driver_major) {
+  const int newest = newest_toolkit(architecture, driver_major);
+  for (int major = newest; major >= oldest_cuda; --major) {
+    const auto library = load_from_toolkit(fmt::format("libnvrtc.so.{}", major));
+    if (!library) continue;
+    const compiler_calls calls = find_compiler_calls(*library, "nvrtc", "CUBIN");
+    int minor = 0;
+    calls.version(&major, &minor);
+    require<device_error>(compiles_for(*library, architecture), "NVRTC {}.{} is too old for sm_{}", major,
+                          minor, architecture);
+    // NVRTC would look for this on the system's path alone.
+    load_from_toolkit(fmt::format("libnvrtc-builtins.so.{}.{}", major, minor));
+    return {"NVRTC",
+            *library,
+            calls,
+            {fmt::format("--gpu-architecture=sm_{}{}", architecture, architecture == 90 ? "a" : ""),
+             "--std=c++17"}};
+  }
+  fail<device_error>("the compiler libnvrtc.so.{} is not installed; it comes with the CUDA toolkit", newest);
+}
+
+discovery discover_cuda() {
+  cuda_driver driver;
+  const auto count = [&] {
+    driver = start_cuda();
+    int devices = 0;
+    driver.check(driver.calls.count_devices(&devices), "list its devices");
+    require<device_error>(devices > 0, "the driver finds no device");
+    return devices;
+  };
+  return survey("CUDA", count, [&](int ordinal) { return describe_cuda(driver, ordinal); });
+}
+
+std::shared_ptr<device> open_cuda(std::string_view id) {
+  const cuda_driver driver = start_cuda();
+  return make_device(
+      std::make_shared<cuda_connection>(driver, ordinal_of(id), describe_cuda(driver, ordinal_of(id))));
+}
+
+}  // namespace clinfer::backend::cuda_hip

@@ -1,0 +1,56 @@
+// CUDA's side of the table of calls.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+
+#include "backends/cuda_hip/calls.hpp"
+#include "backends/cuda_hip/compiler.hpp"
+#include "backends/cuda_hip/shared_library.hpp"
+
+namespace clinfer::backend::cuda_hip {
+
+using context_handle = struct opaque_context*;
+
+// The first with Hopper's own instructions.
+inline constexpr int oldest_cuda = 12;
+inline constexpr status stub_library = 34;
+inline constexpr int function_max_dynamic_local_bytes = 8;
+
+enum class cuda_attribute : int {
+  max_threads = 1,
+  clock_kilohertz = 13,
+  processors = 16,
+  is_integrated = 18,
+  major = 75,
+  minor = 76,
+  max_local_bytes = 97,
+};
+
+struct cuda_calls : driver_calls {
+  status (*start)(unsigned flags);
+  status (*version)(int*);
+  status (*status_name)(status, const char**);
+  status (*count_devices)(int*);
+  status (*get_device)(int*, int ordinal);
+  status (*device_name)(char*, int size, int device);
+  status (*device_bytes)(std::size_t*, int device);
+  status (*device_attribute)(int*, cuda_attribute, int device);
+  status (*retain_context)(context_handle*, int device);
+  status (*release_context)(int device);
+  status (*get_context)(context_handle*);
+  status (*set_context)(context_handle);
+  status (*set_function_attribute)(function_handle, int attribute, int value);
+};
+
+// Throws `device_error` if the driver is too old.
+cuda_calls find_cuda_calls(const shared_library& driver);
+
+// On the system's path, or else in the toolkit at `$CUDA_PATH` or /usr/local/cuda.
+std::optional<shared_library> load_from_toolkit(const std::string& name);
+
+// The newest NVRTC whose code runs on this architecture under a driver for this major version of CUDA.
+runtime_compiler nvrtc_for(int architecture, int driver_major);
+
+}  // namespace clinfer::backend::cuda_hip

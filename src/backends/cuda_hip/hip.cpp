@@ -1,0 +1,186 @@
+#include "backends/cuda_hip/hip.hpp"
+
+#include <cstdlib>
+
+#include "backends/cuda_hip/connection.hpp"
+#include "backends/cuda_hip/cuda_hip.hpp"
+#include "core/errors.hpp"
+
+namespace clinfer::backend::cuda_hip {
+namespace {
+
+struct rocm {
+  shared_library runtime;
+  shared_library compiler;
+};
+
+std::optional<rocm> find_rocm() {
+  const char* const root = std::getenv("ROCM_PATH");
+  const std::string folder = fmt::format("{}/lib/", root != nullptr ? root : "/opt/rocm");
+  for (const std::string& prefix : {folder, std::string()}) {
+    for (const int major : {7, 6, 5}) {
+      // AMD's builds carry their own LLVM. A distribution's shares one with PoCL and Mesa, and aborts beside
+      // them.
+      const auto load = prefix.empty() ? shared_library::load_apart : shared_library::load;
+      const std::optional<shared_library> runtime = load(fmt::format("{}libamdhip64.so.{}", prefix, major));
+      if (!runtime) continue;
+      // Early versions have the compiler in the runtime.
+      return rocm{*runtime,
+                  runtime->load_beside(fmt::format("{}libhiprtc.so.{}", prefix, major)).value_or(*runtime)};
+    }
+  }
+  return std::nullopt;
+}
+
+const rocm& installed_rocm() {
+  // A process can load only a few libraries apart, so this is done once.
+  static const std::optional<rocm> found = find_rocm();
+  require<device_error>(found.has_value(), "no driver is installed");
+  found->runtime.adopt_thread();
+  return *found;
+}
+
+std::string hip_status_name(const hip_calls& calls, status result) {
+  return fmt::format("{} ({})", calls.status_name(result), result);
+}
+
+void check_hip(const hip_calls& calls, status result, std::string_view action) {
+  require<device_error>(result != no_device, "the driver finds no device");
+  require<device_error>(result != driver_too_old, "the driver is too old for the installed ROCm");
+  if (result != success)
+    fail<device_error>("the driver failed to {}: {}", action, hip_status_name(calls, result));
+}
+
+hip_properties properties_of(const hip_calls& calls, int ordinal) {
+  hip_properties properties{};
+  check_hip(calls, calls.properties(&properties, ordinal), "answer a query");
+  return properties;
+}
+
+device_caps describe_hip(const hip_calls& calls, int ordinal) {
+  const hip_properties properties = properties_of(calls, ordinal);
+  int version = 0;
+  check_hip(calls, calls.version(&version), "answer a query");
+
+  device_caps caps;
+  caps.language = dialect::hip;
+  caps.gfx_architecture = gfx_architecture_named(properties.architecture.data());
+  caps.kernel_local_bytes = static_cast<std::int64_t>(properties.local_bytes);
+  caps.shares_host_memory = properties.is_integrated != 0;
+  caps.info = {
+      .id = fmt::format("hip:{}", ordinal),
+      .name = properties.name.data(),
+      .vendor = "Advanced Micro Devices, Inc.",
+      .driver = fmt::format("HIP {}.{}.{}", version / 10'000'000, version / 100'000 % 100, version % 100'000),
+      .compute_units = properties.processors,
+      .clock_mhz = properties.clock_kilohertz / 1000,
+      .global_memory_bytes = properties.global_bytes,
+      .max_allocation_bytes = properties.global_bytes,
+      .local_memory_bytes = properties.local_bytes,
+      .max_work_group_size = properties.max_threads,
+      .matrix_cores = matrix_cores_of(caps)};
+  // A device that nothing can compile for is of no use.
+  hiprtc_for(properties.architecture.data());
+  return caps;
+}
+
+class hip_connection final : public connection {
+ public:
+  hip_connection(const hip_calls& table, int ordinal)
+      : connection("HIP", table, describe_hip(table, ordinal),
+                   hiprtc_for(properties_of(table, ordinal).architecture.data())),
+        own_(table),
+        ordinal_(ordinal) {}
+
+  // If these fail, so does the call between them.
+  std::intptr_t enter() const override {
+    runtime_.adopt_thread();
+    int previous = 0;
+    own_.get_device(&previous);
+    if (previous != ordinal_) own_.set_device(ordinal_);
+    return previous;
+  }
+
+  void leave(std::intptr_t previous) const override {
+    if (previous != ordinal_) own_.set_device(static_cast<int>(previous));
+  }
+
+  std::string status_name(status result) const override { return hip_status_name(own_, result); }
+  // HIP 5.2 runs a module's kernel at once instead of capturing it, and leaves the graph empty.
+  bool can_capture() const override { return !caps.info.driver.starts_with("HIP 5."); }
+  // A kernel may take all of it without asking.
+  void allow_local_bytes(function_handle /*function*/, std::int64_t /*bytes*/) const override {}
+  std::unique_ptr<libraries> open_libraries() const override { return nullptr; }
+
+ private:
+  shared_library runtime_ = installed_rocm().runtime;
+  hip_calls own_;
+  int ordinal_;
+};
+
+}  // namespace
+
+hip_calls find_hip_calls(const shared_library& runtime) {
+  hip_calls calls{};
+  runtime.find(calls.allocate, "hipMalloc");
+  runtime.find(calls.free, "hipFree");
+  runtime.find(calls.allocate_pinned, "hipHostMalloc");
+  runtime.find(calls.free_pinned, "hipHostFree");
+  runtime.find(calls.copy_to_device, "hipMemcpyHtoDAsync");
+  runtime.find(calls.copy_to_host, "hipMemcpyDtoHAsync");
+  runtime.find(calls.fill, "hipMemsetD8Async");
+  runtime.find(calls.create_stream, "hipStreamCreateWithFlags");
+  runtime.find(calls.destroy_stream, "hipStreamDestroy");
+  runtime.find(calls.wait_for_stream, "hipStreamSynchronize");
+  runtime.find(calls.create_event, "hipEventCreateWithFlags");
+  runtime.find(calls.destroy_event, "hipEventDestroy");
+  runtime.find(calls.record_event, "hipEventRecord");
+  runtime.find(calls.query_event, "hipEventQuery");
+  runtime.find(calls.wait_for_event, "hipEventSynchronize");
+  runtime.find(calls.milliseconds_between, "hipEventElapsedTime");
+  runtime.find(calls.load_module, "hipModuleLoadData");
+  runtime.find(calls.unload_module, "hipModuleUnload");
+  runtime.find(calls.find_function, "hipModuleGetFunction");
+  runtime.find(calls.function_attribute, "hipFuncGetAttribute");
+  runtime.find(calls.launch, "hipModuleLaunchKernel");
+  runtime.find(calls.begin_capture, "hipStreamBeginCapture");
+  runtime.find(calls.end_capture, "hipStreamEndCapture");
+  runtime.find(calls.destroy_graph, "hipGraphDestroy");
+  runtime.find(calls.instantiate, "hipGraphInstantiateWithFlags");
+  runtime.find(calls.destroy_executable, "hipGraphExecDestroy");
+  runtime.find(calls.launch_executable, "hipGraphLaunch");
+
+  runtime.find(calls.version, "hipRuntimeGetVersion");
+  runtime.find(calls.status_name, "hipGetErrorName");
+  runtime.find(calls.count_devices, "hipGetDeviceCount");
+  runtime.find(calls.properties, "hipGetDeviceProperties");
+  runtime.find(calls.get_device, "hipGetDevice");
+  runtime.find(calls.set_device, "hipSetDevice");
+  return calls;
+}
+
+runtime_compiler hiprtc_for(const std::string& architecture) {
+  return {"hipRTC",
+          installed_rocm().compiler,
+          find_compiler_calls(installed_rocm().compiler, "hiprtc", "Code"),
+          {"--gpu-architecture=" + architecture, "-std=c++17", "-O3", "-w"}};
+}
+
+discovery discover_hip() {
+  hip_calls calls{};
+  const auto count = [&] {
+    calls = find_hip_calls(installed_rocm().runtime);
+    int devices = 0;
+    const status result = calls.count_devices(&devices);
+    check_hip(calls, result == success && devices == 0 ? no_device : result, "list its devices");
+    return devices;
+  };
+  return survey("HIP", count, [&](int ordinal) { return describe_hip(calls, ordinal); });
+}
+
+std::shared_ptr<device> open_hip(std::string_view id) {
+  return make_device(
+      std::make_shared<hip_connection>(find_hip_calls(installed_rocm().runtime), ordinal_of(id)));
+}
+
+}  // namespace clinfer::backend::cuda_hip

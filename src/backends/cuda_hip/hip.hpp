@@ -1,0 +1,47 @@
+// HIP's side of the table of calls.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <string>
+
+#include "backends/cuda_hip/calls.hpp"
+#include "backends/cuda_hip/compiler.hpp"
+#include "backends/cuda_hip/shared_library.hpp"
+
+namespace clinfer::backend::cuda_hip {
+
+// What hipGetDeviceProperties fills in. HIP 6 changed the struct, but gave the new one a function of another
+// name.
+struct hip_properties {
+  std::array<char, 256> name;
+  std::size_t global_bytes;
+  std::size_t local_bytes;
+  std::array<int, 2> registers_and_wave;
+  int max_threads;
+  std::array<int, 6> max_dimensions;
+  int clock_kilohertz;
+  std::array<int, 6> memory_and_version;
+  int processors;
+  std::array<int, 14> other_limits;
+  std::array<char, 256> architecture;
+  int is_integrated;
+  std::array<int, 34> later_members;
+};
+
+struct hip_calls : driver_calls {
+  status (*version)(int*);
+  const char* (*status_name)(status);
+  status (*count_devices)(int*);
+  status (*properties)(hip_properties*, int device);
+  status (*get_device)(int*);
+  status (*set_device)(int);
+};
+
+// Throws `device_error` if the library is too old.
+hip_calls find_hip_calls(const shared_library& runtime);
+
+// `architecture` is as in "gfx90a:sramecc+:xnack-".
+runtime_compiler hiprtc_for(const std::string& architecture);
+
+}  // namespace clinfer::backend::cuda_hip

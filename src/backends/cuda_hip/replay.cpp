@@ -1,0 +1,209 @@
+// Queues, and recordings that are replayed as one graph.
+#include <algorithm>
+#include <list>
+
+#include "backends/cuda_hip/resources.hpp"
+#include "backends/cuda_hip/steps.hpp"
+#include "core/errors.hpp"
+
+namespace clinfer::backend::cuda_hip {
+namespace {
+
+class stream_event final : public event {
+ public:
+  // The last of `marks` ends the run. If there are more, there is one before each launch.
+  explicit stream_event(std::vector<owned<event_handle>> marks)
+      : marks_(std::move(marks)), owner_(*marks_.back().get_deleter().owner) {}
+
+  void wait() override {
+    const current_device current(owner_);
+    owner_.check(owner_.calls.wait_for_event(marks_.back().get()), "complete a run");
+  }
+
+  bool is_complete() override {
+    const current_device current(owner_);
+    const status result = owner_.calls.query_event(marks_.back().get());
+    if (result != not_ready) owner_.check(result, "complete a run");
+    return result == success;
+  }
+
+  std::vector<interval> intervals() override {
+    wait();
+    const current_device current(owner_);
+    std::vector<interval> result;
+    std::chrono::nanoseconds start{};
+    for (std::size_t index = 1; index < marks_.size(); ++index) {
+      float milliseconds = 0;
+      owner_.check(
+          owner_.calls.milliseconds_between(&milliseconds, marks_[index - 1].get(), marks_[index].get()),
+          "time a launch");
+      result.push_back(
+          {start, start + std::chrono::nanoseconds(static_cast<std::int64_t>(1e6 * milliseconds))});
+      start = result.back().end;
+    }
+    return result;
+  }
+
+ private:
+  std::vector<owned<event_handle>> marks_;
+  const connection& owner_;
+};
+
+// What a queue shares with its recordings.
+struct queue_state {
+  queue_state(std::shared_ptr<const connection> owner, bool times_launches)
+      : vendors(owner->open_libraries()), work(std::move(owner)), profiling(times_launches) {}
+
+  std::unique_ptr<libraries> vendors;
+  stream work;
+  bool profiling;
+};
+
+// A graph holds the addresses of its buffers, and costs more to make than a run does. So one is made when the
+// same addresses come a second time, and a few are kept, for those who alternate between buffers.
+class graph_recording final : public recording {
+ public:
+  graph_recording(std::shared_ptr<queue_state> target, std::span<const command> commands)
+      : queue_(std::move(target)),
+        owner_(queue_->work.owner()),
+        launches_(prepare_steps(owner_, queue_->vendors.get(), commands)) {}
+
+  // Kernels must not be unloaded while they run.
+  ~graph_recording() override {
+    const current_device current(owner_);
+    owner_.calls.wait_for_stream(queue_->work.handle());
+  }
+
+  std::shared_ptr<event> replay(std::span<const binding> slots) override {
+    const current_device current(owner_);
+    const std::vector<device_address> addresses = addresses_of(slots);
+    stream_handle target = queue_->work.handle();
+    std::vector<owned<event_handle>> marks;
+    const auto mark = [&] {
+      marks.push_back(make_event(owner_, queue_->profiling));
+      owner_.check(owner_.calls.record_event(marks.back().get(), target), "record an event");
+    };
+    if (executable_handle graph = queue_->profiling ? nullptr : graph_for(addresses)) {
+      owner_.check(owner_.calls.launch_executable(graph, target), "start a run");
+    } else {
+      for (const step& next : launches_.steps) {
+        if (queue_->profiling) mark();
+        next(target, addresses);
+      }
+    }
+    mark();
+    return std::make_shared<stream_event>(std::move(marks));
+  }
+
+ private:
+  struct known_run {
+    std::vector<device_address> addresses;
+    owned<executable_handle> graph{};
+    std::uint64_t captures = 0;  // That were wanted.
+  };
+  static constexpr std::uint64_t most_captures = 3;
+  static constexpr std::size_t most_known_runs = 8;
+
+  std::vector<device_address> addresses_of(std::span<const binding> slots) const {
+    std::vector<device_address> addresses(slots.size());
+    for (const std::size_t slot : launches_.slots) {
+      require<internal_error>(slot < slots.size() && slots[slot].storage != nullptr, "slot {} has no buffer",
+                              slot);
+      addresses[slot] = device_buffer::from(*slots[slot].storage, owner_).address() + slots[slot].byte_offset;
+    }
+    return addresses;
+  }
+
+  executable_handle graph_for(const std::vector<device_address>& addresses) {
+    if (launches_.steps.empty() || !owner_.can_capture()) return nullptr;
+    const auto found = std::ranges::find(recent_, addresses, &known_run::addresses);
+    if (found == recent_.end()) {
+      recent_.push_front({addresses});
+      if (recent_.size() > most_known_runs) {
+        // HIP does not wait for a graph to finish before it destroys it.
+        if (recent_.back().graph) queue_->work.finish();
+        recent_.pop_back();
+      }
+      return nullptr;
+    }
+    recent_.splice(recent_.begin(), recent_, found);
+    if (!found->graph && found->captures++ < most_captures) found->graph = capture(addresses);
+    return found->graph.get();
+  }
+
+  // Null if it fails, which it does if another thread waits for the whole device meanwhile.
+  owned<executable_handle> capture(const std::vector<device_address>& addresses) const try {
+    const driver_calls& calls = owner_.calls;
+    // While a stream is captured, HIP lets no thread wait for its earlier events. So the queue's own is not
+    // used.
+    const auto scratch =
+        create(owner_, "create a stream", calls.create_stream, calls.destroy_stream, non_blocking_stream);
+    const auto end = [&] {
+      graph_handle graph = nullptr;
+      calls.end_capture(scratch.get(), &graph);
+      return owned<graph_handle>(graph, {owner_.shared_from_this(), calls.destroy_graph});
+    };
+    owner_.check(calls.begin_capture(scratch.get(), relaxed_capture), "start a graph");
+    try {
+      for (const step& next : launches_.steps) next(scratch.get(), addresses);
+    } catch (...) {
+      end();
+      throw;
+    }
+    const owned<graph_handle> graph = end();
+    if (!graph) return nullptr;
+    return create(owner_, "build a graph", calls.instantiate, calls.destroy_executable, graph.get(), 0ULL);
+  } catch (const device_error&) {
+    return nullptr;  // If a launch is at fault, it fails again outside the graph.
+  }
+
+  std::shared_ptr<queue_state> queue_;
+  const connection& owner_;
+  prepared_steps launches_;
+  std::list<known_run> recent_;  // The most recently used first.
+};
+
+class stream_queue final : public queue {
+ public:
+  explicit stream_queue(std::shared_ptr<queue_state> state) : state_(std::move(state)) {}
+
+  void write(buffer& destination, std::size_t byte_offset, std::span<const std::byte> source) override {
+    state_->work.write(address_in(destination, byte_offset, source.size()), source);
+  }
+
+  void read(buffer& source, std::size_t byte_offset, std::span<std::byte> destination) override {
+    state_->work.read(address_in(source, byte_offset, destination.size()), destination);
+  }
+
+  void fill(buffer& destination, std::byte value) override {
+    if (destination.size() == 0) return;
+    const connection& owner = state_->work.owner();
+    const current_device current(owner);
+    owner.check(owner.calls.fill(address_in(destination, 0, 0), std::to_integer<unsigned char>(value),
+                                 destination.size(), state_->work.handle()),
+                "fill a buffer");
+  }
+
+  std::unique_ptr<recording> record(std::span<const command> commands) override {
+    return std::make_unique<graph_recording>(state_, commands);
+  }
+
+  void finish() override { state_->work.finish(); }
+
+ private:
+  device_address address_in(const buffer& storage, std::size_t offset, std::size_t bytes) const {
+    const device_buffer& own = device_buffer::from(storage, state_->work.owner());
+    own.require_range(offset, bytes);
+    return own.address() + offset;
+  }
+
+  std::shared_ptr<queue_state> state_;
+};
+
+}  // namespace
+
+std::unique_ptr<queue> make_queue(std::shared_ptr<const connection> owner, bool profiling) {
+  return std::make_unique<stream_queue>(std::make_shared<queue_state>(std::move(owner), profiling));
+}
+
+}  // namespace clinfer::backend::cuda_hip

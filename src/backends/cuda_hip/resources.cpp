@@ -1,0 +1,92 @@
+#include "backends/cuda_hip/resources.hpp"
+
+#include <algorithm>
+
+#include "core/errors.hpp"
+
+namespace clinfer::backend::cuda_hip {
+namespace {
+
+class driver_device final : public device {
+ public:
+  explicit driver_device(std::shared_ptr<const connection> opened)
+      : connection_(std::move(opened)), mappings_(std::make_shared<mapping_stream>(connection_)) {}
+
+  const device_caps& caps() const override { return connection_->caps; }
+
+  std::string identity() const override {
+    return fmt::format("{}; driver {}; {}", caps().info.name, caps().info.driver,
+                       connection_->compiler.identity());
+  }
+
+  std::shared_ptr<buffer> allocate(std::size_t bytes) override {
+    return std::make_shared<device_buffer>(mappings_, bytes);
+  }
+
+  std::shared_ptr<const kernel> compile(const kernel_source& source) override {
+    return load(source.entry, connection_->compiler.compile(source));
+  }
+
+  std::shared_ptr<const kernel> load(const std::string& entry, std::string_view binary) override {
+    return std::make_shared<module_kernel>(*connection_, entry, std::string(binary));
+  }
+
+  std::unique_ptr<queue> make_queue(bool profiling) override {
+    return cuda_hip::make_queue(connection_, profiling);
+  }
+
+ private:
+  std::shared_ptr<const connection> connection_;
+  std::shared_ptr<mapping_stream> mappings_;
+};
+
+}  // namespace
+
+owned<device_address> allocate_on(const connection& owner, std::size_t bytes) {
+  const device_info& info = owner.caps.info;
+  return create(
+      owner, fmt::format("allocate {} bytes on {}, which has {}", bytes, info.id, info.global_memory_bytes),
+      owner.calls.allocate, owner.calls.free, std::max<std::size_t>(bytes, 1));
+}
+
+device_buffer::device_buffer(std::shared_ptr<mapping_stream> mappings, std::size_t bytes)
+    : mirrored_buffer(bytes),
+      mappings_(std::move(mappings)),
+      memory_(allocate_on(mappings_->copies.owner(), bytes)) {}
+
+const device_buffer& device_buffer::from(const buffer& storage, const connection& owner) {
+  const auto* result = dynamic_cast<const device_buffer*>(&storage);
+  require<internal_error>(result != nullptr && &result->mappings_->copies.owner() == &owner,
+                          "a buffer belongs to another device");
+  result->require_intact();
+  return *result;
+}
+
+void device_buffer::download(std::span<std::byte> destination) const {
+  const std::scoped_lock lock(mappings_->mutex);
+  mappings_->copies.read(address(), destination);
+}
+
+void device_buffer::upload(std::span<const std::byte> source) const {
+  const std::scoped_lock lock(mappings_->mutex);
+  mappings_->copies.write(address(), source);
+}
+
+module_kernel::module_kernel(const connection& owner, const std::string& entry, std::string image)
+    : image_(std::move(image)) {
+  // The driver is told no size, so it would read past the end of an empty image.
+  require<device_error>(!image_.empty(), "the binary of the kernel {} is empty", entry);
+  const current_device current(owner);
+  module_ = create(owner, "load the kernel " + entry, owner.calls.load_module, owner.calls.unload_module,
+                   image_.data());
+  owner.check(owner.calls.find_function(&function_, module_.get(), entry.c_str()),
+              "find the kernel " + entry);
+  owner.check(owner.calls.function_attribute(&max_group_size_, function_max_threads, function_),
+              "answer a query");
+}
+
+std::shared_ptr<device> make_device(std::shared_ptr<const connection> opened) {
+  return std::make_shared<driver_device>(std::move(opened));
+}
+
+}  // namespace clinfer::backend::cuda_hip

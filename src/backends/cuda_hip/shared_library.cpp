@@ -1,0 +1,45 @@
+#include "backends/cuda_hip/shared_library.hpp"
+
+#include <dlfcn.h>
+
+#include "core/errors.hpp"
+
+namespace clinfer::backend::cuda_hip {
+
+shared_library::shared_library(void* handle, std::string name)
+    : handle_(handle),
+      name_(std::move(name)),
+      use_locale_(reinterpret_cast<decltype(use_locale_)>(dlsym(handle, "uselocale"))) {}
+
+// Its own copy of libc has no character tables for the thread until the thread's locale is set.
+void shared_library::adopt_thread() const {
+  if (use_locale_ != nullptr) use_locale_(use_locale_(nullptr));
+}
+
+std::optional<shared_library> shared_library::load_among(long space, const std::string& name) {
+  void* const handle = dlmopen(space, name.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  if (handle == nullptr) return std::nullopt;
+  return shared_library(handle, name);
+}
+
+std::optional<shared_library> shared_library::load(const std::string& name) {
+  return load_among(LM_ID_BASE, name);
+}
+
+std::optional<shared_library> shared_library::load_apart(const std::string& name) {
+  return load_among(LM_ID_NEWLM, name);
+}
+
+std::optional<shared_library> shared_library::load_beside(const std::string& name) const {
+  Lmid_t space = LM_ID_BASE;
+  dlinfo(handle_, RTLD_DI_LMID, &space);
+  return load_among(space, name);
+}
+
+void* shared_library::address_of(const std::string& name) const {
+  void* const address = dlsym(handle_, name.c_str());
+  require<device_error>(address != nullptr, "{} is too old, as it lacks {}", name_, name);
+  return address;
+}
+
+}  // namespace clinfer::backend::cuda_hip

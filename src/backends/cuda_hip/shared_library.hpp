@@ -1,0 +1,37 @@
+// A library that is loaded at run time. It is never unloaded, since drivers do not survive that.
+#pragma once
+
+#include <clocale>
+#include <optional>
+#include <string>
+
+namespace clinfer::backend::cuda_hip {
+
+class shared_library {
+ public:
+  static std::optional<shared_library> load(const std::string& name);
+  // With copies of its own of every library that it needs.
+  static std::optional<shared_library> load_apart(const std::string& name);
+  // Among the same copies as this one.
+  std::optional<shared_library> load_beside(const std::string& name) const;
+
+  // A library that was loaded apart crashes on other threads than that which loaded it, until they call this.
+  void adopt_thread() const;
+
+  // Throws `device_error` if there is no such function.
+  template <class Function>
+  void find(Function*& function, const std::string& name) const {
+    function = reinterpret_cast<Function*>(address_of(name));
+  }
+
+ private:
+  shared_library(void* handle, std::string name);
+  static std::optional<shared_library> load_among(long space, const std::string& name);
+  void* address_of(const std::string& name) const;
+
+  void* handle_;
+  std::string name_;
+  locale_t (*use_locale_)(locale_t);
+};
+
+}  // namespace clinfer::backend::cuda_hip

@@ -1,0 +1,45 @@
+// A stream, and its copies between the host and the device.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <span>
+
+#include "backends/cuda_hip/connection.hpp"
+
+namespace clinfer::backend::cuda_hip {
+
+owned<event_handle> make_event(const connection& owner, bool is_timed);
+
+// For one thread at a time.
+class stream : public interface {
+ public:
+  explicit stream(std::shared_ptr<const connection> owner);
+  ~stream() override;
+
+  const connection& owner() const { return *owner_; }
+  stream_handle handle() const { return handle_.get(); }
+
+  // These three return when the stream's work is done.
+  void write(device_address destination, std::span<const std::byte> source);
+  void read(device_address source, std::span<std::byte> destination);
+  void finish() const;
+
+ private:
+  // Copies pass through pinned memory in pieces, so that the host's share of one overlaps the device's of
+  // another.
+  struct staging_area {
+    owned<void*> memory;
+    owned<event_handle> copied;
+  };
+  static constexpr std::size_t piece_bytes = std::size_t{1} << 20;
+
+  staging_area& area_for(std::size_t offset);
+
+  std::shared_ptr<const connection> owner_;
+  owned<stream_handle> handle_;
+  std::array<staging_area, 2> areas_;
+};
+
+}  // namespace clinfer::backend::cuda_hip

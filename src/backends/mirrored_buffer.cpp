@@ -1,0 +1,44 @@
+#include "backends/mirrored_buffer.hpp"
+
+#include "core/errors.hpp"
+
+namespace clinfer::backend {
+
+std::shared_ptr<void> mirrored_buffer::map(bool writable) {
+  require_intact();
+  {
+    const std::scoped_lock lock(mutex_);
+    if (mappings_ == 0) {
+      std::vector<std::byte> contents(size_);
+      download(contents);
+      host_copy_ = std::move(contents);
+    }
+    ++mappings_;
+    if (writable) ++writable_mappings_;
+  }
+  return {host_copy_.data(), [self = shared_from_this(), writable](void*) { self->unmap(writable); }};
+}
+
+void mirrored_buffer::unmap(bool writable) {
+  const std::scoped_lock lock(mutex_);
+  try {
+    if (writable && --writable_mappings_ == 0) upload(host_copy_);
+  } catch (const device_error&) {
+    failure_ = std::current_exception();
+    has_failed_ = true;
+  }
+  if (--mappings_ == 0) host_copy_ = std::vector<std::byte>();
+}
+
+void mirrored_buffer::require_range(std::size_t offset, std::size_t bytes) const {
+  require<internal_error>(offset <= size_ && bytes <= size_ - offset, "{} bytes at {} leave a buffer of {}",
+                          bytes, offset, size_);
+}
+
+void mirrored_buffer::require_intact() const {
+  if (!has_failed_) return;
+  const std::scoped_lock lock(mutex_);
+  std::rethrow_exception(failure_);
+}
+
+}  // namespace clinfer::backend

@@ -1,0 +1,48 @@
+#include "backends/opencl/capabilities.hpp"
+
+#include <algorithm>
+
+#include "core/errors.hpp"
+
+namespace clinfer::backend::opencl {
+namespace {
+
+// The driver reports 48 KB, but static arrays of this size run.
+constexpr std::int64_t hopper_local_bytes = std::int64_t{225} * 1024;
+
+void add_intels(const device_report& report, device_caps& caps) {
+  const auto has_size = [&](int size) { return std::ranges::count(report.sub_group_sizes, size) != 0; };
+  caps.has_block_reads = has_size(16) && report.has_extension("cl_intel_subgroups") &&
+                         report.has_extension("cl_intel_subgroups_short");
+  if (caps.is_cpu()) return;
+  caps.units_per_processor = std::max(std::min(report.units_per_sub_slice, caps.info.compute_units), 1);
+  // The instructions are defined only for the smallest size that the device has.
+  if (report.has_extension("cl_intel_subgroup_matrix_multiply_accumulate"))
+    caps.xmx_width = has_size(8) ? 8 : 16;
+}
+
+}  // namespace
+
+bool device_report::has_extension(std::string_view name) const {
+  return fmt::format(" {} ", extensions).find(fmt::format(" {} ", name)) != std::string::npos;
+}
+
+device_caps caps_of(const device_report& report) {
+  device_caps caps{.info = report.info, .shares_host_memory = report.shares_host_memory};
+  caps.ptx_architecture = report.compute_capability;
+  caps.kernel_local_bytes = caps.ptx_architecture == 90
+                                ? hopper_local_bytes
+                                : static_cast<std::int64_t>(report.info.local_memory_bytes);
+  // AMD's own driver names a device after its architecture. Mesa's does not, and lacks the built-in
+  // functions.
+  if (report.has_extension("cl_amd_device_attribute_query"))
+    caps.gfx_architecture = gfx_architecture_named(report.info.name);
+  if (!report.sub_group_sizes.empty()) add_intels(report, caps);
+  if (caps.is_cpu()) caps.vector_width = report.native_vector_width;
+  // PoCL compiles under one lock, and Oclgrind 21.10 crashes for want of one.
+  caps.builds_in_parallel = !caps.is_cpu() && report.info.vendor != "Oclgrind";
+  caps.info.matrix_cores = matrix_cores_of(caps);
+  return caps;
+}
+
+}  // namespace clinfer::backend::opencl

@@ -1,0 +1,27 @@
+#include "core/device_caps.hpp"
+
+#include <charconv>
+
+namespace clinfer {
+
+int gfx_architecture_named(std::string_view name) {
+  int architecture = 0;
+  if (name.starts_with("gfx")) std::from_chars(name.data() + 3, name.data() + name.size(), architecture, 16);
+  return architecture;
+}
+
+std::vector<std::string> matrix_cores_of(const device_caps& device) {
+  const int gfx = device.gfx_architecture;
+  std::vector<std::string> cores;
+  if (device.is_cpu()) cores.emplace_back("cpu");
+  if (device.ptx_architecture == 90) cores.emplace_back("wgmma");
+  if (device.ptx_architecture >= 75) cores.emplace_back("mma");
+  if (gfx == 0x908 || gfx == 0x90a || (gfx >= 0x940 && gfx <= 0x950)) cores.emplace_back("mfma");
+  if (gfx >= 0x1100 && gfx <= 0x1201) cores.emplace_back("wmma");
+  if (device.xmx_width != 0) cores.emplace_back("xmx");
+  if (device.has_block_reads) cores.emplace_back("sub_group");
+  cores.emplace_back("portable");
+  return cores;
+}
+
+}  // namespace clinfer

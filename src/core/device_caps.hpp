@@ -1,0 +1,47 @@
+// What the compiler knows of a device.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "clinfer/engine.hpp"
+
+namespace clinfer {
+
+enum class dialect : std::uint8_t { opencl, cuda, hip };
+
+struct device_caps {
+  device_info info;
+  dialect language = dialect::opencl;
+  // The local memory that a kernel may take, which can exceed what the driver reports.
+  std::int64_t kernel_local_bytes = 0;
+  // The floats in a CPU device's vector register.
+  int vector_width = 1;
+  // Intel's GPUs count several compute units for each processor that runs whole work-groups.
+  int units_per_processor = 1;
+  // NVIDIA's compute capability, as in 90, if kernels may hold inline PTX; otherwise 0.
+  int ptx_architecture = 0;
+  // AMD's, as in 0x90a for gfx90a, if kernels may call its compiler's built-in functions; otherwise 0.
+  int gfx_architecture = 0;
+  // The size of the sub-groups that Intel's matrix units need; 0 without them.
+  int xmx_width = 0;
+  // Whether there are Intel's sub-groups of 16, with block reads.
+  bool has_block_reads = false;
+  // Whether several threads may build kernels at once, and gain by it.
+  bool builds_in_parallel = false;
+  // True of CPU devices and integrated GPUs.
+  bool shares_host_memory = false;
+
+  bool is_cpu() const { return info.type == device_type::cpu; }
+  std::int64_t processors() const { return info.compute_units / units_per_processor; }
+};
+
+// From a name such as "gfx90a:sramecc+:xnack-"; 0 for any other.
+int gfx_architecture_named(std::string_view name);
+
+// The names of the cores that the hardware has, best first. A back end adds those of its libraries.
+std::vector<std::string> matrix_cores_of(const device_caps& device);
+
+}  // namespace clinfer

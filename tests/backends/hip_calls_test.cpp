@@ -1,0 +1,77 @@
+// The constants are checked by the simulator, which is written against the same headers.
+#include <hip/hip_runtime_api.h>
+#include <hip/hiprtc.h>
+
+#include <cstddef>
+
+#include "backends/cuda_hip/hip.hpp"
+#include "backends/same_call.hpp"
+
+namespace clinfer::backend::cuda_hip {
+namespace {
+
+static_assert(sizeof(hip_properties) >= sizeof(hipDeviceProp_t));
+static_assert(offsetof(hip_properties, global_bytes) == offsetof(hipDeviceProp_t, totalGlobalMem));
+static_assert(offsetof(hip_properties, local_bytes) == offsetof(hipDeviceProp_t, sharedMemPerBlock));
+static_assert(offsetof(hip_properties, max_threads) == offsetof(hipDeviceProp_t, maxThreadsPerBlock));
+static_assert(offsetof(hip_properties, clock_kilohertz) == offsetof(hipDeviceProp_t, clockRate));
+static_assert(offsetof(hip_properties, processors) == offsetof(hipDeviceProp_t, multiProcessorCount));
+static_assert(offsetof(hip_properties, architecture) == offsetof(hipDeviceProp_t, gcnArchName));
+static_assert(offsetof(hip_properties, is_integrated) == offsetof(hipDeviceProp_t, integrated));
+
+TEST(HipCalls, AreThoseOfTheRuntime) {
+  const auto library = shared_library::load("libamdhip64.so.5");
+  ASSERT_TRUE(library);
+  const hip_calls calls = find_hip_calls(*library);
+  EXPECT_CALL_IS(allocate, hipMalloc);
+  EXPECT_CALL_IS(free, hipFree);
+  EXPECT_CALL_IS(allocate_pinned, hipHostMalloc);
+  EXPECT_CALL_IS(free_pinned, hipHostFree);
+  EXPECT_CALL_IS(copy_to_device, hipMemcpyHtoDAsync);
+  EXPECT_CALL_IS(copy_to_host, hipMemcpyDtoHAsync);
+  EXPECT_CALL_IS(fill, hipMemsetD8Async);
+  EXPECT_CALL_IS(create_stream, hipStreamCreateWithFlags);
+  EXPECT_CALL_IS(destroy_stream, hipStreamDestroy);
+  EXPECT_CALL_IS(wait_for_stream, hipStreamSynchronize);
+  EXPECT_CALL_IS(create_event, hipEventCreateWithFlags);
+  EXPECT_CALL_IS(destroy_event, hipEventDestroy);
+  EXPECT_CALL_IS(record_event, hipEventRecord);
+  EXPECT_CALL_IS(query_event, hipEventQuery);
+  EXPECT_CALL_IS(wait_for_event, hipEventSynchronize);
+  EXPECT_CALL_IS(milliseconds_between, hipEventElapsedTime);
+  EXPECT_CALL_IS(load_module, hipModuleLoadData);
+  EXPECT_CALL_IS(unload_module, hipModuleUnload);
+  EXPECT_CALL_IS(find_function, hipModuleGetFunction);
+  EXPECT_CALL_IS(function_attribute, hipFuncGetAttribute);
+  EXPECT_CALL_IS(launch, hipModuleLaunchKernel);
+  EXPECT_CALL_IS(begin_capture, hipStreamBeginCapture);
+  EXPECT_CALL_IS(end_capture, hipStreamEndCapture);
+  EXPECT_CALL_IS(destroy_graph, hipGraphDestroy);
+  EXPECT_CALL_IS(instantiate, hipGraphInstantiateWithFlags);
+  EXPECT_CALL_IS(destroy_executable, hipGraphExecDestroy);
+  EXPECT_CALL_IS(launch_executable, hipGraphLaunch);
+  EXPECT_CALL_IS(version, hipRuntimeGetVersion);
+  EXPECT_CALL_IS(status_name, hipGetErrorName);
+  EXPECT_CALL_IS(count_devices, hipGetDeviceCount);
+  EXPECT_CALL_IS(properties, hipGetDeviceProperties);
+  EXPECT_CALL_IS(get_device, hipGetDevice);
+  EXPECT_CALL_IS(set_device, hipSetDevice);
+}
+
+TEST(HipCalls, AreThoseOfHiprtc) {
+  const auto library = shared_library::load("libamdhip64.so.5");
+  ASSERT_TRUE(library);
+  const compiler_calls calls = find_compiler_calls(*library, "hiprtc", "Code");
+  EXPECT_CALL_IS(version, hiprtcVersion);
+  EXPECT_CALL_IS(status_name, hiprtcGetErrorString);
+  EXPECT_CALL_IS(create_program, hiprtcCreateProgram);
+  EXPECT_CALL_IS(destroy_program, hiprtcDestroyProgram);
+  EXPECT_CALL_IS(compile, hiprtcCompileProgram);
+  EXPECT_CALL_IS(log_size, hiprtcGetProgramLogSize);
+  EXPECT_CALL_IS(log, hiprtcGetProgramLog);
+  EXPECT_CALL_IS(binary_size, hiprtcGetCodeSize);
+  EXPECT_CALL_IS(binary, hiprtcGetCode);
+}
+
+}  // namespace
+}  // namespace clinfer::backend::cuda_hip

@@ -1,0 +1,78 @@
+// What NVRTC and hipRTC know without a header, for the host's compiler.
+#include "instructions.hpp"
+
+#define __global__
+#define __device__
+#define __forceinline__ inline
+#define __launch_bounds__(size)
+// It may follow `extern`, which `static` may not.
+#define __shared__ thread_local
+#define threadIdx simulator::local_index()
+#define blockIdx simulator::group_index()
+#define gridDim simulator::group_counts()
+#define __syncthreads simulator::barrier
+#define __uint_as_float(bits) __builtin_bit_cast(float, (unsigned)(bits))
+#define __float_as_uint(value) __builtin_bit_cast(unsigned, (float)(value))
+
+struct alignas(8) uint2 { unsigned x, y; };
+struct alignas(16) uint4 { unsigned x, y, z, w; };
+struct alignas(16) float4 { float x, y, z, w; };
+
+// What the launch supplies.
+extern "C" { thread_local uint4 scratch[8192]; }
+inline unsigned __cvta_generic_to_shared(const void* pointer) { return (const char*)pointer - (const char*)scratch; }
+
+inline long __float2ll_rz(float value) {
+  return value >= 0x1p63f ? __LONG_MAX__ : value > -0x1p63f ? (long)value : -__LONG_MAX__ - 1;
+}
+template <class Left, class Right> auto min(Left left, Right right) { return right < left ? right : left; }
+template <class Left, class Right> auto max(Left left, Right right) { return right > left ? right : left; }
+inline long abs(long value) { return value < 0 ? -(unsigned long)value : value; }
+inline int atomicAdd(int* place, int value) { return (*place += value) - value; }
+inline void atomicMax(int* place, int value) { *place = max(*place, value); }
+inline bool isinf(float x) { return __builtin_isinf(x); }
+inline bool isnan(float x) { return __builtin_isnan(x); }
+
+#define UNARY(name) inline float name(float x) { return __builtin_##name##f(x); }
+#define BINARY(name) inline float name(float x, float y) { return __builtin_##name##f(x, y); }
+UNARY(acos) UNARY(acosh) UNARY(asin) UNARY(asinh) UNARY(atan) UNARY(atanh) UNARY(ceil) UNARY(cos) UNARY(cosh)
+UNARY(erf) UNARY(erfc) UNARY(exp) UNARY(expm1) UNARY(fabs) UNARY(floor) UNARY(log) UNARY(log1p) UNARY(log2)
+UNARY(rint) UNARY(sin) UNARY(sinh) UNARY(sqrt) UNARY(tan) UNARY(tanh) UNARY(trunc)
+BINARY(copysign) BINARY(fmax) BINARY(fmin) BINARY(fmod) BINARY(pow)
+inline float fma(float x, float y, float z) { return __builtin_fmaf(x, y, z); }
+#undef UNARY
+#undef BINARY
+
+template <class A, class B, class Sums>
+Sums by_twin(simulator::matrix_instruction instruction, A a, B b, Sums sums) {
+  simulator::multiply(instruction, &a, &b, (float*)&sums);
+  return sums;
+}
+#define TWIN(name, a, b, sums) by_twin(simulator::matrix_instruction::name, a, b, sums)
+#define __builtin_amdgcn_mfma_f32_16x16x16f16(a, b, sums, ...) TWIN(mfma, a, b, sums)
+#define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(a, b, sums) TWIN(wmma_rdna3, a, b, sums)
+#define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(a, b, sums) TWIN(wmma_rdna4, a, b, sums)
+
+// The little of OpenCL C that Intel's unit needs.
+typedef short short8 __attribute__((vector_size(16)));
+typedef int int8 __attribute__((vector_size(32)));
+typedef float float8 __attribute__((vector_size(32)));
+inline int8 vload8(int, const int* from) { return int8{from[0], from[1], from[2], from[3], from[4], from[5], from[6], from[7]}; }
+inline float8 intel_sub_group_f16_f16_matrix_mad_k16(int8 a, int8 b, float8 sums) { return TWIN(xmx8, a, b, sums); }
+inline float8 intel_sub_group_f16_f16_matrix_mad_k16(short8 a, int8 b, float8 sums) { return TWIN(xmx16, a, b, sums); }
+
+// A kernel is called with a word for each of its parameters.
+template <unsigned long... Places> struct places {};
+template <class... Parameters, unsigned long... Places>
+void call_at(void (*kernel)(Parameters...), const unsigned long* words, places<Places...>) {
+  kernel(*(const Parameters*)(words + Places)...);
+}
+template <class... Parameters>
+void call(void (*kernel)(Parameters...), const unsigned long* words) {
+  call_at(kernel, words, places<__integer_pack(sizeof...(Parameters))...>());
+}
+template <class... Parameters>
+const char* sizes_of(void (*)(Parameters...)) {
+  static const char sizes[] = {sizeof(Parameters)..., 0};
+  return sizes;
+}

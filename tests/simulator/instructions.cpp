@@ -1,0 +1,192 @@
+#include "simulator/instructions.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+
+#include "simulator/work_group.hpp"
+
+namespace simulator {
+namespace {
+
+struct place {
+  int row;
+  int column;
+};
+
+// Where the `index`-th element of a lane lies in its matrix.
+struct share {
+  int count;
+  place (*of)(int lane, int index);
+};
+
+struct lane_layout {
+  int lanes;
+  share a;
+  share b;
+  share sums;
+};
+
+// NVIDIA's PTX ISA, "Matrix Fragments for mma.m16n8k8" and "for mma.m16n8k16".
+place mma_a(int lane, int index) {
+  return {lane / 4 + index / 2 % 2 * 8, lane % 4 * 2 + index % 2 + index / 4 * 8};
+}
+place mma_b(int lane, int index) {
+  return {lane % 4 * 2 + index % 2 + index / 2 * 8, lane / 4};
+}
+
+// AMD's ISA guides: CDNA 2 on V_MFMA_F32_16X16X16F16, and RDNA 3 and 4 on V_WMMA_F32_16X16X16_F16 in wave32.
+place mfma_column(int lane, int index) {
+  return {lane / 16 * 4 + index, lane % 16};
+}
+place rdna3_column(int lane, int index) {
+  return {index, lane % 16};
+}
+place rdna3_sums(int lane, int index) {
+  return {index * 2 + lane / 16, lane % 16};
+}
+place rdna4_column(int lane, int index) {
+  return {index / 4 * 8 + lane / 16 * 4 + index % 4, lane % 16};
+}
+place rdna4_sums(int lane, int index) {
+  return {lane / 16 * 8 + index, lane % 16};
+}
+
+// cl_intel_subgroup_matrix_multiply_accumulate.
+place xmx_column(int lane, int index) {
+  return {index, lane};
+}
+place xmx8_a(int lane, int index) {
+  return {index / 2, lane * 2 + index % 2};
+}
+
+template <place (*Column)(int, int)>
+place transposed(int lane, int index) {
+  const auto [row, column] = Column(lane, index);
+  return {column, row};
+}
+
+// In the order of the enumerators.
+constexpr std::array layouts = std::to_array<lane_layout>({
+    {32, {4, mma_a}, {2, mma_b}, {4, mma_a}},
+    {32, {8, mma_a}, {4, mma_b}, {4, mma_a}},
+    {64, {4, transposed<mfma_column>}, {4, mfma_column}, {4, mfma_column}},
+    {32, {16, transposed<rdna3_column>}, {16, rdna3_column}, {8, rdna3_sums}},
+    {32, {8, transposed<rdna4_column>}, {8, rdna4_column}, {8, rdna4_sums}},
+    {8, {16, xmx8_a}, {16, xmx_column}, {8, xmx_column}},
+    {16, {8, xmx_column}, {16, xmx_column}, {8, xmx_column}},
+});
+
+struct registers {
+  const void* a;
+  const void* b;
+  float* sums;
+};
+
+constexpr int edge = 16;
+using matrix = std::array<std::array<float, edge>, edge>;
+
+matrix gather(std::span<registers* const> lanes, const void* registers::* member, const share& layout) {
+  std::array<std::array<std::optional<std::uint16_t>, edge>, edge> seen{};
+  matrix values{};
+  for (int lane = 0; lane < std::ssize(lanes); ++lane) {
+    for (int index = 0; index < layout.count; ++index) {
+      const std::uint16_t bits = static_cast<const std::uint16_t*>(lanes[lane]->*member)[index];
+      const auto [row, column] = layout.of(lane, index);
+      insist(seen[row][column].value_or(bits) == bits, "two lanes that hold the same element disagree");
+      seen[row][column] = bits;
+      values[row][column] = static_cast<float>(std::bit_cast<_Float16>(bits));
+    }
+  }
+  return values;
+}
+
+}  // namespace
+
+void multiply(matrix_instruction instruction, const void* a_halves, const void* b_halves, float* sums) {
+  const lane_layout& layout = layouts.at(static_cast<std::size_t>(instruction));
+  meet<registers>(layout.lanes, {a_halves, b_halves, sums}, [&](std::span<registers* const> lanes) {
+    insist(std::ssize(lanes) == layout.lanes, "a matrix instruction lacks lanes");
+    const matrix a = gather(lanes, &registers::a, layout.a);
+    const matrix b = gather(lanes, &registers::b, layout.b);
+    matrix product{};
+    for (int row = 0; row < edge; ++row) {
+      for (int depth = 0; depth < edge; ++depth) {
+        for (int column = 0; column < edge; ++column)
+          product[row][column] += a[row][depth] * b[depth][column];
+      }
+    }
+    for (int lane = 0; lane < layout.lanes; ++lane) {
+      for (int index = 0; index < layout.sums.count; ++index) {
+        const auto [row, column] = layout.sums.of(lane, index);
+        lanes[lane]->sums[index] += product[row][column];
+      }
+    }
+  });
+}
+
+void load_matrices(unsigned* fragment, const void* own_line, bool transposes) {
+  struct request {
+    unsigned* fragment;
+    const std::uint16_t* line;
+  };
+  insist(reinterpret_cast<std::uintptr_t>(own_line) % 16 == 0, "ldmatrix is misaligned");
+  meet<request>(32, {fragment, static_cast<const std::uint16_t*>(own_line)},
+                [&](std::span<request* const> lanes) {
+                  for (int lane = 0; lane < 32; ++lane) {
+                    for (int which = 0; which < 4; ++which) {
+                      const auto element = [&](int column) -> unsigned {
+                        return transposes ? lanes[which * 8 + column]->line[lane / 4]
+                                          : lanes[which * 8 + lane / 4]->line[column];
+                      };
+                      lanes[lane]->fragment[which] = element(lane % 4 * 2) | element(lane % 4 * 2 + 1) << 16U;
+                    }
+                  }
+                });
+}
+
+void synchronise_warp() {
+  exchange_in_warp(0, 0);
+}
+
+float exchange_in_warp(float value, int mask) {
+  struct offer {
+    float given;
+    float* taken;
+  };
+  float other = 0;
+  meet<offer>(32, {value, &other}, [&](std::span<offer* const> lanes) {
+    for (int lane = 0; lane < std::ssize(lanes); ++lane) {
+      insist((lane ^ mask) < std::ssize(lanes), "a shuffle reads a lane that does not exist");
+      *lanes[lane]->taken = lanes[lane ^ mask]->given;
+    }
+  });
+  return other;
+}
+
+void start_copy(void* destination, const void* source, int bytes) {
+  std::array<char, 16> chunk{};
+  insist(reinterpret_cast<std::uintptr_t>(destination) % 16 == 0 &&
+             (bytes == 0 || reinterpret_cast<std::uintptr_t>(source) % 16 == 0),
+         "cp.async is misaligned");
+  std::copy_n(static_cast<const char*>(source), bytes, chunk.begin());
+  std::memset(destination, 0xff, chunk.size());
+  own_copies().back().emplace_back(destination, chunk);
+}
+
+void commit_copies() {
+  own_copies().emplace_back();
+}
+
+void await_copies(int pending) {
+  // The last group is the one that is not yet committed.
+  for (copy_groups& groups = own_copies(); std::ssize(groups) - 1 > pending; groups.erase(groups.begin())) {
+    for (const auto& [destination, chunk] : groups.front())
+      std::memcpy(destination, chunk.data(), chunk.size());
+  }
+}
+
+}  // namespace simulator

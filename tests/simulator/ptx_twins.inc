@@ -1,0 +1,36 @@
+// In place of dialect/ptx.cl and dialect/ptx_matrix.cl, each of whose functions is one instruction.
+
+inline float low_half(uint pair) { return __builtin_bit_cast(_Float16, (ushort)pair); }
+inline float high_half(uint pair) { return low_half(pair >> 16); }
+inline uint pair_of_halves(float low, float high) {
+  return __builtin_bit_cast(ushort, (_Float16)low) | (uint)__builtin_bit_cast(ushort, (_Float16)high) << 16;
+}
+inline float quick_exp2(float value) { return __builtin_exp2f(value); }
+inline void device_fence() {}
+inline float4 load_coherent(const float4* source) { return *source; }
+using simulator::exchange_in_warp;
+using simulator::synchronise_warp;
+
+inline uint4* shared_at(uint address) { return (uint4*)((char*)scratch + (int)address); }
+inline void store_shared(uint destination, uint4 chunk) { *shared_at(destination) = chunk; }
+inline void load_matrices(uint* fragment, uint address) { simulator::load_matrices(fragment, shared_at(address), false); }
+inline void load_transposed_matrices(uint* fragment, uint address) { simulator::load_matrices(fragment, shared_at(address), true); }
+
+inline void mma(simulator::matrix_instruction shape, float* upper, float* lower, const uint* left, uint2 right) {
+  float sums[] = {upper[0], upper[1], lower[0], lower[1]};
+  simulator::multiply(shape, left, &right, sums);
+  upper[0] = sums[0], upper[1] = sums[1], lower[0] = sums[2], lower[1] = sums[3];
+}
+
+#if PTX_ARCHITECTURE >= 80
+inline void start_copy(uint destination, const ushort* source, int bytes) { simulator::start_copy(shared_at(destination), source, bytes); }
+using simulator::commit_copies;
+#define AWAIT_COPIES simulator::await_copies
+inline void mma_m16n8k16(float* upper, float* lower, const uint* left, uint first, uint second) {
+  mma(simulator::matrix_instruction::mma_m16n8k16, upper, lower, left, {first, second});
+}
+#else
+inline void mma_m16n8k8(float* upper, float* lower, const uint* left, uint right) {
+  mma(simulator::matrix_instruction::mma_m16n8k8, upper, lower, left, {right, 0});
+}
+#endif

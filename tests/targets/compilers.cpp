@@ -1,0 +1,79 @@
+#include "targets/compilers.hpp"
+
+#include <cstdlib>
+#include <fstream>
+#include <future>
+#include <sstream>
+
+#include "backends/cuda_hip/cuda.hpp"
+#include "backends/cuda_hip/hip.hpp"
+#include "core/errors.hpp"
+#include "device/temporary_folder.hpp"
+
+namespace clinfer::test {
+namespace {
+
+// Runs a shell command in a folder that holds the file "kernel", and gives what it prints.
+std::optional<std::string> output_of(const std::string& tool, const std::string& arguments,
+                                     const std::string& contents) {
+  if (std::system(fmt::format("command -v {} >/dev/null", tool).c_str()) != 0) return std::nullopt;
+  const temporary_folder folder;
+  std::ofstream(folder.path() / "kernel", std::ios::binary) << contents;
+  const int status = std::system(
+      fmt::format("cd '{}' && ({} {}) >output 2>&1", folder.path().string(), tool, arguments).c_str());
+  std::ostringstream text;
+  text << std::ifstream(folder.path() / "output").rdbuf();
+  require<device_error>(status == 0, "{} failed: {}", tool, text.str());
+  return text.str();
+}
+
+template <class Find>
+std::optional<std::string> binary_by(const kernel_source& source, Find find_compiler) {
+  std::optional<backend::cuda_hip::runtime_compiler> compiler;
+  try {
+    compiler = find_compiler();
+  } catch (const device_error&) {
+    return std::nullopt;
+  }
+  // A library that was loaded apart has pitfalls on other threads.
+  return std::async(std::launch::async, [&] { return compiler->compile(source); }).get();
+}
+
+}  // namespace
+
+std::optional<std::string> by_hiprtc([[maybe_unused]] const kernel_source& source,
+                                     [[maybe_unused]] const std::string& target) {
+#if CLINFER_WITH_HIP
+  const auto binary = binary_by(source, [&] { return backend::cuda_hip::hiprtc_for(target); });
+  if (binary) return output_of("llvm-objdump-19", "-d kernel", *binary);
+#endif
+  return std::nullopt;
+}
+
+std::optional<std::string> by_clang(const kernel_source& source, const std::string& target) {
+  return output_of(
+      "clang-19",
+      "-x cl -cl-std=CL1.2 -target amdgcn-amd-amdhsa -nogpulib -O3 -w -S -o - kernel -mcpu=" + target,
+      source.text);
+}
+
+std::optional<std::string> by_ocloc(const kernel_source& source, const std::string& target) {
+  // ocloc reports success for a function that it does not know, so only the assembly counts.
+  setenv("IGC_ShaderDumpEnable", "1", 1);
+  setenv("IGC_DumpToCustomDir", "dump", 1);
+  return output_of(
+      "ocloc",
+      fmt::format("compile -q -file kernel -device {} -options '-cl-std=CL1.2 -w' && cat dump/*.asm", target),
+      source.text);
+}
+
+std::optional<std::string> by_nvrtc([[maybe_unused]] const kernel_source& source,
+                                    [[maybe_unused]] const std::string& target) {
+#if CLINFER_WITH_CUDA
+  return binary_by(source, [&] { return backend::cuda_hip::nvrtc_for(std::stoi(target), 13); });
+#else
+  return std::nullopt;
+#endif
+}
+
+}  // namespace clinfer::test

@@ -1,0 +1,11 @@
+// The shapes of two well-known networks, with weights of zero. Layers that repeat another are left out.
+#pragma once
+
+#include "support/test_case.hpp"
+
+namespace clinfer::test {
+
+test_case resnet50(std::int64_t batch);
+test_case bert_base(std::int64_t batch);
+
+}  // namespace clinfer::test

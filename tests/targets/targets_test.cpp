@@ -1,0 +1,128 @@
+// What can be shown of a GPU without one: that plans fit it, and that its compiler takes their kernels.
+#include <algorithm>
+#include <ostream>
+#include <set>
+
+#include "support/harness.hpp"
+#include "support/profiles.hpp"
+#include "targets/compilers.hpp"
+#include "targets/networks.hpp"
+
+namespace clinfer::test {
+namespace {
+
+struct planned_kernel {
+  std::string name;
+  kernel_launch launch;
+  double operations;
+};
+
+std::vector<planned_kernel> kernels_of(const test_case& net, const device_caps& device,
+                                       data_types precision) {
+  std::vector<planned_kernel> found;
+  for (const step& work : schedule_of(net, target_of(device, precision)).steps) {
+    const kernels::lowered_step lowered = kernels::lower(work, selector_of(device, precision));
+    for (const kernels::named_launch& each : lowered.launches) {
+      const bool is_first = &each == &lowered.launches.front();
+      found.push_back({each.name, std::get<kernel_launch>(each.work), is_first ? lowered.operations : 0});
+    }
+  }
+  return found;
+}
+
+std::int64_t large_local_bytes(const kernel_launch& launch) {
+  const std::string definition = "#define LARGE_LOCAL_BYTES ";
+  const std::size_t place = launch.source.text.find(definition);
+  return place == std::string::npos ? 0 : std::stol(launch.source.text.substr(place + definition.size(), 10));
+}
+
+// Also gives the share of the operations that the device's best core does.
+double expect_fit(const profile& gpu, const test_case& net, data_types precision) {
+  double all = 0;
+  double best = 0;
+  for (const auto& [name, launch, operations] : kernels_of(net, gpu.caps, precision)) {
+    EXPECT_LE(launch.group_size, gpu.caps.info.max_work_group_size) << name;
+    EXPECT_LT(large_local_bytes(launch), gpu.caps.kernel_local_bytes) << name;
+    // OpenCL promises 1024 bytes of arguments.
+    EXPECT_LE(launch.arguments.size() * 16, 1024U) << name;
+    all += operations;
+    if (name.starts_with(gpu.best_core)) best += operations;
+  }
+  return best / all;
+}
+
+using Profile = testing::TestWithParam<std::size_t>;
+
+TEST_P(Profile, EveryPlanFitsAndUsesTheBestCore) {
+  const profile& gpu = profiles().at(GetParam());
+  EXPECT_EQ(gpu.caps.info.matrix_cores.front(), gpu.best_core);
+  for (const auto make : {resnet50, bert_base}) {
+    EXPECT_GT(expect_fit(gpu, make(16), f16), 0.75);
+    expect_fit(gpu, make(1), f16);
+    if (runs_full_tests()) expect_fit(gpu, make(1), f32);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, Profile, testing::Range(std::size_t{0}, profiles().size()),
+                         [](const auto& given) { return profiles().at(given.param).name; });
+
+struct target {
+  std::string gpu;
+  dialect language;
+  std::optional<std::string> (*compile)(const kernel_source&, const std::string&);
+  std::string architecture;
+  std::string instruction;  // That the kernels of its best core must have.
+};
+
+void PrintTo(const target& given, std::ostream* stream) {  // NOLINT(readability-identifier-naming)
+  *stream << given.gpu
+          << (given.language == dialect::opencl ? "OpenCL"
+              : given.language == dialect::hip  ? "Hip"
+                                                : "Cuda");
+}
+
+using Compiler = testing::TestWithParam<target>;
+
+// Outside the full tests, one product and the attention.
+TEST_P(Compiler, BuildsResNet50AndBert) {
+  const target& given = GetParam();
+  const device_caps device = speaking(given.language, profile_named(given.gpu));
+  std::vector<planned_kernel> all = kernels_of(bert_base(1), device, f16);
+  if (runs_full_tests()) std::ranges::copy(kernels_of(resnet50(1), device, f16), std::back_inserter(all));
+  std::set<std::string> built;
+  int with_instruction = 0;
+  for (const auto& [name, launch, operations] : all) {
+    const bool is_best = name.starts_with(device.info.matrix_cores.front());
+    const bool is_wanted =
+        runs_full_tests() || name.starts_with("attention") || (is_best && with_instruction == 0);
+    if (!is_wanted || !built.insert(launch.source.text).second) continue;
+    const std::optional<std::string> assembly = given.compile(launch.source, given.architecture);
+    if (!assembly) GTEST_SKIP() << "the compiler is not installed";
+    const bool has_it =
+        assembly->find(is_best ? given.instruction : launch.source.entry) != std::string::npos;
+    EXPECT_TRUE(has_it) << name;
+    with_instruction += is_best ? 1 : 0;
+  }
+  EXPECT_GT(with_instruction, 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(, Compiler,
+                         testing::ValuesIn(std::vector<target>{
+                             {"MI250", dialect::hip, by_hiprtc, "gfx90a:sramecc+:xnack-",
+                              "v_mfma_f32_16x16x16f16"},
+                             {"RX6800", dialect::hip, by_hiprtc, "gfx1030", "v_fma"},
+                             {"MI250", dialect::opencl, by_clang, "gfx90a", "v_mfma_f32_16x16x16f16"},
+                             {"MI300", dialect::opencl, by_clang, "gfx942", "v_mfma_f32_16x16x16_f16"},
+                             {"RX7900", dialect::opencl, by_clang, "gfx1100", "v_wmma_f32_16x16x16_f16"},
+                             {"RX9070", dialect::opencl, by_clang, "gfx1201", "v_wmma_f32_16x16x16_f16"},
+                             {"ArcA770", dialect::opencl, by_ocloc, "dg2", "dpas.8x8"},
+                             {"Max1100", dialect::opencl, by_ocloc, "pvc", "dpas.8x8"},
+                             {"IrisXe", dialect::opencl, by_ocloc, "tgllp", "block read"},
+                             {"RTX2080", dialect::cuda, by_nvrtc, "75", ".text."},
+                             {"RTX3090", dialect::cuda, by_nvrtc, "86", ".text."},
+                             {"H100", dialect::cuda, by_nvrtc, "90", ".text."},
+                         }),
+                         testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace clinfer::test
