@@ -37,8 +37,8 @@ struct detection {
 };
 
 struct detect_options {
-  float threshold = 0.25F;  ///< Only higher scores count.
-  float nms = 0.45F;        ///< A box that overlaps a better one by more is dropped; 1 keeps them all.
+  float threshold = 0.25F;      ///< Only higher scores count.
+  float iou_threshold = 0.45F;  ///< A box that overlaps a better one by more is dropped; 1 keeps them all.
   /// Whether an image keeps its proportions between grey bars, or is stretched. If empty, as the model says.
   std::optional<bool> letterbox{};
   /// Whether boxes compete across classes, by their objectness and by plain intersection over union.
@@ -50,7 +50,9 @@ struct detect_options {
 class CLINFER_API detector {
  public:
   /// @throws invalid_input if the model has no detection layer, or takes neither grey nor RGB images.
-  detector(const engine& device, const darknet_model& model, const build_options& options = {});
+  detector(const engine& device, const model_package& model) : detector(device, model, model.options) {}
+  /// With these options in place of the model's.
+  detector(const engine& device, const model_package& model, const build_options& options);
 
   /// By falling score.
   std::vector<detection> detect(const image_view& image, const detect_options& options = {});

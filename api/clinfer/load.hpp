@@ -5,21 +5,49 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <span>
 
 #include "clinfer/export.hpp"
 #include "clinfer/memory.hpp"
+#include "clinfer/program.hpp"
 #include "clinfer/topology.hpp"
 
 namespace clinfer {
 
+/// What a detector's .cfg says about the work before and after its network.
+struct detector_settings {
+  std::int64_t classes = 0;  ///< 0 unless it is a detector.
+  bool letterbox = false;
+  /// If present, two boxes' overlap is their intersection over union less this power of (the distance of
+  /// their centres / the diagonal of their hull) squared.
+  std::optional<float> distance_exponent{};
+
+  bool operator==(const detector_settings&) const = default;
+};
+
+/// A topology with the settings that a file keeps beside it. Run it with `program(device, model.description,
+/// model.options)`.
+struct model_package {
+  topology description;
+  /// To start at once, those of `program::get_prebuilt_options`. The callback is not saved.
+  build_options options{};
+  /// The shapes that it was prepared for. Others work as well, and may build kernels.
+  std::map<primitive_id, tensor> input_shapes{};
+  detector_settings detection{};
+};
+
 /// Reads a model, whose kind its extension tells: `.onnx`, OpenVINO's `.xml`, Darknet's `.cfg` or `.clinfer`.
 /// If it keeps its weights in a second file, that lies beside it under the same name unless `weights` names
-/// it. Of a `.clinfer` file this gives the topology alone; `load_model` gives its kernels too.
+/// it. Of a `.clinfer` file this gives the topology alone; `load_package` gives its kernels too.
 /// @throws invalid_input if the file is missing, damaged or of another kind.
 /// @throws unsupported with everything that the model uses and clinfer lacks.
 CLINFER_API topology load(const std::filesystem::path& model, const std::filesystem::path& weights = {});
+
+/// The same, with the settings that the file has.
+CLINFER_API model_package load_package(const std::filesystem::path& model,
+                                       const std::filesystem::path& weights = {});
 
 /// Reads an ONNX model from memory. The topology does not refer to `bytes` afterwards.
 /// A model with external data has to be loaded by its path.
@@ -35,31 +63,15 @@ struct darknet_options {
   std::optional<std::int64_t> height{};
 };
 
-/// What a detector's .cfg says about the work before and after its network.
-struct detector_settings {
-  std::int64_t classes = 0;  ///< 0 unless it is a detector.
-  bool letterbox = false;
-  /// If present, two boxes' overlap is their intersection over union less this power of (the distance of
-  /// their centres / the diagonal of their hull) squared.
-  std::optional<float> distance_exponent{};
-
-  bool operator==(const detector_settings&) const = default;
-};
-
-struct darknet_model {
-  /// Its input is "image" (batch, channels, height, width). A detector's outputs are "boxes" (batch, n, 4) as
-  /// centre x, centre y, width and height in fractions of the input, "objectness" (batch, n) and "scores"
-  /// (batch, n, classes). Any other network gives its last layer.
-  topology network;
-  detector_settings detection{};
-};
-
-/// Reads a .cfg and its .weights as `load` does, whatever their extensions.
-CLINFER_API darknet_model load_darknet(const std::filesystem::path& cfg,
+/// Reads a .cfg and its .weights as `load_package` does, whatever their extensions. The input is "image"
+/// (batch, channels, height, width). A detector's outputs are "boxes" (batch, n, 4) as centre x, centre y,
+/// width and height in fractions of the input, "objectness" (batch, n) and "scores" (batch, n, classes). Any
+/// other network gives its last layer.
+CLINFER_API model_package load_darknet(const std::filesystem::path& cfg,
                                        const std::filesystem::path& weights = {},
                                        const darknet_options& options = {});
 /// The same from memory. The model does not refer to the bytes afterwards.
-CLINFER_API darknet_model load_darknet(std::span<const std::byte> cfg, std::span<const std::byte> weights,
+CLINFER_API model_package load_darknet(std::span<const std::byte> cfg, std::span<const std::byte> weights,
                                        const darknet_options& options = {});
 
 /// Reads one tensor into host memory, from NumPy's `.npy` or ONNX's `.pb`. Floats that

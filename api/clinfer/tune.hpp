@@ -25,7 +25,8 @@ struct tune_progress {
 };
 
 struct tune_options {
-  /// No trials are started that would end after this.
+  /// No round of trials is started that would usually end after this. A candidate that hangs, and the closing
+  /// comparison of whole runs, can take longer.
   std::chrono::duration<double> budget{120};
   /// If not empty, the search goes on from this file, and adds to it after each round.
   std::filesystem::path file{};
@@ -36,7 +37,7 @@ struct tune_options {
   /// to 8.
   std::size_t workers = 0;
   /// A worker is killed when a candidate has taken this long, beyond what the model's own runs take.
-  std::chrono::duration<double> patience{60};
+  std::chrono::duration<double> candidate_timeout{30};
   /// Called often, by the calling thread. If it returns false, `tune` returns what it has.
   std::function<bool(const tune_progress&)> on_progress{};
 };
@@ -56,6 +57,7 @@ struct tuned_problem {
 struct tune_result {
   tuning found;                           ///< For `build_options::tuning`.
   std::vector<tuned_problem> problems{};  ///< The costliest first.
+  std::vector<std::string> notes{};       ///< Why an earlier tuning was passed over.
   std::size_t trials = 0;
   bool was_interrupted = false;
   /// The median wall-clock time of a run without and with the tuning, taken in turns. 0 after an
@@ -66,6 +68,7 @@ struct tune_result {
 
 /// Searches for faster kernels for the plan that a `network` would have for these options and inputs. It goes
 /// on from `build.tuning`.
+/// @throws invalid_input if an output is mostly NaN for these inputs.
 CLINFER_API tune_result tune(const engine& device, const topology& description,
                              const std::map<primitive_id, memory>& inputs, const build_options& build = {},
                              const tune_options& options = {});

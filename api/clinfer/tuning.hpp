@@ -40,7 +40,8 @@ struct CLINFER_API tuning {
   /// common.
   std::map<tuned_device, std::map<std::string, tuning_entry>> devices{};
 
-  /// Adds the entries of `newer`, in place of those for the same device and problem.
+  /// Adds the entries of `newer`. Its choice for a problem replaces the present one, unless it has not tried
+  /// that and has nothing faster.
   void merge(const tuning& newer);
 
   bool operator==(const tuning&) const = default;

@@ -16,22 +16,23 @@
 
 namespace clinfer {
 
-enum class fault_kind : std::uint8_t {
+enum class verify_fault_kind : std::uint8_t {
   wrong_kernel,  ///< A step's result does not follow from the tensors that it read.
   overflow,      ///< A value that is finite in f32 has left the range of f16.
   not_finite,    ///< An output has infinities or NaN, and so it has on the host.
   drift,         ///< Each kernel is right, but the outputs are too far from the host's.
+  unrepeatable,  ///< An output has other bits from one run to the next.
 };
 
-struct fault {
-  fault_kind kind;
+struct verify_fault {
+  verify_fault_kind kind;
   std::size_t step;  ///< The first of `plan_info::steps` that shows it.
   std::string description;
 };
 
-struct verification {
+struct verify_result {
   plan_info plan;
-  std::optional<fault> first_fault{};
+  std::optional<verify_fault> first_fault{};
   /// After an overflow, a `build_options::keep_in_f32` under which a further check found none. It is empty if
   /// there is no such list, as when the output itself is declared f16.
   std::vector<std::string> keep_in_f32{};
@@ -43,17 +44,22 @@ struct verification {
   std::vector<std::optional<double>> step_errors{};
 };
 
+struct verify_progress {
+  std::size_t done;  ///< The steps that are checked.
+  std::size_t total;
+};
+
 struct verify_options {
   /// If empty, 1e-3, or 5e-2 where the precision or an output is f16.
   std::optional<double> tolerance{};
-  /// Told how many steps are checked. If it returns false, `verify` throws `cancelled`.
-  std::function<bool(std::size_t done, std::size_t total)> on_progress{};
+  /// If it returns false, `verify` throws `cancelled`.
+  std::function<bool(const verify_progress&)> on_progress{};
 };
 
 /// Runs the plan that a `network` would have for these options and inputs, step by step, and the topology on
 /// the host. That takes seconds for each billion multiplications.
-CLINFER_API verification verify(const engine& device, const topology& description,
-                                const std::map<primitive_id, memory>& inputs, const build_options& build = {},
-                                const verify_options& options = {});
+CLINFER_API verify_result verify(const engine& device, const topology& description,
+                                 const std::map<primitive_id, memory>& inputs,
+                                 const build_options& build = {}, const verify_options& options = {});
 
 }  // namespace clinfer

@@ -8,10 +8,10 @@
 namespace clinfer {
 namespace {
 
-program compile(const engine& device, const darknet_model& model, build_options options) {
+program compile(const engine& device, const model_package& model, build_options options) {
   require(model.detection.classes > 0, "the model detects nothing: it has no [yolo] or [region] layer");
   options.outputs = {"boxes", "objectness", "scores"};
-  program compiled(device, model.network, options);
+  program compiled(device, model.description, options);
   const input_layout& input = compiled.get_input_layout("image");
   require(input.shape.size() == 4 && (input.shape[1] == 1 || input.shape[1] == 3) &&
               input.shape[2].size > 0 && input.shape[3].size > 0,
@@ -50,7 +50,7 @@ std::vector<detect::coverage> paint_all(std::span<const image_view> images, cons
 
 }  // namespace
 
-detector::detector(const engine& device, const darknet_model& model, const build_options& options)
+detector::detector(const engine& device, const model_package& model, const build_options& options)
     : network_(compile(device, model, options)),
       distance_exponent_(model.detection.distance_exponent),
       letterbox_(model.detection.letterbox) {}
@@ -63,7 +63,8 @@ std::vector<std::vector<detection>> detector::detect(std::span<const image_view>
                                                      const detect_options& options) {
   require(options.threshold >= 0 && options.threshold <= 1, "threshold is {}; expected 0 to 1",
           options.threshold);
-  require(options.nms >= 0 && options.nms <= 1, "nms is {}; expected 0 to 1", options.nms);
+  require(options.iou_threshold >= 0 && options.iou_threshold <= 1, "iou_threshold is {}; expected 0 to 1",
+          options.iou_threshold);
   if (images.empty()) return {};
 
   const std::vector<dimension> shape = network_.get_program().get_input_layout("image").shape;

@@ -66,7 +66,7 @@ std::vector<bool> strongest_objects(const candidates& found, const detect_option
     if (objectness > options.threshold) all.push_back(contender_at(found, index, 0, objectness));
   }
   std::vector<bool> is_kept(found.objectness.size());
-  for (const contender& each : survivors(std::move(all), options.nms, std::nullopt))
+  for (const contender& each : survivors(std::move(all), options.iou_threshold, std::nullopt))
     is_kept[each.index] = true;
   return is_kept;
 }
@@ -93,7 +93,7 @@ std::vector<detection> suppress(const candidates& found, const detect_options& o
   }
   std::vector<detection> result;
   for (std::vector<contender>& rivals : by_class) {
-    for (const contender& each : survivors(std::move(rivals), options.nms, distance_exponent))
+    for (const contender& each : survivors(std::move(rivals), options.iou_threshold, distance_exponent))
       result.push_back(each.box);
   }
   std::ranges::stable_sort(result, std::greater{}, &detection::score);

@@ -10,7 +10,7 @@
 
 namespace clinfer::detect {
 
-// One image's part of the outputs that `darknet_model` describes.
+// One image's part of the outputs that `model_package` describes.
 struct candidates {
   std::span<const float> boxes;
   std::span<const float> objectness;

@@ -1,6 +1,7 @@
 #include "device/kernel_cache.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <future>
 #include <thread>
 #include <utility>
@@ -11,31 +12,44 @@
 namespace clinfer {
 namespace {
 
-// Calls `work` for each index below `count`, on this thread and `threads - 1` others. Only this thread calls
+// Calls `work` for each index below `count`, on this thread or on `threads` others. Only this thread calls
 // `report`, with the number that are done. After an exception no more are started.
 template <class Work, class Report>
 void for_each_index(std::size_t count, std::size_t threads, Work work, Report report) {
   std::atomic<std::size_t> next = 0;
   std::atomic<std::size_t> done = 0;
-  const auto take_turns = [&](bool reports) {
+  const auto stopping_all_on_failure = [&](auto action) {
     try {
-      for (std::size_t index = next++; index < count; index = next++) {
-        if (reports) report(done);
-        work(index);
-        ++done;
-      }
+      action();
     } catch (...) {
       next = count;
       throw;
     }
   };
-  std::vector<std::future<void>> helpers;
-  for (std::size_t started = 1; started < std::min(threads, count); ++started) {
-    helpers.push_back(std::async(std::launch::async, take_turns, false));
+  const auto take_turns = [&](bool reports) {
+    for (std::size_t index = next++; index < count; index = next++) {
+      if (reports) report(done);
+      work(index);
+      ++done;
+    }
+  };
+  if (count == 0) return;
+  if (std::min(threads, count) <= 1) {
+    take_turns(true);
+  } else {
+    report(0);
+    std::vector<std::future<void>> helpers(std::min(threads, count));
+    std::ranges::generate(helpers, [&] {
+      return std::async(std::launch::async, stopping_all_on_failure, [&] { take_turns(false); });
+    });
+    stopping_all_on_failure([&] {
+      for (std::future<void>& helper : helpers) {
+        while (helper.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) report(done);
+        helper.get();
+      }
+    });
   }
-  take_turns(true);
-  for (std::future<void>& helper : helpers) helper.get();
-  if (count > 0) report(count);
+  report(count);
 }
 
 }  // namespace

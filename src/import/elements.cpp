@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
+#include <limits>
 #include <utility>
 
 #include "core/checked.hpp"
@@ -30,6 +32,14 @@ void cast_each(std::string_view bytes, const host_tensor& result) {
 
 float from_bfloat16(std::uint16_t bits) {
   return std::bit_cast<float>(std::uint32_t{bits} << 16U);
+}
+
+// The ends of the doubles are how models say "no limit".
+float to_float(double number) {
+  const auto narrow = static_cast<float>(number);
+  require(!std::isinf(narrow) || std::abs(number) >= std::numeric_limits<double>::max(),
+          "the value {} does not fit f32", number);
+  return narrow;
 }
 
 std::int64_t to_signed(std::uint64_t number) {
@@ -95,7 +105,7 @@ host_tensor decode(stored_type type, const tensor& shape, std::string_view bytes
     case i16: cast_each<std::int16_t, std::int32_t>(bytes, result); break;
     case u16: cast_each<std::uint16_t, std::int32_t>(bytes, result); break;
     case u32: cast_each<std::uint32_t, std::int64_t>(bytes, result); break;
-    case f64: cast_each<double, float>(bytes, result); break;
+    case f64: convert_each<double, float>(bytes, result, to_float); break;
     case u64: convert_each<std::uint64_t, std::int64_t>(bytes, result, to_signed); break;
     case bf16: convert_each<std::uint16_t, float>(bytes, result, from_bfloat16); break;
     default: std::ranges::copy(std::as_bytes(std::span(bytes)), result.bytes().data());

@@ -56,7 +56,7 @@ struct weights_file {
   }
 };
 
-darknet_model read_darknet(const mapped_file& cfg, const std::filesystem::path& path,
+model_package read_darknet(const mapped_file& cfg, const std::filesystem::path& path,
                            const std::filesystem::path& weights, const darknet_options& options) {
   const weights_file second(path, weights, ".weights");
   return darknet::read_model(cfg.bytes(), {second.contents.bytes(), second.name, &second.contents}, options);
@@ -65,16 +65,13 @@ darknet_model read_darknet(const mapped_file& cfg, const std::filesystem::path& 
 }  // namespace
 
 topology load(const std::filesystem::path& model, const std::filesystem::path& weights) {
-  return load_model(model, weights).network;
+  return load_package(model, weights).description;
 }
 
-saved_model load_model(const std::filesystem::path& model, const std::filesystem::path& weights) try {
+model_package load_package(const std::filesystem::path& model, const std::filesystem::path& weights) try {
   const mapped_file file(model);
   const std::string extension = lower_case_extension(model);
-  if (extension == ".cfg") {
-    darknet_model read = read_darknet(file, model, weights, {});
-    return {.network = std::move(read.network), .detection = read.detection};
-  }
+  if (extension == ".cfg") return read_darknet(file, model, weights, {});
   if (extension == ".xml") {
     return {
         openvino::read_model(file.bytes(), [&] { return weights_file(model, weights, ".bin").contents; })};
@@ -96,14 +93,14 @@ topology load_openvino(std::span<const std::byte> xml, std::span<const std::byte
   return openvino::read_model(as_text(xml), as_text(weights));
 }
 
-darknet_model load_darknet(const std::filesystem::path& cfg, const std::filesystem::path& weights,
+model_package load_darknet(const std::filesystem::path& cfg, const std::filesystem::path& weights,
                            const darknet_options& options) try {
   return read_darknet(mapped_file(cfg), cfg, weights, options);
 } catch (const error&) {
   rethrow_in(cfg.string());
 }
 
-darknet_model load_darknet(std::span<const std::byte> cfg, std::span<const std::byte> weights,
+model_package load_darknet(std::span<const std::byte> cfg, std::span<const std::byte> weights,
                            const darknet_options& options) {
   return darknet::read_model(as_text(cfg), {as_text(weights)}, options);
 }

@@ -42,6 +42,8 @@ std::vector<resized_axis> axes_of(const resample& operation, const tensor& shape
       operation.scales.size() == (has_sizes ? 0 : count) && operation.sizes.size() == (has_sizes ? count : 0),
       "there are {} scales and {} sizes, but should be either for each of {} axes", operation.scales.size(),
       operation.sizes.size(), count);
+  require(operation.scale_margin >= 0 && operation.scale_margin < 1,
+          "scale_margin is {}, but should be from 0 to below 1", operation.scale_margin);
   const bool has_region =
       operation.coordinates == coordinate_mode::tf_crop_and_resize && !operation.region.empty();
   require(!has_region || operation.region.size() == 2 * count,
@@ -67,7 +69,9 @@ std::vector<resized_axis> axes_of(const resample& operation, const tensor& shape
               factor);
       each.grown = factor;
       // In f32, where 0.7 times 10 is 7.
-      each.output = factor == 1 ? each.input : std::floor(static_cast<float>(each.input * factor));
+      each.output = factor == 1
+                        ? each.input
+                        : std::floor(static_cast<float>(each.input * (factor + operation.scale_margin)));
     }
     axes.push_back(each);
   }

@@ -33,6 +33,8 @@ step_info describe(const step& work, const plan& placed, const detail::program_s
                  .operations = 0,
                  .bytes = bytes_moved(work),
                  .problem = kernels::problem_name(work)};
+  // The best of one core must not replace a better default of another.
+  if (!program.options.matrix_core.empty()) info.problem += ", on " + program.options.matrix_core;
   std::set<std::size_t> sources;
   std::set<primitive_id> inputs;
   for (const operand* tensor : work.tensors()) {
@@ -104,6 +106,7 @@ class plan_writer {
   std::optional<int> build(const build_settings& settings) {
     build_custom_kernels(settings);
     std::vector<const kernel_source*> sources;
+    sources.reserve(sources_.size());
     for (const auto& [key, source] : sources_) sources.push_back(&source);
     const auto built = cache_.build(sources, settings);
     for (auto next = built.begin(); const auto& [key, source] : sources_) result_.kernels[key] = *next++;

@@ -16,15 +16,16 @@ stepper::stepper(network& run) : state_(*detail::access::state(run)), results_(r
   state_.queue->finish();
 }
 
-void stepper::run(std::size_t stage) {
+void stepper::run(std::size_t stage) const {
   run(stage, state_);
 }
 
-void stepper::run(std::size_t stage, const network& other) {
+void stepper::run(std::size_t stage, const network& other) const {
   run(stage, *detail::access::state(other));
 }
 
-void stepper::run(std::size_t stage, const detail::network_state& owner) {
+void stepper::run(std::size_t stage, const detail::network_state& owner) const {
+  owner.queue->finish();  // It may still be clearing its zeros.
   std::vector<backend::binding> bindings = state_.bindings;
   for (const std::size_t scratch : {workspace_slot, zeros_slot}) bindings[scratch] = owner.bindings[scratch];
   const plan::stage& chosen = owner.present->stages[stage];

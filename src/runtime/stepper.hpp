@@ -16,9 +16,9 @@ class stepper {
   // Those of that first run, until a stage overwrites them.
   const std::map<primitive_id, network_output>& results() const { return results_; }
 
-  void run(std::size_t stage);
+  void run(std::size_t stage) const;
   // Runs the same stage of a network whose plan differs only in its kernels, on this one's tensors.
-  void run(std::size_t stage, const network& other);
+  void run(std::size_t stage, const network& other) const;
   // Fills a stage's result with NaN or -1, so that an element which is never written shows.
   void poison(std::size_t stage);
 
@@ -28,7 +28,7 @@ class stepper {
   std::pair<host_tensor, std::int64_t> read_range(const operand& tensor) const;
 
  private:
-  void run(std::size_t stage, const detail::network_state& owner);
+  void run(std::size_t stage, const detail::network_state& owner) const;
 
   detail::network_state& state_;
   std::map<primitive_id, network_output> results_;

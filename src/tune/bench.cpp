@@ -107,6 +107,13 @@ std::optional<std::string> difference(const host_tensor& found, const host_tenso
 
 }  // namespace
 
+bool is_mostly_nan(const host_tensor& values) {
+  std::int64_t count = 0;
+  for (std::int64_t index = 0; index < values.count(); ++index)
+    count += std::isnan(values.real(index)) ? 1 : 0;
+  return 2 * count > values.count();
+}
+
 bench::bench(const program& compiled, const std::map<primitive_id, memory>& inputs)
     : program_(compiled),
       inputs_(copied_to(compiled.get_engine(), inputs)),
@@ -227,8 +234,10 @@ std::optional<std::string> bench::check_steps() {
       device.run(index);
       continue;
     }
+    device.poison(index);
     device.run(index, incumbent_);
     const host_tensor expected = device.read(work.result);
+    if (is_mostly_nan(expected)) return "unchecked: its result is NaN for these inputs";
     device.poison(index);
     device.run(index);
     const bool has_halves = work.product_type == data_types::f16 || work.result.type == data_types::f16;

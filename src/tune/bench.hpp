@@ -6,10 +6,14 @@
 #include <string>
 #include <vector>
 
+#include "core/host_tensor.hpp"
 #include "runtime/network_state.hpp"
 #include "tune/lab.hpp"
 
 namespace clinfer::tuner {
+
+// Then a kernel that writes nothing would agree with it.
+bool is_mostly_nan(const host_tensor& values);
 
 class bench {
  public:

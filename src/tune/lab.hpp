@@ -30,6 +30,7 @@ struct trial {
   kernel_choices incumbent;
   std::string problem;
   kernel_options candidate;
+  bool is_formats = false;
 };
 
 struct comparison {

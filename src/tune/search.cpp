@@ -22,14 +22,25 @@ bool search::run_round() {
 
 comparison search::conclude() {
   if (needs_survey_) survey();
-  const comparison whole = lab_.compare_with_defaults(choices());
-  if (!whole.is_slower || improved_.empty()) return whole;
-  for (const std::string& name : std::exchange(improved_, {})) {
-    tuning_entry& entry = entries_.at(name);
-    entry.tried[to_string(std::exchange(entry.options, {}))] = "the model as a whole was slower";
+  comparison whole = lab_.compare_with_defaults(choices());
+  // First what this search has chosen, and then what earlier ones have.
+  for (const bool takes_all : {false, true}) {
+    if (!whole.is_slower) break;
+    bool has_changed = false;
+    for (const problem& each : problems_) {
+      tuning_entry& entry = entries_.at(each.name);
+      const auto before = before_.find(each.name);
+      if (entry.options.empty() || (!takes_all && before == before_.end())) continue;
+      entry.tried[to_string(entry.options)] = "the model as a whole was slower";
+      entry.options = takes_all ? kernel_options{} : before->second;
+      has_changed = true;
+    }
+    before_.clear();
+    if (!has_changed) continue;
+    survey();
+    whole = lab_.compare_with_defaults(choices());
   }
-  survey();
-  return lab_.compare_with_defaults(choices());
+  return whole;
 }
 
 entry_map search::entries() const {
@@ -61,7 +72,7 @@ void search::survey() {
   needs_survey_ = false;
 }
 
-// An entry may come from a release with other candidates, and what it says of those is forgotten.
+// An entry may come from a release with other candidates, and what it says of those is left out.
 void search::resume(open_problem& subject) {
   tuning_entry& entry = entries_[subject.name];
   if (std::ranges::count(subject.candidates, entry.options) == 0) entry.options.clear();
@@ -91,7 +102,7 @@ std::vector<trial> search::next_trials() {
         problems_, [](const open_problem& each) { return each.is_formats && !each.order.is_exhausted(); });
     if (next == problems_.end()) next = std::ranges::max_element(problems_, {}, urgency);
     if (next->order.is_exhausted()) break;
-    trials.push_back({choices(), next->name, next->order.take(choice_for(*next))});
+    trials.push_back({choices(), next->name, next->order.take(choice_for(*next)), next->is_formats});
     if (next->is_formats) break;
   }
   return trials;
@@ -114,8 +125,8 @@ void search::record(const trial& done, const outcome& result) {
   subject.order.note(done.candidate, microseconds);
   // Another trial of this round may have done better.
   if (!timed->is_faster || microseconds >= time_of(subject, choice_for(subject))) return;
+  before_.emplace(subject.name, entry.options);
   entry.options = done.candidate == subject.by_default ? kernel_options{} : done.candidate;
-  improved_.insert(subject.name);
   needs_survey_ |= subject.is_formats;
 }
 

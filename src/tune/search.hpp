@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -22,14 +21,14 @@ class search {
 
   // False if no candidate was left to try.
   bool run_round();
-  // Times whole runs. If they are slower than with the defaults, it takes back what this search has chosen.
+  // Times whole runs. If they are slower than with the defaults, it takes choices back.
   comparison conclude();
 
   // Those of this model.
   entry_map entries() const;
   std::vector<tuned_problem> summary() const;
   std::size_t trials() const { return trials_; }
-  std::size_t improved() const { return improved_.size(); }
+  std::size_t improved() const { return before_.size(); }
 
  private:
   struct open_problem : problem {
@@ -49,7 +48,7 @@ class search {
   std::vector<open_problem> problems_;
   bool needs_survey_ = true;
   std::size_t trials_ = 0;
-  std::set<std::string> improved_;
+  kernel_choices before_;  // For the problems that this search has improved, the choices that it found.
 };
 
 }  // namespace clinfer::tuner

@@ -5,6 +5,7 @@
 
 #include "clinfer/saved_model.hpp"
 #include "core/errors.hpp"
+#include "device/memory_state.hpp"
 #include "import/files.hpp"
 #include "tune/bench.hpp"
 #include "tune/search.hpp"
@@ -49,7 +50,12 @@ struct baseline {
 baseline run_defaults(const program& compiled, const std::map<primitive_id, memory>& inputs) {
   network run(compiled);
   for (const auto& [id, values] : inputs) run.set_input_data(id, values);
-  run.execute().begin()->second.get_event().wait();
+  for (const auto& [id, output] : run.execute()) {
+    require(!is_mostly_nan(to_host_tensor(output.get_memory())),
+            "the output \"{}\" is NaN, so no candidate's answer could be checked; give real inputs, or see "
+            "what verify says",
+            id);
+  }
   const clock::time_point start = clock::now();
   run.execute().begin()->second.get_event().wait();
   return {clock::now() - start, run.get_plan_info().steps.size(),
@@ -85,12 +91,14 @@ std::vector<std::string> greeting_for(const program& compiled, const topology& d
   return messages;
 }
 
-entry_map earlier_entries(const tuned_device& own, tuning known, const std::filesystem::path& file) {
+entry_map earlier_entries(const device_info& device, tuning known, const std::filesystem::path& file,
+                          std::vector<std::string>& notes) {
   if (!file.empty()) {
     save_tuning(file, {});  // It should not take a round to learn that the file cannot be written.
     known.merge(load_tuning(file));
   }
-  return known.devices[own];
+  choices_for(device, known, notes);
+  return known.devices[tuned_device_of(device)];
 }
 
 // One call of `tune`.
@@ -102,7 +110,7 @@ class campaign {
                   const std::map<primitive_id, memory>& inputs, build_options build) {
     const tuned_device own = tuned_device_of(device_.get_info());
     tune_result result{std::exchange(build.tuning, {})};
-    entry_map known = earlier_entries(own, result.found, options_.file);
+    entry_map known = earlier_entries(device_.get_info(), result.found, options_.file, result.notes);
     build.on_progress = [this](const build_progress&) { return goes_on(); };
     const auto save = [&] {
       if (!search_ || options_.file.empty()) return;
@@ -150,12 +158,13 @@ class campaign {
       lab_ = std::make_unique<own_process>(compiled, inputs);
       return;
     }
-    // A race has a hundred runs, and a survey or other formats may build a kernel for each launch.
-    const seconds own_time = 200 * model.run_time + options_.patience / 60 * model.launches;
+    // A race has a hundred runs, and a whole plan may need a kernel for each launch.
+    const seconds for_one = options_.candidate_timeout + 200 * model.run_time;
+    const seconds for_all = for_one + options_.candidate_timeout / 20 * model.launches;
     lab_ = std::make_unique<worker_pool>(worker_pool::settings{
         options_.worker_command,
         options_.workers != 0 ? options_.workers : workers_for(device_.get_info(), model),
-        greeting_for(compiled, description, inputs), options_.patience + own_time, [this] { check_in(); }});
+        greeting_for(compiled, description, inputs), for_one, for_all, [this] { check_in(); }});
   }
 
   const engine& device_;

@@ -28,8 +28,8 @@ bench set_up(const channel& link, const program_hooks& hooks) {
   const engine device(given.device, {given.use_cache, given.cache_directory});
   const std::string& identity = detail::access::state(device)->kernels().identity();
   require(identity == given.identity, "it has {}, but the tuner has {}", identity, given.identity);
-  const saved_model model = load_saved_model(std::as_bytes(std::span(file)));
-  return {make_program(device, model.network, model.options, hooks), inputs};
+  const model_package model = load_clinfer(std::as_bytes(std::span(file)));
+  return {make_program(device, model.description, model.options, hooks), inputs};
 }
 
 reply answer(bench& device, const request& asked) {

@@ -17,7 +17,8 @@ class worker_pool final : public lab {
     std::vector<std::string> command;
     std::size_t workers;
     std::vector<std::string> greeting;  // The messages that a worker starts with.
-    seconds patience;                   // For one request.
+    seconds patience;                   // For one candidate.
+    seconds patience_for_plans;         // For a request that may build every kernel.
     channel::waiting meanwhile;
   };
 
@@ -33,11 +34,13 @@ class worker_pool final : public lab {
   struct worker {
     std::unique_ptr<child_process> process;  // Null until it is needed, and after a failure.
     clock::time_point asked_at;
+    seconds patience{};
     bool has_hung = false;
   };
 
+  // Gives up the workers that do not start, as long as one is left.
   void start(std::size_t count);
-  void send(worker& chosen, std::string_view message);
+  void send(worker& chosen, std::string_view message, seconds patience);
   reply receive(worker& chosen);
   reply ask_first(action wanted, const kernel_choices& choices);
   channel::waiting watch(worker& chosen) const;

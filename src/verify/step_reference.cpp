@@ -151,6 +151,7 @@ host_tensor step_reference::evaluate(bias signs) const {
   std::vector<host_tensor> values;
   for (const term& each : work_.terms) {
     std::vector<host_tensor> inputs;
+    inputs.reserve(each.inputs.size());
     for (const std::size_t input : each.inputs) inputs.push_back(values[input]);
     values.push_back(
         evaluate(each, inputs, values.size() % 2 == 0 ? signs.of_even_terms : signs.of_odd_terms));
@@ -192,10 +193,20 @@ host_tensor step_reference::evaluate(const term& current, const std::vector<host
 
 host_tensor step_reference::multiply(const primitive& product, const host_tensor& left,
                                      const host_tensor& right, double sign) const {
-  const host_tensor sums = computed(product, {left, right});
+  host_tensor sums = computed(product, {left, right});
   if (sign == 0) return sums;
-  const double share = work_.product_type == data_types::f16 ? half_error : sum_error;
-  return moved(sums, sign * share, computed(product, {squared(left), squared(right)}));
+  const bool is_half = work_.product_type == data_types::f16;
+  const auto sizes = [&](const host_tensor& values) {
+    // Below its smallest normal number, f16 rounds no finer than it does there.
+    constexpr float least = 0x1p-14F * 0x1p-14F;
+    host_tensor squares = squared(values);
+    if (is_half)
+      std::ranges::replace_if(
+          squares.elements<float>(), [](float square) { return square > 0 && square < least; }, least);
+    return squares;
+  };
+  return moved(sums, sign * (is_half ? half_error : sum_error),
+               computed(product, {sizes(left), sizes(right)}));
 }
 
 host_tensor step_reference::weigh(const host_tensor& scores, double sign) const {

@@ -18,26 +18,57 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-double error_of(const host_tensor& found, const host_tensor& expected) {
-  require<internal_error>(found.count() == expected.count(), "a step gives {} in place of {}", found.shape(),
-                          expected.shape());
-  const bool is_float = data_type_traits::is_floating_point(expected.type());
-  double errors = 0;
-  double squares = 0;
+double share_that_differs(const host_tensor& found, const host_tensor& expected) {
+  double count = 0;
+  for (std::int64_t index = 0; index < found.count(); ++index)
+    count += found.integer(index) != expected.integer(index) ? 1 : 0;
+  return count == 0 ? 0 : count / static_cast<double>(found.count());
+}
+
+// A mask's huge negative values would excuse any error in the others, so the two are measured apart.
+double relative_error(const host_tensor& found, const host_tensor& expected) {
+  double highest = 1;
+  for (std::int64_t index = 0; index < expected.count(); ++index) {
+    if (std::isfinite(expected.real(index))) highest = std::max(highest, expected.real(index));
+  }
+  struct sums {
+    double errors = 0;
+    double squares = 0;
+    double error() const { return errors == 0 ? 0 : std::sqrt(errors / squares); }
+  };
+  sums masked;
+  sums plain;
   for (std::int64_t index = 0; index < found.count(); ++index) {
     const double value = found.real(index);
     const double wanted = expected.real(index);
-    if (!is_float) {
-      errors += found.integer(index) != expected.integer(index) ? 1 : 0;
-    } else if (std::isfinite(value) && std::isfinite(wanted)) {
-      errors += (value - wanted) * (value - wanted);
-      squares += wanted * wanted;
+    if (std::isfinite(value) && std::isfinite(wanted)) {
+      sums& group = wanted < -1000 * highest ? masked : plain;
+      group.errors += (value - wanted) * (value - wanted);
+      group.squares += wanted * wanted;
     } else if (value != wanted && !(std::isnan(value) && std::isnan(wanted))) {
       return infinity;
     }
   }
-  if (errors == 0) return 0;
-  return is_float ? std::sqrt(errors / squares) : errors / static_cast<double>(found.count());
+  return std::max(masked.error(), plain.error());
+}
+
+double error_of(const host_tensor& found, const host_tensor& expected) {
+  require<internal_error>(found.count() == expected.count(), "a step gives {} in place of {}", found.shape(),
+                          expected.shape());
+  return data_type_traits::is_floating_point(expected.type()) ? relative_error(found, expected)
+                                                              : share_that_differs(found, expected);
+}
+
+bool is_users(const step& work) {
+  return work.head && !ops::has_reference(*work.head);
+}
+
+// Whether it turns floats into indices or truth values, as top-k and comparisons do.
+bool decides(const step& work) {
+  const auto is_float = [](const operand* tensor) {
+    return data_type_traits::is_floating_point(tensor->type);
+  };
+  return !is_float(&work.result) && std::ranges::any_of(work.tensors(), is_float);
 }
 
 // Ordered by how far from a number it is.
@@ -91,14 +122,14 @@ class checker {
     }
   }
 
-  verification run(data_types precision, const verify_options& options) {
+  verify_result run(data_types precision, const verify_options& options) {
     const bool has_halves = precision == data_types::f16 ||
                             std::ranges::count(outputs_, data_types::f16, &host_tensor::type) != 0;
     result_.tolerance = options.tolerance.value_or(has_halves ? 5e-2 : 1e-3);
     for (std::size_t stage = 0; stage < stages_.size(); ++stage) {
-      require<cancelled>(
-          !options.on_progress || options.on_progress(stages_[stage].first_launch, result_.plan.steps.size()),
-          "the check was cancelled");
+      require<cancelled>(!options.on_progress ||
+                             options.on_progress({stages_[stage].first_launch, result_.plan.steps.size()}),
+                         "the check was cancelled");
       check_stage(stage);
     }
     for (std::size_t index = 0; index < outputs_.size(); ++index) {
@@ -106,7 +137,8 @@ class checker {
           result_.plan.outputs[index].first,
           error_of(outputs_[index], host_.take(host_.network().outputs[index])));
     }
-    for (std::size_t index = 0; index < outputs_.size(); ++index) find_drift(index);
+    find_changing_bits();
+    for (std::size_t index = 0; index < outputs_.size(); ++index) find_drift(index, has_halves);
     for (std::size_t index = 0; index < outputs_.size(); ++index) find_source_of_infinities(index);
     return result_;
   }
@@ -119,17 +151,16 @@ class checker {
     return stages_[stage].first_launch + stages_[stage].launch_count - 1;
   }
 
-  void report(fault_kind kind, std::size_t stage, std::string description) {
+  void report(verify_fault_kind kind, std::size_t stage, std::string description) {
     if (!result_.first_fault)
       result_.first_fault = {kind, stages_[stage].first_launch, std::move(description)};
   }
 
   void check_stage(std::size_t stage) {
     const step& work = stages_[stage].work;
-    const bool is_users = work.head && !ops::has_reference(*work.head);
     // After a fault the kernels read spoilt tensors, and only the topology's values still tell something.
     std::optional<step_reference> alone;
-    if (!is_users && !result_.first_fault) alone.emplace(work, device_);
+    if (!is_users(work) && !result_.first_fault) alone.emplace(work, device_);
     device_.poison(stage);
     device_.run(stage);
     const host_tensor found = device_.read(work.result);
@@ -137,7 +168,7 @@ class checker {
     if (alone) judge_kernel(stage, found, alone->compare(found));
 
     if (!work.origin) return;
-    if (is_users) host_.supply(*work.origin, found);
+    if (is_users(work)) host_.supply(*work.origin, found);
     const host_tensor expected = host_.take(*work.origin);
     result_.step_errors[last_launch_of(stage)] = error_of(found, expected);
     if (found.type() == data_types::f16 && !passes::fits_f16(expected)) {
@@ -151,12 +182,12 @@ class checker {
         fmt::format("{} is {:g} in place of {:g}", coordinates_of(wrong.first, found.shape()),
                     found.real(wrong.first), wrong.expected);
     if (!wrong.is_overflow) {
-      report(fault_kind::wrong_kernel, stage,
+      report(verify_fault_kind::wrong_kernel, stage,
              fmt::format("{} of its {} values do not follow from the tensors that it read: {}", wrong.count,
                          found.count(), example));
       return;
     }
-    report(fault_kind::overflow, stage,
+    report(verify_fault_kind::overflow, stage,
            fmt::format("{} of its {} values overflow f16, which ends at 65504: {}", wrong.count,
                        found.count(), example));
     overflowing_.insert(stages_[stage].work.labels.begin(), stages_[stage].work.labels.end());
@@ -171,15 +202,39 @@ class checker {
     return stage;
   }
 
+  // A race may spare the steps while they run one at a time. Only the user's kernels may differ by design.
+  void find_changing_bits() {
+    constexpr int further_runs = 4;
+    if (std::ranges::any_of(stages_, is_users, &plan::stage::work)) return;
+    for (int number = 0; number <= further_runs; ++number) {
+      const auto results = number == 0 ? device_.results() : network_.execute();
+      for (std::size_t index = 0; index < outputs_.size(); ++index) {
+        const primitive_id& id = result_.plan.outputs[index].first;
+        if (std::ranges::equal(to_host_tensor(results.at(id).get_memory()).bytes(), outputs_[index].bytes()))
+          continue;
+        report(verify_fault_kind::unrepeatable, stage_of_output(index),
+               fmt::format("the output \"{}\" changes from run to run, through this step or an earlier one",
+                           id));
+      }
+    }
+  }
+
   // A step that is far off is no fault while the outputs are right: its values may be all but zero.
-  void find_drift(std::size_t output) {
+  void find_drift(std::size_t output, bool has_halves) {
     const auto& [id, error] = result_.output_errors[output];
     if (error <= result_.tolerance) return;
     const std::size_t last = stage_of_output(output);
     std::size_t stage = 0;
     while (stage < last && result_.step_errors[last_launch_of(stage)].value_or(0) <= result_.tolerance)
       ++stage;
-    report(fault_kind::drift, stage,
+    if (has_halves && decides(stages_[stage].work)) {
+      result_.plan.notes.push_back(
+          fmt::format("the output \"{}\" is off by {:.2g}, since \"{}\" decides between values that f16 "
+                      "cannot tell apart",
+                      id, error, stages_[stage].work.labels.back()));
+      return;
+    }
+    report(verify_fault_kind::drift, stage,
            fmt::format("its error of {:.2g} is the first above {:g}, and that of the output \"{}\" is {:.2g}",
                        result_.step_errors[last_launch_of(stage)].value_or(error), result_.tolerance, id,
                        error));
@@ -205,7 +260,7 @@ class checker {
       if (worst == sources.end() || finiteness_[*worst] == finiteness::finite) break;
       stage = *worst;
     }
-    report(fault_kind::not_finite, stage,
+    report(verify_fault_kind::not_finite, stage,
            fmt::format("it gives {}, as the host does, and the output \"{}\" is not finite",
                        finiteness_[stage] == finiteness::infinite ? "infinities" : "NaN",
                        result_.plan.outputs[output].first));
@@ -215,33 +270,33 @@ class checker {
   stepper device_;
   const std::vector<plan::stage>& stages_;
   reference host_;
-  verification result_;
+  verify_result result_;
   std::vector<host_tensor> outputs_;    // Of the run as a whole.
   std::vector<finiteness> finiteness_;  // For each stage so far.
   std::set<std::string> overflowing_;
 };
 
-bool overflows(const verification& result) {
-  return result.first_fault && result.first_fault->kind == fault_kind::overflow;
+bool overflows(const verify_result& result) {
+  return result.first_fault && result.first_fault->kind == verify_fault_kind::overflow;
 }
 
 }  // namespace
 
-verification verify_with(const program_hooks& hooks, const engine& device, const topology& description,
-                         const std::map<primitive_id, memory>& inputs, const build_options& build,
-                         const verify_options& options) {
+verify_result verify_with(const program_hooks& hooks, const engine& device, const topology& description,
+                          const std::map<primitive_id, memory>& inputs, const build_options& build,
+                          const verify_options& options) {
   std::set<std::string> kept(build.keep_in_f32.begin(), build.keep_in_f32.end());
   const auto check = [&] {
     build_options keeping = build;
     keeping.keep_in_f32.assign(kept.begin(), kept.end());
     checker pass(make_program(device, description, keeping, hooks), description, inputs);
-    verification found = pass.run(build.precision, options);
+    verify_result found = pass.run(build.precision, options);
     if (overflows(found)) kept.insert(pass.overflowing().begin(), pass.overflowing().end());
     return found;
   };
 
   std::size_t tried = kept.size();
-  verification result = check();
+  verify_result result = check();
   while (overflows(result) && result.keep_in_f32.empty() && kept.size() > tried) {
     tried = kept.size();
     if (!overflows(check())) result.keep_in_f32.assign(kept.begin(), kept.end());
@@ -253,9 +308,9 @@ verification verify_with(const program_hooks& hooks, const engine& device, const
 
 namespace clinfer {
 
-verification verify(const engine& device, const topology& description,
-                    const std::map<primitive_id, memory>& inputs, const build_options& build,
-                    const verify_options& options) {
+verify_result verify(const engine& device, const topology& description,
+                     const std::map<primitive_id, memory>& inputs, const build_options& build,
+                     const verify_options& options) {
   return verifying::verify_with({}, device, description, inputs, build, options);
 }
 

@@ -6,8 +6,8 @@
 namespace clinfer::verifying {
 
 // The public `verify`, for a program with hooks.
-verification verify_with(const program_hooks& hooks, const engine& device, const topology& description,
-                         const std::map<primitive_id, memory>& inputs, const build_options& build = {},
-                         const verify_options& options = {});
+verify_result verify_with(const program_hooks& hooks, const engine& device, const topology& description,
+                          const std::map<primitive_id, memory>& inputs, const build_options& build = {},
+                          const verify_options& options = {});
 
 }  // namespace clinfer::verifying

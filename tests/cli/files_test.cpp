@@ -3,6 +3,9 @@
 
 #include <cmath>
 
+#include <fstream>
+#include <sstream>
+
 #include "cli/classes.hpp"
 #include "cli/inputs.hpp"
 #include "cli/outputs.hpp"
@@ -74,6 +77,35 @@ TEST_F(Images, JpegIsRead) {
   const std::vector<unsigned char> grey(64, 90);
   ASSERT_NE(stbi_write_jpg(file.c_str(), 8, 8, 1, grey.data(), 100), 0);
   EXPECT_THAT(levels({1, 3, 8, 8}), Each(90));
+}
+
+TEST_F(Images, BlueCanComeFirstAndWhiteBeAnyNumber) {
+  write_png(1, 3, {0, 51, 255});
+  EXPECT_THAT(to_numbers(read(f32, {1, 3, 1, 1}, {.mean = {5, 1, 0}, .is_bgr = true, .white = 255})),
+              Pointwise(DoubleNear(1e-4), numbers{250, 50, 0}));
+}
+
+// The expected values are those of PIL's exif_transpose.
+TEST_F(Images, PhotosAreTurnedUpright) {
+  // Six flat squares, 1 2 3 above 4 5 6, which JPEG keeps exactly.
+  std::vector<unsigned char> grey(std::size_t{24} * 16);
+  for (std::size_t pixel = 0; pixel < grey.size(); ++pixel)
+    grey[pixel] = 1 + pixel % 24 / 8 + pixel / 24 / 8 * 3;
+  ASSERT_NE(stbi_write_jpg(file.c_str(), 24, 16, 1, grey.data(), 100), 0);
+  std::ostringstream plain;
+  plain << std::ifstream(file, std::ios::binary).rdbuf();
+  const std::vector<numbers> corners{{1, 3, 6}, {3, 1, 4}, {6, 4, 1}, {4, 6, 3},
+                                     {1, 4, 6}, {4, 1, 3}, {6, 3, 1}, {3, 6, 4}};
+  for (char orientation = 1; orientation <= 8; ++orientation) {
+    const std::string exif =
+        "\xff\xe1\0\x22"
+        "Exif\0\0MM\0\x2a\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0"s +
+        orientation + std::string(6, '\0');
+    folder.write("image.PNG", plain.str().insert(2, exif));
+    const numbers found = levels({1, 1, "h", "w"});
+    EXPECT_EQ((numbers{found.front(), found.at(orientation < 5 ? 23 : 15), found.back()}),
+              corners.at(orientation - 1));
+  }
 }
 
 // The expected values are PIL's.

@@ -127,12 +127,15 @@ TEST_F(Program, AMissingDeviceExitsWith4) {
 
 TEST_F(Program, SaysWhenThereIsNoDriver) {
   fs::create_directory(folder / "vendors");
-  const std::string environment = "-u OCL_ICD_FILENAMES -u CLINFER_DEVICE OCL_ICD_VENDORS=vendors";
+  const std::string environment =
+      "-u OCL_ICD_FILENAMES -u CLINFER_DEVICE OCL_ICD_VENDORS=vendors CUDA_VISIBLE_DEVICES=-1 "
+      "HIP_VISIBLE_DEVICES=-1 CLINFER_SIMULATE='no device'";
   expect_failure(4, "run net.onnx -i x.npy", "OpenCL driver", environment);
   const outcome listing = call("devices --json", environment);
   EXPECT_EQ(listing.status, 0);
   EXPECT_EQ(listing.output, "[]\n");
-  EXPECT_THAT(listing.errors, HasSubstr("OpenCL driver"));
+  for (const char* back_end : {"OpenCL driver", "CUDA: ", "HIP: "})
+    EXPECT_THAT(listing.errors, HasSubstr(back_end));
 }
 
 TEST_F(Program, ListsDevices) {

@@ -75,7 +75,7 @@ TEST(Suppression, WorksWithinEachClass) {
   EXPECT_THAT(
       suppress({two_boxes, two_objects, scores}, {}, {}),
       ElementsAre(is_box(1, 0.9F, 0.5F, 0.5F, 0.5F, 0.5F), is_box(0, 0.8F, 0.375F, 0.5F, 0.5F, 0.5F)));
-  EXPECT_THAT(suppress({two_boxes, two_objects, scores}, {.nms = 0.6F}, {}), SizeIs(4));
+  EXPECT_THAT(suppress({two_boxes, two_objects, scores}, {.iou_threshold = 0.6F}, {}), SizeIs(4));
   EXPECT_THAT(suppress({two_boxes, two_objects, scores}, {.class_agnostic = true}, {}),
               ElementsAre(is_box(1, 0.9F, 0.5F, 0.5F, 0.5F, 0.5F), is_box(0, 0.7F, 0.5F, 0.5F, 0.5F, 0.5F)));
 }
@@ -90,7 +90,7 @@ TEST(Suppression, LetsTheFirstOfEqualsWinAndTheDroppedHideNothing) {
 
 TEST(Suppression, SubtractsTheDistanceOnTheImage) {
   const auto count = [](float limit, coverage covered) {
-    return suppress({two_boxes, two_objects, two_objects, covered}, {.nms = limit}, 0.5F).size();
+    return suppress({two_boxes, two_objects, two_objects, covered}, {.iou_threshold = limit}, 0.5F).size();
   };
   EXPECT_EQ(count(0.44F, {}), 1);  // 0.6 - sqrt(1/41) is 0.4438.
   EXPECT_EQ(count(0.45F, {}), 2);
@@ -125,11 +125,11 @@ TEST(Detector, FindsBoxesInEachImageOfABatch) {
 
 TEST(Detector, RefusesResultsThatDoNotFitTogether) {
   const auto run = [](const tensor& boxes, const tensor& objectness, const tensor& scores) {
-    darknet_model model{.network = {}, .detection = {.classes = 1}};
-    model.network.input("image", {data_types::f32, {"batch", 3, 1, 1}});
+    model_package model{.description = {}, .detection = {.classes = 1}};
+    model.description.input("image", {data_types::f32, {"batch", 3, 1, 1}});
     for (const auto& [id, shape] :
          {std::pair{"boxes", boxes}, {"objectness", objectness}, {"scores", scores}}) {
-      model.network.data(id, memory::allocate({data_types::f32, shape}));
+      model.description.data(id, memory::allocate({data_types::f32, shape}));
     }
     const bytes pixel{0, 0, 0};
     return detector(engine(), model).detect(image_view{pixel, 1, 1});

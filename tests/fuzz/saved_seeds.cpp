@@ -7,7 +7,7 @@ namespace {
 
 using enum data_types;
 
-std::string as_file(const saved_model& model) {
+std::string as_file(const model_package& model) {
   const std::vector<std::byte> bytes = serialize(model);
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
@@ -52,8 +52,8 @@ std::vector<topology> built_by_hand() {
   };
 }
 
-saved_model with_settings() {
-  saved_model model{single(softmax{}, {{f16, {"batch", 3}}})};
+model_package with_settings() {
+  model_package model{single(softmax{}, {{f16, {"batch", 3}}})};
   model.options.precision = f16;
   model.options.outputs = {"y"};
   model.options.binaries.kernels["key"] = "binary";

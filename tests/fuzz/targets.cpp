@@ -89,12 +89,12 @@ std::string weights_for(std::string_view cfg) {
 }
 
 outcome read_cfg(std::string_view input) {
-  return compile(load_darknet(bytes_of(input), bytes_of(weights_for(input))).network, input.size());
+  return compile(load_darknet(bytes_of(input), bytes_of(weights_for(input))).description, input.size());
 }
 
 outcome read_weights(std::string_view input) {
   const std::size_t variant = input.empty() ? 0 : static_cast<unsigned char>(input.back());
-  return compile(load_darknet(bytes_of(weighted_cfg()), bytes_of(input)).network, variant);
+  return compile(load_darknet(bytes_of(weighted_cfg()), bytes_of(input)).description, variant);
 }
 
 outcome read_tensor(std::string_view input) {
@@ -111,7 +111,7 @@ outcome read_saved(std::string_view input) {
     const std::string_view rest = input.substr(0, input.size() - checksum_size);
     file.replace(rest.size(), checksum_size, native::checksum_of({&rest, 1}));
   }
-  return compile(load_saved_model(bytes_of(file)).network, input.size());
+  return compile(load_clinfer(bytes_of(file)).description, input.size());
 }
 
 constexpr auto targets = std::to_array<target>({

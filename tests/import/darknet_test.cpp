@@ -45,7 +45,7 @@ std::vector<host_tensor> outputs_of(const topology& model, const numbers& pixels
 }
 
 numbers run(const std::string& cfg, const numbers& pixels, const std::vector<float>& weights = {}) {
-  return outputs_of(load_text(cfg, weights_file(weights)).network, pixels).front().reals();
+  return outputs_of(load_text(cfg, weights_file(weights)).description, pixels).front().reals();
 }
 
 TEST(DarknetLayers, ConvolutionMatchesAPlainLoop) {
@@ -101,7 +101,7 @@ TEST(DarknetLayers, ConnectedKeepsItsStatisticsAfterItsWeights) {
   const std::string cfg = "[net]\ninputs=3\n[connected]\noutput=2\nactivation=linear\n";
   EXPECT_THAT(run(cfg + "batch_normalize=1", {1, 0, 2}, {1, -1, 1, 2, 3, 4, 5, 6, 2, 3, 1, 4, 9, 16}),
               near({5, 8}));
-  const topology transposed = load_text(cfg, weights_file({1, -1, 1, 4, 2, 5, 3, 6}, 0, 1001)).network;
+  const topology transposed = load_text(cfg, weights_file({1, -1, 1, 4, 2, 5, 3, 6}, 0, 1001)).description;
   EXPECT_THAT(outputs_of(transposed, {1, 0, 2}).front().reals(), near({8, 15}));
   EXPECT_THAT(run(net(2, 1, 2) + "[conn]\nactivation=linear", counting(4), {0, 1000, 100, 10, 1}),
               near({123}));
@@ -226,7 +226,7 @@ class DarknetHeads : public testing::Test {
       objectness.push_back(box[4]);
       scores.insert(scores.end(), {box[4] * box[5], box[4] * box[6]});
     }
-    const auto results = outputs_of(load_text(net(14, 2, 3) + head).network, pixels);
+    const auto results = outputs_of(load_text(net(14, 2, 3) + head).description, pixels);
     EXPECT_EQ(results.at(2).shape(), (tensor{2, 12, 2}));
     EXPECT_THAT(results[0].reals(), near(boxes));
     EXPECT_THAT(results[1].reals(), near(objectness));
@@ -289,7 +289,7 @@ TEST_F(DarknetHeads, AnchorsArePixelsForYoloAndCellsForRegion) {
 
 TEST_F(DarknetHeads, GiveLaterLayersDarknetsOwnTensors) {
   const auto layer_of = [](const std::string& kind) {
-    topology model = load_text(net(6, 1, 2) + "[" + kind + "]\nclasses=1").network;
+    topology model = load_text(net(6, 1, 2) + "[" + kind + "]\nclasses=1").description;
     model.output(kind + "_0");
     return outputs_of(model, {0, 0, 0, 0, 1, 2, 3, 4, 0, 0, 0, 0}).back().reals();
   };
@@ -319,7 +319,7 @@ TEST(DarknetFiles, AreReadAsPeopleKeepThem) {
 }
 
 TEST(DarknetFiles, TakeBothHeadersAndExactlyTheirSize) {
-  EXPECT_THAT(outputs_of(load_text(doubler, weights_file({1, 2}, 0, 1)).network, {3}).front().reals(),
+  EXPECT_THAT(outputs_of(load_text(doubler, weights_file({1, 2}, 0, 1)).description, {3}).front().reals(),
               near({7}));
   EXPECT_THAT([] { load_text(doubler, weights_file({1, 2, 3})); },
               throws("has 32 bytes, but the layers need 28"));
@@ -342,7 +342,7 @@ TEST(DarknetFiles, FindTheirWeights) {
 }
 
 TEST(DarknetFiles, TakeAnotherInputSize) {
-  const topology model = load_text(doubler, weights_file({1, 2}), {.width = 3, .height = 2}).network;
+  const topology model = load_text(doubler, weights_file({1, 2}), {.width = 3, .height = 2}).description;
   EXPECT_THAT(model.get_output_ids(), ElementsAre("convolutional_0"));
   EXPECT_EQ(outputs_of(model, counting(12)).front().shape(), (tensor{2, 1, 2, 3}));
   EXPECT_THAT([] { load_text(doubler, weights_file({1, 2}), {.width = 0}); },
@@ -368,6 +368,9 @@ TEST(DarknetFiles, NameWhatIsWrong) {
       {"[convolution]", "line 5: [convolution] is no layer"},
       {"[conv]\nfilters=1.5", "layer 0, [conv] at line 5: filters has 1.5"},
       {"[conv]\nfilters=1e30", "expected a whole number"},
+      {"letterbox=1\n[conv]", "spells it letter_box"},
+      {"[conv]\nstride 4", "line 6 has \"stride 4\"; expected key=value"},
+      {"[conv]\nactivation: linear", "expected key=value"},
       {"[conv]\nstride=0", "stride has 0"},
       {"[conv]\ngroups=4", "must divide the 6 channels"},
       {"[conv]\nsize=5", "does not fit"},

@@ -27,7 +27,7 @@ inline std::string weights_file(const std::vector<float>& floats, std::int32_t m
   return bytes;
 }
 
-inline darknet_model load_text(const std::string& cfg, const std::string& weights = weights_file({}),
+inline model_package load_text(const std::string& cfg, const std::string& weights = weights_file({}),
                                const darknet_options& options = {}) {
   return load_darknet(std::as_bytes(std::span(cfg)), std::as_bytes(std::span(weights)), options);
 }

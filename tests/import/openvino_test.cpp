@@ -191,6 +191,7 @@ TEST(OpenVino, SharesEqualRangesAndBoundsOverlappingOnes) {
   const auto read_ranges = [](int step) {
     ir_writer model;
     std::vector<int> parts;
+    parts.reserve(40);
     for (int part = 0; part < 40; ++part) {
       parts.push_back(model.add(
           "Const", fmt::format(R"(element_type="u8" shape="90" offset="{}" size="90")", part * step)));
@@ -199,6 +200,14 @@ TEST(OpenVino, SharesEqualRangesAndBoundsOverlappingOnes) {
   };
   EXPECT_EQ(interpret(read_ranges(0)).at(0).count(), 3600);
   EXPECT_THAT(message_of<invalid_input>([&] { read_ranges(1); }), HasSubstr("16 times over"));
+}
+
+TEST(OpenVino, RefusesTheWeightsOfAnotherPrecision) {
+  ir_writer model;
+  model.result(model.add("Const", R"(element_type="f16" shape="500" offset="0" size="1000")"));
+  EXPECT_EQ(interpret(read(model.xml(), std::string(1064, '\0'))).at(0).count(), 500);
+  EXPECT_THAT(message_of<invalid_input>([&] { read(model.xml(), std::string(2000, '\0')); }),
+              HasSubstr("another precision"));
 }
 
 TEST(OpenVino, NamesWhatIsWrongWithTheGraph) {

@@ -39,6 +39,8 @@ const std::vector<published> untrained{
     {"cfg/alexnet", 15, 62378344, "13:1000x1x1"},
     {"cfg/darknet19", 27, 20856776, "25:1000x1x1"},
     {"cfg/enet-coco", 146, 4808270, "136:255x13x13 145:255x26x26"},
+    // Darknet itself now aborts on this one, so its figures are clinfer's.
+    {"cfg/resnet50", 70, 22825896, "68:1000x1x1"},
     {"cfg/yolov2-tiny", 16, 11237145, "15:425x13x13"},
     {"cfg/yolov2", 32, 50983561, "31:425x13x13"},
     {"cfg/yolov3-tiny-prn", 28, 4939758, "18:255x13x13 27:255x26x26"},
@@ -101,6 +103,7 @@ class with_random_values {
   void add(const topology::node& node) {
     const auto& operation = std::get<primitive>(node.definition);
     std::vector<primitive_id> inputs;
+    inputs.reserve(node.inputs.size());
     for (const primitive_id& id : node.inputs) {
       inputs.push_back(constants_.contains(id)
                            ? subject.constant(parameter(operation, inputs, constants_.at(id)))
@@ -142,7 +145,7 @@ class Published : public testing::TestWithParam<published> {
     const scratch_folder folder;
     const fs::path zeros = folder.write("zeros.weights", weights_file({}));
     fs::resize_file(zeros, 20 + 4 * GetParam().floats);
-    return load_darknet(fs::path(data_) / "darknet" / (GetParam().file + ".cfg"), zeros, options).network;
+    return load_darknet(fs::path(data_) / "darknet" / (GetParam().file + ".cfg"), zeros, options).description;
   }
 
  private:

@@ -7,6 +7,7 @@
 #include <array>
 #include <cmath>
 #include <csignal>
+#include <fstream>
 #include <future>
 #include <limits>
 #include <set>
@@ -17,6 +18,7 @@
 #include "import/files.hpp"
 #include "import/helpers.hpp"
 #include "import/interpreter.hpp"
+#include "import/native/codecs.hpp"
 #include "import/native/container.hpp"
 
 namespace clinfer::test {
@@ -30,16 +32,16 @@ memory values(data_types type, const tensor& shape, const std::vector<double>& n
   return to_memory(host_tensor::from_reals(type, shape, numbers));
 }
 
-saved_model from_text(const std::string& file) {
-  return load_saved_model(std::as_bytes(std::span(file)));
+model_package from_text(const std::string& file) {
+  return load_clinfer(std::as_bytes(std::span(file)));
 }
 
-std::string to_text(const saved_model& model) {
+std::string to_text(const model_package& model) {
   return std::string(as_text(serialize(model)));
 }
 
 // y = relu(x * factor).
-saved_model small_model(double factor = 2) {
+model_package small_model(double factor = 2) {
   topology net;
   const auto product =
       net.add("product", eltwise{eltwise_mode::prod},
@@ -71,7 +73,7 @@ TEST(SavedModel, KeepsConstantsOfEveryTypeAndFormat) {
   net.output(net.data("empty", values(f32, {0, 2}, {})));
 
   const std::vector<host_tensor> expected = interpret(net, {});
-  const std::vector<host_tensor> found = interpret(from_text(to_text({net})).network, {});
+  const std::vector<host_tensor> found = interpret(from_text(to_text({net})).description, {});
   ASSERT_EQ(found.size(), expected.size());
   for (std::size_t index = 0; index < found.size(); ++index) {
     EXPECT_EQ(found[index].description(), expected[index].description());
@@ -86,21 +88,21 @@ TEST(SavedModel, KeepsNumbersThatJsonLacks) {
        {limits::infinity(), -limits::infinity(), limits::quiet_NaN(), -0.0, 0.1, limits::denorm_min()}) {
     topology net;
     net.add("y", border{.value = number}, {});
-    const double found = std::get<border>(primitive_named(from_text(to_text({net})).network, "y")).value;
+    const double found = std::get<border>(primitive_named(from_text(to_text({net})).description, "y")).value;
     EXPECT_EQ(std::bit_cast<std::uint64_t>(found), std::bit_cast<std::uint64_t>(number)) << number;
   }
   topology net;
   const primitive extreme =
       random_tensor{.dimensions = {INT64_MIN, INT64_MAX}, .seed = UINT64_MAX, .offset = 0.1F};
   net.add("y", extreme, {});
-  EXPECT_EQ(primitive_named(from_text(to_text({net})).network, "y"), extreme);
+  EXPECT_EQ(primitive_named(from_text(to_text({net})).description, "y"), extreme);
 }
 
 TEST(SavedModel, NamesStayText) {
   const std::string name = "a \"b\"\n\\ é }]" + std::string(1, '\0');
   topology net;
   net.add(name, shape_of{}, {net.input("__metadata__", {f32, {dimension(name), ""}})});
-  const topology loaded = from_text(to_text({net})).network;
+  const topology loaded = from_text(to_text({net})).description;
   EXPECT_THAT(loaded.get_output_ids(), ElementsAre(name));
   EXPECT_THAT(std::get<input_layout>(loaded.get_nodes()[0].definition).shape,
               ElementsAre(dimension(name), dimension("")));
@@ -152,9 +154,9 @@ TEST(SavedModel, ChecksOffsetsThatTheChecksumAgreesWith) {
 // The file has every primitive, attribute and enumerator of version 1. It must never be written anew.
 TEST(SavedModel, OpensVersion1) {
   const fs::path file = fs::path(CLINFER_TESTS) / "import/version1.clinfer";
-  const saved_model model = load_model(file);
+  const model_package model = load_package(file);
   const host_tensor image = host_tensor::from_reals(f32, {1, 1, 2, 2}, std::array{1.0, -2.0, 3.0, -4.0});
-  EXPECT_THAT(interpret(model.network, {image}).at(0).reals(), ElementsAre(2.5, 0, 6.5, 0, 0, 1, 0, 3));
+  EXPECT_THAT(interpret(model.description, {image}).at(0).reals(), ElementsAre(2.5, 0, 6.5, 0, 0, 1, 0, 3));
 
   EXPECT_EQ(model.options.precision, f16);
   EXPECT_THAT(model.options.keep_in_f32, ElementsAre("layer"));
@@ -164,11 +166,34 @@ TEST(SavedModel, OpensVersion1) {
   EXPECT_EQ(model.input_shapes.at("image"), (tensor{1, 1, 2, 2}));
   EXPECT_EQ(model.detection, (detector_settings{3, true, 0.5F}));
   std::set<std::size_t> kinds;
-  for (const topology::node& each : model.network.get_nodes()) {
+  for (const topology::node& each : model.description.get_nodes()) {
     if (const auto* operation = std::get_if<primitive>(&each.definition)) kinds.insert(operation->index());
   }
   EXPECT_EQ(kinds.size(), 66U);
   EXPECT_TRUE(to_text(model) == contents_of(file)) << "something was lost";
+}
+
+// A file leaves defaults out, so to change one would change what files mean.
+TEST(SavedModel, KeepsTheDefaultsOfVersion1) {
+  std::ifstream lines(fs::path(CLINFER_TESTS) / "import/version1_defaults.jsonl");
+  int count = 0;
+  for (std::string line; std::getline(lines, line); ++count) {
+    const primitive read = native::decode<primitive>(native::parse_json(line));
+    EXPECT_TRUE(std::visit([](const auto& each) { return each == std::decay_t<decltype(each)>{}; }, read))
+        << line;
+  }
+  EXPECT_EQ(count, 66);
+  EXPECT_EQ(build_options{}.precision, f32);
+  EXPECT_TRUE(build_options{}.optimize);
+  EXPECT_EQ(detector_settings{}, (detector_settings{0, false, std::nullopt}));
+}
+
+TEST(SavedModel, WritesASharedConstantOnce) {
+  const memory shared = memory::allocate({f32, tensor{10'000}});
+  topology net;
+  net.add("sum", eltwise{eltwise_mode::sum}, {net.data("a", shared), net.data("b", shared)});
+  EXPECT_LT(serialize({net}).size(), 42'000U);
+  EXPECT_EQ(from_text(to_text({net})).description.get_nodes().size(), 3U);
 }
 
 TEST(SavedModel, ReplacesAFileWholeOrNotAtAll) {
@@ -176,7 +201,7 @@ TEST(SavedModel, ReplacesAFileWholeOrNotAtAll) {
   const fs::path file = folder.write("mod èle.CLINFER", "old");
   fs::permissions(file, fs::perms::owner_read | fs::perms::owner_write);
   fs::create_symlink(file, folder / "link.clinfer");
-  save(folder / "link.clinfer", small_model().network);
+  save(folder / "link.clinfer", small_model().description);
   EXPECT_EQ(load(file).get_nodes().size(), 4U);
   EXPECT_EQ(fs::status(file).permissions(), fs::perms::owner_read | fs::perms::owner_write);
   EXPECT_THAT([&] { save(folder / "none/net.clinfer", small_model()); },

@@ -37,11 +37,11 @@ topology from_xml(const std::string& xml) {
 }
 
 topology from_cfg(const std::string& cfg) {
-  return darknet::load_text(cfg).network;
+  return darknet::load_text(cfg).description;
 }
 
 topology from_saved(const std::string& file) {
-  return load_saved_model(bytes_of(file)).network;
+  return load_clinfer(bytes_of(file)).description;
 }
 
 std::string saved_file(const std::string& nodes, const std::string& settings = "{}") {
@@ -120,7 +120,7 @@ TEST(Limits, LetFiftyThousandNodesLoad) {
   }
   const topology imported = import_bytes(chain.bytes());
   EXPECT_EQ(imported.get_nodes().size(), count + 1);
-  EXPECT_EQ(load_saved_model(serialize({imported})).network.get_nodes().size(), count + 1);
+  EXPECT_EQ(load_clinfer(serialize({imported})).description.get_nodes().size(), count + 1);
   EXPECT_EQ(from_xml(layers.result(last).xml()).get_nodes().size(), count + 1);
   EXPECT_EQ(from_cfg(darknet::net(1, 1, 1) + times(count, "[avgpool]\n")).get_nodes().size(), count + 1);
 }

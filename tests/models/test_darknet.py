@@ -36,7 +36,8 @@ def random_weights(cfg, extra_variance=0.0):
             gain = 0.2 if following == "shortcut" else GAINS[keys["activation"]]
             blocks.append(random.standard_normal(count * terms, np.float32) * np.float32(gain / terms**0.5))
         elif name == "route":
-            count = sum(channels[int(each)] for each in keys["layers"].split(",")) // int(keys.get("groups", 1))
+            count = sum(channels[int(each)] for each in keys["layers"].split(","))
+            count //= int(keys.get("groups", 1))
         elif name == "reorg":
             count *= int(keys["stride"]) ** 2
         channels.append(count)
@@ -64,8 +65,12 @@ def test_gives_opencvs_boxes_and_scores(test_data, clinfer, name, tmp_path):
 
     (tmp_path / "random.weights").write_bytes(random_weights(cfg.read_text()))
     np.save(tmp_path / "images.npy", images)
-    clinfer("run", cfg, "--weights", tmp_path / "random.weights", "-i", tmp_path / "images.npy", "-o", tmp_path)
-    boxes, objectness, scores = (np.load(tmp_path / f"{each}.npy") for each in ("boxes", "objectness", "scores"))
+    clinfer(
+        "run", cfg, "--weights", tmp_path / "random.weights", "-i", tmp_path / "images.npy", "-o", tmp_path
+    )
+    boxes, objectness, scores = (
+        np.load(tmp_path / f"{each}.npy") for each in ("boxes", "objectness", "scores")
+    )
     actual = np.concatenate([boxes, objectness[..., None], scores], axis=2)
 
     assert np.median(np.abs(expected[0, :, 4] / expected[1, :, 4] - 1)) > 0.01, "the weights hide the image"

@@ -8,6 +8,7 @@ import openvino.opset1 as opset1
 import openvino.opset4 as opset4
 import openvino.opset13 as op
 import openvino.opset14 as opset14
+import openvino.opset16 as opset16
 import pytest
 import torch
 from openvino.utils.node_factory import NodeFactory
@@ -211,6 +212,7 @@ def sampling(data):
         options = {"coordinate_transformation_mode": place, "nearest_mode": rounding, "axes": axes}
         yield op.interpolate(x, np.float32([2, 0.75]), "nearest", "scales", **options)
     yield op.interpolate(x, np.float32([1.125, 2]), "linear_onnx", "scales", axes=axes)
+    yield op.interpolate(x, np.float32([0.333333, 1.888888]), "linear_onnx", "scales", axes=axes)
     kinds = {"mode": "nearest", "shape_calculation_mode": "scales", "pads_begin": [0], "pads_end": [0]}
     yield create(4, "Interpolate", [x, ints(12, 18), np.float32([2, 2]), axes], **kinds)
     for mode, aligned in [("nearest", False), ("linear", False), ("linear", True)]:
@@ -222,6 +224,7 @@ def sampling(data):
     regions = data.of(np.float32([[1, 2, 9, 8], [0, 0, 15, 5]]))
     for mode in ["asymmetric", "half_pixel_for_nn"]:
         yield op.roi_align(x, regions, np.int32([0, 0]), 2, 3, 2, 0.5, "avg", mode)
+    yield op.roi_pooling(x, data.of(np.float32([[0, 1, 2, 9, 8], [0, 0, 0, 15, 5]])), [2, 3], 0.5, "max")
 
 
 def detection(data):
@@ -248,8 +251,14 @@ def detection(data):
     corners = op.cum_sum(data(1, 30, 4, low=0.1, high=1), 2)
     scores = data(1, 2, 30, low=0, high=1)
     bounds = [np.int64(2), np.float32(0.5), np.float32(0.1)]
-    kept = op.non_max_suppression(corners, scores, *bounds, sort_result_descending=False)
-    yield from (kept.output(0), kept.output(2))
+    for is_sorted in [False, True]:
+        yield op.non_max_suppression(corners, scores, *bounds, sort_result_descending=is_sorted)
+    yield op.reorg_yolo(data(2, 8, 4, 6), [2])
+    extremes = data.of(np.float32([1, np.inf, -np.inf, np.nan]))
+    yield from (op.is_inf(extremes, {"detect_negative": both}) for both in [False, True])
+    for mode in ["normalize", "ignore_negative"]:
+        yield opset16.one_hot(data.of(np.int32([1, -1])), 3, np.float32(2), np.float32(1), -1, mode)
+    yield op.strided_slice(features, ints(0, 3), ints(2, 4), ints(1, 1), [0, 1], [0, 0], [0, 0], [0, 1])
 
 
 def build(family, kind):
@@ -274,7 +283,9 @@ def run(clinfer, model, inputs):
     return {output["name"]: np.load(output["file"]) for output in report["outputs"]}
 
 
-@pytest.mark.parametrize(("kind", "compressed"), [("constant", False), ("constant", True), ("dynamic", False)])
+@pytest.mark.parametrize(
+    ("kind", "compressed"), [("constant", False), ("constant", True), ("dynamic", False)]
+)
 @pytest.mark.parametrize("family", [elementwise, shapes, layers, sampling, detection])
 def test_operations_give_the_same_results(clinfer, family, kind, compressed, tmp_path):
     static, values = build(family, "static")
@@ -283,7 +294,9 @@ def test_operations_give_the_same_results(clinfer, family, kind, compressed, tmp
     ov.save_model(model, tmp_path / "model.xml", compressed)
     outputs = run(clinfer, tmp_path / "model.xml", inputs)
     wrong = []
-    for (name, actual), expected in zip(outputs.items(), reference(tmp_path / "static.xml", values), strict=True):
+    for (name, actual), expected in zip(
+        outputs.items(), reference(tmp_path / "static.xml", values), strict=True
+    ):
         is_alike = (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
         if not is_alike or not np.allclose(actual, expected, rtol=1e-4, atol=1e-5):
             wrong.append(name)

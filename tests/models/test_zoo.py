@@ -43,5 +43,7 @@ def test_f16_keeps_the_direction_or_the_top_answer(run, name):
 
 @pytest.mark.download
 def test_attention_is_one_launch_before_opset_13(clinfer, zoo_folder):
-    plan = clinfer.json("inspect", zoo.prepare("minilm", zoo_folder) / "model.onnx", "--shape", "input_ids=1x16")
+    plan = clinfer.json(
+        "inspect", zoo.prepare("minilm", zoo_folder) / "model.onnx", "--shape", "input_ids=1x16"
+    )
     assert sum(step["kernel"].startswith("attention") for step in plan["steps"]) == 6

@@ -38,16 +38,16 @@ TEST(SavedKernels, GiveTheSameBitsWithoutABuild) {
   const test_case net = classifier();
   const program source(engines().front(), net.description(), {.precision = f16});
   const std::vector<std::byte> expected = bits_of(source, net);
-  saved_model model = load_saved_model(serialize({net.description(), source.get_prebuilt_options()}));
+  model_package model = load_clinfer(serialize({net.description(), source.get_prebuilt_options()}));
 
   const engine device = fresh_engine();
-  EXPECT_EQ(bits_of(program(device, model.network, model.options), net), expected);
+  EXPECT_EQ(bits_of(program(device, model.description, model.options), net), expected);
   EXPECT_EQ(device.get_statistics().kernels_built, 0U);
   EXPECT_EQ(device.get_statistics().kernels_cached, model.options.binaries.kernels.size());
 
   model.options.binaries.made_for = "another card";
   model.options.matrix_core = "its own core";
-  const program rebuilt(fresh_engine(), model.network, model.options);
+  const program rebuilt(fresh_engine(), model.description, model.options);
   EXPECT_EQ(bits_of(rebuilt, net), expected);
   EXPECT_EQ(rebuilt.get_engine().get_statistics().kernels_cached, 0U);
   EXPECT_THAT(network(rebuilt).get_plan_info().notes,

@@ -142,5 +142,27 @@ TEST(Search, TakesItsChoicesBackIfTheWholeIsSlower) {
   EXPECT_TRUE(done.entries().at("costly").options.empty());
 }
 
+TEST(Search, TakesAnEarlierSearchsChoicesBackToo) {
+  simulation device;
+  const entry_map earlier = after_rounds(5, device).entries();
+  device.kernels_harm_each_other = true;
+  search resumed = after_rounds(3, device, earlier);
+  EXPECT_FALSE(resumed.conclude().is_slower);
+  tuning file{{{{}, earlier}}};
+  file.merge({{{{}, resumed.entries()}}});
+  EXPECT_TRUE(file.devices.at({}).at("costly").options.empty());
+}
+
+TEST(Search, TwoAtOnceLoseNothingOfEachOthers) {
+  simulation device;
+  const tuning longer{{{{}, after_rounds(25, device).entries()}}};
+  const tuning shorter{{{{}, after_rounds(1, device).entries()}}};
+  tuning file = longer;
+  file.merge(shorter);
+  const tuning_entry& best = longer.devices.at({}).at("costly");
+  EXPECT_EQ(file.devices.at({}).at("costly").options, best.options);
+  EXPECT_GE(file.devices.at({}).at("costly").tried.size(), best.tried.size());
+}
+
 }  // namespace
 }  // namespace clinfer::tuner

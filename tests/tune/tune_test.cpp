@@ -70,8 +70,8 @@ TEST_F(Tuner, DropsCandidatesThatCrashOrAnswerWronglyAndGoesOn) {
 }
 
 TEST_F(Tuner, DropsACandidateThatHangs) {
-  const tune_result result = run(
-      leaving(2), {.worker_command = worker({"hang", candidates[1]}), .patience = std::chrono::seconds(8)});
+  const tune_result result = run(leaving(2), {.worker_command = worker({"hang", candidates[1]}),
+                                              .candidate_timeout = std::chrono::seconds(8)});
   EXPECT_THAT(saved().tried.at(candidates[1]), VariantWith<std::string>(HasSubstr("hung")));
   EXPECT_FALSE(result.was_interrupted);
 }
@@ -94,6 +94,17 @@ TEST_F(Tuner, KeepsWhatItHasWhenInterruptedAndResumes) {
   EXPECT_EQ(first.trials, 1U);
   EXPECT_EQ(run({}, {}).trials, 2U);
   EXPECT_EQ(run({}, {}).trials, 0U);
+}
+
+TEST_F(Tuner, RefusesInputsThatGiveNan) {
+  net.add(activation_func::log, net.input(net.random(f32, {64}, -2, -1)));
+  EXPECT_THAT([&] { run({}, {}); }, throws("is NaN, so no candidate's answer could be checked"));
+}
+
+TEST_F(Tuner, SaysWhyItStartsAnew) {
+  build_options stale = leaving(1);
+  stale.tuning.devices = {{{"another", "1", 1}, stale.tuning.devices.begin()->second}};
+  EXPECT_THAT(run(stale, {.budget = {}}).notes, testing::ElementsAre(HasSubstr("another device")));
 }
 
 TEST_F(Tuner, NamesAWorkerThatIsNone) {

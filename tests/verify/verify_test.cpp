@@ -1,6 +1,8 @@
 // That it finds faults. That it finds none in right kernels, the harness checks in every other test.
 #include "verify/verify.hpp"
 
+#include <cstring>
+
 #include "core/throws.hpp"
 #include "device/memory_state.hpp"
 #include "support/faults.hpp"
@@ -14,13 +16,13 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-verification verify_case(const test_case& net, const build_options& build = {},
-                         const program_hooks& hooks = {}, const verify_options& options = {}) {
+verify_result verify_case(const test_case& net, const build_options& build = {},
+                          const program_hooks& hooks = {}, const verify_options& options = {}) {
   return verifying::verify_with(hooks, engines().front(), net.description(), net.input_memory(), build,
                                 options);
 }
 
-const std::vector<std::string>& nodes_at_fault(const verification& found) {
+const std::vector<std::string>& nodes_at_fault(const verify_result& found) {
   return found.plan.steps.at(found.first_fault.value().step).nodes;
 }
 
@@ -48,7 +50,7 @@ program_hooks tampering_with(const primitive_id& id, Change change) {
 
 TEST(Verify, PassesARightPlanAndGivesItsErrors) {
   for (const auto& [precision, most] : {std::pair(f32, 1e-6), {f16, 3e-3}}) {
-    const verification found = verify_case(layers().net, {.precision = precision});
+    const verify_result found = verify_case(layers().net, {.precision = precision});
     EXPECT_FALSE(found.first_fault);
     EXPECT_GT(found.output_errors.at(0).second, most / 1000);
     EXPECT_LT(found.output_errors.at(0).second, most);
@@ -56,11 +58,49 @@ TEST(Verify, PassesARightPlanAndGivesItsErrors) {
   }
 }
 
+TEST(Verify, AMaskExcusesNoError) {
+  test_case net;
+  host_tensor mask(f32, {16});
+  mask.set_real(3, -1e9);
+  net.add(eltwise_mode::sum,
+          {net.add(gemm{}, {net.input({8, 16}), net.constant({16, 16})}), net.input(mask)});
+  EXPECT_GT(verify_case(net, {.precision = f16}).output_errors.at(0).second, 1e-5);
+}
+
+TEST(Verify, IndicesThatF16CannotDecideAreANoteAndNoFault) {
+  test_case net;
+  const auto close = net.input(net.random(f32, {1, 500}, 1, 1.001));
+  net.add(top_k{.k = 50}, {net.add(gemm{}, {net.input(of(f32, {2, 1}, {1, 1})), close})});
+  const verify_result found = verify_case(net, {.precision = f16});
+  EXPECT_GT(found.output_errors.at(0).second, 0.5);
+  EXPECT_FALSE(found.first_fault);
+  EXPECT_THAT(found.plan.notes, ElementsAre(HasSubstr("cannot tell apart")));
+}
+
+TEST(Verify, FindsAKernelThatFailsOnlyInALaterRun) {
+  test_case net;
+  const auto last = net.add(softmax{}, {net.add(gemm{}, {net.input({19, 100}), net.constant({100, 21})})});
+  const auto spoil_later = [](kernel_launch& launch) {
+    // It counts its runs in the buffer that the split product leaves unused, and is idle from the third on.
+    std::string& text = launch.source.text;
+    text.insert(text.rfind("PARAMETERS") + std::strlen("PARAMETERS"), ", GLOBAL int* runs, long unused");
+    launch.arguments.emplace_back(buffer_reference{zeros_slot, 0});
+    plant(
+        launch,
+        "if (GROUP_INDEX == 0) { const int run = *runs; BARRIER(); *runs = run + 1; if (run > 1) return; }");
+  };
+  program_hooks hooks = tampering_with(last, spoil_later);
+  hooks.choose = choosing({{"split", "2"}});
+  hooks.device = plain_gpu();
+  const verify_result found = verify_case(net, {}, hooks);
+  EXPECT_EQ(found.first_fault.value().kind, verify_fault_kind::unrepeatable);
+}
+
 TEST(Verify, FindsAKernelThatLeavesPartOfItsResultUnwritten) {
   const layers model;
-  const verification found = verify_case(model.net, {}, tampering_with(model.ids[1], skip_first_group));
+  const verify_result found = verify_case(model.net, {}, tampering_with(model.ids[1], skip_first_group));
   EXPECT_THAT(nodes_at_fault(found), Contains(model.ids[1]));
-  EXPECT_EQ(found.first_fault->kind, fault_kind::wrong_kernel);
+  EXPECT_EQ(found.first_fault->kind, verify_fault_kind::wrong_kernel);
   EXPECT_THAT(found.first_fault->description, HasSubstr("[0, 0] is"));
 }
 
@@ -72,21 +112,21 @@ TEST(Verify, FindsAKernelThatIsOnePercentOffEvenInF16) {
     ASSERT_NE(place, std::string::npos);
     text.insert(place, "1.01f * ");
   };
-  const verification found =
+  const verify_result found =
       verify_case(model.net, {.precision = f16}, tampering_with(model.ids[2], inflate));
   EXPECT_THAT(nodes_at_fault(found), Contains(model.ids[2]));
-  EXPECT_EQ(found.first_fault->kind, fault_kind::wrong_kernel);
+  EXPECT_EQ(found.first_fault->kind, verify_fault_kind::wrong_kernel);
   EXPECT_LT(found.output_errors.at(0).second, found.tolerance);
 }
 
 TEST(Verify, FindsAnOverflowAndItsCure) {
   const layers model(1e6);
-  const verification found = verify_case(model.net, {.precision = f16});
+  const verify_result found = verify_case(model.net, {.precision = f16});
   EXPECT_THAT(nodes_at_fault(found), Contains(model.ids[1]));
-  EXPECT_EQ(found.first_fault->kind, fault_kind::overflow);
+  EXPECT_EQ(found.first_fault->kind, verify_fault_kind::overflow);
   EXPECT_THAT(found.keep_in_f32, Contains(model.ids[1]));
 
-  const verification cured = verify_case(model.net, {.precision = f16, .keep_in_f32 = found.keep_in_f32});
+  const verify_result cured = verify_case(model.net, {.precision = f16, .keep_in_f32 = found.keep_in_f32});
   EXPECT_FALSE(cured.first_fault);
   EXPECT_EQ(cured.plan.steps.front().compute_type, f16);
   EXPECT_EQ(cured.plan.steps.back().compute_type, f32);
@@ -98,8 +138,8 @@ TEST(Verify, OffersNoCureForAnOutputThatIsDeclaredF16) {
   test_case net(f16);
   const auto large = net.input(of(f16, {2}, {1, 60000}));
   net.add(eltwise_mode::sum, {large, large});
-  const verification found = verify_case(net);
-  EXPECT_EQ(found.first_fault.value().kind, fault_kind::overflow);
+  const verify_result found = verify_case(net);
+  EXPECT_EQ(found.first_fault.value().kind, verify_fault_kind::overflow);
   EXPECT_THAT(found.keep_in_f32, IsEmpty());
 }
 
@@ -111,24 +151,23 @@ TEST(Verify, FollowsNanBackToItsSourcePastAHarmlessMask) {
     const auto weights = net.add(activation_func::exp, masked);
     const auto root = net.add(activation_func::sqrt, net.input(of(f32, {2}, {first, 4})));
     net.add(eltwise_mode::prod, {weights, root});
-    const verification found = verify_case(net, {.optimize = false});
+    const verify_result found = verify_case(net, {.optimize = false});
     ASSERT_EQ(found.first_fault.has_value(), first < 0);
     if (first > 0) continue;
-    EXPECT_EQ(found.first_fault->kind, fault_kind::not_finite);
+    EXPECT_EQ(found.first_fault->kind, verify_fault_kind::not_finite);
     EXPECT_THAT(nodes_at_fault(found), ElementsAre(root));
   }
 }
 
 TEST(Verify, NamesTheStepWhereRoundingHasAddedUpTooFar) {
   const layers model;
-  const verification found = verify_case(model.net, {.precision = f16}, {}, {.tolerance = 1e-5});
+  const verify_result found = verify_case(model.net, {.precision = f16}, {}, {.tolerance = 1e-5});
   EXPECT_THAT(nodes_at_fault(found), Contains(model.ids[0]));
-  EXPECT_EQ(found.first_fault->kind, fault_kind::drift);
+  EXPECT_EQ(found.first_fault->kind, verify_fault_kind::drift);
 }
 
 TEST(Verify, CanBeCancelled) {
-  const verify_options options{
-      .on_progress = [](std::size_t done, std::size_t /*total*/) { return done < 2; }};
+  const verify_options options{.on_progress = [](const verify_progress& now) { return now.done < 2; }};
   EXPECT_THROW(verify_case(layers().net, {}, {}, options), cancelled);
 }
 

@@ -102,7 +102,10 @@ def main() -> None:
                 graph = Graph()
                 graph.save(shape(graph, count), file)
                 times.append(milliseconds(clinfer, file))
-            print(f"| {shape.__name__} | {times[0]:.0f} | {times[1]:.0f} | {times[1] / times[0]:.1f} |", flush=True)
+            print(
+                f"| {shape.__name__} | {times[0]:.0f} | {times[1]:.0f} | {times[1] / times[0]:.1f} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -2,13 +2,15 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(stb REQUIRED IMPORTED_TARGET GLOBAL stb)
+pkg_check_modules(exif REQUIRED IMPORTED_TARGET GLOBAL libexif)
 
 # All but the argument parser, so that tests can reach it without starting a process.
 add_library(clinfer_commands STATIC bench.cpp classes.cpp commands.cpp dot.cpp draw.cpp image.cpp inputs.cpp json.cpp
                                     model.cpp outputs.cpp peaks.cpp progress.cpp support.cpp text.cpp tune.cpp)
 clinfer_configure(clinfer_commands)
 target_include_directories(clinfer_commands INTERFACE ${PROJECT_SOURCE_DIR}/tools)
-target_link_libraries(clinfer_commands PUBLIC clinfer fmt::fmt PRIVATE nlohmann_json::nlohmann_json PkgConfig::stb)
+target_link_libraries(clinfer_commands PUBLIC clinfer fmt::fmt
+                      PRIVATE nlohmann_json::nlohmann_json PkgConfig::stb PkgConfig::exif)
 
 add_executable(clinfer_cli main.cpp)
 clinfer_configure(clinfer_cli)

@@ -102,20 +102,22 @@ profiled_run median_run(std::vector<profiled_run> runs) {
 
 report bench(const options& given) {
   const auto load_start = clock::now();
-  const saved_model model = open_model(given);
+  const model_package model = open_model(given);
   const double load_ms = milliseconds(clock::now() - load_start);
-  const auto host_inputs = make_inputs(model.network, given, missing_input::is_random, model.input_shapes);
+  const auto host_inputs =
+      make_inputs(model.description, given, missing_input::is_random, model.input_shapes);
 
+  const auto device_start = clock::now();
   const engine device = open_device(given);
   const auto device_inputs = copied_to(device, host_inputs);
   const auto build_start = clock::now();
-  const program compiled(device, model.network, model.options);
+  const program compiled(device, model.description, model.options);
   network runner(compiled);
   set_inputs(runner, device_inputs);
   runner.prepare();
   const double build_ms = milliseconds(clock::now() - build_start);
   run_to_completion(runner);
-  const double first_result_ms = load_ms + milliseconds(clock::now() - build_start);
+  const double first_result_ms = load_ms + milliseconds(clock::now() - device_start);
 
   bench_report result{{device.get_info(), model.options.precision, runner.get_plan_info()},
                       given.runs,

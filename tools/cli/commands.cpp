@@ -15,12 +15,12 @@ report devices(const options& /*given*/) {
 }
 
 report run(const options& given) {
-  const saved_model model = open_model(given);
-  const auto inputs = make_inputs(model.network, given, missing_input::is_an_error, model.input_shapes);
+  const model_package model = open_model(given);
+  const auto inputs = make_inputs(model.description, given, missing_input::is_an_error, model.input_shapes);
   const auto labels = given.labels.empty() ? std::vector<std::string>{} : read_labels(given.labels);
 
   const engine device = open_device(given);
-  const program compiled(device, model.network, model.options);
+  const program compiled(device, model.description, model.options);
   network runner(compiled);
   set_inputs(runner, inputs);
   notify_of_notes(runner.get_plan_info());
@@ -40,7 +40,7 @@ report detect(const options& given) {
   if (!given.drawing.empty() && extension_of(given.drawing) != ".png") {
     reject("--draw has {}; expected a name that ends in .png", given.drawing.string());
   }
-  const saved_model model = open_model(given);
+  const model_package model = open_model(given);
   picture image = load_picture(given.picture);
   detect_report result;
   if (!given.labels.empty() && model.detection.classes > 0) {
@@ -48,7 +48,7 @@ report detect(const options& given) {
     check_labels("--names", result.names, static_cast<std::size_t>(model.detection.classes));
   }
 
-  detector finder(open_device(given), {model.network, model.detection}, model.options);
+  detector finder(open_device(given), model);
   result.found = finder.detect(
       {image.pixels, static_cast<std::size_t>(image.width), static_cast<std::size_t>(image.height)},
       given.detection);
@@ -61,11 +61,11 @@ report detect(const options& given) {
 }
 
 report inspect(const options& given) {
-  const saved_model model = open_model(given);
-  const auto inputs = make_inputs(model.network, given, missing_input::is_random, model.input_shapes);
+  const model_package model = open_model(given);
+  const auto inputs = make_inputs(model.description, given, missing_input::is_random, model.input_shapes);
 
   const engine device = open_device(given);
-  network runner(device, model.network, model.options);
+  network runner(device, model.description, model.options);
   set_inputs(runner, inputs);
   plan_report result{device.get_info(), model.options.precision, runner.get_plan_info()};
   if (!given.dot_file.empty()) write_file(given.dot_file, to_dot(result.plan));
@@ -73,17 +73,17 @@ report inspect(const options& given) {
 }
 
 report verify(const options& given) {
-  const saved_model model = open_model(given);
-  const auto inputs = make_inputs(model.network, given, missing_input::is_random, model.input_shapes);
+  const model_package model = open_model(given);
+  const auto inputs = make_inputs(model.description, given, missing_input::is_random, model.input_shapes);
 
   const engine device = open_device(given);
-  const auto show = [](std::size_t done, std::size_t total) {
-    show_progress("checking steps", done, total);
+  const auto show = [](const verify_progress& now) {
+    show_progress("checking steps", now.done, now.total);
     return true;
   };
   verify_report result{
       device.get_info(), model.options.precision,
-      clinfer::verify(device, model.network, by_name(inputs), model.options, {given.tolerance, show})};
+      clinfer::verify(device, model.description, by_name(inputs), model.options, {given.tolerance, show})};
   clear_progress();
   notify_of_notes(result.found.plan);
   return result;
@@ -93,11 +93,11 @@ report compile(const options& given) {
   if (extension_of(given.result_file) != ".clinfer") {
     reject("-o has {}; expected a name that ends in .clinfer", given.result_file.string());
   }
-  saved_model model = open_model(given);
-  const auto inputs = make_inputs(model.network, given, missing_input::is_random, model.input_shapes);
+  model_package model = open_model(given);
+  const auto inputs = make_inputs(model.description, given, missing_input::is_random, model.input_shapes);
 
   const engine device = open_device(given);
-  const program compiled(device, model.network, model.options);
+  const program compiled(device, model.description, model.options);
   network runner(compiled);
   set_inputs(runner, inputs);
   // Some drivers finish building a kernel only when it first runs.

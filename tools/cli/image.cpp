@@ -1,5 +1,6 @@
 #include "image.hpp"
 
+#include <libexif/exif-data.h>
 #include <stb_image.h>
 
 #include <algorithm>
@@ -51,6 +52,33 @@ struct decoded_image {
   std::unique_ptr<stbi_us, void (*)(void*)> levels;
 };
 
+// EXIF's number, from 1 to 8, for how a camera was held.
+int orientation_of(const std::filesystem::path& file) {
+  const std::unique_ptr<ExifData, void (*)(ExifData*)> data(exif_data_new_from_file(file.c_str()),
+                                                            exif_data_unref);
+  const ExifEntry* entry =
+      data ? exif_content_get_entry(data->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
+  if (entry == nullptr || entry->size < sizeof(ExifShort)) return 1;
+  return exif_get_short(entry->data, exif_data_get_byte_order(data.get()));
+}
+
+// As a viewer shows it.
+void turn_upright(decoded_image& image, int orientation) {
+  if (orientation < 2 || orientation > 8) return;
+  const auto [width, height] = image.size;
+  const bool transposes = orientation >= 5;
+  const bool flips_x = orientation == 2 || orientation == 3 || orientation >= 7;
+  const bool flips_y = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+  const std::vector<stbi_us> stored(image.levels.get(), image.levels.get() + 3 * width * height);
+  for (std::int64_t pixel = 0; pixel < width * height; ++pixel) {
+    const std::int64_t x = flips_x ? width - 1 - pixel % width : pixel % width;
+    const std::int64_t y = flips_y ? height - 1 - pixel / width : pixel / width;
+    std::copy_n(stored.begin() + 3 * pixel, 3,
+                image.levels.get() + 3 * (transposes ? x * height + y : y * width + x));
+  }
+  if (transposes) image.size = {height, width};
+}
+
 decoded_image decode(const std::filesystem::path& file) {
   int width = 0;
   int height = 0;
@@ -67,6 +95,7 @@ decoded_image decode(const std::filesystem::path& file) {
   decoded_image image{checked({width, height}),
                       {stbi_load_16(file.c_str(), &width, &height, &channels, 3), stbi_image_free}};
   if (!image.levels || image.size != extent{width, height}) fail_to_decode();
+  turn_upright(image, orientation_of(file));
   return image;
 }
 
@@ -234,14 +263,15 @@ memory load_image(const std::filesystem::path& file, const input_layout& input,
                   const image_options& options) {
   const image_axes axes = find_axes(input);
   const bool is_real = data_type_traits::is_floating_point(input.data_type);
-  if (!is_real && (!options.mean.empty() || !options.deviation.empty())) {
-    reject("--mean and --std need an input of floats; this one is {}", input.to_string());
+  if (!is_real && (!options.mean.empty() || !options.deviation.empty() || options.white != 1)) {
+    reject("--range, --mean and --std need an input of floats; this one is {}", input.to_string());
   }
   const std::vector<double> mean = per_channel("--mean", options.mean, 0, axes.channels);
   const std::vector<double> deviation = per_channel("--std", options.deviation, 1, axes.channels);
   if (std::ranges::min(deviation) <= 0) reject("--std must be above 0");
 
   std::vector<plane> planes = to_planes(decode(file), axes.channels);
+  if (options.is_bgr) std::ranges::reverse(planes);
   for (plane& channel : planes) bring_to_size(channel, input, axes, options);
 
   const std::size_t pixels = planes.front().values.size();
@@ -251,7 +281,7 @@ memory load_image(const std::filesystem::path& file, const input_layout& input,
     for (std::size_t pixel = 0; pixel < pixels; ++pixel) {
       const double level = planes[channel].values[pixel];
       numbers[channels_last ? pixel * axes.channels + channel : channel * pixels + pixel] =
-          is_real ? (level - mean[channel]) / deviation[channel] : std::round(level * 255);
+          is_real ? (level * options.white - mean[channel]) / deviation[channel] : std::round(level * 255);
     }
   }
 

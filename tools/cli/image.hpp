@@ -19,8 +19,12 @@ struct image_options {
   resize_filter filter = resize_filter::bilinear;
   std::vector<double> mean{};  // One value, or one a channel.
   std::vector<double> deviation{};
+  bool is_bgr = false;
+  double white = 1;  // The value of a full channel, before the mean and the deviation.
 
-  bool any() const { return !resize.empty() || !crop.empty() || !mean.empty() || !deviation.empty(); }
+  bool any() const {
+    return !resize.empty() || !crop.empty() || !mean.empty() || !deviation.empty() || is_bgr || white != 1;
+  }
 };
 
 // Red, green and blue bytes, pixel by pixel.

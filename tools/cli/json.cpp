@@ -145,7 +145,7 @@ json describe(const compile_report& compiled) {
 }
 
 json describe(const verify_report& checked) {
-  const verification& found = checked.found;
+  const verify_result& found = checked.found;
   json result = describe(plan_report{checked.device, checked.precision, found.plan});
   for (std::size_t index = 0; index < found.output_errors.size(); ++index)
     result["outputs"][index]["error"] = found.output_errors[index].second;
@@ -155,7 +155,7 @@ json describe(const verify_report& checked) {
                  {"ok", !found.first_fault},
                  {"fault", nullptr},
                  {"keep_f32", found.keep_in_f32}});
-  if (const std::optional<fault>& first = found.first_fault) {
+  if (const std::optional<verify_fault>& first = found.first_fault) {
     result["fault"] = {{"kind", name_of(first->kind)},
                        {"step", first->step + 1},
                        {"nodes", found.plan.steps[first->step].nodes},

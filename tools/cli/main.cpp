@@ -76,8 +76,11 @@ void add_input_options(CLI::App& command, options& given) {
   };
   add("--resize", image.resize, "Scale the shorter side to N, or the image to WxH", "N|WxH");
   add("--crop", image.crop, "Then take the centre", "N|WxH");
-  add("--mean", image.mean, "Subtract this from values of 0 to 1", "R,G,B")->delimiter(',');
-  add("--std", image.deviation, "Then divide by this", "R,G,B")->delimiter(',');
+  command.add_flag("--bgr", image.is_bgr, "Put blue first, as Caffe and OpenCV do")->group("Images");
+  add("--range", image.white, "Values run from 0 to this; default: 1", "N")
+      ->check(CLI::Validator(CLI::PositiveNumber).description(""));
+  add("--mean", image.mean, "Subtract this, in the order of the channels", "A,B,C")->delimiter(',');
+  add("--std", image.deviation, "Then divide by this", "A,B,C")->delimiter(',');
   command
       .add_option_function<std::string>(
           "--filter",
@@ -112,7 +115,7 @@ void add_detect_options(CLI::App& command, options& given) {
   command.add_option("--threshold", detection.threshold, "Only higher scores count")
       ->capture_default_str()
       ->check(CLI::Range(0.0, 1.0).description(""));
-  command.add_option("--nms", detection.nms, "Drop a box that overlaps a better one by more")
+  command.add_option("--nms", detection.iou_threshold, "Drop a box that overlaps a better one by more")
       ->capture_default_str()
       ->check(CLI::Range(0.0, 1.0).description(""));
   command.add_flag("--class-agnostic", detection.class_agnostic, "Let boxes of all classes compete");
@@ -162,6 +165,9 @@ void add_tune_options(CLI::App& command, options& given) {
   command
       .add_option("--workers", given.workers, "Processes that build candidates; default: by cores and memory")
       ->check(CLI::Range(1, most_workers).description(""));
+  command
+      .add_flag("--in-process", given.tunes_in_process, "Use no workers, for a GPU that admits one process")
+      ->excludes("--workers");
 }
 
 void add_compile_options(CLI::App& command, options& given) {

@@ -10,10 +10,9 @@
 namespace clinfer::cli {
 namespace {
 
-saved_model read_file(const options& given) {
-  if (extension_of(given.model) != ".cfg") return load_model(given.model, given.weights);
-  darknet_model model = load_darknet(given.model, given.weights, darknet_size(given));
-  return {.network = std::move(model.network), .detection = model.detection};
+model_package read_file(const options& given) {
+  if (extension_of(given.model) != ".cfg") return load_package(given.model, given.weights);
+  return load_darknet(given.model, given.weights, darknet_size(given));
 }
 
 // A name may hold a comma, so the model's names decide whether an argument is a list.
@@ -28,19 +27,10 @@ std::vector<std::string> names_in(const std::string& argument, const topology& m
   return names;
 }
 
-void drop_code(saved_model& model) {
-  model.options.binaries = {};
-  for (const topology::node& each : model.network.get_nodes()) {
-    if (std::get_if<custom>(std::get_if<primitive>(&each.definition)) != nullptr) {
-      reject("the node \"{}\" is a kernel of the file's own, which --untrusted does not run", each.label);
-    }
-  }
-}
-
 }  // namespace
 
-saved_model open_model(const options& given) {
-  saved_model model = read_file(given);
+model_package open_model(const options& given) {
+  model_package model = read_file(given);
   if (given.is_untrusted) drop_code(model);
   build_options& build = model.options;
   // A saved core may not take another precision.
@@ -50,7 +40,7 @@ saved_model open_model(const options& given) {
   build.precision = given.precision.value_or(build.precision);
   build.optimize = build.optimize && given.optimize;
   for (const std::string& argument : given.keep_in_f32) {
-    std::ranges::move(names_in(argument, model.network), std::back_inserter(build.keep_in_f32));
+    std::ranges::move(names_in(argument, model.description), std::back_inserter(build.keep_in_f32));
   }
   if (!given.tuning_file.empty()) build.tuning.merge(load_tuning(given.tuning_file));
   build.on_progress = [](const build_progress& now) {

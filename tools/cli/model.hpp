@@ -12,7 +12,7 @@
 namespace clinfer::cli {
 
 // With the build options that the file and the command line give, and a progress bar.
-saved_model open_model(const options& given);
+model_package open_model(const options& given);
 engine open_device(const options& given);
 
 void set_inputs(network& runner, const std::vector<named_memory>& inputs);

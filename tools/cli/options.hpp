@@ -51,6 +51,7 @@ struct options {
   std::optional<double> tolerance;
   double budget_seconds = 120;
   std::size_t workers = 0;
+  bool tunes_in_process = false;
 };
 
 }  // namespace clinfer::cli

@@ -65,7 +65,7 @@ struct compile_report : plan_report {
 struct verify_report {
   device_info device;
   data_types precision;
-  verification found;
+  verify_result found;
 };
 
 struct tune_report {
@@ -80,7 +80,7 @@ inline double giga_rate(double amount, double milliseconds) {
 }
 
 std::string_view name_of(device_type type);
-std::string_view name_of(fault_kind kind);
+std::string_view name_of(verify_fault_kind kind);
 
 using report = std::variant<device_list, run_report, detect_report, plan_report, bench_report, compile_report,
                             verify_report, tune_report>;

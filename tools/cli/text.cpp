@@ -203,7 +203,7 @@ std::string option_to_keep(const std::vector<std::string>& names) {
 }
 
 std::string describe(const verify_report& checked) {
-  const verification& found = checked.found;
+  const verify_result& found = checked.found;
   std::vector<row> rows{{"device", fmt::format("{} ({})", checked.device.name, checked.device.id)},
                         {"precision", std::string(data_type_traits::name(checked.precision))},
                         {"tolerance", fmt::format("{:g}", found.tolerance)}};
@@ -221,8 +221,8 @@ std::string describe(const verify_report& checked) {
   text += table(
       "<<<", {{"", "nodes", joined(step.nodes)}, {"", "kernel", step.kernel}, {"", "finding", description}});
   if (!found.keep_in_f32.empty())
-    return text + fmt::format("\nThis cures it:{}\n", option_to_keep(found.keep_in_f32));
-  return kind == fault_kind::overflow ? text + "\nKeeping nodes in f32 does not cure it.\n" : text;
+    return text + fmt::format("\nThis cures the overflow:{}\n", option_to_keep(found.keep_in_f32));
+  return kind == verify_fault_kind::overflow ? text + "\nKeeping nodes in f32 does not cure it.\n" : text;
 }
 
 std::string describe(const tune_report& tuned) {
@@ -262,8 +262,9 @@ std::string_view name_of(device_type type) {
   return type == device_type::cpu ? "cpu" : "accelerator";
 }
 
-std::string_view name_of(fault_kind kind) {
-  constexpr std::array<std::string_view, 4> names{"wrong_kernel", "overflow", "not_finite", "drift"};
+std::string_view name_of(verify_fault_kind kind) {
+  constexpr std::array<std::string_view, 5> names{"wrong_kernel", "overflow", "not_finite", "drift",
+                                                  "unrepeatable"};
   return names.at(static_cast<std::size_t>(kind));
 }
 

@@ -41,19 +41,21 @@ class progress_display {
 
 report tune(const options& given) {
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, note_interruption);
-  const saved_model model = open_model(given);
-  const auto inputs = make_inputs(model.network, given, missing_input::is_random, model.input_shapes);
+  const model_package model = open_model(given);
+  const auto inputs = make_inputs(model.description, given, missing_input::is_random, model.input_shapes);
 
   const engine device = open_device(given);
   const tune_options settings{
       .budget = std::chrono::duration<double>(given.budget_seconds),
       .file = given.result_file,
-      .worker_command = {std::filesystem::read_symlink("/proc/self/exe"), worker_command},
+      .worker_command = given.tunes_in_process ? std::vector<std::string>{}
+                                               : std::vector<std::string>{"/proc/self/exe", worker_command},
       .workers = given.workers,
       .on_progress = progress_display()};
   tune_report result{device.get_info(), given.result_file,
-                     clinfer::tune(device, model.network, by_name(inputs), model.options, settings)};
+                     clinfer::tune(device, model.description, by_name(inputs), model.options, settings)};
   clear_progress();
+  for (const std::string& note : result.found.notes) notify(note);
   return result;
 }
 

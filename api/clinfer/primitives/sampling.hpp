@@ -40,6 +40,7 @@ struct resample {
   bool antialias = false;        ///< Whether the filter widens when an axis shrinks.
   std::vector<float> region{};   ///< All starts, then all ends, from 0 to 1. If empty, the whole.
   float outside_value = 0;       ///< The result where `region` leaves the input.
+  float scale_margin = 0;        ///< Added to a scale for the size alone, as OpenVINO does.
   bool operator==(const resample&) const = default;
 };
 

@@ -90,7 +90,7 @@ struct builder {
   std::vector<layer> layers;
   std::string label;  // Of the layer under translation.
   std::vector<head> heads;
-  darknet_model model;
+  model_package model;
 };
 
 struct layer_kind {

@@ -100,8 +100,11 @@ std::vector<section> parse_cfg(std::string_view text) {
       sections.push_back({trimmed(line.substr(1, line.size() - 2)), number});
       continue;
     }
-    // Darknet skips a line that lacks a key or a value, and takes the first of two equal keys.
     const std::size_t cut = line.find('=');
+    // Prose does no harm, but "stride 4" or "anchors: 9,14" was meant to count.
+    require(cut != std::string_view::npos || line.find_first_of(":0123456789") == std::string_view::npos,
+            "line {} has \"{:.40}\"; expected key=value, or a comment after #", number, line);
+    // Darknet skips a line that lacks a key or a value, and takes the first of two equal keys.
     if (cut == std::string_view::npos || cut == 0 || cut + 1 == line.size()) continue;
     require(!sections.empty(), "line {} has \"{:.40}\" before any section; expected [net]", number, line);
     sections.back().values.emplace(trimmed(line.substr(0, cut)), trimmed(line.substr(cut + 1)));

@@ -97,6 +97,7 @@ void add_image(builder& net, const section& keys, const darknet_options& options
   check_limits(size);
   net.image = {net.graph.input({data_types::f32, {"batch", size.channels, size.height, size.width}}), size};
   net.graph.name(net.image->values, "image", "image");
+  require(!keys.has("letterbox"), "there is no key letterbox; Darknet spells it letter_box");
   net.model.detection.letterbox = keys.flag("letter_box");
 } catch (const error&) {
   rethrow_in(fmt::format("[net] at line {}", keys.line));
@@ -125,7 +126,7 @@ primitive_id add_pooled(builder& net, const primitive_id& id, value head::* fiel
 
 }  // namespace
 
-darknet_model read_model(std::string_view cfg, const weights_source& weights,
+model_package read_model(std::string_view cfg, const weights_source& weights,
                          const darknet_options& options) {
   const std::vector<section> sections = parse_cfg(cfg);
   const auto layers = std::span(sections).subspan(1);
@@ -143,8 +144,8 @@ darknet_model read_model(std::string_view cfg, const weights_source& weights,
     outputs = {add_pooled(net, "boxes", &head::boxes), add_pooled(net, "objectness", &head::objectness),
                add_pooled(net, "scores", &head::scores)};
   }
-  net.model.network = std::move(net.graph).finish();
-  for (primitive_id& id : outputs) net.model.network.output(std::move(id));
+  net.model.description = std::move(net.graph).finish();
+  for (primitive_id& id : outputs) net.model.description.output(std::move(id));
   return std::move(net.model);
 }
 

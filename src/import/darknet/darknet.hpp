@@ -14,6 +14,6 @@ struct weights_source {
   const mapped_file* file = nullptr;      // That holds `bytes`, if any does.
 };
 
-darknet_model read_model(std::string_view cfg, const weights_source& weights, const darknet_options& options);
+model_package read_model(std::string_view cfg, const weights_source& weights, const darknet_options& options);
 
 }  // namespace clinfer::darknet

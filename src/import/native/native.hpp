@@ -9,6 +9,6 @@
 namespace clinfer::native {
 
 // `mapping` is that of `file`, or null.
-saved_model read_model(std::string_view file, const mapped_file* mapping);
+model_package read_model(std::string_view file, const mapped_file* mapping);
 
 }  // namespace clinfer::native

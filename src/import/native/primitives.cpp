@@ -92,7 +92,7 @@ CLINFER_RECORD(range, start, limit, step, data_type);
 CLINFER_RECORD(random_tensor, distribution, dimensions, seed, offset, spread, data_type);
 CLINFER_RECORD(one_hot, depth, axis, data_type);
 CLINFER_RECORD(resample, mode, scales, sizes, axes, coordinates, rounding, aspect, cubic_coefficient,
-               exclude_outside, antialias, region, outside_value);
+               exclude_outside, antialias, region, outside_value, scale_margin);
 CLINFER_RECORD(grid_sample, mode, padding, align_corners);
 CLINFER_RECORD(roi_pooling, mode, height, width, spatial_scale, position_sensitive);
 CLINFER_RECORD(roi_align, mode, height, width, spatial_scale, sampling_ratio, half_pixel);

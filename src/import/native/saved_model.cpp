@@ -83,26 +83,34 @@ namespace {
 constexpr std::string_view kernel_prefix = "kernel.";
 
 // Calls `use` with the pieces of the model's file.
-void with_pieces(const saved_model& model,
+void with_pieces(const model_package& model,
                  const std::function<void(std::span<const std::string_view>)>& use) {
   std::vector<std::pair<std::string, array>> arrays;
   std::vector<host_tensor> constants;  // They keep the arrays' bytes alive.
+  std::multimap<const std::byte*, std::size_t> by_address;
+  // Nodes that share their elements share an array.
+  const auto array_for = [&](const memory& values) {
+    const host_tensor elements = to_host_tensor(values);
+    for (auto [each, end] = by_address.equal_range(elements.bytes().data()); each != end; ++each) {
+      if (constants[each->second].description() == elements.description()) return arrays[each->second].first;
+    }
+    if (elements.count() > 0) by_address.emplace(elements.bytes().data(), constants.size());
+    arrays.emplace_back(fmt::format("constant.{}", constants.size()),
+                        array{elements.description(), as_text(elements.bytes())});
+    constants.push_back(elements);
+    return arrays.back().first;
+  };
   std::string nodes;
-  for (const topology::node& each : model.network.get_nodes()) {
+  for (const topology::node& each : model.description.get_nodes()) {
     stored_node stored{each.id, {}, {}, {}, each.inputs, each.label == each.id ? "" : each.label};
     std::visit(overloaded{[&](const input_layout& input) { stored.input = input; },
                           [&](const primitive& operation) { stored.primitive = operation; },
-                          [&](const memory& values) {
-                            stored.data = fmt::format("constant.{}", constants.size());
-                            const host_tensor& elements = constants.emplace_back(to_host_tensor(values));
-                            arrays.emplace_back(*stored.data,
-                                                array{elements.description(), as_text(elements.bytes())});
-                          }},
+                          [&](const memory& values) { stored.data = array_for(values); }},
                each.definition);
     nodes += print_json(encode(stored)) + '\n';
   }
-  const std::string settings = print_json(encode(
-      stored_settings{model.network.get_output_ids(), model.options, model.input_shapes, model.detection}));
+  const std::string settings = print_json(encode(stored_settings{
+      model.description.get_output_ids(), model.options, model.input_shapes, model.detection}));
   arrays.emplace_back("nodes", array_of(nodes));
   arrays.emplace_back("settings", array_of(settings));
   for (const auto& [key, binary] : model.options.binaries.kernels) {
@@ -116,11 +124,11 @@ class model_reader {
   model_reader(std::string_view file, const mapped_file* mapping)
       : arrays_(open_container(file)), mapping_(mapping) {}
 
-  saved_model read() {
+  model_package read() {
     stored_settings settings = read_settings();
-    saved_model model{read_nodes(), std::move(settings.options), std::move(settings.input_shapes),
-                      settings.detection};
-    for (const primitive_id& id : settings.outputs) model.network.output(id);
+    model_package model{read_nodes(), std::move(settings.options), std::move(settings.input_shapes),
+                        settings.detection};
+    for (const primitive_id& id : settings.outputs) model.description.output(id);
     for (const auto& [name, each] : arrays_) {
       if (name.starts_with(kernel_prefix))
         model.options.binaries.kernels[name.substr(kernel_prefix.size())] = each.bytes;
@@ -186,7 +194,7 @@ class model_reader {
 
 }  // namespace
 
-saved_model read_model(std::string_view file, const mapped_file* mapping) {
+model_package read_model(std::string_view file, const mapped_file* mapping) {
   return model_reader(file, mapping).read();
 }
 
@@ -194,17 +202,17 @@ saved_model read_model(std::string_view file, const mapped_file* mapping) {
 
 namespace clinfer {
 
-void save(const std::filesystem::path& file, const saved_model& model) try {
+void save(const std::filesystem::path& file, const model_package& model) try {
   native::with_pieces(model, [&](std::span<const std::string_view> pieces) { replace_file(file, pieces); });
 } catch (const error&) {
   rethrow_in(file.string());
 }
 
 void save(const std::filesystem::path& file, const topology& network) {
-  save(file, saved_model{network});
+  save(file, model_package{network});
 }
 
-std::vector<std::byte> serialize(const saved_model& model) {
+std::vector<std::byte> serialize(const model_package& model) {
   std::vector<std::byte> bytes;
   native::with_pieces(model, [&](std::span<const std::string_view> pieces) {
     for (const std::string_view piece : pieces) {
@@ -215,14 +223,22 @@ std::vector<std::byte> serialize(const saved_model& model) {
   return bytes;
 }
 
-saved_model load_saved_model(const std::filesystem::path& file) try {
+void drop_code(model_package& model) {
+  model.options.binaries = {};
+  for (const topology::node& each : model.description.get_nodes()) {
+    require(std::get_if<custom>(std::get_if<primitive>(&each.definition)) == nullptr,
+            "the node \"{}\" is a kernel of the file's own, which is not trusted", each.label);
+  }
+}
+
+model_package load_clinfer(const std::filesystem::path& file) try {
   const mapped_file contents(file);
   return native::read_model(contents.bytes(), &contents);
 } catch (const error&) {
   rethrow_in(file.string());
 }
 
-saved_model load_saved_model(std::span<const std::byte> bytes) {
+model_package load_clinfer(std::span<const std::byte> bytes) {
   return native::read_model(as_text(bytes), nullptr);
 }
 

@@ -42,15 +42,18 @@ std::vector<std::string> split_names(std::string_view text) {
   return names;
 }
 
-// A tensor may have several names, among them the numbers that a converter counted values by.
+// A tensor may have several names, among them what a converter made up: "63", "ids.1" or
+// "/head/Gemm_output_0".
 std::string best_name(std::string_view listed, const std::string& layer_name) {
   const std::vector<std::string> names = split_names(listed);
   if (names.empty()) return {};
   if (std::ranges::count(names, layer_name) != 0) return layer_name;
-  const auto word = std::ranges::find_if(names, [](const std::string& name) {
-    return name.find_first_not_of("0123456789") != std::string::npos;
-  });
-  return word != names.end() ? *word : names.front();
+  const auto artificiality = [](const std::string& name) {
+    const std::size_t last_letter = name.find_last_not_of("0123456789");
+    if (last_letter == std::string::npos) return 2;
+    return name[last_letter] == '.' || name.starts_with('/') ? 1 : 0;
+  };
+  return *std::ranges::min_element(names, {}, artificiality);
 }
 
 // The parser's tree takes many times the memory of its text, so the limits are checked before it is built.

@@ -171,6 +171,17 @@ void identity(layer_context& node) {
   node.output(node.input(0));
 }
 
+void test_for_infinity(layer_context& node) {
+  const value data = node.input(0);
+  const auto equals = [&](std::string_view flag, double end) {
+    // Nothing equals NaN.
+    return node.apply(eltwise_mode::equal, data,
+                      node.flag(flag, true) ? end : std::numeric_limits<double>::quiet_NaN());
+  };
+  node.output(node.apply(eltwise_mode::logical_or, equals("detect_negative", -infinity),
+                         equals("detect_positive", infinity)));
+}
+
 constexpr auto elementwise_rows = std::to_array<operation_row>({
     {"Abs", unary<activation_func::abs>},
     {"Acos", unary<activation_func::acos>},
@@ -204,6 +215,7 @@ constexpr auto elementwise_rows = std::to_array<operation_row>({
     {"HSwish", unary<activation_func::hard_swish>, {4}},
     {"HardSigmoid", with_two_parameters<activation_func::hard_sigmoid>},
     {"Identity", identity, {16}},
+    {"IsInf", test_for_infinity, {10}},
     {"IsNaN", unary<activation_func::is_nan>, {10}},
     {"Less", binary<eltwise_mode::less>},
     {"LessEqual", binary<eltwise_mode::less_equal>},

@@ -15,6 +15,10 @@
 namespace clinfer::openvino {
 namespace {
 
+bool is_stored(const layer& written) {
+  return written.is("Const") || written.is("Constant");
+}
+
 // The constants in a .bin file. Many layers may share one range of it.
 class weights_reader {
  public:
@@ -40,15 +44,28 @@ class weights_reader {
                         file_);
   }
 
+  // Intel's zoo has the weights in f16 and in f32 under one name, and the first would fit into the second.
+  void check_size(const std::vector<layer>& layers) const {
+    std::int64_t end = 0;
+    for (const layer& each : layers) {
+      std::int64_t own_end = 0;
+      for (const auto& [name, text] : each.attributes) {
+        if (is_stored(each) && (name == "offset" || name == "size"))
+          own_end = checked_sum(own_end, parse_integer(text, name));
+      }
+      end = std::max(end, own_end);
+    }
+    constexpr std::int64_t padding = 256;
+    require(end == 0 || std::ssize(bytes_) - end <= end / 2 + padding,
+            "the weights have {} bytes, but the model has {}: they are of another precision or model",
+            bytes_.size(), end);
+  }
+
  private:
   std::string_view bytes_;
   const mapped_file* file_;
   range_reader ranges_;
 };
-
-bool is_stored(const layer& written) {
-  return written.is("Const") || written.is("Constant");
-}
 
 input_layout declared_layout(layer_context& node) {
   const data_types type = node.type("element_type");
@@ -119,6 +136,7 @@ class translation {
     const std::vector<std::size_t> order = in_order(layers_);
     for (const std::size_t index : order) add_layer(index);
     refusals_.throw_if_any();
+    weights_.check_size(layers_);
 
     // Inputs and outputs have the first claim on a name.
     for (const std::size_t index : order) {

@@ -61,7 +61,7 @@ void convolve_transposed(layer_context& node) {
   const bool is_same = operation.auto_pad != auto_pad_mode::none;
   if (node.input_count() > 2) {
     operation.output_size = node.constant_list(2, "the output's shape");
-    if (!is_same) node.refuse("an output shape and explicit pads");
+    if (!is_same) node.refuse("an output shape, unless auto_pad is same_upper or same_lower");
     // OpenVINO cuts an odd cell from the other end than the primitive does.
     const bool is_upper = operation.auto_pad == auto_pad_mode::same_upper;
     operation.auto_pad = is_upper ? auto_pad_mode::same_lower : auto_pad_mode::same_upper;

@@ -140,7 +140,8 @@ void strided_slice(layer_context& node) {
   const value first = where(mask("begin_mask"), node.where(is_forward, joined(node, {0}), far), begin);
   const value last =
       where(mask("end_mask"), node.where(is_forward, far, joined(node, {-to_the_end})), node.list_input(2));
-  const value next = node.where(node.apply(equal, begin, -1), far, node.apply(sum, begin, one));
+  const value index = where(mask("begin_mask"), joined(node, {0}), begin);
+  const value next = node.where(node.apply(equal, index, -1), far, node.apply(sum, index, one));
   const auto bounds = [&](value of_index, value of_range) {
     return node.add(gather{}, {where(is_index, of_index, of_range), node.constant(entries)});
   };
@@ -148,7 +149,7 @@ void strided_slice(layer_context& node) {
   value data = node.input(0);
   if (!new_axes.empty()) data = unsqueezed(node, data, new_axes);
   if (!entries.empty()) {
-    data = node.add(crop{}, {data, bounds(begin, first), bounds(next, last), node.constant(cropped_axes),
+    data = node.add(crop{}, {data, bounds(index, first), bounds(next, last), node.constant(cropped_axes),
                              bounds(one, stride)});
   }
   node.output(dropped_axes.empty() ? data : node.add(squeeze{dropped_axes}, {data}));
@@ -262,8 +263,10 @@ void update_slices(layer_context& node) {
 void encode_one_hot(layer_context& node) {
   const value given = node.convert(node.input(0), data_types::i64);
   const value depth = node.add(squeeze{}, {node.list_input(1)});
-  // A negative index lies outside the axis.
-  const value indices = node.where(node.apply(eltwise_mode::less, given, 0), depth, given);
+  const bool counts_from_end =
+      node.choice<bool>("negative_indices_mode", {{"ignore_negative", false}, {"normalize", true}});
+  const value indices =
+      counts_from_end ? given : node.where(node.apply(eltwise_mode::less, given, 0), depth, given);
   const value is_hot =
       node.add(one_hot{.axis = node.integer("axis"), .data_type = data_types::boolean}, {indices, depth});
   node.output(node.where(is_hot, node.input(2), node.input(3)));
@@ -276,7 +279,7 @@ constexpr auto shape_rows = std::to_array<operation_row>({
     {"Gather", look_up, {1, 7, 8}},
     {"GatherElements", look_up_elements, {6}},
     {"GatherND", look_up_slices, {5, 8}},
-    {"OneHot", encode_one_hot},
+    {"OneHot", encode_one_hot, {1, 16}},
     {"Pad", pad, {1, 12}},
     {"Range", sequence, {1, 4}},
     {"Reshape", change_shape},

@@ -21,11 +21,14 @@ value resized_sizes(layer_context& node, const resample& operation, value data) 
   return operation.axes.empty() ? all : node.add(gather{}, {all, node.constant(operation.axes)});
 }
 
+constexpr float scale_margin = 1e-6F;
+
 // OpenVINO leaves an axis alone if its scale is too slight to change its size.
 value effective_scales(layer_context& node, value scales, value sizes) {
   using enum eltwise_mode;
   const value present = node.convert(sizes, data_types::f32);
-  const value scaled = node.apply(activation_func::floor, node.apply(prod, present, scales));
+  const value scaled =
+      node.apply(activation_func::floor, node.apply(prod, present, node.apply(sum, scales, scale_margin)));
   return node.where(node.apply(equal, scaled, present), node.scalar(data_types::f32, 1), scales);
 }
 
@@ -48,7 +51,8 @@ void interpolate(layer_context& node) {
   resample operation{
       .mode = node.choice<interpolation>(
           "mode", {{"nearest", nearest}, {"linear", linear}, {"linear_onnx", linear}, {"cubic", cubic}}),
-      .cubic_coefficient = node.real("cube_coeff", -0.75)};
+      .cubic_coefficient = node.real("cube_coeff", -0.75),
+      .scale_margin = scale_margin};
   std::optional<rounding_mode> rounding;
   value goal = node.list_input(1);
   if (node.opset() == 1) {
@@ -106,6 +110,29 @@ void align_regions(layer_context& node) {
       .sampling_ratio = node.integer("sampling_ratio"),
       .half_pixel = node.choice<bool>("aligned_mode", {{"asymmetric", false}, {"half_pixel_for_nn", true}})};
   node.output(operation, {node.input(0), node.input(1), node.input(2)});
+}
+
+void pool_regions(layer_context& node) {
+  node.allow("method", {"max"});
+  node.ignore({"output_size", "output_roi"});  // They repeat the next two.
+  const roi_pooling operation{.height = node.integer("pooled_h"),
+                              .width = node.integer("pooled_w"),
+                              .spatial_scale = node.real("spatial_scale")};
+  node.output(operation, {node.input(0), node.input(1)});
+}
+
+// Darknet's [reorg], which moves the elements as if the input had another shape.
+void reorganise(layer_context& node) {
+  using enum eltwise_mode;
+  const integers strides = node.list("stride");
+  require(!strides.empty() && strides.front() > 0, "the stride must be positive");
+  const value data = node.input(0);
+  const value block = joined(node, {strides.front()});
+  const value batch = size_along(node, data, 0);
+  const value space = dimensions_of(node, data, 2);
+  const value taken_for = reshaped(node, data, {batch, -1, node.apply(prod, space, block)});
+  node.output(reshaped(node, node.add(space_to_depth{strides.front()}, {taken_for}),
+                       {batch, -1, node.apply(div, space, block)}));
 }
 
 value vector_of(layer_context& node, const std::vector<double>& numbers) {
@@ -224,6 +251,12 @@ void detect(layer_context& node) {
   node.allow_flag("decrease_label_id", false, false);
   // They concern boxes in pixels, and the form with five inputs.
   node.ignore({"input_height", "input_width", "objectness_score"});
+  // Older converters also copied what Caffe does with the results, and its threshold's decay, which 1 turns
+  // off.
+  node.ignore({"visualize", "visualize_threshold", "save_file", "output_directory", "output_name_prefix",
+               "output_format", "label_map_file", "name_size_file", "num_test_image", "prob", "resize_mode",
+               "height", "width", "height_scale", "width_scale", "pad_mode", "pad_value", "interp_mode"});
+  if (node.number("eta", 1) != 1) allow_unset(node, {"eta"});
   const integers kept = node.list("keep_top_k");
   require(!kept.empty(), "the attribute keep_top_k is missing");
   if (kept.front() <= 0) node.refuse("no limit in keep_top_k");
@@ -282,7 +315,6 @@ void activate_regions(layer_context& node) {
 }
 
 void suppress_overlaps(layer_context& node) {
-  node.allow_flag("sort_result_descending", false, true);
   if (node.input_count() > 5 && node.constant_number(5, "soft_nms_sigma") != 0) node.refuse("soft_nms_sigma");
   non_max_suppression operation{
       .score_threshold = 0,
@@ -291,7 +323,22 @@ void suppress_overlaps(layer_context& node) {
   while (inputs.size() < std::min<std::size_t>(node.input_count(), 5))
     inputs.push_back(node.input(inputs.size()));
   const data_types type = node.type("output_type", data_types::i64);
-  node.output(node.convert(node.add(operation, inputs), type));
+  value rows = node.add(operation, inputs);
+  const auto is_used = [&] {
+    return node.apply(eltwise_mode::greater_equal, sliced(node, rows, 1, 0, 1), 0);
+  };
+  const auto scores_or = [&](double unused) {
+    const value scores = unsqueezed(node, node.add(gather_nd{}, {node.input(1), rows}), {1});
+    return node.where(is_used(), scores, node.scalar(scores.type, unused));
+  };
+  if (node.flag("sort_result_descending", true)) {
+    const value keys = reshaped(node, scores_or(-infinity), {-1});
+    rows = node.add(gather{}, {rows, node.add(top_k{}, {keys, dimensions_of(node, keys)})});
+  }
+  node.output(node.convert(rows, type));
+  const value scores = node.convert(scores_or(-1), data_types::f32);
+  node.output(
+      node.add(concatenation{1}, {node.convert(sliced(node, rows, 1, 0, 2), data_types::f32), scores}), 1);
   operation.result = suppression_result::count;
   node.output(node.convert(unsqueezed(node, node.add(operation, inputs), {0}), type), 2);
 }
@@ -304,7 +351,9 @@ constexpr auto vision_rows = std::to_array<operation_row>({
     {"PriorBox", priors, {1, 8}},
     {"PriorBoxClustered", clustered_priors},
     {"ROIAlign", align_regions, {3, 9}},
+    {"ROIPooling", pool_regions, {2}},
     {"RegionYolo", activate_regions},
+    {"ReorgYolo", reorganise, {2}},
 });
 
 }  // namespace
