@@ -43,6 +43,8 @@ readers::readers(const graph& network) : readers_(network.size()), is_output_(ne
 
 graph rewrite(const graph& source, const std::function<node_id(graph&, node, node_id)>& replace) {
   graph result;
+  // Nodes are large, and to move them all as the graph grows would cost more than most passes do.
+  result.nodes.reserve(2 * source.size());
   std::vector<node_id> successor(source.size());
   for (node_id id = 0; id < source.size(); ++id) {
     node renumbered = source[id];

@@ -20,7 +20,7 @@ inline constexpr std::size_t most_siblings = 64;
 // For a program: these need no input shape.
 
 // Inputs always stay.
-graph drop_dead_nodes(const graph& network);
+graph drop_dead_nodes(graph network);
 graph fold_constants(const graph& network);
 graph merge_equal_nodes(const graph& network);
 // Moves a batch norm into the constant weights of the convolution before it.

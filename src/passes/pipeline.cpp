@@ -37,7 +37,7 @@ bool plan_input::operator==(const plan_input& other) const {
 }
 
 graph compile_program(graph network, const target& device, const weights_sink& keep) {
-  network = drop_dead_nodes(network);
+  network = drop_dead_nodes(std::move(network));
   run(network, fold_constants);
   if (device.optimize) {
     run(network, merge_equal_nodes);
