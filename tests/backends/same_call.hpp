@@ -12,8 +12,8 @@ namespace clinfer::backend::cuda_hip {
 
 // Pointers, integers and enumerations of one size travel alike.
 template <class Own, class Theirs>
-constexpr bool travels_alike = sizeof(std::array<Own, 1>) == sizeof(std::array<Theirs, 1>) &&
-                               std::is_floating_point_v<Own> == std::is_floating_point_v<Theirs>;
+constexpr bool travels_alike =
+    sizeof(std::array<Own, 1>) == sizeof(std::array<Theirs, 1>) && !std::is_floating_point_v<Theirs>;
 
 template <class OwnResult, class... Own, class TheirResult, class... Theirs>
 void expect_same_call(OwnResult (*own)(Own...), std::type_identity<TheirResult(Theirs...)> /*declared*/,
