@@ -7,6 +7,7 @@ import argparse
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -85,8 +86,15 @@ SHAPES: list[Callable[[Graph, int], list[str]]] = [chain, residual, wide, unroll
 
 
 def milliseconds(clinfer: Clinfer, file: Path) -> float:
-    reports = [clinfer.json("bench", file, "--runs", 1, "--warmup", 0) for _ in range(3)]
-    return min(float(report["load_ms"] + report["build_ms"]) for report in reports)
+    report = clinfer.json("bench", file, "--runs", 1, "--warmup", 0)
+    return float(report["load_ms"] + report["build_ms"])
+
+
+def mean_times(clinfer: Clinfer, files: list[Path]) -> list[float]:
+    """They take turns. The least time would favour the short run, which can fit into a quiet moment."""
+    milliseconds(clinfer, files[0])
+    rounds = [[milliseconds(clinfer, file) for file in files] for _ in range(4)]
+    return [fmean(times) for times in zip(*rounds, strict=True)]
 
 
 def main() -> None:
@@ -95,17 +103,13 @@ def main() -> None:
     clinfer = Clinfer(parser.parse_args().clinfer)
     print("| Graph | 5,000 nodes | 50,000 nodes | Ratio |\n| --- | ---: | ---: | ---: |")
     with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder) / "graph.onnx"
+        files = {count: Path(folder) / f"{count}.onnx" for count in (5_000, 50_000)}
         for shape in SHAPES:
-            times = []
-            for count in (5_000, 50_000):
+            for count, file in files.items():
                 graph = Graph()
                 graph.save(shape(graph, count), file)
-                times.append(milliseconds(clinfer, file))
-            print(
-                f"| {shape.__name__} | {times[0]:.0f} | {times[1]:.0f} | {times[1] / times[0]:.1f} |",
-                flush=True,
-            )
+            small, large = mean_times(clinfer, list(files.values()))
+            print(f"| {shape.__name__} | {small:.0f} | {large:.0f} | {large / small:.1f} |", flush=True)
 
 
 if __name__ == "__main__":
