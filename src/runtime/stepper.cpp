@@ -12,6 +12,11 @@ std::size_t byte_offset_of(std::int64_t element, data_types type, const backend:
 
 }  // namespace
 
+network with_inputs(network run, const std::map<primitive_id, memory>& inputs) {
+  for (const auto& [id, values] : inputs) run.set_input_data(id, values);
+  return run;
+}
+
 stepper::stepper(network& run) : state_(*detail::access::state(run)), results_(run.execute()) {
   state_.queue->finish();
 }

@@ -7,6 +7,8 @@
 
 namespace clinfer {
 
+network with_inputs(network run, const std::map<primitive_id, memory>& inputs);
+
 class stepper {
  public:
   // Runs it once as a whole, which binds its inputs and outputs. It must not be used otherwise meanwhile.

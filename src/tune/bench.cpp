@@ -191,9 +191,7 @@ comparison bench::compare_with_defaults(const kernel_choices& choices) {
 }
 
 network bench::make_network(bool profiling) const {
-  network run(program_, {profiling});
-  for (const auto& [id, values] : inputs_) run.set_input_data(id, values);
-  return run;
+  return with_inputs(network(program_, {profiling}), inputs_);
 }
 
 comparison bench::race_whole_runs(const kernel_choices& incumbent, const kernel_choices& challenger,

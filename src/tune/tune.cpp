@@ -7,6 +7,7 @@
 #include "core/errors.hpp"
 #include "device/memory_state.hpp"
 #include "import/files.hpp"
+#include "runtime/stepper.hpp"
 #include "tune/bench.hpp"
 #include "tune/search.hpp"
 #include "tune/worker_pool.hpp"
@@ -48,8 +49,7 @@ struct baseline {
 // This also builds the default kernels once for all workers, and shows the model's own faults as what they
 // are.
 baseline run_defaults(const program& compiled, const std::map<primitive_id, memory>& inputs) {
-  network run(compiled);
-  for (const auto& [id, values] : inputs) run.set_input_data(id, values);
+  network run = with_inputs(network(compiled), inputs);
   for (const auto& [id, output] : run.execute()) {
     require(!is_mostly_nan(to_host_tensor(output.get_memory())),
             "the output \"{}\" is NaN, so no candidate's answer could be checked; give real inputs, or see "

@@ -91,12 +91,6 @@ std::string coordinates_of(std::int64_t index, const tensor& shape) {
   return fmt::format("[{}]", text);
 }
 
-network with_inputs(const program& compiled, const std::map<primitive_id, memory>& inputs) {
-  network run(compiled);
-  for (const auto& [id, values] : inputs) run.set_input_data(id, values);
-  return run;
-}
-
 std::vector<host_tensor> in_order(const program& compiled, const std::map<primitive_id, memory>& inputs) {
   std::vector<host_tensor> values;
   for (const primitive_id& id : compiled.get_input_ids()) values.push_back(to_host_tensor(inputs.at(id)));
@@ -107,7 +101,7 @@ std::vector<host_tensor> in_order(const program& compiled, const std::map<primit
 class checker {
  public:
   checker(const program& compiled, const topology& description, const std::map<primitive_id, memory>& inputs)
-      : network_(with_inputs(compiled, inputs)),
+      : network_(with_inputs(network(compiled), inputs)),
         device_(network_),
         stages_(device_.present().stages),
         host_(from_topology(description, compiled.get_output_ids()), in_order(compiled, inputs)),
