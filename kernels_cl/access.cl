@@ -1,7 +1,5 @@
 // Loading and storing packs, of any element type and in any format. The callers' types and strides are mostly
-// constants, so each call folds to one of these paths.
-
-enum { TYPE_I8, TYPE_U8, TYPE_F16, TYPE_F32, TYPE_I32, TYPE_I64, TYPE_BOOLEAN };
+// constants, so each call folds to one of these paths. i8 and u8 load and store as reals or as integers.
 
 enum {
   SCATTERED,
@@ -37,15 +35,21 @@ FUNCTION int place_of(strip where, int lane) {
   return where.base + blocked_offset(column, where.stride, where.block, where.block_stride);
 }
 
+FUNCTION int bytes_of(int type) {
+  return type == TYPE_I64 ? 8 : type == TYPE_F32 || type == TYPE_I32 ? 4 : type == TYPE_F16 ? 2 : 1;
+}
+
 FUNCTION float read_real(GLOBAL const uchar* data, int type, int place) {
   if (type == TYPE_F32) return ((GLOBAL const float*)data)[place];
   if (type == TYPE_F16) return low_half(((GLOBAL const ushort*)data)[place]);
+  if (is_byte(type)) return level_in_word(data[place], 0, type);
   return data[place] != 0 ? 1.0f : 0.0f;
 }
 
 FUNCTION void write_real(GLOBAL uchar* data, int type, int place, float value) {
   if (type == TYPE_F32) ((GLOBAL float*)data)[place] = value;
   if (type == TYPE_F16) ((GLOBAL ushort*)data)[place] = (ushort)pair_of_halves(value, 0.0f);
+  if (is_byte(type)) data[place] = (uchar)byte_of_level(value, type);
   if (type == TYPE_BOOLEAN) data[place] = value != 0.0f;
 }
 
@@ -80,16 +84,73 @@ FUNCTION void read_quad(float values[4], GLOBAL const uchar* data, int type, int
 #if NATIVE_VECTORS
 
 FUNCTION pack load_run(GLOBAL const uchar* data, int type, int place) {
+  if (type == TYPE_I8) return VECTOR(convert_float)(VECTOR(vload)(0, (GLOBAL const char*)data + place));
+  if (type == TYPE_U8) return VECTOR(convert_float)(VECTOR(vload)(0, data + place));
   if (type == TYPE_F16) return VECTOR(vload_half)(0, (GLOBAL const half*)data + place);
   return VECTOR(vload)(0, (GLOBAL const float*)data + place);
 }
 
 FUNCTION void store_run(GLOBAL uchar* data, int type, int place, pack values) {
+  if (is_byte(type))
+    VECTOR(vstore)(VECTOR(convert_uchar)(VECTOR(convert_int)(to_levels(values, type))), 0, data + place);
   if (type == TYPE_F16) VECTOR(vstore_half)(values, 0, (GLOBAL half*)data + place);
   if (type == TYPE_F32) VECTOR(vstore)(values, 0, (GLOBAL float*)data + place);
 }
 
 #elif LANES >= 4
+
+// One word, two, or a multiple of four, in accesses as wide as can be.
+FUNCTION void read_words(uint words[LANES], int count, GLOBAL const uchar* start) {
+  if (count == 1) words[0] = *(GLOBAL const uint*)start;
+  if (count == 2) {
+    const uint2 run = *(GLOBAL const uint2*)start;
+    words[0] = run.x;
+    words[1] = run.y;
+  }
+  UNROLL for (int quad = 0; quad < count / 4; ++quad) {
+    const uint4 run = ((GLOBAL const uint4*)start)[quad];
+    words[quad * 4] = run.x;
+    words[quad * 4 + 1] = run.y;
+    words[quad * 4 + 2] = run.z;
+    words[quad * 4 + 3] = run.w;
+  }
+}
+
+FUNCTION void write_words(const uint words[LANES], int count, GLOBAL uchar* start) {
+  if (count == 1) *(GLOBAL uint*)start = words[0];
+  if (count == 2) {
+    const uint2 run = {words[0], words[1]};
+    *(GLOBAL uint2*)start = run;
+  }
+  UNROLL for (int quad = 0; quad < count / 4; ++quad) {
+    const uint4 run = {words[quad * 4], words[quad * 4 + 1], words[quad * 4 + 2], words[quad * 4 + 3]};
+    ((GLOBAL uint4*)start)[quad] = run;
+  }
+}
+
+FUNCTION pack load_run(GLOBAL const uchar* data, int type, int place) {
+  uint words[LANES];
+  read_words(words, LANES * bytes_of(type) / 4, data + (long)place * bytes_of(type));
+  pack values;
+  EACH_LANE {
+    if (type == TYPE_F32) LANE(values) = as_float(words[lane]);
+    if (type == TYPE_F16)
+      LANE(values) = lane % 2 == 0 ? low_half(words[lane / 2]) : high_half(words[lane / 2]);
+    if (is_byte(type)) LANE(values) = level_in_word(words[lane / 4], lane % 4, type);
+  }
+  return values;
+}
+
+FUNCTION void store_run(GLOBAL uchar* data, int type, int place, pack values) {
+  uint words[LANES];
+  EACH_LANE {
+    if (type == TYPE_F32) words[lane] = as_uint(LANE(values));
+    if (type == TYPE_F16 && lane % 2 == 0)
+      words[lane / 2] = pair_of_halves(LANE(values), AT(values, lane + 1));
+    if (is_byte(type) && lane % 4 == 0) words[lane / 4] = word_of_levels(&LANE(values), type);
+  }
+  write_words(words, LANES * bytes_of(type) / 4, data + (long)place * bytes_of(type));
+}
 
 #if LANES == 8
 FUNCTION uint4 as_halves(pack values) {
@@ -98,43 +159,13 @@ FUNCTION uint4 as_halves(pack values) {
                      pair_of_halves(from[4], from[5]), pair_of_halves(from[6], from[7])};
   return run;
 }
-
-// Zeros, with nothing read, if they do not exist.
-FUNCTION uint4 read_halves(GLOBAL const uchar* data, int place, bool exists) {
-  uint4 run = {0, 0, 0, 0};
-  if (exists) run = *(GLOBAL const uint4*)((GLOBAL const ushort*)data + place);
-  return run;
-}
 #endif
 
-FUNCTION pack load_run(GLOBAL const uchar* data, int type, int place) {
-  pack values;
-  if (type == TYPE_F16 && LANES == 8) {
-    const uint4 run = *(GLOBAL const uint4*)((GLOBAL const ushort*)data + place);
-    const uint pairs[] = {run.x, run.y, run.z, run.w};
-    EACH_LANE LANE(values) = lane % 2 == 0 ? low_half(pairs[lane / 2]) : high_half(pairs[lane / 2]);
-  } else {
-    GLOBAL const uchar* start = data + (long)place * (type == TYPE_F32 ? 4 : 2);
-    UNROLL for (int first = 0; first < LANES; first += 4) read_quad(&AT(values, first), start, type, first);
-  }
-  return values;
-}
-
-FUNCTION void store_run(GLOBAL uchar* data, int type, int place, pack values) {
-  const float* from = values.lanes;
-  if (type == TYPE_F32) {
-    UNROLL for (int quad = 0; quad < LANES / 4; ++quad) {
-      const float4 run = {from[quad * 4], from[quad * 4 + 1], from[quad * 4 + 2], from[quad * 4 + 3]};
-      ((GLOBAL float4*)((GLOBAL float*)data + place))[quad] = run;
-    }
-    return;
-  }
-#if LANES == 8
-  *(GLOBAL uint4*)((GLOBAL ushort*)data + place) = as_halves(values);
-#else
-  const uint2 run = {pair_of_halves(from[0], from[1]), pair_of_halves(from[2], from[3])};
-  *(GLOBAL uint2*)((GLOBAL ushort*)data + place) = run;
-#endif
+// A chunk is 16 aligned bytes. Zeros, with nothing read, if it does not exist.
+FUNCTION uint4 read_chunk(GLOBAL const uchar* start, bool exists) {
+  uint4 chunk = {0, 0, 0, 0};
+  if (exists) chunk = *(GLOBAL const uint4*)start;
+  return chunk;
 }
 
 #else
@@ -161,6 +192,13 @@ FUNCTION pack load(GLOBAL const uchar* data, strip where) {
     if (lane < where.count) AT(values, lane) = read_real(data, where.type, place_of(where, lane));
   }
   return values;
+}
+
+// Starts a pack on its way into the cache.
+FUNCTION void request(GLOBAL const uchar* data, strip where) {
+#if PTX_ARCHITECTURE
+  if (is_run(where)) prefetch_line(data + (long)place_of(where, 0) * bytes_of(where.type));
+#endif
 }
 
 FUNCTION void store(GLOBAL uchar* data, strip where, pack values) {

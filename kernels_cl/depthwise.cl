@@ -1,6 +1,7 @@
-// Depthwise convolution, as an operation for sliding_window.cl.
+// Depthwise convolution, as an operation for sliding_window.cl. Small sums of bytes are exact in f32.
 
-#define EMPTY 0.0f
+#define START 0.0f
+#define PADDING PAD_VALUE
 
 FUNCTION pack weights_at(const arguments* args, int z, int y, int x, int feature, int count) {
   const int tap = z * WEIGHTS_PITCH_Z + y * WEIGHTS_PITCH_Y + x * WEIGHTS_PITCH_X;

@@ -10,7 +10,7 @@ FUNCTION integer offset_on_axis(integer index, int size, int stride) {
 
 // If `is_shared`, all lanes have the same offset and can be read as one.
 FUNCTION pack lookup(GLOBAL const uchar* data, strip where, integer_pack offsets, bool is_shared) {
-  pack values = splat(where.type == TYPE_BOOLEAN ? 0.0f : NAN);
+  pack values = splat(where.type == TYPE_BOOLEAN || is_byte(where.type) ? 0.0f : NAN);
   if (is_shared) {
     if (AT(offsets, 0) >= OUTSIDE / 2) return values;
     where.base += (int)AT(offsets, 0);

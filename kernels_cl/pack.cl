@@ -1,6 +1,8 @@
 // A pack is the LANES neighbouring values that one work-item handles together. Code that works on
 // `LANE(pack)` under `EACH_LANE` is a loop over scalars on a GPU, and one vector operation on a CPU device.
 
+enum { TYPE_I8, TYPE_U8, TYPE_F16, TYPE_F32, TYPE_I32, TYPE_I64, TYPE_BOOLEAN };
+
 #if NATIVE_VECTORS
 
 #define JOIN(name, width) name##width
@@ -101,4 +103,30 @@ FUNCTION integer wrap_to_i32(integer value) {
 }
 FUNCTION integer saturate(integer value, long lowest, long highest) {
   return value < lowest ? (integer)lowest : value > highest ? (integer)highest : value;
+}
+
+// What a head gives its epilogue: reals, or 32-bit integers if INTEGER_SUMS.
+#if !INTEGER_SUMS
+typedef float sum_type;
+typedef pack sum_pack;
+#define sum_to_real(value) (value)
+#define sum_to_integer to_integer
+#elif NATIVE_VECTORS
+typedef int sum_type;
+typedef VECTOR(int) sum_pack;
+#define sum_to_real VECTOR(convert_float)
+#define sum_to_integer VECTOR(convert_long)
+#else
+typedef int sum_type;
+typedef struct {
+  sum_type lanes[LANES];
+} sum_pack;
+#define sum_to_real (real)
+#define sum_to_integer (integer)
+#endif
+
+FUNCTION sum_pack zero_sums() {
+  sum_pack result;
+  EACH_LANE LANE(result) = 0;
+  return result;
 }

@@ -1,6 +1,8 @@
 // Pooling, as an operation for sliding_window.cl.
 
-#define EMPTY (AVERAGES ? 0.0f : -INFINITY)
+#define LEAST (INPUT_TYPE == TYPE_I8 ? -128.0f : INPUT_TYPE == TYPE_U8 ? 0.0f : -INFINITY)
+#define START (AVERAGES ? 0.0f : LEAST)
+#define PADDING START
 
 FUNCTION pack weights_at(const arguments* args, int z, int y, int x, int feature, int count) {
   return splat(1.0f);
@@ -8,6 +10,7 @@ FUNCTION pack weights_at(const arguments* args, int z, int y, int x, int feature
 
 FUNCTION real take(real running, real value, real weight) {
   if (AVERAGES) return running + value;
+  if (is_byte(INPUT_TYPE)) return fmax(running, value);
   return value > running || value != value ? value : running;
 }
 

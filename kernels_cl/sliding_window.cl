@@ -1,6 +1,6 @@
 // Pooling and depthwise convolution. A work-item computes one pack of features at PIXELS neighbouring
-// positions, and reads each input that their windows share once. The operation supplies `EMPTY`, which is
-// both the start and the padding, and `weights_at`, `take` and `conclude`.
+// positions, and reads each input that their windows share once. The operation supplies `START`, `PADDING`,
+// `weights_at`, `take` and `conclude`.
 
 #define TILES_X ((OUTPUT_X + PIXELS - 1) / PIXELS)
 #define FEATURE_PACKS ((FEATURES + LANES - 1) / LANES)
@@ -28,7 +28,7 @@ KERNEL void sliding_window(PARAMETERS) {
   const int count = lanes_left(FEATURES - feature);
 
   pack running[PIXELS];
-  UNROLL for (int pixel = 0; pixel < PIXELS; ++pixel) running[pixel] = splat(EMPTY);
+  UNROLL for (int pixel = 0; pixel < PIXELS; ++pixel) running[pixel] = splat(START);
 
   for (int tap_z = 0; tap_z < WINDOW_Z; ++tap_z) {
     UNROLL_WINDOW for (int tap_y = 0; tap_y < WINDOW_Y; ++tap_y) {
@@ -41,7 +41,7 @@ KERNEL void sliding_window(PARAMETERS) {
         pack inputs[INPUT_RUN];
         UNROLL for (int index = 0; index < INPUT_RUN; ++index) {
           const int input_x = x * STRIDE_X - PAD_X + tap_x * DILATION_X + index;
-          inputs[index] = splat(EMPTY);
+          inputs[index] = splat(PADDING);
           if (has_row && (uint)input_x < INPUT_X) {
             inputs[index] =
                 load(args->input, input_strip(args, row + input_x * INPUT_PITCH_X, feature, count));

@@ -20,4 +20,5 @@
 #include "clinfer/topology.hpp"
 #include "clinfer/tune.hpp"
 #include "clinfer/tuning.hpp"
+#include "clinfer/u8_images.hpp"
 #include "clinfer/verify.hpp"

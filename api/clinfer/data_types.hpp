@@ -54,6 +54,10 @@ constexpr bool data_type_match(data_types type) {
 }
 
 struct data_type_traits {
+  /// Whether it is i8 or u8.
+  static constexpr bool is_quantized(data_types type) {
+    return type == data_types::i8 || type == data_types::u8;
+  }
   static constexpr std::size_t size_of(data_types type) {
     switch (type) {
       case data_types::f16: return 2;

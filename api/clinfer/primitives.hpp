@@ -22,6 +22,7 @@
 #include "clinfer/primitives/matrix.hpp"
 #include "clinfer/primitives/normalization.hpp"
 #include "clinfer/primitives/pointwise.hpp"
+#include "clinfer/primitives/quantization.hpp"
 #include "clinfer/primitives/recurrent.hpp"
 #include "clinfer/primitives/reductions.hpp"
 #include "clinfer/primitives/sampling.hpp"
@@ -39,6 +40,7 @@ using primitive =
                  depth_to_space, space_to_depth, triangle, branch, shape_of, take, gather, gather_elements,
                  gather_nd, embedding, scatter, scatter_nd, range, random_tensor, one_hot, resample,
                  grid_sample, roi_pooling, roi_align, recurrent, box_suppression, non_max_suppression,
-                 prior_box, detection_output, proposal, custom>;
+                 prior_box, detection_output, proposal, custom, quantize, dequantize, fake_quantize,
+                 dynamic_quantize, integer_convolution, integer_gemm>;
 
 }  // namespace clinfer

@@ -20,8 +20,8 @@ FUNCTION void copy_lines(uint destination, GLOBAL const uchar* data, int start, 
     const uint chunk = (first + LOCAL_INDEX) % chunks;
     const int source = is_reordered ? column_in_line(line) : line;
     if (lines * chunks % GROUP_SIZE != 0 && line >= lines) break;
-    copy_chunk(destination + line * LINE_BYTES + chunk * 16, data, start + source * pitch + chunk * 8,
-               source < count && chunk * 8 < depth);
+    copy_chunk(destination + line * LINE_BYTES + chunk * 16,
+               data + (long)(start + source * pitch + chunk * 8) * 2, source < count && chunk * 8 < depth);
   }
 }
 

@@ -24,6 +24,42 @@ FUNCTION uint pair_of_halves(float low, float high) {
   return pair;
 }
 
+// `word`, with byte number `index` of `source` in place of its lowest.
+FUNCTION uint with_low_byte(uint word, uint source, int index) {
+  uint result;
+  asm("prmt.b32 %0, %1, %2, %3;" : "=r"(result) : "r"(source), "r"(word), "r"(0x7650 + index));
+  return result;
+}
+
+#if PTX_ARCHITECTURE >= 75
+// Four floats, rounded and saturated. The assembler makes one instruction of each pair's three.
+#define BYTES_FROM_FLOATS(name, type)                                            \
+  FUNCTION uint name(const float values[4]) {                                    \
+    uint word;                                                                   \
+    asm("{ .reg .s32 a, b, c, d; cvt.rni.s32.f32 a, %1; cvt.rni.s32.f32 b, %2; " \
+        "cvt.rni.s32.f32 c, %3; cvt.rni.s32.f32 d, %4; cvt.pack.sat." type       \
+        ".s32.b32 %0, d, c, 0; "                                                 \
+        "cvt.pack.sat." type ".s32.b32 %0, b, a, %0; }"                          \
+        : "=r"(word)                                                             \
+        : "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3]));       \
+    return word;                                                                 \
+  }
+BYTES_FROM_FLOATS(signed_bytes, "s8")
+BYTES_FROM_FLOATS(unsigned_bytes, "u8")
+#endif
+
+// The instructions on bytes name their operands' types; the host spells those as LEFT_PTX and RIGHT_PTX.
+#if INTEGER_SUMS && PTX_ARCHITECTURE >= 61
+FUNCTION int dp4a(uint left, uint right, int sum) {
+  asm("dp4a." LEFT_PTX "32." RIGHT_PTX "32 %0, %1, %2, %0;" : "+r"(sum) : "r"(left), "r"(right));
+  return sum;
+}
+#endif
+
+FUNCTION void prefetch_line(GLOBAL const uchar* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 FUNCTION float quick_exp2(float value) {
   float power;
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(value));
@@ -47,10 +83,10 @@ FUNCTION void device_fence() {
 }
 
 // Reads past the first-level cache, which does not see other work-groups' writes.
-FUNCTION float4 load_coherent(GLOBAL const float4* source) {
-  float4 value;
-  asm volatile("ld.global.cg.v4.f32 {%0, %1, %2, %3}, [%4];"
-               : "=f"(value.x), "=f"(value.y), "=f"(value.z), "=f"(value.w)
+FUNCTION uint4 load_coherent(GLOBAL const uint4* source) {
+  uint4 value;
+  asm volatile("ld.global.cg.v4.b32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(value.x), "=r"(value.y), "=r"(value.z), "=r"(value.w)
                : "l"(source)
                : "memory");
   return value;

@@ -26,7 +26,7 @@ FUNCTION void load_transposed_matrices(uint fragment[4], uint address) {
 #if PTX_ARCHITECTURE >= 80
 
 // Reads `bytes`, and fills the rest of the chunk with zeros.
-FUNCTION void start_copy(uint destination, GLOBAL const ushort* source, int bytes) {
+FUNCTION void start_copy(uint destination, GLOBAL const uchar* source, int bytes) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(destination), "l"(source), "r"(bytes));
 }
 
@@ -44,6 +44,25 @@ FUNCTION void mma_m16n8k16(float upper[2], float lower[2], const uint left[4], u
       "{%0, %1, %2, %3};"
       : "+f"(upper[0]), "+f"(upper[1]), "+f"(lower[0]), "+f"(lower[1])
       : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "r"(right_first), "r"(right_second));
+}
+
+#if INTEGER_SUMS
+FUNCTION void mma_m16n8k32(int upper[2], int lower[2], const uint left[4], uint right_first,
+                           uint right_second) {
+  asm volatile("mma.sync.aligned.m16n8k32.row.col.s32." LEFT_PTX "8." RIGHT_PTX
+               "8.s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+               : "+r"(upper[0]), "+r"(upper[1]), "+r"(lower[0]), "+r"(lower[1])
+               : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "r"(right_first), "r"(right_second));
+}
+#endif
+
+#elif INTEGER_SUMS
+
+FUNCTION void mma_m8n8k16(int sums[2], uint left, uint right) {
+  asm volatile("mma.sync.aligned.m8n8k16.row.col.s32." LEFT_PTX "8." RIGHT_PTX
+               "8.s32 {%0, %1}, {%2}, {%3}, {%0, %1};"
+               : "+r"(sums[0]), "+r"(sums[1])
+               : "r"(left), "r"(right));
 }
 
 #else

@@ -1,9 +1,9 @@
-// Feeds NVIDIA's matrix cores: f16 tiles stream into a ring of STAGES stages in local memory by cp.async.
-// A line (a row of the left matrix or a column of the right one) is TILE_DEPTH halves in chunks of 16 bytes,
-// swizzled as wgmma expects, which also frees ldmatrix of bank conflicts.
+// Feeds NVIDIA's matrix cores: tiles of halves or bytes stream into a ring of STAGES stages in local memory
+// by cp.async. A line (a row of the left matrix or a column of the right one) is TILE_DEPTH elements in
+// chunks of 16 bytes, swizzled as wgmma expects, which also frees ldmatrix of bank conflicts.
 
-#define CHUNKS (TILE_DEPTH / 8)
-#define LINE_BYTES (TILE_DEPTH * 2)
+#define CHUNKS (TILE_DEPTH / CHUNK_DEPTH)
+#define LINE_BYTES (CHUNKS * 16)
 #define LEFT_BYTES (TILE_ROWS * LINE_BYTES)
 #define STAGE_BYTES ((TILE_ROWS + TILE_COLUMNS) * LINE_BYTES)
 // The swizzle repeats at this period, to which the stages are aligned.
@@ -43,26 +43,23 @@ FUNCTION void feed_left(const arguments* args, tile own, const feeder* source, u
   UNROLL for (int pass = 0; pass < LEFT_PASSES; ++pass) {
     const position row = source->rows[pass];
     const uint chunk = destination + pass * LINES_PER_PASS * LINE_BYTES;
-#if LEFT_IN_VECTORS
-    copy_chunk(chunk, args->left, row.offset + tap.offset, has_depth(depth) & is_inside(row, tap));
-#else
-    pack values;
-    EACH_LANE LANE(values) = left_element(args, own, row, depth + lane);
-    store_shared(chunk, as_halves(values));
-#endif
+    // A copy can fill with nothing but zeros.
+    if (COPIES_LEFT && (PAD_WORD == 0 || is_inside(row, tap))) {
+      copy_chunk(chunk, left_address(args, row, tap), has_depth(depth) & is_inside(row, tap));
+    } else {
+      store_shared(chunk, left_chunk(args, own, row, depth));
+    }
   }
 }
 
 FUNCTION void feed_right(const arguments* args, const feeder* source, uint destination, int depth) {
   UNROLL for (int pass = 0; pass < RIGHT_PASSES; ++pass) {
     const uint chunk = destination + pass * LINES_PER_PASS * LINE_BYTES;
-#if RIGHT_IN_VECTORS
-    copy_chunk(chunk, args->right, source->columns[pass] + right_depth(args, depth), has_depth(depth));
-#else
-    pack values;
-    EACH_LANE LANE(values) = right_element(args, source->columns[pass], depth + lane);
-    store_shared(chunk, as_halves(values));
-#endif
+    if (COPIES_RIGHT) {
+      copy_chunk(chunk, right_address(args, source->columns[pass], depth), has_depth(depth));
+    } else {
+      store_shared(chunk, right_chunk(args, source->columns[pass], depth));
+    }
   }
 }
 
@@ -71,7 +68,7 @@ FUNCTION void feed_right(const arguments* args, const feeder* source, uint desti
 FUNCTION void feed(const arguments* args, tile own, const feeder* source, uint iteration) {
   if (iteration < ITERATIONS) {
     const uint destination = source->own_chunk + iteration % STAGES * STAGE_BYTES;
-    const int depth = own.depth + iteration * TILE_DEPTH + LOCAL_INDEX % CHUNKS * 8;
+    const int depth = own.depth + iteration * TILE_DEPTH + LOCAL_INDEX % CHUNKS * CHUNK_DEPTH;
     feed_left(args, own, source, destination, depth);
     feed_right(args, source, destination + LEFT_BYTES, depth);
   }

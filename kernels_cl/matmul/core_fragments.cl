@@ -31,27 +31,6 @@ FUNCTION int own_column(int index) {
 #define LEFT_PASSES (TILE_ROWS / LINES_PER_PASS)
 #define RIGHT_PASSES (TILE_COLUMNS / LINES_PER_PASS)
 
-FUNCTION uint4 left_chunk(const arguments* args, tile own, position row, int depth) {
-#if LEFT_IN_VECTORS
-  const position tap = locate_depth(args, own, depth);
-  return read_halves(args->left, row.offset + tap.offset, has_depth(depth) && is_inside(row, tap));
-#else
-  pack values;
-  EACH_LANE LANE(values) = left_element(args, own, row, depth + lane);
-  return as_halves(values);
-#endif
-}
-
-FUNCTION uint4 right_chunk(const arguments* args, int column, int depth) {
-#if RIGHT_IN_VECTORS
-  return read_halves(args->right, column + right_depth(args, depth), has_depth(depth));
-#else
-  pack values;
-  EACH_LANE LANE(values) = right_element(args, column, depth + lane);
-  return as_halves(values);
-#endif
-}
-
 FUNCTION void multiply_stage(LOCAL const uint4* left, LOCAL const uint4* right,
                              pack sums[OWN_ROWS][OWN_PACKS]) {
   const int lane = LOCAL_INDEX % TEAM;

@@ -3,7 +3,7 @@
 #define ROW_BLOCKS (PART_ROWS / 16)
 #define COLUMN_BLOCKS (PART_COLUMNS / 8)
 #define OWN_ROWS (ROW_BLOCKS * 2)
-#define OWN_PACKS (PART_COLUMNS / 32)
+#define OWN_PACKS (PART_COLUMNS / BAND)
 #define WARPS_ACROSS (TILE_COLUMNS / PART_COLUMNS)
 // How far the copies run ahead. A short depth fits in the ring whole.
 #define AHEAD (ITERATIONS <= STAGES ? ITERATIONS : STAGES - 1)
@@ -18,10 +18,10 @@ FUNCTION int own_row(int index) {
   return warp_row() + index * 8 + LOCAL_INDEX % 32 / 4;
 }
 FUNCTION int own_column(int index) {
-  return warp_column() + index * 32 + LOCAL_INDEX % 4 * 8;
+  return warp_column() + index * BAND + LOCAL_INDEX % 4 * LANES;
 }
 
-FUNCTION void multiply_stage(uint stage, pack sums[OWN_ROWS][OWN_PACKS]) {
+FUNCTION void multiply_stage(uint stage, sum_pack sums[OWN_ROWS][OWN_PACKS]) {
   const int lane = LOCAL_INDEX % 32;
   UNROLL for (int chunk = 0; chunk < CHUNKS; chunk += 2) {
     uint left[ROW_BLOCKS][4];
@@ -45,7 +45,7 @@ FUNCTION void multiply_stage(uint stage, pack sums[OWN_ROWS][OWN_PACKS]) {
 }
 
 FUNCTION void multiply(const arguments* args, tile own, LOCAL uint4* scratch,
-                       pack sums[OWN_ROWS][OWN_PACKS]) {
+                       sum_pack sums[OWN_ROWS][OWN_PACKS]) {
   const feeder source = make_feeder(args, own, scratch);
   UNROLL for (int iteration = 0; iteration < AHEAD; ++iteration) feed(args, own, &source, iteration);
   NO_UNROLL for (uint iteration = 0; iteration < ITERATIONS; ++iteration) {

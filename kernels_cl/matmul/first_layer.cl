@@ -1,7 +1,8 @@
 // A two-dimensional convolution of an image with up to four features, on mma.sync. A work-group converts its
-// patch of the image to f16 once, from any format and type, with each pixel's features filled up to four. The
-// instruction's depth of 16 is then four taps, and a lane's share of it is one pixel: a single load.
+// patch of the image once, from any format and type, to halves or bytes with each pixel's features filled up
+// to four. A lane's share of the instruction's depth is then two words: one pixel of halves, or two of bytes.
 
+#define TAPS_PER_STEP (INTEGER_SUMS ? 8 : 4)
 #define WARPS (GROUP_SIZE / 32)
 // A warp computes ROWS_PER_WARP rows of 16 outputs, each for TILE_COLUMNS features.
 #define TILE_X 16
@@ -13,13 +14,41 @@
 #define PATCH_Y ((TILE_Y - 1) * STRIDE_Y + (WINDOW_Y - 1) * DILATION_Y + 1)
 #define PATCH_PIXELS (PATCH_X * PATCH_Y)
 #define OWN_PIXELS ((PATCH_PIXELS + GROUP_SIZE - 1) / GROUP_SIZE)
-#define STEPS ((TAPS + 3) / 4)
+#define STEPS ((TAPS + TAPS_PER_STEP - 1) / TAPS_PER_STEP)
 #define COLUMN_BLOCKS (TILE_COLUMNS / 8)
 #define FRAGMENTS (STEPS * COLUMN_BLOCKS * 32)
+#define OWN_PACKS (TILE_COLUMNS / BAND)
 
-FUNCTION uint2 to_halves(const float values[4]) {
+#if INTEGER_SUMS
+typedef uint pixel_bits;
+
+FUNCTION pixel_bits to_bits(const float values[4], int type) {
+  return word_of_levels(values, type);
+}
+// `second` is four taps further on.
+FUNCTION uint2 share_of(pixel_bits first, pixel_bits second) {
+  const uint2 words = {first, second};
+  return words;
+}
+#else
+typedef uint2 pixel_bits;
+
+FUNCTION pixel_bits to_bits(const float values[4], int type) {
   const uint2 halves = {pair_of_halves(values[0], values[1]), pair_of_halves(values[2], values[3])};
   return halves;
+}
+FUNCTION uint2 share_of(pixel_bits first, pixel_bits second) {
+  return first;
+}
+#endif
+
+FUNCTION pixel_bits weights_of_tap(const arguments* args, int column, int tap) {
+  float values[4] = {0.0f, 0.0f, 0.0f, 0.0f};
+  UNROLL for (int feature = 0; feature < FEATURES; ++feature) {
+    const int place = right_column(args, column) + right_depth(args, tap * FEATURES + feature);
+    if (tap < TAPS) values[feature] = read_real(args->right, RIGHT_TYPE, place);
+  }
+  return to_bits(values, RIGHT_TYPE);
 }
 
 // Stored as the lanes will read them, with the columns in the order that makes a lane's sums whole packs.
@@ -28,14 +57,10 @@ FUNCTION void stage_weights(const arguments* args, int first_column, LOCAL uint2
     const uint index = first + LOCAL_INDEX;
     const int block = index / 32 % COLUMN_BLOCKS;
     const int line = index % 32 / 4;
-    const int tap = index / (32 * COLUMN_BLOCKS) * 4 + index % 4;
+    const int tap = index / (32 * COLUMN_BLOCKS) * TAPS_PER_STEP + index % 4;
     const int column = min(first_column + column_in_line(block * 8 + line), COLUMNS - 1);
-    float values[4] = {0.0f, 0.0f, 0.0f, 0.0f};
-    UNROLL for (int feature = 0; feature < FEATURES; ++feature) {
-      const int place = right_column(args, column) + right_depth(args, tap * FEATURES + feature);
-      if (tap < TAPS) values[feature] = read_real(args->right, RIGHT_TYPE, place);
-    }
-    if (index < FRAGMENTS) fragments[index] = to_halves(values);
+    const uint2 share = share_of(weights_of_tap(args, column, tap), weights_of_tap(args, column, tap + 4));
+    if (index < FRAGMENTS) fragments[index] = share;
   }
 }
 
@@ -60,28 +85,33 @@ FUNCTION void fetch_patch(const arguments* args, patch_place place, float pixels
     UNROLL for (int feature = 0; feature < 4; ++feature) {
       pixels[pass][feature] = exists && feature < FEATURES
                                   ? read_real(args->left, LEFT_TYPE, pixel + left_feature(args, feature))
-                                  : 0.0f;
+                                  : PAD_VALUE;
     }
   }
 }
 
-FUNCTION void multiply_patch(LOCAL const uint2* patch, LOCAL const uint2* fragments,
-                             pack sums[ROWS_PER_WARP * 2][TILE_COLUMNS / 32]) {
+// Zeros past the window's last tap.
+FUNCTION pixel_bits pixel_of_tap(LOCAL const pixel_bits* corner, uint first_tap) {
+  const uint tap = first_tap + LOCAL_INDEX % 4;
+  const float zeros[4] = {0.0f, 0.0f, 0.0f, 0.0f};
+  if (first_tap + 3 >= TAPS && tap >= TAPS) return to_bits(zeros, LEFT_TYPE);
+  return corner[tap / WINDOW_X * DILATION_Y * PATCH_X + tap % WINDOW_X * DILATION_X];
+}
+
+FUNCTION uint2 share_of_step(LOCAL const pixel_bits* corner, int step) {
+  return share_of(pixel_of_tap(corner, step * TAPS_PER_STEP), pixel_of_tap(corner, step * TAPS_PER_STEP + 4));
+}
+
+FUNCTION void multiply_patch(LOCAL const pixel_bits* patch, LOCAL const uint2* fragments,
+                             sum_pack sums[ROWS_PER_WARP * 2][OWN_PACKS]) {
   const int lane = LOCAL_INDEX % 32;
-  LOCAL const uint2* corner =
+  LOCAL const pixel_bits* corner =
       patch + LOCAL_INDEX / 32 * ROWS_PER_WARP * STRIDE_Y * PATCH_X + lane / 4 * STRIDE_X;
   UNROLL for (int step = 0; step < STEPS; ++step) {
-    const uint tap = step * 4 + lane % 4;
     uint left[ROWS_PER_WARP][4];
     UNROLL for (int row = 0; row < ROWS_PER_WARP; ++row) {
-      const int place =
-          (row * STRIDE_Y + tap / WINDOW_X * DILATION_Y) * PATCH_X + tap % WINDOW_X * DILATION_X;
-      uint2 upper = {0, 0};
-      uint2 lower = {0, 0};
-      if (step * 4 + 3 < TAPS || tap < TAPS) {
-        upper = corner[place];
-        lower = corner[place + 8 * STRIDE_X];
-      }
+      const uint2 upper = share_of_step(corner + row * STRIDE_Y * PATCH_X, step);
+      const uint2 lower = share_of_step(corner + row * STRIDE_Y * PATCH_X + 8 * STRIDE_X, step);
       left[row][0] = upper.x;
       left[row][1] = lower.x;
       left[row][2] = upper.y;
@@ -103,7 +133,7 @@ KERNEL void first_layer(PARAMETERS) {
   DECLARE_ARGUMENTS;
   LARGE_LOCAL_STORAGE(scratch);
   LOCAL uint2* fragments = (LOCAL uint2*)scratch;
-  LOCAL uint2* patch = fragments + FRAGMENTS;
+  LOCAL pixel_bits* patch = (LOCAL pixel_bits*)(fragments + FRAGMENTS);
   const int first_column = (uint)GROUP_INDEX % COLUMN_TILES * TILE_COLUMNS;
   const uint first_tile = (uint)GROUP_INDEX / COLUMN_TILES * args->tiles_per_group;
   const uint end = min(first_tile + args->tiles_per_group, (uint)args->tiles);
@@ -115,13 +145,13 @@ KERNEL void first_layer(PARAMETERS) {
     const patch_place place = find_patch(tile);
     UNROLL for (int pass = 0; pass < OWN_PIXELS; ++pass) {
       const int index = pass * GROUP_SIZE + LOCAL_INDEX;
-      if (index < PATCH_PIXELS) patch[index] = to_halves(pixels[pass]);
+      if (index < PATCH_PIXELS) patch[index] = to_bits(pixels[pass], LEFT_TYPE);
     }
     if (tile + 1 < end) fetch_patch(args, find_patch(tile + 1), pixels);
     BARRIER();
-    pack sums[ROWS_PER_WARP * 2][TILE_COLUMNS / 32];
+    sum_pack sums[ROWS_PER_WARP * 2][OWN_PACKS];
     UNROLL for (int row = 0; row < ROWS_PER_WARP * 2; ++row) {
-      UNROLL for (int index = 0; index < TILE_COLUMNS / 32; ++index) sums[row][index] = splat(0.0f);
+      UNROLL for (int index = 0; index < OWN_PACKS; ++index) sums[row][index] = zero_sums();
     }
     multiply_patch(patch, fragments, sums);
     BARRIER();
@@ -129,8 +159,8 @@ KERNEL void first_layer(PARAMETERS) {
     UNROLL for (int row = 0; row < ROWS_PER_WARP * 2; ++row) {
       const int y = place.y + LOCAL_INDEX / 32 * ROWS_PER_WARP + row / 2;
       const int x = place.x + row % 2 * 8 + LOCAL_INDEX % 32 / 4;
-      UNROLL for (int index = 0; index < TILE_COLUMNS / 32; ++index) {
-        const int column = first_column + index * 32 + LOCAL_INDEX % 4 * 8;
+      UNROLL for (int index = 0; index < OWN_PACKS; ++index) {
+        const int column = first_column + index * BAND + LOCAL_INDEX % 4 * LANES;
         if (y >= OUTPUT_Y || x >= OUTPUT_X || column >= COLUMNS) continue;
         const int position = (place.image * OUTPUT_Y + y) * OUTPUT_X + x;
         finish(args, fetch(args, position, 0, column, lanes_left(COLUMNS - column)), sums[row][index]);

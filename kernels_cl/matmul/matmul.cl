@@ -1,38 +1,71 @@
 // Convolution and matrix product on a GPU: loader x core x epilogue. The core leaves each work-item with
 // OWN_ROWS x OWN_PACKS packs of sums, and says where in the tile they lie.
 
-// The epilogue fetches the operands of this many packs before it stores the first, to hide their latency.
-#define FETCHED_PACKS (OWN_PACKS % 4 == 0 ? 4 : OWN_PACKS % 3 == 0 ? 3 : OWN_PACKS % 2 == 0 ? 2 : 1)
+// The epilogue fetches the operands of a block of packs before it stores the first, to hide their latency.
+// The rows of a block share the operands that lie along the columns.
+#ifndef FETCHED_ROWS
+#define FETCHED_ROWS (OWN_ROWS % 2 == 0 ? 2 : 1)
+#define FETCHED_PACKS (OWN_PACKS % 2 == 0 && LANES <= 8 ? 2 : 1)
+#endif
 
-FUNCTION void clear(pack sums[OWN_ROWS][OWN_PACKS]) {
+FUNCTION void clear(sum_pack sums[OWN_ROWS][OWN_PACKS]) {
   UNROLL for (int row = 0; row < OWN_ROWS; ++row) {
-    UNROLL for (int index = 0; index < OWN_PACKS; ++index) sums[row][index] = splat(0.0f);
+    UNROLL for (int index = 0; index < OWN_PACKS; ++index) sums[row][index] = zero_sums();
   }
 }
 
-FUNCTION void finish_tile(const arguments* args, tile own, pack sums[OWN_ROWS][OWN_PACKS]) {
-  UNROLL for (int first = 0; first < OWN_PACKS; first += FETCHED_PACKS) {
-    UNROLL for (int index = 0; index < OWN_ROWS; ++index) {
-      const int row = own.row + own_row(index);
-      if (row >= args->rows) continue;
-      fetched operands[FETCHED_PACKS];
-      UNROLL for (int next = 0; next < FETCHED_PACKS; ++next) {
-        int column = own.column + own_column(first + next);
-        if (COLUMNS % TILE_COLUMNS != 0 && column >= COLUMNS) column = 0;
-        operands[next] = fetch(args, own.batch * ROWS_PER_BATCH + row, 0,
-                               own.batch * COLUMNS_PER_BATCH + column, lanes_left(COLUMNS - column));
-      }
-      UNROLL for (int next = 0; next < FETCHED_PACKS; ++next) {
-        if (COLUMNS % TILE_COLUMNS != 0 && own.column + own_column(first + next) >= COLUMNS) continue;
-        finish(args, operands[next], sums[index][first + next]);
-      }
+// A pack's place in the step's space. One that lies outside takes the place of another, and is not stored.
+typedef struct {
+  int row, column, count;
+  bool exists;
+} pack_place;
+
+FUNCTION pack_place place_of_pack(const arguments* args, tile own, int row_index, int pack_index) {
+  const int row = own.row + own_row(row_index);
+  const bool has_column = COLUMNS % TILE_COLUMNS == 0 || own.column + own_column(pack_index) < COLUMNS;
+  const int column = has_column ? own.column + own_column(pack_index) : 0;
+  const pack_place place = {own.batch * ROWS_PER_BATCH + min(row, args->rows - 1),
+                            own.batch * COLUMNS_PER_BATCH + column, lanes_left(COLUMNS - column),
+                            has_column && row < args->rows};
+  return place;
+}
+
+// The epilogue's large operands travel while the tile is multiplied.
+FUNCTION void request_operands(const arguments* args, tile own) {
+  UNROLL for (int row = 0; row < OWN_ROWS; ++row) {
+    UNROLL for (int index = 0; index < OWN_PACKS; ++index) {
+      const pack_place place = place_of_pack(args, own, row, index);
+      prefetch_operands(args, place.row, place.column, place.count);
     }
+  }
+}
+
+FUNCTION void finish_block(const arguments* args, tile own, int first_row, int first_pack,
+                           sum_pack sums[OWN_ROWS][OWN_PACKS]) {
+  fetched operands[FETCHED_ROWS][FETCHED_PACKS];
+  UNROLL for (int row = 0; row < FETCHED_ROWS; ++row) {
+    UNROLL for (int index = 0; index < FETCHED_PACKS; ++index) {
+      const pack_place place = place_of_pack(args, own, first_row + row, first_pack + index);
+      operands[row][index] = fetch(args, place.row, 0, place.column, place.count);
+    }
+  }
+  UNROLL for (int row = 0; row < FETCHED_ROWS; ++row) {
+    UNROLL for (int index = 0; index < FETCHED_PACKS; ++index) {
+      if (place_of_pack(args, own, first_row + row, first_pack + index).exists)
+        finish(args, operands[row][index], sums[first_row + row][first_pack + index]);
+    }
+  }
+}
+
+FUNCTION void finish_tile(const arguments* args, tile own, sum_pack sums[OWN_ROWS][OWN_PACKS]) {
+  UNROLL for (int index = 0; index < OWN_PACKS; index += FETCHED_PACKS) {
+    UNROLL for (int row = 0; row < OWN_ROWS; row += FETCHED_ROWS) finish_block(args, own, row, index, sums);
   }
 }
 
 KERNEL void matmul(PARAMETERS) {
   DECLARE_ARGUMENTS;
-  pack sums[OWN_ROWS][OWN_PACKS];
+  sum_pack sums[OWN_ROWS][OWN_PACKS];
   clear(sums);
 #if ONLY_JOINS
   const tile own = find_tile(args, GROUP_INDEX * SPLIT);
@@ -40,6 +73,9 @@ KERNEL void matmul(PARAMETERS) {
 #else
   LARGE_LOCAL_STORAGE(scratch);
   const tile own = find_tile(args, GROUP_INDEX);
+#if !NO_PREFETCH
+  if (SPLIT == 1) request_operands(args, own);
+#endif
   multiply(args, own, scratch, sums);
 #if SPLIT > 1
   store_part(args, own, sums);

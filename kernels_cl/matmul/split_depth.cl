@@ -3,10 +3,16 @@
 // to arrive, in the same launch; elsewhere it is a second launch.
 
 #define OWN_QUADS (OWN_ROWS * OWN_PACKS * LANES / 4)
+#if INTEGER_SUMS
+#define bits_of_sum (uint)
+#define sum_of_bits (int)
+#else
+#define bits_of_sum as_uint
+#define sum_of_bits as_float
+#endif
 
-FUNCTION GLOBAL float4* sums_of_part(const arguments* args, tile own, int part) {
-  return (GLOBAL float4*)args->workspace + (own.index * SPLIT + part) * (OWN_QUADS * GROUP_SIZE) +
-         LOCAL_INDEX;
+FUNCTION GLOBAL uint4* sums_of_part(const arguments* args, tile own, int part) {
+  return (GLOBAL uint4*)args->workspace + (own.index * SPLIT + part) * (OWN_QUADS * GROUP_SIZE) + LOCAL_INDEX;
 }
 
 // Sum number `index` of a work-item's `quad`-th four.
@@ -14,26 +20,26 @@ FUNCTION GLOBAL float4* sums_of_part(const arguments* args, tile own, int part) 
   AT(sums[((quad) * 4 + (index)) / LANES / OWN_PACKS][((quad) * 4 + (index)) / LANES % OWN_PACKS], \
      ((quad) * 4 + (index)) % LANES)
 
-FUNCTION void store_part(const arguments* args, tile own, pack sums[OWN_ROWS][OWN_PACKS]) {
+FUNCTION void store_part(const arguments* args, tile own, sum_pack sums[OWN_ROWS][OWN_PACKS]) {
   UNROLL for (int quad = 0; quad < OWN_QUADS; ++quad) {
-    const float4 run = {OWN_SUM(sums, quad, 0), OWN_SUM(sums, quad, 1), OWN_SUM(sums, quad, 2),
-                        OWN_SUM(sums, quad, 3)};
+    const uint4 run = {bits_of_sum(OWN_SUM(sums, quad, 0)), bits_of_sum(OWN_SUM(sums, quad, 1)),
+                       bits_of_sum(OWN_SUM(sums, quad, 2)), bits_of_sum(OWN_SUM(sums, quad, 3))};
     sums_of_part(args, own, own.part)[quad * GROUP_SIZE] = run;
   }
 }
 
-FUNCTION void add_parts(const arguments* args, tile own, pack sums[OWN_ROWS][OWN_PACKS]) {
+FUNCTION void add_parts(const arguments* args, tile own, sum_pack sums[OWN_ROWS][OWN_PACKS]) {
   UNROLL_PARTS for (int part = 0; part < SPLIT; ++part) {
     UNROLL for (int quad = 0; quad < OWN_QUADS; ++quad) {
 #if JOINS_IN_LAUNCH
-      const float4 run = load_coherent(sums_of_part(args, own, part) + quad * GROUP_SIZE);
+      const uint4 run = load_coherent(sums_of_part(args, own, part) + quad * GROUP_SIZE);
 #else
-      const float4 run = sums_of_part(args, own, part)[quad * GROUP_SIZE];
+      const uint4 run = sums_of_part(args, own, part)[quad * GROUP_SIZE];
 #endif
-      OWN_SUM(sums, quad, 0) += run.x;
-      OWN_SUM(sums, quad, 1) += run.y;
-      OWN_SUM(sums, quad, 2) += run.z;
-      OWN_SUM(sums, quad, 3) += run.w;
+      OWN_SUM(sums, quad, 0) += sum_of_bits(run.x);
+      OWN_SUM(sums, quad, 1) += sum_of_bits(run.y);
+      OWN_SUM(sums, quad, 2) += sum_of_bits(run.z);
+      OWN_SUM(sums, quad, 3) += sum_of_bits(run.w);
     }
   }
 }

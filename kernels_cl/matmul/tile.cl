@@ -52,13 +52,10 @@ FUNCTION bool has_depth(int depth) {
   return !DEPTH_IS_RAGGED || depth < DEPTH;
 }
 
-// One element of each operand, for those whose depth does not lie in aligned vectors.
-FUNCTION float left_element(const arguments* args, tile own, position row, int depth) {
-  const position tap = locate_depth(args, own, depth);
-  return has_depth(depth) && is_inside(row, tap) ? read_real(args->left, LEFT_TYPE, row.offset + tap.offset)
-                                                 : 0.0f;
+FUNCTION GLOBAL const uchar* left_address(const arguments* args, position row, position tap) {
+  return args->left + (long)(row.offset + tap.offset) * bytes_of(LEFT_TYPE);
 }
 
-FUNCTION float right_element(const arguments* args, int column, int depth) {
-  return has_depth(depth) ? read_real(args->right, RIGHT_TYPE, column + right_depth(args, depth)) : 0.0f;
+FUNCTION GLOBAL const uchar* right_address(const arguments* args, int column, int depth) {
+  return args->right + (long)(column + right_depth(args, depth)) * bytes_of(RIGHT_TYPE);
 }

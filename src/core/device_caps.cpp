@@ -3,6 +3,19 @@
 #include <charconv>
 
 namespace clinfer {
+namespace {
+
+bool has_dot(const device_caps& device) {
+  const int gfx = device.gfx_architecture;
+  // Of RDNA 1, only some have it.
+  if (gfx != 0)
+    return gfx == 0x906 || gfx == 0x908 || gfx == 0x90a ||
+           (gfx >= 0x940 && gfx <= 0x1201 && gfx != 0x1010 && gfx != 0x1013);
+  if (device.ptx_architecture != 0) return device.ptx_architecture >= 61;
+  return device.has_integer_dot && !device.is_cpu();
+}
+
+}  // namespace
 
 int gfx_architecture_named(std::string_view name) {
   int architecture = 0;
@@ -20,6 +33,7 @@ std::vector<std::string> matrix_cores_of(const device_caps& device) {
   if (gfx >= 0x1100 && gfx <= 0x1201) cores.emplace_back("wmma");
   if (device.xmx_width != 0) cores.emplace_back("xmx");
   if (device.has_block_reads) cores.emplace_back("sub_group");
+  if (has_dot(device)) cores.emplace_back("dot");
   cores.emplace_back("portable");
   return cores;
 }

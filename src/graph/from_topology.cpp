@@ -17,7 +17,9 @@ class sorter {
   explicit sorter(const topology& description) {
     for (const topology::node& source : description.get_nodes()) entries_[source.id].source = &source;
     for (const primitive_id& id : description.get_input_ids()) {
-      entries_.at(id).placed = sorted_.add({.kind = input_node{sorted_.size()}, .labels = {id}});
+      entry& input = entries_.at(id);
+      const data_types type = std::get<input_layout>(input.source->definition).data_type;
+      input.placed = sorted_.add({.kind = input_node{sorted_.size()}, .labels = {id}, .value = {type, {}}});
     }
     // Nodes keep the order in which they were added, where their inputs allow it.
     for (const topology::node& source : description.get_nodes()) visit(entries_.at(source.id));

@@ -33,13 +33,15 @@ struct weights_node {
   std::size_t index;  // Among the program's weights.
   // If it holds a deconvolution's weights as those of a convolution, the shape that they had.
   std::optional<tensor> phases_of{};
+  // Of bytes: for each output the sum of its weights, in i32, with size 1 on the axes of the depth.
+  std::optional<host_tensor> depth_sums{};
 };
 
 struct node {
   std::variant<input_node, destination_node, host_tensor, weights_node, primitive> kind;
   std::vector<node_id> inputs{};
   std::vector<std::string> labels{};  // The user's nodes that it stands for.
-  value_type value{};                 // Of an input or a primitive, known only in a plan's graph.
+  value_type value{};  // An input's shape, and all of a primitive's, is known only in a plan's graph.
   // The node of `from_topology` that has the same value, if there is one. `rewrite` keeps it true.
   std::optional<node_id> origin{};
 
@@ -48,6 +50,10 @@ struct node {
   template <class Primitive>
   const Primitive* as() const {
     return std::get_if<Primitive>(operation());
+  }
+  template <class... Primitives>
+  bool is() const {
+    return ((as<Primitives>() != nullptr) || ...);
   }
   // Nothing for a leaf. Only the primitives of a plan's graph have one.
   std::optional<ops::role> role() const;

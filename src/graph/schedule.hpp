@@ -59,7 +59,8 @@ struct term {
   };
 
   // A `host_tensor` has one element. A `reduce` runs over the step's reduced axes.
-  std::variant<head_result, read, lookup, host_tensor, activation, eltwise, select, reorder, reduce> kind;
+  std::variant<head_result, read, lookup, host_tensor, activation, eltwise, select, reorder, quantize, reduce>
+      kind;
   std::vector<std::size_t> inputs{};  // Earlier terms.
   data_types type = data_types::f32;
 };
@@ -73,7 +74,7 @@ struct step {
   // result.
   std::optional<primitive> head;
   std::vector<operand> head_inputs;
-  data_types product_type = data_types::f32;  // What a product may round its operands to.
+  data_types product_type = data_types::f32;  // What a product may round its operands to; i8 for any bytes.
 
   // In attention the terms give scores, and their softmax over the last axis weighs the head's third input.
   struct weighted_sum {

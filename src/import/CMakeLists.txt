@@ -10,8 +10,8 @@ clinfer_layer(import
           darknet/builder.cpp darknet/cfg.cpp darknet/darknet.cpp darknet/heads.cpp darknet/layers.cpp
           native/container.cpp native/json.cpp native/primitives.cpp native/saved_model.cpp native/tuning_file.cpp
           onnx/elementwise.cpp onnx/functions.cpp onnx/graph.cpp onnx/indexing.cpp onnx/layers.cpp
-          onnx/node_context.cpp onnx/operators.cpp onnx/order.cpp onnx/proto.cpp onnx/sampling.cpp onnx/shapes.cpp
-          onnx/statistics.cpp onnx/survey.cpp onnx/tensors.cpp onnx/transformers.cpp
+          onnx/node_context.cpp onnx/operators.cpp onnx/order.cpp onnx/proto.cpp onnx/quantized.cpp onnx/sampling.cpp
+          onnx/shapes.cpp onnx/statistics.cpp onnx/survey.cpp onnx/tensors.cpp onnx/transformers.cpp
           openvino/document.cpp openvino/elementwise.cpp openvino/graph.cpp openvino/layer_context.cpp
           openvino/layers.cpp openvino/shapes.cpp openvino/vision.cpp
   USES model ops

@@ -44,7 +44,16 @@ data_types result_type(const primitive& operation, std::span<const draft::value>
           [&](const select&) { return common_type(inputs.subspan(1)); },
           [&](const concatenation&) { return common_type(inputs); },
           [&](const reorder& it) { return it.data_type.value_or(first); },
-          [](const one_of<one_hot, random_tensor> auto& it) { return it.data_type; },
+          [](const one_of<one_hot, random_tensor, quantize> auto& it) { return it.data_type; },
+          [&](const dequantize&) { return inputs[1].type; },
+          [&](const fake_quantize&) { return inputs[3].type; },
+          [](const dynamic_quantize& it) {
+            return it.result == quantization_result::scale ? data_types::f32 : data_types::u8;
+          },
+          [](const one_of<integer_convolution, integer_gemm> auto&) { return data_types::i32; },
+          [&](const one_of<convolution, gemm> auto&) {
+            return data_type_traits::is_quantized(first) ? data_types::i32 : first;
+          },
           [](const one_of<shape_of, arg_reduce, top_k, pooling_indices, non_max_suppression> auto&) {
             return data_types::i64;
           },

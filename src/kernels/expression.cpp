@@ -17,12 +17,12 @@ namespace {
 using ops::computes_as_real;
 
 std::string_view pack_type(data_types type) {
-  return computes_as_real(type) ? "pack" : "integer_pack";
+  return is_held_as_real(type) ? "pack" : "integer_pack";
 }
 
 // The kernels have each function twice, and this tells the one for integers.
 std::string_view suffix_of(data_types type) {
-  return computes_as_real(type) ? "" : "_integer";
+  return is_held_as_real(type) ? "" : "_integer";
 }
 
 std::string float_literal(float value) {
@@ -30,23 +30,23 @@ std::string float_literal(float value) {
   return fmt::format("as_float({:#x}u)", std::bit_cast<std::uint32_t>(value));
 }
 
-// Integers compute in 64 bits.
+// Integers compute in 64 bits. This gives such a result as its type holds it.
 std::string wrapped(const std::string& value, data_types type) {
-  return computes_as_real(type) || type == data_types::i64 ? value
-                                                           : fmt::format("wrap_to_{}({})", type, value);
+  const bool wraps = !computes_as_real(type) && type != data_types::i64;
+  const std::string narrow = wraps ? fmt::format("wrap_to_{}({})", type, value) : value;
+  return is_held_as_real(type) ? fmt::format("to_real({})", narrow) : narrow;
 }
 
-std::string converted(const std::string& value, data_types from, data_types to) {
-  std::string real = computes_as_real(from) ? value : fmt::format("to_real({})", value);
-  if (to == data_types::boolean) return fmt::format("to_boolean({})", real);
-  if (to == data_types::f16) return fmt::format("round_to_half({})", real);
-  if (to == data_types::f32) return real;
-  if (!computes_as_real(from)) return wrapped(value, to);
-  const std::string_view range = to == data_types::i8    ? "-128L, 127L"
-                                 : to == data_types::u8  ? "0L, 255L"
-                                 : to == data_types::i32 ? "-2147483648L, 2147483647L"
-                                                         : "LONG_MIN, LONG_MAX";
-  return fmt::format("saturate(to_integer({}), {})", value, range);
+std::string real_converted(const std::string& value, data_types to) {
+  switch (to) {
+    case data_types::boolean: return fmt::format("to_boolean({})", value);
+    case data_types::f16: return fmt::format("round_to_half({})", value);
+    case data_types::f32: return value;
+    case data_types::i8: return fmt::format("NEAREST_LEVEL(trunc({}), TYPE_I8)", value);
+    case data_types::u8: return fmt::format("NEAREST_LEVEL(trunc({}), TYPE_U8)", value);
+    case data_types::i32: return fmt::format("saturate(to_integer({}), -2147483648L, 2147483647L)", value);
+    default: return fmt::format("to_integer({})", value);
+  }
 }
 
 class expression_writer {
@@ -71,7 +71,7 @@ class expression_writer {
     } else if (!work_.reduced_axes.empty()) {
       write_finish("total_pack", ", const total_pack* totals, int stage", store + "  return totals[0];\n");
     } else {
-      write_finish("void", work_.head ? ", pack head" : "", store);
+      write_finish("void", work_.head ? ", sum_pack head" : "", store);
     }
   }
 
@@ -104,6 +104,7 @@ class expression_writer {
     std::string members = "  strip result;\n";
     std::string body = write_coordinates(source_, "row", walk_.rows);
     body += write_coordinates(source_, "depth", walk_.depth);
+    std::string requests = body;
     body += "  fetched in;\n";
     if (!work_.attention) {
       source_.output("result", work_.result);
@@ -115,6 +116,8 @@ class expression_writer {
       const bool is_looked_up = lookup_of(index) != nullptr;
       source_.input(name, tensor);
       std::string value = locate(name, tensor, index);
+      if (!is_looked_up && distinct_elements(tensor.elements) == work_.space.count())
+        requests += fmt::format("  request(args->{}, {});\n", name, value);
       if (!is_looked_up) value = fmt::format("load{}(args->{}, {})", suffix_of(tensor.type), name, value);
       members += fmt::format("  {} {};\n", is_looked_up ? "strip" : pack_type(tensor.type), name);
       body += fmt::format("  in.{} = {};\n", name, value);
@@ -124,6 +127,12 @@ class expression_writer {
         "FUNCTION fetched fetch(const arguments* args, uint row, uint depth, int column, int count) {{\n"
         "{}  return in;\n}}\n",
         members, body));
+    if (work_.head && !work_.attention) {
+      source_.append(
+          fmt::format("FUNCTION void prefetch_operands(const arguments* args, uint row, int column, int "
+                      "count) {{\n{}}}\n",
+                      requests));
+    }
   }
 
   std::string write_term(std::size_t index) {
@@ -146,7 +155,7 @@ class expression_writer {
         overloaded{
             [&](const term::head_result&) {
               varies_by_lane_[index] = true;
-              return whole("head");
+              return by_lane(is_held_as_real(current.type) ? "LANE(head)" : "sum_to_integer(LANE(head))");
             },
             [&](const term::read& read) {
               note_operand(read.operand);
@@ -170,21 +179,34 @@ class expression_writer {
             [&](const eltwise& function) {
               const std::string_view second =
                   computes_as_real(input_type(current, 0)) ? "real y" : "integer y";
-              return by_lane(call(current, ops::row_of(function.mode), "eltwise", second, input(current, 1)));
+              return by_lane(
+                  call(current, ops::row_of(function.mode), "eltwise", second, argument(current, 1)));
             },
             [&](const select&) {
-              const std::string condition = computes_as_real(current.type)
+              const std::string condition = is_held_as_real(current.type)
                                                 ? input(current, 0) + " != 0.0f"
                                                 : "to_integer(" + input(current, 0) + ") != 0L";
               return by_lane(fmt::format("{} ? {} : {}", condition, input(current, 1), input(current, 2)));
             },
             [&](const reorder&) {
-              return by_lane(converted(input(current, 0), input_type(current, 0), current.type));
+              const bool is_whole =
+                  !computes_as_real(input_type(current, 0)) && !computes_as_real(current.type);
+              return by_lane(is_whole ? wrapped(argument(current, 0), current.type)
+                                      : real_converted(real_input(current, 0), current.type));
+            },
+            [&](const quantize&) {
+              // A store rounds by itself.
+              if (index + 1 == work_.terms.size()) return whole(fmt::format("t{}", current.inputs[0]));
+              return whole(fmt::format("to_levels(t{}, {})", current.inputs[0], type_constant(current.type)));
             },
             [&](const reduce&) {
               const int stage = stages_++;
-              return fmt::format("  if (stage == {}) return t{};\n", stage, current.inputs[0]) +
-                     by_lane(wrapped(fmt::format("LANE(totals[{}])", stage), current.type));
+              const std::string total = fmt::format("LANE(totals[{}])", stage);
+              return fmt::format(
+                         "  total_pack terms{0};\n  EACH_LANE LANE(terms{0}) = {1};\n"
+                         "  if (stage == {0}) return terms{0};\n",
+                         stage, argument(current, 0)) +
+                     by_lane(computes_as_real(current.type) ? total : wrapped(total, current.type));
             }},
         current.kind);
   }
@@ -208,17 +230,29 @@ class expression_writer {
   std::string call(const term& current, const ops::function_row& row, std::string_view family,
                    std::string_view parameters, const std::string& arguments) {
     const data_types type = input_type(current, 0);
-    const std::string name = fmt::format("{}_{}{}", family, row.name, suffix_of(type));
+    const std::string name =
+        fmt::format("{}_{}{}", family, row.name, computes_as_real(type) ? "" : "_integer");
     if (defined_.insert(name).second) {
       source_.append(fmt::format("FUNCTION {0} {1}({0} x, {2}) {{ {3} }}\n",
                                  computes_as_real(type) ? "real" : "integer", name, parameters,
                                  computes_as_real(type) ? row.real_formula : row.integer_formula));
     }
-    const std::string value = fmt::format("{}({}, {})", name, input(current, 0), arguments);
-    return computes_as_real(current.type) && !computes_as_real(type) ? fmt::format("to_real({})", value)
-                                                                     : wrapped(value, current.type);
+    const std::string value = fmt::format("{}({}, {})", name, argument(current, 0), arguments);
+    return computes_as_real(type) ? value : wrapped(value, current.type);
   }
 
+  // An input as the functions of its type take it.
+  std::string argument(const term& current, std::size_t place) const {
+    const bool is_byte = data_type_traits::is_quantized(input_type(current, place));
+    return is_byte ? fmt::format("to_integer({})", input(current, place)) : input(current, place);
+  }
+  std::string real_input(const term& current, std::size_t place) const {
+    const term& source = work_.terms[current.inputs[place]];
+    if (is_held_as_real(source.type)) return input(current, place);
+    // Spares a head's sums the way through 64 bits.
+    if (std::holds_alternative<term::head_result>(source.kind)) return "sum_to_real(LANE(head))";
+    return fmt::format("to_real({})", input(current, place));
+  }
   static std::string input(const term& current, std::size_t place) {
     return fmt::format("LANE(t{})", current.inputs[place]);
   }

@@ -35,7 +35,8 @@ double operations_of(const step& work);
 //   fetched fetch(args, row, depth, column, count)   loads one pack of each operand
 //   finish(args, fetched)                            evaluates the terms and stores the last
 //
-// After a head, `finish` also takes the head's pack. With reductions it takes the totals so far and a stage:
+// After a head, `finish` also takes the head's pack, and `prefetch_operands(args, row, column, count)` asks
+// the cache for the operands that fill the space. With reductions it takes the totals so far and a stage:
 // it returns the pack that this stage reduces, and stores only once the stage is past the last.
 // In attention it returns the scores, and the kernel sees to the result.
 void write_expression(source_builder& source, const step& work, const traversal& walk);

@@ -152,10 +152,10 @@ void define_pitches(source_builder& source, std::string_view name, const view& e
 
 int streaming_lanes(const device_caps& device, const step& work) {
   if (device.is_cpu()) return std::clamp(device.vector_width, 4, 16);
-  const auto is_half = [](const operand& tensor) { return tensor.type == data_types::f16; };
-  const bool has_halves = is_half(work.result) || std::ranges::any_of(work.operands, is_half) ||
-                          std::ranges::any_of(work.head_inputs, is_half);
-  return has_halves ? 8 : 4;
+  const auto is_narrow = [](const operand* tensor) {
+    return tensor->type == data_types::f16 || data_type_traits::is_quantized(tensor->type);
+  };
+  return std::ranges::any_of(work.tensors(), is_narrow) ? 8 : 4;
 }
 
 std::vector<std::size_t> memory_order(const view& elements) {

@@ -18,8 +18,8 @@ std::vector<candidate> distinct(std::vector<candidate> all) {
 
 bool is_depthwise(const step& work) {
   const auto* operation = std::get_if<convolution>(&*work.head);
-  return operation != nullptr && operation->groups > 1 && work.space.feature() == operation->groups &&
-         work.head_inputs[0].elements.axes[1].size == operation->groups;
+  return operation != nullptr && ops::is_depthwise(*operation, work.head_inputs[1].elements.shape(),
+                                                   work.product_type == data_types::i8);
 }
 
 // A product with one row reads each weight once, so it is a sum of products over the depth, and no more.
@@ -46,6 +46,7 @@ step as_reduction(const step& work) {
   sum.operands.push_back(std::move(right));
   for (operand& each : sum.operands) each.elements = broadcast_to(each.elements, sum.space);
 
+  // Weights in bytes are held as reals too.
   sum.terms = {{term::read{work.operands.size()}},
                {term::read{work.operands.size() + 1}},
                {eltwise{eltwise_mode::prod}, {0, 1}}};
@@ -72,12 +73,14 @@ std::vector<candidate> product_candidates(const step& work, const selector& choi
   const product_problem problem = problem_of(work);
   std::vector<candidate> found;
   std::vector<product_config> configs;
-  if (choices.preferred) configs = ranked_configs(problem, choices.device, std::span(&*choices.preferred, 1));
+  const std::vector<matrix_core>& cores = problem.is_integer() ? choices.integer_cores : choices.cores;
+  if (const auto preferred = std::ranges::find(cores, choices.preferred); preferred != cores.end())
+    configs = ranked_configs(problem, choices.device, std::span(&*preferred, 1));
   if (configs.empty()) {
-    const bool is_matrix_vector = problem.window.empty() && problem.rows == 1 &&
+    const bool is_matrix_vector = !problem.is_integer() && problem.window.empty() && problem.rows == 1 &&
                                   work.space.rank() < tensor::max_rank && problem.right_columns.block == 0;
     if (is_matrix_vector && !choices.device.is_cpu()) found = matrix_vector_candidates(work, choices.device);
-    configs = ranked_configs(problem, choices.device, choices.cores);
+    configs = ranked_configs(problem, choices.device, cores);
   }
   for (const product_config& config : configs) {
     found.push_back({options_of(config), [config](const step& product, const device_caps& device) {
@@ -90,21 +93,23 @@ std::vector<candidate> product_candidates(const step& work, const selector& choi
 
 }  // namespace
 
-selector selector_for(const device_caps& device, data_types precision, std::optional<matrix_core> preferred,
-                      const std::function<bool(matrix_core)>& is_sound) {
-  selector result{device, {}, preferred};
+std::vector<matrix_core> cores_for(const device_caps& device, data_types product_type,
+                                   std::optional<matrix_core> preferred,
+                                   const std::function<bool(matrix_core)>& is_sound) {
+  std::vector<matrix_core> cores;
   for (const std::string& name : device.info.matrix_cores) {
     const matrix_core core = core_named(name).value();
-    if (traits_of(core).needs_f16() && precision != data_types::f16) continue;
+    if (!traits_of(core).serves(product_type)) continue;
     // It needs formats of its own, and a better core would not leave it those.
-    if (core == matrix_core::sub_group && !result.cores.empty() && preferred != core) continue;
-    if (!traits_of(core).is_vendors || is_sound(core)) {
-      result.cores.push_back(core);
-    } else if (preferred == core) {
-      result.preferred.reset();
-    }
+    if (core == matrix_core::sub_group && !cores.empty() && preferred != core) continue;
+    if (!traits_of(core).is_vendors || is_sound(core)) cores.push_back(core);
   }
-  return result;
+  return cores;
+}
+
+bool selector::reads_blocks() const {
+  const bool has_preferred = std::ranges::count(cores, preferred) != 0;
+  return (has_preferred ? *preferred : cores.front()) == matrix_core::sub_group;
 }
 
 std::vector<candidate> candidates_for(const step& work, const selector& choices) {

@@ -38,20 +38,22 @@ using chooser = std::function<std::size_t(const step&, std::span<const candidate
 
 struct selector {
   device_caps device;
-  // The cores that may be used; the portable one always may.
-  std::vector<matrix_core> cores;
-  // Used wherever it applies, whatever it costs.
+  // The cores that may multiply floats, and bytes.
+  std::vector<matrix_core> cores{};
+  std::vector<matrix_core> integer_cores{};
+  // If it is among those, it is used wherever it applies, whatever it costs.
   std::optional<matrix_core> preferred{};
   // If set, it picks among a step's candidates.
   chooser choose{};
 
   // Whether products want their tensors in blocks of 16 features, for Intel's block reads.
-  bool reads_blocks() const { return preferred.value_or(cores.front()) == matrix_core::sub_group; }
+  bool reads_blocks() const;
 };
 
-// With the device's cores that serve this precision. Of a vendor's, it takes those that `is_sound` passes.
-selector selector_for(const device_caps& device, data_types precision, std::optional<matrix_core> preferred,
-                      const std::function<bool(matrix_core)>& is_sound);
+// The device's cores that serve products in this type. Of a vendor's, it takes those that `is_sound` passes.
+std::vector<matrix_core> cores_for(const device_caps& device, data_types product_type,
+                                   std::optional<matrix_core> preferred,
+                                   const std::function<bool(matrix_core)>& is_sound);
 
 // At least one, with the default first. No two have the same options.
 std::vector<candidate> candidates_for(const step& work, const selector& choices);

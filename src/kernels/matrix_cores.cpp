@@ -8,20 +8,26 @@ namespace {
 
 // In the order of the enumerators.
 constexpr std::array all_traits = std::to_array<core_traits>({
-    {.name = "cpu"},
-    {.name = "wgmma", .staging = staging::ring, .is_vendors = true},
-    {.name = "mma", .staging = staging::ring, .is_vendors = true},
-    {.name = "mfma", .staging = staging::halves, .is_vendors = true},
-    {.name = "wmma", .staging = staging::halves, .is_vendors = true},
-    {.name = "xmx", .staging = staging::halves, .is_vendors = true},
-    {.name = "sub_group", .is_vendors = true},
-    {.name = "portable", .staging = staging::floats},
-    {.name = "clblast", .is_library = true},
-    {.name = "cublas", .is_library = true},
-    {.name = "cudnn", .is_library = true},
+    {.name = "cpu", .has_f32 = true, .has_i8 = true},
+    {.name = "wgmma", .staging = staging::ring, .has_f16 = true, .has_i8 = true, .is_vendors = true},
+    {.name = "mma", .staging = staging::ring, .has_f16 = true, .has_i8 = true, .is_vendors = true},
+    {.name = "mfma", .staging = staging::halves, .has_f16 = true, .is_vendors = true},
+    {.name = "wmma", .staging = staging::halves, .has_f16 = true, .is_vendors = true},
+    {.name = "xmx", .staging = staging::halves, .has_f16 = true, .is_vendors = true},
+    {.name = "sub_group", .has_f32 = true, .is_vendors = true},
+    {.name = "dot", .staging = staging::words, .has_i8 = true, .is_vendors = true},
+    {.name = "portable", .staging = staging::words, .has_f32 = true, .has_i8 = true},
+    {.name = "clblast", .has_f32 = true, .is_library = true},
+    {.name = "cublas", .has_f32 = true, .is_library = true},
+    {.name = "cudnn", .has_f32 = true, .is_library = true},
 });
 
 }  // namespace
+
+bool core_traits::serves(data_types product_type) const {
+  if (product_type == data_types::i8) return has_i8;
+  return has_f32 || (has_f16 && product_type == data_types::f16);
+}
 
 const core_traits& traits_of(matrix_core core) {
   return all_traits.at(static_cast<std::size_t>(core));

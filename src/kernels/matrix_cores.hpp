@@ -5,6 +5,8 @@
 #include <optional>
 #include <string_view>
 
+#include "clinfer/data_types.hpp"
+
 namespace clinfer::kernels {
 
 enum class matrix_core : std::uint8_t {
@@ -15,6 +17,7 @@ enum class matrix_core : std::uint8_t {
   wmma,
   xmx,
   sub_group,
+  dot,
   portable,
   clblast,
   cublas,
@@ -24,19 +27,23 @@ enum class matrix_core : std::uint8_t {
 // Where a core's operands wait to be multiplied.
 enum class staging : std::uint8_t {
   none,
-  floats,  // In two stages of local memory, filled through registers.
+  words,   // Floats or fours of bytes, in two stages of local memory that are filled through registers.
   halves,  // The same in f16.
-  ring,    // In f16, in a ring of stages that asynchronous copies fill.
+  ring,    // Halves or bytes, in a ring of stages that asynchronous copies fill.
 };
 
 struct core_traits {
   std::string_view name;
   kernels::staging staging = staging::none;
+  // The types that it multiplies in. One that has f32 serves products in f16 too.
+  bool has_f32 = false;
+  bool has_f16 = false;
+  bool has_i8 = false;
   // It rests on a vendor's instructions, and so must pass a self-check.
   bool is_vendors = false;
   bool is_library = false;
 
-  bool needs_f16() const { return staging == staging::halves || staging == staging::ring; }
+  bool serves(data_types product_type) const;
 };
 
 const core_traits& traits_of(matrix_core core);

@@ -14,6 +14,7 @@ namespace {
 
 using enum matrix_core;
 
+// The depths are those of floats. The dot core has the portable one's tiles.
 // clang-format off
 constexpr std::array gpu_tiles = std::to_array<product_config>({
     {wgmma, 64, 32, 64, 64, 32},    {wgmma, 64, 64, 64, 64, 64},     {wgmma, 64, 96, 64, 64, 96},
@@ -21,6 +22,8 @@ constexpr std::array gpu_tiles = std::to_array<product_config>({
     {wgmma, 128, 96, 64, 64, 96},   {wgmma, 128, 128, 64, 64, 128},  {wgmma, 128, 192, 64, 64, 192},
     {wgmma, 128, 256, 64, 64, 256}, {wgmma, 256, 64, 64, 128, 64},   {wgmma, 256, 128, 64, 128, 128},
     {wgmma, 64, 32, 32, 64, 32},    {wgmma, 64, 64, 32, 64, 64},     {wgmma, 64, 96, 32, 64, 96},
+    {wgmma, 64, 128, 32, 64, 128},  {wgmma, 128, 64, 32, 64, 64},    {wgmma, 128, 128, 32, 64, 128},
+    {wgmma, 256, 64, 32, 128, 64},
 
     {mma, 32, 32, 64, 16, 32},      {mma, 64, 32, 32, 16, 32},       {mma, 64, 64, 32, 32, 32},
     {mma, 64, 64, 64, 32, 32},      {mma, 128, 64, 32, 32, 64},      {mma, 128, 128, 32, 64, 64},
@@ -69,7 +72,9 @@ void add_gpu_configs(const product_problem& problem, matrix_core core, const dev
                      std::vector<product_config>& configs) {
   const int team = team_of(core, device);
   for (product_config config : gpu_tiles) {
-    if (config.core != core) continue;
+    if (config.core != (core == dot ? portable : core)) continue;
+    config.core = core;
+    config.tile_depth *= density_of(problem, core);
     config.team = team;
     for (const int split : {1, 2, 3, 4, 6, 8, 12, 16}) {
       config.split = split;
@@ -120,6 +125,7 @@ std::optional<std::string> why_not_first_layer(const product_problem& problem) {
 
 std::optional<std::string> why_not_block_reads(const product_problem& problem) {
   constexpr std::int64_t block = 16;
+  if (data_type_traits::is_quantized(problem.right.type)) return "the weights are bytes";
   if (!problem.left_lies_in_vectors(block)) return "the input's features are not in blocks of 16";
   const view_axis& columns = problem.right_columns;
   const bool is_blocked = problem.right.has_zero_tail && columns.block == block && columns.stride == 1 &&
@@ -158,21 +164,28 @@ int group_size_of(const product_config& config) {
   return config.tile_rows / config.part_rows * (config.tile_columns / config.part_columns) * config.team;
 }
 
+int density_of(const product_problem& problem, matrix_core core) {
+  if (!problem.is_integer()) return 1;
+  return traits_of(core).staging == staging::ring ? 2 : 4;
+}
+
 std::int64_t local_bytes_of(const product_problem& problem, const product_config& config) {
+  const int density = density_of(problem, config.core);
   if (config.is_first_layer) {
     const auto reach = [](const ops::window_axis& axis, std::int64_t outputs) {
       return (outputs - 1) * axis.stride + (axis.size - 1) * axis.dilation + 1;
     };
     const std::int64_t pixels =
         reach(problem.window[0], config.tile_rows / 16) * reach(problem.window[1], 16);
-    return (pixels + 1 + round_up(problem.taps, 4) * config.tile_columns) * 8;
+    return (pixels + 1) * 8 / density + iterations_of(problem, config) * config.tile_columns * 32;
   }
   const std::int64_t lines = config.tile_rows + config.tile_columns;
   // What is more than the tiles spreads them over the banks; see the cores.
   const staging kind = traits_of(config.core).staging;
-  if (kind == staging::floats) return (lines + 8) * config.tile_depth * 4 * config.stages;
-  if (kind == staging::halves) return lines * (config.tile_depth + 8) * 2 * config.stages;
-  return kind == staging::ring ? lines * config.tile_depth * 2 * config.stages + 1024 : 0;
+  const int depth = config.tile_depth / density;
+  if (kind == staging::words) return (lines + 8) * depth * 4 * config.stages;
+  if (kind == staging::halves) return lines * (depth + 8) * 2 * config.stages;
+  return kind == staging::ring ? lines * depth * 2 * config.stages + 1024 : 0;
 }
 
 std::int64_t tiles_of(const product_problem& problem, const product_config& config) {
@@ -186,7 +199,7 @@ std::int64_t tiles_of(const product_problem& problem, const product_config& conf
 }
 
 std::int64_t iterations_of(const product_problem& problem, const product_config& config) {
-  if (config.is_first_layer) return divide_up(problem.taps, 4);
+  if (config.is_first_layer) return divide_up(problem.taps, problem.is_integer() ? 8 : 4);
   return divide_up(divide_up(problem.depth(), config.tile_depth), config.split);
 }
 
@@ -194,9 +207,9 @@ std::optional<std::string> why_unsupported(const product_problem& problem, const
                                            const device_caps& device) {
   const core_traits& core = traits_of(config.core);
   if (std::ranges::count(device.info.matrix_cores, core.name) == 0) return "the device lacks this core";
+  if (!core.serves(problem.product_type))
+    return fmt::format("it does not multiply in {}", problem.product_type);
   if (core.is_library) return why_not_library(problem, config.core);
-  if (core.needs_f16() && problem.product_type != data_types::f16)
-    return "the operands may not be rounded to f16";
   if (config.core == sub_group) {
     if (auto reason = why_not_block_reads(problem)) return reason;
   }

@@ -38,6 +38,8 @@ std::string to_string(const product_config& config);
 kernel_options options_of(const product_config& config);
 
 int group_size_of(const product_config& config);
+// The elements of the depth that a core takes in the place of one float.
+int density_of(const product_problem& problem, matrix_core core);
 std::int64_t local_bytes_of(const product_problem& problem, const product_config& config);
 // The output tiles of all batches, and the tiles of depth that each work-group takes.
 std::int64_t tiles_of(const product_problem& problem, const product_config& config);

@@ -14,7 +14,8 @@ double cpu_cycles(const product_problem& problem, const product_config& config, 
   const double rows = config.tile_rows;
   // Two multiply-adds and two loads start in a cycle, and a sum is ready again after four.
   const double step = std::max({rows * packs / 2, (rows + packs) / 2, 4.0}) + 0.25 * (rows + packs);
-  const double tile = step * static_cast<double>(problem.depth()) + 100 + 4 * rows * packs;
+  const double tile =
+      step * static_cast<double>(problem.depth()) / density_of(problem, config.core) + 100 + 4 * rows * packs;
   return tile * static_cast<double>(divide_up(tiles_of(problem, config), device.info.compute_units));
 }
 
@@ -60,12 +61,15 @@ double resident_groups(const product_problem& problem, const product_config& con
                                        unit::work_groups})));
 }
 
-double multiply_cycles(const product_config& config) {
-  const double products = static_cast<double>(config.tile_rows) * config.tile_columns * config.tile_depth;
+double multiply_cycles(const product_problem& problem, const product_config& config) {
+  const double products = static_cast<double>(config.tile_rows) * config.tile_columns * config.tile_depth /
+                          (config.is_first_layer ? 1 : density_of(problem, config.core));
   const double reads = 1.0 / config.part_rows + 1.0 / config.part_columns;
   if (config.core == matrix_core::sub_group) return products / unit::portable_products;
-  if (config.core == matrix_core::portable)
-    return products * (1 / unit::portable_products + reads / unit::local_floats);
+  if (traits_of(config.core).staging == staging::words) {
+    const double instructions = config.core == matrix_core::portable ? density_of(problem, config.core) : 1;
+    return products * (instructions / unit::portable_products + reads / unit::local_floats);
+  }
   const double rate = config.core == matrix_core::wgmma ? unit::wgmma_products : unit::mma_products;
   return products * std::max(1 / rate, 2 * reads / unit::local_bytes);
 }
@@ -73,30 +77,33 @@ double multiply_cycles(const product_config& config) {
 // A unit needs the time for all the work of its groups, and for each wave of them the time that one takes
 // alone.
 double gpu_cycles(const product_problem& problem, const product_config& config, const device_caps& device) {
-  const bool is_portable = config.core == matrix_core::portable;
+  const bool has_words = traits_of(config.core).staging == staging::words;
+  const int density = density_of(problem, config.core);
   const bool has_ring = traits_of(config.core).staging == staging::ring;
   const double rows = config.tile_rows;
   const double columns = config.tile_columns;
   const double items = group_size_of(config);
   const auto iterations = static_cast<double>(iterations_of(problem, config));
   const auto result_bytes = static_cast<double>(problem.epilogue_bytes);
-  const double multiply = multiply_cycles(config);
+  const double multiply = multiply_cycles(problem, config);
 
   double step_work = multiply;
   double step_latency = multiply;
   if (!config.is_first_layer) {
-    const double scalar_cost = problem.left_lies_in_vectors(is_portable ? 4 : 8) ? 1 : unit::scalar_load_cost;
-    const auto depth = static_cast<double>(std::min<std::int64_t>(config.tile_depth, problem.depth()));
+    const double scalar_cost =
+        problem.left_lies_in_vectors(std::int64_t{has_words ? 4 : 8} * density) ? 1 : unit::scalar_load_cost;
+    const auto depth =
+        static_cast<double>(std::min<std::int64_t>(config.tile_depth, problem.depth())) / density;
     // Weights in blocks are for block reads; any other core fetches them one by one.
     const bool gathers_weights = problem.right_columns.block != 0 && config.core != matrix_core::sub_group;
     const double columns_cost = gathers_weights ? unit::scalar_load_cost : 1;
     step_work = std::max(multiply, (rows * scalar_cost + columns * columns_cost) * depth *
-                                       (is_portable ? 4 : 2) / unit::cache_bytes);
+                                       (has_words ? 4 : 2) / unit::cache_bytes);
 
     const int spare = config.core == matrix_core::wgmma && config.stages >= 4 ? 2 : 1;
     const double ahead = iterations <= config.stages ? iterations : config.stages - spare;
     const double wait = (has_ring ? unit::copy_latency : unit::load_latency) / std::max(ahead, 1.0);
-    const double vectors = (rows + columns) * config.tile_depth / items / 8;
+    const double vectors = (rows + columns) * config.tile_depth / density / items / 8;
     step_latency = std::max(wait, multiply * std::max(1.0, 128 / items)) + unit::barrier_latency +
                    unit::vector_issue * vectors * scalar_cost * scalar_cost;
   }

@@ -10,10 +10,32 @@
 namespace clinfer::kernels {
 namespace {
 
-int lanes_of(const step& work, matrix_core core, const device_caps& device) {
-  if (core == matrix_core::cpu) return streaming_lanes(device, work);
-  if (core == matrix_core::sub_group) return 1;
-  return core == matrix_core::portable ? 4 : 8;
+int lanes_of(const step& work, const product_problem& problem, const product_config& config,
+             const device_caps& device) {
+  if (config.core == matrix_core::cpu) return streaming_lanes(device, work);
+  if (config.core == matrix_core::sub_group) return 1;
+  if (traits_of(config.core).staging == staging::words) return 4;
+  // A work-item stores 16 bytes at a time, where its part is wide enough.
+  const bool has_bytes = problem.is_integer() && data_type_traits::is_quantized(work.result.type);
+  return has_bytes && config.part_columns % 64 == 0 && problem.columns % 16 == 0 && !std::getenv("CLINFER_L8")
+             ? 16
+             : 8;
+}
+
+// As PTX spells the sign of a type.
+char sign_of(data_types type) {
+  return type == data_types::i8 ? 's' : 'u';
+}
+
+void define_operand_types(source_builder& source, const product_problem& problem) {
+  source.define("LEFT_TYPE", type_constant(problem.left.type));
+  source.define("RIGHT_TYPE", type_constant(problem.right.type));
+  source.define("INTEGER_SUMS", problem.is_integer());
+  source.define("PAD_VALUE", fmt::format("{}.0f", problem.pad_value));
+  source.define("PAD_WORD", fmt::format("{:#x}u", (problem.pad_value & 0xff) * 0x01010101));
+  if (!problem.is_integer()) return;
+  source.define("LEFT_PTX", fmt::format("\"{}\"", sign_of(problem.left.type)));
+  source.define("RIGHT_PTX", fmt::format("\"{}\"", sign_of(problem.right.type)));
 }
 
 // What every product kernel starts with: the sizes, the operands' indexing and the epilogue. The rows are an
@@ -22,7 +44,7 @@ source_builder start_source(const step& work, const product_problem& problem, co
                             const device_caps& device) {
   const bool is_cpu = config.core == matrix_core::cpu;
   const bool is_grouped = problem.is_convolution() && problem.batches > 1;
-  source_builder source(device, lanes_of(work, config.core, device), is_cpu, numbers::constants);
+  source_builder source(device, lanes_of(work, problem, config, device), is_cpu, numbers::constants);
 
   source.argument("rows", problem.rows);
   source.argument("row_tiles", divide_up(problem.rows, config.tile_rows));
@@ -35,8 +57,7 @@ source_builder start_source(const step& work, const product_problem& problem, co
   source.define("FEATURES_PER_BATCH", is_grouped ? problem.features : 0);
   source.define("TILE_ROWS", config.tile_rows);
   source.define("TILE_COLUMNS", config.tile_columns);
-  source.define("LEFT_TYPE", type_constant(problem.left.type));
-  source.define("RIGHT_TYPE", type_constant(problem.right.type));
+  define_operand_types(source, problem);
   source.input("left", problem.left);
   source.input("right", problem.right);
   define_offset_function(source, "left_feature", std::span(&problem.left_features, 1));
@@ -59,30 +80,42 @@ void add_loader(source_builder& source, const product_problem& problem) {
 }
 
 // Inline PTX numbers its operands, so the instruction is spelled out for the tile's width.
-void define_wgmma(source_builder& source, int columns, const device_caps& device) {
+void define_wgmma(source_builder& source, const product_problem& problem, int columns,
+                  const device_caps& device) {
   std::string registers;
   std::string sums;
   for (int index = 0; index < columns / 2; ++index) {
     const std::string_view separator = index == 0 ? "" : ", ";
     registers += fmt::format("{}%{}", separator, index);
-    sums += fmt::format("{}\"+f\"(FRAGMENT_SUM(sums, block, {}, {}))", separator, index / 4, index % 4);
+    sums += fmt::format("{}\"+{}\"(FRAGMENT_SUM(sums, block, {}, {}))", separator,
+                        problem.is_integer() ? 'r' : 'f', index / 4, index % 4);
   }
+  const std::string types = problem.is_integer() ? fmt::format("k32.s32.{}8.{}8", sign_of(problem.left.type),
+                                                               sign_of(problem.right.type))
+                                                 : "k16.f32.f16.f16";
+  // The sums are added to; floats are also neither negated nor transposed.
+  const std::string_view flags = problem.is_integer() ? "1" : "1, 1, 1, 0, 0";
   source.define("SM90A", fmt::format("\"{}\"", device.language == dialect::opencl ? sm90a_marker : ""));
-  source.define("WGMMA_SHAPE", fmt::format("\"m64n{}k16\"", columns));
-  source.define("WGMMA_REGISTERS",
-                fmt::format("\"{{{}}}, %{}, %{}\"", registers, columns / 2, columns / 2 + 1));
+  source.define("WGMMA_FORM", fmt::format("\"m64n{}{} {{{}}}, %{}, %{}, {}\"", columns, types, registers,
+                                          columns / 2, columns / 2 + 1, flags));
   source.define("WGMMA_SUMS(sums, block)", sums);
+}
+
+void add_operand_readers(source_builder& source, const product_problem& problem) {
+  const std::vector<int> runs = problem.is_integer() ? std::vector{16, 4} : std::vector{source.lanes()};
+  const auto longest = [&](bool (product_problem::*lies_in_vectors)(std::int64_t) const) {
+    const auto found = std::ranges::find_if(runs, [&](int run) { return (problem.*lies_in_vectors)(run); });
+    return found == runs.end() ? 1 : *found;
+  };
+  source.define("LEFT_RUN", longest(&product_problem::left_lies_in_vectors));
+  source.define("RIGHT_RUN", longest(&product_problem::right_lies_in_vectors));
+  source.include(problem.is_integer() ? "matmul/operands_bytes.cl" : "matmul/operands_reals.cl");
 }
 
 void add_core(source_builder& source, const product_problem& problem, const product_config& config,
               const device_caps& device) {
   const core_traits& core = traits_of(config.core);
-  // The matrix cores' copies cannot convert.
-  const auto can_copy = [&](const operand& matrix) {
-    return !core.needs_f16() || matrix.type == data_types::f16;
-  };
-  source.define("LEFT_IN_VECTORS", can_copy(problem.left) && problem.left_lies_in_vectors(source.lanes()));
-  source.define("RIGHT_IN_VECTORS", can_copy(problem.right) && problem.right_lies_in_vectors(source.lanes()));
+  source.define("GFX_ARCHITECTURE", device.gfx_architecture);
   source.define("TILE_DEPTH", config.tile_depth);
   source.define("PART_ROWS", config.part_rows);
   source.define("PART_COLUMNS", config.part_columns);
@@ -91,16 +124,20 @@ void add_core(source_builder& source, const product_problem& problem, const prod
   if (config.core == matrix_core::xmx || config.core == matrix_core::sub_group)
     source.define("SUB_GROUP_SIZE", config.team);
   source.include("matmul/tile.cl");
+  add_operand_readers(source, problem);
   switch (core.staging) {
     case staging::none: source.include("matmul/core_sub_group.cl"); break;
-    case staging::floats: source.include("matmul/core_portable.cl"); break;
+    case staging::words:
+      source.define("HAS_DOT", config.core == matrix_core::dot);
+      if (problem.is_integer()) source.include("units/dot.cl");
+      source.include("matmul/core_portable.cl");
+      break;
     case staging::halves:
-      source.define("GFX_ARCHITECTURE", device.gfx_architecture);
       source.include(fmt::format("units/{}.cl", core.name));
       source.include("matmul/core_fragments.cl");
       break;
     case staging::ring:
-      if (config.core == matrix_core::wgmma) define_wgmma(source, config.tile_columns, device);
+      if (config.core == matrix_core::wgmma) define_wgmma(source, problem, config.tile_columns, device);
       include_mma(source);
       source.include("matmul/async_tiles.cl");
       source.include(config.core == matrix_core::wgmma ? "matmul/core_wgmma.cl" : "matmul/core_mma.cl");
@@ -167,23 +204,43 @@ std::int64_t feature_run(const product_problem& problem, int lanes) {
   return run;
 }
 
+// The weights of an integer product, whose columns are words.
+operand right_words(const product_problem& problem) {
+  view_axis columns = problem.right_columns;
+  columns.stride = 1;
+  columns.block_stride /= 4;
+  return {problem.right.slot, data_types::i32, {0, {columns}}};
+}
+
 lowered_step lower_cpu(const step& work, const product_problem& problem, const product_config& config,
                        const device_caps& device) {
   // What a core's second-level cache can keep of the inputs, beside the weights that stream through it.
   constexpr std::int64_t band_bytes = std::int64_t{192} << 10;
+  const std::int64_t row_bytes = problem.features * (problem.is_integer() ? 1 : 4);
   source_builder source = start_source(work, problem, config, device);
-  const std::int64_t run = feature_run(problem, source.lanes());
-  source.define("RUN", run);
-  source.define("UNROLL_RUN", "_Pragma(\"unroll 4\")");
+  std::int64_t run = feature_run(problem, problem.is_integer() ? 16 : source.lanes());
+  source.define("OWN_PACKS", config.tile_columns / source.lanes());
   source.define("UNROLL_FEATURES", problem.features <= 4 ? "UNROLL" : "NO_UNROLL");
-  source.define("BAND_TILES",
-                std::max<std::int64_t>(band_bytes / (problem.features * 4 * config.tile_rows), 16));
+  source.define("BAND_TILES", std::max<std::int64_t>(band_bytes / (row_bytes * config.tile_rows), 16));
   source.define("RIGHT_HAS_TAIL", problem.right.has_zero_tail);
   source.shared_buffer("zeros", zeros_slot);
-  const bool is_grouped = problem.is_convolution() && problem.batches > 1;
-  define_strip(source, "right", problem.right, problem.right_columns, {},
-               is_grouped ? problem.columns : source.lanes());
   add_loader(source, problem);
+
+  const std::int64_t step =
+      problem.is_convolution() && problem.batches > 1 ? problem.columns : source.lanes();
+  if (problem.is_integer()) {
+    const bool is_in_words = problem.left_lies_in_vectors(4);
+    if (!is_in_words) run = 4;
+    source.define("LEFT_IN_WORDS", is_in_words);
+    source.define("HAS_VNNI", device.has_integer_dot);
+    const operand words = right_words(problem);
+    define_strip(source, "right", words, words.elements.axes.front(), {}, step);
+  } else {
+    source.define("UNROLL_RUN", "_Pragma(\"unroll 4\")");
+    define_strip(source, "right", problem.right, problem.right_columns, {}, step);
+  }
+  source.define("RUN", run);
+  source.include(problem.is_integer() ? "matmul/cpu_bytes.cl" : "matmul/cpu_reals.cl");
   source.include("matmul/matmul_cpu.cl");
   return {.launches = {{to_string(config), source.finish("matmul_cpu", tiles_of(problem, config), 1)}},
           .zeros_bytes = run * 4};

@@ -12,6 +12,7 @@ void state_convolution(product_problem& problem, const convolution& operation, c
   const std::vector<view_axis>& input = problem.left.elements.axes;
   const std::vector<view_axis>& weights = problem.right.elements.axes;
   problem.window = ops::window_of(operation, problem.left.elements.shape(), problem.right.elements.shape());
+  problem.pad_value = static_cast<std::int64_t>(operation.pad_value);
   problem.batches = operation.groups;
   problem.rows = result.count() / result.feature();
   problem.columns = result.feature() / operation.groups;

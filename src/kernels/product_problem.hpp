@@ -24,6 +24,7 @@ struct product_problem {
   // Empty for a gemm, whose batches follow each other along the result's rows. A convolution's batches are
   // its groups, which follow each other along the result's columns and the input's features.
   std::vector<ops::window_axis> window;
+  std::int64_t pad_value = 0;
   data_types product_type = data_types::f32;
   std::size_t column_axis = 0;  // In the step's space.
 
@@ -39,6 +40,7 @@ struct product_problem {
   std::int64_t epilogue_bytes = 0;
 
   std::int64_t depth() const { return taps * features; }
+  bool is_integer() const { return product_type == data_types::i8; }
   bool is_convolution() const { return !window.empty(); }
   // Whether a row is a place in the left tensor, and the loader need not know of windows.
   bool is_dense() const;

@@ -74,10 +74,12 @@ lowered_step lower_sliding_window(const step& work, const window_config& config,
   define_window(source, window, input.elements);
   define_feature_strip(source, "input", input, feature_axis);
   if (pool != nullptr) {
+    source.define("INPUT_TYPE", type_constant(input.type));
     source.define("AVERAGES", pool->mode != pooling_mode::max);
     source.define("COUNTS_PADDING", pool->mode == pooling_mode::average);
     source.include("pooling.cl");
   } else {
+    source.define("PAD_VALUE", fmt::format("{:.1f}f", std::get<convolution>(*work.head).pad_value));
     define_pitches(source, "WEIGHTS", work.head_inputs[1].elements);
     define_feature_strip(source, "weights", work.head_inputs[1], 0);
     source.include("depthwise.cl");

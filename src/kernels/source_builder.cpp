@@ -35,6 +35,7 @@ source_builder::source_builder(const device_caps& device, int lanes, bool native
   define("LANES", lanes);
   define("NATIVE_VECTORS", native_vectors);
   define("PTX_ARCHITECTURE", device.ptx_architecture);
+  if (const char* extra = std::getenv("CLINFER_X")) defines_ += std::string(extra) + "\n";  // TEMPORARY
 }
 
 void source_builder::define(std::string_view name, std::string_view text) {
@@ -72,7 +73,7 @@ std::string source_builder::number(std::int64_t value) {
 
 std::string source_builder::scalar(const host_tensor& value) {
   const std::string name = fmt::format("scalar{}", arguments_.size());
-  if (ops::computes_as_real(value.type())) {
+  if (is_held_as_real(value.type())) {
     return add_value("float", name, static_cast<float>(value.real(0)));
   }
   return add_value("long", name, value.integer(0));
@@ -130,6 +131,7 @@ kernel_launch source_builder::finish(std::string_view entry, std::int64_t groups
   if (device_->ptx_architecture != 0 || device_->language == dialect::cuda)
     text += kernel_file("dialect/ptx.cl");
   text += kernel_file("pack.cl");
+  text += kernel_file("levels.cl");
   text += kernel_file("access.cl");
   text += fmt::format(
       "\ntypedef struct {{\n{}}} arguments;\n"
@@ -161,6 +163,10 @@ void check_reach(const view& elements) {
   std::int64_t reach = 0;
   for (const view_axis& axis : elements.axes) reach += std::abs(axis.at(axis.size - 1));
   to_index(reach);
+}
+
+bool is_held_as_real(data_types type) {
+  return ops::computes_as_real(type) || data_type_traits::is_quantized(type);
 }
 
 std::string_view type_constant(data_types type) {

@@ -75,7 +75,9 @@ std::int32_t to_index(std::int64_t value);
 // The same for the distance between a view's elements.
 void check_reach(const view& elements);
 
-// As access.cl spells it.
+// Whether expressions keep values of this type in packs of reals, as they do bytes between integer functions.
+bool is_held_as_real(data_types type);
+// As pack.cl spells it.
 std::string_view type_constant(data_types type);
 
 }  // namespace clinfer::kernels

@@ -152,6 +152,11 @@ value clamped(value x, const operand& low, const operand& high) {
   return smaller(larger(x, low), high);
 }
 
+value as_matrix(value operand, bool transposed, const tensor& vector_form) {
+  if (operand.rank() == 1) return operand.reshaped(vector_form);
+  return transposed ? operand.then(transposition(operand.rank())) : operand;
+}
+
 value scaled(value x, float factor) {
   return factor == 1 ? x : x * x.graph().scalar(data_types::f32, factor);
 }

@@ -90,6 +90,8 @@ class operand {
 value apply(eltwise_mode mode, const operand& x, const operand& y);
 value where(value condition, const operand& chosen, const operand& other);
 value clamped(value x, const operand& low, const operand& high);
+// An operand of a matrix product, without transposition. A vector stands for a matrix of `vector_form`.
+value as_matrix(value operand, bool transposed, const tensor& vector_form);
 // x * factor in f32, or x itself if the factor is 1.
 value scaled(value x, float factor);
 // As f32, with huge numbers for infinities. Being out of f16's range, they also keep the compiler from

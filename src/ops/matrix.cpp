@@ -28,13 +28,6 @@ factor factor_of(std::string_view name, const tensor& shape, bool depth_is_last)
           .depth_is_last = depth_is_last};
 }
 
-permute transposition(std::size_t rank) {
-  std::vector<std::int64_t> order(rank);
-  std::iota(order.begin(), order.end(), 0);
-  std::swap(order[rank - 2], order[rank - 1]);
-  return {order};
-}
-
 // The elements, with each line contiguous.
 std::vector<double> lines_of(const host_tensor& operand, const factor& form) {
   if (form.depth_is_last) return operand.reals();
@@ -47,23 +40,35 @@ double dot(const std::vector<double>& left, std::int64_t left_line, const std::v
   return std::transform_reduce(first, first + depth, right.begin() + right_line * depth, 0.0);
 }
 
-bool reads_c(const gemm& operation, std::size_t input_count) {
-  return input_count == 3 && operation.beta != 0;
+bool is_wide_integer(data_types type) {
+  return type == data_types::i32 || type == data_types::i64;
 }
 
-// `vector_form` is the shape of the matrix that a vector stands for.
-value as_matrix(value operand, bool transposed, const tensor& vector_form) {
-  const std::size_t rank = operand.shape().rank();
-  if (rank == 1) return operand.reshaped(vector_form);
-  return transposed ? operand.then(transposition(rank)) : operand;
+data_types gemm_type(const gemm& operation, types inputs) {
+  if (is_byte(inputs[0].type)) {
+    require_bytes("a gemm of 8-bit integers", inputs);
+    require(inputs.size() == 2 && operation.alpha == 1, "a gemm of 8-bit integers takes neither alpha nor C");
+    return data_types::i32;
+  }
+  const data_types type = common_type(inputs);
+  require_numbers("gemm", type);
+  require(is_float(type) || (operation.alpha == std::trunc(operation.alpha) &&
+                             operation.beta == std::trunc(operation.beta)),
+          "alpha and beta are {} and {}, but should be whole numbers for {}", operation.alpha, operation.beta,
+          type);
+  return inputs[0].type;
+}
+
+bool reads_c(const gemm& operation, std::size_t input_count) {
+  return input_count == 3 && operation.beta != 0;
 }
 
 tensor flattened(const tensor& shape) {
   return {shape[0], axes_between(shape, 1).count()};
 }
 
-// Kernels multiply only floats, so this sums a broadcast product.
-value integer_gemm(const gemm& operation, values inputs, const tensor& result) {
+// Kernels multiply only floats and bytes, so this sums a broadcast product.
+value wide_integer_gemm(const gemm& operation, values inputs, const tensor& result) {
   const value a = as_matrix(inputs[0], operation.transpose_a, {1, inputs[0].size(0)});
   const value b = as_matrix(inputs[1], operation.transpose_b, {inputs[1].size(0), 1});
   const auto times = [](value x, float factor) {
@@ -119,12 +124,7 @@ value attend(const attention& operation, values inputs) {
 // gemm
 
 value_type infer(const gemm& operation, types inputs) {
-  const data_types type = common_type(inputs);
-  require_numbers("gemm", type);
-  require(is_float(type) || (operation.alpha == std::trunc(operation.alpha) &&
-                             operation.beta == std::trunc(operation.beta)),
-          "alpha and beta are {} and {}, but should be whole numbers for {}", operation.alpha, operation.beta,
-          type);
+  const data_types type = gemm_type(operation, inputs);
   const factor a = factor_of("A", inputs[0].shape, !operation.transpose_a);
   const factor b = factor_of("B", inputs[1].shape, operation.transpose_b);
   require(a.depth == b.depth, "A ({}{}) has {} columns, but B ({}{}) has {} rows", inputs[0].shape,
@@ -138,13 +138,14 @@ value_type infer(const gemm& operation, types inputs) {
     require(broadcasts_to(inputs[2].shape, shape), "C has shape {}, but should broadcast to the product's {}",
             inputs[2].shape, shape);
   }
-  return {inputs[0].type, shape};
+  return {type, shape};
 }
 
 host_tensor evaluate(const gemm& operation, tensors inputs, const value_type& result) {
-  if (!is_float(result.type)) {
+  if (is_wide_integer(inputs[0].type())) {
     return evaluate_by(
-        [&](composer&, values operands) { return integer_gemm(operation, operands, result.shape); }, inputs);
+        [&](composer&, values operands) { return wide_integer_gemm(operation, operands, result.shape); },
+        inputs);
   }
   const factor a = factor_of("A", inputs[0].shape(), !operation.transpose_a);
   const factor b = factor_of("B", inputs[1].shape(), operation.transpose_b);
@@ -163,7 +164,7 @@ host_tensor evaluate(const gemm& operation, tensors inputs, const value_type& re
       for (std::int64_t column = 0; column < b.lines; ++column, ++index) {
         const double sum =
             dot(rows, a_batch[item] * a.lines + row, columns, b_batch[item] * b.lines + column, a.depth);
-        output.set_real(index, operation.alpha * sum + (c.empty() ? 0 : operation.beta * c[index]));
+        store_sum(output, index, operation.alpha * sum + (c.empty() ? 0 : operation.beta * c[index]));
       }
     }
   }
@@ -172,7 +173,7 @@ host_tensor evaluate(const gemm& operation, tensors inputs, const value_type& re
 
 std::optional<value> expand(const gemm& operation, composer& graph, values inputs) {
   const value_type result = infer(operation, descriptions(inputs));
-  if (!is_float(result.type)) return integer_gemm(operation, inputs, result.shape);
+  if (is_wide_integer(inputs[0].type())) return wide_integer_gemm(operation, inputs, result.shape);
   const tensor a_shape = inputs[0].shape();
   const tensor b_shape = inputs[1].shape();
   if (operation == gemm{} && inputs.size() == 2 && a_shape.rank() > 1 && b_shape.rank() > 1) {

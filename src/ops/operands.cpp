@@ -60,6 +60,12 @@ std::string list_text(std::span<const std::int64_t> numbers) {
   return fmt::format("[{}]", text);
 }
 
+void require_bytes(std::string_view what, std::span<const value_type> inputs) {
+  for (const value_type& input : inputs) {
+    require(is_byte(input.type), "{} takes i8 or u8, but got {}", what, input.type);
+  }
+}
+
 void require_numbers(std::string_view what, data_types type) {
   require(type != data_types::boolean, "{} takes floats or integers, but got boolean", what);
 }
@@ -163,6 +169,12 @@ tensor ones(std::size_t rank) {
   return tensor::filled(rank, 1);
 }
 
+permute transposition(std::size_t rank) {
+  std::vector<std::int64_t> order = axis_range(0, rank);
+  std::swap(order[rank - 2], order[rank - 1]);
+  return {order};
+}
+
 tensor line_shape(std::int64_t size, std::size_t axis, std::size_t rank) {
   tensor shape = ones(rank);
   shape[axis] = size;
@@ -211,6 +223,14 @@ std::vector<std::int64_t> broadcast_sources(const tensor& shape, const tensor& t
   const std::span<std::int64_t> numbers = places.elements<std::int64_t>();
   std::iota(numbers.begin(), numbers.end(), std::int64_t{0});
   return stretched(places, target).integers();
+}
+
+void store_sum(host_tensor& target, std::int64_t index, double sum) {
+  if (is_float(target.type())) {
+    target.set_real(index, sum);
+  } else {
+    target.set_integer(index, static_cast<std::int64_t>(sum));
+  }
 }
 
 void copy_elements(const host_tensor& source, std::int64_t from, std::int64_t count, host_tensor& target,

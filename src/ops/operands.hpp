@@ -12,6 +12,7 @@
 #include <variant>
 #include <vector>
 
+#include "clinfer/primitives/shapes.hpp"
 #include "core/errors.hpp"
 #include "core/host_tensor.hpp"
 
@@ -27,6 +28,10 @@ constexpr bool is_float(data_types type) {
   return data_type_traits::is_floating_point(type);
 }
 
+constexpr bool is_byte(data_types type) {
+  return data_type_traits::is_quantized(type);
+}
+
 template <class Error = invalid_input>
 void require_floats(std::string_view what, std::span<const value_type> inputs) {
   for (const value_type& input : inputs) {
@@ -34,6 +39,7 @@ void require_floats(std::string_view what, std::span<const value_type> inputs) {
   }
 }
 
+void require_bytes(std::string_view what, std::span<const value_type> inputs);
 void require_numbers(std::string_view what, data_types type);
 void require_index_type(std::string_view what, data_types type);
 void require_rank(std::string_view what, const tensor& shape, std::size_t rank);
@@ -68,6 +74,8 @@ tensor make_shape(std::span<const std::int64_t> dimensions);
 tensor axes_between(const tensor& shape, std::size_t first, std::size_t last = tensor::max_rank);
 tensor joined(std::initializer_list<tensor> parts);
 tensor ones(std::size_t rank);
+// Swaps the last two axes.
+permute transposition(std::size_t rank);
 // The shape of a vector that lies along one axis of a tensor.
 tensor line_shape(std::int64_t size, std::size_t axis, std::size_t rank);
 
@@ -91,6 +99,9 @@ bool broadcasts_to(const tensor& shape, const tensor& target);
 host_tensor stretched(const host_tensor& values, const tensor& target);
 // For each element of `target`, the element of `shape` that broadcasts to it; both count in row-major order.
 std::vector<std::int64_t> broadcast_sources(const tensor& shape, const tensor& target);
+
+// Sets an element to a product's sum, which wraps if it is an integer.
+void store_sum(host_tensor& target, std::int64_t index, double sum);
 
 // Copies a run of elements between tensors of one type.
 void copy_elements(const host_tensor& source, std::int64_t from, std::int64_t count, host_tensor& target,

@@ -47,9 +47,10 @@ class builder {
 };
 
 // Defines a primitive by simpler ones, or gives nothing if it is already one of the core:
-//   - convolution without bias; gemm of two float operands of rank 2 or more with default attributes;
-//     max and average pooling of floats that is not global
-//   - activation by a row of functions.hpp, select, reorder, and eltwise of two inputs (for pow, of one type)
+//   - convolution without bias, which pads floats with zeros; gemm of two operands of rank 2 or more, floats
+//     or bytes, with default attributes; max and average pooling that is not global
+//   - activation by a row of functions.hpp, select, reorder, quantize of one input, and eltwise of two inputs
+//   (for pow, of one type)
 //   - reduce of numbers by sum, product, max or min that keeps its dimensions and propagates NaN, over
 //     sorted, non-negative axes whose sizes are not 1
 //   - take, top_k, cumulative_sum and scatter along non-negative axes; scatter's updates have its data's

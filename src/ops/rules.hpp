@@ -102,6 +102,34 @@ template <>
 inline constexpr signature signature_of<einsum>{"einsum", 1, any_number};
 value expand(const einsum& operation, composer& graph, values inputs);
 
+// quantization.cpp
+
+template <>
+inline constexpr signature signature_of<quantize>{"quantize", 1, 3, role::pointwise};
+value_type infer(const quantize& operation, types inputs);
+host_tensor evaluate(const quantize& operation, tensors inputs, const value_type& result);
+std::optional<value> expand(const quantize& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<dequantize>{"dequantize", 2, 3};
+value expand(const dequantize& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<fake_quantize>{"fake_quantize", 5, 5};
+value expand(const fake_quantize& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<dynamic_quantize>{"dynamic_quantize", 1, 1};
+value expand(const dynamic_quantize& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<integer_convolution>{"integer_convolution", 2, 4};
+value expand(const integer_convolution& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<integer_gemm>{"integer_gemm", 2, 4};
+value expand(const integer_gemm& operation, composer& graph, values inputs);
+
 // recurrent.cpp
 
 template <>

@@ -100,6 +100,29 @@ class unfolding {
   std::vector<window_axis> window_;
 };
 
+data_types convolution_type(const convolution& operation, types inputs) {
+  if (!is_byte(inputs[0].type)) {
+    require_floats<unsupported>("convolution", inputs);
+    return inputs[0].type;
+  }
+  require_bytes("a convolution of 8-bit integers", inputs);
+  require(inputs.size() == 2, "a convolution of 8-bit integers takes no bias");
+  require(host_tensor::scalar(inputs[0].type, operation.pad_value).real(0) == operation.pad_value,
+          "pad_value is {}, which {} cannot hold", operation.pad_value, inputs[0].type);
+  return data_types::i32;
+}
+
+// Kernels pad floats with zeros alone.
+value with_explicit_border(const convolution& operation, value data, value weights) {
+  border frame{.value = operation.pad_value, .axes = axis_range(2, data.rank())};
+  const std::vector<window_axis> window = window_of(operation, data.shape(), weights.shape());
+  for (const window_axis& axis : window) frame.pads.push_back(axis.pad);
+  for (const window_axis& axis : window) frame.pads.push_back(axis.pad_end);
+  const convolution unpadded{
+      .stride = operation.stride, .dilation = operation.dilation, .groups = operation.groups};
+  return data.graph().add(unpadded, {data.then(frame), weights});
+}
+
 value power(value x, double exponent) {
   return apply(eltwise_mode::pow, x, exponent);
 }
@@ -118,7 +141,7 @@ value lp_pooling(const pooling& operation, value data, const value_type& result)
 // convolution
 
 value_type infer(const convolution& operation, types inputs) {
-  require_floats<unsupported>("convolution", inputs);
+  const data_types type = convolution_type(operation, inputs);
   const tensor& data = inputs[0].shape;
   const tensor& weights = inputs[1].shape;
   const std::vector<window_axis> window = window_of(operation, data, weights);
@@ -131,7 +154,7 @@ value_type infer(const convolution& operation, types inputs) {
           "the weights {} expect {} features a group, but the input {} has {} (groups: {})", weights,
           weights[1], data, data[1] / groups, groups);
   if (inputs.size() == 3) require_vector("bias", inputs[2].shape, weights[0]);
-  return {inputs[0].type, output_shape(data[0], weights[0], window)};
+  return {type, output_shape(data[0], weights[0], window)};
 }
 
 host_tensor evaluate(const convolution& operation, tensors inputs, const value_type& result) {
@@ -149,8 +172,8 @@ host_tensor evaluate(const convolution& operation, tensors inputs, const value_t
   host_tensor output(result.type, result.shape);
   for (std::int64_t position = 0; position < output_area; ++position) {
     const std::vector<tap> taps = taps_on_input(window, position);
-    // What the window sees, in the order of one output's weights. Padding stays 0.
-    std::vector<double> patch(features * window_area);
+    // What the window sees, in the order of one output's weights.
+    std::vector<double> patch(features * window_area, operation.pad_value);
     // Batch item by batch item, each with its groups.
     for (std::int64_t group = 0; group < result.shape[0] * operation.groups; ++group) {
       for (std::int64_t feature = 0; feature < features; ++feature) {
@@ -162,7 +185,7 @@ host_tensor evaluate(const convolution& operation, tensors inputs, const value_t
         const std::int64_t filter = plane % outputs;
         const double sum = std::transform_reduce(patch.begin(), patch.end(),
                                                  weights.begin() + filter * std::ssize(patch), bias[filter]);
-        output.set_real(plane * output_area + position, sum);
+        store_sum(output, plane * output_area + position, sum);
       }
     }
   }
@@ -176,7 +199,10 @@ std::optional<value> expand(const convolution& operation, composer& graph, value
     const value bias = inputs[2].along_features(result.shape.rank());
     return (product + bias).to(result.type);
   }
-  if (inputs[0].shape().count() == 0) return graph.filled(result, 0);
+  const bool is_empty = inputs[0].shape().count() == 0;
+  if (operation.pad_value != 0 && (is_float(result.type) || is_empty))
+    return with_explicit_border(operation, inputs[0], inputs[1]);
+  if (is_empty) return graph.filled(result, 0);
   return std::nullopt;
 }
 
@@ -184,11 +210,12 @@ std::optional<value> expand(const convolution& operation, composer& graph, value
 
 value_type infer(const pooling& operation, types inputs) {
   const auto& [type, shape] = inputs[0];
-  const bool is_byte = type == data_types::i8 || type == data_types::u8;
-  if (operation.mode != pooling_mode::max || !is_byte) require_floats<unsupported>("pooling", inputs);
+  if (operation.mode == pooling_mode::lp || !is_byte(type)) require_floats<unsupported>("pooling", inputs);
   require(operation.mode != pooling_mode::lp || operation.p > 0, "p is {}, but should be positive",
           operation.p);
-  return {type, output_shape(shape.batch(), shape.feature(), window_of(operation, shape))};
+  const bool averages_bytes = is_byte(type) && operation.mode != pooling_mode::max;
+  return {averages_bytes ? data_types::f32 : type,
+          output_shape(shape.batch(), shape.feature(), window_of(operation, shape))};
 }
 
 host_tensor evaluate(const pooling& operation, tensors inputs, const value_type& result) {
@@ -220,12 +247,12 @@ host_tensor evaluate(const pooling& operation, tensors inputs, const value_type&
 std::optional<value> expand(const pooling& operation, composer& graph, values inputs) {
   const value_type result = infer(operation, descriptions(inputs));
   if (operation.mode == pooling_mode::lp) return lp_pooling(operation, inputs[0], result);
-  if (!is_float(result.type)) return inputs[0].to(data_types::f32).then(operation).to(result.type);
   const tensor shape = inputs[0].shape();
   const std::vector<window_axis> window = window_of(operation, shape);
   if (std::ranges::all_of(window, covers_all)) {
-    return inputs[0].reduced(operation.mode == pooling_mode::max ? reduce_mode::max : reduce_mode::mean,
-                             axis_range(2, shape.rank()));
+    const reduce_mode mode = operation.mode == pooling_mode::max ? reduce_mode::max : reduce_mode::mean;
+    const value data = is_byte(inputs[0].type()) ? inputs[0].to(data_types::f32) : inputs[0];
+    return data.reduced(mode, axis_range(2, shape.rank())).to(result.type);
   }
   if (shape.count() != 0) return std::nullopt;
   const bool counts_nothing = operation.mode == pooling_mode::average_no_padding;

@@ -178,6 +178,12 @@ std::vector<window_axis> window_of(const deconvolution& operation, const tensor&
   return window;
 }
 
+bool is_depthwise(const convolution& operation, const tensor& weights, bool sums_integers) {
+  constexpr std::int64_t most_exact_taps = (1 << 24) / (255 * 255);
+  return operation.groups > 1 && weights[0] == operation.groups && weights[1] == 1 &&
+         (!sums_integers || weights.count() / weights[0] <= most_exact_taps);
+}
+
 std::vector<tap> taps_on_input(std::span<const window_axis> window, std::int64_t position) {
   const tensor origin = origin_of(window, position);
   std::vector<tap> taps{{.place = 0, .source = 0}};

@@ -30,6 +30,10 @@ std::vector<window_axis> window_of(const deconvolution& operation, const tensor&
 // Only the sizes, strides and dilations of that, which do not depend on the input.
 std::vector<window_axis> window_of(const deconvolution& operation, const tensor& weights);
 
+// Whether each feature has one filter of its own, and so a kernel of its own kind. That sums in f32, which is
+// exact for integers as long as the window is small.
+bool is_depthwise(const convolution& operation, const tensor& weights, bool sums_integers);
+
 // Both count in row-major order: `place` within the window, `source` within the input's space.
 struct tap {
   std::int64_t place;

@@ -6,9 +6,14 @@ clinfer_layer(passes USES graph SOURCES
   expander.cpp
   fold_batch_norms.cpp
   fold_constants.cpp
+  fold_scales.cpp
   formats.cpp
   fuse.cpp
   hoist_pointwise.cpp
+  hoist_quantization.cpp
+  integer_products.cpp
+  keep_levels.cpp
+  linear_form.cpp
   make_step.cpp
   match_attention.cpp
   merge_equal_nodes.cpp
@@ -18,6 +23,7 @@ clinfer_layer(passes USES graph SOURCES
   pack_weights.cpp
   pipeline.cpp
   place_values.cpp
+  quantised_weights.cpp
   recognise_gelu.cpp
   simplify_views.cpp
   sink_factors.cpp

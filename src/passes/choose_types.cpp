@@ -12,6 +12,7 @@ namespace {
 
 enum class width : std::uint8_t {
   neutral,  // Constants within f16's range, and what is not a float.
+  sums,     // Integers that come from a product.
   narrow,
   wide,   // In f32, unless a product reads it.
   kept,   // In f32, and so are the multiplications of the products that read it.
@@ -47,7 +48,7 @@ bool only_moves(const node& which) {
 width width_of_leaf(const node& leaf, std::span<const packed_weights> weights) {
   if (const host_tensor* values = leaf.constant()) return fits_f16(*values) ? width::neutral : width::exact;
   if (const auto* packed = std::get_if<weights_node>(&leaf.kind)) {
-    return weights[packed->index].type == data_types::f16 ? width::neutral : width::exact;
+    return weights[packed->index].type == data_types::f32 ? width::exact : width::neutral;
   }
   return leaf.value.type == data_types::f16 ? width::narrow : width::wide;
 }
@@ -59,7 +60,8 @@ width width_of(const graph& network, const node& current, const std::vector<widt
   if (current.as<reorder>() != nullptr) {
     if (current.value.type == data_types::f16) return width::narrow;
     const data_types source = network[current.inputs[0]].value.type;
-    if (source == data_types::i32 || source == data_types::i64) return width::exact;
+    if (source == data_types::i32 || source == data_types::i64)
+      return has(width::sums) ? width::wide : width::exact;
   }
   if (has(width::kept)) return only_moves(current) ? width::kept : width::wide;
   if (has(width::exact)) return has(width::narrow) || has(width::wide) ? width::wide : width::exact;
@@ -74,7 +76,13 @@ std::vector<width> find_widths(const graph& network, const target& device,
   std::vector<width> widths(network.size(), width::neutral);
   for (node_id id = 0; id < network.size(); ++id) {
     const node& current = network[id];
-    if (!is_float(current)) continue;
+    if (!is_float(current)) {
+      const auto has_sums = [&](node_id input) { return widths[input] == width::sums; };
+      if (current.value.type == data_types::i32 &&
+          (current.role() == ops::role::product || std::ranges::any_of(current.inputs, has_sums)))
+        widths[id] = width::sums;
+      continue;
+    }
     widths[id] =
         current.operation() != nullptr ? width_of(network, current, widths) : width_of_leaf(current, weights);
     const bool is_computed =
@@ -136,6 +144,10 @@ storage_types choose_types(const graph& network, const target& device,
   storage_types types{{}, std::vector(network.size(), data_types::f32)};
   for (const node& each : network.nodes)
     types.stored.push_back(is_float(each) ? data_types::f32 : each.value.type);
+  for (node_id id = 0; id < network.size(); ++id) {
+    if (network[id].role() == ops::role::product && !is_float(network[id]))
+      types.multiplied[id] = data_types::i8;
+  }
   if (device.precision == data_types::f16) narrow(network, device, weights, types);
   // The user's kernels see the declared types.
   for (node_id id = 0; id < network.size(); ++id) {

@@ -3,28 +3,56 @@
 
 #include "clinfer/error.hpp"
 #include "ops/ops.hpp"
+#include "passes/keep_levels.hpp"
 #include "passes/passes.hpp"
+#include "passes/quantised_weights.hpp"
 
 namespace clinfer::passes {
+namespace {
 
-graph fold_constants(const graph& network) {
-  return rewrite(network, [](graph& result, node current, node_id) {
-    const auto is_constant = [&](node_id input) { return result[input].constant() != nullptr; };
-    if (current.operation() == nullptr || !ops::has_reference(*current.operation()) ||
-        !std::ranges::all_of(current.inputs, is_constant)) {
-      return result.add(std::move(current));
+class folder {
+ public:
+  folder(graph& network, bool keeps_levels) : network_(network), keeps_levels_(keeps_levels) {}
+
+  node_id add(node current) {
+    if (current.operation() == nullptr || !ops::has_reference(*current.operation()))
+      return network_.add(std::move(current));
+    try {
+      if (keeps_levels_) {
+        if (as_quantised_weights(network_, current)) return network_.add(std::move(current));
+        const auto add_folded = [this](node next) { return add(std::move(next)); };
+        if (const auto kept = keep_levels(network_, current, add_folded)) return *kept;
+      }
+      const auto is_known = [&](node_id input) {
+        return network_[input].constant() != nullptr || as_quantised_weights(network_, network_[input]);
+      };
+      if (std::ranges::all_of(current.inputs, is_known))
+        return network_.add_constant(evaluate(current), current.labels);
+    } catch (const error&) {  // NOLINT(bugprone-empty-catch)
+      // It may lie in a branch that is never taken. A plan that needs it meets the same error.
     }
+    return network_.add(std::move(current));
+  }
+
+ private:
+  host_tensor evaluate(const node& current) const {
     std::vector<host_tensor> values;
     values.reserve(current.inputs.size());
-    for (const node_id input : current.inputs) values.push_back(*result[input].constant());
+    for (const node_id input : current.inputs) values.push_back(value_of(network_, input).value());
     const std::size_t operands = std::min(values.size(), ops::operand_limit(*current.operation()));
-    try {
-      const primitive bound = ops::bind(*current.operation(), std::span(values).subspan(operands));
-      return result.add_constant(ops::evaluate(bound, std::span(values).first(operands)), current.labels);
-    } catch (const error&) {
-      // It may lie in a branch that is never taken. A plan that needs it meets the same error.
-      return result.add(std::move(current));
-    }
+    const primitive bound = ops::bind(*current.operation(), std::span(values).subspan(operands));
+    return ops::evaluate(bound, std::span(values).first(operands));
+  }
+
+  graph& network_;
+  bool keeps_levels_;
+};
+
+}  // namespace
+
+graph fold_constants(const graph& network, bool keeps_levels) {
+  return rewrite(network, [&](graph& result, node current, node_id) {
+    return folder(result, keeps_levels).add(std::move(current));
   });
 }
 

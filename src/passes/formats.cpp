@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ops/ops.hpp"
+#include "ops/window.hpp"
 
 namespace clinfer::passes {
 namespace {
@@ -20,8 +21,16 @@ arrangement with_innermost(std::size_t rank, std::size_t axis) {
   return result;
 }
 
-bool blocks_outputs(std::int64_t features, const target& device) {
-  return device.is_cpu || (device.reads_blocks && features % feature_block == 0);
+// The features that a CPU multiplies at once in integers.
+constexpr std::int64_t word_features = 4;
+
+bool blocks_outputs(std::int64_t features, weights_use use, const target& device) {
+  return device.is_cpu ||
+         (device.reads_blocks && use == weights_use::floats && features % feature_block == 0);
+}
+
+bool has_words(weights_use use, const target& device) {
+  return device.is_cpu && use == weights_use::integers;
 }
 
 // As many of a CPU tile's vectors as the outputs fill, so that one tile reads its weights as one stream.
@@ -32,25 +41,29 @@ std::int64_t output_block(std::int64_t outputs, const target& device) {
   return block;
 }
 
-arrangement convolution_weights(const convolution& operation, const tensor& shape, const target& device) {
+arrangement convolution_weights(const convolution& operation, const tensor& shape, weights_use use,
+                                const target& device) {
   arrangement result = with_innermost(shape.rank(), feature_axis);
   const std::int64_t group_outputs = shape[0] / std::max<std::int64_t>(operation.groups, 1);
-  const bool is_depthwise = operation.groups > 1 && group_outputs == 1 && shape[1] == 1;
+  const bool is_depthwise = ops::is_depthwise(operation, shape, use == weights_use::integers);
   // A vector of outputs must not straddle two blocks.
   const bool splits_blocks = operation.groups > 1 && group_outputs % feature_block != 0;
   if (is_depthwise || (device.is_cpu && splits_blocks)) {
     std::ranges::rotate(result.order, result.order.begin() + 1);
-  } else if (!splits_blocks && blocks_outputs(shape[1], device)) {
+  } else if (!splits_blocks && blocks_outputs(shape[1], use, device)) {
     result.blocks = {{0, output_block(group_outputs, device)}};
   }
+  if (has_words(use, device) && !is_depthwise) result.blocks.push_back({feature_axis, word_features});
   return result;
 }
 
-arrangement gemm_weights(const gemm& operation, const tensor& shape, const target& device) {
+arrangement gemm_weights(const gemm& operation, const tensor& shape, weights_use use, const target& device) {
   const std::size_t depth = shape.rank() - (operation.transpose_b ? 1 : 2);
   const std::size_t columns = shape.rank() - (operation.transpose_b ? 2 : 1);
   arrangement result = with_innermost(shape.rank(), depth);
-  if (blocks_outputs(shape[depth], device)) result.blocks = {{columns, output_block(shape[columns], device)}};
+  if (blocks_outputs(shape[depth], use, device))
+    result.blocks = {{columns, output_block(shape[columns], device)}};
+  if (has_words(use, device)) result.blocks.push_back({depth, word_features});
   return result;
 }
 
@@ -95,11 +108,12 @@ arrangement activation_format(const tensor& shape, const target& device) {
   return with_innermost(shape.rank(), feature_axis);
 }
 
-arrangement weights_format(const primitive& product, const tensor& shape, const target& device) {
+arrangement weights_format(const primitive& product, const tensor& shape, weights_use use,
+                           const target& device) {
   if (const auto* operation = std::get_if<convolution>(&product)) {
-    return convolution_weights(*operation, shape, device);
+    return convolution_weights(*operation, shape, use, device);
   }
-  return gemm_weights(std::get<gemm>(product), shape, device);
+  return gemm_weights(std::get<gemm>(product), shape, use, device);
 }
 
 format_rules::format_rules(const graph& network, std::span<const std::optional<group>> groups,
@@ -128,12 +142,7 @@ std::optional<arrangement> format_rules::required(node_id reader, std::size_t in
     if (is_contiguous(elements.axes[features]) && !has_blocks(elements)) return std::nullopt;
     return with_innermost(shape.rank(), features);
   }
-  if (role == ops::role::product && input == 1) {
-    const std::size_t columns = is_gemm ? shape.rank() - 1 : 0;
-    const bool reads_well = !device_.is_cpu || is_contiguous(elements.axes[columns]);
-    if (reads_well && !has_blocks(elements, columns)) return std::nullopt;
-    return weights_format(operation, shape, device_);
-  }
+  if (role == ops::role::product && input == 1) return required_of_weights(reader, elements);
   if (role == ops::role::product || std::holds_alternative<pooling>(operation)) {
     const bool reads_well =
         is_image(operation, input, elements) || is_contiguous(elements.axes[feature_axis]);
@@ -143,12 +152,28 @@ std::optional<arrangement> format_rules::required(node_id reader, std::size_t in
   return has_blocks(elements) ? std::optional(row_major(shape.rank())) : std::nullopt;
 }
 
+std::optional<arrangement> format_rules::required_of_weights(node_id reader, const view& elements) const {
+  const primitive& product = *network_[reader].operation();
+  const tensor shape = elements.shape();
+  const weights_use use =
+      network_[reader].value.type == data_types::i32 ? weights_use::integers : weights_use::floats;
+  const std::size_t columns = std::holds_alternative<gemm>(product) ? shape.rank() - 1 : 0;
+  const arrangement wanted = weights_format(product, shape, use, device_);
+  const bool reads_well =
+      has_words(use, device_)
+          ? same_elements(elements, dense_view(shape, wanted))
+          : (!device_.is_cpu || is_contiguous(elements.axes[columns])) && !has_blocks(elements, columns);
+  return reads_well ? std::nullopt : std::optional(wanted);
+}
+
 std::optional<data_types> format_rules::required_type(node_id reader, std::size_t input,
                                                       const operand& stored, data_types product_type) const {
   const node& current = network_[reader];
   if (current.as<custom>() != nullptr) return network_[current.inputs[input]].value.type;
-  const bool reads_halves = !device_.is_cpu && product_type == data_types::f16 &&
-                            !is_image(*current.operation(), input, stored.elements);
+  const bool reads_halves =
+      !device_.is_cpu && product_type == data_types::f16 &&
+      !(data_type_traits::is_quantized(stored.type) && parts_[reader] == attention_part::none) &&
+      !is_image(*current.operation(), input, stored.elements);
   return reads_halves ? std::optional(product_type) : std::nullopt;
 }
 

@@ -14,8 +14,11 @@ namespace clinfer::passes {
 // For what convolution and pooling read and write: features innermost, or in blocks of 16.
 arrangement activation_format(const tensor& shape, const target& device);
 
+enum class weights_use : std::uint8_t { floats, bytes_as_floats, integers };
+
 // For the second input of a convolution, or of a gemm. It depends on nothing that a plan can change.
-arrangement weights_format(const primitive& product, const tensor& shape, const target& device);
+arrangement weights_format(const primitive& product, const tensor& shape, weights_use use,
+                           const target& device);
 
 // What the kernels of a fused graph ask of their inputs. They rely on it for where blocks may be, and
 // attention for its features to lie together; the rest is for speed.
@@ -33,6 +36,8 @@ class format_rules {
   bool can_write(node_id writer, const operand& place, data_types type) const;
 
  private:
+  std::optional<arrangement> required_of_weights(node_id reader, const view& elements) const;
+
   enum class attention_part : std::uint8_t { none, scores, weighted_sum };
 
   const graph& network_;

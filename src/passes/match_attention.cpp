@@ -76,7 +76,9 @@ std::optional<attention_match> match_attention(const graph& network, const reade
 bool fits_attention(const graph& network, node_id first_product, node_id second_product) {
   // A work-item keeps a query and its result in registers.
   constexpr std::int64_t most_features = 128;
-  if (network[first_product].as<gemm>() == nullptr) return false;
+  if (!network[first_product].is<gemm>() ||
+      !data_type_traits::is_floating_point(network[first_product].value.type))
+    return false;
   const tensor& queries = network[network[first_product].inputs[0]].value.shape;
   const tensor& scores = network[first_product].value.shape;
   const tensor& result = network[second_product].value.shape;

@@ -4,38 +4,101 @@
 
 #include "core/utility.hpp"
 #include "ops/deconvolution.hpp"
+#include "ops/operands.hpp"
 #include "passes/expander.hpp"
 #include "passes/formats.hpp"
 #include "passes/passes.hpp"
+#include "passes/quantised_weights.hpp"
 
 namespace clinfer::passes {
 namespace {
 
-bool is_packable(const node& product, const host_tensor& weights) {
-  if (!data_type_traits::is_floating_point(weights.type()) || weights.count() == 0) return false;
-  if (product.as<convolution>() != nullptr || product.as<deconvolution>() != nullptr)
-    return weights.shape().rank() >= 3;
-  return product.as<gemm>() != nullptr && weights.shape().rank() >= 2;
+// The convolution or gemm whose kernel will read a node's second input, if that has this shape.
+std::optional<primitive> product_of(const node& reader, const tensor& weights) {
+  if (weights.count() == 0) return std::nullopt;
+  if (const auto* operation = reader.as<convolution>(); operation != nullptr && weights.rank() >= 3)
+    return *operation;
+  if (const auto* operation = reader.as<gemm>(); operation != nullptr && weights.rank() >= 2)
+    return *operation;
+  if (const auto* operation = reader.as<integer_gemm>(); operation != nullptr && weights.rank() >= 2)
+    return gemm{operation->transpose_a, operation->transpose_b};
+  return std::nullopt;
+}
+
+std::size_t output_axis_of(const primitive& product, const tensor& weights) {
+  const auto* matrix = std::get_if<gemm>(&product);
+  return matrix != nullptr ? weights.rank() - (matrix->transpose_b ? 2 : 1) : 0;
 }
 
 // A fully connected layer with constant weights is a gemm whatever its input's shape.
 void restate_as_gemm(graph& network, node& layer) {
-  const host_tensor* weights = network[layer.inputs[1]].constant();
+  const auto quantised = as_quantised_weights(network, network[layer.inputs[1]]);
+  const host_tensor* weights =
+      quantised && quantised->varies_only_along(0) ? &quantised->levels : network[layer.inputs[1]].constant();
   if (weights == nullptr || weights->shape().rank() < 2 || weights->count() == 0) return;
-  const std::int64_t outputs = weights->shape()[0];
+  if (!quantised && !ops::is_float(weights->type())) return;
   // Gemm would broadcast a bias that the layer must refuse.
   if (layer.inputs.size() > 2) {
     const host_tensor* bias = network[layer.inputs[2]].constant();
-    if (bias == nullptr || bias->shape() != tensor{outputs}) return;
+    if (bias == nullptr || bias->shape() != tensor{weights->shape()[0]}) return;
   }
-  layer.inputs[1] = network.add_constant(weights->with_shape({outputs, weights->count() / outputs}));
+  const auto as_matrix = [](const host_tensor& values) {
+    return values.with_shape({values.shape()[0], values.count() / values.shape()[0]});
+  };
+  layer.inputs[1] =
+      quantised
+          ? add_dequantize(
+                network, {as_matrix(*weights), as_matrix(quantised->scale), as_matrix(quantised->zero_point)},
+                std::vector(network[layer.inputs[1]].labels))
+          : network.add_constant(as_matrix(*weights));
   layer.inputs[0] = network.add({reshape{{0, -1}}, {layer.inputs[0]}, layer.labels});
   layer.kind = gemm{.transpose_b = true};
 }
 
+// A guess at whether a plan will find levels behind a product's input. A wrong one costs a copy of the
+// weights.
+bool seems_quantised(const graph& network, node_id id) {
+  for (int steps = 0; steps < longest_view_chain && !network[id].inputs.empty(); ++steps) {
+    const node& current = network[id];
+    if (current.as<dequantize>() != nullptr) return true;
+    const auto* window = current.as<pooling>();
+    const auto* sampling = current.as<resample>();
+    const bool only_moves =
+        (window != nullptr && window->mode == pooling_mode::max) ||
+        (sampling != nullptr && sampling->mode == interpolation::nearest) ||
+        current.is<reorder, reshape, squeeze, unsqueeze, permute, crop, split, concatenation>();
+    if (!only_moves) break;
+    id = current.inputs[0];
+  }
+  return false;
+}
+
+host_tensor sums_over_depth(const host_tensor& levels, const primitive& product) {
+  const tensor& shape = levels.shape();
+  // A convolution's depth is all its last axes together.
+  const bool is_gemm = std::holds_alternative<gemm>(product);
+  const std::size_t axis = is_gemm ? 2 * shape.rank() - 3 - output_axis_of(product, shape) : 1;
+  const ops::lines depth(is_gemm ? shape : tensor{shape[0], shape.count() / shape[0]}, axis);
+  tensor outputs = is_gemm ? shape : ops::line_shape(shape[0], 0, shape.rank());
+  outputs[axis] = 1;
+  std::vector<std::int64_t> sums(static_cast<std::size_t>(depth.count));
+  const auto add_up = [&](auto elements) {
+    for (std::int64_t line = 0; line < depth.count; ++line) {
+      const auto* first = elements.data() + depth.at(line, 0);
+      for (std::int64_t place = 0; place < depth.size; ++place)
+        sums[static_cast<std::size_t>(line)] += first[place * depth.pitch];
+    }
+  };
+  if (levels.type() == data_types::i8) {
+    add_up(levels.elements<const std::int8_t>());
+  } else {
+    add_up(levels.elements<const std::uint8_t>());
+  }
+  return host_tensor::from_integers(data_types::i32, outputs, sums);
+}
+
 // Starts each output's weights on a boundary of 16 bytes, so that GPUs read them in whole vectors.
-std::int64_t align_outputs(view& elements, std::size_t output_axis, std::int64_t size) {
-  constexpr std::int64_t vector = 8;
+std::int64_t align_outputs(view& elements, std::size_t output_axis, std::int64_t size, std::int64_t vector) {
   const std::int64_t depth = elements.axes[output_axis].stride;
   if (depth <= 1 || elements.axes[output_axis].size == 1) return round_up(size, vector);
   for (view_axis& axis : elements.axes) {
@@ -46,70 +109,113 @@ std::int64_t align_outputs(view& elements, std::size_t output_axis, std::int64_t
 
 struct packing {
   arrangement order;
-  data_types precision;
+  std::size_t output_axis;
+  data_types type;  // Floats that f16 cannot hold stay in f32.
   bool operator==(const packing&) const = default;
 };
 
-std::size_t pack(const node& product, const host_tensor& weights, const packing& wanted, const target& device,
+std::size_t pack(const host_tensor& weights, const packing& wanted, const target& device,
                  const weights_sink& keep) {
   const data_types type =
-      wanted.precision == data_types::f16 && fits_f16(weights) ? data_types::f16 : data_types::f32;
+      wanted.type == data_types::f16 && !fits_f16(weights) ? data_types::f32 : wanted.type;
   packed_weights packed{type, dense_view(weights.shape(), wanted.order), true};
   std::int64_t size = dense_size(weights.shape(), wanted.order);
-  if (!device.is_cpu && wanted.order.blocks.empty()) {
-    const auto* matrix = product.as<gemm>();
-    const std::size_t output_axis =
-        matrix != nullptr ? weights.shape().rank() - (matrix->transpose_b ? 2 : 1) : 0;
-    size = align_outputs(packed.elements, output_axis, size);
-  }
+  if (!device.is_cpu && wanted.order.blocks.empty())
+    size = align_outputs(packed.elements, wanted.output_axis, size, ops::is_byte(type) ? 16 : 8);
   // A CPU kernel may read one vector past the last output.
-  constexpr std::int64_t spare = 16;
+  const std::int64_t spare = ops::is_byte(type) ? 64 : 16;
   const host_tensor buffer(packed.type, {size + spare});
   write_view(buffer.bytes().data(), packed.elements, weights.converted(packed.type));
   return keep(packed, buffer.bytes());
 }
 
-node pack_phases(const deconvolution& operation, const node& source, data_types precision,
-                 const target& device, const weights_sink& keep) {
-  graph scratch;
-  expander builder(scratch, {});
-  const host_tensor phases =
-      builder.known(ops::phase_weights(operation, builder, builder.constant(*source.constant()))).value();
-  const node product{convolution{.groups = operation.groups}};
-  const arrangement order = weights_format(*product.operation(), phases.shape(), device);
-  return {weights_node{pack(product, phases, {order, precision}, device, keep), source.value.shape},
-          {},
-          source.labels,
-          phases.description()};
-}
+class weights_packer {
+ public:
+  weights_packer(const target& device, const weights_sink& keep) : device_(device), keep_(keep) {}
+
+  // The node that `reader` should read in place of its second input.
+  std::optional<node_id> replacement(graph& network, node& reader) {
+    const node source = network[reader.inputs[1]];
+    if (const auto weights = as_quantised_weights(network, source))
+      return of_quantised(network, reader, *weights);
+    if (source.constant() == nullptr) return std::nullopt;
+    const host_tensor& weights = *source.constant();
+    const bool is_kept = device_.keeps_in_f32(reader) || device_.keeps_in_f32(source);
+    const data_types precision = is_kept ? data_types::f32 : device_.precision;
+    if (const auto* operation = reader.as<deconvolution>()) {
+      const bool is_packable =
+          ops::is_float(weights.type()) && weights.count() != 0 && weights.shape().rank() >= 3;
+      return is_packable ? std::optional(network.add(of_phases(*operation, source, precision)))
+                         : std::nullopt;
+    }
+    const std::optional<primitive> product = product_of(reader, weights.shape());
+    if (!product) return std::nullopt;
+    if (ops::is_float(weights.type()))
+      return add_packed(network, reader.inputs[1], weights, *product, precision, weights_use::floats);
+    if (!ops::is_byte(weights.type())) return std::nullopt;
+    // With a zero point to take up the difference, they can be the i8 that a CPU's instructions want.
+    const host_tensor* zero_point =
+        reader.inputs.size() == 4 ? network[reader.inputs[3]].constant() : nullptr;
+    const bool turns_signed = zero_point != nullptr && zero_point->type() == weights.type();
+    if (turns_signed) reader.inputs[3] = network.add_constant(as_signed(*zero_point));
+    const host_tensor levels = turns_signed ? as_signed(weights) : weights;
+    return add_packed(network, reader.inputs[1], levels, *product, levels.type(), weights_use::integers);
+  }
+
+ private:
+  std::optional<node_id> of_quantised(graph& network, const node& reader, const quantised_weights& weights) {
+    const std::optional<primitive> product = product_of(reader, weights.levels.shape());
+    if (!product || !weights.varies_only_along(output_axis_of(*product, weights.levels.shape())))
+      return std::nullopt;
+    node restated = network[reader.inputs[1]];
+    const weights_use use =
+        seems_quantised(network, reader.inputs[0]) ? weights_use::integers : weights_use::bytes_as_floats;
+    const auto [levels, scale, zero_point] = as_signed(weights);
+    restated.inputs = {add_packed(network, reader.inputs[1], levels, *product, data_types::i8, use),
+                       network.add_constant(scale), network.add_constant(zero_point)};
+    return network.add(std::move(restated));
+  }
+
+  node of_phases(const deconvolution& operation, const node& source, data_types precision) const {
+    graph scratch;
+    expander builder(scratch, {});
+    const host_tensor phases =
+        builder.known(ops::phase_weights(operation, builder, builder.constant(*source.constant()))).value();
+    const arrangement order =
+        weights_format(convolution{.groups = operation.groups}, phases.shape(), weights_use::floats, device_);
+    return {weights_node{pack(phases, {order, 0, precision}, device_, keep_), source.value.shape},
+            {},
+            source.labels,
+            phases.description()};
+  }
+
+  // `weights` stand for node `id`. Tied ones are packed once for each format that they are read in.
+  node_id add_packed(graph& network, node_id id, const host_tensor& weights, const primitive& product,
+                     data_types type, weights_use use) {
+    const tensor& shape = weights.shape();
+    const packing wanted{weights_format(product, shape, use, device_), output_axis_of(product, shape), type};
+    auto& known = packings_[id];
+    const auto found = std::ranges::find(known, wanted, &std::pair<packing, node_id>::first);
+    if (found != known.end()) return found->second;
+    weights_node packed{pack(weights, wanted, device_, keep_)};
+    if (ops::is_byte(type)) packed.depth_sums = sums_over_depth(weights, product);
+    return known.emplace_back(wanted, network.add({packed, {}, network[id].labels, weights.description()}))
+        .second;
+  }
+
+  const target& device_;
+  const weights_sink& keep_;
+  std::map<node_id, std::vector<std::pair<packing, node_id>>> packings_;
+};
 
 }  // namespace
 
 graph pack_weights(const graph& network, const target& device, const weights_sink& keep) {
-  // Tied weights are packed once for each format that they are read in.
-  std::map<node_id, std::vector<std::pair<packing, node_id>>> packings;
-
+  weights_packer packer(device, keep);
   return rewrite(network, [&](graph& result, node current, node_id) {
     if (current.inputs.size() < 2) return result.add(std::move(current));
     if (current.as<fully_connected>() != nullptr) restate_as_gemm(result, current);
-    const node source = result[current.inputs[1]];
-    if (source.constant() == nullptr || !is_packable(current, *source.constant())) {
-      return result.add(std::move(current));
-    }
-    const bool is_kept = device.keeps_in_f32(current) || device.keeps_in_f32(source);
-    const data_types precision = is_kept ? data_types::f32 : device.precision;
-    if (const auto* operation = current.as<deconvolution>()) {
-      current.inputs[1] = result.add(pack_phases(*operation, source, precision, device, keep));
-      return result.add(std::move(current));
-    }
-    const packing wanted{weights_format(*current.operation(), source.value.shape, device), precision};
-    auto& known = packings[current.inputs[1]];
-    auto found = std::ranges::find(known, wanted, &std::pair<packing, node_id>::first);
-    if (found == known.end()) {
-      const weights_node packed{pack(current, *source.constant(), wanted, device, keep)};
-      found = known.insert(found, {wanted, result.add({packed, {}, source.labels, source.value})});
-    }
-    current.inputs[1] = found->second;
+    if (const auto packed = packer.replacement(result, current)) current.inputs[1] = *packed;
     return result.add(std::move(current));
   });
 }

@@ -21,7 +21,8 @@ inline constexpr std::size_t most_siblings = 64;
 
 // Inputs always stay.
 graph drop_dead_nodes(graph network);
-graph fold_constants(const graph& network);
+// With `keeps_levels`, quantised weights become a `dequantize` of constants and no more.
+graph fold_constants(const graph& network, bool keeps_levels);
 graph merge_equal_nodes(const graph& network);
 // Moves a batch norm into the constant weights of the convolution before it.
 graph fold_batch_norms(const graph& network, data_types precision);
@@ -39,6 +40,11 @@ graph specialise(const graph& network, std::span<const plan_input> inputs);
 // Ends each output that has a saver in a node that combines it with what its memory holds.
 graph add_savers(graph network, std::span<const plan_output> outputs);
 
+// Quantises the parts of a concatenation in place of the whole, so that each part's own kernel can.
+graph hoist_quantization(const graph& network);
+// Multiplies quantised tensors as integers, and keeps them in bytes from one rounding to the next.
+graph fold_scales(const graph& network, const target& device);
+
 graph recognise_gelu(const graph& network);
 // Makes concat(a, b, c) of concat(a, b) and c, so that growing prefixes share one buffer.
 graph nest_concatenations(const graph& network);
@@ -52,7 +58,7 @@ graph hoist_pointwise(const graph& network);
 
 struct storage_types {
   std::vector<data_types> stored;      // For each node, in case it is stored.
-  std::vector<data_types> multiplied;  // For each product, what it may round its operands to.
+  std::vector<data_types> multiplied;  // For each product, what it may round its operands to; i8 for bytes.
 };
 storage_types choose_types(const graph& network, const target& device,
                            std::span<const packed_weights> weights);

@@ -24,6 +24,11 @@ void run(graph& network, const std::function<graph(const graph&)>& pass) {
   verify(network);
 }
 
+template <class... Primitives>
+bool has(const graph& network) {
+  return std::ranges::any_of(network.nodes, [](const node& each) { return each.is<Primitives...>(); });
+}
+
 }  // namespace
 
 bool target::keeps_in_f32(const node& which) const {
@@ -38,15 +43,30 @@ bool plan_input::operator==(const plan_input& other) const {
 
 graph compile_program(graph network, const target& device, const weights_sink& keep) {
   network = drop_dead_nodes(std::move(network));
-  run(network, fold_constants);
+  run(network, [&](const graph& source) { return fold_constants(source, device.optimize); });
   if (device.optimize) {
     run(network, merge_equal_nodes);
     run(network, [&](const graph& source) { return fold_batch_norms(source, device.precision); });
     run(network, merge_products);
   }
   run(network, [&](const graph& source) { return pack_weights(source, device, keep); });
+  // Quantised weights that no product has taken.
+  if (has<dequantize>(network)) {
+    run(network, [](const graph& source) { return fold_constants(source, false); });
+    run(network, [&](const graph& source) { return pack_weights(source, device, keep); });
+  }
   if (device.precision == data_types::f16) network = pack_tables(network, device, keep);
   return own_constants(std::move(network));
+}
+
+bool is_quantised(const graph& program) {
+  const auto multiplies_bytes = [&](const node& each) {
+    return each.is<convolution, gemm>() && std::ranges::any_of(each.inputs, [&](node_id input) {
+             return data_type_traits::is_quantized(program[input].value.type);
+           });
+  };
+  return has<quantize, dequantize, dynamic_quantize, integer_convolution, integer_gemm>(program) ||
+         std::ranges::any_of(program.nodes, multiplies_bytes);
 }
 
 std::vector<bool> find_bound_inputs(const graph& program, std::size_t count) {
@@ -73,6 +93,10 @@ compiled_plan compile_plan(const graph& program, const plan_request& request) {
   if (request.device.optimize) {
     run(network, merge_equal_nodes);
     run(network, recognise_gelu);
+    if (is_quantised(program)) {
+      run(network, hoist_quantization);
+      run(network, [&](const graph& source) { return fold_scales(source, request.device); });
+    }
     run(network, nest_concatenations);
     run(network, simplify_views);
     run(network, [&](const graph& source) {

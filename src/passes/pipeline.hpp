@@ -42,6 +42,9 @@ using weights_sink = std::function<std::size_t(const packed_weights&, std::span<
 // The result shares no elements with `network`.
 graph compile_program(graph network, const target& device, const weights_sink& keep);
 
+// Whether it computes with levels, and so may have products of integers.
+bool is_quantised(const graph& program);
+
 // Which of a program's `count` inputs decide a shape by their values.
 std::vector<bool> find_bound_inputs(const graph& program, std::size_t count);
 

@@ -46,22 +46,28 @@ std::optional<matrix_core> core_asked_for(const std::string& name, const std::ve
   return core;
 }
 
-kernels::selector make_selector(detail::program_state& state, const device_caps& caps) {
-  const build_options& options = state.options;
-  const auto is_sound = [&](matrix_core core) {
-    if (state.hooks.trusts_cores || std::ranges::count(options.binaries.checked_cores, name_of(core)) != 0)
-      return true;
-    const std::optional<std::string> fault = self_check(state.device, caps, core, options.precision);
-    if (fault) {
-      state.notes.push_back(
-          fmt::format("the {} core is not used, as it failed its self-check: {}", name_of(core), *fault));
-    }
-    return !fault;
-  };
-  kernels::selector result = kernels::selector_for(
-      caps, options.precision, core_asked_for(options.matrix_core, caps.info.matrix_cores), is_sound);
-  result.choose = state.hooks.choose;
-  return result;
+// As `kernel_binaries::checked_cores` lists it.
+std::string checked_name(matrix_core core, data_types product_type) {
+  return fmt::format("{}{}", name_of(core), product_type == data_types::i8 ? " i8" : "");
+}
+
+bool passes_self_check(detail::program_state& state, matrix_core core, data_types product_type) {
+  const std::string name = checked_name(core, product_type);
+  if (state.hooks.trusts_cores || std::ranges::count(state.options.binaries.checked_cores, name) != 0)
+    return true;
+  const std::optional<std::string> fault =
+      self_check(state.device, state.selector.device, core, product_type);
+  if (fault)
+    state.notes.push_back(
+        fmt::format("the {} core is not used, as it failed its self-check: {}", name, *fault));
+  return !fault;
+}
+
+// Unless `is_needed`, it leaves out the vendors' cores, and spares them their self-check.
+std::vector<matrix_core> sound_cores(detail::program_state& state, data_types product_type, bool is_needed) {
+  return cores_for(state.selector.device, product_type, state.selector.preferred, [&](matrix_core core) {
+    return is_needed && passes_self_check(state, core, product_type);
+  });
 }
 
 void describe_ends(detail::program_state& state, const topology& description, const build_options& options) {
@@ -126,7 +132,10 @@ program make_program(const engine& device, const topology& description, const bu
   check_binaries(*state, caps);
   describe_ends(*state, description, options);
   graph network = from_topology(description, state->output_ids);
-  state->selector = make_selector(*state, caps);
+  state->selector = {.device = caps,
+                     .preferred = core_asked_for(options.matrix_core, caps.info.matrix_cores),
+                     .choose = hooks.choose};
+  state->selector.cores = sound_cores(*state, options.precision, true);
   state->target = {caps.is_cpu(),
                    caps.vector_width,
                    options.precision,
@@ -140,6 +149,7 @@ program make_program(const engine& device, const topology& description, const bu
     return state->weights.size() - 1;
   };
   state->network = passes::compile_program(std::move(network), state->target, keep);
+  state->selector.integer_cores = sound_cores(*state, data_types::i8, passes::is_quantised(state->network));
   state->input_is_bound = passes::find_bound_inputs(state->network, state->inputs.size());
   check_fixed_shapes(*state);
   return detail::access::make<program>(std::move(state));
@@ -232,9 +242,13 @@ build_options program::get_prebuilt_options() const {
     }
   }
   binaries.checked_cores.clear();
-  for (const matrix_core core : state_->selector.cores) {
-    if (traits_of(core).is_vendors) binaries.checked_cores.emplace_back(name_of(core));
-  }
+  const auto list = [&](std::span<const matrix_core> cores, data_types product_type) {
+    for (const matrix_core core : cores) {
+      if (traits_of(core).is_vendors) binaries.checked_cores.push_back(checked_name(core, product_type));
+    }
+  };
+  list(state_->selector.cores, options.precision);
+  list(state_->selector.integer_cores, data_types::i8);
   return options;
 }
 

@@ -12,6 +12,6 @@ namespace clinfer {
 // convolution has come out right on this device and driver. Gives what went wrong, if anything did.
 // A pass is remembered with the engine's kernels.
 std::optional<std::string> self_check(const engine& device, const device_caps& caps,
-                                      kernels::matrix_core core, data_types precision);
+                                      kernels::matrix_core core, data_types product_type);
 
 }  // namespace clinfer

@@ -180,6 +180,7 @@ host_tensor step_reference::evaluate(const term& current, const std::vector<host
           [&](const eltwise& operation) { return rounded(computed(operation, inputs), function_error); },
           [&](const select& choice) { return computed(choice, inputs); },
           [&](const reorder& conversion) { return computed(reorder{conversion.data_type}, inputs); },
+          [&](const quantize& rounding) { return computed(rounding, inputs); },
           [&](const reduce& reduction) {
             const host_tensor terms = stretched(inputs[0], work_.space);
             const reduce whole{reduction.mode, {work_.reduced_axes.begin(), work_.reduced_axes.end()}};
@@ -193,13 +194,13 @@ host_tensor step_reference::evaluate(const term& current, const std::vector<host
 
 host_tensor step_reference::multiply(const primitive& product, const host_tensor& left,
                                      const host_tensor& right, double sign) const {
-  host_tensor sums = computed(product, {left, right});
-  if (sign == 0) return sums;
+  host_tensor sums = computed(product, {left, is_float(left) ? right.converted(data_types::f32) : right});
+  if (sign == 0 || !is_float(sums)) return sums;
   const bool is_half = work_.product_type == data_types::f16;
   const auto sizes = [&](const host_tensor& values) {
     // Below its smallest normal number, f16 rounds no finer than it does there.
     constexpr float least = 0x1p-14F * 0x1p-14F;
-    host_tensor squares = squared(values);
+    host_tensor squares = squared(values.converted(data_types::f32));
     if (is_half)
       std::ranges::replace_if(
           squares.elements<float>(), [](float square) { return square > 0 && square < least; }, least);

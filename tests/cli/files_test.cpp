@@ -60,7 +60,7 @@ TEST_F(Images, ChannelsFollowTheInput) {
 TEST_F(Images, FloatsRunFrom0To1BeforeMeanAndDeviation) {
   write_png(1, 3, {0, 51, 255});
   EXPECT_THAT(to_numbers(read(f32, {1, 3, 1, 1})), Pointwise(DoubleNear(1e-6), numbers{0, 0.2, 1}));
-  EXPECT_THAT(to_numbers(read(f32, {1, 3, 1, 1}, {.mean = {0.5}, .deviation = {0.5, 0.1, 2}})),
+  EXPECT_THAT(to_numbers(read(f32, {1, 3, 1, 1}, {.values = {.mean = {0.5}, .deviation = {0.5, 0.1, 2}}})),
               Pointwise(DoubleNear(1e-6), numbers{-1, -3, 0.25}));
 }
 
@@ -81,7 +81,8 @@ TEST_F(Images, JpegIsRead) {
 
 TEST_F(Images, BlueCanComeFirstAndWhiteBeAnyNumber) {
   write_png(1, 3, {0, 51, 255});
-  EXPECT_THAT(to_numbers(read(f32, {1, 3, 1, 1}, {.mean = {5, 1, 0}, .is_bgr = true, .white = 255})),
+  EXPECT_THAT(to_numbers(read(f32, {1, 3, 1, 1},
+                              {.values = {.mean = {5, 1, 0}, .reverses_channels = true, .white = 255}})),
               Pointwise(DoubleNear(1e-4), numbers{250, 50, 0}));
 }
 
@@ -132,8 +133,8 @@ TEST_F(Images, MistakesAreNamed) {
   EXPECT_THAT(failure({1, 3, 2, 2}, {.resize = "4,4"}), HasSubstr("expected N or WxH"));
   EXPECT_THAT(failure({1, 3, 2, 2}, {.resize = "100000"}), HasSubstr("out of range"));
   EXPECT_THAT(failure({1, 3, 3, 3}, {.crop = "3"}), HasSubstr("cannot crop 3x3"));
-  EXPECT_THAT(failure({1, 3, 2, 2}, {.mean = {0, 0}}), HasSubstr("--mean has 2 values"));
-  EXPECT_THAT(failure({1, 3, 2, 2}, {.deviation = {0}}), HasSubstr("--std"));
+  EXPECT_THAT(failure({1, 3, 2, 2}, {.values = {.mean = {0, 0}}}), HasSubstr("--mean has 2 values"));
+  EXPECT_THAT(failure({1, 3, 2, 2}, {.values = {.deviation = {0}}}), HasSubstr("--std"));
   std::filesystem::resize_file(file, 45);
   EXPECT_THAT(failure({1, 3, 2, 2}), HasSubstr("cut short"));
 }

@@ -177,6 +177,17 @@ TEST_F(Program, RunNotesAFallBackToTheCpuAndTakesShapesFromInputs) {
   EXPECT_EQ(result.errors.find("using the CPU device") == std::string::npos, has_gpu) << result.errors;
 }
 
+TEST_F(Program, U8ImagesAreCompiledIntoAModel) {
+  write("image.onnx", {.inputs = {value("x", f32, {1, 3, 1, 2})},
+                       .nodes = {node("Neg", {"x"}, {"y"})},
+                       .outputs = {value("y", f32)}});
+  write("pixels.npy", {data_types::u8, {1, 1, 2, 3}}, {1, 2, 3, 4, 5, 6});
+  output_of("compile image.onnx --u8-images --range 255 --mean 10,20,30 --bgr -o image.clinfer");
+  output_of("run image.clinfer -i pixels.npy -o .");
+  EXPECT_THAT(read("y.npy"), ElementsAre(7, 4, 18, 15, 29, 26));
+  expect_failure(2, "inspect net.onnx --u8-images", "no input of floats with 1 or 3 channels");
+}
+
 TEST_F(Program, BenchReportsItsTimesAndWritesWhatItTimed) {
   const std::string report =
       output_of("bench net.onnx -i x.npy -o timed --runs 3 --warmup 1 --profile --json");

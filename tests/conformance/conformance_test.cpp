@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <regex>
 #include <string>
 
 #include "clinfer/error.hpp"
@@ -67,6 +68,22 @@ TEST(OnTheHost, CurrentNodeCases) {
   EXPECT_GE(count_passes(current_suite()), 1000);
 }
 
+// Later operator sets also have levels of 2, 4 and 16 bits, and 8-bit floats.
+TEST(OnTheHost, EveryCaseOfEightBitLevels) {
+  const std::regex is_quantised("quantizelinear|qlinear|integer$|integer_with");
+  const std::regex has_other_levels("int2|int4|int16|float4|e4m3|e5m2|blocked_symmetric");
+  int count = 0;
+  for (const fs::path& suite : {debian_suite("node"), current_suite()}) {
+    for (const fs::path& folder : cases_in(suite)) {
+      const std::string name = folder.filename();
+      if (!std::regex_search(name, is_quantised) || std::regex_search(name, has_other_levels)) continue;
+      EXPECT_TRUE(check_on_host(folder)) << folder;
+      ++count;
+    }
+  }
+  EXPECT_GE(count, 16);
+}
+
 tensors run_on_device(const topology& model, const tensors& inputs) {
   static const engine device;
   network run(device, model);
@@ -83,9 +100,10 @@ tensors run_on_device(const topology& model, const tensors& inputs) {
 std::vector<fs::path> device_cases() {
   std::vector<fs::path> folders;
   if (std::getenv("CLINFER_FULL_TESTS") == nullptr) {
-    for (const char* name : {"test_convtranspose_pads", "test_gather_elements_negative_indices", "test_if",
-                             "test_layer_normalization_3d_axis1_epsilon", "test_reshape_negative_dim",
-                             "test_resize_upsample_scales_linear", "test_scatternd_add", "test_top_k"}) {
+    for (const char* name :
+         {"test_convtranspose_pads", "test_gather_elements_negative_indices", "test_if",
+          "test_layer_normalization_3d_axis1_epsilon", "test_qlinearconv", "test_reshape_negative_dim",
+          "test_resize_upsample_scales_linear", "test_scatternd_add", "test_top_k"}) {
       folders.push_back(debian_suite("node") / name);
     }
     return folders;

@@ -156,8 +156,8 @@ TEST(OpenVino, TakesCaffesParametersOfPriorsIfTheyAreUnset) {
 TEST(OpenVino, ListsAllThatItLacksAtOnce) {
   ir_writer model;
   int x = model.parameter("1,2,4,4");
-  x = model.add("FakeQuantize", R"(levels="256")", {x, x, x, x, x});
-  x = model.add("FakeQuantize", R"(levels="256")", {x, x, x, x, x});
+  x = model.add("CTCGreedyDecoder", R"(ctc_merge_repeated="true")", {x, x});
+  x = model.add("CTCGreedyDecoder", R"(ctc_merge_repeated="true")", {x, x});
   x = model.add("Add", R"(auto_broadcast="pdpd")", {x, model.constant<char>("u4", {1})});
   x = model.add("ReLU", R"(negative_slope="0.1")", {x});
   x = model.add("MaxPool", R"(kernel="2,2")", {x}, 99);
@@ -167,7 +167,7 @@ TEST(OpenVino, ListsAllThatItLacksAtOnce) {
   Const with the type u4 (layer "n3")
   Parameter with a rank that is not declared (layer "n7")
   ReLU with the attribute negative_slope (layer "n5")
-  the operation FakeQuantize of opset1 (layer "n1" and 1 more)
+  the operation CTCGreedyDecoder of opset1 (layer "n1" and 1 more)
   the operation Loop of opset5 (layer "n8")
   the operation MaxPool of opset99 (layer "n6"))");
   EXPECT_THAT(complaint<unsupported>(R"(version="11")", R"(version="7")"), HasSubstr("IR version is 7"));

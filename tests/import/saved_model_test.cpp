@@ -182,7 +182,7 @@ TEST(SavedModel, KeepsTheDefaultsOfVersion1) {
     EXPECT_TRUE(std::visit([](const auto& each) { return each == std::decay_t<decltype(each)>{}; }, read))
         << line;
   }
-  EXPECT_EQ(count, 66);
+  EXPECT_EQ(count, 72);
   EXPECT_EQ(build_options{}.precision, f32);
   EXPECT_TRUE(build_options{}.optimize);
   EXPECT_EQ(detector_settings{}, (detector_settings{0, false, std::nullopt}));

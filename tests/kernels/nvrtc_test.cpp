@@ -10,7 +10,7 @@
 
 #include "kernels/lower.hpp"
 #include "support/profiles.hpp"
-#include "support/test_case.hpp"
+#include "support/quantised.hpp"
 
 namespace clinfer::test {
 namespace {
@@ -66,6 +66,19 @@ TEST(Nvrtc, CompilesEveryCoreWholeAndSplit) {
       EXPECT_THAT(convolution_ptx(64, core, {{"split", std::to_string(split)}}),
                   ElementsAre(AllOf(has_entry("matmul"), HasSubstr(instruction))));
     }
+  }
+}
+
+TEST(Nvrtc, CompilesEveryIntegerCore) {
+  test_case net;
+  to_levels(net,
+            net.add(gemm{.transpose_b = true},
+                    {quantised_input(net, {70, 128}, {}), quantised_weights(net, {64, 128})}),
+            {});
+  for (const auto& [core, instruction] : {std::pair{matrix_core::wgmma, "k32.s32.u8.s8"},
+                                          {matrix_core::mma, "m16n8k32"},
+                                          {matrix_core::dot, "dp4a.u32.s32"}}) {
+    EXPECT_THAT(ptx_of(net, selector_of(hopper(), f16, core)), ElementsAre(HasSubstr(instruction)));
   }
 }
 

@@ -20,13 +20,25 @@ def test_times_the_right_answer_and_refuses_a_wrong_one(clinfer, tmp_path, pytes
             "--folder",
             tmp_path,
         ]
-        command += ["--models", "resnet18", "--batches", "1", "--precisions", "f32", "--runs", "2", "--peers"]
+        command += [
+            "--models",
+            "resnet18",
+            "--batches",
+            "1",
+            "--precisions",
+            "i8",
+            "f32",
+            "--runs",
+            "2",
+            "--peers",
+        ]
         return subprocess.run(
             command, env={**os.environ, "PYTHON": sys.executable}, capture_output=True, text=True
         )
 
     right = bench()
     assert right.returncode == 0, right.stderr
+    assert right.stdout.splitlines()[-2].startswith("| ResNet-18 | i8 | 1 | ")
     assert right.stdout.splitlines()[-1].startswith("| ResNet-18 | f32 | 1 | ")
 
     weights = torch.load(tmp_path / "resnet18.pt")
@@ -35,7 +47,7 @@ def test_times_the_right_answer_and_refuses_a_wrong_one(clinfer, tmp_path, pytes
     wrong = bench()
     assert wrong.returncode == 1
     assert wrong.stdout.splitlines()[-1].startswith("| ResNet-18 | f32 | 1 | failed |")
-    assert "not under 1e-04" in wrong.stderr
+    assert "not under 1.0e-04" in wrong.stderr
 
 
 def test_nan_fails_the_check():

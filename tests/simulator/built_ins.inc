@@ -53,6 +53,19 @@ Sums by_twin(simulator::matrix_instruction instruction, A a, B b, Sums sums) {
 #define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(a, b, sums) TWIN(wmma_rdna3, a, b, sums)
 #define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(a, b, sums) TWIN(wmma_rdna4, a, b, sums)
 
+inline int dot_of(bool is_a_signed, unsigned a, bool is_b_signed, unsigned b, int sum) {
+  const auto byte = [](bool is_signed, unsigned word) { return is_signed ? (int)(signed char)word : (int)(word & 0xff); };
+  for (int shift = 0; shift < 32; shift += 8) sum += byte(is_a_signed, a >> shift) * byte(is_b_signed, b >> shift);
+  return sum;
+}
+#define __builtin_amdgcn_sdot4(a, b, sum, clamps) dot_of(true, a, true, b, sum)
+#define __builtin_amdgcn_udot4(a, b, sum, clamps) dot_of(false, a, false, b, sum)
+#define __builtin_amdgcn_sudot4(is_a_signed, a, is_b_signed, b, sum, clamps) dot_of(is_a_signed, a, is_b_signed, b, sum)
+#define dot_4x8packed_ss_int(a, b) dot_of(true, a, true, b, 0)
+#define dot_4x8packed_su_int(a, b) dot_of(true, a, false, b, 0)
+#define dot_4x8packed_us_int(a, b) dot_of(false, a, true, b, 0)
+#define dot_4x8packed_uu_uint(a, b) dot_of(false, a, false, b, 0)
+
 // The little of OpenCL C that Intel's unit needs.
 typedef short short8 __attribute__((vector_size(16)));
 typedef int int8 __attribute__((vector_size(32)));

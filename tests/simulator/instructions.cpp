@@ -38,6 +38,14 @@ place mma_b(int lane, int index) {
   return {lane % 4 * 2 + index % 2 + index / 2 * 8, lane / 4};
 }
 
+// The same, "for mma.m8n8k16" and "for mma.m16n8k32".
+place mma_byte_a(int lane, int index) {
+  return {lane / 4 + index / 4 % 2 * 8, lane % 4 * 4 + index % 4 + index / 8 * 16};
+}
+place mma_byte_b(int lane, int index) {
+  return {lane % 4 * 4 + index % 4 + index / 4 * 16, lane / 4};
+}
+
 // AMD's ISA guides: CDNA 2 on V_MFMA_F32_16X16X16F16, and RDNA 3 and 4 on V_WMMA_F32_16X16X16_F16 in wave32.
 place mfma_column(int lane, int index) {
   return {lane / 16 * 4 + index, lane % 16};
@@ -78,54 +86,79 @@ constexpr std::array layouts = std::to_array<lane_layout>({
     {32, {8, transposed<rdna4_column>}, {8, rdna4_column}, {8, rdna4_sums}},
     {8, {16, xmx8_a}, {16, xmx_column}, {8, xmx_column}},
     {16, {8, xmx_column}, {16, xmx_column}, {8, xmx_column}},
+    {32, {4, mma_byte_a}, {4, mma_byte_b}, {2, mma_a}},
+    {32, {16, mma_byte_a}, {8, mma_byte_b}, {4, mma_a}},
 });
 
+// Reads element number `index` of a lane's registers.
+template <class Sum>
+using decoder = Sum (*)(const void* elements, int index);
+
+template <class Element, class Sum>
+Sum decoded(const void* elements, int index) {
+  return static_cast<Sum>(static_cast<const Element*>(elements)[index]);
+}
+
+template <class Sum>
 struct registers {
   const void* a;
   const void* b;
-  float* sums;
+  Sum* sums;
 };
 
-constexpr int edge = 16;
-using matrix = std::array<std::array<float, edge>, edge>;
+constexpr int edge = 32;
+template <class Sum>
+using matrix = std::array<std::array<std::optional<Sum>, edge>, edge>;
 
-matrix gather(std::span<registers* const> lanes, const void* registers::* member, const share& layout) {
-  std::array<std::array<std::optional<std::uint16_t>, edge>, edge> seen{};
-  matrix values{};
+template <class Sum>
+matrix<Sum> gather(std::span<registers<Sum>* const> lanes, const void* registers<Sum>::* member,
+                   const share& layout, decoder<Sum> decode) {
+  matrix<Sum> values{};
   for (int lane = 0; lane < std::ssize(lanes); ++lane) {
     for (int index = 0; index < layout.count; ++index) {
-      const std::uint16_t bits = static_cast<const std::uint16_t*>(lanes[lane]->*member)[index];
+      const Sum value = decode(lanes[lane]->*member, index);
       const auto [row, column] = layout.of(lane, index);
-      insist(seen[row][column].value_or(bits) == bits, "two lanes that hold the same element disagree");
-      seen[row][column] = bits;
-      values[row][column] = static_cast<float>(std::bit_cast<_Float16>(bits));
+      insist(std::bit_cast<int>(values[row][column].value_or(value)) == std::bit_cast<int>(value),
+             "two lanes that hold the same element disagree");
+      values[row][column] = value;
     }
   }
   return values;
 }
 
-}  // namespace
-
-void multiply(matrix_instruction instruction, const void* a_halves, const void* b_halves, float* sums) {
+template <class Sum>
+void multiply_as(matrix_instruction instruction, registers<Sum> own, decoder<Sum> decode_a,
+                 decoder<Sum> decode_b) {
   const lane_layout& layout = layouts.at(static_cast<std::size_t>(instruction));
-  meet<registers>(layout.lanes, {a_halves, b_halves, sums}, [&](std::span<registers* const> lanes) {
+  meet<registers<Sum>>(layout.lanes, own, [&](std::span<registers<Sum>* const> lanes) {
     insist(std::ssize(lanes) == layout.lanes, "a matrix instruction lacks lanes");
-    const matrix a = gather(lanes, &registers::a, layout.a);
-    const matrix b = gather(lanes, &registers::b, layout.b);
-    matrix product{};
-    for (int row = 0; row < edge; ++row) {
-      for (int depth = 0; depth < edge; ++depth) {
-        for (int column = 0; column < edge; ++column)
-          product[row][column] += a[row][depth] * b[depth][column];
-      }
-    }
+    const matrix<Sum> a = gather(lanes, &registers<Sum>::a, layout.a, decode_a);
+    const matrix<Sum> b = gather(lanes, &registers<Sum>::b, layout.b, decode_b);
     for (int lane = 0; lane < layout.lanes; ++lane) {
       for (int index = 0; index < layout.sums.count; ++index) {
         const auto [row, column] = layout.sums.of(lane, index);
-        lanes[lane]->sums[index] += product[row][column];
+        Sum product = 0;
+        for (int depth = 0; depth < edge && a[row][depth]; ++depth)
+          product += *a[row][depth] * b[depth][column].value();
+        lanes[lane]->sums[index] += product;
       }
     }
   });
+}
+
+}  // namespace
+
+void multiply(matrix_instruction instruction, const void* a_halves, const void* b_halves, float* sums) {
+  multiply_as<float>(instruction, {a_halves, b_halves, sums}, decoded<_Float16, float>,
+                     decoded<_Float16, float>);
+}
+
+void multiply_bytes(matrix_instruction instruction, signs are_signed, const void* a, const void* b,
+                    int* sums) {
+  const auto decoder_of = [](bool is_signed) {
+    return is_signed ? decoded<std::int8_t, int> : decoded<std::uint8_t, int>;
+  };
+  multiply_as<int>(instruction, {a, b, sums}, decoder_of(are_signed.a), decoder_of(are_signed.b));
 }
 
 void load_matrices(unsigned* fragment, const void* own_line, bool transposes) {

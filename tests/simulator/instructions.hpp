@@ -16,10 +16,25 @@ void barrier();
 void synchronise_warp();
 float exchange_in_warp(float value, int mask);
 
-enum class matrix_instruction { mma_m16n8k8, mma_m16n8k16, mfma, wmma_rdna3, wmma_rdna4, xmx8, xmx16 };
+enum class matrix_instruction {
+  mma_m16n8k8,
+  mma_m16n8k16,
+  mfma,
+  wmma_rdna3,
+  wmma_rdna4,
+  xmx8,
+  xmx16,
+  mma_m8n8k16,
+  mma_m16n8k32
+};
+struct signs {
+  bool a, b;
+};
 
 // sums += a * b, where each lane brings its share of the three.
 void multiply(matrix_instruction instruction, const void* a_halves, const void* b_halves, float* sums);
+void multiply_bytes(matrix_instruction instruction, signs are_signed, const void* a, const void* b,
+                    int* sums);
 // ldmatrix.x4
 void load_matrices(unsigned* fragment, const void* own_line, bool transposes);
 

@@ -7,7 +7,19 @@ inline uint pair_of_halves(float low, float high) {
 }
 inline float quick_exp2(float value) { return __builtin_exp2f(value); }
 inline void device_fence() {}
-inline float4 load_coherent(const float4* source) { return *source; }
+inline uint4 load_coherent(const uint4* source) { return *source; }
+inline void prefetch_line(const uchar*) {}
+inline uint with_low_byte(uint word, uint source, int index) { return (word & ~0xffu) | (source >> 8 * index & 0xff); }
+inline uint saturated_bytes(const float* values, float lowest) {
+  uint word = 0;
+  for (int index = 0; index < 4; ++index) {
+    const float level = isnan(values[index]) ? 0 : fmin(fmax(rint(values[index]), lowest), lowest + 255);
+    word |= ((int)level & 0xffu) << 8 * index;
+  }
+  return word;
+}
+inline uint signed_bytes(const float* values) { return saturated_bytes(values, -128); }
+inline uint unsigned_bytes(const float* values) { return saturated_bytes(values, 0); }
 using simulator::exchange_in_warp;
 using simulator::synchronise_warp;
 
@@ -23,7 +35,7 @@ inline void mma(simulator::matrix_instruction shape, float* upper, float* lower,
 }
 
 #if PTX_ARCHITECTURE >= 80
-inline void start_copy(uint destination, const ushort* source, int bytes) { simulator::start_copy(shared_at(destination), source, bytes); }
+inline void start_copy(uint destination, const uchar* source, int bytes) { simulator::start_copy(shared_at(destination), source, bytes); }
 using simulator::commit_copies;
 #define AWAIT_COPIES simulator::await_copies
 inline void mma_m16n8k16(float* upper, float* lower, const uint* left, uint first, uint second) {
@@ -33,4 +45,21 @@ inline void mma_m16n8k16(float* upper, float* lower, const uint* left, uint firs
 inline void mma_m16n8k8(float* upper, float* lower, const uint* left, uint right) {
   mma(simulator::matrix_instruction::mma_m16n8k8, upper, lower, left, {right, 0});
 }
+#endif
+
+#if INTEGER_SUMS
+constexpr simulator::signs given_signs{*LEFT_PTX == 's', *RIGHT_PTX == 's'};
+inline int dp4a(uint left, uint right, int sum) { return dot_of(given_signs.a, left, given_signs.b, right, sum); }
+#if PTX_ARCHITECTURE >= 80
+inline void mma_m16n8k32(int* upper, int* lower, const uint* left, uint first, uint second) {
+  int sums[] = {upper[0], upper[1], lower[0], lower[1]};
+  const uint right[] = {first, second};
+  simulator::multiply_bytes(simulator::matrix_instruction::mma_m16n8k32, given_signs, left, right, sums);
+  upper[0] = sums[0], upper[1] = sums[1], lower[0] = sums[2], lower[1] = sums[3];
+}
+#else
+inline void mma_m8n8k16(int* sums, uint left, uint right) {
+  simulator::multiply_bytes(simulator::matrix_instruction::mma_m8n8k16, given_signs, &left, &right, sums);
+}
+#endif
 #endif

@@ -191,15 +191,17 @@ bool multiplies(const test_case& subject) {
     const auto* operation = std::get_if<primitive>(&each.definition);
     return std::get_if<convolution>(operation) != nullptr || std::get_if<gemm>(operation) != nullptr ||
            std::get_if<fully_connected>(operation) != nullptr ||
-           std::get_if<deconvolution>(operation) != nullptr;
+           std::get_if<deconvolution>(operation) != nullptr ||
+           std::get_if<integer_gemm>(operation) != nullptr ||
+           std::get_if<integer_convolution>(operation) != nullptr;
   });
 }
 
-void add_forced_cores(variant way, std::vector<variant>& ways) {
+void add_forced_cores(variant way, bool has_integers, std::vector<variant>& ways) {
   const std::vector<std::string> cores = way.caps().info.matrix_cores;
   for (const std::string& core : cores) {
     const kernels::core_traits& traits = traits_of(kernels::core_named(core).value());
-    if (traits.is_library || (traits.needs_f16() && way.options.precision != f16)) continue;
+    if (traits.is_library || !traits.serves(has_integers ? i8 : way.options.precision)) continue;
     way.options.matrix_core = core;
     ways.push_back(way);
   }
@@ -297,7 +299,7 @@ std::vector<variant> variants_of(const test_case& subject, const check_options& 
         ways.push_back(native);
         if (options.also_unoptimised) ways.push_back({device, {.precision = precision, .optimize = false}});
       }
-      if (takes_all && multiplies(subject)) add_forced_cores(native, ways);
+      if (takes_all && multiplies(subject)) add_forced_cores(native, options.has_integers, ways);
       if (is_cpu && (takes_all || (options.also_as_gpu && precision == options.precisions.back()))) {
         ways.push_back({device, native.options, {.device = plain_gpu()}});
       }

@@ -53,6 +53,7 @@ struct check_options {
   bool also_as_gpu = false;
   bool also_unoptimised = false;
   tolerance allowed{};
+  bool has_integers = false;  // Whether the cores to run are those for bytes.
 };
 
 inline const check_options once{.precisions = {f32}};

@@ -122,7 +122,10 @@ device_caps hopper() {
 
 kernels::selector selector_of(const device_caps& device, data_types precision,
                               std::optional<kernels::matrix_core> preferred) {
-  return kernels::selector_for(device, precision, preferred, [](kernels::matrix_core) { return true; });
+  const auto cores = [&](data_types type) {
+    return kernels::cores_for(device, type, preferred, [](kernels::matrix_core) { return true; });
+  };
+  return {device, cores(precision), cores(i8), preferred};
 }
 
 passes::target target_of(const device_caps& device, data_types precision,

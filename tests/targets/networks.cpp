@@ -1,5 +1,7 @@
 #include "targets/networks.hpp"
 
+#include "support/quantised.hpp"
+
 namespace clinfer::test {
 namespace {
 
@@ -32,6 +34,15 @@ test_case resnet50(std::int64_t batch) {
   }
   last = net.add(reshape{{batch, features}}, {net.add(reduce{reduce_mode::mean, {2, 3}}, {last})});
   net.add(gemm{}, {last, zeros(net, {features, 1000}), net.constant(tensor{1000})});
+  return net;
+}
+
+test_case quantised_block() {
+  test_case net;
+  const auto data = quantised_input(net, {8, 64, 28, 28}, {u8, 0x1p-7, 9}, format::byxf);
+  const auto sums = net.add(convolution{.pad = {1, 1}},
+                            {data, quantised_weights(net, {64, 64, 3, 3}), exact_bias(net, 64)});
+  to_levels(net, net.add(eltwise_mode::sum, {sums, data}), {});
   return net;
 }
 

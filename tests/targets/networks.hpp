@@ -8,4 +8,7 @@ namespace clinfer::test {
 test_case resnet50(std::int64_t batch);
 test_case bert_base(std::int64_t batch);
 
+// A convolution of bytes, with a residual.
+test_case quantised_block();
+
 }  // namespace clinfer::test

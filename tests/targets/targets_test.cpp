@@ -72,6 +72,7 @@ struct target {
   std::optional<std::string> (*compile)(const kernel_source&, const std::string&);
   std::string architecture;
   std::string instruction;  // That the kernels of its best core must have.
+  std::string integer_instruction;
 };
 
 void PrintTo(const target& given, std::ostream* stream) {  // NOLINT(readability-identifier-naming)
@@ -106,23 +107,31 @@ TEST_P(Compiler, BuildsResNet50AndBert) {
   EXPECT_GT(with_instruction, 0);
 }
 
-INSTANTIATE_TEST_SUITE_P(, Compiler,
-                         testing::ValuesIn(std::vector<target>{
-                             {"MI250", dialect::hip, by_hiprtc, "gfx90a:sramecc+:xnack-",
-                              "v_mfma_f32_16x16x16f16"},
-                             {"RX6800", dialect::hip, by_hiprtc, "gfx1030", "v_fma"},
-                             {"MI250", dialect::opencl, by_clang, "gfx90a", "v_mfma_f32_16x16x16f16"},
-                             {"MI300", dialect::opencl, by_clang, "gfx942", "v_mfma_f32_16x16x16_f16"},
-                             {"RX7900", dialect::opencl, by_clang, "gfx1100", "v_wmma_f32_16x16x16_f16"},
-                             {"RX9070", dialect::opencl, by_clang, "gfx1201", "v_wmma_f32_16x16x16_f16"},
-                             {"ArcA770", dialect::opencl, by_ocloc, "dg2", "dpas.8x8"},
-                             {"Max1100", dialect::opencl, by_ocloc, "pvc", "dpas.8x8"},
-                             {"IrisXe", dialect::opencl, by_ocloc, "tgllp", "block read"},
-                             {"RTX2080", dialect::cuda, by_nvrtc, "75", ".text."},
-                             {"RTX3090", dialect::cuda, by_nvrtc, "86", ".text."},
-                             {"H100", dialect::cuda, by_nvrtc, "90", ".text."},
-                         }),
-                         testing::PrintToStringParamName());
+TEST_P(Compiler, BuildsAnIntegerConvolution) {
+  const target& given = GetParam();
+  const auto all = kernels_of(quantised_block(), speaking(given.language, profile_named(given.gpu)), f16);
+  const std::optional<std::string> assembly = given.compile(all.front().launch.source, given.architecture);
+  if (!assembly) GTEST_SKIP() << "the compiler is not installed";
+  EXPECT_TRUE(assembly->find(given.integer_instruction) != std::string::npos) << all.front().name;
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    , Compiler,
+    testing::ValuesIn(std::vector<target>{
+        {"MI250", dialect::hip, by_hiprtc, "gfx90a:sramecc+:xnack-", "v_mfma_f32_16x16x16f16", "v_dot4"},
+        {"RX6800", dialect::hip, by_hiprtc, "gfx1030", "v_fma", "v_dot4"},
+        {"MI250", dialect::opencl, by_clang, "gfx90a", "v_mfma_f32_16x16x16f16", "v_dot4"},
+        {"MI300", dialect::opencl, by_clang, "gfx942", "v_mfma_f32_16x16x16_f16", "v_dot4"},
+        {"RX7900", dialect::opencl, by_clang, "gfx1100", "v_wmma_f32_16x16x16_f16", "v_dot4"},
+        {"RX9070", dialect::opencl, by_clang, "gfx1201", "v_wmma_f32_16x16x16_f16", "v_dot4"},
+        {"ArcA770", dialect::opencl, by_ocloc, "dg2", "dpas.8x8", "dp4a"},
+        {"Max1100", dialect::opencl, by_ocloc, "pvc", "dpas.8x8", "dp4a"},
+        {"IrisXe", dialect::opencl, by_ocloc, "tgllp", "block read", "dp4a"},
+        {"RTX2080", dialect::cuda, by_nvrtc, "75", ".text.", ".text."},
+        {"RTX3090", dialect::cuda, by_nvrtc, "86", ".text.", ".text."},
+        {"H100", dialect::cuda, by_nvrtc, "90", ".text.", ".text."},
+    }),
+    testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace clinfer::test

@@ -4,7 +4,6 @@ The exit status is 1 if an engine failed or gave a wrong answer.
 """
 
 import argparse
-import itertools
 import shlex
 import sys
 import tempfile
@@ -20,7 +19,7 @@ import torch
 
 from bench import peers, table
 from bench.command_line import Clinfer, ClinferError
-from bench.export import Case, export_missing, load_cases, usable_cores
+from bench.export import Case, export_missing, load_cases, quantise_cases, usable_cores
 from bench.models import MODELS, relative_error
 from bench.peers import PEERS, Peer
 from bench.table import Failure, Result, Timing
@@ -49,7 +48,12 @@ def parse_options() -> argparse.Namespace:
         help="default: the first two",
     )
     add("--batches", nargs="+", type=positive, help="default: 1 and 64 on a GPU, 1 on a CPU")
-    add("--precisions", nargs="+", choices=table.TOLERANCES, help="default: both on a GPU, f32 on a CPU")
+    add(
+        "--precisions",
+        nargs="+",
+        choices=table.TOLERANCES,
+        help="default: f16 and f32 on a GPU, f32 on a CPU",
+    )
     add("--peers", nargs="*", choices=PEERS, help="default: eager and graph on NVIDIA, onnxruntime on a CPU")
     add("--warmup", type=positive, help="untimed runs; default: 20 on a GPU, 5 on a CPU")
     add("--runs", type=positive, help="timed runs; default: 100 on a GPU, 30 on a CPU")
@@ -76,6 +80,7 @@ def fill_defaults(options: argparse.Namespace, device: dict[str, Any]) -> None:
         if getattr(options, name) is None:
             setattr(options, name, value)
     options.device = device["id"]
+    options.floats_beside_i8 = "f32" if device["type"] == "cpu" else "f16"
 
 
 def caption(options: argparse.Namespace, device: dict[str, Any]) -> str:
@@ -96,10 +101,11 @@ def caption(options: argparse.Namespace, device: dict[str, Any]) -> str:
 
 
 def time_clinfer(clinfer: Clinfer, case: Case, precision: str, options: argparse.Namespace) -> Timing:
+    floats = options.floats_beside_i8 if precision == "i8" else precision
     with tempfile.TemporaryDirectory() as folder:
         report = clinfer.json(
             *("bench", case.onnx_file, "-i", f"{case.model.input_name}={case.input_file}", "-o", folder),
-            *("--device", options.device, "--precision", precision),
+            *("--device", options.device, "--precision", floats),
             *("--warmup", options.warmup, "--runs", options.runs),
             *(("--core", options.core) if options.core else ()),
         )
@@ -113,10 +119,10 @@ def time_peer(peer: Peer, case: Case, precision: str, options: argparse.Namespac
     return Timing(milliseconds, relative_error(output, case.reference))
 
 
-def attempt(label: str, precision: str, measure: Callable[[], Timing]) -> Result:
+def attempt(label: str, case: Case, precision: str, measure: Callable[[], Timing]) -> Result:
     """One engine's failure, of whatever kind, must not cost the rest of the table."""
     try:
-        result = table.checked(measure(), precision)
+        result = table.checked(measure(), precision, case.rounding_error)
     except Exception as error:
         result = Failure(f"{type(error).__name__}: {error}")
     if isinstance(result, Failure):
@@ -128,9 +134,11 @@ def print_row(clinfer: Clinfer, case: Case, precision: str, options: argparse.Na
     """Returns whether every engine gave the right answer."""
     batch = len(case.input)
     label = f"{case.model.title}, {precision}, batch {batch}"
-    ours = attempt(f"{label}, clinfer", precision, partial(time_clinfer, clinfer, case, precision, options))
+    ours = attempt(
+        f"{label}, clinfer", case, precision, partial(time_clinfer, clinfer, case, precision, options)
+    )
     theirs = [
-        attempt(f"{label}, {peer.title}", precision, partial(time_peer, peer, case, precision, options))
+        attempt(f"{label}, {peer.title}", case, precision, partial(time_peer, peer, case, precision, options))
         if precision in peer.precisions
         else None
         for peer in (PEERS[name] for name in options.peers)
@@ -165,8 +173,12 @@ def main() -> int:
     passed = True
     for name in options.models:
         cases = load_cases(name, options.batches, options.folder, torch_device)
-        for precision, case in itertools.product(options.precisions, cases):
-            passed &= print_row(clinfer, case, precision, options)
+        for precision in options.precisions:
+            if precision == "i8" and not MODELS[name].has_i8:
+                print(f"{MODELS[name].title} has no quantised form", file=sys.stderr)
+                continue
+            for case in quantise_cases(cases, torch_device) if precision == "i8" else cases:
+                passed &= print_row(clinfer, case, precision, options)
     return 0 if passed else 1
 
 

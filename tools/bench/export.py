@@ -4,7 +4,7 @@ import multiprocessing
 import os
 import warnings
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import repeat
 from pathlib import Path
 
@@ -12,7 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bench.models import MODELS, Model, create
+from bench.models import MODELS, Model, create, relative_error
+from bench.quantise import quantise
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Case:
     input_file: Path
     input: Tensor
     reference: Tensor
+    rounding_error: float = 0  # What quantising alone costs.
 
 
 def usable_cores() -> int:
@@ -36,30 +38,34 @@ def forbid_tf32() -> None:
     torch.backends.cudnn.allow_tf32 = False
 
 
-def export(name: str, folder: Path, device: str, threads: int) -> None:
-    """Writes NAME.pt and NAME.onnx, whose batch is symbolic."""
-    torch.set_num_threads(threads)
-    forbid_tf32()
+def write_onnx(model: Model, module: nn.Module, file: Path) -> None:
+    """Its batch is symbolic."""
     # The fused form of nn.MultiheadAttention has no ONNX counterpart.
     torch.backends.mha.set_fastpath_enabled(False)
+    unfinished = file.with_suffix(".unfinished")
     # The exporter's notices about tracing would bury the table.
-    warnings.simplefilter("ignore")
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            module,
+            (model.random_input(batch=2, seed=0),),
+            str(unfinished),
+            input_names=[model.input_name],
+            output_names=[model.output_name],
+            dynamic_axes={model.input_name: {0: "batch"}, model.output_name: {0: "batch"}},
+            opset_version=17,
+            dynamo=False,
+        )
+    unfinished.replace(file)
 
+
+def export(name: str, folder: Path, device: str, threads: int) -> None:
+    """Writes NAME.pt and NAME.onnx."""
+    torch.set_num_threads(threads)
+    forbid_tf32()
     model = MODELS[name]
     module = create(model, device).cpu()
     torch.save(module.state_dict(), folder / f"{name}.pt")
-    unfinished = folder / f"{name}.unfinished"
-    torch.onnx.export(
-        module,
-        (model.random_input(batch=2, seed=0),),
-        str(unfinished),
-        input_names=[model.input_name],
-        output_names=[model.output_name],
-        dynamic_axes={model.input_name: {0: "batch"}, model.output_name: {0: "batch"}},
-        opset_version=17,
-        dynamo=False,
-    )
-    unfinished.replace(folder / f"{name}.onnx")
+    write_onnx(model, module, folder / f"{name}.onnx")
 
 
 def export_missing(names: list[str], folder: Path, device: str) -> None:
@@ -97,3 +103,15 @@ def load_cases(name: str, batches: list[int], folder: Path, device: str) -> list
         np.save(folder / f"{name}_{batch}_output.npy", reference.numpy())
         cases.append(Case(model, module, folder / f"{name}.onnx", input_file, values, reference))
     return cases
+
+
+def quantise_cases(cases: list[Case], device: str) -> list[Case]:
+    """The same cases from NAME_i8.onnx, with the error that PyTorch gets from the same roundings."""
+    model, file = cases[0].model, cases[0].onnx_file.with_stem(f"{cases[0].onnx_file.stem}_i8")
+    module = quantise(cases[0].module.to(device), model.random_input(batch=16, seed=1).to(device))
+    with torch.no_grad():
+        errors = [relative_error(module(case.input.to(device)).cpu(), case.reference) for case in cases]
+    write_onnx(model, module.cpu(), file)
+    return [
+        replace(case, onnx_file=file, rounding_error=error) for case, error in zip(cases, errors, strict=True)
+    ]

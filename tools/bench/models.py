@@ -65,13 +65,14 @@ class Model:
     draw_input: Callable[[int, torch.Generator], Tensor] = random_images
     input_name: str = "image"
     output_name: str = "logits"
+    has_i8: bool = False
 
     def random_input(self, batch: int, seed: int) -> Tensor:
         return self.draw_input(batch, torch.Generator().manual_seed(seed))
 
 
-def _vision(title: str, name: str) -> Model:
-    return Model(title, partial(torchvision_model, name))
+def _vision(title: str, name: str, has_i8: bool = False) -> Model:
+    return Model(title, partial(torchvision_model, name), has_i8=has_i8)
 
 
 def _text(title: str, layers: int, width: int) -> Model:
@@ -81,9 +82,9 @@ def _text(title: str, layers: int, width: int) -> Model:
 
 
 MODELS = {
-    "resnet50": _vision("ResNet-50", "resnet50"),
-    "mobilenet_v2": _vision("MobileNetV2", "mobilenet_v2"),
-    "resnet18": _vision("ResNet-18", "resnet18"),
+    "resnet50": _vision("ResNet-50", "resnet50", has_i8=True),
+    "mobilenet_v2": _vision("MobileNetV2", "mobilenet_v2", has_i8=True),
+    "resnet18": _vision("ResNet-18", "resnet18", has_i8=True),
     "efficientnet_b0": _vision("EfficientNet-B0", "efficientnet_b0"),
     "convnext_tiny": _vision("ConvNeXt-T", "convnext_tiny"),
     "vit_b_16": _vision("ViT-B/16", "vit_b_16"),

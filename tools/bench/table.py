@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-# The relative L2 error against PyTorch in true f32.
-TOLERANCES = {"f32": 1e-4, "f16": 1e-2}
+# The relative L2 error against PyTorch in true f32, beyond a tenth more than quantising alone costs.
+TOLERANCES = {"f32": 1e-4, "f16": 1e-2, "i8": 1e-2}
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,11 @@ class Failure:
 Result = Timing | Failure
 
 
-def checked(timing: Timing, precision: str) -> Result:
-    if timing.error < TOLERANCES[precision]:
+def checked(timing: Timing, precision: str, rounding_error: float = 0) -> Result:
+    tolerance = TOLERANCES[precision] + 1.1 * rounding_error
+    if timing.error < tolerance:
         return timing
-    return Failure(f"the output's error is {timing.error:.1e}, not under {TOLERANCES[precision]:.0e}")
+    return Failure(f"the output's error is {timing.error:.1e}, not under {tolerance:.1e}")
 
 
 def _line(cells: Iterable[object]) -> str:

@@ -262,16 +262,17 @@ picture load_picture(const std::filesystem::path& file) try {
 memory load_image(const std::filesystem::path& file, const input_layout& input,
                   const image_options& options) {
   const image_axes axes = find_axes(input);
+  const pixel_options& values = options.values;
   const bool is_real = data_type_traits::is_floating_point(input.data_type);
-  if (!is_real && (!options.mean.empty() || !options.deviation.empty() || options.white != 1)) {
+  if (!is_real && (!values.mean.empty() || !values.deviation.empty() || values.white != 1)) {
     reject("--range, --mean and --std need an input of floats; this one is {}", input.to_string());
   }
-  const std::vector<double> mean = per_channel("--mean", options.mean, 0, axes.channels);
-  const std::vector<double> deviation = per_channel("--std", options.deviation, 1, axes.channels);
+  const std::vector<double> mean = per_channel("--mean", values.mean, 0, axes.channels);
+  const std::vector<double> deviation = per_channel("--std", values.deviation, 1, axes.channels);
   if (std::ranges::min(deviation) <= 0) reject("--std must be above 0");
 
   std::vector<plane> planes = to_planes(decode(file), axes.channels);
-  if (options.is_bgr) std::ranges::reverse(planes);
+  if (values.reverses_channels) std::ranges::reverse(planes);
   for (plane& channel : planes) bring_to_size(channel, input, axes, options);
 
   const std::size_t pixels = planes.front().values.size();
@@ -281,7 +282,7 @@ memory load_image(const std::filesystem::path& file, const input_layout& input,
     for (std::size_t pixel = 0; pixel < pixels; ++pixel) {
       const double level = planes[channel].values[pixel];
       numbers[channels_last ? pixel * axes.channels + channel : channel * pixels + pixel] =
-          is_real ? (level * options.white - mean[channel]) / deviation[channel] : std::round(level * 255);
+          is_real ? (level * values.white - mean[channel]) / deviation[channel] : std::round(level * 255);
     }
   }
 

@@ -8,6 +8,7 @@
 
 #include "clinfer/memory.hpp"
 #include "clinfer/topology.hpp"
+#include "clinfer/u8_images.hpp"
 
 namespace clinfer::cli {
 
@@ -17,14 +18,9 @@ struct image_options {
   std::string resize{};  // "N" for the shorter side, or "WxH".
   std::string crop{};    // "N" for a square, or "WxH".
   resize_filter filter = resize_filter::bilinear;
-  std::vector<double> mean{};  // One value, or one a channel.
-  std::vector<double> deviation{};
-  bool is_bgr = false;
-  double white = 1;  // The value of a full channel, before the mean and the deviation.
+  pixel_options values{};
 
-  bool any() const {
-    return !resize.empty() || !crop.empty() || !mean.empty() || !deviation.empty() || is_bgr || white != 1;
-  }
+  bool any() const { return !resize.empty() || !crop.empty() || values != pixel_options{}; }
 };
 
 // Red, green and blue bytes, pixel by pixel.

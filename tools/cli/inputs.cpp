@@ -149,18 +149,20 @@ memory random_values(const layout& description, std::mt19937& generator) {
 }  // namespace
 
 darknet_options darknet_size(const options& given) {
-  std::vector<slot> slots{{"image", {data_types::f32, {"batch", "channels", "height", "width"}}}};
+  std::vector<dimension> axes{"batch", "height", "width"};
+  axes.insert(given.takes_u8_images ? axes.end() : axes.begin() + 1, "channels");
+  std::vector<slot> slots{{"image", {data_types::f32, axes}}};
+  symbol_table symbols;
   distribute("-i", given.inputs, slots, &slot::file);
   distribute("--shape", given.shapes, slots, &slot::shape);
   slot& image = slots.front();
   if (image.shape) {
-    symbol_table symbols;
     fix_shape(image, symbols);
-    return {symbols.at("width"), symbols.at("height")};
+  } else if (image.file && !is_image(*image.file)) {
+    const tensor size = load_tensor(*image.file).get_layout().size;
+    if (fits(image.wanted, size.sizes())) note_symbols(image.wanted, size.sizes(), symbols);
   }
-  if (!image.file || is_image(*image.file)) return {};
-  const tensor size = load_tensor(*image.file).get_layout().size;
-  return size.rank() == 4 ? darknet_options{size.spatial(0), size.spatial(1)} : darknet_options{};
+  return symbols.empty() ? darknet_options{} : darknet_options{symbols.at("width"), symbols.at("height")};
 }
 
 std::vector<named_memory> make_inputs(const topology& model, const options& given, missing_input policy,
@@ -171,7 +173,9 @@ std::vector<named_memory> make_inputs(const topology& model, const options& give
   }
   distribute("-i", given.inputs, slots, &slot::file);
   distribute("--shape", given.shapes, slots, &slot::shape);
-  if (given.image.any() &&
+  image_options image = given.image;
+  if (given.takes_u8_images) image.values = {};
+  if (image.any() &&
       std::ranges::none_of(slots, [](const slot& each) { return each.file && is_image(*each.file); })) {
     reject("--resize, --crop, --mean and --std prepare an image, but no input is a PNG or JPEG file");
   }
@@ -180,7 +184,7 @@ std::vector<named_memory> make_inputs(const topology& model, const options& give
   for (slot& input : slots) {
     if (input.shape) fix_shape(input, symbols);
     if (input.file) {
-      input.values = read_file(input, given.image);
+      input.values = read_file(input, image);
       note_symbols(input.wanted, input.values->get_layout().size.sizes(), symbols);
     } else if (policy == missing_input::is_an_error) {
       reject("the input \"{0}\" ({1}) has no file; give one with -i {0}=FILE", input.name,

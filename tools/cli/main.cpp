@@ -76,11 +76,15 @@ void add_input_options(CLI::App& command, options& given) {
   };
   add("--resize", image.resize, "Scale the shorter side to N, or the image to WxH", "N|WxH");
   add("--crop", image.crop, "Then take the centre", "N|WxH");
-  command.add_flag("--bgr", image.is_bgr, "Put blue first, as Caffe and OpenCV do")->group("Images");
-  add("--range", image.white, "Values run from 0 to this; default: 1", "N")
+  command.add_flag("--bgr", image.values.reverses_channels, "Put blue first, as Caffe and OpenCV do")
+      ->group("Images");
+  add("--range", image.values.white, "Values run from 0 to this; default: 1", "N")
       ->check(CLI::Validator(CLI::PositiveNumber).description(""));
-  add("--mean", image.mean, "Subtract this, in the order of the channels", "A,B,C")->delimiter(',');
-  add("--std", image.deviation, "Then divide by this", "A,B,C")->delimiter(',');
+  add("--mean", image.values.mean, "Subtract this, in the order of the channels", "A,B,C")->delimiter(',');
+  add("--std", image.values.deviation, "Then divide by this", "A,B,C")->delimiter(',');
+  command
+      .add_flag("--u8-images", given.takes_u8_images, "Take images as u8 NHWC; the device does the last four")
+      ->group("Images");
   command
       .add_option_function<std::string>(
           "--filter",

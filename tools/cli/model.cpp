@@ -32,6 +32,10 @@ std::vector<std::string> names_in(const std::string& argument, const topology& m
 model_package open_model(const options& given) {
   model_package model = read_file(given);
   if (given.is_untrusted) drop_code(model);
+  if (given.takes_u8_images) {
+    model.description = with_u8_images(model.description, given.image.values);
+    model.input_shapes.clear();
+  }
   build_options& build = model.options;
   // A saved core may not take another precision.
   if (!given.matrix_core.empty() || given.precision.value_or(build.precision) != build.precision) {

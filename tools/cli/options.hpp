@@ -32,6 +32,7 @@ struct options {
   std::vector<std::string> inputs;  // [NAME=]FILE
   std::vector<std::string> shapes;  // [NAME=]1x3x224x224
   image_options image;
+  bool takes_u8_images = false;
   std::filesystem::path output_folder;
 
   std::size_t top = 0;

@@ -17,7 +17,8 @@ struct fully_connected {
 /// alpha * A * B + beta * C, where the product is NumPy's `matmul`: leading axes broadcast, and a vector
 /// stands for a row (A) or a column (B). Transposing swaps an operand's last two axes, and leaves a vector as
 /// it is. Inputs: A, B, [C], which broadcasts to the product's shape and is not read if beta is 0.
-/// Integers wrap, and need an alpha and a beta that are whole numbers.
+/// A and B in i8 or u8 give sums in i32, and take neither alpha nor C. Wider integers wrap, and need an alpha
+/// and a beta that are whole numbers.
 struct gemm {
   bool transpose_a = false;
   bool transpose_b = false;

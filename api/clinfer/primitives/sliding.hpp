@@ -13,13 +13,15 @@ enum class auto_pad_mode : std::uint8_t { none, same_upper, same_lower };
 
 /// Cross-correlation over one to three spatial axes.
 /// Inputs: data (b, f, space...), weights (outputs, f / groups, window...), [bias (outputs)].
+/// Data and weights in i8 or u8 give sums in i32, and take no bias.
 struct convolution {
   std::vector<std::int64_t> stride{};    ///< If empty, ones.
-  std::vector<std::int64_t> pad{};       ///< Zeros before each axis. If empty, none.
-  std::vector<std::int64_t> pad_end{};   ///< Zeros after each axis. If empty, as `pad`.
+  std::vector<std::int64_t> pad{};       ///< Positions before each axis. If empty, none.
+  std::vector<std::int64_t> pad_end{};   ///< Positions after each axis. If empty, as `pad`.
   std::vector<std::int64_t> dilation{};  ///< If empty, ones.
   std::int64_t groups = 1;
   auto_pad_mode auto_pad = auto_pad_mode::none;
+  float pad_value = 0;  ///< What the padding holds; a value of the data's type.
   bool operator==(const convolution&) const = default;
 };
 
@@ -47,7 +49,8 @@ enum class pooling_mode : std::uint8_t {
   lp,                  ///< The p-norm of the window.
 };
 
-/// Inputs: data (b, f, space...), with one to three spatial axes. `max` takes i8 and u8 too.
+/// Inputs: data (b, f, space...), with one to three spatial axes. All but `lp` take i8 and u8 too, whose
+/// averages are f32.
 struct pooling {
   pooling_mode mode = pooling_mode::max;
   std::vector<std::int64_t> size{};      ///< The window. If empty, all of space, without padding.

@@ -10,6 +10,14 @@ namespace {
 // The driver reports 48 KB, but static arrays of this size run.
 constexpr std::int64_t hopper_local_bytes = std::int64_t{225} * 1024;
 
+bool host_has_vnni() {
+#ifdef __x86_64__
+  return __builtin_cpu_supports("avx512vnni");
+#else
+  return false;
+#endif
+}
+
 void add_intels(const device_report& report, device_caps& caps) {
   const auto has_size = [&](int size) { return std::ranges::count(report.sub_group_sizes, size) != 0; };
   caps.has_block_reads = has_size(16) && report.has_extension("cl_intel_subgroups") &&
@@ -39,6 +47,7 @@ device_caps caps_of(const device_report& report) {
     caps.gfx_architecture = gfx_architecture_named(report.info.name);
   if (!report.sub_group_sizes.empty()) add_intels(report, caps);
   if (caps.is_cpu()) caps.vector_width = report.native_vector_width;
+  caps.has_integer_dot = caps.is_cpu() ? host_has_vnni() : report.has_extension("cl_khr_integer_dot_product");
   // PoCL compiles under one lock, and Oclgrind 21.10 crashes for want of one.
   caps.builds_in_parallel = !caps.is_cpu() && report.info.vendor != "Oclgrind";
   caps.info.matrix_cores = matrix_cores_of(caps);

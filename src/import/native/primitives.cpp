@@ -39,6 +39,7 @@ CLINFER_ENUMERATION(recurrent_cell, rnn, gru, lstm);
 CLINFER_ENUMERATION(recurrent_direction, forward, reverse, bidirectional);
 CLINFER_ENUMERATION(recurrent_result, sequence, last_hidden, last_cell);
 CLINFER_ENUMERATION(suppression_result, indices, count);
+CLINFER_ENUMERATION(quantization_result, levels, scale, zero_point);
 CLINFER_ENUMERATION(box_code, corner, center_size, corner_size);
 
 CLINFER_RECORD(activation, function, alpha, beta);
@@ -47,7 +48,7 @@ CLINFER_RECORD(eltwise, mode);
 CLINFER_RECORD(gated_activation, mode, axis);
 CLINFER_RECORD(gated_activation_grad, mode, axis);
 CLINFER_RECORD(reorder, data_type, format, output_padding);
-CLINFER_RECORD(convolution, stride, pad, pad_end, dilation, groups, auto_pad);
+CLINFER_RECORD(convolution, stride, pad, pad_end, dilation, groups, auto_pad, pad_value);
 CLINFER_RECORD(deconvolution, stride, pad, pad_end, dilation, groups, auto_pad, output_padding, output_size);
 CLINFER_RECORD(pooling, mode, size, stride, pad, pad_end, dilation, auto_pad, ceil_mode, p);
 CLINFER_RECORD(pooling_indices, window, column_major);
@@ -107,6 +108,12 @@ CLINFER_RECORD(detection_output, classes, keep_top_k, share_location, background
 CLINFER_RECORD(proposal, ratios, scales, base_size, feature_stride, min_size, iou_threshold, pre_nms_top_k,
                post_nms_top_k);
 CLINFER_RECORD(custom, source, entry_point, data_type, shape, global_size, local_size);
+CLINFER_RECORD(quantize, data_type, axis, block_size);
+CLINFER_RECORD(dequantize, axis, block_size);
+CLINFER_RECORD(fake_quantize, levels);
+CLINFER_RECORD(dynamic_quantize, result);
+CLINFER_RECORD(integer_convolution, window);
+CLINFER_RECORD(integer_gemm, transpose_a, transpose_b);
 
 namespace {
 

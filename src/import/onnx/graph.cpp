@@ -285,13 +285,14 @@ class translation {
 
   // Refuses an operator that has no translator, and likewise those in its subgraphs.
   const operator_row* checked_operator(const node_proto& node, std::int64_t opset, std::string_view label) {
-    const operator_row* row = node.domain.empty() ? find_operator(node.operation) : nullptr;
+    const std::string name =
+        fmt::format("{}{}{}", node.domain, node.domain.empty() ? "" : ".", node.operation);
+    const operator_row* row = find_operator(name);
     if (row != nullptr && opset >= row->oldest_opset) return row;
     if (functions_.called_by(node) != nullptr) return nullptr;
 
-    const std::string domain = node.domain.empty() ? "" : fmt::format("{}.", node.domain);
     const std::string age = row == nullptr ? "" : fmt::format(" at opset {}", opset);
-    refusals_.add(fmt::format("the operator {}{}{}", domain, node.operation, age), called("node", label));
+    refusals_.add(fmt::format("the operator {}{}", name, age), called("node", label));
     for (const attribute_proto& attribute : node.attributes) {
       if (const auto* body = std::get_if<graph_attribute>(&attribute.value)) {
         for (const node_proto& inner : (*body)->nodes) checked_operator(inner, opset, label_of(inner));

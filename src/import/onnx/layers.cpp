@@ -1,4 +1,6 @@
 // Operators with weights or windows: products, convolutions, poolings and recurrent layers.
+#include "import/onnx/layers.hpp"
+
 #include <algorithm>
 #include <array>
 
@@ -41,9 +43,9 @@ Windowed with_window(node_context& node, Windowed operation) {
 }
 
 // The weights' shape decides; kernel_shape only repeats it.
-void check_window(node_context& node) {
+void check_window(node_context& node, value filters) {
   const integers window = node.list("kernel_shape");
-  if (const auto weights = node.known(node.input(1)); weights && !window.empty()) {
+  if (const auto weights = node.known(filters); weights && !window.empty()) {
     const tensor& shape = weights->shape();
     require(shape.rank() == window.size() + 2 && std::equal(window.begin(), window.end(), shape.begin() + 2),
             "kernel_shape does not match the weights, which are {}", shape);
@@ -51,13 +53,11 @@ void check_window(node_context& node) {
 }
 
 void convolve(node_context& node) {
-  check_window(node);
-  node.output(with_window(node, convolution{.groups = node.integer("group", 1)}),
-              node.inputs_with_optional(2));
+  node.output(convolution_of(node, node.input(1)), node.inputs_with_optional(2));
 }
 
 void convolve_transposed(node_context& node) {
-  check_window(node);
+  check_window(node, node.input(1));
   const deconvolution operation{.groups = node.integer("group", 1),
                                 .output_padding = node.list("output_padding"),
                                 .output_size = node.list("output_shape")};
@@ -102,8 +102,7 @@ void max_pool(node_context& node) {
 }
 
 void average_pool(node_context& node) {
-  const auto mode = node.flag("count_include_pad") ? pooling_mode::average : pooling_mode::average_no_padding;
-  node.output(pooling_of(node, mode), {node.input(0)});
+  node.output(average_pooling_of(node), {node.input(0)});
 }
 
 void norm_pool(node_context& node) {
@@ -256,6 +255,16 @@ constexpr auto layer_rows = std::to_array<operator_row>({
 });
 
 }  // namespace
+
+convolution convolution_of(node_context& node, value weights) {
+  check_window(node, weights);
+  return with_window(node, convolution{.groups = node.integer("group", 1)});
+}
+
+pooling average_pooling_of(node_context& node) {
+  return pooling_of(
+      node, node.flag("count_include_pad") ? pooling_mode::average : pooling_mode::average_no_padding);
+}
 
 std::span<const operator_row> layer_operators() {
   return layer_rows;

@@ -15,7 +15,7 @@ class node_context;
 inline constexpr std::int64_t newest_opset = 29;
 
 struct operator_row {
-  std::string_view name;
+  std::string_view name;  // After its domain and a dot, unless that is ONNX's own.
   void (*translate)(node_context&);
   std::int64_t oldest_opset = 1;
   std::string_view limits{};  // For docs/operators.md.
@@ -24,6 +24,7 @@ struct operator_row {
 std::span<const operator_row> elementwise_operators();
 std::span<const operator_row> indexing_operators();
 std::span<const operator_row> layer_operators();
+std::span<const operator_row> quantized_operators();
 std::span<const operator_row> sampling_operators();
 std::span<const operator_row> shape_operators();
 std::span<const operator_row> statistics_operators();

@@ -158,9 +158,15 @@ void parametric_relu(layer_context& node) {
   node.output(node.apply(prelu, data, aligned));
 }
 
-// Compressed weights stay as they are stored, until the compiler folds this.
+// Compressed weights stay as they are stored; the compiler folds this, or keeps their bytes.
 void cast(layer_context& node) {
   node.output(node.convert(node.input(0), node.type("destination_type")));
+}
+
+void round_to_levels(layer_context& node) {
+  allow_broadcast(node);
+  node.output(fake_quantize{node.integer("levels")},
+              {node.input(0), node.input(1), node.input(2), node.input(3), node.input(4)});
 }
 
 void cast_like(layer_context& node) {
@@ -206,6 +212,7 @@ constexpr auto elementwise_rows = std::to_array<operation_row>({
     {"Equal", binary<eltwise_mode::equal>},
     {"Erf", unary<activation_func::erf>},
     {"Exp", unary<activation_func::exp>},
+    {"FakeQuantize", round_to_levels},
     {"Floor", to_whole<activation_func::floor>},
     {"FloorMod", binary<eltwise_mode::mod>},
     {"Gelu", gaussian_linear, {2, 7}},

@@ -1,0 +1,117 @@
+// The sums of a CPU device's tile, of bytes. The weights lie in words of four features, and `columns` count
+// those. Features are read in runs of RUN, a whole number of words, that lie together if LEFT_IN_WORDS.
+
+#if LANES == 16 && defined(__AVX512BW__)
+#define MULTIPLY_PAIRS __builtin_ia32_pmaddwd512
+#elif LANES == 8 && defined(__AVX2__)
+#define MULTIPLY_PAIRS __builtin_ia32_pmaddwd256
+#elif LANES == 4 && defined(__SSE2__)
+#define MULTIPLY_PAIRS __builtin_ia32_pmaddwd128
+#endif
+
+#ifdef MULTIPLY_PAIRS
+typedef short signed_pairs __attribute__((vector_size(LANES * 4)));
+typedef ushort unsigned_pairs __attribute__((vector_size(LANES * 4)));
+
+// The even or the odd bytes of each word, in 16 bits.
+FUNCTION signed_pairs pairs_of(sum_pack words, int parity, int type) {
+  const unsigned_pairs high = __builtin_astype(words, unsigned_pairs) << (ushort)(8 - 8 * parity);
+  return type == TYPE_I8 ? (signed_pairs)high >> 8 : (signed_pairs)(high >> 8);
+}
+#endif
+
+FUNCTION sum_pack bytes_at(sum_pack words, int index, int type) {
+  return type == TYPE_I8 ? words << (24 - 8 * index) >> 24 : words >> 8 * index & 0xff;
+}
+
+FUNCTION sum_pack add_dots(sum_pack left, sum_pack right, sum_pack sums) {
+#if HAS_VNNI && LANES == 16 && defined(MULTIPLY_PAIRS)
+  // The driver may know less of the processor than the host does, and would refuse the built-in function.
+  if (LEFT_TYPE != RIGHT_TYPE) {
+    __asm__("vpdpbusd %2, %1, %0"
+            : "+v"(sums)
+            : "v"(LEFT_TYPE == TYPE_U8 ? left : right), "v"(LEFT_TYPE == TYPE_U8 ? right : left));
+    return sums;
+  }
+#endif
+#ifdef MULTIPLY_PAIRS
+  UNROLL for (int parity = 0; parity < 2; ++parity) {
+    sums += __builtin_astype(
+        MULTIPLY_PAIRS(pairs_of(left, parity, LEFT_TYPE), pairs_of(right, parity, RIGHT_TYPE)), sum_pack);
+  }
+#else
+  UNROLL for (int index = 0; index < 4; ++index) sums +=
+      bytes_at(left, index, LEFT_TYPE) * bytes_at(right, index, RIGHT_TYPE);
+#endif
+  return sums;
+}
+
+FUNCTION sum_pack weights_at(const arguments* args, strip columns, int tap, int feature) {
+  GLOBAL const int* words = (GLOBAL const int*)(args->right + right_depth(args, tap * FEATURES + feature));
+  if (is_run(columns)) return VECTOR(vload)(0, words + place_of(columns, 0));
+  sum_pack weights = 0;
+  UNROLL_LANES for (int lane = 0; lane < columns.count; ++lane) weights[lane] =
+      words[place_of(columns, lane)];
+  return weights;
+}
+
+// Zeros past the last feature, where the weights may be anything.
+FUNCTION int word_at(const arguments* args, GLOBAL const uchar* run, int batch, int feature, int step) {
+  if (LEFT_IN_WORDS) return ((GLOBAL const int*)run)[step / 4];
+  const int first = batch * FEATURES_PER_BATCH + feature;
+  uint word = 0;
+  UNROLL for (int index = 0; index < 4; ++index) {
+    if (feature + index < FEATURES)
+      word |= (uint)run[left_feature(args, first + index) - left_feature(args, first)] << 8 * index;
+  }
+  return word;
+}
+
+// `multiply` reads zeros outside the input, so this adds what the padding holds beyond those.
+FUNCTION void add_padding(const arguments* args, const position rows[TILE_ROWS],
+                          const strip columns[OWN_PACKS], sum_pack sums[TILE_ROWS][OWN_PACKS]) {
+  NO_UNROLL for (int tap = 0; tap < TAPS; ++tap) {
+    bool is_reached = false;
+    UNROLL for (int row = 0; row < TILE_ROWS; ++row) is_reached |= !is_inside(rows[row], locate_tap(tap));
+    if (!is_reached) continue;
+    UNROLL for (int index = 0; index < OWN_PACKS; ++index) {
+      sum_pack of_tap = 0;
+      for (int feature = 0; feature < FEATURES; feature += 4) {
+        const uint word = PAD_WORD >> 8 * max(feature + 4 - FEATURES, 0);
+        of_tap = add_dots((int)word, weights_at(args, columns[index], tap, feature), of_tap);
+      }
+      UNROLL for (int row = 0; row < TILE_ROWS; ++row) {
+        if (!is_inside(rows[row], locate_tap(tap))) sums[row][index] += of_tap;
+      }
+    }
+  }
+}
+
+FUNCTION void multiply(const arguments* args, int batch, const position rows[TILE_ROWS],
+                       const strip columns[OWN_PACKS], sum_pack sums[TILE_ROWS][OWN_PACKS]) {
+  NO_UNROLL for (int tap_index = 0; tap_index < TAPS; ++tap_index) {
+    const position tap = locate_tap(tap_index);
+    UNROLL_FEATURES for (int feature = 0; feature < FEATURES; feature += RUN) {
+      const int offset = tap.offset + left_feature(args, batch * FEATURES_PER_BATCH + feature);
+      GLOBAL const uchar* inputs[TILE_ROWS];
+      UNROLL for (int row = 0; row < TILE_ROWS; ++row) {
+        const bool reads_zeros = LEFT_IN_WORDS && !is_inside(rows[row], tap);
+        inputs[row] = reads_zeros ? args->zeros : args->left + (rows[row].offset + offset);
+      }
+      UNROLL for (int step = 0; step < RUN; step += 4) {
+        sum_pack weights[OWN_PACKS];
+        UNROLL for (int index = 0; index < OWN_PACKS; ++index) {
+          weights[index] = weights_at(args, columns[index], tap_index, feature + step);
+        }
+        UNROLL for (int row = 0; row < TILE_ROWS; ++row) {
+          const bool is_read = LEFT_IN_WORDS || is_inside(rows[row], tap);
+          const sum_pack word = is_read ? word_at(args, inputs[row], batch, feature, step) : 0;
+          UNROLL for (int index = 0; index < OWN_PACKS; ++index) {
+            sums[row][index] = add_dots(word, weights[index], sums[row][index]);
+          }
+        }
+      }
+    }
+  }
+  if (PAD_WORD != 0) add_padding(args, rows, columns, sums);
+}

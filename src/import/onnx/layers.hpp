@@ -1,0 +1,11 @@
+// The attributes that quantised operators share with those of floats.
+#pragma once
+
+#include "import/onnx/node_context.hpp"
+
+namespace clinfer::onnx {
+
+convolution convolution_of(node_context& node, value weights);
+pooling average_pooling_of(node_context& node);
+
+}  // namespace clinfer::onnx

@@ -1,0 +1,189 @@
+// Quantised operators, with those of ONNX Runtime's own domain that its quantiser writes. Each becomes its
+// float twin between `dequantize` and `quantize`, which the compiler turns back into integers.
+#include <array>
+
+#include "import/compositions.hpp"
+#include "import/onnx/layers.hpp"
+#include "import/onnx/operators.hpp"
+
+namespace clinfer::onnx {
+namespace {
+
+data_types checked_levels(data_types type) {
+  require<unsupported>(data_type_traits::is_quantized(type), "levels of {}", type);
+  return type;
+}
+
+// The input at `index`, or a zero of this type.
+value zero_point_at(node_context& node, std::size_t index, data_types type) {
+  const std::optional<value> given = node.optional_input(index);
+  return given ? *given : node.scalar(type, 0);
+}
+
+// The input at `index`, whose scale and zero point follow it.
+value dequantised_input(node_context& node, std::size_t index, const dequantize& operation = {}) {
+  const value levels = node.input(index);
+  return node.add(operation, {levels, node.input(index + 1), zero_point_at(node, index + 2, levels.type)});
+}
+
+// By the scale at `index` and the zero point after it. Without that one, the levels have the type `usual`.
+void output_quantised(node_context& node, value result, std::size_t index, data_types usual) {
+  const value zero_point = zero_point_at(node, index + 1, usual);
+  node.output(quantize{checked_levels(zero_point.type)}, {result, node.input(index), zero_point});
+}
+
+void quantise(node_context& node) {
+  node.ignore({"saturate"});  // It is for 8-bit floats.
+  if (node.type("precision", data_types::f32) != data_types::f32) node.refuse("a precision other than f32");
+  const value zero_point = zero_point_at(node, 2, node.type("output_dtype", data_types::u8));
+  node.output(
+      quantize{checked_levels(zero_point.type), node.integer("axis", 1), node.integer("block_size", 0)},
+      {node.input(0), node.input(1), zero_point});
+}
+
+void dequantise(node_context& node) {
+  const value result = dequantised_input(node, 0, {node.integer("axis", 1), node.integer("block_size", 0)});
+  node.output(node.convert(result, node.type("output_dtype", result.type)));
+}
+
+void quantise_dynamically(node_context& node) {
+  using enum quantization_result;
+  for (std::size_t index = 0; const quantization_result result : {levels, scale, zero_point}) {
+    if (node.has_output(index)) node.output(node.add(dynamic_quantize{result}, {node.input(0)}), index);
+    ++index;
+  }
+}
+
+std::vector<value> integer_operands(node_context& node) {
+  const value left = node.input(0);
+  const value right = node.input(1);
+  return {left, right, zero_point_at(node, 2, left.type), zero_point_at(node, 3, right.type)};
+}
+
+void convolve_integers(node_context& node) {
+  node.output(integer_convolution{convolution_of(node, node.input(1))}, integer_operands(node));
+}
+
+void multiply_integers(node_context& node) {
+  node.output(integer_gemm{}, integer_operands(node));
+}
+
+// It counts in steps of both operands' scales.
+value dequantised_bias(node_context& node, value bias) {
+  return node.add(dequantize{-1}, {bias, node.apply(eltwise_mode::prod, node.input(1), node.input(4))});
+}
+
+void convolve_levels(node_context& node) {
+  std::vector operands{dequantised_input(node, 0), dequantised_input(node, 3, {0})};
+  if (const auto bias = node.optional_input(8)) operands.push_back(dequantised_bias(node, *bias));
+  output_quantised(node, node.add(convolution_of(node, node.input(3)), operands), 6, node.input(0).type);
+}
+
+void multiply_levels(node_context& node) {
+  const value product =
+      node.add(gemm{}, {dequantised_input(node, 0, {-2}), dequantised_input(node, 3, {-1})});
+  const value zero_point = node.input(7);
+  node.output(quantize{checked_levels(zero_point.type), -2}, {product, node.input(6), zero_point});
+}
+
+void general_product_of_levels(node_context& node) {
+  const float alpha = node.real("alpha", 1);
+  const gemm operation{node.flag("transA"), node.flag("transB"), alpha, alpha};
+  std::vector operands{dequantised_input(node, 0),
+                       dequantised_input(node, 3, {operation.transpose_b ? 0 : 1})};
+  if (const auto bias = node.optional_input(6)) operands.push_back(dequantised_bias(node, *bias));
+  const value product = node.add(operation, operands);
+  if (node.optional_input(7)) {
+    output_quantised(node, product, 7, node.input(0).type);
+  } else {
+    node.output(product);
+  }
+}
+
+template <eltwise_mode Mode>
+void combine_levels(node_context& node) {
+  output_quantised(node, node.apply(Mode, dequantised_input(node, 0), dequantised_input(node, 3)), 6,
+                   node.input(0).type);
+}
+
+void apply_to_levels(node_context& node, const primitive& operation) {
+  output_quantised(node, node.add(operation, {dequantised_input(node, 0)}), 3, node.input(0).type);
+}
+
+void pool_levels(node_context& node, const pooling& operation) {
+  if (node.flag("channels_last")) node.refuse("channels_last");
+  apply_to_levels(node, operation);
+}
+
+void average_levels(node_context& node) {
+  pool_levels(node, average_pooling_of(node));
+}
+
+void average_all_levels(node_context& node) {
+  pool_levels(node, {pooling_mode::average});
+}
+
+void logistic_of_levels(node_context& node) {
+  apply_to_levels(node, activation{activation_func::logistic});
+}
+
+void leaky_relu_of_levels(node_context& node) {
+  apply_to_levels(node, activation{activation_func::relu_negative_slope, node.real("alpha", 0.01F)});
+}
+
+void softmax_of_levels(node_context& node) {
+  const std::int64_t axis = node.integer("axis", -1);
+  if (node.required<std::int64_t>("opset") >= 13) {
+    apply_to_levels(node, softmax{axis});
+    return;
+  }
+  const value data = dequantised_input(node, 0);
+  const value rows = node.add(softmax{-1}, {flattened_at(node, data, axis)});
+  output_quantised(node, reshaped(node, rows, {dimensions_of(node, data)}), 3, node.input(0).type);
+}
+
+void concatenate_levels(node_context& node) {
+  std::vector parts{dequantised_input(node, 2)};
+  for (std::size_t index = 5; index < node.input_count(); index += 3)
+    parts.push_back(dequantised_input(node, index));
+  output_quantised(node, node.add(concatenation{node.required<std::int64_t>("axis")}, parts), 0,
+                   node.input(2).type);
+}
+
+void choose_levels(node_context& node) {
+  const value chosen =
+      node.add(select{}, {node.input(0), dequantised_input(node, 1), dequantised_input(node, 4)});
+  output_quantised(node, chosen, 7, node.input(1).type);
+}
+
+constexpr std::string_view only_bytes = "Levels of 8 bits.";
+
+constexpr auto quantized_rows = std::to_array<operator_row>({
+    {"ConvInteger", convolve_integers, 10},
+    {"DequantizeLinear", dequantise, 10, "Levels of 8 or 32 bits."},
+    {"DynamicQuantizeLinear", quantise_dynamically, 11},
+    {"MatMulInteger", multiply_integers, 10},
+    {"QLinearConv", convolve_levels, 10},
+    {"QLinearMatMul", multiply_levels, 10, only_bytes},
+    {"QuantizeLinear", quantise, 10, only_bytes},
+    {"com.microsoft.DequantizeLinear", dequantise, 1, "Levels of 8 or 32 bits."},
+    {"com.microsoft.QGemm", general_product_of_levels},
+    {"com.microsoft.QLinearAdd", combine_levels<eltwise_mode::sum>},
+    {"com.microsoft.QLinearAveragePool", average_levels, 1, "Channels first."},
+    {"com.microsoft.QLinearConcat", concatenate_levels},
+    {"com.microsoft.QLinearGlobalAveragePool", average_all_levels, 1, "Channels first."},
+    {"com.microsoft.QLinearLeakyRelu", leaky_relu_of_levels},
+    {"com.microsoft.QLinearMul", combine_levels<eltwise_mode::prod>},
+    {"com.microsoft.QLinearSigmoid", logistic_of_levels},
+    {"com.microsoft.QLinearSoftmax", softmax_of_levels},
+    {"com.microsoft.QLinearWhere", choose_levels},
+    {"com.microsoft.QuantizeLinear", quantise, 1, only_bytes},
+});
+
+}  // namespace
+
+std::span<const operator_row> quantized_operators() {
+  return quantized_rows;
+}
+
+}  // namespace clinfer::onnx
