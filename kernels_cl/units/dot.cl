@@ -11,23 +11,19 @@ FUNCTION int mixed_dot(uint unsigned_word, uint signed_word, int sum) {
 
 FUNCTION int add_dot(uint left, uint right, int sum) {
 #if !HAS_DOT
-  UNROLL for (int index = 0; index < 4; ++index) sum +=
-      byte_in_word(left, index, LEFT_TYPE) * byte_in_word(right, index, RIGHT_TYPE);
+  // Intel's compiler finds its dp4a in this.
+  UNROLL for (int index = 0; index < 4; ++index) {
+    sum += byte_in_word(left, index, LEFT_TYPE) * byte_in_word(right, index, RIGHT_TYPE);
+  }
   return sum;
 #elif PTX_ARCHITECTURE
   return dp4a(left, right, sum);
 #elif GFX_ARCHITECTURE >= 0x1100
   return __builtin_amdgcn_sudot4(LEFT_TYPE == TYPE_I8, left, RIGHT_TYPE == TYPE_I8, right, sum, false);
-#elif GFX_ARCHITECTURE
+#else
   if (LEFT_TYPE != RIGHT_TYPE)
     return LEFT_TYPE == TYPE_U8 ? mixed_dot(left, right, sum) : mixed_dot(right, left, sum);
   return LEFT_TYPE == TYPE_I8 ? __builtin_amdgcn_sdot4(left, right, sum, false)
                               : (int)__builtin_amdgcn_udot4(left, right, sum, false);
-#else
-  if (LEFT_TYPE != RIGHT_TYPE)
-    return sum +
-           (LEFT_TYPE == TYPE_U8 ? dot_4x8packed_us_int(left, right) : dot_4x8packed_su_int(left, right));
-  return sum +
-         (LEFT_TYPE == TYPE_I8 ? dot_4x8packed_ss_int(left, right) : (int)dot_4x8packed_uu_uint(left, right));
 #endif
 }

@@ -11,8 +11,7 @@ bool has_dot(const device_caps& device) {
   if (gfx != 0)
     return gfx == 0x906 || gfx == 0x908 || gfx == 0x90a ||
            (gfx >= 0x940 && gfx <= 0x1201 && gfx != 0x1010 && gfx != 0x1013);
-  if (device.ptx_architecture != 0) return device.ptx_architecture >= 61;
-  return device.has_integer_dot && !device.is_cpu();
+  return device.ptx_architecture >= 61;
 }
 
 }  // namespace

@@ -29,9 +29,8 @@ struct device_caps {
   int xmx_width = 0;
   // Whether there are Intel's sub-groups of 16, with block reads.
   bool has_block_reads = false;
-  // Whether it sums four products of bytes at once: by cl_khr_integer_dot_product, or on a CPU by AVX-512
-  // VNNI.
-  bool has_integer_dot = false;
+  // Whether a CPU has the AVX-512 instruction that sums four products of bytes.
+  bool has_vnni = false;
   // Whether several threads may build kernels at once, and gain by it.
   bool builds_in_parallel = false;
   // True of CPU devices and integrated GPUs.

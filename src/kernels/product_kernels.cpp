@@ -232,7 +232,7 @@ lowered_step lower_cpu(const step& work, const product_problem& problem, const p
     const bool is_in_words = problem.left_lies_in_vectors(4);
     if (!is_in_words) run = 4;
     source.define("LEFT_IN_WORDS", is_in_words);
-    source.define("HAS_VNNI", device.has_integer_dot);
+    source.define("HAS_VNNI", device.has_vnni);
     const operand words = right_words(problem);
     define_strip(source, "right", words, words.elements.axes.front(), {}, step);
   } else {

@@ -133,7 +133,7 @@ program make_program(const engine& device, const topology& description, const bu
   describe_ends(*state, description, options);
   graph network = from_topology(description, state->output_ids);
   state->selector = {.device = caps,
-                     .preferred = core_asked_for(options.matrix_core, caps.info.matrix_cores),
+                     .preferred = core_asked_for(state->options.matrix_core, caps.info.matrix_cores),
                      .choose = hooks.choose};
   state->selector.cores = sound_cores(*state, options.precision, true);
   state->target = {caps.is_cpu(),

@@ -70,7 +70,7 @@ TEST(OnTheHost, CurrentNodeCases) {
 
 // Later operator sets also have levels of 2, 4 and 16 bits, and 8-bit floats.
 TEST(OnTheHost, EveryCaseOfEightBitLevels) {
-  const std::regex is_quantised("quantizelinear|qlinear|integer$|integer_with");
+  const std::regex is_quantised("quantizelinear|qlinear|convinteger|matmulinteger");
   const std::regex has_other_levels("int2|int4|int16|float4|e4m3|e5m2|blocked_symmetric");
   int count = 0;
   for (const fs::path& suite : {debian_suite("node"), current_suite()}) {

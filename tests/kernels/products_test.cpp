@@ -169,7 +169,8 @@ TEST(Product, UsesTheCoreThatIsAskedFor) {
   net.add(gemm{}, {net.input({33, 48}), net.constant({48, 24})});
   for (const engine& device : engines()) {
     for (const std::string& core : device.get_info().matrix_cores) {
-      if (traits_of(kernels::core_named(core).value()).is_library) continue;
+      const kernels::core_traits& traits = traits_of(kernels::core_named(core).value());
+      if (traits.is_library || !traits.serves(f16)) continue;
       outcome result{{device, {.precision = f16, .matrix_core = core}}, {}};
       EXPECT_TRUE(runs_right(net, result.way, {}, &result.plan));
       EXPECT_THAT(result.kernels(), Contains(StartsWith(core)));

@@ -209,12 +209,10 @@ TEST(Quantised, WhatIntegersCannotDoRunsInFloats) {
       net.add(dequantize{}, {net.input(random_levels(net, i8, {1, 8, 5, 5})), net.constant(tensor{8})});
   net.add(convolution{}, {by_feature, quantised_weights(net, {6, 8, 3, 3})});
   net.add(deconvolution{}, {by_feature, quantised_weights(net, {8, 4, 2, 2}, i8, 1)});
-  // These sums would leave i32.
+  // Other levels would leave i32 at this depth.
   const tensor deep{1, 70'000};
-  const auto lowest = of(i8, deep, std::vector(70'000, -128.0));
-  const coding full_range{i8, 1.0 / 255, 127};
-  net.add(gemm{.transpose_b = true},
-          {to_floats(net, net.input(lowest), full_range), to_floats(net, net.constant(lowest), {i8})});
+  net.add(gemm{.transpose_b = true}, {to_floats(net, net.input(net.random(u8, deep, 0, 3)), {}),
+                                      to_floats(net, net.constant(net.random(i8, deep, 0, 3)), {i8})});
   for (const outcome& result :
        check(net, {.precisions = {f32}, .also_unoptimised = true, .allowed = {.layers = 100}}))
     EXPECT_THAT(product_types(result), Each(f32));

@@ -70,7 +70,8 @@ TEST(Convolution, RefusesWhatDoesNotFit) {
 
   EXPECT_THAT(with({.pad = {highest, 0}}), throws<unsupported>("at most 2147483647"));
   EXPECT_THAT(with({.dilation = {highest, 1}}), throws<unsupported>("at most 2147483647"));
-  EXPECT_THAT(inferring(convolution{}, {{u8, data.shape}, weights}), throws<unsupported>("but got u8"));
+  EXPECT_THAT(inferring(convolution{}, {{i32, data.shape}, weights}), throws<unsupported>("but got i32"));
+  EXPECT_THAT(inferring(convolution{}, {{u8, data.shape}, weights}), throws("takes i8 or u8, but got f32"));
   const value_type four_axes{f32, tensor::filled(6, 1)};
   EXPECT_THAT(inferring(convolution{}, {four_axes, four_axes}), throws<unsupported>("4 spatial axes"));
 }

@@ -61,10 +61,6 @@ inline int dot_of(bool is_a_signed, unsigned a, bool is_b_signed, unsigned b, in
 #define __builtin_amdgcn_sdot4(a, b, sum, clamps) dot_of(true, a, true, b, sum)
 #define __builtin_amdgcn_udot4(a, b, sum, clamps) dot_of(false, a, false, b, sum)
 #define __builtin_amdgcn_sudot4(is_a_signed, a, is_b_signed, b, sum, clamps) dot_of(is_a_signed, a, is_b_signed, b, sum)
-#define dot_4x8packed_ss_int(a, b) dot_of(true, a, true, b, 0)
-#define dot_4x8packed_su_int(a, b) dot_of(true, a, false, b, 0)
-#define dot_4x8packed_us_int(a, b) dot_of(false, a, true, b, 0)
-#define dot_4x8packed_uu_uint(a, b) dot_of(false, a, false, b, 0)
 
 // The little of OpenCL C that Intel's unit needs.
 typedef short short8 __attribute__((vector_size(16)));

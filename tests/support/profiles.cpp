@@ -27,7 +27,7 @@ device_caps radeon(const char* architecture, int units) {
 device_caps intel(int units, int per_sub_slice, int group_size, std::vector<int> sub_groups, bool has_xmx) {
   device_report report = reported("Intel(R) Graphics", units, 64, group_size,
                                   "cl_khr_fp16 cl_intel_subgroups cl_intel_required_subgroup_size "
-                                  "cl_intel_subgroups_short cl_khr_integer_dot_product");
+                                  "cl_intel_subgroups_short");
   if (has_xmx) report.extensions += " cl_intel_subgroup_matrix_multiply_accumulate";
   report.sub_group_sizes = std::move(sub_groups);
   report.units_per_sub_slice = per_sub_slice;

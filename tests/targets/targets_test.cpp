@@ -30,6 +30,10 @@ std::vector<planned_kernel> kernels_of(const test_case& net, const device_caps& 
   return found;
 }
 
+std::string_view best_core_of(const device_caps& device) {
+  return name_of(selector_of(device, f16).cores.front());
+}
+
 std::int64_t large_local_bytes(const kernel_launch& launch) {
   const std::string definition = "#define LARGE_LOCAL_BYTES ";
   const std::size_t place = launch.source.text.find(definition);
@@ -55,7 +59,7 @@ using Profile = testing::TestWithParam<std::size_t>;
 
 TEST_P(Profile, EveryPlanFitsAndUsesTheBestCore) {
   const profile& gpu = profiles().at(GetParam());
-  EXPECT_EQ(gpu.caps.info.matrix_cores.front(), gpu.best_core);
+  EXPECT_EQ(best_core_of(gpu.caps), gpu.best_core);
   for (const auto make : {resnet50, bert_base}) {
     EXPECT_GT(expect_fit(gpu, make(16), f16), 0.75);
     expect_fit(gpu, make(1), f16);
@@ -93,7 +97,7 @@ TEST_P(Compiler, BuildsResNet50AndBert) {
   std::set<std::string> built;
   int with_instruction = 0;
   for (const auto& [name, launch, operations] : all) {
-    const bool is_best = name.starts_with(device.info.matrix_cores.front());
+    const bool is_best = name.starts_with(best_core_of(device));
     const bool is_wanted =
         runs_full_tests() || name.starts_with("attention") || (is_best && with_instruction == 0);
     if (!is_wanted || !built.insert(launch.source.text).second) continue;

@@ -47,7 +47,7 @@ device_caps caps_of(const device_report& report) {
     caps.gfx_architecture = gfx_architecture_named(report.info.name);
   if (!report.sub_group_sizes.empty()) add_intels(report, caps);
   if (caps.is_cpu()) caps.vector_width = report.native_vector_width;
-  caps.has_integer_dot = caps.is_cpu() ? host_has_vnni() : report.has_extension("cl_khr_integer_dot_product");
+  caps.has_vnni = caps.is_cpu() && host_has_vnni();
   // PoCL compiles under one lock, and Oclgrind 21.10 crashes for want of one.
   caps.builds_in_parallel = !caps.is_cpu() && report.info.vendor != "Oclgrind";
   caps.info.matrix_cores = matrix_cores_of(caps);
