@@ -2,10 +2,13 @@
 // OWN_ROWS x OWN_PACKS packs of sums, and says where in the tile they lie.
 
 // The epilogue fetches the operands of a block of packs before it stores the first, to hide their latency.
-// The rows of a block share the operands that lie along the columns.
-#ifndef FETCHED_ROWS
+#if INTEGER_SUMS
+// The rows of a block share the scales and offsets, which outweigh their bytes.
 #define FETCHED_ROWS (OWN_ROWS % 2 == 0 ? 2 : 1)
 #define FETCHED_PACKS (OWN_PACKS % 2 == 0 && LANES <= 8 ? 2 : 1)
+#else
+#define FETCHED_ROWS 1
+#define FETCHED_PACKS OWN_PACKS
 #endif
 
 FUNCTION void clear(sum_pack sums[OWN_ROWS][OWN_PACKS]) {
@@ -73,9 +76,7 @@ KERNEL void matmul(PARAMETERS) {
 #else
   LARGE_LOCAL_STORAGE(scratch);
   const tile own = find_tile(args, GROUP_INDEX);
-#if !NO_PREFETCH
   if (SPLIT == 1) request_operands(args, own);
-#endif
   multiply(args, own, scratch, sums);
 #if SPLIT > 1
   store_part(args, own, sums);

@@ -17,9 +17,7 @@ int lanes_of(const step& work, const product_problem& problem, const product_con
   if (traits_of(config.core).staging == staging::words) return 4;
   // A work-item stores 16 bytes at a time, where its part is wide enough.
   const bool has_bytes = problem.is_integer() && data_type_traits::is_quantized(work.result.type);
-  return has_bytes && config.part_columns % 64 == 0 && problem.columns % 16 == 0 && !std::getenv("CLINFER_L8")
-             ? 16
-             : 8;
+  return has_bytes && config.part_columns % 64 == 0 && problem.columns % 16 == 0 ? 16 : 8;
 }
 
 // As PTX spells the sign of a type.

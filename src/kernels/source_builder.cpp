@@ -35,7 +35,6 @@ source_builder::source_builder(const device_caps& device, int lanes, bool native
   define("LANES", lanes);
   define("NATIVE_VECTORS", native_vectors);
   define("PTX_ARCHITECTURE", device.ptx_architecture);
-  if (const char* extra = std::getenv("CLINFER_X")) defines_ += std::string(extra) + "\n";  // TEMPORARY
 }
 
 void source_builder::define(std::string_view name, std::string_view text) {

@@ -118,6 +118,16 @@ std::vector<bool> find_coordinates(const graph& network) {
   return is_coordinate;
 }
 
+// A product of floats and levels, or of floats and the ones that stand for a zero point. It lacks its scale.
+bool is_unscaled(const graph& network, const node& which, std::span<const packed_weights> weights) {
+  if (which.role() != ops::role::product) return false;
+  const node* right = &network[which.inputs[1]];
+  while (right->role() == ops::role::view) right = &network[right->inputs[0]];
+  const auto* packed = std::get_if<weights_node>(&right->kind);
+  return packed != nullptr ? data_type_traits::is_quantized(weights[packed->index].type)
+                           : right->constant() != nullptr;
+}
+
 void narrow(const graph& network, const target& device, std::span<const packed_weights> weights,
             storage_types& types) {
   // Narrowing what the products read makes no value exact, so a second round leaves the products as they are.
@@ -132,7 +142,9 @@ void narrow(const graph& network, const target& device, std::span<const packed_w
   const std::vector<bool> is_coordinate = find_coordinates(network);
   for (node_id id = 0; id < network.size(); ++id) {
     // Unfused, even a product before its factor is stored, so then only what must be is narrowed.
-    const bool may_round = !is_coordinate[id] && (device.optimize || is_multiplied[id]);
+    const bool may_round =
+        !is_coordinate[id] &&
+        (is_multiplied[id] || (device.optimize && !is_unscaled(network, network[id], weights)));
     if (widths[id] == width::narrow && may_round) types.stored[id] = data_types::f16;
   }
 }

@@ -102,6 +102,7 @@ host_tensor operator*(const host_tensor& left, const host_tensor& right) {
 
 std::optional<double> uniform_value(const host_tensor& values) {
   const std::vector<double> all = values.reals();
+  if (all.empty()) return std::nullopt;
   return std::ranges::count(all, all.front()) == std::ssize(all) ? std::optional(all.front()) : std::nullopt;
 }
 
@@ -154,9 +155,13 @@ node_id add_form(graph& network, linear_form form, data_types type) {
   };
   const bool rounds = ops::is_byte(type);
   for (linear_form::part& part : form.parts) {
-    // A rounding hides that this is not quite exact, and it leaves one multiply-add for each part.
-    if (rounds && uniform_value(part.zero) != 0)
-      form.offset = form.offset - std::exchange(part.zero, linear_form::number(0)) * part.factor;
+    if (!rounds || uniform_value(part.zero) == 0) continue;
+    // This leaves one multiply-add for each part. A rounding hides that it is not quite exact, unless it is
+    // huge.
+    const host_tensor shift = part.zero * part.factor;
+    if (std::ranges::any_of(shift.reals(), [](double amount) { return std::abs(amount) > 0x1p14; })) continue;
+    form.offset = form.offset - shift;
+    part.zero = linear_form::number(0);
   }
 
   std::optional<ops::value> total;

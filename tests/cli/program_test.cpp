@@ -185,6 +185,7 @@ TEST_F(Program, U8ImagesAreCompiledIntoAModel) {
   output_of("compile image.onnx --u8-images --range 255 --mean 10,20,30 --bgr -o image.clinfer");
   output_of("run image.clinfer -i pixels.npy -o .");
   EXPECT_THAT(read("y.npy"), ElementsAre(7, 4, 18, 15, 29, 26));
+  expect_failure(2, "inspect image.onnx --u8-input z", "\"z\" is no input");
   expect_failure(2, "inspect net.onnx --u8-images", "no input of floats with 1 or 3 channels");
 }
 

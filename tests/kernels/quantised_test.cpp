@@ -180,6 +180,25 @@ TEST(Quantised, WeightsAloneStayBytes) {
   }
 }
 
+TEST(Quantised, SumsOfLevelsAreNotStoredInF16) {
+  test_case net;
+  const auto data = net.input(net.random(f32, {8, 64}, 0, 200));
+  const auto product = [&](const primitive_id& left, data_types type) {
+    return net.add(gemm{}, {left, to_floats(net, net.constant(random_levels(net, type, {64, 64})),
+                                            {type, 0x1p-10, type == u8 ? 130 : 0})});
+  };
+  net.add(eltwise_mode::sum, {product(data, i8), product(product(data, i8), u8)});
+  check(net, {.precisions = {f16}, .allowed = {.layers = 2}});
+}
+
+TEST(Quantised, AHugeZeroPointSwallowsNoOther) {
+  test_case net;
+  const auto mask = to_floats(net, net.input(net.random(u8, {99}, 254, 255)), {u8, 0x1p22, 255});
+  to_levels(net, net.add(eltwise_mode::sum, {quantised_input(net, {99}, {u8, 0x1p-7, 77}), mask}),
+            {u8, 0x1p-6, 90});
+  check(net, once);
+}
+
 TEST(Quantised, FakeQuantizeBecomesIntegers) {
   test_case net;
   const auto number = [&](double value) { return net.constant(host_tensor::scalar(f32, value)); };

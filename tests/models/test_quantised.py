@@ -8,7 +8,9 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import torch
 from onnx import helper, numpy_helper
+from onnxruntime.quantization import quantize_dynamic
 
 import fashion_mnist
 import quantised
@@ -93,6 +95,24 @@ def test_classifier_loses_at_most_half_a_point(make, run, name):
     original, ours = accuracy(pair.original), accuracy(pair.quantised)
     print(f"{name}: {ours:.2%}, and {original:.2%} in f32")
     assert ours >= original - 0.005
+
+
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_lstm_is_as_close_to_the_original_as_on_onnx_runtime(run, tmp_path, per_channel):
+    torch.manual_seed(0)
+    original, file = tmp_path / "lstm.onnx", tmp_path / "quantised.onnx"
+    data = torch.randn(3, 2, 12)
+    torch.onnx.export(
+        torch.nn.LSTM(12, 8, bidirectional=True), (data,), original, input_names=["x"], dynamo=False
+    )
+    model, inputs = onnx.load(original), {"x": data.numpy()}
+    del model.graph.output[1:]
+    onnx.save(model, original)
+    quantize_dynamic(original, file, per_channel=per_channel)
+
+    expected = on_its_own_runtime(original, inputs)
+    theirs = np.linalg.norm(on_its_own_runtime(file, inputs) - expected)
+    assert 0 < np.linalg.norm(run(file, inputs) - expected) <= 1.1 * theirs
 
 
 def levels(generator, kind, shape):

@@ -173,9 +173,9 @@ std::vector<named_memory> make_inputs(const topology& model, const options& give
   }
   distribute("-i", given.inputs, slots, &slot::file);
   distribute("--shape", given.shapes, slots, &slot::shape);
-  image_options image = given.image;
-  if (given.takes_u8_images) image.values = {};
-  if (image.any() &&
+  image_options for_bytes = given.image;
+  if (given.takes_u8_images) for_bytes.values = {};
+  if (for_bytes.any() &&
       std::ranges::none_of(slots, [](const slot& each) { return each.file && is_image(*each.file); })) {
     reject("--resize, --crop, --mean and --std prepare an image, but no input is a PNG or JPEG file");
   }
@@ -184,7 +184,7 @@ std::vector<named_memory> make_inputs(const topology& model, const options& give
   for (slot& input : slots) {
     if (input.shape) fix_shape(input, symbols);
     if (input.file) {
-      input.values = read_file(input, image);
+      input.values = read_file(input, input.wanted.data_type == data_types::u8 ? for_bytes : given.image);
       note_symbols(input.wanted, input.values->get_layout().size.sizes(), symbols);
     } else if (policy == missing_input::is_an_error) {
       reject("the input \"{0}\" ({1}) has no file; give one with -i {0}=FILE", input.name,

@@ -85,6 +85,9 @@ void add_input_options(CLI::App& command, options& given) {
   command
       .add_flag("--u8-images", given.takes_u8_images, "Take images as u8 NHWC; the device does the last four")
       ->group("Images");
+  add("--u8-input", image.values.inputs, "The same for this input alone", "NAME")
+      ->allow_extra_args(false)
+      ->each([&](const std::string&) { given.takes_u8_images = true; });
   command
       .add_option_function<std::string>(
           "--filter",

@@ -204,30 +204,7 @@ std::vector<activation> recurrent_activations(node_context& node) {
 
 template <recurrent_cell Cell>
 void recur(node_context& node) {
-  using enum recurrent_direction;
-  constexpr bool is_lstm = Cell == recurrent_cell::lstm;
-  node.ignore({"hidden_size", "output_sequence"});  // The weights and the outputs tell the same.
-  recurrent operation{
-      .cell = Cell,
-      .direction = node.choice<recurrent_direction>(
-          "direction", {{"forward", forward}, {"reverse", reverse}, {"bidirectional", bidirectional}}),
-      .activations = recurrent_activations(node),
-      .clip = node.attribute<float>("clip"),
-      .input_forget = is_lstm && node.flag("input_forget"),
-      .linear_before_reset = Cell == recurrent_cell::gru && node.flag("linear_before_reset"),
-      .batch_first = node.flag("layout")};
-  // RNN's default names a function for each of two directions, even if there is one.
-  if (Cell == recurrent_cell::rnn && operation.direction != bidirectional &&
-      operation.activations.size() == 2) {
-    operation.activations.pop_back();
-  }
-  const std::vector<value> inputs = node.inputs_with_gaps(3, is_lstm ? 8 : 6);
-  constexpr std::array results{recurrent_result::sequence, recurrent_result::last_hidden,
-                               recurrent_result::last_cell};
-  for (std::size_t index = 0; index < (is_lstm ? 3 : 2); ++index) {
-    operation.result = results.at(index);
-    if (node.has_output(index)) node.output(node.add(operation, inputs), index);
-  }
+  output_recurrent(node, Cell, node.inputs_with_gaps(3, Cell == recurrent_cell::lstm ? 8 : 6));
 }
 
 constexpr std::string_view spatial = "One to three spatial axes.";
@@ -255,6 +232,32 @@ constexpr auto layer_rows = std::to_array<operator_row>({
 });
 
 }  // namespace
+
+void output_recurrent(node_context& node, recurrent_cell cell, const std::vector<value>& inputs) {
+  using enum recurrent_direction;
+  const bool is_lstm = cell == recurrent_cell::lstm;
+  node.ignore({"hidden_size", "output_sequence"});  // The weights and the outputs tell the same.
+  recurrent operation{
+      .cell = cell,
+      .direction = node.choice<recurrent_direction>(
+          "direction", {{"forward", forward}, {"reverse", reverse}, {"bidirectional", bidirectional}}),
+      .activations = recurrent_activations(node),
+      .clip = node.attribute<float>("clip"),
+      .input_forget = is_lstm && node.flag("input_forget"),
+      .linear_before_reset = cell == recurrent_cell::gru && node.flag("linear_before_reset"),
+      .batch_first = node.flag("layout")};
+  // RNN's default names a function for each of two directions, even if there is one.
+  if (cell == recurrent_cell::rnn && operation.direction != bidirectional &&
+      operation.activations.size() == 2) {
+    operation.activations.pop_back();
+  }
+  constexpr std::array results{recurrent_result::sequence, recurrent_result::last_hidden,
+                               recurrent_result::last_cell};
+  for (std::size_t index = 0; index < (is_lstm ? 3 : 2); ++index) {
+    operation.result = results.at(index);
+    if (node.has_output(index)) node.output(node.add(operation, inputs), index);
+  }
+}
 
 convolution convolution_of(node_context& node, value weights) {
   check_window(node, weights);

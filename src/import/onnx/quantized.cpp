@@ -156,6 +156,18 @@ void choose_levels(node_context& node) {
   output_quantised(node, chosen, 7, node.input(1).type);
 }
 
+// Its two matrices are transposed, and have a scale for each direction or for each of its outputs.
+void lstm_of_levels(node_context& node) {
+  std::vector<value> inputs = node.inputs_with_gaps(3, 8);
+  for (const std::size_t matrix : {1U, 2U}) {
+    const auto spread = [&](std::size_t index) { return node.add(reshape{{0, 1, -1}}, {node.input(index)}); };
+    const value weights =
+        node.add(dequantize{}, {inputs[matrix], spread(6 + 2 * matrix), spread(7 + 2 * matrix)});
+    inputs[matrix] = node.add(permute{{0, 2, 1}}, {weights});
+  }
+  output_recurrent(node, recurrent_cell::lstm, inputs);
+}
+
 constexpr std::string_view only_bytes = "Levels of 8 bits.";
 
 constexpr auto quantized_rows = std::to_array<operator_row>({
@@ -167,6 +179,8 @@ constexpr auto quantized_rows = std::to_array<operator_row>({
     {"QLinearMatMul", multiply_levels, 10, only_bytes},
     {"QuantizeLinear", quantise, 10, only_bytes},
     {"com.microsoft.DequantizeLinear", dequantise, 1, "Levels of 8 or 32 bits."},
+    {"com.microsoft.DynamicQuantizeLSTM", lstm_of_levels, 1,
+     "Runs in floats, without rounding its activations."},
     {"com.microsoft.QGemm", general_product_of_levels},
     {"com.microsoft.QLinearAdd", combine_levels<eltwise_mode::sum>},
     {"com.microsoft.QLinearAveragePool", average_levels, 1, "Channels first."},
