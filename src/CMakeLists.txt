@@ -8,6 +8,9 @@ foreach(layer IN LISTS layers)
   target_link_libraries(clinfer PRIVATE clinfer_${layer})
 endforeach()
 target_compile_features(clinfer PUBLIC cxx_std_20)
-target_include_directories(clinfer PUBLIC ${PROJECT_SOURCE_DIR}/api)
+target_include_directories(clinfer PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/api>)
+# Sources keep compiling from one release to the next, but a struct may gain members with each minor one.
 set_target_properties(clinfer PROPERTIES LINKER_LANGUAGE CXX VERSION ${PROJECT_VERSION}
-                                         SOVERSION ${PROJECT_VERSION_MAJOR})
+                                         SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+# Drivers keep threads and exit handlers, and do not survive being unloaded with the library.
+target_link_options(clinfer PRIVATE LINKER:-z,nodelete)

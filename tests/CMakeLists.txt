@@ -49,6 +49,6 @@ else()
 endif()
 
 foreach(folder support core ops backends device model import graph passes kernels runtime detect verify tune
-               conformance cli fuzz simulator targets)
+               conformance application faults cli fuzz simulator targets)
   add_subdirectory(${folder})
 endforeach()

@@ -1,5 +1,5 @@
 /// @file
-/// The whole public API.
+/// The whole public API, but for opencl.hpp.
 #pragma once
 
 #include "clinfer/data_types.hpp"
@@ -9,9 +9,11 @@
 #include "clinfer/event.hpp"
 #include "clinfer/format.hpp"
 #include "clinfer/half.hpp"
+#include "clinfer/interop.hpp"
 #include "clinfer/layout.hpp"
 #include "clinfer/load.hpp"
 #include "clinfer/memory.hpp"
+#include "clinfer/memory_needs.hpp"
 #include "clinfer/network.hpp"
 #include "clinfer/primitives.hpp"
 #include "clinfer/program.hpp"
@@ -22,3 +24,4 @@
 #include "clinfer/tuning.hpp"
 #include "clinfer/u8_images.hpp"
 #include "clinfer/verify.hpp"
+#include "clinfer/version.hpp"

@@ -2,12 +2,15 @@
 /// Finding and opening a device.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "clinfer/export.hpp"
@@ -50,12 +53,16 @@ struct engine_configuration {
   bool use_cache = true;
   /// Where they are kept. If empty: `$CLINFER_CACHE`, else `clinfer` in the user's cache folder.
   std::filesystem::path cache_directory{};
+  /// The most that `engine_statistics::device_bytes` may reach. Beyond it, allocations throw `out_of_memory`.
+  std::optional<std::uint64_t> memory_limit{};
+  /// How long a wait for a GPU keeps a core busy before it sleeps. Sleeping sees the end a little later.
+  std::chrono::microseconds spin_time = std::chrono::milliseconds(10);
 };
 
 struct engine_statistics {
   std::size_t kernels_built = 0;   ///< Compiled from source.
   std::size_t kernels_cached = 0;  ///< Loaded from the disk cache or a saved model.
-  std::uint64_t device_bytes = 0;  ///< Allocated now.
+  std::uint64_t device_bytes = 0;  ///< Allocated now. Adopted buffers do not count.
   std::uint64_t peak_device_bytes = 0;
 };
 
@@ -69,11 +76,16 @@ class CLINFER_API engine {
 
   const device_info& get_info() const;
   engine_statistics get_statistics() const;
+  /// Whether the device has stopped working, as after a kernel's stray access or a driver's reset. It tries
+  /// the device, so ask after a `device_error`. A lost engine stays lost.
+  bool is_lost() const;
 
   friend bool operator==(const engine&, const engine&) = default;
 
  private:
   friend struct detail::access;
+  explicit engine(std::shared_ptr<detail::engine_state> state) : state_(std::move(state)) {}
+
   std::shared_ptr<detail::engine_state> state_;
 };
 

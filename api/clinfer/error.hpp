@@ -25,10 +25,16 @@ class CLINFER_API unsupported : public error {
   using error::error;
 };
 
-/// There is no such device, or its driver reported a failure.
+/// There is no such device, or its driver reported a failure. `engine::is_lost` tells if it lasts.
 class CLINFER_API device_error : public error {
  public:
   using error::error;
+};
+
+/// The device has no room, or `engine_configuration::memory_limit` is reached. Smaller work can go on.
+class CLINFER_API out_of_memory : public device_error {
+ public:
+  using device_error::device_error;
 };
 
 /// A progress callback asked to stop. What was built until then is kept.

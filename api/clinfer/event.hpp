@@ -1,3 +1,5 @@
+/// @file
+/// Waiting for a run, and timing it.
 #pragma once
 
 #include <chrono>
@@ -22,9 +24,10 @@ struct profiling_interval {
   std::chrono::nanoseconds duration;
 };
 
-/// The completion of one run of a network.
+/// The completion of one run of a network. Copies share it, and any thread may use it.
 class CLINFER_API event {
  public:
+  /// These two throw `device_error` if the run has failed.
   void wait() const;
   bool is_complete() const;
   /// Waits, then gives one interval for each of the plan's steps, in their order.

@@ -1,3 +1,5 @@
+/// @file
+/// The library's visibility.
 #pragma once
 
 /// Marks what the shared library exports; everything else is hidden.

@@ -1,3 +1,5 @@
+/// @file
+/// The C++ type of f16 elements.
 #pragma once
 
 #include <concepts>

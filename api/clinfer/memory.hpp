@@ -72,6 +72,7 @@ class CLINFER_API memory {
   /// The buffer's bytes.
   std::size_t size() const { return get_layout().bytes_count(); }
   bool is_allocated_by(const engine& device) const;
+  /// Buffers that were adopted apart count as the same if they overlap.
   bool is_the_same_buffer(const memory& other) const;
 
   friend bool operator==(const memory&, const memory&) = default;

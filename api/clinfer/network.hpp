@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -13,6 +14,7 @@
 #include "clinfer/event.hpp"
 #include "clinfer/export.hpp"
 #include "clinfer/memory.hpp"
+#include "clinfer/native.hpp"
 #include "clinfer/program.hpp"
 
 namespace clinfer {
@@ -35,8 +37,8 @@ struct step_info {
   kernel_options options{};  ///< How.
   bool is_tuned = false;     ///< Whether a `tuning` chose that.
 
-  std::vector<std::size_t>
-      sources{};  ///< The earlier steps whose results it reads; up to 128 for one tensor.
+  /// The earlier steps whose results it reads; up to 128 for one tensor.
+  std::vector<std::size_t> sources{};
   std::vector<primitive_id> inputs{};   ///< The network's inputs that it reads.
   std::vector<primitive_id> outputs{};  ///< The network's outputs that it writes.
 };
@@ -52,6 +54,7 @@ struct plan_info {
   std::vector<std::string> notes;     ///< For example, that a matrix core failed its self-check.
 };
 
+/// One output of one run.
 class network_output {
  public:
   network_output(memory result, event done) : memory_(std::move(result)), event_(std::move(done)) {}
@@ -61,6 +64,8 @@ class network_output {
     event_.wait();
     return memory_;
   }
+  /// Does not wait. Networks and pointers do so for themselves; the application's own kernels need the event.
+  memory get_pending_memory() const { return memory_; }
   event get_event() const { return event_; }
 
  private:
@@ -74,9 +79,13 @@ enum class saver : std::uint8_t { assign, plus, minus, mul, div };
 struct network_options {
   /// Whether events record the time of each launch, which slows a run a little.
   bool profiling = false;
+  /// The application's queue, on which runs then take their turn among its other work. An OpenCL queue must
+  /// work in order, and is retained. A stream must outlive the network.
+  std::optional<native_queue> queue{};
 };
 
 /// One running instance of a program, with its own queue and arena. Use it from one thread at a time.
+/// Its destructor waits for the queue.
 class CLINFER_API network {
  public:
   explicit network(const program& compiled, const network_options& options = {});
@@ -87,7 +96,8 @@ class CLINFER_API network {
   ~network();
 
   /// Memory of this network's engine is used in place, by every run until it is replaced.
-  /// Other memory is copied now. Type and shape must fit the input; format and padding are free.
+  /// Other memory is copied now, beside a run that is still under way. Type and shape must fit the input;
+  /// format and padding are free.
   void set_input_data(const primitive_id& id, const memory& data);
   /// Has every later run write an output into `destination`, in its format. It must belong to this network's
   /// engine, have the output's type and shape, and be bound to nothing else in this network.
@@ -98,8 +108,9 @@ class CLINFER_API network {
   /// Plans for the present inputs, builds the kernels and allocates. `execute` calls it when it is needed.
   /// An input of fixed shape needs no data yet.
   void prepare();
-  /// Starts a run and returns without waiting for it.
-  std::map<primitive_id, network_output> execute();
+  /// Starts a run and returns without waiting for it. The device first waits for `dependencies`; for those of
+  /// another engine, this call does.
+  std::map<primitive_id, network_output> execute(const std::vector<event>& dependencies = {});
 
   /// Prepares, and describes the plan.
   plan_info get_plan_info();

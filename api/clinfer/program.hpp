@@ -1,3 +1,5 @@
+/// @file
+/// Compiling a topology for a device.
 #pragma once
 
 #include <cstddef>

@@ -38,7 +38,8 @@ struct verify_result {
   std::vector<std::string> keep_in_f32{};
 
   double tolerance = 0;  ///< For the errors below.
-  /// The relative L2 error against the host, or of integers the share that differs.
+  /// The relative L2 error against the host; of integers the share that differs, and of a quantised
+  /// model's levels the root mean square as a share of their range.
   std::vector<std::pair<primitive_id, double>> output_errors{};
   /// The same for each step whose result is a tensor of the model.
   std::vector<std::optional<double>> step_errors{};

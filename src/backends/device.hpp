@@ -9,8 +9,11 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
+#include "clinfer/error.hpp"
+#include "clinfer/native.hpp"
 #include "core/launch.hpp"
 
 namespace clinfer::backend {
@@ -25,7 +28,15 @@ class interface {
 
 class buffer : public interface {
  public:
+  // Buffers can overlap only if they lie in the same space.
+  struct location {
+    const void* space;
+    std::size_t offset;
+  };
+
   virtual std::size_t size() const = 0;
+  virtual location where() const = 0;
+  virtual native_buffer native() const = 0;
   // Host access, which ends when the result is released. It does not wait for any queue's launches.
   // Mappings that overlap in time share one address; writes reach the device when the last writable one ends.
   virtual std::shared_ptr<void> map(bool writable) = 0;
@@ -47,6 +58,8 @@ class event : public interface {
     std::chrono::nanoseconds end;
   };
 
+  virtual native_event native() const = 0;
+  // As the driver does it, which may keep a core busy.
   virtual void wait() = 0;
   virtual bool is_complete() = 0;
   // Waits. One interval a launch if the queue profiles; otherwise none.
@@ -74,6 +87,9 @@ class recording : public interface {
 // Works in order. For one thread at a time.
 class queue : public interface {
  public:
+  virtual native_queue native() const = 0;
+  // Holds back the work that follows, but not the host. The event is of the same device.
+  virtual void wait_for(const event& earlier) = 0;
   // These two return when the copy is done.
   virtual void write(buffer& destination, std::size_t byte_offset, std::span<const std::byte> source) = 0;
   virtual void read(buffer& source, std::size_t byte_offset, std::span<std::byte> destination) = 0;
@@ -95,7 +111,18 @@ class device : public interface {
   virtual std::shared_ptr<const kernel> compile(const kernel_source& source) = 0;
   virtual std::shared_ptr<const kernel> load(const std::string& entry, std::string_view binary) = 0;
   virtual std::unique_ptr<queue> make_queue(bool profiling) = 0;
+
+  // The application's objects. One that does not suit is `invalid_input`.
+  virtual std::shared_ptr<buffer> adopt(native_buffer given, std::size_t bytes) = 0;
+  virtual std::shared_ptr<event> adopt(native_event given) = 0;
+  virtual std::unique_ptr<queue> adopt(native_queue given, bool profiling) = 0;
 };
+
+template <class Handle, class Native>
+Handle handle_in(const Native& given, std::string_view expected) {
+  if (const Handle* handle = std::get_if<Handle>(&given)) return *handle;
+  throw invalid_input("the handle is of another API; this engine takes " + std::string(expected));
+}
 
 struct discovery {
   std::vector<device_caps> devices;

@@ -9,6 +9,8 @@ void rethrow_in(std::string_view context) {
     fail<invalid_input>("{}: {}", context, caught.what());
   } catch (const unsupported& caught) {
     fail<unsupported>("{}: {}", context, caught.what());
+  } catch (const out_of_memory& caught) {
+    fail<out_of_memory>("{}: {}", context, caught.what());
   } catch (const device_error& caught) {
     fail<device_error>("{}: {}", context, caught.what());
   } catch (const cancelled&) {

@@ -5,4 +5,3 @@ target_include_directories(clinfer_xxhash SYSTEM INTERFACE ${XXHASH_INCLUDE_DIR}
 
 clinfer_layer(device SOURCES disk_cache.cpp engine.cpp kernel_cache.cpp memory.cpp USES backends
               LIBRARIES clinfer_xxhash Threads::Threads)
-target_compile_definitions(clinfer_device PRIVATE CLINFER_VERSION="${PROJECT_VERSION}")

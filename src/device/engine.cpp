@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <cstdlib>
 #include <system_error>
+#include <thread>
 
+#include "backends/opencl/opencl.hpp"
+#include "core/errors.hpp"
 #include "device/disk_cache.hpp"
 #include "device/engine_state.hpp"
 
@@ -39,17 +42,26 @@ std::shared_ptr<disk_cache> open_disk_cache(const engine_configuration& configur
 
 namespace detail {
 
-class engine_state::memory_meter {
+class engine_state::memory_meter : public std::enable_shared_from_this<memory_meter> {
  public:
-  void add(std::uint64_t bytes) {
-    const std::scoped_lock lock(mutex_);
+  // The bytes count until it is released.
+  using reservation = std::shared_ptr<void>;
+
+  reservation reserve(std::uint64_t bytes, std::optional<std::uint64_t> limit) {
+    std::unique_lock lock(mutex_);
+    if (limit && bytes > *limit - totals_.device_bytes) {
+      fail<out_of_memory>(
+          "{} more bytes would exceed the engine's memory limit of {}, of which {} are in use", bytes, *limit,
+          totals_.device_bytes);
+    }
     totals_.device_bytes += bytes;
-    totals_.peak_device_bytes = std::max(totals_.peak_device_bytes, totals_.device_bytes);
+    lock.unlock();
+    return {nullptr, [self = shared_from_this(), bytes](void*) { self->remove(bytes); }};
   }
 
-  void remove(std::uint64_t bytes) {
+  void note_peak() {
     const std::scoped_lock lock(mutex_);
-    totals_.device_bytes -= bytes;
+    totals_.peak_device_bytes = std::max(totals_.peak_device_bytes, totals_.device_bytes);
   }
 
   engine_statistics totals() const {
@@ -58,6 +70,11 @@ class engine_state::memory_meter {
   }
 
  private:
+  void remove(std::uint64_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    totals_.device_bytes -= bytes;
+  }
+
   mutable std::mutex mutex_;
   engine_statistics totals_;
 };
@@ -67,7 +84,8 @@ engine_state::engine_state(std::shared_ptr<backend::device> opened, const engine
       configuration_(configuration),
       meter_(std::make_shared<memory_meter>()),
       kernels_(device_, open_disk_cache(configuration)),
-      transfers_(device_->make_queue(false)) {}
+      transfers_(device_->make_queue(false)),
+      probe_(device_->allocate(1)) {}
 
 backend::device& engine_state::device() const {
   return *device_;
@@ -78,13 +96,15 @@ const device_caps& engine_state::caps() const {
 }
 
 std::shared_ptr<backend::buffer> engine_state::allocate(std::size_t bytes) {
-  std::shared_ptr<backend::buffer> storage = device_->allocate(bytes);
-  backend::buffer* const address = storage.get();
-  meter_->add(bytes);
-  return {address, [held = std::move(storage), meter = meter_, bytes](backend::buffer*) mutable {
-            held.reset();
-            meter->remove(bytes);
-          }};
+  struct counted_buffer {
+    memory_meter::reservation share;
+    std::shared_ptr<backend::buffer> storage{};
+  };
+  const auto counted =
+      std::make_shared<counted_buffer>(counted_buffer{meter_->reserve(bytes, configuration_.memory_limit)});
+  counted->storage = device_->allocate(bytes);
+  meter_->note_peak();
+  return {counted, counted->storage.get()};
 }
 
 std::shared_ptr<backend::buffer> engine_state::upload(std::span<const std::byte> bytes) {
@@ -100,6 +120,33 @@ std::shared_ptr<backend::buffer> engine_state::allocate_zeros(std::size_t bytes)
   transfers_->fill(*storage, std::byte{0});
   transfers_->finish();
   return storage;
+}
+
+void engine_state::wait(backend::event& done) const {
+  using namespace std::chrono;
+  // A CPU's driver sleeps, and needs the cores. A GPU's may spin for as long as it waits.
+  if (caps().is_cpu()) return done.wait();
+  const auto start = steady_clock::now();
+  while (!done.is_complete()) {
+    const auto waited = duration_cast<microseconds>(steady_clock::now() - start);
+    // Each nap is a small share of the time so far, which bounds how late the end is seen.
+    if (waited >= configuration_.spin_time)
+      std::this_thread::sleep_for(std::clamp(waited / 32, 50us, 2000us));
+  }
+}
+
+bool engine_state::is_lost() {
+  const std::scoped_lock lock(transfers_mutex_);
+  try {
+    if (is_lost_) return true;
+    transfers_->fill(*probe_, std::byte{0});
+    transfers_->finish();
+  } catch (const out_of_memory&) {
+    return false;
+  } catch (const device_error&) {
+    is_lost_ = true;
+  }
+  return is_lost_;
 }
 
 engine_statistics engine_state::statistics() const {
@@ -128,6 +175,19 @@ const device_info& engine::get_info() const {
 
 engine_statistics engine::get_statistics() const {
   return state_->statistics();
+}
+
+bool engine::is_lost() const {
+  return state_->is_lost();
+}
+
+engine adopt_context(cl_context context, cl_device_id device, const engine_configuration& configuration) {
+  return detail::access::make<engine>(
+      std::make_shared<detail::engine_state>(backend::opencl::adopt({context, device}), configuration));
+}
+
+opencl_context get_opencl_context(const engine& device) {
+  return backend::opencl::context_of(detail::access::state(device)->device());
 }
 
 }  // namespace clinfer

@@ -32,10 +32,14 @@ struct engine_state {
   backend::device& device() const;
   const device_caps& caps() const;
 
-  // Uninitialised, and counted in the engine's statistics until it is released.
+  // Uninitialised, and counted against the engine's limit until it is released.
   std::shared_ptr<backend::buffer> allocate(std::size_t bytes);
   std::shared_ptr<backend::buffer> upload(std::span<const std::byte> bytes);
   std::shared_ptr<backend::buffer> allocate_zeros(std::size_t bytes);
+
+  // Spins no longer than the configuration allows.
+  void wait(backend::event& done) const;
+  bool is_lost();
 
   kernel_cache& kernels() { return kernels_; }
   const engine_configuration& configuration() const { return configuration_; }
@@ -50,6 +54,8 @@ struct engine_state {
   kernel_cache kernels_;
   std::mutex transfers_mutex_;
   std::unique_ptr<backend::queue> transfers_;
+  std::shared_ptr<backend::buffer> probe_;  // Made at once, so that a full device does not seem lost.
+  bool is_lost_ = false;
 };
 
 }  // namespace clinfer::detail

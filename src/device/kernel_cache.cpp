@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "clinfer/version.hpp"
 #include "core/errors.hpp"
 #include "device/disk_cache.hpp"
 
@@ -65,7 +66,7 @@ struct kernel_cache::entry {
 kernel_cache::kernel_cache(std::shared_ptr<backend::device> device, std::shared_ptr<disk_cache> disk)
     : device_(std::move(device)),
       disk_(std::move(disk)),
-      identity_(fmt::format("clinfer {}; {}", CLINFER_VERSION, device_->identity())) {}
+      identity_(fmt::format("clinfer {}; {}", version(), device_->identity())) {}
 
 std::string kernel_cache::key_of(const kernel_source& source) const {
   return digest_of({identity_, "kernel", source.entry, source.text});

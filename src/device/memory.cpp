@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 
+#include "clinfer/interop.hpp"
 #include "core/errors.hpp"
 #include "core/view.hpp"
 #include "device/memory_state.hpp"
@@ -21,13 +22,18 @@ struct memory_state {
   // On a device:
   std::optional<engine> owner;
   std::shared_ptr<backend::buffer> buffer;
+  bool is_adopted = false;
   // On the host:
   std::shared_ptr<std::byte> host_bytes;
   bool is_writable = true;
 
   std::atomic<int> pointers = 0;
   std::mutex uses_mutex;
-  std::map<const backend::queue*, std::shared_ptr<backend::event>> last_uses;
+  struct last_events {
+    std::shared_ptr<backend::event> any;
+    std::shared_ptr<backend::event> write;
+  };
+  std::map<const backend::queue*, last_events> last_uses;
 };
 
 }  // namespace detail
@@ -75,15 +81,23 @@ host_tensor initial_contents(const layout& description) {
   return contents;
 }
 
-void wait_for_users(memory_state& state, const backend::queue* except) {
-  std::vector<std::shared_ptr<backend::event>> pending;
-  {
-    const std::scoped_lock lock(state.uses_mutex);
-    for (const auto& [user, done] : state.last_uses) {
-      if (user != except) pending.push_back(done);
-    }
+// The events that a use must follow.
+std::vector<std::shared_ptr<backend::event>> events_before(const memory& values, use kind,
+                                                           const backend::queue* except = nullptr) {
+  memory_state& state = *access::state(values);
+  std::vector<std::shared_ptr<backend::event>> events;
+  const std::scoped_lock lock(state.uses_mutex);
+  for (const auto& [user, last] : state.last_uses) {
+    const auto& done = kind == use::write ? last.any : last.write;
+    if (user != except && done) events.push_back(done);
   }
-  for (const auto& done : pending) done->wait();
+  return events;
+}
+
+bool overlap(const backend::buffer& one, const backend::buffer& other) {
+  const auto [space, start] = one.where();
+  const auto [other_space, other_start] = other.where();
+  return space == other_space && start < other_start + other.size() && other_start < start + one.size();
 }
 
 // What the copies of one `pointer` share.
@@ -146,7 +160,7 @@ void memory::check_element_type(const layout& description, data_types requested)
 std::shared_ptr<void> memory::map(bool writable) const {
   require(!writable || state_->is_writable,
           "the memory wraps const storage, so its pointer must be to const");
-  wait_for_users(*state_, nullptr);
+  wait_until_idle(*this);
   const auto mapped = std::make_shared<mapping>(state_, writable);
   return {mapped, mapped->data()};
 }
@@ -160,7 +174,24 @@ bool memory::is_allocated_by(const engine& device) const {
 }
 
 bool memory::is_the_same_buffer(const memory& other) const {
-  return state_ == other.state_ || (state_->host_bytes && state_->host_bytes == other.state_->host_bytes);
+  if (state_ == other.state_) return true;
+  if (state_->buffer && other.state_->buffer) return overlap(*state_->buffer, *other.state_->buffer);
+  return state_->host_bytes && state_->host_bytes == other.state_->host_bytes;
+}
+
+memory adopt_buffer(const engine& device, const layout& description, native_buffer buffer,
+                    std::shared_ptr<const void> owner) {
+  const auto both =
+      std::make_shared<std::pair<std::shared_ptr<const void>, std::shared_ptr<backend::buffer>>>(
+          std::move(owner), access::state(device)->device().adopt(buffer, description.bytes_count()));
+  memory adopted = on_device(description, device, {both, both->second.get()});
+  access::state(adopted)->is_adopted = true;
+  return adopted;
+}
+
+native_buffer get_native(const memory& values) {
+  require(buffer_of(values) != nullptr, "the memory is on the host, so it has no handle of a driver");
+  return buffer_of(values)->native();
 }
 
 const std::shared_ptr<backend::buffer>& buffer_of(const memory& values) {
@@ -179,19 +210,37 @@ bool is_shared(const memory& values) {
   return access::state(values).use_count() > 1;
 }
 
-void note_use(const memory& values, const backend::queue& user, std::shared_ptr<backend::event> done) {
+bool is_adopted(const memory& values) {
+  return access::state(values)->is_adopted;
+}
+
+void note_use(const memory& values, use kind, const backend::queue& user,
+              std::shared_ptr<backend::event> done) {
   memory_state& state = *access::state(values);
   const std::scoped_lock lock(state.uses_mutex);
-  const bool is_new_user = state.last_uses.insert_or_assign(&user, std::move(done)).second;
+  const auto [entry, is_new_user] = state.last_uses.try_emplace(&user);
+  if (kind == use::write) entry->second.write = done;
+  entry->second.any = std::move(done);
   // Networks come and go, and their events must not pile up.
   if (is_new_user) {
     std::erase_if(state.last_uses,
-                  [&](const auto& use) { return use.first != &user && use.second->is_complete(); });
+                  [&](const auto& other) { return other.first != &user && other.second.any->is_complete(); });
   }
 }
 
-void wait_for_other_users(const memory& values, const backend::queue& user) {
-  wait_for_users(*access::state(values), &user);
+void order_after_other_users(const memory& values, use kind, backend::queue& user) {
+  for (const auto& done : events_before(values, kind, &user)) {
+    if (!done->is_complete()) user.wait_for(*done);
+  }
+}
+
+bool is_idle(const memory& values) {
+  return std::ranges::all_of(events_before(values, use::write), &backend::event::is_complete);
+}
+
+void wait_until_idle(const memory& values) {
+  for (const auto& done : events_before(values, use::write))
+    access::state(*access::state(values)->owner)->wait(*done);
 }
 
 host_tensor to_host_tensor(const memory& values) {

@@ -27,6 +27,9 @@ constexpr double registers = 65536;
 constexpr double work_items = 2048;
 constexpr double work_groups = 32;
 constexpr double registers_beside_sums = 50;
+// Rescaling to levels keeps more values alive, and takes as long as storing this many more bytes.
+constexpr double registers_beside_integer_sums = 90;
+constexpr double rescaling_bytes = 4;
 
 constexpr double wgmma_products = 4060;
 constexpr double mma_products = 1100;
@@ -51,8 +54,9 @@ constexpr double join_latency = 3670;
 double resident_groups(const product_problem& problem, const product_config& config,
                        const device_caps& device) {
   const double items = group_size_of(config);
-  const double registers =
-      std::ceil((config.tile_rows * config.tile_columns / items + unit::registers_beside_sums) / 8) * 8;
+  const double beside_sums =
+      problem.is_integer() ? unit::registers_beside_integer_sums : unit::registers_beside_sums;
+  const double registers = std::ceil((config.tile_rows * config.tile_columns / items + beside_sums) / 8) * 8;
   // A unit has a little more local memory than one work-group may take, and reserves some for each.
   const auto local = static_cast<double>(std::max<std::int64_t>(device.kernel_local_bytes + 3072, 65536));
   return std::max(1.0,
@@ -111,8 +115,9 @@ double gpu_cycles(const product_problem& problem, const product_config& config, 
   const double stored =
       rows * std::min(columns, static_cast<double>(problem.columns)) * result_bytes / config.split;
   const double work = unit::group_start + iterations * step_work + stored / unit::epilogue_bytes;
+  const double epilogue_cost = result_bytes + (problem.is_integer() ? unit::rescaling_bytes : 0);
   double latency = unit::first_tile_latency + iterations * step_latency +
-                   unit::epilogue_byte_latency * rows * columns / items * result_bytes;
+                   unit::epilogue_byte_latency * rows * columns / items * epilogue_cost;
   if (config.split > 1)
     latency += unit::join_latency + rows * columns * 4 * config.split / unit::partial_sum_bytes;
 

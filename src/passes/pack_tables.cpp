@@ -12,7 +12,8 @@ bool is_worth_packing(const host_tensor& table) {
   constexpr std::int64_t fewest_elements = 1 << 16;
   constexpr std::int64_t narrowest_row = 32;
   const tensor& shape = table.shape();
-  return table.type() == data_types::f32 && table.count() >= fewest_elements && shape.rank() >= 2 &&
+  const bool may_decide_shapes = table.type() == data_types::i32 || table.type() == data_types::i64;
+  return !may_decide_shapes && table.count() >= fewest_elements && shape.rank() >= 2 &&
          shape[shape.rank() - 1] >= narrowest_row;
 }
 
@@ -28,14 +29,16 @@ graph pack_tables(const graph& network, const target& device, const weights_sink
   const readers uses(network);
   return rewrite(network, [&](graph& result, node current, node_id id) {
     const host_tensor* table = current.constant();
-    const auto looks_up = [&](node_id reader) {
-      return only_looks_up(network[reader], id) && !device.keeps_in_f32(network[reader]);
-    };
+    const auto looks_up = [&](node_id reader) { return only_looks_up(network[reader], id); };
+    const auto wants_f32 = [&](node_id reader) { return device.keeps_in_f32(network[reader]); };
     if (table != nullptr && is_worth_packing(*table) && !uses.is_output(id) &&
-        !device.keeps_in_f32(current) && std::ranges::all_of(uses.of(id), looks_up) && fits_f16(*table)) {
-      const host_tensor halves = table->converted(data_types::f16);
-      const view elements = dense_view(halves.shape(), row_major(halves.shape().rank()));
-      current.kind = weights_node{keep({halves.type(), elements}, halves.bytes())};
+        std::ranges::all_of(uses.of(id), looks_up)) {
+      const bool is_halved = table->type() == data_types::f32 && device.precision == data_types::f16 &&
+                             !wants_f32(id) && std::ranges::none_of(uses.of(id), wants_f32) &&
+                             fits_f16(*table);
+      const host_tensor packed = is_halved ? table->converted(data_types::f16) : *table;
+      const view elements = dense_view(packed.shape(), row_major(packed.shape().rank()));
+      current.kind = weights_node{keep({packed.type(), elements}, packed.bytes())};
     }
     return result.add(std::move(current));
   });

@@ -30,7 +30,7 @@ graph fold_batch_norms(const graph& network, data_types precision);
 graph merge_products(const graph& network);
 // Replaces the constant weights of products by weights nodes.
 graph pack_weights(const graph& network, const target& device, const weights_sink& keep);
-// Replaces the large constants that are only looked up by weights nodes in f16.
+// Replaces the large constants that are only looked up by weights nodes, so that the host need not keep them.
 graph pack_tables(const graph& network, const target& device, const weights_sink& keep);
 
 // For a plan.

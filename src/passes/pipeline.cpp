@@ -55,8 +55,7 @@ graph compile_program(graph network, const target& device, const weights_sink& k
     run(network, [](const graph& source) { return fold_constants(source, false); });
     run(network, [&](const graph& source) { return pack_weights(source, device, keep); });
   }
-  if (device.precision == data_types::f16) network = pack_tables(network, device, keep);
-  return own_constants(std::move(network));
+  return own_constants(pack_tables(network, device, keep));
 }
 
 bool is_quantised(const graph& program) {

@@ -1,4 +1,4 @@
-// Planning one buffer for all intermediate tensors.
+// Planning the memory of all intermediate tensors: one buffer, unless the device allows none so large.
 #pragma once
 
 #include <cstddef>
@@ -18,14 +18,18 @@ struct arena_block {
 };
 
 struct arena_plan {
-  std::vector<std::int64_t> offsets;
-  std::int64_t bytes = 0;
+  struct place {
+    std::size_t part = 0;
+    std::int64_t offset = 0;
+  };
+  std::vector<place> places;
+  std::vector<std::int64_t> parts;  // The bytes of each buffer. There is at least one.
 };
 
 // Kernels count on this alignment for their vectors, and the user's for their pointers.
 inline constexpr std::int64_t arena_alignment = pointer_alignment;
 
-// Blocks whose lifetimes do not meet may share memory.
-arena_plan plan_arena(std::span<const arena_block> blocks);
+// Blocks whose lifetimes do not meet may share memory. No part exceeds `largest_part`, unless a block does.
+arena_plan plan_arena(std::span<const arena_block> blocks, std::uint64_t largest_part);
 
 }  // namespace clinfer

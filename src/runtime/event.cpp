@@ -1,10 +1,11 @@
+#include "clinfer/interop.hpp"
 #include "core/errors.hpp"
 #include "runtime/network_state.hpp"
 
 namespace clinfer {
 
 void event::wait() const {
-  state_->done->wait();
+  detail::access::state(state_->device)->wait(*state_->done);
 }
 
 bool event::is_complete() const {
@@ -13,6 +14,7 @@ bool event::is_complete() const {
 
 std::vector<profiling_interval> event::get_profiling_info() const {
   require(state_->profiled != nullptr, "the network was made without network_options::profiling");
+  wait();
   const std::vector<backend::event::interval> times = state_->done->intervals();
   const std::vector<step_info>& steps = state_->profiled->info.steps;
   std::vector<profiling_interval> intervals;
@@ -23,6 +25,15 @@ std::vector<profiling_interval> event::get_profiling_info() const {
                          time.start - times.front().start, time.end - time.start});
   }
   return intervals;
+}
+
+event adopt_event(const engine& device, native_event handle) {
+  return detail::access::make<event>(std::make_shared<detail::event_state>(
+      detail::event_state{device, detail::access::state(device)->device().adopt(handle)}));
+}
+
+native_event get_native(const event& done) {
+  return detail::access::state(done)->done->native();
 }
 
 }  // namespace clinfer

@@ -2,8 +2,10 @@
 #include <map>
 #include <utility>
 
+#include "clinfer/interop.hpp"
 #include "core/errors.hpp"
 #include "device/memory_state.hpp"
+#include "runtime/input_checks.hpp"
 #include "runtime/network_state.hpp"
 
 namespace clinfer {
@@ -12,30 +14,6 @@ namespace {
 using detail::access;
 using detail::network_state;
 using detail::program_state;
-
-void check_input(const primitive_id& id, const input_layout& declared, const layout& given) {
-  const auto fits = [](const dimension& expected, std::int64_t size) {
-    return expected.is_symbolic || expected.size == size;
-  };
-  if (given.data_type != declared.data_type || !std::ranges::equal(declared.shape, given.size, fits)) {
-    fail("input \"{}\" is {} {}, but must be {}", id, given.data_type, given.size, declared.to_string());
-  }
-}
-
-void check_symbols(const program_state& owner, const plan_key& key) {
-  std::map<std::string_view, std::pair<std::int64_t, std::size_t>> first_seen;
-  for (std::size_t index = 0; index < key.inputs.size(); ++index) {
-    const std::vector<dimension>& shape = owner.inputs[index].shape;
-    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-      if (shape[axis].symbol.empty()) continue;
-      const std::int64_t size = key.inputs[index].description.size[axis];
-      const auto [first_size, first_input] =
-          first_seen.try_emplace(shape[axis].symbol, size, index).first->second;
-      require(size == first_size, R"(the dimension "{}" is {} in input "{}", but {} in input "{}")",
-              shape[axis].symbol, size, owner.input_ids[index], first_size, owner.input_ids[first_input]);
-    }
-  }
-}
 
 passes::plan_input describe_input(const network_state& state, std::size_t index) {
   // Such an input is a few dimensions or bounds. Anything larger is data, which must not be computed on the
@@ -52,6 +30,8 @@ passes::plan_input describe_input(const network_state& state, std::size_t index)
   require<unsupported>(data->count() <= most_bound_elements,
                        "a shape depends on the {} values of input \"{}\"; at most {} may decide one",
                        data->count(), owner.input_ids[index], most_bound_elements);
+  // The application may have written it on the network's queue.
+  if (is_adopted(*data)) state.queue->finish();
   return {data->get_layout(), to_host_tensor(*data).clone()};
 }
 
@@ -100,14 +80,17 @@ void adopt_plan(network_state& state, plan_key key) {
     buffer.reset();
     buffer = device.allocate(bytes);
   };
-  grow(state.arena, state.present->info.arena_bytes);
+  state.arena.resize(state.present->arena_parts.size());
+  for (std::size_t part = 0; part < state.arena.size(); ++part) {
+    grow(state.arena[part], static_cast<std::uint64_t>(state.present->arena_parts[part]));
+  }
   grow(state.workspace, state.present->info.workspace_bytes);
   grow(state.zeros, static_cast<std::uint64_t>(state.present->zeros_bytes));
   state.queue->fill(*state.zeros, std::byte{0});
 
   for (const plan::slot& slot : state.present->slots) {
     state.bindings.push_back(slot.fixed);
-    if (slot.kind == storage::owner::arena) state.bindings.back().storage = state.arena;
+    if (slot.kind == storage::owner::arena) state.bindings.back().storage = state.arena[slot.index];
   }
   state.bindings[workspace_slot].storage = state.workspace;
   state.bindings[zeros_slot].storage = state.zeros;
@@ -137,15 +120,77 @@ memory next_result(network_state::output& output, const engine& device, const la
   return output.spares.emplace_back(allocate_uninitialised(device, description));
 }
 
+// One that no run reads. A second one is made only for a caller who sends the next input during a run.
+memory free_copy(std::vector<memory>& copies, const engine& device, const layout& description) {
+  constexpr std::size_t most_copies = 2;
+  std::erase_if(copies, [&](const memory& copy) { return copy.get_layout() != description; });
+  auto found = std::ranges::find_if(copies, is_idle);
+  if (found == copies.end()) {
+    try {
+      if (copies.size() < most_copies)
+        return copies.emplace_back(allocate_uninitialised(device, description));
+    } catch (const out_of_memory&) {
+      if (copies.empty()) throw;
+    }
+    found = copies.begin();
+    wait_until_idle(*found);
+  }
+  // The least recently written stays first.
+  std::rotate(found, found + 1, copies.end());
+  return copies.back();
+}
+
+// After a failure or at the end, when no event tells what still runs.
+void drain(backend::queue& queue) {
+  try {
+    queue.finish();
+  } catch (const device_error&) {
+    return;  // Nothing runs on a device that cannot finish.
+  }
+}
+
+// `tensors` are the inputs and then the outputs.
+std::shared_ptr<backend::event> start_run(network_state& state, std::span<const memory> tensors) try {
+  const auto use_of = [&](std::size_t index) { return index < state.inputs.size() ? use::read : use::write; };
+  while (!state.loans.empty() && state.loans.front().until->is_complete()) state.loans.pop_front();
+  for (std::size_t index = 0; index < tensors.size(); ++index) {
+    order_after_other_users(tensors[index], use_of(index), *state.queue);
+  }
+  for (std::size_t slot = 0; slot < state.bindings.size(); ++slot) {
+    const plan::slot& role = state.present->slots[slot];
+    if (role.kind == storage::owner::input) state.bindings[slot].storage = buffer_of(tensors[role.index]);
+    if (role.kind == storage::owner::output) {
+      state.bindings[slot].storage = buffer_of(tensors[state.inputs.size() + role.index]);
+    }
+  }
+  std::shared_ptr<backend::event> done = state.recording->replay(state.bindings);
+  for (std::size_t index = 0; index < tensors.size(); ++index) {
+    note_use(tensors[index], use_of(index), *state.queue, done);
+    if (is_adopted(tensors[index])) state.loans.push_back({buffer_of(tensors[index]), done});
+  }
+  return done;
+} catch (const device_error&) {
+  drain(*state.queue);
+  throw;
+}
+
 }  // namespace
 
-network::network(const program& compiled, const network_options& options) {
-  const program_state& owner = *access::state(compiled);
-  state_ = std::make_unique<network_state>(network_state{
-      compiled, options.profiling, access::state(owner.device)->device().make_queue(options.profiling),
-      std::vector<network_state::input>(owner.inputs.size()),
-      std::vector<network_state::output>(owner.outputs.size())});
+network_state::network_state(const program& source, const network_options& options)
+    : compiled(source),
+      profiling(options.profiling),
+      inputs(source.get_input_ids().size()),
+      outputs(source.get_output_ids().size()) {
+  backend::device& device = access::state(access::state(source)->device)->device();
+  queue = options.queue ? device.adopt(*options.queue, profiling) : device.make_queue(profiling);
 }
+
+network_state::~network_state() {
+  drain(*queue);
+}
+
+network::network(const program& compiled, const network_options& options)
+    : state_(std::make_unique<network_state>(compiled, options)) {}
 
 network::network(network&& other) noexcept = default;
 network& network::operator=(network&& other) noexcept = default;
@@ -158,15 +203,15 @@ void network::set_input_data(const primitive_id& id, const memory& data) {
   network_state::input& input = state_->inputs[index];
   state_->may_need_planning = true;
   if (data.is_allocated_by(owner.device)) {
-    input = {data, false};
+    input = {data, {}};
     return;
   }
-  if (!input.is_own_copy || input.data->get_layout() != data.get_layout()) {
-    input = {allocate_uninitialised(owner.device, data.get_layout()), true};
-  }
-  // The queue works in order, so the last run has read the old elements by then.
+  input.data.reset();  // A failure must not leave half of an input in place.
+  if (!state_->uploads) state_->uploads = access::state(owner.device)->device().make_queue(false);
+  const memory copy = free_copy(input.copies, owner.device, data.get_layout());
   const auto bytes = data.pointer<const std::byte>();
-  state_->queue->write(*buffer_of(*input.data), 0, {bytes.data(), bytes.size()});
+  state_->uploads->write(*buffer_of(copy), 0, {bytes.data(), bytes.size()});
+  input.data = copy;
 }
 
 void network::set_output_memory(const primitive_id& id, const memory& destination, saver how) {
@@ -184,41 +229,37 @@ void network::prepare() {
   if (!state_->recording || key != state_->key) adopt_plan(*state_, std::move(key));
   check_destinations(*state_);
   // The values of a bound input can change in place.
-  const std::vector<bool>& is_bound = access::state(state_->compiled)->input_is_bound;
-  state_->may_need_planning = std::ranges::count(is_bound, true) != 0;
+  state_->may_need_planning = access::state(state_->compiled)->has_bound_inputs();
 }
 
-std::map<primitive_id, network_output> network::execute() {
+std::map<primitive_id, network_output> network::execute(const std::vector<event>& dependencies) {
   const program_state& owner = *access::state(state_->compiled);
   std::vector<memory> used;  // The inputs, then the outputs.
-  const auto use = [&](memory tensor, const primitive_id& id) {
+  const auto take = [&](memory tensor, const primitive_id& id) {
     require(!is_mapped(tensor), "a pointer to the memory of \"{}\" is alive; destroy it before the run", id);
-    wait_for_other_users(tensor, *state_->queue);
     used.push_back(std::move(tensor));
   };
   for (std::size_t index = 0; index < owner.inputs.size(); ++index) {
     require(state_->inputs[index].data.has_value(), "input \"{}\" has no data", owner.input_ids[index]);
-    use(*state_->inputs[index].data, owner.input_ids[index]);
+    take(*state_->inputs[index].data, owner.input_ids[index]);
+  }
+  for (const event& earlier : dependencies) {
+    // The values of a bound input are read by the host.
+    if (access::state(earlier)->device != owner.device || owner.has_bound_inputs()) {
+      earlier.wait();
+    } else {
+      state_->queue->wait_for(*access::state(earlier)->done);
+    }
   }
   prepare();
   const plan& present = *state_->present;
   for (std::size_t index = 0; index < owner.outputs.size(); ++index) {
     const auto& [id, description] = present.info.outputs[index];
-    use(next_result(state_->outputs[index], owner.device, description), id);
+    take(next_result(state_->outputs[index], owner.device, description), id);
   }
 
-  for (std::size_t slot = 0; slot < present.slots.size(); ++slot) {
-    const plan::slot& role = present.slots[slot];
-    if (role.kind == storage::owner::input) state_->bindings[slot].storage = buffer_of(used[role.index]);
-    if (role.kind == storage::owner::output) {
-      state_->bindings[slot].storage = buffer_of(used[owner.inputs.size() + role.index]);
-    }
-  }
-  const std::shared_ptr<backend::event> done = state_->recording->replay(state_->bindings);
-  for (const memory& tensor : used) note_use(tensor, *state_->queue, done);
-
-  const auto finished = access::make<event>(std::make_shared<detail::event_state>(
-      detail::event_state{done, state_->profiling ? state_->present : nullptr}));
+  const auto finished = access::make<event>(std::make_shared<detail::event_state>(detail::event_state{
+      owner.device, start_run(*state_, used), state_->profiling ? state_->present : nullptr}));
   std::map<primitive_id, network_output> results;
   for (std::size_t index = 0; index < owner.outputs.size(); ++index) {
     results.try_emplace(owner.output_ids[index], std::move(used[owner.inputs.size() + index]), finished);
@@ -233,6 +274,10 @@ plan_info network::get_plan_info() {
 
 program network::get_program() const {
   return state_->compiled;
+}
+
+native_queue get_native(const network& runner) {
+  return access::state(runner)->queue->native();
 }
 
 }  // namespace clinfer

@@ -1,6 +1,7 @@
 // What stands behind the public `network` and `event` handles.
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -11,14 +12,15 @@
 namespace clinfer::detail {
 
 struct event_state {
+  engine device;
   std::shared_ptr<backend::event> done;
-  std::shared_ptr<const plan> profiled;  // Null unless the run was profiled.
+  std::shared_ptr<const plan> profiled{};  // Null unless the run was profiled.
 };
 
 struct network_state {
   struct input {
     std::optional<memory> data;  // Always on the device.
-    bool is_own_copy = false;
+    std::vector<memory> copies;  // The network's own, for data from elsewhere.
   };
   struct output {
     std::optional<memory> destination;  // The user's.
@@ -26,11 +28,24 @@ struct network_state {
     std::optional<eltwise_mode> saver{};
   };
 
+  // The application may reuse a buffer of its own as soon as it is let go, so a run holds it.
+  struct loan {
+    std::shared_ptr<backend::buffer> buffer;
+    std::shared_ptr<backend::event> until;
+  };
+
+  network_state(const program& source, const network_options& options);
+  network_state(const network_state&) = delete;
+  network_state& operator=(const network_state&) = delete;
+  ~network_state();
+
   program compiled;
   bool profiling;
   std::unique_ptr<backend::queue> queue;
+  std::unique_ptr<backend::queue> uploads;  // Apart, so that copies overlap runs.
   std::vector<input> inputs;
   std::vector<output> outputs;
+  std::deque<loan> loans;  // The oldest first.
 
   std::optional<kernel_choices> trial{};  // As in `plan_key`.
 
@@ -39,7 +54,7 @@ struct network_state {
   std::shared_ptr<const plan> present{};
   std::unique_ptr<backend::recording> recording{};
   std::vector<backend::binding> bindings{};
-  std::shared_ptr<backend::buffer> arena{};
+  std::vector<std::shared_ptr<backend::buffer>> arena{};  // Its parts.
   std::shared_ptr<backend::buffer> workspace{};
   std::shared_ptr<backend::buffer> zeros{};
   bool may_need_planning = true;

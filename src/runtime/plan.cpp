@@ -54,14 +54,14 @@ step_info describe(const step& work, const plan& placed, const detail::program_s
 }
 
 // NVIDIA's driver takes 0.4 microseconds of every launch for each buffer among its arguments. So a GPU's
-// kernels reach all their tensors in the arena through its last slot, which is the whole of it.
+// kernels reach all their tensors in the arena through the slot of the whole part.
 step with_one_arena(step work, const plan& placed) {
   const auto relocate = [&](operand& tensor) {
     const plan::slot& own = placed.slots[tensor.slot];
     if (own.kind != storage::owner::arena) return;
     tensor.elements.offset +=
         own.fixed.byte_offset / static_cast<std::int64_t>(data_type_traits::size_of(tensor.type));
-    tensor.slot = placed.slots.size() - 1;
+    tensor.slot = placed.slots.size() - placed.arena_parts.size() + own.index;
   };
   std::ranges::for_each(work.head_inputs, relocate);
   std::ranges::for_each(work.operands, relocate);
@@ -171,7 +171,8 @@ class plan_writer {
   std::vector<std::string> keys_;  // For each launch, that of its source.
 };
 
-void place_in_arena(const schedule& work, std::int64_t guard_bytes, plan& result) {
+void place_in_arena(const schedule& work, const detail::program_state& program, plan& result) {
+  const std::int64_t guard_bytes = program.hooks.guard_bytes;
   std::vector<arena_block> blocks(work.storages.size(), {0, work.steps.size(), 0});
   for (std::size_t index = 0; index < work.steps.size(); ++index) {
     for (const operand* tensor : work.steps[index].tensors()) {
@@ -183,22 +184,36 @@ void place_in_arena(const schedule& work, std::int64_t guard_bytes, plan& result
   for (arena_block& block : blocks) {
     if (guard_bytes != 0 && block.bytes != 0) block = {block.bytes + 2 * guard_bytes, 0, 0};
   }
-  const arena_plan arena = plan_arena(blocks);
+  const arena_plan arena = plan_arena(blocks, program.selector.device.info.max_allocation_bytes);
   for (std::size_t slot = 0; slot < blocks.size(); ++slot) {
-    if (blocks[slot].bytes != 0) result.slots[slot].fixed.byte_offset = arena.offsets[slot] + guard_bytes;
+    if (blocks[slot].bytes == 0) continue;
+    result.slots[slot].index = arena.places[slot].part;
+    result.slots[slot].fixed.byte_offset = arena.places[slot].offset + guard_bytes;
   }
-  result.info.arena_bytes = static_cast<std::uint64_t>(arena.bytes);
+  result.arena_parts = arena.parts;
+  for (std::size_t part = 0; part < arena.parts.size(); ++part) {
+    result.slots.push_back({storage::owner::arena, part});
+    result.info.arena_bytes += static_cast<std::uint64_t>(arena.parts[part]);
+  }
 }
 
-void add_slots(const schedule& work, detail::program_state& program, plan& result) {
+void add_slots(const schedule& work, const detail::program_state& program, plan& result) {
   for (const storage& each : work.storages) {
-    plan::slot added{.kind = each.kind, .index = each.index, .bytes = each.bytes};
-    if (each.kind == storage::owner::weights) added.fixed.storage = program.weight_buffers[each.index];
-    if (each.kind == storage::owner::constant) added.fixed.storage = program.upload_constant(*each.values);
-    if (added.fixed.storage) result.info.weight_bytes += added.fixed.storage->size();
-    result.slots.push_back(std::move(added));
+    const bool is_in_arena = each.kind == storage::owner::arena;
+    result.slots.push_back({.kind = each.kind, .index = is_in_arena ? 0 : each.index, .bytes = each.bytes});
+    if (each.kind == storage::owner::weights) result.info.weight_bytes += program.weight_sizes[each.index];
+    if (each.kind == storage::owner::constant) result.constant_bytes += each.values->bytes().size();
   }
-  result.slots.push_back({storage::owner::arena});
+  result.info.weight_bytes += result.constant_bytes;
+}
+
+void attach_buffers(const schedule& work, detail::program_state& program, plan& result) {
+  for (std::size_t slot = 0; slot < work.storages.size(); ++slot) {
+    const storage& each = work.storages[slot];
+    std::shared_ptr<backend::buffer>& buffer = result.slots[slot].fixed.storage;
+    if (each.kind == storage::owner::weights) buffer = program.weight_buffers[each.index];
+    if (each.kind == storage::owner::constant) buffer = program.upload_constant(*each.values);
+  }
 }
 
 passes::compiled_plan compile(const detail::program_state& program, const plan_key& key,
@@ -215,21 +230,43 @@ passes::compiled_plan compile(const detail::program_state& program, const plan_k
   return passes::compile_plan(program.network, request);
 }
 
+// Gives the steps, and sets all of `placed` that does not depend on their kernels.
+schedule place(const detail::program_state& program, const plan_key& key, const kernel_choices& choices,
+               plan& placed) {
+  placed.info.notes = program.notes;
+  passes::compiled_plan compiled = compile(program, key, choices, placed);
+  add_slots(compiled.work, program, placed);
+  place_in_arena(compiled.work, program, placed);
+  for (std::size_t index = 0; index < key.inputs.size(); ++index) {
+    placed.info.inputs.emplace_back(program.input_ids[index], key.inputs[index].description);
+  }
+  for (std::size_t index = 0; index < key.outputs.size(); ++index) {
+    placed.info.outputs.emplace_back(program.output_ids[index], compiled.outputs[index]);
+  }
+  return std::move(compiled.work);
+}
+
 }  // namespace
+
+plan sketch_plan(detail::program_state& program, const plan_key& key) {
+  plan result;
+  const schedule work = place(program, key, program.tuned, result);
+  plan_writer writer(program, program.selector, program.tuned, result);
+  for (const step& each : work.steps) writer.add(each);
+  return result;
+}
 
 std::shared_ptr<const plan> make_plan(detail::program_state& program, const plan_key& key) {
   const kernel_choices& choices = key.trial ? *key.trial : program.tuned;
   plan placed;
-  placed.info.notes = program.notes;
-  const passes::compiled_plan compiled = compile(program, key, choices, placed);
-  add_slots(compiled.work, program, placed);
-  place_in_arena(compiled.work, program.hooks.guard_bytes, placed);
+  const schedule work = place(program, key, choices, placed);
+  attach_buffers(work, program, placed);
 
   std::shared_ptr<plan> result;
   for (kernels::selector selector = program.selector;;) {
     result = std::make_shared<plan>(placed);
     plan_writer writer(program, selector, choices, *result);
-    for (const step& each : compiled.work.steps) writer.add(each);
+    for (const step& each : work.steps) writer.add(each);
     const std::optional<int> smaller =
         writer.build({&program.options.binaries, !key.trial, program.options.on_progress});
     if (!smaller) break;
@@ -237,12 +274,6 @@ std::shared_ptr<const plan> make_plan(detail::program_state& program, const plan
     selector.device.info.max_work_group_size = *smaller;
   }
 
-  for (std::size_t index = 0; index < key.inputs.size(); ++index) {
-    result->info.inputs.emplace_back(program.input_ids[index], key.inputs[index].description);
-  }
-  for (std::size_t index = 0; index < key.outputs.size(); ++index) {
-    result->info.outputs.emplace_back(program.output_ids[index], compiled.outputs[index]);
-  }
   const auto is_known = [&](const step_info& each) { return choices.contains(each.problem); };
   if (!choices.empty() && std::ranges::none_of(result->info.steps, is_known)) {
     result->info.notes.emplace_back(

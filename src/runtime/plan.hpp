@@ -27,7 +27,7 @@ struct plan_key {
 struct plan {
   struct slot {
     storage::owner kind;
-    std::size_t index = 0;     // Which input or output.
+    std::size_t index = 0;     // Which input, output or part of the arena.
     backend::binding fixed{};  // The buffer of weights or a constant; the offset of a block of the arena.
     std::int64_t bytes = 0;    // Of a block of the arena.
   };
@@ -39,16 +39,20 @@ struct plan {
     std::size_t launch_count;
   };
 
-  std::vector<slot> slots;
+  std::vector<slot> slots;                // The last ones are the parts of the arena, each as a whole.
+  std::vector<std::int64_t> arena_parts;  // Their bytes.
   std::vector<stage> stages;
   std::vector<launch> launches;
   std::vector<backend::command> commands;                                 // These point into `launches`.
   std::map<std::string, std::shared_ptr<const backend::kernel>> kernels;  // By their keys in the cache.
   std::int64_t zeros_bytes = 0;
+  std::uint64_t constant_bytes = 0;  // Of `info.weight_bytes`, those that are not the program's.
   std::optional<std::string> formats_problem;
   plan_info info;
 };
 
 std::shared_ptr<const plan> make_plan(detail::program_state& program, const plan_key& key);
+// Without buffers, kernels or commands.
+plan sketch_plan(detail::program_state& program, const plan_key& key);
 
 }  // namespace clinfer

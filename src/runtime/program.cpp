@@ -145,7 +145,8 @@ program make_program(const engine& device, const topology& description, const bu
 
   const auto keep = [&](const passes::packed_weights& packed, std::span<const std::byte> bytes) {
     state->weights.push_back(packed);
-    state->weight_buffers.push_back(backend.upload(bytes));
+    state->weight_sizes.push_back(bytes.size());
+    if (hooks.uploads_weights) state->weight_buffers.push_back(backend.upload(bytes));
     return state->weights.size() - 1;
   };
   state->network = passes::compile_program(std::move(network), state->target, keep);

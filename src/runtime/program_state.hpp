@@ -1,6 +1,7 @@
 // What stands behind the public `program` handle.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <list>
@@ -23,6 +24,7 @@ namespace clinfer {
 struct program_hooks {
   kernels::chooser choose{};
   bool trusts_cores = false;
+  bool uploads_weights = true;  // If not, the program serves `sketch_plan` alone.
   // If not 0, no two tensors share memory in the arena, and each has this many unused bytes on both sides.
   std::int64_t guard_bytes = 0;
   // What the passes and the selector see in place of the engine's device. Its language stays.
@@ -49,6 +51,7 @@ struct detail::program_state {
   graph network;
   std::vector<passes::packed_weights> weights;
   std::vector<std::shared_ptr<backend::buffer>> weight_buffers;
+  std::vector<std::uint64_t> weight_sizes;
 
   std::vector<primitive_id> input_ids;
   std::vector<input_layout> inputs;
@@ -56,6 +59,7 @@ struct detail::program_state {
   std::vector<primitive_id> output_ids;
   std::vector<passes::plan_output> outputs;
 
+  bool has_bound_inputs() const { return std::ranges::count(input_is_bound, true) != 0; }
   std::size_t input_index(const primitive_id& id) const;
   std::size_t output_index(const primitive_id& id) const;
 

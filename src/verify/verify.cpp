@@ -59,6 +59,14 @@ double error_of(const host_tensor& found, const host_tensor& expected) {
                                                               : share_that_differs(found, expected);
 }
 
+// The root mean square of the differences, as a share of the 256 levels.
+double error_of_levels(const host_tensor& found, const host_tensor& expected) {
+  double squares = 0;
+  for (std::int64_t index = 0; index < found.count(); ++index)
+    squares += std::pow(found.real(index) - expected.real(index), 2);
+  return squares == 0 ? 0 : std::sqrt(squares / static_cast<double>(found.count())) / 256;
+}
+
 bool is_users(const step& work) {
   return work.head && !ops::has_reference(*work.head);
 }
@@ -105,7 +113,8 @@ class checker {
         device_(network_),
         stages_(device_.present().stages),
         host_(from_topology(description, compiled.get_output_ids()), in_order(compiled, inputs)),
-        result_{device_.present().info} {
+        result_{device_.present().info},
+        is_quantised_(passes::is_quantised(detail::access::state(compiled)->network)) {
     result_.step_errors.resize(result_.plan.steps.size());
     for (const plan::stage& each : stages_) {
       if (each.work.origin) host_.reserve(*each.work.origin);
@@ -161,12 +170,32 @@ class checker {
     finiteness_.push_back(finiteness_of(found));
     if (alone) judge_kernel(stage, found, alone->compare(found));
 
-    if (!work.origin) return;
+    const bool has_levels = is_quantised_ && data_type_traits::is_quantized(found.type());
+    if (!work.origin) {
+      if (has_levels && !first_unfollowed_) first_unfollowed_ = stage;
+      return;
+    }
+    if (has_levels) return follow_levels(stage, found);
     if (is_users(work)) host_.supply(*work.origin, found);
     const host_tensor expected = host_.take(*work.origin);
     result_.step_errors[last_launch_of(stage)] = error_of(found, expected);
     if (found.type() == data_types::f16 && !passes::fits_f16(expected)) {
       overflowing_.insert(host_.network()[*work.origin].labels.front());
+    }
+  }
+
+  // A value at a tie may round either way, and every later rounding multiplies such differences. So the host
+  // checks the device's levels, and then goes on from them.
+  void follow_levels(std::size_t stage, const host_tensor& found) {
+    const node_id origin = *stages_[stage].work.origin;
+    const host_tensor expected = host_.take(origin);
+    const double error = error_of_levels(found, expected);
+    result_.step_errors[last_launch_of(stage)] = error;
+    host_.supply(origin, found.with_shape(expected.shape()));
+    if (error > result_.tolerance && !first_unfollowed_) {
+      report(verify_fault_kind::drift, stage,
+             fmt::format("its levels are off by {:.2g} of their range, which is above {:g}", error,
+                         result_.tolerance));
     }
   }
 
@@ -221,6 +250,14 @@ class checker {
     std::size_t stage = 0;
     while (stage < last && result_.step_errors[last_launch_of(stage)].value_or(0) <= result_.tolerance)
       ++stage;
+    if (first_unfollowed_ && stage >= *first_unfollowed_) {
+      result_.plan.notes.push_back(
+          fmt::format("the output \"{}\" is off by {:.2g}, as ties may explain: from \"{}\" on, the plan "
+                      "holds levels that the "
+                      "model has only as floats, so only the kernels are checked",
+                      id, error, stages_[*first_unfollowed_].work.labels.back()));
+      return;
+    }
     if (has_halves && decides(stages_[stage].work)) {
       result_.plan.notes.push_back(
           fmt::format("the output \"{}\" is off by {:.2g}, since \"{}\" decides between values that f16 "
@@ -265,8 +302,10 @@ class checker {
   const std::vector<plan::stage>& stages_;
   reference host_;
   verify_result result_;
-  std::vector<host_tensor> outputs_;    // Of the run as a whole.
-  std::vector<finiteness> finiteness_;  // For each stage so far.
+  bool is_quantised_;
+  std::optional<std::size_t> first_unfollowed_;  // The first stage whose levels are no tensor of the model.
+  std::vector<host_tensor> outputs_;             // Of the run as a whole.
+  std::vector<finiteness> finiteness_;           // For each stage so far.
   std::set<std::string> overflowing_;
 };
 

@@ -21,6 +21,8 @@ TEST(CudaCalls, AreThoseOfTheDriver) {
   const cuda_calls calls = find_cuda_calls(*library);
   EXPECT_CALL_IS(allocate, cuMemAlloc);
   EXPECT_CALL_IS(free, cuMemFree);
+  EXPECT_CALL_IS(pointer_attribute, cuPointerGetAttribute);
+  EXPECT_CALL_IS(hold_stream, cuStreamWaitEvent);
   EXPECT_CALL_IS(allocate_pinned, cuMemHostAlloc);
   EXPECT_CALL_IS(free_pinned, cuMemFreeHost);
   EXPECT_CALL_IS(copy_to_device, cuMemcpyHtoDAsync);

@@ -25,6 +25,8 @@ TEST(HipCalls, AreThoseOfTheRuntime) {
   const hip_calls calls = find_hip_calls(*library);
   EXPECT_CALL_IS(allocate, hipMalloc);
   EXPECT_CALL_IS(free, hipFree);
+  EXPECT_CALL_IS(pointer_attribute, hipPointerGetAttribute);
+  EXPECT_CALL_IS(hold_stream, hipStreamWaitEvent);
   EXPECT_CALL_IS(allocate_pinned, hipHostMalloc);
   EXPECT_CALL_IS(free_pinned, hipHostFree);
   EXPECT_CALL_IS(copy_to_device, hipMemcpyHtoDAsync);

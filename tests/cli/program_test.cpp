@@ -196,7 +196,7 @@ TEST_F(Program, BenchReportsItsTimesAndWritesWhatItTimed) {
   EXPECT_THAT(report,
               AllOf(HasSubstr(R"("device": "opencl:)"), HasSubstr(R"("precision": "f32")"),
                     HasSubstr(R"("launches": 1,)"), HasSubstr(R"("runs": 3,)"), HasSubstr("gflop_per_s")));
-  for (const char* key : {"median_ms", "host_to_host_ms", "build_ms", "device_bytes"}) {
+  for (const char* key : {"median_ms", "host_to_host_ms", "overlapped_ms", "build_ms", "device_bytes"}) {
     EXPECT_THAT(report, ContainsRegex(fmt::format("\"{}\": [0.]*[1-9]", key)));
   }
   EXPECT_THAT(report, ContainsRegex("\"kernels_(built|cached)\": 1,"));

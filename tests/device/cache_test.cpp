@@ -109,6 +109,13 @@ struct fake_device final : backend::device {
   std::string identity() const override { return driver; }
   std::shared_ptr<backend::buffer> allocate(std::size_t /*bytes*/) override { return nullptr; }
   std::unique_ptr<backend::queue> make_queue(bool /*profiling*/) override { return nullptr; }
+  std::shared_ptr<backend::buffer> adopt(native_buffer /*given*/, std::size_t /*bytes*/) override {
+    return nullptr;
+  }
+  std::shared_ptr<backend::event> adopt(native_event /*given*/) override { return nullptr; }
+  std::unique_ptr<backend::queue> adopt(native_queue /*given*/, bool /*profiling*/) override {
+    return nullptr;
+  }
 
   std::shared_ptr<const backend::kernel> compile(const kernel_source& source) override {
     require<device_error>(source.text != "broken", "a syntax error");

@@ -169,30 +169,71 @@ TEST_P(Engine, WritesReachTheDeviceWhileAReaderRemains) {
   EXPECT_EQ(on_device[0], 4);
 }
 
+// It completes when it is asked for the second time.
 struct fake_event final : backend::event {
-  void wait() override { was_awaited = true; }
-  bool is_complete() override { return was_awaited; }
+  native_event native() const override { return {}; }
+  void wait() override { questions = 2; }
+  bool is_complete() override { return ++questions >= 2; }
   std::vector<interval> intervals() override { return {}; }
-  bool was_awaited = false;
+  int questions = 0;
 };
 
-TEST_P(Engine, MemoryWaitsForTheLastRunOfEachQueue) {
-  const memory values = memory::allocate(engine_, floats(1));
-  const auto first = access::state(engine_)->device().make_queue(false);
-  const auto second = access::state(engine_)->device().make_queue(false);
-  const auto superseded = std::make_shared<fake_event>();
-  const auto on_first = std::make_shared<fake_event>();
-  const auto on_second = std::make_shared<fake_event>();
-  note_use(values, *first, superseded);
-  note_use(values, *first, on_first);
-  note_use(values, *second, on_second);
+struct fake_queue final : backend::queue {
+  native_queue native() const override { return {}; }
+  void wait_for(const backend::event& earlier) override { awaited.push_back(&earlier); }
+  void write(backend::buffer& /*to*/, std::size_t /*offset*/, std::span<const std::byte> /*from*/) override {}
+  void read(backend::buffer& /*from*/, std::size_t /*offset*/, std::span<std::byte> /*to*/) override {}
+  void fill(backend::buffer& /*to*/, std::byte /*value*/) override {}
+  std::unique_ptr<backend::recording> record(std::span<const backend::command> /*all*/) override {
+    return {};
+  }
+  void finish() override {}
+  std::vector<const backend::event*> awaited;
+};
 
-  wait_for_other_users(values, *first);
-  EXPECT_TRUE(on_second->was_awaited);
-  EXPECT_FALSE(on_first->was_awaited);
-  values.pointer<const float>();
-  EXPECT_TRUE(on_first->was_awaited);
+TEST_P(Engine, APointerWaitsForTheLastRunOfAQueue) {
+  const memory values = memory::allocate(engine_, floats(1));
+  const fake_queue user;
+  const auto superseded = std::make_shared<fake_event>();
+  const auto last = std::make_shared<fake_event>();
+  note_use(values, use::read, user, superseded);
+  note_use(values, use::read, user, last);
+  values.pointer<float>();
+  EXPECT_EQ(last->questions, 2);
   EXPECT_EQ(superseded.use_count(), 1);
+}
+
+TEST_P(Engine, OnlyTwoReadsNeedNoOrder) {
+  for (const use earlier : {use::read, use::write}) {
+    for (const use later : {use::read, use::write}) {
+      const memory values = memory::allocate(engine_, floats(1));
+      fake_queue first;
+      fake_queue second;
+      const auto done = std::make_shared<fake_event>();
+      note_use(values, earlier, first, done);
+      order_after_other_users(values, later, first);
+      order_after_other_users(values, later, second);
+      EXPECT_THAT(first.awaited, testing::IsEmpty());
+      EXPECT_EQ(std::ranges::count(second.awaited, done.get()), earlier == use::write || later == use::write);
+    }
+  }
+}
+
+TEST_P(Engine, KeepsToItsMemoryLimit) {
+  const engine limited(GetParam(), {.use_cache = false, .memory_limit = 100});
+  std::optional first = memory::allocate(limited, floats(20));
+  EXPECT_THAT(
+      [&] { memory::allocate(limited, floats(6)); },
+      throws<out_of_memory>("24 more bytes would exceed the engine's memory limit of 100, of which 80"));
+  first.reset();
+  EXPECT_EQ(memory::allocate(limited, floats(25)).size(), 100U);
+  EXPECT_FALSE(limited.is_lost());
+}
+
+TEST_P(Engine, DoesNotCountWhatTheDeviceRefuses) {
+  EXPECT_THROW(memory::allocate(engine_, floats(std::int64_t{1} << 45U)), out_of_memory);
+  EXPECT_EQ(engine_.get_statistics().device_bytes, 0U);
+  EXPECT_EQ(engine_.get_statistics().peak_device_bytes, 0U);
 }
 
 TEST_P(Engine, LoadsTheKernelsThatAnEarlierOneBuilt) {

@@ -5,7 +5,6 @@
 
 #include "core/throws.hpp"
 #include "device/memory_state.hpp"
-#include "runtime/arena.hpp"
 #include "support/harness.hpp"
 
 namespace clinfer::test {
@@ -274,34 +273,6 @@ TEST_P(Network, FallsBackFromACoreThatFailsItsSelfCheck) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, Network, testing::Range<std::size_t>(0, engines().size()));
-
-TEST(Arena, ReusesMemoryAlongAChain) {
-  const std::array<arena_block, 4> chain{{{1024, 0, 1}, {512, 1, 2}, {1024, 2, 3}, {256, 3, 4}}};
-  EXPECT_EQ(plan_arena(chain).bytes, 1536);
-}
-
-TEST(Arena, KeepsApartWhatLivesTogether) {
-  std::mt19937 generator;  // NOLINT(cert-msc*): tests must repeat
-  for (int round = 0; round < 300; ++round) {
-    // The first has too many for all to be fitted into gaps.
-    const std::size_t scale = round == 0 ? 100 : 1;
-    std::vector<arena_block> blocks(round == 0 ? 1500 : generator() % 30);
-    for (arena_block& block : blocks) {
-      const std::size_t first = generator() % (20 * scale);
-      block = {static_cast<std::int64_t>(1 + generator() % 3000), first, first + generator() % (6 * scale)};
-    }
-    const arena_plan plan = plan_arena(blocks);
-    const auto end_of = [&](std::size_t index) { return plan.offsets[index] + blocks[index].bytes; };
-    for (std::size_t one = 0; one < blocks.size(); ++one) {
-      ASSERT_EQ(plan.offsets[one] % arena_alignment, 0);
-      ASSERT_LE(end_of(one), plan.bytes);
-      for (std::size_t other = 0; other < one; ++other) {
-        const bool meet = blocks[one].first <= blocks[other].last && blocks[other].first <= blocks[one].last;
-        ASSERT_FALSE(meet && plan.offsets[one] < end_of(other) && plan.offsets[other] < end_of(one));
-      }
-    }
-  }
-}
 
 }  // namespace
 }  // namespace clinfer::test

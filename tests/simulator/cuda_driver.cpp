@@ -100,6 +100,11 @@ CUresult cuMemFree(CUdeviceptr address) {
   release(pointer_to(address));
   return CUDA_SUCCESS;
 }
+CUresult cuPointerGetAttribute(void* value, CUpointer_attribute name, CUdeviceptr address) {
+  insist(name == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, "an attribute is not simulated");
+  *static_cast<int*>(value) = device_of(pointer_to(address));
+  return *static_cast<int*>(value) >= 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
 CUresult cuMemHostAlloc(void** memory, size_t bytes, unsigned /*flags*/) {
   *memory = allocate(bytes);
   return CUDA_SUCCESS;
@@ -131,6 +136,10 @@ CUresult cuStreamDestroy(CUstream stream) {
 }
 CUresult cuStreamSynchronize(CUstream stream) {
   wait_for_stream(stream);
+  return CUDA_SUCCESS;
+}
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
+  hold_stream(stream, event);
   return CUDA_SUCCESS;
 }
 CUresult cuEventCreate(CUevent* event, unsigned flags) {

@@ -63,6 +63,11 @@ hipError_t hipFree(void* memory) {
   release(memory);
   return hipSuccess;
 }
+hipError_t hipPointerGetAttribute(void* value, hipPointer_attribute name, hipDeviceptr_t address) {
+  insist(name == HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL, "an attribute is not simulated");
+  *static_cast<int*>(value) = device_of(address);
+  return *static_cast<int*>(value) >= 0 ? hipSuccess : hipErrorInvalidValue;
+}
 hipError_t hipHostMalloc(void** memory, size_t bytes, unsigned /*flags*/) {
   return hipMalloc(memory, bytes);
 }
@@ -92,6 +97,10 @@ hipError_t hipStreamDestroy(hipStream_t stream) {
 }
 hipError_t hipStreamSynchronize(hipStream_t stream) {
   wait_for_stream(stream);
+  return hipSuccess;
+}
+hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned /*flags*/) {
+  hold_stream(stream, event);
   return hipSuccess;
 }
 hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags) {

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <deque>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -42,6 +43,11 @@ using shared_graph = std::shared_ptr<const work_list>;
 
 std::recursive_mutex mutex;
 std::set<stream_state*> streams;
+struct allocation {
+  const void* end;
+  int device;
+};
+std::map<const void*, allocation, std::greater<>> allocations;
 std::atomic<int> graph_launches = 0;
 
 template <class Object>
@@ -73,7 +79,16 @@ int& current_device() {
 void* allocate(std::size_t bytes) {
   insist(current_device() >= 0 && bytes > 0, "an allocation has no context or no size");
   if (bytes > global_bytes) return nullptr;
-  return std::memset(operator new(bytes, std::align_val_t{256}), 0xff, bytes);
+  void* const memory = std::memset(operator new(bytes, std::align_val_t{256}), 0xff, bytes);
+  const std::scoped_lock lock(mutex);
+  allocations[memory] = {static_cast<std::byte*>(memory) + bytes, current_device()};
+  return memory;
+}
+
+int device_of(const void* byte) {
+  const std::scoped_lock lock(mutex);
+  const auto found = allocations.lower_bound(byte);
+  return found != allocations.end() && std::less()(byte, found->second.end) ? found->second.device : -1;
 }
 
 void release(void* memory) {
@@ -81,6 +96,7 @@ void release(void* memory) {
   for (stream_state* each : streams) {
     while (!each->pending.empty()) each->step();
   }
+  allocations.erase(memory);
   operator delete(memory, std::align_val_t{256});
 }
 
@@ -108,6 +124,12 @@ void wait_for_stream(void* stream) {
   auto& target = as<stream_state>(stream);
   insist(!target.captured, "a stream is waited for while it is captured");
   while (!target.pending.empty()) target.step();
+}
+
+void hold_stream(void* stream, void* until_event) {
+  enqueue(stream, [awaited = as<event_state>(until_event).last] {
+    while (awaited && !awaited->reached_at) awaited->stream->step();
+  });
 }
 
 void copy(void* stream, void* destination, const void* source, std::size_t bytes) {

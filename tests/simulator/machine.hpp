@@ -25,11 +25,14 @@ inline constexpr std::size_t global_bytes = std::size_t{4} << 30U;
 // Null if there is no room. The memory is full of NaN.
 void* allocate(std::size_t bytes);
 void release(void* memory);
+// Of the allocation that holds this byte, or -1.
+int device_of(const void* byte);
 
 void* make_stream();
 void destroy_stream(void* stream);
 void enqueue(void* stream, std::function<void()> work);
 void wait_for_stream(void* stream);
+void hold_stream(void* stream, void* until_event);
 void copy(void* stream, void* destination, const void* source, std::size_t bytes);
 void fill(void* stream, void* destination, int value, std::size_t bytes);
 

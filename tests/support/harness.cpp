@@ -52,7 +52,7 @@ network prepare(const topology& model, const test_case& subject, const variant& 
   }
   run.prepare();
   const network_state& state = *access::state(run);
-  state.queue->fill(*state.arena, poison);
+  for (const auto& part : state.arena) state.queue->fill(*part, poison);
   state.queue->fill(*state.workspace, poison);
   return run;
 }
@@ -72,12 +72,15 @@ AssertionResult has_filled_margins(const memory& result) {
 }
 
 AssertionResult has_intact_arena(const network_state& state) {
-  bytes arena = read(state, *state.arena);
-  for (const plan::slot& slot : state.present->slots) {
-    if (slot.kind != storage::owner::arena || slot.fixed.byte_offset == 0) continue;
-    std::fill_n(arena.begin() + slot.fixed.byte_offset, slot.bytes, poison);
+  for (std::size_t part = 0; part < state.arena.size(); ++part) {
+    bytes contents = read(state, *state.arena[part]);
+    for (const plan::slot& slot : state.present->slots) {
+      if (slot.kind != storage::owner::arena || slot.index != part || slot.fixed.byte_offset == 0) continue;
+      std::fill_n(contents.begin() + slot.fixed.byte_offset, slot.bytes, poison);
+    }
+    if (!holds_only(contents, poison))
+      return AssertionFailure() << "a kernel wrote between the arena's tensors";
   }
-  if (!holds_only(arena, poison)) return AssertionFailure() << "a kernel wrote between the arena's tensors";
   if (!holds_only(read(state, *state.zeros), {})) return AssertionFailure() << "the zeros were not restored";
   return AssertionSuccess();
 }

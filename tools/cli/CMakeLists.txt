@@ -15,7 +15,6 @@ target_link_libraries(clinfer_commands PUBLIC clinfer fmt::fmt
 add_executable(clinfer_cli main.cpp)
 clinfer_configure(clinfer_cli)
 set_target_properties(clinfer_cli PROPERTIES OUTPUT_NAME clinfer BUILD_RPATH_USE_ORIGIN ON)
-target_compile_definitions(clinfer_cli PRIVATE CLINFER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(clinfer_cli PRIVATE clinfer_commands CLI11::CLI11)
 
 # These two run for microseconds, and their templates take most of the build's time to optimise.

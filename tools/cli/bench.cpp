@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <chrono>
 #include <functional>
+#include <numeric>
+#include <utility>
 
 #include "commands.hpp"
 #include "model.hpp"
@@ -62,6 +64,21 @@ double time_host_to_host(network& runner, const std::vector<named_memory>& input
     return results;
   };
   return median(time_runs(given, run_with_copies).run_ms);
+}
+
+// Each input is sent while the run before it computes. The mean counts, as single rounds need not be alike.
+double time_overlapped(network& runner, const std::vector<named_memory>& inputs, const options& given) {
+  run_results earlier;
+  const auto start_next_and_fetch = [&] {
+    set_inputs(runner, inputs);
+    const run_results fetched = std::exchange(earlier, runner.execute());
+    for (const auto& [name, output] : fetched) output.get_memory().pointer<const std::byte>();
+    return run_results();
+  };
+  start_next_and_fetch();
+  const std::vector<double> rounds = time_runs(given, start_next_and_fetch).run_ms;
+  for (const auto& [name, output] : earlier) output.get_event().wait();
+  return std::reduce(rounds.begin(), rounds.end()) / static_cast<double>(rounds.size());
 }
 
 using profiled_run = std::vector<profiling_interval>;
@@ -133,6 +150,7 @@ report bench(const options& given) {
   timed.last_results.clear();
 
   result.host_to_host_ms = time_host_to_host(runner, host_inputs, given);
+  result.overlapped_ms = time_overlapped(runner, host_inputs, given);
   if (!given.profile && given.trace_file.empty()) return result;
 
   const std::vector<profiled_run> runs = profile_runs(compiled, device_inputs, given);

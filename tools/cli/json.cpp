@@ -118,6 +118,7 @@ json describe(const bench_report& bench) {
                  {"min_ms", bench.min_ms},
                  {"max_ms", bench.max_ms},
                  {"host_to_host_ms", bench.host_to_host_ms},
+                 {"overlapped_ms", bench.overlapped_ms},
                  {"load_ms", bench.load_ms},
                  {"build_ms", bench.build_ms},
                  {"first_result_ms", bench.first_result_ms},

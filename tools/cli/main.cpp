@@ -8,6 +8,7 @@
 #include <new>
 #include <system_error>
 
+#include "clinfer/version.hpp"
 #include "commands.hpp"
 #include "support.hpp"
 
@@ -57,6 +58,10 @@ void add_model_options(CLI::App& command, options& given) {
       ->type_name("NAME");
   command.add_flag_callback(
       "--no-optimize", [&] { given.optimize = false; }, "Fuse nothing: slow, for finding faults");
+  command
+      .add_option("--memory-limit", given.engine.memory_limit, "The most device memory to take, as in 2GB")
+      ->type_name("SIZE")
+      ->transform(CLI::AsSizeValue(true).description(""));
   command
       .add_option("--cache", given.engine.cache_directory,
                   "Where built kernels are kept; default: $CLINFER_CACHE, else the user's cache folder")
@@ -146,6 +151,8 @@ void add_bench_options(CLI::App& command, options& given) {
       ->check(CLI::Range(0, max_count).description(""));
   command.add_flag("--profile", given.profile,
                    "List each step with its time, GFLOP/s, GB/s and share of the peak");
+  command.add_flag_callback(
+      "--no-spin", [&] { given.engine.spin_time = {}; }, "Wait for a GPU without keeping a core busy");
   command.add_option("--trace", given.trace_file, "Write one run as a Chrome trace")->type_name("FILE");
 }
 
@@ -193,7 +200,7 @@ exit_status dispatch(int count, char** arguments) {
   options given;
   report (*chosen)(const options&) = nullptr;
   CLI::App app("Runs neural networks on any vendor's GPU.", "clinfer");
-  app.set_version_flag("--version", "clinfer " CLINFER_VERSION);
+  app.set_version_flag("--version", fmt::format("clinfer {}", clinfer::version()));
   app.require_subcommand(0, 1);
 
   const auto add_command = [&](const char* name, report (*function)(const options&),

@@ -51,6 +51,7 @@ struct bench_report : plan_report {
   double min_ms = 0;
   double max_ms = 0;
   double host_to_host_ms = 0;
+  double overlapped_ms = 0;
   engine_statistics statistics{};
   std::vector<double> step_ms{};  // One a step, if they were profiled.
   device_peaks peaks{};

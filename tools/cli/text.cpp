@@ -160,6 +160,7 @@ std::string describe(const bench_report& bench) {
   rows.push_back({"median", fmt::format("{:.3f} ms ({} runs, from {:.3f} to {:.3f})", bench.median_ms,
                                         bench.runs, bench.min_ms, bench.max_ms)});
   rows.push_back({"host to host", fmt::format("{:.3f} ms", bench.host_to_host_ms)});
+  rows.push_back({"overlapped", fmt::format("{:.3f} ms", bench.overlapped_ms)});
   if (bench.step_ms.empty()) return table("<<", rows);
 
   row peaks;

@@ -20,8 +20,8 @@ struct custom {
   std::string entry_point{};
   std::optional<data_types> data_type{};  ///< Of the result. If empty, the first input's.
   std::optional<tensor> shape{};          ///< Likewise.
-  std::vector<std::int64_t>
-      global_size{};  ///< Up to three. If empty, one work item for each element of the result.
+  /// Up to three. If empty, one work item for each element of the result.
+  std::vector<std::int64_t> global_size{};
   std::vector<std::int64_t> local_size{};  ///< Each divides its global size. If empty, the library chooses.
   bool operator==(const custom&) const = default;
 };

@@ -8,6 +8,7 @@ namespace clinfer::backend::cuda_hip {
 // CUDA and HIP number these alike.
 using status = int;
 inline constexpr status success = 0;
+inline constexpr status no_room = 2;
 inline constexpr status driver_too_old = 35;
 inline constexpr status no_device = 100;
 inline constexpr status not_ready = 600;
@@ -16,6 +17,7 @@ inline constexpr unsigned non_blocking_stream = 1;
 inline constexpr unsigned untimed_event = 2;
 inline constexpr int relaxed_capture = 2;
 inline constexpr int function_max_threads = 0;
+inline constexpr int pointer_device_ordinal = 9;
 
 using device_address = std::byte*;
 using stream_handle = struct opaque_stream*;
@@ -29,6 +31,7 @@ using program_handle = struct opaque_program*;
 struct driver_calls {
   status (*allocate)(device_address*, std::size_t);
   status (*free)(device_address);
+  status (*pointer_attribute)(void*, int attribute, device_address);
   status (*allocate_pinned)(void**, std::size_t, unsigned flags);
   status (*free_pinned)(void*);
   status (*copy_to_device)(device_address, const void*, std::size_t, stream_handle);
@@ -38,6 +41,7 @@ struct driver_calls {
   status (*create_stream)(stream_handle*, unsigned flags);
   status (*destroy_stream)(stream_handle);
   status (*wait_for_stream)(stream_handle);
+  status (*hold_stream)(stream_handle, event_handle until, unsigned flags);
 
   status (*create_event)(event_handle*, unsigned flags);
   status (*destroy_event)(event_handle);

@@ -5,7 +5,10 @@
 namespace clinfer::backend::cuda_hip {
 
 void connection::check(status result, std::string_view action) const {
-  if (result != success) fail<device_error>("{} failed to {}: {}", name, action, status_name(result));
+  if (result == success) return;
+  const std::string message = fmt::format("{} failed to {}: {}", name, action, status_name(result));
+  if (result == no_room) throw out_of_memory(message);
+  throw device_error(message);
 }
 
 discovery survey(std::string_view name, const std::function<int()>& count,

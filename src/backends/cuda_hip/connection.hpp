@@ -88,6 +88,27 @@ owned<Handle> create(const connection& owner, std::string_view action, status (*
   return owned<Handle>(object, {owner.shared_from_this(), destroy});
 }
 
+// A stream or an event of the application's, which is never destroyed here. `Native` lists OpenCL's handle,
+// CUDA's and HIP's.
+template <class Handle, class Native>
+owned<Handle> borrow(const connection& owner, const Native& given) {
+  using of_cuda = std::variant_alternative_t<1, Native>;
+  using of_hip = std::variant_alternative_t<2, Native>;
+  const Handle object = owner.caps.language == dialect::cuda
+                            ? reinterpret_cast<Handle>(handle_in<of_cuda>(given, "one of CUDA"))
+                            : reinterpret_cast<Handle>(handle_in<of_hip>(given, "one of HIP"));
+  return owned<Handle>(object, {owner.shared_from_this(), [](Handle) { return success; }});
+}
+
+template <class Native, class Handle>
+Native as_native(const connection& owner, Handle object) {
+  if (owner.caps.language == dialect::cuda)
+    return reinterpret_cast<std::variant_alternative_t<1, Native>>(object);
+  return reinterpret_cast<std::variant_alternative_t<2, Native>>(object);
+}
+
+std::shared_ptr<const connection> connect_cuda(std::string_view id);
+std::shared_ptr<const connection> connect_hip(std::string_view id);
 std::shared_ptr<device> make_device(std::shared_ptr<const connection> opened);
 
 // Asks `count` how many devices there are and `describe` for each. What throws is listed as unavailable.

@@ -156,6 +156,7 @@ cuda_calls find_cuda_calls(const shared_library& driver) {
   cuda_calls calls{};
   driver.find(calls.allocate, "cuMemAlloc_v2");
   driver.find(calls.free, "cuMemFree_v2");
+  driver.find(calls.pointer_attribute, "cuPointerGetAttribute");
   driver.find(calls.allocate_pinned, "cuMemHostAlloc");
   driver.find(calls.free_pinned, "cuMemFreeHost");
   driver.find(calls.copy_to_device, "cuMemcpyHtoDAsync_v2");
@@ -164,6 +165,7 @@ cuda_calls find_cuda_calls(const shared_library& driver) {
   driver.find(calls.create_stream, "cuStreamCreate");
   driver.find(calls.destroy_stream, "cuStreamDestroy_v2");
   driver.find(calls.wait_for_stream, "cuStreamSynchronize");
+  driver.find(calls.hold_stream, "cuStreamWaitEvent");
   driver.find(calls.create_event, "cuEventCreate");
   driver.find(calls.destroy_event, "cuEventDestroy_v2");
   driver.find(calls.record_event, "cuEventRecord");
@@ -238,10 +240,13 @@ discovery discover_cuda() {
   return survey("CUDA", count, [&](int ordinal) { return describe_cuda(driver, ordinal); });
 }
 
-std::shared_ptr<device> open_cuda(std::string_view id) {
+std::shared_ptr<const connection> connect_cuda(std::string_view id) {
   const cuda_driver driver = start_cuda();
-  return make_device(
-      std::make_shared<cuda_connection>(driver, ordinal_of(id), describe_cuda(driver, ordinal_of(id))));
+  return std::make_shared<cuda_connection>(driver, ordinal_of(id), describe_cuda(driver, ordinal_of(id)));
+}
+
+std::shared_ptr<device> open_cuda(std::string_view id) {
+  return make_device(connect_cuda(id));
 }
 
 }  // namespace clinfer::backend::cuda_hip

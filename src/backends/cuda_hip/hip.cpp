@@ -124,6 +124,7 @@ hip_calls find_hip_calls(const shared_library& runtime) {
   hip_calls calls{};
   runtime.find(calls.allocate, "hipMalloc");
   runtime.find(calls.free, "hipFree");
+  runtime.find(calls.pointer_attribute, "hipPointerGetAttribute");
   runtime.find(calls.allocate_pinned, "hipHostMalloc");
   runtime.find(calls.free_pinned, "hipHostFree");
   runtime.find(calls.copy_to_device, "hipMemcpyHtoDAsync");
@@ -132,6 +133,7 @@ hip_calls find_hip_calls(const shared_library& runtime) {
   runtime.find(calls.create_stream, "hipStreamCreateWithFlags");
   runtime.find(calls.destroy_stream, "hipStreamDestroy");
   runtime.find(calls.wait_for_stream, "hipStreamSynchronize");
+  runtime.find(calls.hold_stream, "hipStreamWaitEvent");
   runtime.find(calls.create_event, "hipEventCreateWithFlags");
   runtime.find(calls.destroy_event, "hipEventDestroy");
   runtime.find(calls.record_event, "hipEventRecord");
@@ -178,9 +180,12 @@ discovery discover_hip() {
   return survey("HIP", count, [&](int ordinal) { return describe_hip(calls, ordinal); });
 }
 
+std::shared_ptr<const connection> connect_hip(std::string_view id) {
+  return std::make_shared<hip_connection>(find_hip_calls(installed_rocm().runtime), ordinal_of(id));
+}
+
 std::shared_ptr<device> open_hip(std::string_view id) {
-  return make_device(
-      std::make_shared<hip_connection>(find_hip_calls(installed_rocm().runtime), ordinal_of(id)));
+  return make_device(connect_hip(id));
 }
 
 }  // namespace clinfer::backend::cuda_hip

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <list>
 
+#include "backends/cuda_hip/events.hpp"
 #include "backends/cuda_hip/resources.hpp"
 #include "backends/cuda_hip/steps.hpp"
 #include "core/errors.hpp"
@@ -9,50 +10,11 @@
 namespace clinfer::backend::cuda_hip {
 namespace {
 
-class stream_event final : public event {
- public:
-  // The last of `marks` ends the run. If there are more, there is one before each launch.
-  explicit stream_event(std::vector<owned<event_handle>> marks)
-      : marks_(std::move(marks)), owner_(*marks_.back().get_deleter().owner) {}
-
-  void wait() override {
-    const current_device current(owner_);
-    owner_.check(owner_.calls.wait_for_event(marks_.back().get()), "complete a run");
-  }
-
-  bool is_complete() override {
-    const current_device current(owner_);
-    const status result = owner_.calls.query_event(marks_.back().get());
-    if (result != not_ready) owner_.check(result, "complete a run");
-    return result == success;
-  }
-
-  std::vector<interval> intervals() override {
-    wait();
-    const current_device current(owner_);
-    std::vector<interval> result;
-    std::chrono::nanoseconds start{};
-    for (std::size_t index = 1; index < marks_.size(); ++index) {
-      float milliseconds = 0;
-      owner_.check(
-          owner_.calls.milliseconds_between(&milliseconds, marks_[index - 1].get(), marks_[index].get()),
-          "time a launch");
-      result.push_back(
-          {start, start + std::chrono::nanoseconds(static_cast<std::int64_t>(1e6 * milliseconds))});
-      start = result.back().end;
-    }
-    return result;
-  }
-
- private:
-  std::vector<owned<event_handle>> marks_;
-  const connection& owner_;
-};
-
 // What a queue shares with its recordings.
 struct queue_state {
-  queue_state(std::shared_ptr<const connection> owner, bool times_launches)
-      : vendors(owner->open_libraries()), work(std::move(owner)), profiling(times_launches) {}
+  queue_state(std::shared_ptr<const connection> owner, bool times_launches,
+              const std::optional<native_queue>& given)
+      : vendors(owner->open_libraries()), work(std::move(owner), given), profiling(times_launches) {}
 
   std::unique_ptr<libraries> vendors;
   stream work;
@@ -80,7 +42,7 @@ class graph_recording final : public recording {
     stream_handle target = queue_->work.handle();
     std::vector<owned<event_handle>> marks;
     const auto mark = [&] {
-      marks.push_back(make_event(owner_, queue_->profiling));
+      marks.push_back(make_mark(owner_, queue_->profiling));
       owner_.check(owner_.calls.record_event(marks.back().get(), target), "record an event");
     };
     if (executable_handle graph = queue_->profiling ? nullptr : graph_for(addresses)) {
@@ -92,7 +54,7 @@ class graph_recording final : public recording {
       }
     }
     mark();
-    return std::make_shared<stream_event>(std::move(marks));
+    return make_event(std::move(marks));
   }
 
  private:
@@ -167,6 +129,17 @@ class stream_queue final : public queue {
  public:
   explicit stream_queue(std::shared_ptr<queue_state> state) : state_(std::move(state)) {}
 
+  native_queue native() const override {
+    return as_native<native_queue>(state_->work.owner(), state_->work.handle());
+  }
+
+  void wait_for(const event& earlier) override {
+    const connection& owner = state_->work.owner();
+    const current_device current(owner);
+    const auto awaited = borrow<event_handle>(owner, earlier.native());
+    owner.check(owner.calls.hold_stream(state_->work.handle(), awaited.get(), 0), "wait for an event");
+  }
+
   void write(buffer& destination, std::size_t byte_offset, std::span<const std::byte> source) override {
     state_->work.write(address_in(destination, byte_offset, source.size()), source);
   }
@@ -202,8 +175,9 @@ class stream_queue final : public queue {
 
 }  // namespace
 
-std::unique_ptr<queue> make_queue(std::shared_ptr<const connection> owner, bool profiling) {
-  return std::make_unique<stream_queue>(std::make_shared<queue_state>(std::move(owner), profiling));
+std::unique_ptr<queue> make_queue(std::shared_ptr<const connection> owner, bool profiling,
+                                  const std::optional<native_queue>& given) {
+  return std::make_unique<stream_queue>(std::make_shared<queue_state>(std::move(owner), profiling, given));
 }
 
 }  // namespace clinfer::backend::cuda_hip

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cuda_hip/events.hpp"
 #include "core/errors.hpp"
 
 namespace clinfer::backend::cuda_hip {
@@ -35,6 +36,16 @@ class driver_device final : public device {
     return cuda_hip::make_queue(connection_, profiling);
   }
 
+  std::shared_ptr<buffer> adopt(native_buffer given, std::size_t bytes) override {
+    return std::make_shared<device_buffer>(mappings_, bytes, given);
+  }
+
+  std::shared_ptr<event> adopt(native_event given) override { return adopt_event(*connection_, given); }
+
+  std::unique_ptr<queue> adopt(native_queue given, bool profiling) override {
+    return cuda_hip::make_queue(connection_, profiling, given);
+  }
+
  private:
   std::shared_ptr<const connection> connection_;
   std::shared_ptr<mapping_stream> mappings_;
@@ -52,7 +63,27 @@ owned<device_address> allocate_on(const connection& owner, std::size_t bytes) {
 device_buffer::device_buffer(std::shared_ptr<mapping_stream> mappings, std::size_t bytes)
     : mirrored_buffer(bytes),
       mappings_(std::move(mappings)),
-      memory_(allocate_on(mappings_->copies.owner(), bytes)) {}
+      memory_(allocate_on(mappings_->copies.owner(), bytes)),
+      address_(memory_.get()) {}
+
+device_buffer::device_buffer(std::shared_ptr<mapping_stream> mappings, std::size_t bytes, native_buffer given)
+    : mirrored_buffer(bytes),
+      mappings_(std::move(mappings)),
+      address_(static_cast<device_address>(handle_in<void*>(given, "an address on the device"))) {
+  constexpr std::size_t widest_load = 16;
+  if (bytes == 0) return;
+  const connection& owner = mappings_->copies.owner();
+  const current_device current(owner);
+  const auto is_on_device = [&](device_address byte) {
+    int ordinal = -1;
+    return owner.calls.pointer_attribute(&ordinal, pointer_device_ordinal, byte) == success &&
+           ordinal == ordinal_of(owner.caps.info.id);
+  };
+  require(is_on_device(address_) && is_on_device(address_ + bytes - 1),
+          "the {} bytes at that address are not memory of {}", bytes, owner.caps.info.id);
+  require(reinterpret_cast<std::uintptr_t>(address_) % widest_load == 0,
+          "the address is not a multiple of {}", widest_load);
+}
 
 const device_buffer& device_buffer::from(const buffer& storage, const connection& owner) {
   const auto* result = dynamic_cast<const device_buffer*>(&storage);

@@ -27,17 +27,22 @@ owned<device_address> allocate_on(const connection& owner, std::size_t bytes);
 class device_buffer final : public mirrored_buffer {
  public:
   device_buffer(std::shared_ptr<mapping_stream> mappings, std::size_t bytes);
+  device_buffer(std::shared_ptr<mapping_stream> mappings, std::size_t bytes, native_buffer given);
+
+  location where() const override { return {nullptr, reinterpret_cast<std::uintptr_t>(address_)}; }
+  native_buffer native() const override { return static_cast<void*>(address_); }
 
   // Throws unless `storage` was allocated through `owner` and holds all that was written to it.
   static const device_buffer& from(const buffer& storage, const connection& owner);
-  device_address address() const { return memory_.get(); }
+  device_address address() const { return address_; }
 
  private:
   void download(std::span<std::byte> destination) const override;
   void upload(std::span<const std::byte> source) const override;
 
   std::shared_ptr<mapping_stream> mappings_;
-  owned<device_address> memory_;
+  owned<device_address> memory_;  // Null if it is the application's.
+  device_address address_;
 };
 
 class module_kernel final : public kernel, public std::enable_shared_from_this<module_kernel> {
@@ -55,6 +60,7 @@ class module_kernel final : public kernel, public std::enable_shared_from_this<m
   int max_group_size_ = 0;
 };
 
-std::unique_ptr<queue> make_queue(std::shared_ptr<const connection> owner, bool profiling);
+std::unique_ptr<queue> make_queue(std::shared_ptr<const connection> owner, bool profiling,
+                                  const std::optional<native_queue>& given = {});
 
 }  // namespace clinfer::backend::cuda_hip

@@ -2,18 +2,17 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
+
+#include "backends/cuda_hip/events.hpp"
 
 namespace clinfer::backend::cuda_hip {
 
-owned<event_handle> make_event(const connection& owner, bool is_timed) {
-  return create(owner, "create an event", owner.calls.create_event, owner.calls.destroy_event,
-                is_timed ? 0 : untimed_event);
-}
-
-stream::stream(std::shared_ptr<const connection> owner)
+stream::stream(std::shared_ptr<const connection> owner, const std::optional<native_queue>& given)
     : owner_(std::move(owner)),
-      handle_(create(*owner_, "create a stream", owner_->calls.create_stream, owner_->calls.destroy_stream,
-                     non_blocking_stream)) {}
+      handle_(given ? borrow<stream_handle>(*owner_, *given)
+                    : create(*owner_, "create a stream", owner_->calls.create_stream,
+                             owner_->calls.destroy_stream, non_blocking_stream)) {}
 
 stream::~stream() {
   const current_device current(*owner_);
@@ -23,14 +22,19 @@ stream::~stream() {
 stream::staging_area& stream::area_for(std::size_t offset) {
   staging_area& area = areas_.at(offset / piece_bytes % areas_.size());
   if (!area.memory) {
-    area.copied = make_event(*owner_, false);
+    area.copied = make_mark(*owner_, false);
     area.memory = create(*owner_, "allocate pinned memory", owner_->calls.allocate_pinned,
                          owner_->calls.free_pinned, piece_bytes, 0U);
   }
   return area;
 }
 
+void stream::begin_copy() {
+  if (std::exchange(is_copying_, true)) finish();
+}
+
 void stream::write(device_address destination, std::span<const std::byte> source) {
+  begin_copy();
   const current_device current(*owner_);
   const driver_calls& calls = owner_->calls;
   const auto check = [&](status result) { owner_->check(result, "copy to the device"); };
@@ -43,9 +47,11 @@ void stream::write(device_address destination, std::span<const std::byte> source
     check(calls.record_event(area.copied.get(), handle()));
   }
   finish();
+  is_copying_ = false;
 }
 
 void stream::read(device_address source, std::span<std::byte> destination) {
+  begin_copy();
   const current_device current(*owner_);
   const driver_calls& calls = owner_->calls;
   const auto check = [&](status result) { owner_->check(result, "copy from the device"); };
@@ -65,6 +71,7 @@ void stream::read(device_address source, std::span<std::byte> destination) {
     check(calls.wait_for_event(area.copied.get()));
     std::memcpy(destination.data() + offset, area.memory.get(), bytes_at(offset));
   }
+  is_copying_ = false;
 }
 
 void stream::finish() const {

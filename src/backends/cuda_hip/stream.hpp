@@ -4,18 +4,18 @@
 #include <array>
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "backends/cuda_hip/connection.hpp"
 
 namespace clinfer::backend::cuda_hip {
 
-owned<event_handle> make_event(const connection& owner, bool is_timed);
-
 // For one thread at a time.
 class stream : public interface {
  public:
-  explicit stream(std::shared_ptr<const connection> owner);
+  // A new one, unless the application gives its own.
+  explicit stream(std::shared_ptr<const connection> owner, const std::optional<native_queue>& given = {});
   ~stream() override;
 
   const connection& owner() const { return *owner_; }
@@ -36,10 +36,12 @@ class stream : public interface {
   static constexpr std::size_t piece_bytes = std::size_t{1} << 20;
 
   staging_area& area_for(std::size_t offset);
+  void begin_copy();
 
   std::shared_ptr<const connection> owner_;
   owned<stream_handle> handle_;
   std::array<staging_area, 2> areas_;
+  bool is_copying_ = false;  // It stays true after a failure, which may leave a piece under way.
 };
 
 }  // namespace clinfer::backend::cuda_hip

@@ -64,7 +64,11 @@ std::string status_name(cl_int status) {
 }
 
 void fail_to(std::string_view action, cl_int status) {
-  fail<device_error>("OpenCL failed to {}: {}", action, status_name(status));
+  const std::string message = fmt::format("OpenCL failed to {}: {}", action, status_name(status));
+  // Most drivers allocate on first use, so any call can find that there is no room.
+  if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_INVALID_BUFFER_SIZE)
+    throw out_of_memory(message);
+  throw device_error(message);
 }
 
 }  // namespace clinfer::backend::opencl

@@ -46,6 +46,13 @@ auto create(std::string_view action, Function function, Arguments... arguments) 
   return owned<decltype(object)>(object);
 }
 
+// Takes a share in an object of the application's, by one of the clRetain functions.
+template <class Function, class Object>
+owned<Object> retained(Function function, Object object) {
+  check(function(object), "retain an object");
+  return owned<Object>(object);
+}
+
 // Calls one of the clGet...Info functions. `keys` are the objects and then the property's name.
 template <class Value, class Function, class... Keys>
 Value query(Function function, Keys... keys) {

@@ -27,6 +27,30 @@ opencl_buffer::opencl_buffer(std::shared_ptr<const connection> owner, std::size_
                         info.global_memory_bytes, info.max_allocation_bytes),
             status);
   }
+  location_ = {handle(), 0};
+}
+
+opencl_buffer::opencl_buffer(std::shared_ptr<const connection> owner, std::size_t bytes, native_buffer given)
+    : mirrored_buffer(bytes),
+      owner_(std::move(owner)),
+      serial_(next_serial()),
+      handle_(retained(clRetainMemObject,
+                       owner_->member<cl_mem>(given, "a cl_mem", clGetMemObjectInfo, CL_MEM_CONTEXT))) {
+  require(query<cl_mem_object_type>(clGetMemObjectInfo, handle(), CL_MEM_TYPE) == CL_MEM_OBJECT_BUFFER,
+          "the cl_mem is an image, and not a buffer");
+  const auto room = query<std::size_t>(clGetMemObjectInfo, handle(), CL_MEM_SIZE);
+  require(bytes <= room, "the layout takes {} bytes, but the cl_mem has {}", bytes, room);
+  // Such a device works on the host's storage where it lies, and kernels count on aligned vectors.
+  const auto host =
+      reinterpret_cast<std::uintptr_t>(query<void*>(clGetMemObjectInfo, handle(), CL_MEM_HOST_PTR));
+  const std::size_t alignment =
+      query<cl_uint>(clGetDeviceInfo, owner_->device, CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8;
+  require(!owner_->caps.shares_host_memory || host % alignment == 0,
+          "the cl_mem uses host memory that is not aligned to {} bytes", alignment);
+
+  auto* const whole = query<cl_mem>(clGetMemObjectInfo, handle(), CL_MEM_ASSOCIATED_MEMOBJECT);
+  location_ = {whole != nullptr ? whole : handle(),
+               query<std::size_t>(clGetMemObjectInfo, handle(), CL_MEM_OFFSET)};
 }
 
 const opencl_buffer& opencl_buffer::from(const buffer& storage, const connection& owner) {

@@ -1,30 +1,44 @@
 // An open device, and the kernels that it builds.
+#include <algorithm>
 #include <array>
 
+#include "backends/opencl/events.hpp"
 #include "backends/opencl/objects.hpp"
+#include "backends/opencl/opencl.hpp"
 #include "backends/opencl/sm90a.hpp"
 #include "core/errors.hpp"
 
 namespace clinfer::backend::opencl {
 namespace {
 
-std::string binary_of(cl_program program) {
-  std::string binary(query<std::size_t>(clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES), '\0');
-  char* destination = binary.data();
-  check(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof destination, static_cast<void*>(&destination),
-                         nullptr),
-        "give a kernel's binary");
-  return binary;
+// A program has a place for each device of its context, which may be the application's.
+std::string binary_of(cl_program program, cl_device_id device) {
+  const auto count = query<cl_uint>(clGetProgramInfo, program, CL_PROGRAM_NUM_DEVICES);
+  const auto ask = [&]<class Value>(cl_program_info name, std::vector<Value> values) {
+    check(clGetProgramInfo(program, name, std::span(values).size_bytes(), static_cast<void*>(values.data()),
+                           nullptr),
+          "give a kernel's binary");
+    return values;
+  };
+  const auto devices = ask(CL_PROGRAM_DEVICES, std::vector<cl_device_id>(count));
+  const auto sizes = ask(CL_PROGRAM_BINARY_SIZES, std::vector<std::size_t>(count));
+  std::vector<std::string> binaries(count);
+  std::vector<char*> destinations(count);
+  for (std::size_t index = 0; index < count; ++index) {
+    binaries[index].resize(sizes[index]);
+    destinations[index] = binaries[index].data();
+  }
+  ask(CL_PROGRAM_BINARIES, destinations);
+  // For a sub-device, PoCL lists only its parent.
+  const auto own = std::ranges::find(devices, device);
+  return binaries[own != devices.end() ? static_cast<std::size_t>(own - devices.begin()) : 0];
 }
 
-std::shared_ptr<const connection> connect(cl_device_id id, device_caps caps) {
+owned<cl_context> make_context(cl_device_id id, const std::string& name) {
   auto* const platform = query<cl_platform_id>(clGetDeviceInfo, id, CL_DEVICE_PLATFORM);
   const std::array<cl_context_properties, 3> properties{CL_CONTEXT_PLATFORM,
                                                         reinterpret_cast<cl_context_properties>(platform), 0};
-  auto context = create("open " + caps.info.id, clCreateContext, properties.data(), 1, &id, nullptr, nullptr);
-  auto mapping_queue = create("create a queue", clCreateCommandQueue, context.get(), id, 0);
-  return std::make_shared<connection>(
-      connection{id, std::move(caps), std::move(context), std::move(mapping_queue)});
+  return create("open " + name, clCreateContext, properties.data(), 1, &id, nullptr, nullptr);
 }
 
 std::string build_options_for(const connection& target) {
@@ -66,7 +80,7 @@ class opencl_device final : public device {
 
     std::string patched;
     if (caps().ptx_architecture != 0 && source.text.find(sm90a_marker) != std::string::npos) {
-      patched = retarget_to_sm90a(binary_of(program.get()));
+      patched = retarget_to_sm90a(binary_of(program.get(), connection_->device));
       program = build_binary(patched, source.entry);
     }
     return std::make_shared<opencl_kernel>(connection_, std::move(program), source.entry, std::move(patched));
@@ -79,6 +93,18 @@ class opencl_device final : public device {
   std::unique_ptr<queue> make_queue(bool profiling) override {
     return opencl::make_queue(connection_, profiling);
   }
+
+  std::shared_ptr<buffer> adopt(native_buffer given, std::size_t bytes) override {
+    return std::make_shared<opencl_buffer>(connection_, bytes, given);
+  }
+
+  std::shared_ptr<event> adopt(native_event given) override { return adopt_event(*connection_, given); }
+
+  std::unique_ptr<queue> adopt(native_queue given, bool profiling) override {
+    return adopt_queue(connection_, given, profiling);
+  }
+
+  const connection& opened() const { return *connection_; }
 
  private:
   void build(cl_program program, const std::string& entry) const {
@@ -126,15 +152,24 @@ opencl_kernel::opencl_kernel(std::shared_ptr<const connection> owner, owned<cl_p
       max_group_size_(group_size_limit(instantiate().get(), *owner_)) {}
 
 std::string opencl_kernel::binary() const {
-  return known_binary_.empty() ? binary_of(program_.get()) : known_binary_;
+  return known_binary_.empty() ? binary_of(program_.get(), owner_->device) : known_binary_;
 }
 
 owned<cl_kernel> opencl_kernel::instantiate() const {
   return create("find the kernel " + entry_, clCreateKernel, program_.get(), entry_.c_str());
 }
 
-std::shared_ptr<device> make_device(cl_device_id id, device_caps caps) {
-  return std::make_shared<opencl_device>(connect(id, std::move(caps)));
+std::shared_ptr<device> make_device(cl_device_id id, device_caps caps, cl_context given) {
+  auto context = given != nullptr ? retained(clRetainContext, given) : make_context(id, caps.info.id);
+  auto mapping_queue = create("create a queue", clCreateCommandQueue, context.get(), id, 0);
+  return std::make_shared<opencl_device>(std::make_shared<connection>(
+      connection{id, std::move(caps), std::move(context), std::move(mapping_queue)}));
+}
+
+opencl_context context_of(const device& any) {
+  const auto* own = dynamic_cast<const opencl_device*>(&any);
+  require(own != nullptr, "{} is no OpenCL device", any.caps().info.id);
+  return {own->opened().context.get(), own->opened().device};
 }
 
 }  // namespace clinfer::backend::opencl

@@ -162,4 +162,19 @@ std::shared_ptr<device> open(std::string_view id) {
   fail<device_error>("there is no device \"{}\"", id);
 }
 
+std::shared_ptr<device> adopt(const opencl_context& given) {
+  require(given.context != nullptr && given.device != nullptr, "the OpenCL context or device is null");
+  // A sub-device goes by the id of the whole.
+  cl_device_id whole = given.device;
+  while (auto* const parent = property<cl_device_id>(whole, CL_DEVICE_PARENT_DEVICE)) whole = parent;
+  const survey machine;
+  for (std::size_t number = 0; number < machine.found().devices.size(); ++number) {
+    if (machine.handle(number) == whole)
+      return make_device(given.device, describe(given.device, number), given.context);
+  }
+  const auto name = property<std::string>(whole, CL_DEVICE_NAME);
+  require_usable(whole, name);
+  fail<device_error>("no OpenCL platform lists the device {}", name);
+}
+
 }  // namespace clinfer::backend::opencl

@@ -10,6 +10,7 @@
 #include "backends/device.hpp"
 #include "backends/mirrored_buffer.hpp"
 #include "backends/opencl/api.hpp"
+#include "core/errors.hpp"
 
 namespace clinfer::backend::opencl {
 
@@ -19,11 +20,25 @@ struct connection {
   device_caps caps;
   owned<cl_context> context;
   owned<cl_command_queue> mapping_queue;  // Runs no kernels, so that a mapping waits for none.
+
+  // The handle of an object of the application's, which must be of this context.
+  template <class Handle, class Native, class Function>
+  Handle member(const Native& given, std::string_view type, Function describe, cl_uint context_key) const {
+    auto* const handle = handle_in<Handle>(given, type);
+    require(handle != nullptr, "{} is needed, but the handle is null", type);
+    require(query<cl_context>(describe, handle, context_key) == context.get(),
+            "{} of another context cannot be used; make the engine with adopt_context", type);
+    return handle;
+  }
 };
 
 class opencl_buffer final : public mirrored_buffer {
  public:
   opencl_buffer(std::shared_ptr<const connection> owner, std::size_t bytes);
+  opencl_buffer(std::shared_ptr<const connection> owner, std::size_t bytes, native_buffer given);
+
+  location where() const override { return location_; }
+  native_buffer native() const override { return handle(); }
 
   // Throws unless `storage` was allocated through `owner` and holds all that was written to it.
   static const opencl_buffer& from(const buffer& storage, const connection& owner);
@@ -42,6 +57,7 @@ class opencl_buffer final : public mirrored_buffer {
   std::shared_ptr<const connection> owner_;
   std::uint64_t serial_;
   owned<cl_mem> handle_;
+  location location_{};
 };
 
 class opencl_kernel final : public kernel {
@@ -64,7 +80,10 @@ class opencl_kernel final : public kernel {
   int max_group_size_;
 };
 
-std::shared_ptr<device> make_device(cl_device_id id, device_caps caps);
+// In a context of its own, unless one is given.
+std::shared_ptr<device> make_device(cl_device_id id, device_caps caps, cl_context given = nullptr);
 std::unique_ptr<queue> make_queue(std::shared_ptr<const connection> owner, bool profiling);
+std::unique_ptr<queue> adopt_queue(std::shared_ptr<const connection> owner, native_queue given,
+                                   bool profiling);
 
 }  // namespace clinfer::backend::opencl

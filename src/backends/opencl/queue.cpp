@@ -1,9 +1,10 @@
-// Queues, recorded launches and their events.
+// Queues and recorded launches.
 #include <algorithm>
 #include <array>
 #include <map>
 #include <variant>
 
+#include "backends/opencl/events.hpp"
 #include "backends/opencl/matrix_library.hpp"
 #include "backends/opencl/objects.hpp"
 #include "core/errors.hpp"
@@ -24,52 +25,6 @@ owned<cl_event> enqueue_marker(cl_command_queue queue) {
   check(clEnqueueMarkerWithWaitList(queue, 0, nullptr, &marker), "enqueue a marker");
   return owned<cl_event>(marker);
 }
-
-// A kernel has an event of its own. Anything else is timed from one marker to another.
-struct step_events {
-  owned<cl_event> before;
-  owned<cl_event> done;
-};
-
-class opencl_event final : public event {
- public:
-  // The last of `steps` ends the run. If `timed`, there is one for each launch.
-  opencl_event(std::vector<step_events> steps, bool timed) : steps_(std::move(steps)), timed_(timed) {}
-
-  void wait() override {
-    cl_event last = steps_.back().done.get();
-    const cl_int status = clWaitForEvents(1, &last);
-    // The event knows the cause of a failure better than the wait does.
-    if (!is_complete()) fail_to("wait for a run", status);
-  }
-
-  bool is_complete() override {
-    const auto status =
-        query<cl_int>(clGetEventInfo, steps_.back().done.get(), CL_EVENT_COMMAND_EXECUTION_STATUS);
-    if (status < 0) fail_to("complete a run", status);
-    return status == CL_COMPLETE;
-  }
-
-  std::vector<interval> intervals() override {
-    wait();
-    std::vector<interval> result;
-    if (!timed_) return result;
-    for (const auto& [before, done] : steps_) {
-      result.push_back(
-          {before ? time(before, CL_PROFILING_COMMAND_END) : time(done, CL_PROFILING_COMMAND_START),
-           time(done, CL_PROFILING_COMMAND_END)});
-    }
-    return result;
-  }
-
- private:
-  static std::chrono::nanoseconds time(const owned<cl_event>& timed, cl_profiling_info moment) {
-    return std::chrono::nanoseconds(query<cl_ulong>(clGetEventProfilingInfo, timed.get(), moment));
-  }
-
-  std::vector<step_events> steps_;
-  bool timed_;
-};
 
 struct kernel_step {
   owned<cl_kernel> object;
@@ -163,7 +118,7 @@ class opencl_recording final : public recording {
     }
     if (steps_.empty()) events.push_back({nullptr, enqueue_marker(queue)});
     check(clFlush(queue), "start a run");
-    return std::make_shared<opencl_event>(std::move(events), stream_->profiling && !steps_.empty());
+    return make_event(std::move(events), stream_->profiling && !steps_.empty());
   }
 
  private:
@@ -279,6 +234,13 @@ class opencl_queue final : public queue {
  public:
   explicit opencl_queue(std::shared_ptr<const stream> target) : stream_(std::move(target)) {}
 
+  native_queue native() const override { return handle(); }
+
+  void wait_for(const event& earlier) override {
+    auto* const awaited = std::get<cl_event>(earlier.native());
+    check(clEnqueueBarrierWithWaitList(handle(), 1, &awaited, nullptr), "wait for an event");
+  }
+
   void write(buffer& destination, std::size_t byte_offset, std::span<const std::byte> source) override {
     own(destination).write(handle(), byte_offset, source);
   }
@@ -317,6 +279,22 @@ std::unique_ptr<queue> make_queue(std::shared_ptr<const connection> owner, bool 
       create("create a queue", clCreateCommandQueue, owner->context.get(), owner->device, properties);
   return std::make_unique<opencl_queue>(
       std::make_shared<stream>(stream{std::move(owner), std::move(handle), profiling}));
+}
+
+std::unique_ptr<queue> adopt_queue(std::shared_ptr<const connection> owner, native_queue given,
+                                   bool profiling) {
+  auto* const handle =
+      owner->member<cl_command_queue>(given, "a cl_command_queue", clGetCommandQueueInfo, CL_QUEUE_CONTEXT);
+  require(query<cl_device_id>(clGetCommandQueueInfo, handle, CL_QUEUE_DEVICE) == owner->device,
+          "the queue is of another device than the engine");
+  const auto properties =
+      query<cl_command_queue_properties>(clGetCommandQueueInfo, handle, CL_QUEUE_PROPERTIES);
+  require((properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0,
+          "the queue works out of order; give the network none, and order its runs by events");
+  require(!profiling || (properties & CL_QUEUE_PROFILING_ENABLE) != 0,
+          "profiling needs a queue that was made with CL_QUEUE_PROFILING_ENABLE");
+  return std::make_unique<opencl_queue>(
+      std::make_shared<stream>(stream{std::move(owner), retained(clRetainCommandQueue, handle), profiling}));
 }
 
 }  // namespace clinfer::backend::opencl

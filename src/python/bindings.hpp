@@ -1,0 +1,37 @@
+// The module clinfer._native. It is thin, and the package around it is what users see.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include "clinfer/clinfer.hpp"
+
+namespace clinfer::python {
+
+namespace nb = nanobind;
+
+using without_gil = nb::call_guard<nb::gil_scoped_release>;
+
+// As NumPy calls them.
+std::string_view numpy_name(data_types type);
+data_types type_of_numpy_name(std::string_view name);
+
+// A progress callback that stops at Ctrl-C, and leaves Python's exception set.
+inline constexpr auto until_interrupted = [](const auto& /*progress*/) {
+  const nb::gil_scoped_acquire held;
+  return PyErr_Occurred() == nullptr && PyErr_CheckSignals() == 0;
+};
+
+void bind_arrays(nb::module_& module);
+void bind_models(nb::module_& module);
+void bind_running(nb::module_& module);
+
+}  // namespace clinfer::python

@@ -1,0 +1,44 @@
+"""Neural-network inference on any vendor's GPU.
+
+import clinfer
+model = clinfer.Model("resnet50.onnx", precision="f16")
+logits = model(images)["logits"]
+"""
+
+from clinfer import _native
+from clinfer._native import (
+    DeviceError,
+    DeviceInfo,
+    Error,
+    InternalError,
+    InvalidInputError,
+    MemoryNeeds,
+    OutOfMemoryError,
+    TuneResult,
+    UnsupportedError,
+    VerifyResult,
+)
+from clinfer.arrays import DeviceArray
+from clinfer.devices import list_devices
+from clinfer.model import Input, Model
+from clinfer.topology import Primitive, Topology
+
+__version__ = _native.version
+__all__ = [
+    "DeviceArray",
+    "DeviceError",
+    "DeviceInfo",
+    "Error",
+    "Input",
+    "InternalError",
+    "InvalidInputError",
+    "MemoryNeeds",
+    "Model",
+    "OutOfMemoryError",
+    "Primitive",
+    "Topology",
+    "TuneResult",
+    "UnsupportedError",
+    "VerifyResult",
+    "list_devices",
+]

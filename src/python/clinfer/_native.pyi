@@ -1,0 +1,120 @@
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any, NoReturn, TypeAlias
+
+from numpy.typing import NDArray
+
+_Path: TypeAlias = str | PathLike[str]
+
+version: str
+
+class Error(RuntimeError): ...
+class InvalidInputError(Error, ValueError): ...
+class UnsupportedError(Error, NotImplementedError): ...
+class InternalError(Error): ...
+class DeviceError(Error): ...
+class OutOfMemoryError(DeviceError): ...
+
+class DeviceInfo:
+    id: str
+    name: str
+    vendor: str
+    driver: str
+    is_gpu: bool
+    global_memory_bytes: int
+    matrix_cores: list[str]
+
+class MemoryNeeds:
+    program_bytes: int
+    network_bytes: int
+    tensor_bytes: int
+    total_bytes: int
+
+class VerifyResult:
+    fault: str | None
+    keep_in_f32: list[str]
+    tolerance: float
+    output_errors: dict[str, float]
+
+class TuneResult:
+    trials: int
+    default_milliseconds: float
+    tuned_milliseconds: float
+
+class Engine:
+    info: DeviceInfo
+    def __init__(self, device: str, memory_limit: int | None) -> None: ...
+
+class Memory:
+    shape: list[int]
+    dtype: str
+    @staticmethod
+    def attach(values: NDArray[Any]) -> Memory: ...
+    @staticmethod
+    def copy(values: NDArray[Any], device: Engine | None) -> Memory: ...
+    @staticmethod
+    def adopt(device: Engine, values: object) -> Memory: ...
+    def to_numpy(self) -> NDArray[Any]: ...
+    def share(self, device_type: int, ordinal: int) -> Any: ...
+
+class Topology:
+    inputs: dict[str, tuple[str, list[int | str]]]
+    outputs: list[str]
+    def input(self, name: str, dtype: str, shape: Sequence[int | str]) -> str: ...
+    def data(self, name: str, values: Memory) -> str: ...
+    def add(self, name: str, primitive: str, inputs: Sequence[str]) -> str: ...
+    def output(self, name: str) -> None: ...
+    def digest(self) -> str: ...
+    def with_u8_images(
+        self, mean: Sequence[float], deviation: Sequence[float], reverses_channels: bool, white: float
+    ) -> Topology: ...
+
+class Options:
+    precision: str
+    outputs: list[str]
+    keep_in_f32: list[str]
+    matrix_core: str
+    def add_tuning(self, file: _Path) -> None: ...
+
+class Package:
+    topology: Topology
+    options: Options
+    def __init__(self, topology: Topology) -> None: ...
+    def copy(self) -> Package: ...
+    def serialize(self) -> bytes: ...
+    def save(self, file: _Path) -> None: ...
+
+class Program:
+    outputs: list[str]
+    def __init__(self, device: Engine, topology: Topology, options: Options) -> None: ...
+    def prebuilt_options(self) -> Options: ...
+
+class Network:
+    stream: int
+    def __init__(self, program: Program) -> None: ...
+    def run(self, inputs: Mapping[str, Memory]) -> list[Memory]: ...
+
+def list_devices() -> list[DeviceInfo]: ...
+def load(model: _Path, weights: _Path | None) -> Package: ...
+def load_onnx(file: object) -> Package: ...
+def load_clinfer(file: object) -> Package: ...
+def memory_needs(
+    device: Engine, topology: Topology, options: Options, shapes: Mapping[str, Sequence[int]]
+) -> MemoryNeeds: ...
+def verify(
+    device: Engine,
+    topology: Topology,
+    options: Options,
+    inputs: Mapping[str, Memory],
+    tolerance: float | None,
+) -> VerifyResult: ...
+def tune(
+    device: Engine,
+    topology: Topology,
+    options: Options,
+    inputs: Mapping[str, Memory],
+    seconds: float,
+    file: _Path | None,
+    worker_command: Sequence[str],
+) -> TuneResult: ...
+def serve_tuner() -> NoReturn: ...

@@ -1,0 +1,94 @@
+"""Arrays on their way to and from a device."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clinfer import _native
+from clinfer.devices import claim_drivers
+
+# DLPack's numbers for the devices whose buffers are addresses.
+_DLPACK_TYPES = {"cuda": 2, "hip": 10}
+
+
+def _dlpack_device(engine: _native.Engine) -> tuple[int, int] | None:
+    back_end, ordinal = engine.info.id.split(":")
+    return (_DLPACK_TYPES[back_end], int(ordinal)) if back_end in _DLPACK_TYPES else None
+
+
+class DeviceArray:
+    """A tensor that stays on a device. On CUDA and HIP, `torch.from_dlpack` takes it without a copy."""
+
+    def __init__(self, memory: _native.Memory, engine: _native.Engine) -> None:
+        self._memory = memory
+        self._engine = engine
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self._memory.shape)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(self._memory.dtype)
+
+    def numpy(self) -> NDArray[Any]:
+        """A copy on the host."""
+        claim_drivers()
+        return self._memory.to_numpy()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("an array on a device reaches NumPy only as a copy")
+        return np.asarray(self.numpy(), dtype)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        if (device := _dlpack_device(self._engine)) is None:
+            raise BufferError(f"DLPack needs a CUDA or HIP device, and this is {self._engine.info.id}")
+        return device
+
+    def __dlpack__(self, **options: Any) -> Any:
+        options.pop("stream", None)  # The values are ready, so no stream has to wait.
+        return self._memory.share(*self.__dlpack_device__()).__dlpack__(**options)
+
+    def __repr__(self) -> str:
+        return f"<DeviceArray {self.dtype} {self.shape} on {self._engine.info.id}>"
+
+
+def is_on_device(values: Any) -> bool:
+    return isinstance(values, DeviceArray) or (
+        hasattr(values, "__dlpack_device__") and values.__dlpack_device__()[0] in _DLPACK_TYPES.values()
+    )
+
+
+def dense(values: Any) -> NDArray[Any]:
+    """Row-major, aligned and in this machine's byte order."""
+    array = np.asarray(values)
+    return np.require(array, array.dtype.newbyteorder("="), "CA")
+
+
+def converted(values: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Floats may change their width, and so may integers that fit."""
+    array = np.asarray(values)
+    is_typed = hasattr(values, "dtype")
+    # An array of integers for floats is often an image that has not been scaled.
+    kinds = {"f": "f" if is_typed else "fiu", "i": "iu", "u": "iu", "b": "b"}[dtype.kind]
+    if array.dtype.kind not in kinds and array.size > 0:
+        raise _native.InvalidInputError(f"it takes {dtype}, but the data is {array.dtype}")
+    result = np.require(array, dtype, "CA")
+    if dtype.kind != "f" and array.dtype != dtype and not np.array_equal(array, result):
+        raise _native.InvalidInputError(f"it takes {dtype}, which cannot hold all of the data")
+    return result
+
+
+def borrowed(values: Any, engine: _native.Engine, stream: int) -> _native.Memory:
+    """The memory of a tensor on a device. The work on `stream` waits until it has been written."""
+    if isinstance(values, DeviceArray):
+        return values._memory
+    device_type, ordinal = values.__dlpack_device__()
+    if (device_type, ordinal) != _dlpack_device(engine):
+        owner = next(f"{name}:{ordinal}" for name, number in _DLPACK_TYPES.items() if number == device_type)
+        raise _native.InvalidInputError(
+            f'the tensor is on {owner}, but the model is on {engine.info.id}; make it with device="{owner}"'
+        )
+    return _native.Memory.adopt(engine, values.__dlpack__(stream=stream))

@@ -1,0 +1,96 @@
+"""clinfer as an `onnx.backend`. It needs the onnx package.
+
+A device is one of `Model`'s, in any case of letters; "CUDA" alone is the first.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx.backend import base
+
+from clinfer import _native
+from clinfer.devices import open_engine
+from clinfer.model import Model
+
+
+def _device_id(device: str) -> str:
+    return "cuda:0" if device.lower() == "cuda" else device.lower()
+
+
+class PreparedModel(base.BackendRep):
+    def __init__(self, model: Model, outputs: Sequence[onnx.ValueInfoProto]) -> None:
+        self.model = model
+        self._types = {output.name: output.type.tensor_type.elem_type for output in outputs}
+        self._results = base.namedtupledict("Outputs", list(self._types))
+
+    def run(self, inputs: Any, **_: Any) -> tuple[Any, ...]:
+        """Takes a list, a mapping or one array. The results can be indexed by place or by name."""
+        results = self.model(*inputs) if isinstance(inputs, list | tuple) else self.model(inputs)
+        # The library computes some of ONNX's types as others.
+        arrays = (
+            np.asarray(results[name], onnx.helper.tensor_dtype_to_np_dtype(declared) if declared else None)
+            for name, declared in self._types.items()
+        )
+        outputs: tuple[Any, ...] = self._results(*arrays)
+        return outputs
+
+
+class Backend(base.Backend):
+    @classmethod
+    def prepare(cls, model: onnx.ModelProto, device: str = "", **options: Any) -> PreparedModel:
+        """Passes on the options that `Model` takes. ONNX's test runner adds others."""
+        known = {
+            name: options[name]
+            for name in ("precision", "keep_in_f32", "matrix_core", "tuning", "memory_limit")
+            if name in options
+        }
+        return PreparedModel(
+            Model(model.SerializeToString(), device=_device_id(device), **known), model.graph.output
+        )
+
+    @classmethod
+    def run_model(
+        cls, model: onnx.ModelProto, inputs: Any, device: str = "", **options: Any
+    ) -> tuple[Any, ...]:
+        return cls.prepare(model, device, **options).run(inputs)
+
+    @classmethod
+    def run_node(
+        cls, node: onnx.NodeProto, inputs: Any, device: str = "", outputs_info: Any = None, **options: Any
+    ) -> tuple[Any, ...]:
+        del outputs_info  # The library works out shapes and types for itself.
+        if not isinstance(inputs, Mapping):
+            inputs = dict(zip(filter(None, node.input), inputs, strict=True))
+        arrays = {name: np.asarray(values) for name, values in inputs.items()}
+        graph = onnx.helper.make_graph(
+            [node],
+            node.op_type,
+            [
+                onnx.helper.make_tensor_value_info(
+                    name, onnx.helper.np_dtype_to_tensor_dtype(array.dtype), array.shape
+                )
+                for name, array in arrays.items()
+            ],
+            [onnx.helper.make_empty_tensor_value_info(name) for name in node.output if name],
+        )
+        opset = onnx.helper.make_opsetid(
+            node.domain, options.get("opset_version", onnx.defs.onnx_opset_version())
+        )
+        return cls.run_model(onnx.helper.make_model(graph, opset_imports=[opset]), arrays, device, **options)
+
+    @classmethod
+    def supports_device(cls, device: str) -> bool:
+        try:
+            open_engine(_device_id(device), None)
+        except _native.DeviceError:
+            return False
+        return True
+
+
+is_compatible = Backend.is_compatible
+prepare = Backend.prepare
+run_model = Backend.run_model
+run_node = Backend.run_node
+supports_device = Backend.supports_device

@@ -1,0 +1,38 @@
+"""Opening devices, once in each process."""
+
+import functools
+import os
+
+from clinfer import _native
+
+
+@functools.cache
+def _process_of_drivers() -> int:
+    return os.getpid()
+
+
+def claim_drivers() -> None:
+    """Comes before any use of a device. A driver's threads do not survive a fork, so its calls would hang."""
+    if _process_of_drivers() != os.getpid():
+        raise _native.DeviceError(
+            "this process was forked from one that had used a device; start workers before the first run, "
+            'or with multiprocessing.get_context("spawn")'
+        )
+
+
+def list_devices() -> list[_native.DeviceInfo]:
+    """The devices of every back end. `Model` takes their ids."""
+    claim_drivers()
+    return _native.list_devices()
+
+
+@functools.cache
+def shared_engine(device: str) -> _native.Engine:
+    claim_drivers()
+    return _native.Engine(device, None)
+
+
+def open_engine(device: str, memory_limit: int | None) -> _native.Engine:
+    """Models share an engine and its kernels, unless one has a limit of its own."""
+    claim_drivers()
+    return shared_engine(device) if memory_limit is None else _native.Engine(device, memory_limit)

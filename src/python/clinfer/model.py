@@ -1,0 +1,247 @@
+"""Loading and running a model."""
+
+import contextlib
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from clinfer import _native
+from clinfer.arrays import DeviceArray, borrowed, converted, dense, is_on_device
+from clinfer.devices import claim_drivers, open_engine
+from clinfer.sources import FileSource, Snapshot, StrPath
+from clinfer.topology import Topology
+
+
+class Input(NamedTuple):
+    dtype: np.dtype[Any]
+    shape: tuple[int | str, ...]
+    """A string is a symbol, which takes its value from the data."""
+
+
+class _Compiled:
+    """A program, and a network for each call that is under way."""
+
+    def __init__(self, program: _native.Program) -> None:
+        self.program = program
+        # A result on the device is overwritten once it is let go, while the caller's stream may still read
+        # it. Only a run with inputs from that stream waits for it, so such runs have networks of their own.
+        self._idle: dict[bool, list[_native.Network]] = {False: [], True: []}
+
+    @contextlib.contextmanager
+    def network(self, on_device: bool) -> Iterator[_native.Network]:
+        idle = self._idle[on_device]
+        try:
+            taken = idle.pop()
+        except IndexError:
+            taken = _native.Network(self.program)
+        try:
+            yield taken
+        finally:
+            idle.append(taken)
+
+
+class Model:
+    """A model, which is compiled for its device when it first runs. Any thread may call it, and it pickles.
+
+    Args:
+        source: An ONNX, OpenVINO IR, Darknet or .clinfer file; the bytes of an ONNX model; or a `Topology`.
+        weights: The second file of OpenVINO or Darknet, unless it lies beside the first.
+        device: "opencl:N", "cuda:N", "hip:N", "gpu" or "cpu". By default $CLINFER_DEVICE, or else the best.
+        precision: By default "f32", or what a .clinfer file says. Inputs and outputs keep their types.
+        outputs: The nodes to compute, in place of the model's outputs.
+        keep_in_f32: Nodes that stay in f32 under "f16". `verify` finds those that need it.
+        matrix_core: One of `DeviceInfo.matrix_cores`, in place of the fastest.
+        tuning: A tuning file.
+        memory_limit: The most bytes that it may take of the device.
+    """
+
+    def __init__(
+        self,
+        source: StrPath | bytes | Topology,
+        *,
+        weights: StrPath | None = None,
+        device: str = "",
+        precision: Literal["f32", "f16"] | None = None,
+        outputs: Sequence[str] | None = None,
+        keep_in_f32: Sequence[str] | None = None,
+        matrix_core: str | None = None,
+        tuning: StrPath | None = None,
+        memory_limit: int | None = None,
+    ) -> None:
+        origin: FileSource | Snapshot
+        if isinstance(source, Topology | bytes):
+            contents = (
+                _native.load_onnx(source) if isinstance(source, bytes) else _native.Package(source._native)
+            )
+            origin = Snapshot(contents.serialize())
+        else:
+            contents = _native.load(source, weights)
+            origin = FileSource(source, weights, contents)
+        self._start(origin, contents, device, memory_limit)
+
+        chosen = {
+            "precision": precision,
+            "outputs": outputs,
+            "keep_in_f32": keep_in_f32,
+            "matrix_core": matrix_core,
+        }
+        for name, value in chosen.items():
+            if value is not None:
+                setattr(self._options, name, value)
+        if tuning is not None:
+            self._options.add_tuning(tuning)
+
+    def _start(
+        self, source: FileSource | Snapshot, contents: _native.Package, device: str, memory_limit: int | None
+    ) -> None:
+        topology = contents.topology
+        self._source = source
+        self._contents: _native.Package | None = contents  # Until the device has the weights.
+        self._options = contents.options
+        self._device = device
+        self._memory_limit = memory_limit
+        self._inputs = {
+            name: Input(np.dtype(dtype), tuple(shape)) for name, (dtype, shape) in topology.inputs.items()
+        }
+        self._outputs = topology.outputs
+        self._lock = threading.RLock()
+        self._engine: _native.Engine | None = None
+        self._compiled: _Compiled | None = None
+
+    @property
+    def inputs(self) -> dict[str, Input]:
+        return dict(self._inputs)
+
+    @property
+    def outputs(self) -> list[str]:
+        return self._options.outputs or list(self._outputs)
+
+    @property
+    def device(self) -> _native.DeviceInfo:
+        """Opens it."""
+        return self._open().info
+
+    def __call__(self, /, *inputs: Any, **named: Any) -> dict[str, Any]:
+        """Runs the model on arrays that are given in the order of `inputs`, by name, or as one mapping.
+
+        The results are NumPy arrays, by name. If an input is on the device, they are `DeviceArray`s.
+        """
+        given = self._name_inputs(inputs, named)
+        on_device = any(map(is_on_device, given.values()))
+        engine, compiled = self._open(), self._compile()
+        with compiled.network(on_device) as network:
+            results = network.run(
+                self._memory_for(given, lambda values: borrowed(values, engine, network.stream))
+            )
+        arrays = (DeviceArray(result, engine) if on_device else result.to_numpy() for result in results)
+        return dict(zip(compiled.program.outputs, arrays, strict=True))
+
+    def to_device(self, values: Any) -> DeviceArray:
+        """A copy of an array on this model's device."""
+        return DeviceArray(_native.Memory.copy(dense(values), self._open()), self._open())
+
+    def with_u8_images(
+        self,
+        mean: Sequence[float] = (),
+        deviation: Sequence[float] = (),
+        *,
+        reverses_channels: bool = False,
+        white: float = 1,
+    ) -> "Model":
+        """A model that takes bytes (batch, height, width, channels), and gives this one's image inputs
+        (byte / 255 * white - mean) / deviation. The device does that."""
+        contents = self._package()
+        contents.topology = contents.topology.with_u8_images(mean, deviation, reverses_channels, white)
+        result = Model.__new__(Model)
+        result.__setstate__((contents.serialize(), self._device, self._memory_limit))
+        return result
+
+    def memory_needs(self, shapes: Mapping[str, Sequence[int]] | None = None) -> _native.MemoryNeeds:
+        """What it will take of the device, for these shapes of its symbolic inputs. Nothing is allocated."""
+        return _native.memory_needs(self._open(), self._read().topology, self._options, shapes or {})
+
+    def verify(self, inputs: Any, *, tolerance: float | None = None) -> _native.VerifyResult:
+        """Holds each step against the host. `inputs` is a mapping, or the only input."""
+        return _native.verify(
+            self._open(), self._read().topology, self._options, self._on_host(inputs), tolerance
+        )
+
+    def tune(self, inputs: Any, *, seconds: float = 120, file: StrPath | None = None) -> _native.TuneResult:
+        """Searches for faster kernels for these inputs' shapes, and uses them from then on.
+
+        The search goes on from `file`, and adds to it.
+        """
+        worker = [sys.executable, "-c", "import clinfer._native as native; native.serve_tuner()"]
+        with self._lock:
+            engine, topology, given = self._open(), self._read().topology, self._on_host(inputs)
+            self._compiled = None
+            return _native.tune(engine, topology, self._options, given, seconds, file, worker)
+
+    def save(self, file: StrPath) -> None:
+        """Writes a .clinfer file with the options, the tuning and the kernels of the runs so far."""
+        self._package().save(file)
+
+    def __getstate__(self) -> tuple[bytes, str, int | None]:
+        return self._package().serialize(), self._device, self._memory_limit
+
+    def __setstate__(self, state: tuple[bytes, str, int | None]) -> None:
+        saved, device, memory_limit = state
+        self._start(Snapshot(saved), _native.load_clinfer(saved), device, memory_limit)
+
+    def _open(self) -> _native.Engine:
+        claim_drivers()
+        with self._lock:
+            if self._engine is None:
+                self._engine = open_engine(self._device, self._memory_limit)
+            return self._engine
+
+    def _compile(self) -> _Compiled:
+        with self._lock:
+            if self._compiled is None:
+                self._compiled = _Compiled(
+                    _native.Program(self._open(), self._read().topology, self._options)
+                )
+                self._contents = None
+            return self._compiled
+
+    def _read(self) -> _native.Package:
+        return self._contents or self._source.read()
+
+    def _package(self) -> _native.Package:
+        compiled = self._compiled
+        if compiled is not None:
+            claim_drivers()
+        contents = self._read().copy()
+        contents.options = self._options if compiled is None else compiled.program.prebuilt_options()
+        return contents
+
+    def _name_inputs(self, inputs: Sequence[Any], named: dict[str, Any]) -> dict[str, Any]:
+        if len(inputs) == 1 and isinstance(inputs[0], Mapping):
+            given = dict(inputs[0])
+        else:
+            given = dict(zip(self._inputs, inputs, strict=False))
+        names = [*given, *named]
+        if len(inputs) > max(len(self._inputs), len(given)) or sorted(names) != sorted(self._inputs):
+            received = f"{len(inputs)} arrays" if len(inputs) > len(given) else names
+            raise _native.InvalidInputError(f"the model takes {list(self._inputs)}, but was given {received}")
+        return given | named
+
+    def _memory_for(
+        self, given: Mapping[str, Any], borrow: Callable[[Any], _native.Memory] | None = None
+    ) -> dict[str, _native.Memory]:
+        tensors = {}
+        for name, values in given.items():
+            try:
+                if borrow is not None and is_on_device(values):
+                    tensors[name] = borrow(values)
+                else:
+                    tensors[name] = _native.Memory.attach(converted(values, self._inputs[name].dtype))
+            except _native.InvalidInputError as failure:
+                raise _native.InvalidInputError(f'input "{name}": {failure}') from None
+        return tensors
+
+    def _on_host(self, inputs: Any) -> dict[str, _native.Memory]:
+        return self._memory_for(self._name_inputs([inputs], {}))

@@ -1,0 +1,57 @@
+"""Building a model by hand."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from clinfer import _native
+from clinfer.arrays import dense
+
+
+@dataclasses.dataclass(frozen=True)
+class Primitive:
+    """An operation and its attributes. `clinfer.primitives` has them all."""
+
+    _name: ClassVar[str]
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, Primitive):
+        return {field.name: _as_json(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple | range):
+        return [_as_json(item) for item in value]
+    return repr(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+class Topology:
+    """Named inputs, constants and primitives. The methods that add a node return its name."""
+
+    def __init__(self) -> None:
+        self._native = _native.Topology()
+
+    def input(self, name: str, dtype: DTypeLike, shape: Sequence[int | str]) -> str:
+        """A string in `shape` is a symbol, which takes its value from the data."""
+        return self._native.input(name, np.dtype(dtype).name, shape)
+
+    def data(self, name: str, values: ArrayLike) -> str:
+        """A constant, copied now. NumPy's default of float64 becomes float32."""
+        array = dense(values)
+        if array.dtype == np.float64:
+            array = array.astype(np.float32)
+        if array.dtype.kind not in "fiub":
+            raise _native.InvalidInputError(f'the constant "{name}" holds {array.dtype}, and not numbers')
+        return self._native.data(name, _native.Memory.copy(array, None))
+
+    def add(self, name: str, primitive: Primitive, inputs: Sequence[str]) -> str:
+        return self._native.add(name, json.dumps({primitive._name: _as_json(primitive)}), inputs)
+
+    def output(self, name: str) -> None:
+        """Makes a node an output. If none is marked, the outputs are the primitives that no other reads."""
+        self._native.output(name)

@@ -1,0 +1,130 @@
+// Topologies, options and files.
+#include "bindings.hpp"
+#include "device/disk_cache.hpp"
+#include "import/native/codecs.hpp"
+
+namespace clinfer::python {
+namespace {
+
+using namespace nb::literals;
+using file_bytes = nb::ndarray<const std::uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+using python_dimension = std::variant<std::int64_t, std::string>;
+
+std::span<const std::byte> bytes_in(const file_bytes& file) {
+  return std::as_bytes(std::span(file.data(), file.size()));
+}
+
+primitive_id add_input(topology& net, const primitive_id& id, std::string_view type,
+                       const std::vector<python_dimension>& shape) {
+  std::vector<dimension> dimensions;
+  dimensions.reserve(shape.size());
+  for (const python_dimension& each : shape) {
+    dimensions.push_back(std::visit([](const auto& value) { return dimension(value); }, each));
+  }
+  return net.input(id, {type_of_numpy_name(type), dimensions});
+}
+
+// A primitive arrives as a .clinfer file spells it.
+primitive_id add_primitive(topology& net, const primitive_id& id, std::string_view json,
+                           const std::vector<primitive_id>& inputs) try {
+  return net.add(id, native::decode<primitive>(native::parse_json(json)), inputs);
+} catch (const error&) {
+  rethrow_in(fmt::format("node \"{}\"", id));
+}
+
+nb::dict inputs_of(const topology& net) {
+  nb::dict inputs;
+  for (const topology::node& each : net.get_nodes()) {
+    const auto* const input = std::get_if<input_layout>(&each.definition);
+    if (input == nullptr) continue;
+    std::vector<python_dimension> shape;
+    for (const dimension& axis : input->shape) {
+      shape.push_back(axis.is_symbolic ? python_dimension(axis.symbol) : axis.size);
+    }
+    inputs[nb::cast(each.id)] = nb::make_tuple(numpy_name(input->data_type), shape);
+  }
+  return inputs;
+}
+
+std::string digest_of_topology(const topology& net) {
+  const std::vector<std::byte> bytes = serialize({net});
+  return digest_of({{reinterpret_cast<const char*>(bytes.data()), bytes.size()}});
+}
+
+nb::bytes serialize_package(const model_package& model) {
+  std::vector<std::byte> bytes;
+  {
+    const nb::gil_scoped_release released;
+    bytes = serialize(model);
+  }
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
+void bind_topology(nb::module_& module) {
+  nb::class_<topology>(module, "Topology")
+      .def(nb::init<>())
+      .def("input", add_input, "name"_a, "dtype"_a, "shape"_a)
+      .def("data", &topology::data, "name"_a, "values"_a)
+      .def("add", add_primitive, "name"_a, "primitive"_a, "inputs"_a)
+      .def("output", &topology::output, "name"_a)
+      .def_prop_ro("inputs", inputs_of)
+      .def_prop_ro("outputs", &topology::get_output_ids)
+      .def("digest", digest_of_topology, without_gil())
+      .def(
+          "with_u8_images",
+          [](const topology& net, const std::vector<double>& mean, const std::vector<double>& deviation,
+             bool reverses_channels,
+             double white) { return with_u8_images(net, {mean, deviation, reverses_channels, white}); },
+          "mean"_a, "deviation"_a, "reverses_channels"_a, "white"_a);
+}
+
+void bind_options(nb::module_& module) {
+  nb::class_<build_options>(module, "Options")
+      .def_prop_rw(
+          "precision", [](const build_options& options) { return data_type_traits::name(options.precision); },
+          [](build_options& options, std::string_view name) {
+            require(name == "f32" || name == "f16", "the precision must be \"f32\" or \"f16\", not \"{}\"",
+                    name);
+            options.precision = name == "f16" ? data_types::f16 : data_types::f32;
+          })
+      .def_rw("outputs", &build_options::outputs)
+      .def_rw("keep_in_f32", &build_options::keep_in_f32)
+      .def_rw("matrix_core", &build_options::matrix_core)
+      .def(
+          "add_tuning",
+          [](build_options& options, const std::filesystem::path& file) {
+            options.tuning.merge(load_tuning(file));
+          },
+          "file"_a);
+}
+
+}  // namespace
+
+void bind_models(nb::module_& module) {
+  bind_topology(module);
+  bind_options(module);
+  // The members are given as copies, so that options do not keep the weights alive.
+  nb::class_<model_package>(module, "Package")
+      .def(nb::init<topology>(), "topology"_a)
+      .def_rw("topology", &model_package::description, nb::for_getter(nb::rv_policy::copy))
+      .def_rw("options", &model_package::options, nb::for_getter(nb::rv_policy::copy))
+      .def("copy", [](const model_package& model) { return model; })
+      .def("serialize", serialize_package)
+      .def(
+          "save", [](const model_package& model, const std::filesystem::path& file) { save(file, model); },
+          "file"_a, without_gil());
+  module.def(
+      "load",
+      [](const std::filesystem::path& model, const std::optional<std::filesystem::path>& weights) {
+        return load_package(model, weights.value_or(""));
+      },
+      "model"_a, "weights"_a.none(), without_gil());
+  module.def(
+      "load_onnx", [](const file_bytes& file) { return model_package{load_onnx(bytes_in(file))}; }, "file"_a,
+      without_gil());
+  module.def(
+      "load_clinfer", [](const file_bytes& file) { return load_clinfer(bytes_in(file)); }, "file"_a,
+      without_gil());
+}
+
+}  // namespace clinfer::python

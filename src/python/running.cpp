@@ -1,0 +1,104 @@
+// Programs, networks, and the tools that run a model for themselves.
+#include "bindings.hpp"
+
+namespace clinfer::python {
+namespace {
+
+using namespace nb::literals;
+using tensors = std::map<primitive_id, memory>;
+
+build_options interruptible(build_options options) {
+  options.on_progress = until_interrupted;
+  return options;
+}
+
+// It waits, so that the results are ready for any stream, and a failure is raised by the call that caused it.
+std::vector<memory> run_network(network& runner, const tensors& inputs) {
+  for (const auto& [id, values] : inputs) runner.set_input_data(id, values);
+  const std::map<primitive_id, network_output> outputs = runner.execute();
+  const program compiled = runner.get_program();
+  std::vector<memory> results;
+  for (const primitive_id& id : compiled.get_output_ids()) results.push_back(outputs.at(id).get_memory());
+  return results;
+}
+
+memory_needs needs_of(const engine& device, const topology& net, const build_options& options,
+                      const std::map<primitive_id, std::vector<std::int64_t>>& shapes) {
+  std::map<primitive_id, tensor> sizes;
+  for (const auto& [id, shape] : shapes) sizes.emplace(id, tensor(shape));
+  return get_memory_needs(device, net, sizes, options);
+}
+
+verify_result verify_model(const engine& device, const topology& net, const build_options& options,
+                           const tensors& inputs, std::optional<double> tolerance) {
+  return verify(device, net, inputs, interruptible(options), {tolerance, until_interrupted});
+}
+
+// Adds what it finds to `options`, even when it is interrupted.
+tune_result tune_model(const engine& device, const topology& net, build_options& options,
+                       const tensors& inputs, double seconds,
+                       const std::optional<std::filesystem::path>& file,
+                       const std::vector<std::string>& worker_command) {
+  tune_result result = tune(device, net, inputs, options,
+                            {.budget = std::chrono::duration<double>(seconds),
+                             .file = file.value_or(""),
+                             .worker_command = worker_command,
+                             .on_progress = until_interrupted});
+  options.tuning.merge(result.found);
+  if (result.was_interrupted) throw cancelled("the tuner was interrupted");
+  return result;
+}
+
+void bind_reports(nb::module_& module) {
+  nb::class_<memory_needs>(module, "MemoryNeeds")
+      .def_ro("program_bytes", &memory_needs::program_bytes)
+      .def_ro("network_bytes", &memory_needs::network_bytes)
+      .def_ro("tensor_bytes", &memory_needs::tensor_bytes)
+      .def_prop_ro("total_bytes", &memory_needs::total_bytes);
+  nb::class_<verify_result>(module, "VerifyResult")
+      .def_prop_ro("fault",
+                   [](const verify_result& result) {
+                     return result.first_fault ? std::optional(result.first_fault->description)
+                                               : std::nullopt;
+                   })
+      .def_ro("keep_in_f32", &verify_result::keep_in_f32)
+      .def_ro("tolerance", &verify_result::tolerance)
+      .def_prop_ro("output_errors", [](const verify_result& result) {
+        return std::map(result.output_errors.begin(), result.output_errors.end());
+      });
+  nb::class_<tune_result>(module, "TuneResult")
+      .def_ro("trials", &tune_result::trials)
+      .def_ro("default_milliseconds", &tune_result::default_milliseconds)
+      .def_ro("tuned_milliseconds", &tune_result::tuned_milliseconds);
+}
+
+}  // namespace
+
+void bind_running(nb::module_& module) {
+  bind_reports(module);
+  nb::class_<program>(module, "Program")
+      .def(
+          "__init__",
+          [](program* self, const engine& device, const topology& net, const build_options& options) {
+            new (self) program(device, net, interruptible(options));
+          },
+          "device"_a, "topology"_a, "options"_a, without_gil())
+      .def_prop_ro("outputs", &program::get_output_ids)
+      .def("prebuilt_options", &program::get_prebuilt_options, without_gil());
+  nb::class_<network>(module, "Network")
+      .def(nb::init<const program&>(), "program"_a, without_gil())
+      .def_prop_ro("stream",
+                   [](const network& runner) {
+                     return std::visit([](auto* queue) { return reinterpret_cast<std::uintptr_t>(queue); },
+                                       get_native(runner));
+                   })
+      .def("run", run_network, "inputs"_a, without_gil());
+  module.def("memory_needs", needs_of, "device"_a, "topology"_a, "options"_a, "shapes"_a, without_gil());
+  module.def("verify", verify_model, "device"_a, "topology"_a, "options"_a, "inputs"_a, "tolerance"_a.none(),
+             without_gil());
+  module.def("tune", tune_model, "device"_a, "topology"_a, "options"_a, "inputs"_a, "seconds"_a,
+             "file"_a.none(), "worker_command"_a, without_gil());
+  module.def("serve_tuner", serve_tuner, without_gil());
+}
+
+}  // namespace clinfer::python

@@ -1,0 +1,53 @@
+#include "clinfer/memory_needs.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/errors.hpp"
+#include "runtime/input_checks.hpp"
+
+namespace clinfer {
+namespace {
+
+plan_key key_for(const detail::program_state& owner, const std::map<primitive_id, tensor>& shapes) {
+  std::vector<std::optional<layout>> layouts;
+  std::ranges::transform(owner.inputs, std::back_inserter(layouts), fixed_layout);
+  for (const auto& [id, shape] : shapes) {
+    const std::size_t index = owner.input_index(id);
+    const layout given(owner.inputs[index].data_type, shape);
+    check_input(id, owner.inputs[index], given);
+    if (!layouts[index]) layouts[index] = given;
+  }
+  plan_key key{{}, owner.outputs};
+  for (std::size_t index = 0; index < layouts.size(); ++index) {
+    const primitive_id& id = owner.input_ids[index];
+    require<unsupported>(!owner.input_is_bound[index],
+                         "the memory that is needed depends on the values of input \"{}\"", id);
+    require(layouts[index].has_value(), "input \"{}\" is {}, so its shape must be given", id,
+            owner.inputs[index].to_string());
+    key.inputs.push_back({*layouts[index]});
+  }
+  check_symbols(owner, key);
+  return key;
+}
+
+}  // namespace
+
+memory_needs get_memory_needs(const engine& device, const topology& description,
+                              const std::map<primitive_id, tensor>& input_shapes,
+                              const build_options& options) {
+  const program measured =
+      make_program(device, description, options, {.trusts_cores = true, .uploads_weights = false});
+  detail::program_state& owner = *detail::access::state(measured);
+  const plan sketched = sketch_plan(owner, key_for(owner, input_shapes));
+
+  memory_needs needs{.program_bytes = std::reduce(owner.weight_sizes.begin(), owner.weight_sizes.end(),
+                                                  sketched.constant_bytes),
+                     .network_bytes = sketched.info.arena_bytes + sketched.info.workspace_bytes +
+                                      static_cast<std::uint64_t>(sketched.zeros_bytes)};
+  for (const auto& [id, input] : sketched.info.inputs) needs.tensor_bytes += input.bytes_count();
+  for (const auto& [id, output] : sketched.info.outputs) needs.tensor_bytes += output.bytes_count();
+  return needs;
+}
+
+}  // namespace clinfer

@@ -1,0 +1,130 @@
+// Fails each call to the driver in turn.
+#include <gmock/gmock.h>
+
+#include <cstdlib>
+#include <functional>
+#include <set>
+
+#include "application/models.hpp"
+#include "device/temporary_folder.hpp"
+#include "faults/faulty_engine.hpp"
+#include "faults/injector.hpp"
+
+namespace clinfer::test {
+namespace {
+
+// Each stage needs those before it.
+struct application {
+  std::string id;
+  engine_configuration configuration;
+  std::optional<engine> device{};
+  std::optional<network> run{};
+  std::optional<network> profiled{};
+
+  void open() { device = faults::open_faulty(id, configuration); }
+
+  void build() {
+    const program compiled(*device, two_layers());
+    for (network* each :
+         {&run.emplace(compiled), &profiled.emplace(compiled, network_options{.profiling = true})}) {
+      each->set_input_data("x", on_host({1, 2}, {0, 0}));
+      each->prepare();
+    }
+  }
+
+  void infer() {
+    // The same buffers come often enough for CUDA and HIP to make a graph.
+    for (int round = 0; round < 3; ++round)
+      EXPECT_EQ(result_of(*run, on_host({1, 2}, {1, 1})), (floats{22, 32}));
+
+    const memory own = memory::allocate(*device, {f32, {1, 2}});
+    fill(own, {1, 1});
+    run->set_input_data("x", own);
+    const network_output first = run->execute().at("y");
+    profiled->set_input_data("x",
+                             adopt_buffer(*device, own.get_layout(), get_native(first.get_pending_memory())));
+    const network_output second =
+        profiled->execute({adopt_event(*device, get_native(first.get_event()))}).at("y");
+    EXPECT_FALSE(second.get_event().get_profiling_info().empty());
+    EXPECT_EQ(values_of(second.get_memory()), (floats{634, 924}));
+  }
+};
+
+constexpr std::array stages{&application::open, &application::build, &application::infer};
+
+// Gives the names of the calls whose failure raised nothing. The results were right all the same.
+std::set<std::string> fail_each_call(std::size_t stage, bool lasts, bool uses_cache = true) {
+  const temporary_folder cache;
+  const char* const chosen = std::getenv("CLINFER_DEVICE");
+  const application blank{chosen != nullptr ? chosen : "",
+                          {.use_cache = uses_cache, .cache_directory = cache.path()}};
+  const auto fresh = [&] { return application{blank.id, blank.configuration}; };
+  const auto go = [](application& subject, std::size_t from, std::size_t to) {
+    for (std::size_t next = from; next < to; ++next) std::invoke(stages.at(next), subject);
+  };
+  {
+    application first = fresh();
+    go(first, 0, stages.size());
+    EXPECT_GT(faults::live_objects(), 0)
+        << "the calls do not pass the injector; OpenCL's loader needs layers";
+  }
+
+  std::set<std::string> harmless;
+  for (int calls = 0; !testing::Test::HasFailure(); ++calls) {
+    std::optional<application> subject = fresh();
+    go(*subject, 0, stage);
+    faults::fail_after(calls, lasts);
+    bool has_thrown = false;
+    try {
+      go(*subject, stage, stage + 1);
+    } catch (const device_error&) {
+      has_thrown = true;
+    }
+    const bool seems_lost = has_thrown && subject->device && subject->device->is_lost();
+    if (lasts) subject.reset();
+    const std::string call = faults::disarm();
+    if (call.empty()) break;
+
+    SCOPED_TRACE(testing::Message() << "call " << calls << ", " << call);
+    if (!has_thrown) harmless.insert(call);
+    EXPECT_EQ(seems_lost, has_thrown && lasts && stage > 0);
+    if (subject) go(*subject, stage, stage == 0 ? 1 : stages.size());
+    subject.reset();
+    EXPECT_EQ(faults::live_objects(), 0);
+  }
+  return harmless;
+}
+
+// A destructor's wait cannot throw.
+const std::set<std::string> final_waits{"clFinish", "wait_for_stream"};
+
+MATCHER_P(AreFinalWaitsOr, others, "") {
+  return std::ranges::all_of(
+      arg, [&](const auto& call) { return final_waits.contains(call) || others.contains(call); });
+}
+
+using names = std::set<std::string>;
+
+class Fault : public testing::TestWithParam<bool> {};
+
+TEST_P(Fault, WhileOpening) {
+  EXPECT_THAT(fail_each_call(0, GetParam()), AreFinalWaitsOr(names{}));
+}
+
+TEST_P(Fault, WhileCompiling) {
+  EXPECT_THAT(fail_each_call(1, GetParam(), false), AreFinalWaitsOr(names{}));
+}
+
+TEST_P(Fault, WhileLoadingCachedKernels) {
+  EXPECT_THAT(fail_each_call(1, GetParam()), AreFinalWaitsOr(names{}));
+}
+
+TEST_P(Fault, WhileRunning) {
+  EXPECT_THAT(fail_each_call(2, GetParam()), AreFinalWaitsOr(names{}));
+}
+
+INSTANTIATE_TEST_SUITE_P(, Fault, testing::Bool(),
+                         [](const auto& each) { return each.param ? "Lasting" : "Once"; });
+
+}  // namespace
+}  // namespace clinfer::test

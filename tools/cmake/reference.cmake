@@ -1,0 +1,21 @@
+# The target `reference` writes the public headers' documentation into the build folder.
+find_package(Doxygen QUIET)
+if(NOT DOXYGEN_FOUND)
+  return()
+endif()
+
+set(DOXYGEN_HTML_OUTPUT reference)
+set(DOXYGEN_EXTRACT_ALL YES)
+set(DOXYGEN_JAVADOC_AUTOBRIEF YES)
+set(DOXYGEN_HIDE_FRIEND_COMPOUNDS YES)
+set(DOXYGEN_EXCLUDE_SYMBOLS clinfer::detail)
+set(DOXYGEN_MACRO_EXPANSION YES)
+set(DOXYGEN_PREDEFINED CLINFER_API=)
+set(DOXYGEN_STRIP_FROM_PATH ${PROJECT_SOURCE_DIR}/api)
+set(DOXYGEN_STRIP_FROM_INC_PATH ${PROJECT_SOURCE_DIR}/api)
+set(DOXYGEN_HAVE_DOT NO)
+set(DOXYGEN_QUIET YES)
+# A comment names only the parameters that need it.
+set(DOXYGEN_WARN_IF_INCOMPLETE_DOC NO)
+set(DOXYGEN_WARN_AS_ERROR FAIL_ON_WARNINGS)
+doxygen_add_docs(reference ${PROJECT_SOURCE_DIR}/api)
