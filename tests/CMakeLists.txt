@@ -1,10 +1,12 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
+add_custom_target(host_tests)
+
 # clinfer_test(NAME SOURCES file... [LIBRARIES target...] [DEVICE] [SHARDS count])
 #
 # One program, NAME_tests, for a folder. Starting an OpenCL driver is slow, so CTest runs a program whole or
-# in a few shards, never test by test. DEVICE labels those that need a device.
+# in a few shards, never test by test. DEVICE labels those that need a device; the rest are `host_tests`.
 function(clinfer_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "DEVICE" "SHARDS" "SOURCES;LIBRARIES")
   add_executable(${name}_tests ${test_SOURCES})
@@ -13,6 +15,9 @@ function(clinfer_test name)
   target_compile_options(${name}_tests PRIVATE -O0)
   target_include_directories(${name}_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name}_tests PRIVATE ${test_LIBRARIES} GTest::gmock GTest::gtest_main)
+  if(NOT test_DEVICE)
+    add_dependencies(host_tests ${name}_tests)
+  endif()
   if(NOT test_SHARDS)
     set(test_SHARDS 1)
   endif()
@@ -23,6 +28,8 @@ function(clinfer_test name)
                          "GTEST_TOTAL_SHARDS=${test_SHARDS};GTEST_SHARD_INDEX=${shard}")
     if(test_DEVICE)
       set_tests_properties(${name}.${number} PROPERTIES LABELS device)
+    else()
+      set_tests_properties(${name}.${number} PROPERTIES LABELS host)
     endif()
   endforeach()
 endfunction()
@@ -49,6 +56,6 @@ else()
 endif()
 
 foreach(folder support core ops backends device model import graph passes kernels runtime detect verify tune
-               conformance application faults cli fuzz simulator targets)
+               conformance application faults cli fuzz simulator python examples targets)
   add_subdirectory(${folder})
 endforeach()

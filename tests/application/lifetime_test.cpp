@@ -2,7 +2,6 @@
 #include <gmock/gmock.h>
 #include <malloc.h>
 
-#include <cstdlib>
 #include <random>
 
 #include "application/models.hpp"
@@ -10,10 +9,6 @@
 
 namespace clinfer::test {
 namespace {
-
-bool runs_in_full() {
-  return std::getenv("CLINFER_FULL_TESTS") != nullptr;
-}
 
 // What the process has taken from malloc, the drivers included.
 double heap_bytes() {

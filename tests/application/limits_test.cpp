@@ -49,13 +49,28 @@ TEST(LargeTensors, AreRefusedBeyondTheReachOfAnIndex) {
   };
   constexpr std::int64_t side = 1 << 16;
   for (const primitive& layer :
-       std::vector<primitive>{activation{activation_func::relu}, reduce{}, permute{}, softmax{},
-                              crop{.starts = {side - 1}, .ends = {side}}}) {
+       std::vector<primitive>{activation{activation_func::relu}, reduce{}, permute{}, softmax{}}) {
     EXPECT_THROW(needs_of(layer, {side, side / 2 + 1}), unsupported) << layer.index();
   }
   EXPECT_THROW(needs_of(broadcast{{side, side}}, {1}), unsupported);
   EXPECT_EQ(needs_of(activation{activation_func::relu}, {side, side / 4}).tensor_bytes,
             std::uint64_t{1} << 32U);
+}
+
+TEST(LargeTensors, AreReadRightWhereAKernelNeedsOnlyAPart) {
+  constexpr std::int64_t rows = 1 << 16;
+  const layout large(u8, {rows, rows / 2 + 16});
+  const engine device = fresh_engine();
+  if (!runs_in_full() || device.get_info().max_allocation_bytes < large.bytes_count()) GTEST_SKIP();
+  topology net;
+  const auto corner =
+      net.add("corner", crop{.starts = {-1, -2}, .ends = {rows, rows}}, {net.input("x", large)});
+  net.add("y", reorder{f32}, {corner});
+  const memory input = memory::allocate(large);
+  const pointer<std::uint8_t> elements = input.pointer<std::uint8_t>();
+  elements[elements.size() - 1] = 7;
+  network run(device, net);
+  EXPECT_EQ(result_of(run, input), (floats{0, 7}));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <vector>
 
 #include "clinfer/clinfer.hpp"
@@ -60,6 +61,10 @@ inline topology small_classifier() {
   x = net.add("dense", fully_connected{}, {x, net.data("weights", noise({10, 576}, 2))});
   net.add("y", softmax{.logarithm = true}, {x});
   return net;
+}
+
+inline bool runs_in_full() {
+  return std::getenv("CLINFER_FULL_TESTS") != nullptr;
 }
 
 // On `$CLINFER_DEVICE`. It keeps nothing on disk.

@@ -116,11 +116,18 @@ TEST_P(Fault, WhileCompiling) {
 }
 
 TEST_P(Fault, WhileLoadingCachedKernels) {
-  EXPECT_THAT(fail_each_call(1, GetParam()), AreFinalWaitsOr(names{}));
+  // A kernel that does not load is compiled.
+  const names loading{"clBuildProgram",           "clCreateKernel", "clCreateProgramWithBinary",
+                      "clGetKernelWorkGroupInfo", "load_module",    "find_function",
+                      "function_attribute"};
+  EXPECT_THAT(fail_each_call(1, GetParam()), AreFinalWaitsOr(loading));
 }
 
 TEST_P(Fault, WhileRunning) {
-  EXPECT_THAT(fail_each_call(2, GetParam()), AreFinalWaitsOr(names{}));
+  // The event itself says whether its run has failed, and a run does not need its graph.
+  const names optional{"clWaitForEvents", "create_stream", "begin_capture",
+                       "launch",          "end_capture",   "instantiate"};
+  EXPECT_THAT(fail_each_call(2, GetParam()), AreFinalWaitsOr(optional));
 }
 
 INSTANTIATE_TEST_SUITE_P(, Fault, testing::Bool(),

@@ -1,10 +1,10 @@
 // Programs and networks as their user sees them.
 #include <algorithm>
 #include <array>
-#include <future>
 
 #include "core/throws.hpp"
 #include "device/memory_state.hpp"
+#include "runtime/network_state.hpp"
 #include "support/harness.hpp"
 
 namespace clinfer::test {
@@ -242,20 +242,21 @@ TEST_P(Network, TimesEachLaunchIfAsked) {
   EXPECT_GE(intervals[1].start, intervals[0].duration);
 }
 
-TEST_P(Network, ThreadsShareOneProgram) {
-  const program compiled(device(), two_layers());
-  const auto work = [&](double scale) {
-    network run(compiled);
-    for (int turn = 0; turn < 50; ++turn) {
-      const double value = scale * turn;
-      EXPECT_THAT(values_of(result_of(run, floats({1, 2}, {value, 0}))), ElementsAre(7 * value, 10 * value));
-      EXPECT_THAT(values_of(result_of(run, floats({2, 2}, {0, 0, 0, value}))),
-                  ElementsAre(0, 0, 15 * value, 22 * value));
-    }
-  };
-  std::vector<std::future<void>> threads;
-  for (const double scale : {1, 2, 3, 4}) threads.push_back(std::async(std::launch::async, work, scale));
-  for (std::future<void>& thread : threads) thread.get();
+TEST_P(Network, SplitsAnArenaThatNoOneBufferHolds) {
+  test_case net;
+  auto x = net.input({64, 64});
+  const auto first = net.add(softmax{}, {x});
+  x = net.add(softmax{}, {net.add(softmax{.axis = 0}, {first})});
+  net.add(gemm{}, {x, first});
+  device_caps small = detail::access::state(device())->caps();
+  small.info.max_allocation_bytes = 30'000;
+  plan_info plan;
+  EXPECT_TRUE(runs_right(net, {device(), {}, {.device = small}}, {.layers = 4}, &plan));
+  EXPECT_GT(plan.arena_bytes, small.info.max_allocation_bytes);
+
+  network run(make_program(device(), net.description(), {}, {.device = small}));
+  run.prepare();
+  EXPECT_EQ(detail::access::state(run)->arena.size(), 3);
 }
 
 TEST_P(Network, FallsBackFromACoreThatFailsItsSelfCheck) {

@@ -7,6 +7,7 @@
 #include "device/memory_state.hpp"
 #include "support/faults.hpp"
 #include "support/harness.hpp"
+#include "support/quantised.hpp"
 
 namespace clinfer::test {
 namespace {
@@ -164,6 +165,24 @@ TEST(Verify, NamesTheStepWhereRoundingHasAddedUpTooFar) {
   const verify_result found = verify_case(model.net, {.precision = f16}, {}, {.tolerance = 1e-5});
   EXPECT_THAT(nodes_at_fault(found), Contains(model.ids[0]));
   EXPECT_EQ(found.first_fault->kind, verify_fault_kind::drift);
+}
+
+TEST(Verify, GoesOnFromTheDevicesLevels) {
+  test_case net;
+  auto x = quantised_input(net, {64, 32}, {i8});
+  for (int layer = 0; layer < 3; ++layer) {
+    x = rounded(net, net.add(gemm{.transpose_b = true}, {x, quantised_weights(net, {32, 32})}), {i8, 0.03});
+  }
+  const verify_result right = verify_case(net);
+  EXPECT_FALSE(right.first_fault);
+  EXPECT_THAT(right.output_errors, ElementsAre(testing::Pair(x, testing::Le(right.tolerance))));
+
+  std::size_t launches = 0;
+  const verify_result wrong = verify_case(net, {}, {.tamper = [&](const step_info&, kernel_launch& launch) {
+                                            if (++launches == 2) skip_first_group(launch);
+                                          }});
+  ASSERT_TRUE(wrong.first_fault);
+  EXPECT_EQ(wrong.first_fault->step, 1);
 }
 
 TEST(Verify, CanBeCancelled) {

@@ -8,6 +8,7 @@ namespace clinfer::backend::cuda_hip {
 // CUDA and HIP number these alike.
 using status = int;
 inline constexpr status success = 0;
+inline constexpr status invalid_value = 1;
 inline constexpr status no_room = 2;
 inline constexpr status driver_too_old = 35;
 inline constexpr status no_device = 100;

@@ -76,8 +76,9 @@ device_buffer::device_buffer(std::shared_ptr<mapping_stream> mappings, std::size
   const current_device current(owner);
   const auto is_on_device = [&](device_address byte) {
     int ordinal = -1;
-    return owner.calls.pointer_attribute(&ordinal, pointer_device_ordinal, byte) == success &&
-           ordinal == ordinal_of(owner.caps.info.id);
+    const status result = owner.calls.pointer_attribute(&ordinal, pointer_device_ordinal, byte);
+    if (result != invalid_value) owner.check(result, "look up an address");
+    return result == success && ordinal == ordinal_of(owner.caps.info.id);
   };
   require(is_on_device(address_) && is_on_device(address_ + bytes - 1),
           "the {} bytes at that address are not memory of {}", bytes, owner.caps.info.id);

@@ -3,7 +3,7 @@
 A device is one of `Model`'s, in any case of letters; "CUDA" alone is the first.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -20,20 +20,14 @@ def _device_id(device: str) -> str:
 
 
 class PreparedModel(base.BackendRep):
-    def __init__(self, model: Model, outputs: Sequence[onnx.ValueInfoProto]) -> None:
+    def __init__(self, model: Model) -> None:
         self.model = model
-        self._types = {output.name: output.type.tensor_type.elem_type for output in outputs}
-        self._results = base.namedtupledict("Outputs", list(self._types))
+        self._results = base.namedtupledict("Outputs", model.outputs)
 
     def run(self, inputs: Any, **_: Any) -> tuple[Any, ...]:
         """Takes a list, a mapping or one array. The results can be indexed by place or by name."""
         results = self.model(*inputs) if isinstance(inputs, list | tuple) else self.model(inputs)
-        # The library computes some of ONNX's types as others.
-        arrays = (
-            np.asarray(results[name], onnx.helper.tensor_dtype_to_np_dtype(declared) if declared else None)
-            for name, declared in self._types.items()
-        )
-        outputs: tuple[Any, ...] = self._results(*arrays)
+        outputs: tuple[Any, ...] = self._results(*results.values())
         return outputs
 
 
@@ -46,9 +40,7 @@ class Backend(base.Backend):
             for name in ("precision", "keep_in_f32", "matrix_core", "tuning", "memory_limit")
             if name in options
         }
-        return PreparedModel(
-            Model(model.SerializeToString(), device=_device_id(device), **known), model.graph.output
-        )
+        return PreparedModel(Model(model.SerializeToString(), device=_device_id(device), **known))
 
     @classmethod
     def run_model(

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+
+import clinfer
+from clinfer import primitives as p
+
+
+@pytest.fixture
+def cuda_model(two_layers):
+    model = clinfer.Model(two_layers)
+    if not model.device.id.startswith("cuda"):
+        pytest.skip("it needs CLINFER_DEVICE=cuda:0")
+    return model
+
+
+class Foreign:
+    """Another library's tensor, of which only DLPack is known."""
+
+    def __init__(self, array):
+        self.__dlpack__ = array.__dlpack__
+        self.__dlpack_device__ = array.__dlpack_device__
+
+
+def test_results_stay_on_the_device(two_layers):
+    model = clinfer.Model(two_layers)
+    first = model(model.to_device(np.ones((1, 2), np.float32)))["y"]
+    second = model(first)["y"]
+    assert (type(second), second.shape, second.dtype) == (clinfer.DeviceArray, (1, 2), np.float32)
+    assert np.asarray(second).tolist() == [[634, 924]]
+    assert first.numpy().tolist() == [[22, 32]]
+
+
+def test_dlpack_is_refused_on_opencl(two_layers):
+    model = clinfer.Model(two_layers)
+    if not model.device.id.startswith("opencl"):
+        pytest.skip("the device is not one of OpenCL")
+    array = model.to_device(np.ones((1, 2), np.float32))
+    with pytest.raises(BufferError, match="CUDA or HIP"):
+        array.__dlpack__()
+    elsewhere = Foreign(array)
+    elsewhere.__dlpack_device__ = lambda: (2, 1)
+    with pytest.raises(clinfer.InvalidInputError, match='device="cuda:1"'):
+        model(elsewhere)
+
+
+def test_dlpack_in_and_out(cuda_model):
+    first = cuda_model(Foreign(cuda_model.to_device(np.ones((1, 2), np.float32))))["y"]
+    assert cuda_model(Foreign(first))["y"].numpy().tolist() == [[634, 924]]
+
+
+@pytest.mark.usefixtures("cuda_model")
+def test_dlpack_with_pytorch():
+    torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("PyTorch has no GPU")
+    net = clinfer.Topology()
+    net.add("y", p.Activation("negative"), [net.input("x", "float32", ["rows", "columns"])])
+    model = clinfer.Model(net)
+    for stream in torch.cuda.default_stream(), torch.cuda.Stream():
+        with torch.cuda.stream(stream):
+            model(torch.zeros(4096, 4096, device="cuda"))
+            # These are still being computed as the model is called.
+            x = torch.ones(4096, 4096, device="cuda")
+            for _ in range(20):
+                x = x @ x / 4096
+            result = model(x + 1)["y"]
+            shared = torch.from_dlpack(result)
+            assert shared.is_cuda
+            assert bool((shared == -2).all())
+            shared[0, 0] = 5
+            torch.cuda.synchronize()
+            assert result.numpy()[0, 0] == 5
+    with pytest.raises(clinfer.InvalidInputError, match="contiguous"):
+        model(x.T)
+    assert model(torch.ones(1, 1))["y"].tolist() == [[-1]]
