@@ -83,9 +83,15 @@ engine_state::engine_state(std::shared_ptr<backend::device> opened, const engine
     : device_(std::move(opened)),
       configuration_(configuration),
       meter_(std::make_shared<memory_meter>()),
-      kernels_(device_, open_disk_cache(configuration)),
+      kernels_(std::make_shared<kernel_cache>(device_, open_disk_cache(configuration))),
       transfers_(device_->make_queue(false)),
       probe_(device_->allocate(1)) {}
+
+engine engine_state::unmetered() const {
+  auto twin = std::make_shared<engine_state>(device_, engine_configuration{.use_cache = false});
+  twin->kernels_ = kernels_;
+  return access::make<engine>(std::move(twin));
+}
 
 backend::device& engine_state::device() const {
   return *device_;
@@ -151,8 +157,8 @@ bool engine_state::is_lost() {
 
 engine_statistics engine_state::statistics() const {
   engine_statistics result = meter_->totals();
-  result.kernels_built = kernels_.compiled_count();
-  result.kernels_cached = kernels_.loaded_count();
+  result.kernels_built = kernels_->compiled_count();
+  result.kernels_cached = kernels_->loaded_count();
   return result;
 }
 

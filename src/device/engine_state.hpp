@@ -29,6 +29,10 @@ struct access {
 struct engine_state {
   engine_state(std::shared_ptr<backend::device> opened, const engine_configuration& configuration);
 
+  // The same device and kernels, for the library's own small checks. Its memory is neither counted nor
+  // limited.
+  engine unmetered() const;
+
   backend::device& device() const;
   const device_caps& caps() const;
 
@@ -41,7 +45,7 @@ struct engine_state {
   void wait(backend::event& done) const;
   bool is_lost();
 
-  kernel_cache& kernels() { return kernels_; }
+  kernel_cache& kernels() { return *kernels_; }
   const engine_configuration& configuration() const { return configuration_; }
   engine_statistics statistics() const;
 
@@ -51,7 +55,7 @@ struct engine_state {
   std::shared_ptr<backend::device> device_;
   engine_configuration configuration_;
   std::shared_ptr<memory_meter> meter_;  // Shared with the buffers, which may outlive the engine.
-  kernel_cache kernels_;
+  std::shared_ptr<kernel_cache> kernels_;
   std::mutex transfers_mutex_;
   std::unique_ptr<backend::queue> transfers_;
   std::shared_ptr<backend::buffer> probe_;  // Made at once, so that a full device does not seem lost.

@@ -43,6 +43,7 @@ struct node {
   std::vector<std::string> labels{};  // The user's nodes that it stands for.
   value_type value{};  // An input's shape, and all of a primitive's, is known only in a plan's graph.
   // The node of `from_topology` that has the same value, if there is one. `rewrite` keeps it true.
+  // Levels may have moved by 128, between i8 and u8.
   std::optional<node_id> origin{};
 
   const host_tensor* constant() const { return std::get_if<host_tensor>(&kind); }

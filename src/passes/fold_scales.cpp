@@ -156,7 +156,9 @@ class scale_folder {
     value.low += shift;
     value.high += shift;
     value.labels.insert(value.labels.end(), current.labels.begin(), current.labels.end());
-    return linear_form{{{add_form(*result_, value, stored), linear_form::number(shift)}}};
+    const node_id levels = add_form(*result_, value, stored);
+    if (auto& origin = result_->nodes[levels].origin; !origin) origin = current.origin;
+    return linear_form{{{levels, linear_form::number(shift)}}};
   }
 
   // Levels that are rounded by the scale that they had stay as they are.

@@ -65,7 +65,9 @@ std::optional<std::string> self_check(const engine& device, const device_caps& c
   // Only a pass is remembered: a failure may have come from a passing lack of memory.
   if (facts.recall(key)) return std::nullopt;
   try {
-    if (auto fault = run_convolution(device, caps, core, product_type)) return fault;
+    // Under a tight memory limit the check would fail, and a slower core take over.
+    const engine unmetered = detail::access::state(device)->unmetered();
+    if (auto fault = run_convolution(unmetered, caps, core, product_type)) return fault;
   } catch (const device_error& failure) {
     const std::string_view message = failure.what();
     return std::string(message.substr(0, message.find('\n')));

@@ -59,6 +59,15 @@ double error_of(const host_tensor& found, const host_tensor& expected) {
                                                               : share_that_differs(found, expected);
 }
 
+// A plan may keep levels of i8 as u8, or the other way round.
+host_tensor levels_as(data_types type, const host_tensor& levels) {
+  if (levels.type() == type) return levels;
+  host_tensor shifted(type, levels.shape());
+  std::ranges::transform(levels.bytes(), shifted.bytes().begin(),
+                         [](std::byte each) { return each ^ std::byte{0x80}; });
+  return shifted;
+}
+
 // The root mean square of the differences, as a share of the 256 levels.
 double error_of_levels(const host_tensor& found, const host_tensor& expected) {
   double squares = 0;
@@ -186,9 +195,10 @@ class checker {
 
   // A value at a tie may round either way, and every later rounding multiplies such differences. So the host
   // checks the device's levels, and then goes on from them.
-  void follow_levels(std::size_t stage, const host_tensor& found) {
+  void follow_levels(std::size_t stage, const host_tensor& stored) {
     const node_id origin = *stages_[stage].work.origin;
     const host_tensor expected = host_.take(origin);
+    const host_tensor found = levels_as(expected.type(), stored);
     const double error = error_of_levels(found, expected);
     result_.step_errors[last_launch_of(stage)] = error;
     host_.supply(origin, found.with_shape(expected.shape()));

@@ -2,6 +2,7 @@
 #define CL_HPP_ENABLE_EXCEPTIONS
 #define CL_HPP_MINIMUM_OPENCL_VERSION 120
 #define CL_HPP_TARGET_OPENCL_VERSION 120
+#define CL_TARGET_OPENCL_VERSION 120
 #include "clinfer/opencl.hpp"
 
 #include <CL/opencl.hpp>
@@ -105,7 +106,9 @@ TEST_F(OwnContext, GivesAnEventForTheApplicationToWaitFor) {
 TEST_F(OwnContext, RefusesWhatItCannotUse) {
   const engine stranger = fresh_engine();
   EXPECT_THAT([&] { adopt_buffer(stranger, row, buffer_with({1, 1}).get()); }, throws("of another context"));
-  EXPECT_THAT([&] { adopt_event(stranger, cl::UserEvent(context).get()); }, throws("of another context"));
+  cl::UserEvent passed(context);
+  passed.setStatus(CL_COMPLETE);  // NVIDIA's driver would wait for it as the context ends.
+  EXPECT_THAT([&] { adopt_event(stranger, passed.get()); }, throws("of another context"));
   EXPECT_THAT([&] { network(program(stranger, two_layers()), {.queue = queue.get()}); },
               throws("of another context"));
 

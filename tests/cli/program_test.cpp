@@ -194,7 +194,7 @@ TEST_F(Program, BenchReportsItsTimesAndWritesWhatItTimed) {
       output_of("bench net.onnx -i x.npy -o timed --runs 3 --warmup 1 --profile --json");
   EXPECT_THAT(read("timed/out_0.npy"), ElementsAre(2, 3, 0, 0, 0, 1));
   EXPECT_THAT(report,
-              AllOf(HasSubstr(R"("device": "opencl:)"), HasSubstr(R"("precision": "f32")"),
+              AllOf(ContainsRegex(R"("device": "[a-z]+:[0-9]")"), HasSubstr(R"("precision": "f32")"),
                     HasSubstr(R"("launches": 1,)"), HasSubstr(R"("runs": 3,)"), HasSubstr("gflop_per_s")));
   for (const char* key : {"median_ms", "host_to_host_ms", "overlapped_ms", "build_ms", "device_bytes"}) {
     EXPECT_THAT(report, ContainsRegex(fmt::format("\"{}\": [0.]*[1-9]", key)));
@@ -231,8 +231,9 @@ TEST_F(Program, ACompiledFileStartsWithoutBuildingAndKeepsItsSettings) {
   EXPECT_THAT(output_of("bench net.clinfer --no-cache --runs 1 --json"),
               AllOf(HasSubstr(R"("kernels_built": 0,)"), HasSubstr(R"("precision": "f16")"),
                     ContainsRegex("\"shape\": \\[\n *2,")));
+  // A vendor's matrix core adds its self-check.
   EXPECT_THAT(output_of("bench net.clinfer --no-cache --runs 1 --json --untrusted"),
-              HasSubstr(R"("kernels_built": 1,)"));
+              ContainsRegex(R"("kernels_built": [12],)"));
   EXPECT_EQ(output_of("run net.clinfer -i x.npy"), output_of("run net.onnx -i x.npy"));
   expect_failure(2, "compile net.onnx -o net.onnx", "ends in .clinfer");
 

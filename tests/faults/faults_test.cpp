@@ -13,15 +13,19 @@
 namespace clinfer::test {
 namespace {
 
+std::string chosen_device() {
+  const char* const chosen = std::getenv("CLINFER_DEVICE");
+  return chosen != nullptr ? chosen : "";
+}
+
 // Each stage needs those before it.
 struct application {
-  std::string id;
   engine_configuration configuration;
   std::optional<engine> device{};
   std::optional<network> run{};
   std::optional<network> profiled{};
 
-  void open() { device = faults::open_faulty(id, configuration); }
+  void open() { device = faults::open_faulty(chosen_device(), configuration); }
 
   void build() {
     const program compiled(*device, two_layers());
@@ -55,19 +59,14 @@ constexpr std::array stages{&application::open, &application::build, &applicatio
 // Gives the names of the calls whose failure raised nothing. The results were right all the same.
 std::set<std::string> fail_each_call(std::size_t stage, bool lasts, bool uses_cache = true) {
   const temporary_folder cache;
-  const char* const chosen = std::getenv("CLINFER_DEVICE");
-  const application blank{chosen != nullptr ? chosen : "",
-                          {.use_cache = uses_cache, .cache_directory = cache.path()}};
-  const auto fresh = [&] { return application{blank.id, blank.configuration}; };
+  const auto fresh = [&] { return application{{.use_cache = uses_cache, .cache_directory = cache.path()}}; };
   const auto go = [](application& subject, std::size_t from, std::size_t to) {
     for (std::size_t next = from; next < to; ++next) std::invoke(stages.at(next), subject);
   };
-  {
-    application first = fresh();
-    go(first, 0, stages.size());
-    EXPECT_GT(faults::live_objects(), 0)
-        << "the calls do not pass the injector; OpenCL's loader needs layers";
-  }
+  // It fills the cache, and spares CUDA making its context anew for each of the others.
+  application first = fresh();
+  go(first, 0, stages.size());
+  const long objects = faults::live_objects();
 
   std::set<std::string> harmless;
   for (int calls = 0; !testing::Test::HasFailure(); ++calls) {
@@ -90,7 +89,7 @@ std::set<std::string> fail_each_call(std::size_t stage, bool lasts, bool uses_ca
     EXPECT_EQ(seems_lost, has_thrown && lasts && stage > 0);
     if (subject) go(*subject, stage, stage == 0 ? 1 : stages.size());
     subject.reset();
-    EXPECT_EQ(faults::live_objects(), 0);
+    EXPECT_EQ(faults::live_objects(), objects);
   }
   return harmless;
 }
@@ -105,7 +104,12 @@ MATCHER_P(AreFinalWaitsOr, others, "") {
 
 using names = std::set<std::string>;
 
-class Fault : public testing::TestWithParam<bool> {};
+class Fault : public testing::TestWithParam<bool> {
+  void SetUp() override {
+    const engine device = faults::open_faulty(chosen_device(), {});
+    if (faults::live_objects() == 0) GTEST_SKIP() << "this OpenCL loader has no layers";
+  }
+};
 
 TEST_P(Fault, WhileOpening) {
   EXPECT_THAT(fail_each_call(0, GetParam()), AreFinalWaitsOr(names{}));

@@ -175,7 +175,9 @@ TEST(Verify, GoesOnFromTheDevicesLevels) {
   }
   const verify_result right = verify_case(net);
   EXPECT_FALSE(right.first_fault);
-  EXPECT_THAT(right.output_errors, ElementsAre(testing::Pair(x, testing::Le(right.tolerance))));
+  ASSERT_GE(right.step_errors.size(), 3);
+  EXPECT_THAT(right.step_errors[1], testing::Optional(testing::Le(right.tolerance)));
+  EXPECT_THAT(right.plan.notes, testing::IsEmpty());
 
   std::size_t launches = 0;
   const verify_result wrong = verify_case(net, {}, {.tamper = [&](const step_info&, kernel_launch& launch) {

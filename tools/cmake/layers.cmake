@@ -2,8 +2,7 @@
 function(clinfer_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
-  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow
-                                           $<$<AND:$<CONFIG:Release>,$<NOT:$<BOOL:${CLINFER_SANITIZE}>>>:-O2>
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow $<$<CONFIG:Release>:-O2>
                                            $<$<BOOL:${CLINFER_WARNINGS_AS_ERRORS}>:-Werror>)
 endfunction()
 
