@@ -29,3 +29,9 @@ python_environment() {
   "$1/bin/python" -m pip install --quiet --requirement "$2"
   cp "$2" "$1/requirements.txt"
 }
+
+# configure_everything [CMAKE_OPTION...]: with the tests and the Python module.
+configure_everything() {
+  python_environment "$build/venv-python" tests/python/requirements.txt
+  configure -DCLINFER_BUILD_TESTS=ON -DCLINFER_BUILD_PYTHON=ON "-DPython_EXECUTABLE=$build/venv-python/bin/python" "$@"
+}

@@ -40,6 +40,7 @@ constexpr double cache_bytes = 54;    // From the second-level cache.
 constexpr double epilogue_bytes = 40;
 constexpr double partial_sum_bytes = 35;
 constexpr double scalar_load_cost = 5.9;  // Beside the same bytes in vectors.
+constexpr double hollow_tile_cost = 1.5;  // Where most of a tile's columns lie beyond the result.
 
 constexpr double group_start = 430;
 constexpr double first_tile_latency = 1750;
@@ -123,7 +124,9 @@ double gpu_cycles(const product_problem& problem, const product_config& config, 
 
   const auto groups =
       static_cast<double>(divide_up(tiles_of(problem, config) * config.split, device.processors()));
-  return std::hypot(groups * work, std::ceil(groups / resident_groups(problem, config, device)) * latency);
+  const double waves = std::ceil(groups / resident_groups(problem, config, device));
+  const bool is_hollow = config.tile_columns > 32 && 2 * problem.columns < config.tile_columns;
+  return std::hypot(groups * work, waves * latency) * (is_hollow ? unit::hollow_tile_cost : 1);
 }
 
 }  // namespace

@@ -31,8 +31,11 @@ std::int64_t best_pixels(const ops::window_axis& x, std::int64_t outputs, const 
   if (device.is_cpu())
     return std::min<std::int64_t>(x.output, x.output % 7 == 0 && device.vector_width >= 16 ? 7 : 4);
   const std::int64_t enough = device.processors() * 512;
+  // A wide window spends most of its time on loads that neighbours share, which outweighs idle units.
+  if (x.size >= 7 && x.output >= 4 && outputs / 7 >= enough / 4) return x.output % 7 == 0 ? 7 : 4;
+  const std::int64_t least = x.size >= 5 && x.output >= 2 ? 2 : 1;
   std::int64_t pixels = x.stride == 1 ? 4 : 2;
-  while (pixels > 1 && (outputs / pixels < enough || pixels > x.output)) pixels /= 2;
+  while (pixels > least && (outputs / pixels < enough || pixels > x.output)) pixels /= 2;
   return pixels;
 }
 

@@ -5,7 +5,7 @@
 #include <random>
 
 #include "application/models.hpp"
-#include "device/temporary_folder.hpp"
+#include "support/scratch_folder.hpp"
 
 namespace clinfer::test {
 namespace {
@@ -30,7 +30,7 @@ double steady_growth(int repeats, Work work) {
 }
 
 TEST(Lifetime, ObjectsEndInAnyOrderDuringARun) {
-  const temporary_folder cache;
+  const scratch_folder cache;
   std::mt19937 generator;  // NOLINT(cert-msc*): tests must repeat
   for (int round = 0; round < 16; ++round) {
     std::vector<std::shared_ptr<void>> objects;
@@ -91,12 +91,12 @@ TEST(Lifetime, InferencesLeaveMemoryLevel) {
 }
 
 TEST(Lifetime, CyclesOfLoadRunAndDestroyLeaveMemoryLevel) {
-  const temporary_folder folder;
-  save(folder.path() / "model.clinfer", small_classifier());
+  const scratch_folder folder;
+  save(folder / "model.clinfer", small_classifier());
   const engine device({}, {.cache_directory = folder.path()});
   const memory input = noise({1, 8, 12, 12});
   const auto cycle = [&] {
-    network run(device, load(folder.path() / "model.clinfer"));
+    network run(device, load(folder / "model.clinfer"));
     return result_of(run, input);
   };
   const floats first = cycle();

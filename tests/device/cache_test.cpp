@@ -8,7 +8,7 @@
 #include "core/throws.hpp"
 #include "device/disk_cache.hpp"
 #include "device/kernel_cache.hpp"
-#include "device/temporary_folder.hpp"
+#include "support/scratch_folder.hpp"
 
 namespace clinfer {
 namespace {
@@ -34,18 +34,18 @@ TEST(Digest, TellsTheBoundariesOfItsPartsApart) {
 }
 
 TEST(DiskCache, KeepsAnyBytesForLaterUsers) {
-  const temporary_folder folder;
+  const test::scratch_folder folder;
   const std::string contents("a\0\r\n\xff", 5);
-  disk_cache(folder.path() / "new").write(key(1), contents);
-  disk_cache(folder.path() / "new").write(key(2), "");
-  const disk_cache later(folder.path() / "new");
+  disk_cache(folder / "new").write(key(1), contents);
+  disk_cache(folder / "new").write(key(2), "");
+  const disk_cache later(folder / "new");
   EXPECT_EQ(later.read(key(1)), contents);
   EXPECT_EQ(later.read(key(2)), "");
   EXPECT_EQ(later.read(key(3)), std::nullopt);
 }
 
 TEST(DiskCache, DamageIsAMiss) {
-  const temporary_folder folder;
+  const test::scratch_folder folder;
   disk_cache cache(folder.path());
   cache.write(key(1), "contents");
   const fs::path file = folder.files().at(0);
@@ -62,16 +62,16 @@ TEST(DiskCache, DamageIsAMiss) {
 }
 
 TEST(DiskCache, AFolderThatCannotBeWrittenIsEmpty) {
-  const temporary_folder folder;
-  std::ofstream(folder.path() / "file") << "in the way";
-  disk_cache cache(folder.path() / "file" / "cache");
+  const test::scratch_folder folder;
+  std::ofstream(folder / "file") << "in the way";
+  disk_cache cache(folder / "file" / "cache");
   cache.write(key(1), "contents");
   EXPECT_EQ(cache.read(key(1)), std::nullopt);
 }
 
 TEST(DiskCache, EvictsTheLeastRecentlyUsedOfItsOwnFiles) {
-  const temporary_folder folder;
-  std::ofstream(folder.path() / "notes.txt") << "not the cache's";
+  const test::scratch_folder folder;
+  std::ofstream(folder / "notes.txt") << "not the cache's";
   disk_cache cache(folder.path(), 16 * block);
   cache.write(key(0), "in use");
   for (int number = 1; number <= 50; ++number) {
@@ -81,11 +81,11 @@ TEST(DiskCache, EvictsTheLeastRecentlyUsedOfItsOwnFiles) {
   }
   EXPECT_EQ(cache.read(key(1)), std::nullopt);
   EXPECT_EQ(cache.read(key(45)), "used once");
-  EXPECT_TRUE(fs::exists(folder.path() / "notes.txt"));
+  EXPECT_TRUE(fs::exists(folder / "notes.txt"));
 }
 
 TEST(DiskCache, WritersOfOneEntryNeverExposeAPart) {
-  const temporary_folder folder;
+  const test::scratch_folder folder;
   on_four_threads([&](std::size_t number) {
     disk_cache cache(folder.path());
     for (int round = 0; round < 20; ++round) {
@@ -155,7 +155,7 @@ class KernelCache : public testing::Test {
   kernel_cache in_process() const { return {device_, nullptr}; }
   kernel_cache on_disk() const { return {device_, std::make_shared<disk_cache>(folder_.path())}; }
 
-  temporary_folder folder_;
+  test::scratch_folder folder_;
   std::shared_ptr<fake_device> device_ = std::make_shared<fake_device>();
 };
 

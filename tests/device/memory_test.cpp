@@ -9,7 +9,7 @@
 #include "backends/test_devices.hpp"
 #include "core/throws.hpp"
 #include "device/memory_state.hpp"
-#include "device/temporary_folder.hpp"
+#include "support/scratch_folder.hpp"
 
 namespace clinfer {
 namespace {
@@ -237,7 +237,7 @@ TEST_P(Engine, DoesNotCountWhatTheDeviceRefuses) {
 }
 
 TEST_P(Engine, LoadsTheKernelsThatAnEarlierOneBuilt) {
-  const temporary_folder folder;
+  const test::scratch_folder folder;
   const auto build = [&](bool use_cache) {
     const engine device(GetParam(), {.use_cache = use_cache, .cache_directory = folder.path()});
     const kernel_source source = add_kernel(access::state(device)->caps().language);

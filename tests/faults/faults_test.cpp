@@ -6,9 +6,9 @@
 #include <set>
 
 #include "application/models.hpp"
-#include "device/temporary_folder.hpp"
 #include "faults/faulty_engine.hpp"
 #include "faults/injector.hpp"
+#include "support/scratch_folder.hpp"
 
 namespace clinfer::test {
 namespace {
@@ -58,7 +58,7 @@ constexpr std::array stages{&application::open, &application::build, &applicatio
 
 // Gives the names of the calls whose failure raised nothing. The results were right all the same.
 std::set<std::string> fail_each_call(std::size_t stage, bool lasts, bool uses_cache = true) {
-  const temporary_folder cache;
+  const scratch_folder cache;
   const auto fresh = [&] { return application{{.use_cache = uses_cache, .cache_directory = cache.path()}}; };
   const auto go = [](application& subject, std::size_t from, std::size_t to) {
     for (std::size_t next = from; next < to; ++next) std::invoke(stages.at(next), subject);

@@ -2,8 +2,8 @@
 #include "clinfer/saved_model.hpp"
 #include "core/throws.hpp"
 #include "device/memory_state.hpp"
-#include "device/temporary_folder.hpp"
 #include "support/harness.hpp"
+#include "support/scratch_folder.hpp"
 
 namespace clinfer::test {
 namespace {
@@ -55,7 +55,7 @@ TEST(SavedKernels, GiveTheSameBitsWithoutABuild) {
 }
 
 TEST(BuildProgress, CanCancelAndKeepsWhatWasBuilt) {
-  const temporary_folder cache;
+  const scratch_folder cache;
   const engine device = fresh_engine({.cache_directory = cache.path()});
   bool goes_on = false;
   std::vector<std::size_t> left;

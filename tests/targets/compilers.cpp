@@ -1,14 +1,12 @@
 #include "targets/compilers.hpp"
 
 #include <cstdlib>
-#include <fstream>
 #include <future>
-#include <sstream>
 
 #include "backends/cuda_hip/cuda.hpp"
 #include "backends/cuda_hip/hip.hpp"
 #include "core/errors.hpp"
-#include "device/temporary_folder.hpp"
+#include "support/scratch_folder.hpp"
 
 namespace clinfer::test {
 namespace {
@@ -17,14 +15,13 @@ namespace {
 std::optional<std::string> output_of(const std::string& tool, const std::string& arguments,
                                      const std::string& contents) {
   if (std::system(fmt::format("command -v {} >/dev/null", tool).c_str()) != 0) return std::nullopt;
-  const temporary_folder folder;
-  std::ofstream(folder.path() / "kernel", std::ios::binary) << contents;
+  const scratch_folder folder;
+  folder.write("kernel", contents);
   const int status = std::system(
       fmt::format("cd '{}' && ({} {}) >output 2>&1", folder.path().string(), tool, arguments).c_str());
-  std::ostringstream text;
-  text << std::ifstream(folder.path() / "output").rdbuf();
-  require<device_error>(status == 0, "{} failed: {}", tool, text.str());
-  return text.str();
+  std::string text = contents_of(folder / "output");
+  require<device_error>(status == 0, "{} failed: {}", tool, text);
+  return text;
 }
 
 template <class Find>

@@ -2,9 +2,9 @@
 #include "tune/tune.hpp"
 
 #include "core/throws.hpp"
-#include "device/temporary_folder.hpp"
 #include "support/faults.hpp"
 #include "support/harness.hpp"
+#include "support/scratch_folder.hpp"
 
 namespace clinfer::test {
 namespace {
@@ -37,12 +37,12 @@ class Tuner : public testing::Test {
   }
 
   tune_result run(const build_options& build, tune_options options, const program_hooks& hooks = {}) {
-    options.file = folder.path() / "tuning.json";
+    options.file = folder / "tuning.json";
     return tuner::tune_with(hooks, device, net.description(), net.input_memory(), build, options);
   }
 
   tuning_entry saved() const {
-    return load_tuning(folder.path() / "tuning.json").devices.begin()->second.at(problem);
+    return load_tuning(folder / "tuning.json").devices.begin()->second.at(problem);
   }
 
   static std::vector<std::string> worker(std::vector<std::string> faults) {
@@ -51,7 +51,7 @@ class Tuner : public testing::Test {
   }
 
   const engine& device = engines().front();
-  const temporary_folder folder;
+  const scratch_folder folder;
   test_case net;
   std::string problem;
   std::vector<std::string> candidates;

@@ -1,0 +1,12 @@
+from pathlib import Path
+
+import pytest
+
+
+def pytest_addoption(parser):
+    parser.addoption("--build", type=Path, default=Path("build"), help="a folder in which clinfer is built")
+
+
+@pytest.fixture(scope="session")
+def build(request):
+    return request.config.getoption("--build").resolve()

@@ -1,0 +1,51 @@
+"""The examples that need a pretrained model or Ray. CTest runs the others."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import huggingface_hub
+import numpy as np
+import pytest
+from PIL import Image
+
+import zoo
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def output_of(*command, **options):
+    return subprocess.check_output(command, text=True, timeout=600, **options)
+
+
+def test_detect_objects(clinfer, test_data):
+    model, names, photo = "models/yolo-fastest-1.1.cfg", "names/coco.names", "photos/astronaut.png"
+    found = output_of(clinfer.program.with_name("detect_objects"), model, names, photo, cwd=test_data / "darknet")
+    assert found.startswith("person 85% at ")
+
+
+@pytest.mark.download
+def test_embed_sentences(clinfer, zoo_folder):
+    model = zoo.prepare("minilm", zoo_folder) / "model.onnx"
+    vocabulary = huggingface_hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "vocab.txt")
+    sentences = ["A man is playing a guitar.", "Someone strums an instrument.", "The stock market fell today."]
+    lines = output_of(clinfer.program.with_name("embed_sentences"), model, vocabulary, *sentences).splitlines()
+    near, far = (float(line.split()[0]) for line in lines)
+    assert near > 0.3
+    assert abs(far) < 0.15
+
+
+def test_ray_batch(clinfer, classify, tmp_path):
+    classifier = ROOT / "tools/classifier"
+    photos = np.float32([Image.open(classifier / f"images/{label}.png") for label in range(10)]) / 255
+    images = np.tile(photos[:, None], (15, 1, 1, 1))
+    np.save(tmp_path / "images.npy", images)
+    environment = os.environ | {
+        "PYTHONPATH": str(clinfer.program.parents[1] / "python"),
+        "RAY_ADDRESS": "local",
+        "RAY_USAGE_STATS_ENABLED": "0",
+    }
+    example = [sys.executable, ROOT / "docs/examples/ray_batch.py", classifier / "model.onnx", tmp_path / "images.npy"]
+    answers = output_of(*example, env=environment).splitlines()[-1].split()
+    assert list(map(int, answers)) == classify(classifier / "model.onnx", images, "f16").argmax(1).tolist()
