@@ -189,7 +189,7 @@ FUNCTION pack load(GLOBAL const uchar* data, strip where) {
   if (is_run(where)) return load_run(data, where.type, place_of(where, 0));
   pack values = splat(0.0f);
   UNROLL_LANES for (int lane = 0; lane < LANES; ++lane) {
-    if (lane < where.count) AT(values, lane) = read_real(data, where.type, place_of(where, lane));
+    if (lane < where.count) LANES_OF(values)[lane] = read_real(data, where.type, place_of(where, lane));
   }
   return values;
 }

@@ -17,6 +17,8 @@ typedef integer integer_pack;
 #define EACH_LANE
 #define LANE(values) (values)
 #define AT(values, index) (values)[index]
+// A write through AT, to a lane that is no constant, stores and reloads the whole vector.
+#define LANES_OF(values) ((float*)&(values))
 // Lane by lane is the rare way here, and not worth its code.
 #define UNROLL_LANES NO_UNROLL
 
@@ -32,22 +34,6 @@ FUNCTION real round_to_half(real value) {
   return VECTOR(vload_half)(0, (const half*)&bits);
 }
 
-// PoCL's vector forms of these get a small lane wrong if another lane is large.
-#define BY_LANE(function)                                                           \
-  FUNCTION real function##_by_lane(real x) {                                        \
-    NO_UNROLL for (int lane = 0; lane < LANES; ++lane) x[lane] = function(x[lane]); \
-    return x;                                                                       \
-  }
-BY_LANE(sin)
-BY_LANE(cos)
-BY_LANE(tan)
-#undef sin
-#undef cos
-#undef tan
-#define sin sin_by_lane
-#define cos cos_by_lane
-#define tan tan_by_lane
-
 #else
 
 typedef float real;
@@ -62,6 +48,7 @@ typedef struct {
 #define EACH_LANE UNROLL for (int lane = 0; lane < LANES; ++lane)
 #define LANE(values) (values).lanes[lane]
 #define AT(values, index) (values).lanes[index]
+#define LANES_OF(values) (values).lanes
 #define UNROLL_LANES UNROLL
 
 FUNCTION real to_real(integer value) {

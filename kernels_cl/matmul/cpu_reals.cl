@@ -16,8 +16,7 @@ FUNCTION void multiply_run(const arguments* args, GLOBAL const uchar* const inpu
           load(args->right + (long)right_depth(args, depth + step) * bytes_of(RIGHT_TYPE), columns[index]);
     }
     UNROLL for (int row = 0; row < TILE_ROWS; ++row) {
-      const float value =
-          widens ? ((const float*)&widened[row])[step] : read_real(inputs[row], LEFT_TYPE, step);
+      const float value = widens ? LANES_OF(widened[row])[step] : read_real(inputs[row], LEFT_TYPE, step);
       UNROLL for (int index = 0; index < OWN_PACKS; ++index) sums[row][index] += value * weights[index];
     }
   }

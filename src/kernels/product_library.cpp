@@ -7,14 +7,6 @@
 namespace clinfer::kernels {
 namespace {
 
-std::int64_t bytes_of(std::int64_t elements, data_types type) {
-  return elements * static_cast<std::int64_t>(data_type_traits::size_of(type));
-}
-
-buffer_reference first_element(const operand& tensor) {
-  return {tensor.slot, bytes_of(tensor.elements.offset, tensor.type)};
-}
-
 // With the columns innermost.
 view dense_result(const tensor& shape, std::size_t column_axis) {
   arrangement order = row_major(shape.rank());
@@ -43,7 +35,7 @@ std::optional<library_product::matrix> as_matrix(const operand& tensor, std::spa
     const view_axis& inner = transposed ? *rows : *columns;
     const std::int64_t pitch = outer.size == 1 ? inner.size : outer.stride;
     if ((inner.size == 1 || inner.stride == 1) && pitch >= inner.size) {
-      return library_product::matrix{first_element(tensor), transposed, pitch, batches->stride};
+      return library_product::matrix{start_of(tensor), transposed, pitch, batches->stride};
     }
   }
   return std::nullopt;
@@ -68,7 +60,7 @@ std::optional<library_product> as_library_product(const product_problem& problem
 // cuDNN's fast kernels want tensors dense, aligned and with the features innermost.
 std::optional<library_convolution::operand> as_image(const operand& tensor) {
   const view dense = dense_result(tensor.elements.shape(), 1);
-  library_convolution::operand image{first_element(tensor)};
+  library_convolution::operand image{start_of(tensor)};
   for (std::size_t axis = 0; axis < image.sizes.size(); ++axis) {
     if (dense.axes[axis].size != 1 && tensor.elements.axes[axis] != dense.axes[axis]) return std::nullopt;
     image.sizes.at(axis) = to_index(dense.axes[axis].size);
@@ -129,7 +121,7 @@ lowered_step lower_library_product(const step& work, const product_problem& prob
   result.launches.insert(result.launches.begin(),
                          {std::string(name_of(library)), convolves ? launch(*as_library_convolution(problem))
                                                                    : launch(*as_library_product(problem))});
-  result.workspace_bytes = bytes_of(work.space.count(), type);
+  result.workspace_bytes = work.space.count() * static_cast<std::int64_t>(data_type_traits::size_of(type));
   return result;
 }
 

@@ -22,12 +22,6 @@ std::string_view kernel_file(std::string_view name) {
   return found->second;
 }
 
-buffer_reference start_of(const operand& tensor) {
-  check_reach(tensor.elements);
-  return {tensor.slot,
-          tensor.elements.offset * static_cast<std::int64_t>(data_type_traits::size_of(tensor.type))};
-}
-
 }  // namespace
 
 source_builder::source_builder(const device_caps& device, int lanes, bool native_vectors, numbers policy)
@@ -130,6 +124,7 @@ kernel_launch source_builder::finish(std::string_view entry, std::int64_t groups
   if (device_->ptx_architecture != 0 || device_->language == dialect::cuda)
     text += kernel_file("dialect/ptx.cl");
   text += kernel_file("pack.cl");
+  if (native_vectors_) text += kernel_file("vector_functions.cl");
   text += kernel_file("levels.cl");
   text += kernel_file("access.cl");
   text += fmt::format(
@@ -162,6 +157,12 @@ void check_reach(const view& elements) {
   std::int64_t reach = 0;
   for (const view_axis& axis : elements.axes) reach += std::abs(axis.at(axis.size - 1));
   to_index(reach);
+}
+
+buffer_reference start_of(const operand& tensor) {
+  check_reach(tensor.elements);
+  return {tensor.slot,
+          tensor.elements.offset * static_cast<std::int64_t>(data_type_traits::size_of(tensor.type))};
 }
 
 bool is_held_as_real(data_types type) {

@@ -74,6 +74,8 @@ void include_mma(source_builder& source);
 std::int32_t to_index(std::int64_t value);
 // The same for the distance between a view's elements.
 void check_reach(const view& elements);
+// Of a tensor whose reach it has checked.
+buffer_reference start_of(const operand& tensor);
 
 // Whether expressions keep values of this type in packs of reals, as they do bytes between integer functions.
 bool is_held_as_real(data_types type);

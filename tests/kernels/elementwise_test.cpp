@@ -110,6 +110,14 @@ TEST_P(Functions, ConversionsFromEveryType) {
 INSTANTIATE_TEST_SUITE_P(, Functions, testing::ValuesIn(all_types),
                          [](const auto& given) { return std::string(data_type_traits::name(given.param)); });
 
+TEST(Map, ExpAndErfKeepTheirRelativeAccuracy) {
+  test_case net;
+  net.add(activation_func::exp, net.input(net.random(f32, {4096}, -85, 88)));
+  for (const double reach : {1e-20, 5.0})
+    net.add(activation_func::erf, net.input(net.random(f32, {4096}, -reach, reach)));
+  check(net, {.precisions = {f32}, .allowed = {.magnitude = 0}});
+}
+
 TEST(Map, BroadcastsEachOperandItsOwnWay) {
   test_case net;
   const auto sum = net.add(eltwise_mode::sum, {net.input({2, 5, 3, 7}, format::byxf), net.input({5, 1, 1}),

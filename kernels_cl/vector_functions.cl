@@ -1,0 +1,62 @@
+// What replaces a CPU driver's mathematical functions of vectors.
+
+// PoCL's get a small lane wrong if another lane is large.
+#define BY_LANE(function)                                                           \
+  FUNCTION real function##_by_lane(real x) {                                        \
+    NO_UNROLL for (int lane = 0; lane < LANES; ++lane) x[lane] = function(x[lane]); \
+    return x;                                                                       \
+  }
+BY_LANE(sin)
+BY_LANE(cos)
+BY_LANE(tan)
+
+// The driver's exp and erf take as long as the products around them in a transformer. These are minimax
+// polynomials without branches, within two units in the last place.
+
+FUNCTION real power_of_two(VECTOR(int) exponent) {
+  return VECTOR(as_float)((exponent + 127) << 23);
+}
+
+FUNCTION real polynomial_exp(real x) {
+  // Masked scores are common, and processors are slow to underflow.
+  const real within = x > 89.0f ? (real)89.0f : x < -104.0f ? (real)0.0f : x;
+  // Adding this leaves a whole number, in the lowest bits.
+  const float rounder = 0x1.8p23f;
+  const real shifted = within * 1.44269504f + rounder;
+  const real whole = shifted - rounder;
+  // The first part of ln 2 is short enough for its product to be exact.
+  const real rest = within - whole * 0.693359375f + whole * 2.12194440e-4f;
+
+  real series = 0.00139505067f * rest + 0.00836890191f;
+  series = ((series * rest + 0.041666206f) * rest + 0.166665182f) * rest + 0.5f;
+  series = series * rest * rest + rest + 1.0f;
+  // Two factors reach the subnormal numbers, and infinity.
+  const VECTOR(int) exponent = VECTOR(as_int)(shifted) - as_int(rounder);
+  const real result = series * power_of_two(exponent >> 1) * power_of_two(exponent - (exponent >> 1));
+  return x < -104.0f ? (real)0.0f : result;
+}
+
+FUNCTION real polynomial_erf(real x) {
+  const real square = x * x;
+  real inner = (7.8891193e-5f * square - 0.000802084105f) * square + 0.00518953521f;
+  inner = (((inner * square - 0.0268544443f) * square + 0.112836003f) * square - 0.37612626f) * square;
+  inner = (inner + 0.128379166f) * x + x;
+
+  // Beyond 1 it is the logarithm of the complement that is smooth, and beyond 4 the result rounds to 1.
+  const real size = square > 16.0f ? (real)4.0f : x < 0.0f ? -x : x;
+  real outer = (-1.62964207e-5f * size + 0.000373098388f) * size - 0.00384596526f;
+  outer = (((outer * size + 0.0241917614f) * size - 0.106736511f) * size - 0.63484776f) * size;
+  outer = 1.0f - polynomial_exp((outer - 1.12872386f) * size);
+  return size < 1.0f ? inner : x < 0.0f ? -outer : outer;
+}
+
+#undef sin
+#undef cos
+#undef tan
+#undef exp
+#undef erf
+#define sin sin_by_lane
+#define cos cos_by_lane
+#define tan tan_by_lane
+#define exp polynomial_exp
+#define erf polynomial_erf
