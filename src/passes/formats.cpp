@@ -170,10 +170,10 @@ std::optional<data_types> format_rules::required_type(node_id reader, std::size_
                                                       const operand& stored, data_types product_type) const {
   const node& current = network_[reader];
   if (current.as<custom>() != nullptr) return network_[current.inputs[input]].value.type;
-  const bool reads_halves =
-      !device_.is_cpu && product_type == data_types::f16 &&
-      !(data_type_traits::is_quantized(stored.type) && parts_[reader] == attention_part::none) &&
-      !is_image(*current.operation(), input, stored.elements);
+  const bool keeps_bytes =
+      data_type_traits::is_quantized(stored.type) && parts_[reader] == attention_part::none;
+  const bool reads_halves = !device_.is_cpu && product_type == data_types::f16 && !keeps_bytes &&
+                            !is_image(*current.operation(), input, stored.elements);
   return reads_halves ? std::optional(product_type) : std::nullopt;
 }
 

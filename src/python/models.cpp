@@ -38,6 +38,7 @@ nb::dict inputs_of(const topology& net) {
     const auto* const input = std::get_if<input_layout>(&each.definition);
     if (input == nullptr) continue;
     std::vector<python_dimension> shape;
+    shape.reserve(input->shape.size());
     for (const dimension& axis : input->shape) {
       shape.push_back(axis.is_symbolic ? python_dimension(axis.symbol) : axis.size);
     }

@@ -8,8 +8,9 @@ add_library(plugin MODULE plugin.cpp)
 clinfer_configure(plugin)
 target_include_directories(plugin PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(plugin PRIVATE clinfer)
+target_compile_options(plugin PRIVATE -O0)
 # Otherwise the standard library's unique symbols would keep it loaded.
-target_compile_options(plugin PRIVATE -O0 -fvisibility=hidden $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
+target_link_options(plugin PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/plugin.map)
 
 add_executable(plugin_host plugin_host.cpp)
 clinfer_configure(plugin_host)

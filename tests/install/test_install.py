@@ -12,14 +12,18 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLES = ROOT / "docs/examples"
-MODEL, LABELS, PHOTO = (ROOT / "tools/classifier" / name for name in ("model.onnx", "labels.txt", "images/1.png"))
+MODEL, LABELS, PHOTO = (
+    ROOT / "tools/classifier" / name for name in ("model.onnx", "labels.txt", "images/1.png")
+)
 EXAMPLE_OUTPUT = "0 9 0 7 0 in 1 launch\n"
 # These ways differ from building a wheel only in where pip finds the source.
 UNOPTIMISED = "--config-settings=cmake.build-type=None"
 
 
 def run(*command, **variables):
-    inherited = {name: value for name, value in os.environ.items() if name not in {"PYTHONPATH", "LD_LIBRARY_PATH"}}
+    inherited = {
+        name: value for name, value in os.environ.items() if name not in {"PYTHONPATH", "LD_LIBRARY_PATH"}
+    }
     environment = inherited | {name: str(value) for name, value in variables.items()}
     return subprocess.check_output(list(map(str, command)), text=True, env=environment)
 

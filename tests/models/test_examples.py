@@ -21,7 +21,9 @@ def output_of(*command, **options):
 
 def test_detect_objects(clinfer, test_data):
     model, names, photo = "models/yolo-fastest-1.1.cfg", "names/coco.names", "photos/astronaut.png"
-    found = output_of(clinfer.program.with_name("detect_objects"), model, names, photo, cwd=test_data / "darknet")
+    found = output_of(
+        clinfer.program.with_name("detect_objects"), model, names, photo, cwd=test_data / "darknet"
+    )
     assert found.startswith("person 85% at ")
 
 
@@ -29,8 +31,14 @@ def test_detect_objects(clinfer, test_data):
 def test_embed_sentences(clinfer, zoo_folder):
     model = zoo.prepare("minilm", zoo_folder) / "model.onnx"
     vocabulary = huggingface_hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "vocab.txt")
-    sentences = ["A man is playing a guitar.", "Someone strums an instrument.", "The stock market fell today."]
-    lines = output_of(clinfer.program.with_name("embed_sentences"), model, vocabulary, *sentences).splitlines()
+    sentences = [
+        "A man is playing a guitar.",
+        "Someone strums an instrument.",
+        "The stock market fell today.",
+    ]
+    lines = output_of(
+        clinfer.program.with_name("embed_sentences"), model, vocabulary, *sentences
+    ).splitlines()
     near, far = (float(line.split()[0]) for line in lines)
     assert near > 0.3
     assert abs(far) < 0.15
@@ -46,6 +54,11 @@ def test_ray_batch(clinfer, classify, tmp_path):
         "RAY_ADDRESS": "local",
         "RAY_USAGE_STATS_ENABLED": "0",
     }
-    example = [sys.executable, ROOT / "docs/examples/ray_batch.py", classifier / "model.onnx", tmp_path / "images.npy"]
+    example = [
+        sys.executable,
+        ROOT / "docs/examples/ray_batch.py",
+        classifier / "model.onnx",
+        tmp_path / "images.npy",
+    ]
     answers = output_of(*example, env=environment).splitlines()[-1].split()
     assert list(map(int, answers)) == classify(classifier / "model.onnx", images, "f16").argmax(1).tolist()

@@ -275,16 +275,21 @@ TEST(Weights, AreNeverCopiedOnTheDevice) {
 }
 
 TEST(Tables, StayWideIfTheyDoNotFitOrOthersReadThem) {
-  const auto is_packed = [](double largest, bool has_other_reader) {
+  const auto packed_as = [](double largest, bool has_other_reader) {
     test_case net;
     const auto table = net.constant(net.random(f32, {2048, 32}, 0, largest));
     net.add(embedding{}, {net.input(host_tensor(i32, {3})), table});
     if (has_other_reader) net.add(sum, {table, net.input(tensor{32})});
-    return count_storages(schedule_of(net, half_gpu), storage::owner::weights) == 1;
+    const schedule work = schedule_of(net, half_gpu);
+    std::vector<data_types> types;
+    for (const operand* each : work.steps.front().tensors()) {
+      if (work.storages[each->slot].kind == storage::owner::weights) types.push_back(each->type);
+    }
+    return types;
   };
-  EXPECT_TRUE(is_packed(1, false));
-  EXPECT_FALSE(is_packed(1e5, false));
-  EXPECT_FALSE(is_packed(1, true));
+  EXPECT_EQ(packed_as(1, false), std::vector{f16});
+  EXPECT_EQ(packed_as(1e5, false), std::vector{f32});
+  EXPECT_TRUE(packed_as(1, true).empty());
 }
 
 TEST(Boxes, StayInF32AfterAProductInF16) {

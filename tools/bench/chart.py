@@ -33,7 +33,9 @@ def main() -> None:
         models = {row["Model"]: times_of(row) for row in rows if row["Batch"] == batch}
         for place, (engine, colour) in enumerate(COLOURS.items()):
             centres = [index + (place - 1) * BAR for index in range(len(models))]
-            bars = panel.barh(centres, [times[place] for times in models.values()], BAR, color=colour, label=engine)
+            bars = panel.barh(
+                centres, [times[place] for times in models.values()], BAR, color=colour, label=engine
+            )
             panel.bar_label(bars, fmt="%#.3g", padding=3, fontsize=9)
         panel.set(title=f"Batch {batch}, in ms", xticks=[], yticks=range(len(models)), yticklabels=models)
         panel.margins(x=0.12)
