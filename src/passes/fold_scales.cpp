@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "ops/operands.hpp"
+#include "ops/window.hpp"
 #include "passes/expander.hpp"
 #include "passes/integer_products.hpp"
 #include "passes/linear_form.hpp"
@@ -17,6 +18,16 @@ namespace {
 
 bool is_max_pooling(const node& which) {
   return which.as<pooling>() != nullptr && which.as<pooling>()->mode == pooling_mode::max;
+}
+
+// A maximum is -infinity there, which no level stands for.
+bool has_empty_window(const pooling& operation, const tensor& input) {
+  return std::ranges::any_of(ops::window_of(operation, input), [](const ops::window_axis& axis) {
+    for (std::int64_t position = 0; position < axis.output; ++position) {
+      if (ops::taps_on_input({&axis, 1}, position).empty()) return true;
+    }
+    return false;
+  });
 }
 
 // Whether each element of its result is one of its inputs'.
@@ -78,7 +89,10 @@ class scale_folder {
     if (picks_elements(*result_, current) || current.as<pooling>() != nullptr) return moved(current, id);
     if (!ops::is_float(current.value.type)) return std::nullopt;
     if (current.as<reorder>() != nullptr) {
-      if (first != nullptr) return *first;
+      // A conversion to f16 and back is there for its rounding.
+      const bool undoes =
+          input_type == data_types::f16 && source_[source_[id].inputs[0]].as<reorder>() != nullptr;
+      if (first != nullptr && !undoes) return *first;
       return ops::is_byte(input_type) ? std::optional(linear_form{{{current.inputs[0]}}}) : std::nullopt;
     }
     if (const auto* function = current.as<activation>())
@@ -98,6 +112,10 @@ class scale_folder {
         (*result_)[current.inputs[place]].value.shape != current.value.shape) {
       return std::nullopt;
     }
+    // A shift may pass a rounding only as a zero point, on its way to levels.
+    const auto quantises = [&](node_id reader) { return source_[reader].as<quantize>() != nullptr; };
+    if (forms.at(place)->is_rounded && (uses_.is_output(id) || !std::ranges::all_of(uses_.of(id), quantises)))
+      return std::nullopt;
     return combined(*forms.at(place), mode, *constant);
   }
 
@@ -123,7 +141,10 @@ class scale_folder {
     }
     if (const auto* window = current.as<pooling>()) {
       const bool counts_zeros = window->mode == pooling_mode::average && zero != 0;
-      if (counts_zeros || (is_max_pooling(current) && factor <= 0)) return std::nullopt;
+      if (counts_zeros || (is_max_pooling(current) && factor <= 0) ||
+          has_empty_window(*window, (*result_)[current.inputs[0]].value.shape)) {
+        return std::nullopt;
+      }
     }
 
     std::vector<node_id> inputs = current.inputs;

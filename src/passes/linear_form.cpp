@@ -23,14 +23,27 @@ bool is_finite(const host_tensor& values) {
   return std::ranges::all_of(values.reals(), [](double value) { return std::isfinite(value); });
 }
 
-// Only factors of few digits land on halves other than by chance.
+bool has_few_bits(double factor) {
+  int exponent = 0;
+  return std::fmod(std::frexp(factor, &exponent), 0x1p-8) == 0;
+}
+
+// As 0.1 and 1/3 are, but for the rounding of f32.
+bool is_simple_fraction(double factor) {
+  constexpr int largest_denominator = 256;
+  for (int denominator = 1; denominator <= largest_denominator; ++denominator) {
+    const double numerator = factor * denominator;
+    if (std::abs(numerator - std::round(numerator)) <= std::abs(numerator) * 0x1p-22) return true;
+  }
+  return false;
+}
+
+// Only such factors land on halves other than by chance. Among many measured scales, one looks simple by
+// chance.
 bool may_meet_halves(const linear_form& form) {
   return std::ranges::all_of(form.parts, [](const linear_form::part& part) {
-    const auto is_short = [](double factor) {
-      int exponent = 0;
-      return std::fmod(std::frexp(factor, &exponent), 0x1p-8) == 0;
-    };
-    return std::ranges::any_of(part.factor.reals(), is_short);
+    const std::vector<double> factors = part.factor.reals();
+    return std::ranges::any_of(factors, has_few_bits) || std::ranges::all_of(factors, is_simple_fraction);
   });
 }
 

@@ -18,6 +18,10 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
+// What ties can cost. Half of the averages of two are ties, and a wrong zero point costs a whole level.
+constexpr double ties_in_levels = 0.75 / 256;
+constexpr double ties_in_floats = 5e-2;
+
 double share_that_differs(const host_tensor& found, const host_tensor& expected) {
   double count = 0;
   for (std::int64_t index = 0; index < found.count(); ++index)
@@ -86,6 +90,13 @@ bool decides(const step& work) {
     return data_type_traits::is_floating_point(tensor->type);
   };
   return !is_float(&work.result) && std::ranges::any_of(work.tensors(), is_float);
+}
+
+// Whether it rounds to levels on the way to a result of floats.
+bool rounds_within(const step& work) {
+  return data_type_traits::is_floating_point(work.result.type) &&
+         std::ranges::any_of(work.terms,
+                             [](const term& each) { return std::holds_alternative<quantize>(each.kind); });
 }
 
 // Ordered by how far from a number it is.
@@ -187,7 +198,10 @@ class checker {
     if (has_levels) return follow_levels(stage, found);
     if (is_users(work)) host_.supply(*work.origin, found);
     const host_tensor expected = host_.take(*work.origin);
-    result_.step_errors[last_launch_of(stage)] = error_of(found, expected);
+    const double error = error_of(found, expected);
+    result_.step_errors[last_launch_of(stage)] = error;
+    if (rounds_within(work) && error <= ties_in_floats)
+      host_.supply(*work.origin, found.with_shape(expected.shape()));
     if (found.type() == data_types::f16 && !passes::fits_f16(expected)) {
       overflowing_.insert(host_.network()[*work.origin].labels.front());
     }
@@ -202,10 +216,11 @@ class checker {
     const double error = error_of_levels(found, expected);
     result_.step_errors[last_launch_of(stage)] = error;
     host_.supply(origin, found.with_shape(expected.shape()));
-    if (error > result_.tolerance && !first_unfollowed_) {
-      report(verify_fault_kind::drift, stage,
-             fmt::format("its levels are off by {:.2g} of their range, which is above {:g}", error,
-                         result_.tolerance));
+    const double allowed = std::max(result_.tolerance, ties_in_levels);
+    if (error > allowed && !first_unfollowed_) {
+      report(
+          verify_fault_kind::drift, stage,
+          fmt::format("its levels are off by {:.2g} of their range, which is above {:.2g}", error, allowed));
     }
   }
 

@@ -199,6 +199,31 @@ TEST(Quantised, AHugeZeroPointSwallowsNoOther) {
   check(net, once);
 }
 
+TEST(Quantised, HalvesGoToEvenBeforeAnOddShift) {
+  test_case net;
+  const auto number = [&](double value) { return net.constant(host_tensor::scalar(f32, value)); };
+  const auto levels = net.input(of(u8, {4}, {5, 25, 45, 65}));
+  to_levels(net, to_floats(net, levels, {u8, 0.1}), {u8, 1, 3});
+  // Of a scale that is no simple fraction, one level may still land on a half.
+  const auto whole =
+      net.add(activation_func::round, to_floats(net, net.input(of(u8, {1}, {137})), {u8, 0.5 / 137}));
+  net.add(eltwise_mode::sum, {whole, number(1)});
+  check(net, once);
+}
+
+TEST(Quantised, AConversionToF16AndBackRounds) {
+  test_case net;
+  const auto floats = to_floats(net, net.input(of(u8, {3}, {1, 77, 255})), {u8, 300.1});
+  net.add(reorder{f32}, {net.add(reorder{f16}, {floats})});
+  check(net, once);
+}
+
+TEST(Quantised, AMaximumOfPaddingAloneIsNoLevel) {
+  test_case net;
+  net.add(pooling{.size = {2}, .pad = {2}}, {quantised_input(net, {1, 4, 5}, {i8})});
+  check(net, once);
+}
+
 TEST(Quantised, FakeQuantizeBecomesIntegers) {
   test_case net;
   const auto number = [&](double value) { return net.constant(host_tensor::scalar(f32, value)); };

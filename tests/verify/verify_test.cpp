@@ -187,6 +187,21 @@ TEST(Verify, GoesOnFromTheDevicesLevels) {
   EXPECT_EQ(wrong.first_fault->step, 1);
 }
 
+TEST(Verify, TiesAreNoFault) {
+  for (const bool ends_in_floats : {false, true}) {
+    test_case net;
+    // Half of these averages are ties, which the plan and the host reach by different arithmetic.
+    const coding code{i8, 0.037};
+    const auto averages =
+        net.add(pooling{pooling_mode::average, {2}, {2}}, {quantised_input(net, {1, 16, 64}, code)});
+    const auto levels = to_levels(net, averages, code);
+    if (ends_in_floats) to_floats(net, levels, code);
+    const verify_result found = verify_case(net, {}, {}, {.tolerance = 1e-5});
+    EXPECT_FALSE(found.first_fault) << ends_in_floats;
+    EXPECT_GT(found.step_errors.back(), found.tolerance);
+  }
+}
+
 TEST(Verify, CanBeCancelled) {
   const verify_options options{.on_progress = [](const verify_progress& now) { return now.done < 2; }};
   EXPECT_THROW(verify_case(layers().net, {}, {}, options), cancelled);

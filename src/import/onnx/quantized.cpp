@@ -10,7 +10,7 @@ namespace clinfer::onnx {
 namespace {
 
 data_types checked_levels(data_types type) {
-  require<unsupported>(data_type_traits::is_quantized(type), "levels of {}", type);
+  require<unsupported>(data_type_traits::is_quantized(type), "levels other than int8 and uint8");
   return type;
 }
 
