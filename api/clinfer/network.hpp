@@ -104,6 +104,8 @@ class CLINFER_API network {
   /// A saver other than `assign` computes as `eltwise` does, and leaves the margins alone. Nodes that read
   /// the output still see it as it was computed.
   void set_output_memory(const primitive_id& id, const memory& destination, saver how = saver::assign);
+  /// Undoes that: later runs give memory of the network's own again.
+  void reset_output_memory(const primitive_id& id);
 
   /// Plans for the present inputs, builds the kernels and allocates. `execute` calls it when it is needed.
   /// An input of fixed shape needs no data yet.

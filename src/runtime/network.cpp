@@ -66,12 +66,27 @@ void check_destinations(const network_state& state) {
   }
 }
 
+// The bindings hold the tensors of the last run.
+void drop_recording(network_state& state) {
+  state.recording.reset();
+  state.bindings.clear();
+  state.may_need_planning = true;
+}
+
+// What grew for shapes that did not fit must not keep out those that do.
+void give_back_memory(network_state& state) {
+  drop_recording(state);
+  state.arena.clear();
+  state.workspace.reset();
+  state.zeros.reset();
+  for (network_state::output& output : state.outputs) output.spares.clear();
+}
+
 void adopt_plan(network_state& state, plan_key key) {
   program_state& owner = *access::state(state.compiled);
   detail::engine_state& device = *access::state(owner.device);
   check_symbols(owner, key);
-  state.recording.reset();
-  state.bindings.clear();
+  drop_recording(state);
   state.present = owner.plan_for(key);
   state.key = std::move(key);
 
@@ -196,7 +211,7 @@ network::network(network&& other) noexcept = default;
 network& network::operator=(network&& other) noexcept = default;
 network::~network() = default;
 
-void network::set_input_data(const primitive_id& id, const memory& data) {
+void network::set_input_data(const primitive_id& id, const memory& data) try {
   const program_state& owner = *access::state(state_->compiled);
   const std::size_t index = owner.input_index(id);
   check_input(id, owner.inputs[index], data.get_layout());
@@ -206,12 +221,16 @@ void network::set_input_data(const primitive_id& id, const memory& data) {
     input = {data, {}};
     return;
   }
+  if (input.data && input.data->get_layout() != data.get_layout()) drop_recording(*state_);
   input.data.reset();  // A failure must not leave half of an input in place.
   if (!state_->uploads) state_->uploads = access::state(owner.device)->device().make_queue(false);
   const memory copy = free_copy(input.copies, owner.device, data.get_layout());
   const auto bytes = data.pointer<const std::byte>();
   state_->uploads->write(*buffer_of(copy), 0, {bytes.data(), bytes.size()});
   input.data = copy;
+} catch (const out_of_memory&) {
+  give_back_memory(*state_);
+  throw;
 }
 
 void network::set_output_memory(const primitive_id& id, const memory& destination, saver how) {
@@ -223,16 +242,24 @@ void network::set_output_memory(const primitive_id& id, const memory& destinatio
   state_->may_need_planning = true;
 }
 
-void network::prepare() {
+void network::reset_output_memory(const primitive_id& id) {
+  state_->outputs[access::state(state_->compiled)->output_index(id)] = {};
+  state_->may_need_planning = true;
+}
+
+void network::prepare() try {
   if (!state_->may_need_planning) return;
   plan_key key = present_key(*state_);
   if (!state_->recording || key != state_->key) adopt_plan(*state_, std::move(key));
   check_destinations(*state_);
   // The values of a bound input can change in place.
   state_->may_need_planning = access::state(state_->compiled)->has_bound_inputs();
+} catch (const out_of_memory&) {
+  give_back_memory(*state_);
+  throw;
 }
 
-std::map<primitive_id, network_output> network::execute(const std::vector<event>& dependencies) {
+std::map<primitive_id, network_output> network::execute(const std::vector<event>& dependencies) try {
   const program_state& owner = *access::state(state_->compiled);
   std::vector<memory> used;  // The inputs, then the outputs.
   const auto take = [&](memory tensor, const primitive_id& id) {
@@ -265,6 +292,9 @@ std::map<primitive_id, network_output> network::execute(const std::vector<event>
     results.try_emplace(owner.output_ids[index], std::move(used[owner.inputs.size() + index]), finished);
   }
   return results;
+} catch (const out_of_memory&) {
+  give_back_memory(*state_);
+  throw;
 }
 
 plan_info network::get_plan_info() {

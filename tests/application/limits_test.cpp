@@ -40,6 +40,20 @@ TEST(MemoryLimit, RefusesALargeBatchAndGoesOnWithASmallOne) {
   }
 }
 
+TEST(MemoryLimit, ThatFitsABatchExactlyAlsoFitsItAfterOthers) {
+  constexpr std::int64_t most = 1000;
+  const memory_needs needs = get_memory_needs(fresh_engine(), two_layers(), {{"x", {most, 2}}});
+  const engine device({}, {.use_cache = false, .memory_limit = needs.total_bytes()});
+  network run(device, two_layers());
+  for (const std::int64_t rows : {most, most - 1, most})
+    EXPECT_EQ(std::ssize(result_of(run, noise({rows, 2}))), 2 * rows);
+  // These fail at the output, the arena and the input.
+  for (const std::int64_t rows : {most + 100, most * 3 / 2, most * 4}) {
+    EXPECT_THROW(result_of(run, noise({rows, 2})), out_of_memory);
+    EXPECT_EQ(result_of(run, noise({most, 2})).size(), 2 * most);
+  }
+}
+
 TEST(LargeTensors, AreRefusedBeyondTheReachOfAnIndex) {
   const engine device = fresh_engine();
   const auto needs_of = [&](const primitive& layer, const tensor& shape) {

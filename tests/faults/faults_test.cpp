@@ -97,7 +97,7 @@ std::set<std::string> fail_each_call(std::size_t stage, bool lasts, bool uses_ca
 // A destructor's wait cannot throw.
 const std::set<std::string> final_waits{"clFinish", "wait_for_stream"};
 
-MATCHER_P(AreFinalWaitsOr, others, "") {
+MATCHER_P(are_final_waits_or, others, "") {
   return std::ranges::all_of(
       arg, [&](const auto& call) { return final_waits.contains(call) || others.contains(call); });
 }
@@ -112,11 +112,11 @@ class Fault : public testing::TestWithParam<bool> {
 };
 
 TEST_P(Fault, WhileOpening) {
-  EXPECT_THAT(fail_each_call(0, GetParam()), AreFinalWaitsOr(names{}));
+  EXPECT_THAT(fail_each_call(0, GetParam()), are_final_waits_or(names{}));
 }
 
 TEST_P(Fault, WhileCompiling) {
-  EXPECT_THAT(fail_each_call(1, GetParam(), false), AreFinalWaitsOr(names{}));
+  EXPECT_THAT(fail_each_call(1, GetParam(), false), are_final_waits_or(names{}));
 }
 
 TEST_P(Fault, WhileLoadingCachedKernels) {
@@ -124,14 +124,14 @@ TEST_P(Fault, WhileLoadingCachedKernels) {
   const names loading{"clBuildProgram",           "clCreateKernel", "clCreateProgramWithBinary",
                       "clGetKernelWorkGroupInfo", "load_module",    "find_function",
                       "function_attribute"};
-  EXPECT_THAT(fail_each_call(1, GetParam()), AreFinalWaitsOr(loading));
+  EXPECT_THAT(fail_each_call(1, GetParam()), are_final_waits_or(loading));
 }
 
 TEST_P(Fault, WhileRunning) {
   // The event itself says whether its run has failed, and a run does not need its graph.
   const names optional{"clWaitForEvents", "create_stream", "begin_capture",
                        "launch",          "end_capture",   "instantiate"};
-  EXPECT_THAT(fail_each_call(2, GetParam()), AreFinalWaitsOr(optional));
+  EXPECT_THAT(fail_each_call(2, GetParam()), are_final_waits_or(optional));
 }
 
 INSTANTIATE_TEST_SUITE_P(, Fault, testing::Bool(),

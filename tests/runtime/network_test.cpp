@@ -141,6 +141,9 @@ TEST_P(Network, WritesIntoTheUsersMemoryInItsLayout) {
   EXPECT_TRUE(result_of(run, floats({2}, {1, 2})).is_the_same_buffer(destination));
   const auto elements = destination.pointer<const float>();
   EXPECT_THAT(std::vector(elements.begin(), elements.end()), ElementsAre(9, -1, -2, 9, 9));
+
+  run.reset_output_memory("y");
+  EXPECT_THAT(values_of(result_of(run, floats({3}, {3, 4, 5}))), ElementsAre(-3, -4, -5));
 }
 
 TEST_P(Network, RefusesOutputMemoryThatDoesNotFit) {
