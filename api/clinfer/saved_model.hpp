@@ -14,6 +14,7 @@
 namespace clinfer {
 
 /// Replaces the file in one step, so that a failure or a crash leaves it as it was.
+/// @throws invalid_input if it has the extension of another kind of model.
 CLINFER_API void save(const std::filesystem::path& file, const model_package& model);
 CLINFER_API void save(const std::filesystem::path& file, const topology& network);
 /// The bytes that `save` would write.

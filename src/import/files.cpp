@@ -46,7 +46,23 @@ bool is_inside(const fs::path& folder, const fs::path& file) {
   return std::ranges::mismatch(folder, file).in1 == folder.end();
 }
 
+// Moves the letters from the alphabet that starts with `from` to the one that starts with `to`.
+std::string recased(std::string text, char from, char to) {
+  for (char& letter : text) {
+    if (letter >= from && letter <= from + ('z' - 'a')) letter = static_cast<char>(letter - from + to);
+  }
+  return text;
+}
+
 }  // namespace
+
+std::string upper_case(std::string text) {
+  return recased(std::move(text), 'a', 'A');
+}
+
+std::string lower_case_extension(const fs::path& file) {
+  return recased(file.extension().string(), 'A', 'a');
+}
 
 mapped_file::mapped_file(const std::filesystem::path& path) {
   // This fails for all but regular files, so that opening cannot block on a pipe.

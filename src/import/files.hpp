@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace clinfer {
@@ -27,6 +28,10 @@ class mapped_file {
 inline std::string_view as_text(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
+
+// Of ASCII letters, whatever the locale.
+std::string upper_case(std::string text);
+std::string lower_case_extension(const std::filesystem::path& file);
 
 // A file that belongs to a model. It must lie in the model's folder or below it, once links are followed. If
 // the model is itself a link, as in a cache of downloads, it may also lie right beside its target.

@@ -17,18 +17,6 @@
 namespace clinfer {
 namespace {
 
-// Moves the letters from the alphabet that starts with `from` to the one that starts with `to`.
-std::string recased(std::string text, char from, char to) {
-  for (char& letter : text) {
-    if (letter >= from && letter <= from + ('z' - 'a')) letter = static_cast<char>(letter - from + to);
-  }
-  return text;
-}
-
-std::string lower_case_extension(const std::filesystem::path& file) {
-  return recased(file.extension().string(), 'A', 'a');
-}
-
 // A model's second file: the one that was given, or else the one beside it with this extension.
 struct weights_file {
   weights_file(const std::filesystem::path& model, const std::filesystem::path& given,
@@ -41,8 +29,7 @@ struct weights_file {
  private:
   static std::filesystem::path beside(const std::filesystem::path& model, std::string_view extension) {
     const auto lower = std::filesystem::path(model).replace_extension(extension);
-    const auto upper =
-        std::filesystem::path(model).replace_extension(recased(std::string(extension), 'a', 'A'));
+    const auto upper = std::filesystem::path(model).replace_extension(upper_case(std::string(extension)));
     std::error_code ignored;
     return !exists(lower, ignored) && exists(upper, ignored) ? upper : lower;
   }

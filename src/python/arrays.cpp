@@ -92,7 +92,7 @@ nb::ndarray<nb::numpy> to_numpy(const memory& values) {
   const layout& description = plain_layout_of(values);
   std::vector<std::byte> copy;
   {
-    const nb::gil_scoped_release released;
+    const gil_released released;
     const auto bytes = values.pointer<const std::byte>();
     copy.reserve(bytes.size() + 1);  // NumPy wants an address even for no elements.
     copy.assign(bytes.begin(), bytes.end());

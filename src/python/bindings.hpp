@@ -13,22 +13,17 @@
 #include <nanobind/stl/vector.h>
 
 #include "clinfer/clinfer.hpp"
+#include "gil.hpp"
 
 namespace clinfer::python {
 
 namespace nb = nanobind;
 
-using without_gil = nb::call_guard<nb::gil_scoped_release>;
+using without_gil = nb::call_guard<gil_released>;
 
 // As NumPy calls them.
 std::string_view numpy_name(data_types type);
 data_types type_of_numpy_name(std::string_view name);
-
-// A progress callback that stops at Ctrl-C, and leaves Python's exception set.
-inline constexpr auto until_interrupted = [](const auto& /*progress*/) {
-  const nb::gil_scoped_acquire held;
-  return PyErr_Occurred() == nullptr && PyErr_CheckSignals() == 0;
-};
 
 void bind_arrays(nb::module_& module);
 void bind_models(nb::module_& module);

@@ -28,8 +28,9 @@ primitive_id add_input(topology& net, const primitive_id& id, std::string_view t
 primitive_id add_primitive(topology& net, const primitive_id& id, std::string_view json,
                            const std::vector<primitive_id>& inputs) try {
   return net.add(id, native::decode<primitive>(native::parse_json(json)), inputs);
-} catch (const error&) {
-  rethrow_in(fmt::format("node \"{}\"", id));
+} catch (const error& failure) {
+  // Unlike in a file, an unknown name cannot come from a later release.
+  fail("node \"{}\": {}", id, failure.what());
 }
 
 nb::dict inputs_of(const topology& net) {
@@ -55,7 +56,7 @@ std::string digest_of_topology(const topology& net) {
 nb::bytes serialize_package(const model_package& model) {
   std::vector<std::byte> bytes;
   {
-    const nb::gil_scoped_release released;
+    const gil_released released;
     bytes = serialize(model);
   }
   return nb::bytes(bytes.data(), bytes.size());

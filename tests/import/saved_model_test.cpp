@@ -207,6 +207,9 @@ TEST(SavedModel, ReplacesAFileWholeOrNotAtAll) {
   EXPECT_THAT([&] { save(folder / "none/net.clinfer", small_model()); },
               throws("net.clinfer: cannot write the file: No such"));
   EXPECT_THAT([&] { save(folder / "", small_model()); }, throws("something else has its name"));
+  const fs::path original = folder.write("net.ONNX", "old");
+  EXPECT_THAT([&] { save(original, small_model()); }, throws("should end in .clinfer"));
+  EXPECT_EQ(fs::file_size(original), 3);
 }
 
 const tuned_device card{"card", "1.0", 8};

@@ -1,6 +1,7 @@
 import numpy as np
 import onnx.backend.test
 import onnx.helper
+import onnx.parser
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -21,8 +22,17 @@ def test_a_node_is_run():
     assert (left.tolist(), right.tolist(), left.dtype) == ([0, 1], [2, 3], np.int32)
 
 
+def test_an_output_may_be_listed_twice():
+    graph = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["": 17]> g (float[1] x) => (float[1] y, float[1] z, float[1] y) '
+        "{ y = Neg(x) z = Abs(x) }"
+    )
+    assert [each.item() for each in backend.run_model(graph, [np.ones(1, np.float32)])] == [-1, 1, -1]
+
+
 def test_devices_are_asked_for_by_onnxs_names():
     assert backend.supports_device("CPU") == any(not device.is_gpu for device in clinfer.list_devices())
+    assert backend.supports_device("CPU:0") == backend.supports_device("CPU")
     assert not backend.supports_device("CUDA:99")
 
 

@@ -23,7 +23,7 @@ class Foreign:
 
 def test_results_stay_on_the_device(two_layers):
     model = clinfer.Model(two_layers)
-    first = model(model.to_device(np.ones((1, 2), np.float32)))["y"]
+    first = model(model.to_device([[1.0, 1.0]]))["y"]
     second = model(first)["y"]
     assert (type(second), second.shape, second.dtype) == (clinfer.DeviceArray, (1, 2), np.float32)
     assert np.asarray(second).tolist() == [[634, 924]]

@@ -85,6 +85,21 @@ def test_mistakes_are_named(two_layers, tmp_path):
     assert issubclass(clinfer.OutOfMemoryError, clinfer.Error)
 
 
+def test_arguments_may_be_written_the_short_way(two_layers, classifier):
+    model = clinfer.Model(two_layers, device=None, outputs="hidden", keep_in_f32="act", memory_limit=1e9)
+    assert model([[1, 1]])["hidden"].tolist() == [[4, 6]]
+    with pytest.raises(TypeError, match="SerializeToString"):
+        clinfer.Model(onnx.load(classifier))
+    with pytest.raises(clinfer.InvalidInputError, match="number of bytes"):
+        clinfer.Model(two_layers, memory_limit=-1)
+
+
+def test_a_verdict_is_true_only_without_a_fault(two_layers):
+    model = clinfer.Model(two_layers)
+    assert model.verify([[1, 1]])
+    assert not model.verify([[1, np.nan]])
+
+
 def test_memory_is_known_and_capped(two_layers):
     needs = clinfer.Model(two_layers).memory_needs({"x": (1000, 2)})
     assert needs.tensor_bytes == 16_000
@@ -123,7 +138,7 @@ def test_a_changed_source_is_noticed(two_layers, classifier, images, tmp_path):
 def test_images_may_be_bytes(classifier, images):
     pixels = (images * 255).astype(np.uint8)
     model = clinfer.Model(classifier)
-    of_bytes = model.with_u8_images([0.5], [2])
+    of_bytes = model.with_u8_images(0.5, [2])
     assert_allclose(
         only(of_bytes(pixels.transpose(0, 2, 3, 1))), only(model((pixels / 255 - 0.5) / 2)), atol=1e-4
     )

@@ -1,8 +1,10 @@
 import multiprocessing
+import os
 import pickle
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from numpy.testing import assert_array_equal
@@ -19,6 +21,19 @@ def test_a_pickle_needs_no_file(classifier, images, tmp_path):
     file.unlink()
     for saved in before_a_run, after_a_run, pickle.dumps(pickle.loads(after_a_run)):
         assert_array_equal(*pickle.loads(saved)(images).values(), *expected.values())
+
+
+class Labelled(clinfer.Model):
+    pass
+
+
+def test_subclasses_topologies_and_reports_pickle(two_layers):
+    model = Labelled(pickle.loads(pickle.dumps(two_layers)))
+    model.label = "kept"
+    copy = pickle.loads(pickle.dumps(model))
+    assert (type(copy), copy.label, copy([[1, 1]])["y"].tolist()) == (Labelled, "kept", [[22, 32]])
+    needs = model.memory_needs({"x": (1, 2)})
+    assert pickle.loads(pickle.dumps(needs)) == needs
 
 
 def test_spawned_workers_give_results_and_errors(two_layers):
@@ -50,3 +65,39 @@ def test_a_fork_works_before_the_first_run_and_is_refused_after_it(classifier):
     run = subprocess.run(command, capture_output=True, text=True, timeout=300, check=True)
     assert run.stdout.startswith("worked\nthis process was forked")
     assert run.stderr == ""
+
+
+DAEMONS = """
+import sys, threading, numpy, clinfer
+model = clinfer.Model(sys.argv[1])
+has_run = threading.Event()
+def serve():
+    while True:
+        model(numpy.zeros((1, 1, 28, 28)))
+        has_run.set()
+for _ in range(4):
+    threading.Thread(target=serve, daemon=True).start()
+has_run.wait()
+"""
+
+
+def test_a_program_may_end_while_daemon_threads_run(classifier):
+    run = subprocess.run(
+        [sys.executable, "-c", DAEMONS, classifier], capture_output=True, timeout=300, check=False
+    )
+    assert (run.returncode, run.stderr) == (0, b"")
+
+
+TUNES = """
+import sys
+sys.path.insert(0, sys.argv[2])
+import numpy, clinfer
+print(clinfer.Model(sys.argv[1]).tune(numpy.zeros((1, 1, 28, 28)), seconds=1).default_milliseconds > 0)
+"""
+
+
+def test_the_tuners_workers_find_the_package_where_the_program_did(classifier):
+    command = [sys.executable, "-c", TUNES, classifier, Path(clinfer.__file__).parents[1]]
+    environment = os.environ | {"PYTHONPATH": ""}
+    run = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300, check=True)
+    assert (run.stdout, run.stderr) == ("True\n", "")

@@ -20,7 +20,7 @@ def test_every_primitive_is_known_to_the_library():
 
 def test_attributes_arrive():
     net = clinfer.Topology()
-    x = net.input("x", np.float32, [1, 1, "height", 4])
+    x = net.input("x", np.float32, [1, None, "height", 4])
     x = net.add("sums", p.Convolution(stride=np.array([2, 2])), [x, net.data("w", np.ones((1, 1, 2, 2)))])
     net.add("y", p.Activation("clamp", alpha=np.float32(12), beta=np.inf), [x])
     net.add("where", p.PoolingIndices(p.Pooling(size=(1, 2))), [x])
@@ -30,7 +30,7 @@ def test_attributes_arrive():
 
 
 def test_a_wrong_attribute_is_named():
-    with pytest.raises(clinfer.Error, match=r'node "y".*function.*rely'):
+    with pytest.raises(clinfer.InvalidInputError, match=r'node "y".*function.*rely.*relu'):
         clinfer.Topology().add("y", p.Activation("rely"), [])
     with pytest.raises(clinfer.InvalidInputError, match="stride"):
         clinfer.Topology().add("y", p.Convolution(stride=2), [])

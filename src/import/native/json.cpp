@@ -1,5 +1,8 @@
 #include "import/native/json.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -52,7 +55,8 @@ std::vector<std::string> split_names(std::string_view names) {
 
 std::size_t place_of(const std::string& name, const std::vector<std::string>& known) {
   const auto found = std::ranges::find(known, name);
-  require<unsupported>(found != known.end(), "\"{}\" is unknown to this release of clinfer", name);
+  require<unsupported>(found != known.end(), "\"{}\" is unknown to this release of clinfer, which has {}",
+                       name, fmt::join(known, ", "));
   return static_cast<std::size_t>(found - known.begin());
 }
 

@@ -203,6 +203,9 @@ model_package read_model(std::string_view file, const mapped_file* mapping) {
 namespace clinfer {
 
 void save(const std::filesystem::path& file, const model_package& model) try {
+  const std::string extension = lower_case_extension(file);
+  require(extension != ".onnx" && extension != ".xml" && extension != ".cfg",
+          "models are saved in clinfer's own format, so the name should end in .clinfer");
   native::with_pieces(model, [&](std::span<const std::string_view> pieces) { replace_file(file, pieces); });
 } catch (const error&) {
   rethrow_in(file.string());

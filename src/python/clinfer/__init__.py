@@ -12,15 +12,13 @@ from clinfer._native import (
     Error,
     InternalError,
     InvalidInputError,
-    MemoryNeeds,
     OutOfMemoryError,
-    TuneResult,
     UnsupportedError,
-    VerifyResult,
 )
 from clinfer.arrays import DeviceArray
 from clinfer.devices import list_devices
 from clinfer.model import Input, Model
+from clinfer.reports import MemoryNeeds, TuneResult, VerifyResult
 from clinfer.topology import Primitive, Topology
 
 __version__ = _native.version

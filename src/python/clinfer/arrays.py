@@ -61,14 +61,17 @@ def is_on_device(values: Any) -> bool:
     )
 
 
-def dense(values: Any) -> NDArray[Any]:
-    """Row-major, aligned and in this machine's byte order."""
+def elements(values: Any) -> NDArray[Any]:
+    """For where no type is declared: the array's own, but that NumPy's default of float64 becomes float32."""
     array = np.asarray(values)
-    return np.require(array, array.dtype.newbyteorder("="), "CA")
+    if array.dtype.kind not in "fiub":
+        raise _native.InvalidInputError(f"the data is {array.dtype}, and not numbers")
+    dtype = array.dtype.newbyteorder("=")
+    return converted(array, np.dtype(np.float32) if dtype == np.float64 else dtype)
 
 
 def converted(values: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
-    """Floats may change their width, and so may integers that fit."""
+    """Row-major and aligned. Floats may change their width, and so may integers that fit."""
     array = np.asarray(values)
     is_typed = hasattr(values, "dtype")
     # An array of integers for floats is often an image that has not been scaled.

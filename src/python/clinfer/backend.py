@@ -3,7 +3,7 @@
 A device is one of `Model`'s, in any case of letters; "CUDA" alone is the first.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,18 +16,19 @@ from clinfer.model import Model
 
 
 def _device_id(device: str) -> str:
-    return "cuda:0" if device.lower() == "cuda" else device.lower()
+    return {"cuda": "cuda:0", "cpu:0": "cpu"}.get(device.lower(), device.lower())
 
 
 class PreparedModel(base.BackendRep):
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, outputs: Sequence[str]) -> None:
         self.model = model
-        self._results = base.namedtupledict("Outputs", model.outputs)
+        self._outputs = outputs  # A graph may list one twice.
+        self._results = base.namedtupledict("Outputs", outputs)
 
     def run(self, inputs: Any, **_: Any) -> tuple[Any, ...]:
         """Takes a list, a mapping or one array. The results can be indexed by place or by name."""
         results = self.model(*inputs) if isinstance(inputs, list | tuple) else self.model(inputs)
-        outputs: tuple[Any, ...] = self._results(*results.values())
+        outputs: tuple[Any, ...] = self._results(*(results[name] for name in self._outputs))
         return outputs
 
 
@@ -40,7 +41,8 @@ class Backend(base.Backend):
             for name in ("precision", "keep_in_f32", "matrix_core", "tuning", "memory_limit")
             if name in options
         }
-        return PreparedModel(Model(model.SerializeToString(), device=_device_id(device), **known))
+        loaded = Model(model.SerializeToString(), device=_device_id(device), **known)
+        return PreparedModel(loaded, [output.name for output in model.graph.output])
 
     @classmethod
     def run_model(

@@ -15,7 +15,7 @@ def claim_drivers() -> None:
     """Comes before any use of a device. A driver's threads do not survive a fork, so its calls would hang."""
     if _process_of_drivers() != os.getpid():
         raise _native.DeviceError(
-            "this process was forked from one that had used a device; start workers before the first run, "
+            "this process was forked from one that had used or listed devices; start workers before that, "
             'or with multiprocessing.get_context("spawn")'
         )
 

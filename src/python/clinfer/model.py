@@ -1,18 +1,24 @@
 """Loading and running a model."""
 
 import contextlib
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from clinfer import _native
-from clinfer.arrays import DeviceArray, borrowed, converted, dense, is_on_device
+from clinfer.arrays import DeviceArray, borrowed, converted, elements, is_on_device
 from clinfer.devices import claim_drivers, open_engine
+from clinfer.reports import MemoryNeeds, TuneResult, VerifyResult, report
 from clinfer.sources import FileSource, Snapshot, StrPath
 from clinfer.topology import Topology
+
+# It finds the package where this process did.
+_TUNER_WORKER = "import sys; sys.path[:] = sys.argv[1:]; from clinfer import _native; _native.serve_tuner()"
 
 
 class Input(NamedTuple):
@@ -63,13 +69,13 @@ class Model:
         source: StrPath | bytes | Topology,
         *,
         weights: StrPath | None = None,
-        device: str = "",
+        device: str | None = None,
         precision: Literal["f32", "f16"] | None = None,
-        outputs: Sequence[str] | None = None,
-        keep_in_f32: Sequence[str] | None = None,
+        outputs: str | Sequence[str] | None = None,
+        keep_in_f32: str | Sequence[str] | None = None,
         matrix_core: str | None = None,
         tuning: StrPath | None = None,
-        memory_limit: int | None = None,
+        memory_limit: float | None = None,
     ) -> None:
         origin: FileSource | Snapshot
         if isinstance(source, Topology | bytes):
@@ -77,15 +83,22 @@ class Model:
                 _native.load_onnx(source) if isinstance(source, bytes) else _native.Package(source._native)
             )
             origin = Snapshot(contents.serialize())
-        else:
+        elif isinstance(source, str | os.PathLike):
             contents = _native.load(source, weights)
             origin = FileSource(source, weights, contents)
-        self._start(origin, contents, device, memory_limit)
+        else:
+            raise TypeError(
+                "a model is a path, a Topology, or bytes such as ModelProto.SerializeToString() gives, "
+                f"not a {type(source).__name__}"
+            )
+        if memory_limit is not None and not 0 <= memory_limit < 2**64:
+            raise _native.InvalidInputError(f"the memory limit is a number of bytes, not {memory_limit}")
+        self._start(origin, contents, device or "", None if memory_limit is None else int(memory_limit))
 
         chosen = {
             "precision": precision,
-            "outputs": outputs,
-            "keep_in_f32": keep_in_f32,
+            "outputs": [outputs] if isinstance(outputs, str) else outputs,
+            "keep_in_f32": [keep_in_f32] if isinstance(keep_in_f32, str) else keep_in_f32,
             "matrix_core": matrix_core,
         }
         for name, value in chosen.items():
@@ -140,13 +153,13 @@ class Model:
         return dict(zip(compiled.program.outputs, arrays, strict=True))
 
     def to_device(self, values: Any) -> DeviceArray:
-        """A copy of an array on this model's device."""
-        return DeviceArray(_native.Memory.copy(dense(values), self._open()), self._open())
+        """A copy of an array on this model's device. NumPy's default of float64 becomes float32."""
+        return DeviceArray(_native.Memory.copy(elements(values), self._open()), self._open())
 
     def with_u8_images(
         self,
-        mean: Sequence[float] = (),
-        deviation: Sequence[float] = (),
+        mean: ArrayLike = (),
+        deviation: ArrayLike = (),
         *,
         reverses_channels: bool = False,
         white: float = 1,
@@ -154,42 +167,53 @@ class Model:
         """A model that takes bytes (batch, height, width, channels), and gives this one's image inputs
         (byte / 255 * white - mean) / deviation. The device does that."""
         contents = self._package()
-        contents.topology = contents.topology.with_u8_images(mean, deviation, reverses_channels, white)
+        contents.topology = contents.topology.with_u8_images(
+            np.ravel(mean).tolist(), np.ravel(deviation).tolist(), reverses_channels, white
+        )
         result = Model.__new__(Model)
-        result.__setstate__((contents.serialize(), self._device, self._memory_limit))
+        result._start(Snapshot(contents.serialize()), contents, self._device, self._memory_limit)
         return result
 
-    def memory_needs(self, shapes: Mapping[str, Sequence[int]] | None = None) -> _native.MemoryNeeds:
+    def memory_needs(self, shapes: Mapping[str, Sequence[int]] | None = None) -> MemoryNeeds:
         """What it will take of the device, for these shapes of its symbolic inputs. Nothing is allocated."""
-        return _native.memory_needs(self._open(), self._read().topology, self._options, shapes or {})
+        needs = _native.memory_needs(self._open(), self._read().topology, self._options, shapes or {})
+        return report(MemoryNeeds, needs)
 
-    def verify(self, inputs: Any, *, tolerance: float | None = None) -> _native.VerifyResult:
+    def verify(self, inputs: Any, *, tolerance: float | None = None) -> VerifyResult:
         """Holds each step against the host. `inputs` is a mapping, or the only input."""
-        return _native.verify(
+        found = _native.verify(
             self._open(), self._read().topology, self._options, self._on_host(inputs), tolerance
         )
+        return report(VerifyResult, found)
 
-    def tune(self, inputs: Any, *, seconds: float = 120, file: StrPath | None = None) -> _native.TuneResult:
+    def tune(self, inputs: Any, *, seconds: float = 120, file: StrPath | None = None) -> TuneResult:
         """Searches for faster kernels for these inputs' shapes, and uses them from then on.
 
         The search goes on from `file`, and adds to it.
         """
-        worker = [sys.executable, "-c", "import clinfer._native as native; native.serve_tuner()"]
+        worker = [sys.executable, "-c", _TUNER_WORKER, *map(str, sys.path)]
         with self._lock:
             engine, topology, given = self._open(), self._read().topology, self._on_host(inputs)
             self._compiled = None
-            return _native.tune(engine, topology, self._options, given, seconds, file, worker)
+            return report(
+                TuneResult, _native.tune(engine, topology, self._options, given, seconds, file, worker)
+            )
 
     def save(self, file: StrPath) -> None:
         """Writes a .clinfer file with the options, the tuning and the kernels of the runs so far."""
         self._package().save(file)
 
-    def __getstate__(self) -> tuple[bytes, str, int | None]:
-        return self._package().serialize(), self._device, self._memory_limit
+    def __getstate__(self) -> tuple[bytes, dict[str, Any]]:
+        # The others, a subclass's among them, pickle as they are.
+        remade = {"_source", "_contents", "_options", "_lock", "_engine", "_compiled"}
+        return self._package().serialize(), {
+            name: value for name, value in vars(self).items() if name not in remade
+        }
 
-    def __setstate__(self, state: tuple[bytes, str, int | None]) -> None:
-        saved, device, memory_limit = state
-        self._start(Snapshot(saved), _native.load_clinfer(saved), device, memory_limit)
+    def __setstate__(self, state: tuple[bytes, dict[str, Any]]) -> None:
+        saved, attributes = state
+        vars(self).update(attributes)
+        self._start(Snapshot(saved), _native.load_clinfer(saved), self._device, self._memory_limit)
 
     def _open(self) -> _native.Engine:
         claim_drivers()

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from clinfer import _native
-from clinfer.arrays import dense
+from clinfer.arrays import elements
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,18 +36,18 @@ class Topology:
     def __init__(self) -> None:
         self._native = _native.Topology()
 
-    def input(self, name: str, dtype: DTypeLike, shape: Sequence[int | str]) -> str:
-        """A string in `shape` is a symbol, which takes its value from the data."""
-        return self._native.input(name, np.dtype(dtype).name, shape)
+    def input(self, name: str, dtype: DTypeLike, shape: Sequence[int | str | None]) -> str:
+        """A string in `shape` is a symbol, which takes its value from the data. None matches any size."""
+        return self._native.input(
+            name, np.dtype(dtype).name, ["" if size is None else size for size in shape]
+        )
 
     def data(self, name: str, values: ArrayLike) -> str:
         """A constant, copied now. NumPy's default of float64 becomes float32."""
-        array = dense(values)
-        if array.dtype == np.float64:
-            array = array.astype(np.float32)
-        if array.dtype.kind not in "fiub":
-            raise _native.InvalidInputError(f'the constant "{name}" holds {array.dtype}, and not numbers')
-        return self._native.data(name, _native.Memory.copy(array, None))
+        try:
+            return self._native.data(name, _native.Memory.copy(elements(values), None))
+        except _native.InvalidInputError as failure:
+            raise _native.InvalidInputError(f'constant "{name}": {failure}') from None
 
     def add(self, name: str, primitive: Primitive, inputs: Sequence[str]) -> str:
         return self._native.add(name, json.dumps({primitive._name: _as_json(primitive)}), inputs)
@@ -55,3 +55,9 @@ class Topology:
     def output(self, name: str) -> None:
         """Makes a node an output. If none is marked, the outputs are the primitives that no other reads."""
         self._native.output(name)
+
+    def __getstate__(self) -> bytes:
+        return _native.Package(self._native).serialize()
+
+    def __setstate__(self, saved: bytes) -> None:
+        self._native = _native.load_clinfer(saved).topology
