@@ -23,26 +23,32 @@ FUNCTION real weight_of(real score, real top) {
 #if NATIVE_VECTORS
 
 typedef struct {
-  int keys[KEY_BLOCK];
-  int values[KEY_BLOCK];
+  GLOBAL const uchar* keys[KEY_BLOCK];
+  GLOBAL const uchar* values[KEY_BLOCK];
 } block;
 
 FUNCTION block find_block(const arguments* args, int batch, int first_key) {
   block found;
   UNROLL for (int index = 0; index < KEY_BLOCK; ++index) {
     const int key = min(first_key + index, args->key_count - 1);
-    found.keys[index] = keys_batch(args, batch) + key * args->keys_pitch;
-    found.values[index] = values_batch(args, batch) + key * args->values_pitch;
+    found.keys[index] =
+        args->keys + (long)(keys_batch(args, batch) + key * args->keys_pitch) * bytes_of(KEYS_TYPE);
+    found.values[index] =
+        args->values + (long)(values_batch(args, batch) + key * args->values_pitch) * bytes_of(VALUES_TYPE);
   }
   return found;
 }
 
 FUNCTION void read_key(float features[RUN], const arguments* args, block from, int index, int depth) {
-  features[0] = read_real(args->keys, KEYS_TYPE, from.keys[index] + depth);
+  UNROLL for (int next = 0; next < RUN; ++next) {
+    features[next] = read_real(from.keys[index], KEYS_TYPE, depth + next);
+  }
 }
 
 FUNCTION void read_value(float features[RUN], const arguments* args, block from, int index, int depth) {
-  features[0] = read_real(args->values, VALUES_TYPE, from.values[index] + depth);
+  UNROLL for (int next = 0; next < RUN; ++next) {
+    features[next] = read_real(from.values[index], VALUES_TYPE, depth + next);
+  }
 }
 
 #else

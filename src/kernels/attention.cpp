@@ -128,7 +128,7 @@ lowered_step lower_portable(const step& work, int team, int group_size, const de
   source_builder source = start_source(work, problem, query_tile, lanes, device);
   source.define("TEAM", team);
   const bool has_quads = problem.keys.features.size % 4 == 0 && problem.values.features.size % 4 == 0;
-  source.define("RUN", has_quads && !device.is_cpu() ? 4 : 1);
+  source.define("RUN", has_quads ? 4 : 1);
   source.define("KEY_TILE", 16);
   source.define("KEY_BLOCK", device.is_cpu() ? 8 : 4);
   // A GPU keeps only those arrays in registers that it indexes by constants.
