@@ -154,6 +154,16 @@ TEST(Quantised, IntegerProductsTakeZeroPointsAtRunTime) {
   expect_integers(net);
 }
 
+TEST(Oclgrind, ConvolutionsOfLevels) {
+  test_case net;
+  const coding code{u8, 0x1p-7, 100};
+  const auto first = net.add(convolution{.pad = {1, 1}}, {quantised_input(net, {1, 3, 5, 4}, code),
+                                                          quantised_weights(net, {8, 3, 3, 3})});
+  net.add(convolution{.pad = {1, 1}, .groups = 8},
+          {rounded(net, first, code), quantised_weights(net, {8, 1, 3, 3})});
+  expect_integers(net);
+}
+
 TEST(Quantised, ExtremeLevelsDoNotSaturate) {
   test_case net;
   const auto filled = [](data_types type, const tensor& shape, double level) {
