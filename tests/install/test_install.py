@@ -87,7 +87,8 @@ def test_the_library_is_small_and_versioned_and_shows_only_its_own_names(prefix)
     assert library.stat().st_size <= 8_000_000
     assert re.search(r"SONAME +libclinfer\.so\.\d", run("objdump", "-p", library))
     # The standard library's templates are weak symbols, which every C++ library shows.
-    functions = re.findall(r" T (.*)", run("nm", "--dynamic", "--demangle", "--defined-only", library))
+    symbols = run("nm", "--dynamic", "--demangle", "--no-recurse-limit", "--defined-only", library)
+    functions = re.findall(r" T (.*)", symbols)
     assert functions
     assert [name for name in functions if not name.startswith("clinfer::")] == []
 
