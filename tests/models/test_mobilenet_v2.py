@@ -15,7 +15,7 @@ def folder(tmp_path_factory):
 
 
 @pytest.mark.parametrize("batch", [1, 3])
-@pytest.mark.parametrize("precision", TOLERANCES)
+@pytest.mark.parametrize("precision", ["f32", "f16"])
 def test_gives_pytorchs_logits(classify, folder, precision, batch):
     (case,) = load_cases("mobilenet_v2", [batch], folder, "cpu")
     assert (

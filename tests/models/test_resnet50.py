@@ -38,13 +38,13 @@ def pytorch():
 
 
 @pytest.mark.parametrize("batch", [1, 3])
-@pytest.mark.parametrize("precision", TOLERANCES)
+@pytest.mark.parametrize("precision", ["f32", "f16"])
 def test_gives_pytorchs_logits(classify, exported, pytorch, precision, batch):
     images = MODELS["resnet50"].random_input(batch, seed=0)
     assert relative_error(classify(exported.file, images, precision), pytorch(images)) < TOLERANCES[precision]
 
 
-@pytest.mark.parametrize("precision", TOLERANCES)
+@pytest.mark.parametrize("precision", ["f32", "f16"])
 def test_names_the_cat(test_data, clinfer, exported, precision):
     photo = test_data / "darknet/photos/chelsea.png"
     arguments = [photo if word == "photo.jpg" else word for word in exported.suggested_command[1:]]
@@ -53,7 +53,7 @@ def test_names_the_cat(test_data, clinfer, exported, precision):
     assert any(cat in classes[0] for cat in ("tabby cat", "tiger cat", "Egyptian cat"))
 
 
-@pytest.mark.parametrize("precision", TOLERANCES)
+@pytest.mark.parametrize("precision", ["f32", "f16"])
 def test_takes_at_most_60_launches(clinfer, exported, precision):
     plan = clinfer.json("inspect", exported.file, *BATCH_OF_ONE, "--precision", precision)
     assert 0 < len(plan["steps"]) <= 60
