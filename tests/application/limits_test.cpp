@@ -47,9 +47,11 @@ TEST(MemoryLimit, ThatFitsABatchExactlyAlsoFitsItAfterOthers) {
   network run(device, two_layers());
   for (const std::int64_t rows : {most, most - 1, most})
     EXPECT_EQ(std::ssize(result_of(run, noise({rows, 2}))), 2 * rows);
-  // These fail at the output, the arena and the input.
-  for (const std::int64_t rows : {most + 100, most * 3 / 2, most * 4}) {
-    EXPECT_THROW(result_of(run, noise({rows, 2})), out_of_memory);
+  // A first try fails at the input. With the memory that this gives back, a second gets further unless
+  // the input alone is too large.
+  for (const std::int64_t rows : {most + 100, most * 3 / 2, most * 2, most * 4}) {
+    for (int attempt = 0; attempt < 2; ++attempt)
+      EXPECT_THROW(result_of(run, noise({rows, 2})), out_of_memory);
     EXPECT_EQ(result_of(run, noise({most, 2})).size(), 2 * most);
   }
 }
