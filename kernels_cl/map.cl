@@ -2,7 +2,8 @@
 
 KERNEL void map(PARAMETERS) {
   DECLARE_ARGUMENTS;
-  const uint item = (uint)GROUP_INDEX * GROUP_SIZE + LOCAL_INDEX;
+  await_earlier_launches();
+  const uint item = (uint)IN_ORDER(GROUP_INDEX) * GROUP_SIZE + LOCAL_INDEX;
   if (item >= (uint)args->items) return;
   const int row = item / (uint)args->spans_per_row;
   const int first = item % (uint)args->spans_per_row * (SPAN * LANES);

@@ -20,8 +20,8 @@ FUNCTION line find_line(const arguments* args) {
   line own;
   // Neighbouring work-items read neighbouring memory.
   own.member = LANES_REDUCED ? LOCAL_INDEX % TEAM : LOCAL_INDEX / LINES_PER_GROUP;
-  const int slot =
-      GROUP_INDEX * LINES_PER_GROUP + (LANES_REDUCED ? LOCAL_INDEX / TEAM : LOCAL_INDEX % LINES_PER_GROUP);
+  const int slot = IN_ORDER(GROUP_INDEX) * LINES_PER_GROUP +
+                   (LANES_REDUCED ? LOCAL_INDEX / TEAM : LOCAL_INDEX % LINES_PER_GROUP);
   const int slots = args->lines * (JOINS ? 1 : PARTS);
   // Surplus teams repeat the last line, since they must reach every barrier.
   own.exists = slot < slots;
@@ -95,6 +95,7 @@ FUNCTION GLOBAL total_pack* part_total(const arguments* args, int part, line own
 
 KERNEL void reduce(PARAMETERS) {
   DECLARE_ARGUMENTS;
+  await_earlier_launches();
   LOCAL_STORAGE(scratch, (GROUP_SIZE + 1) / 2 * 16);
   const line own = find_line(args);
   const int first = own.part * args->positions_per_part + own.member;

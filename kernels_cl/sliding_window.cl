@@ -16,7 +16,8 @@ FUNCTION int take_digit(uint* index, uint radix) {
 
 KERNEL void sliding_window(PARAMETERS) {
   DECLARE_ARGUMENTS;
-  uint item = (uint)GROUP_INDEX * GROUP_SIZE + LOCAL_INDEX;
+  await_earlier_launches();
+  uint item = (uint)IN_ORDER(GROUP_INDEX) * GROUP_SIZE + LOCAL_INDEX;
   if (item >= (uint)args->items) return;
   // Neighbouring work-items follow the input's order in memory.
   int feature = FEATURES_INNERMOST ? take_digit(&item, FEATURE_PACKS) * LANES : 0;

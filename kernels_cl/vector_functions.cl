@@ -36,6 +36,17 @@ FUNCTION real polynomial_exp(real x) {
   return x < -104.0f ? (real)0.0f : result;
 }
 
+// For a value that is not positive. What would be subnormal is zero.
+FUNCTION real polynomial_exp2(real x) {
+  const float rounder = 0x1.8p23f;
+  const real shifted = x + rounder;
+  const real rest = x - (shifted - rounder);
+  real series = (0.000153533619f * rest + 0.00133988744f) * rest + 0.00961843736f;
+  series = (((series * rest + 0.0555033247f) * rest + 0.240226479f) * rest + 0.693147203f) * rest + 1.0f;
+  return x < -125.0f ? (real)0.0f
+                     : VECTOR(as_float)(VECTOR(as_int)(series) + (VECTOR(as_int)(shifted) << 23));
+}
+
 FUNCTION real polynomial_erf(real x) {
   const real square = x * x;
   real inner = (7.8891193e-5f * square - 0.000802084105f) * square + 0.00518953521f;
@@ -55,8 +66,10 @@ FUNCTION real polynomial_erf(real x) {
 #undef tan
 #undef exp
 #undef erf
+#undef quick_exp2
 #define sin sin_by_lane
 #define cos cos_by_lane
 #define tan tan_by_lane
 #define exp polynomial_exp
 #define erf polynomial_erf
+#define quick_exp2 polynomial_exp2

@@ -164,6 +164,7 @@ FUNCTION void join_team(attended* state, LOCAL float* scratch) {
 
 KERNEL void attention(PARAMETERS) {
   DECLARE_ARGUMENTS;
+  await_earlier_launches();
   const int batch = (uint)GROUP_INDEX / args->query_tiles;
   const int wanted = ((GROUP_INDEX - batch * args->query_tiles) * WIDTH + LOCAL_INDEX % WIDTH) * LANES;
   // Surplus work-items repeat the first query, since they must reach every barrier.

@@ -1,5 +1,7 @@
 // What CUDA does otherwise than HIP.
 
+// One whose work-group takes all the registers of a processor.
+#define LONE_KERNEL extern "C" __global__ __launch_bounds__(GROUP_SIZE, 1)
 // Static shared memory ends at 48 KB, so the launch supplies it.
 #define LARGE_LOCAL_STORAGE(name) extern __shared__ uint4 name[]
 #define LOCAL_ADDRESS(pointer) ((uint)__cvta_generic_to_shared(pointer))

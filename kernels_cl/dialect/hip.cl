@@ -2,6 +2,9 @@
 
 #define LARGE_LOCAL_STORAGE(name) LOCAL_STORAGE(name, LARGE_LOCAL_BYTES)
 #define HALF _Float16
+#define quick_divide(dividend, divisor) ((dividend) / (divisor))
+#define quick_exp2 exp2f
+#define await_earlier_launches()
 
 // HIP's own conversions are casts, which are undefined out of range.
 FUNCTION long convert_long_sat(float value) {

@@ -6,6 +6,7 @@
 #define SUB_GROUPS
 #endif
 #define KERNEL __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) SUB_GROUPS
+#define LONE_KERNEL KERNEL
 #define FUNCTION static inline __attribute__((always_inline))
 #define GLOBAL __global
 #define LOCAL __local
@@ -30,6 +31,10 @@
 #endif
 
 #if !PTX_ARCHITECTURE
+#define quick_divide(dividend, divisor) ((dividend) / (divisor))
+#define quick_exp2 exp2
+#define await_earlier_launches()
+
 FUNCTION float low_half(uint pair) {
   return vload_half(0, (const half*)&pair);
 }

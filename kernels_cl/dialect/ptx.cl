@@ -56,8 +56,30 @@ FUNCTION int dp4a(uint left, uint right, int sum) {
 }
 #endif
 
+#if PTX_ARCHITECTURE >= 90
+// Of whole chunks.
+FUNCTION void prefetch_range(GLOBAL const uchar* address, int bytes) {
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
+}
+#endif
+
 FUNCTION void prefetch_line(GLOBAL const uchar* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+// A launch that starts early must call this before it touches memory that a run writes. The next launch may
+// then start in its turn, so no more than two overlap.
+FUNCTION void await_earlier_launches() {
+#if STARTS_EARLY
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+// Within two units in the last place, and without branches. A divisor beyond 2^126 counts as infinite.
+FUNCTION float quick_divide(float dividend, float divisor) {
+  float quotient;
+  asm("div.approx.ftz.f32 %0, %1, %2;" : "=f"(quotient) : "f"(dividend), "f"(divisor));
+  return quotient;
 }
 
 FUNCTION float quick_exp2(float value) {
@@ -71,6 +93,12 @@ FUNCTION float exchange_in_warp(float value, int mask) {
   float other;
   asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=f"(other) : "f"(value), "r"(mask));
   return other;
+}
+
+// The same value in the whole warp, in a way that lets the compiler know it.
+FUNCTION int as_uniform(int value) {
+  asm volatile("shfl.sync.idx.b32 %0, %0, 0, 31, -1;" : "+r"(value));
+  return value;
 }
 
 // Orders this work-item's accesses to global memory as every other work-group sees them.

@@ -44,14 +44,16 @@ FUNCTION void multiply_stage(uint stage, sum_pack sums[OWN_ROWS][OWN_PACKS]) {
   }
 }
 
-FUNCTION void multiply(const arguments* args, tile own, LOCAL uint4* scratch,
+FUNCTION void multiply(const arguments* args, tile own, const feeder* source,
                        sum_pack sums[OWN_ROWS][OWN_PACKS]) {
-  const feeder source = make_feeder(args, own, scratch);
-  UNROLL for (int iteration = 0; iteration < AHEAD; ++iteration) feed(args, own, &source, iteration);
-  NO_UNROLL for (uint iteration = 0; iteration < ITERATIONS; ++iteration) {
+  uint read = 0;
+  uint written = AHEAD % STAGES * STAGE_BYTES;
+  UNROLL_ITERATIONS for (uint iteration = 0; iteration < ITERATIONS; ++iteration) {
     AWAIT_COPIES(AHEAD - 1);
     BARRIER();
-    feed(args, own, &source, iteration + AHEAD);
-    multiply_stage(source.ring + iteration % STAGES * STAGE_BYTES, sums);
+    feed(args, own, source, iteration + AHEAD, written);
+    multiply_stage(source->ring + read, sums);
+    read = stage_after(read);
+    written = stage_after(written);
   }
 }

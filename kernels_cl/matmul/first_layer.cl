@@ -131,11 +131,13 @@ FUNCTION void multiply_patch(LOCAL const pixel_bits* patch, LOCAL const uint2* f
 // before.
 KERNEL void first_layer(PARAMETERS) {
   DECLARE_ARGUMENTS;
+  await_earlier_launches();
   LARGE_LOCAL_STORAGE(scratch);
   LOCAL uint2* fragments = (LOCAL uint2*)scratch;
   LOCAL pixel_bits* patch = (LOCAL pixel_bits*)(fragments + FRAGMENTS);
-  const int first_column = (uint)GROUP_INDEX % COLUMN_TILES * TILE_COLUMNS;
-  const uint first_tile = (uint)GROUP_INDEX / COLUMN_TILES * args->tiles_per_group;
+  const uint group = IN_ORDER(GROUP_INDEX);
+  const int first_column = group % COLUMN_TILES * TILE_COLUMNS;
+  const uint first_tile = group / COLUMN_TILES * args->tiles_per_group;
   const uint end = min(first_tile + args->tiles_per_group, (uint)args->tiles);
   float pixels[OWN_PIXELS][4];
   fetch_patch(args, find_patch(first_tile), pixels);

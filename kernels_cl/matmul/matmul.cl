@@ -1,88 +1,50 @@
-// Convolution and matrix product on a GPU: loader x core x epilogue. The core leaves each work-item with
-// OWN_ROWS x OWN_PACKS packs of sums, and says where in the tile they lie.
+// Convolution and matrix product on a GPU: loader x core x epilogue.
 
-// The epilogue fetches the operands of a block of packs before it stores the first, to hide their latency.
-#if INTEGER_SUMS
-// The rows of a block share the scales and offsets, which outweigh their bytes.
-#define FETCHED_ROWS (OWN_ROWS % 2 == 0 ? 2 : 1)
-#define FETCHED_PACKS (OWN_PACKS % 2 == 0 && LANES <= 8 ? 2 : 1)
+#if SENDS_WEIGHTS_AHEAD
+// Each work-group asks the cache for its share of the next product's weights.
+FUNCTION void send_weights_ahead(const arguments* args) {
+  const int first = GROUP_INDEX * args->next_share;
+  if (LOCAL_INDEX == GROUP_SIZE - 1 && first < args->next_bytes)
+    prefetch_range(args->next_weights + first, min(args->next_share, args->next_bytes - first));
+}
 #else
-#define FETCHED_ROWS 1
-#define FETCHED_PACKS OWN_PACKS
+#define send_weights_ahead(args)
 #endif
 
-FUNCTION void clear(sum_pack sums[OWN_ROWS][OWN_PACKS]) {
-  UNROLL for (int row = 0; row < OWN_ROWS; ++row) {
-    UNROLL for (int index = 0; index < OWN_PACKS; ++index) sums[row][index] = zero_sums();
-  }
-}
-
-// A pack's place in the step's space. One that lies outside takes the place of another, and is not stored.
-typedef struct {
-  int row, column, count;
-  bool exists;
-} pack_place;
-
-FUNCTION pack_place place_of_pack(const arguments* args, tile own, int row_index, int pack_index) {
-  const int row = own.row + own_row(row_index);
-  const bool has_column = COLUMNS % TILE_COLUMNS == 0 || own.column + own_column(pack_index) < COLUMNS;
-  const int column = has_column ? own.column + own_column(pack_index) : 0;
-  const pack_place place = {own.batch * ROWS_PER_BATCH + min(row, args->rows - 1),
-                            own.batch * COLUMNS_PER_BATCH + column, lanes_left(COLUMNS - column),
-                            has_column && row < args->rows};
-  return place;
-}
-
-// The epilogue's large operands travel while the tile is multiplied.
-FUNCTION void request_operands(const arguments* args, tile own) {
-  UNROLL for (int row = 0; row < OWN_ROWS; ++row) {
-    UNROLL for (int index = 0; index < OWN_PACKS; ++index) {
-      const pack_place place = place_of_pack(args, own, row, index);
-      prefetch_operands(args, place.row, place.column, place.count);
-    }
-  }
-}
-
-FUNCTION void finish_block(const arguments* args, tile own, int first_row, int first_pack,
-                           sum_pack sums[OWN_ROWS][OWN_PACKS]) {
-  fetched operands[FETCHED_ROWS][FETCHED_PACKS];
-  UNROLL for (int row = 0; row < FETCHED_ROWS; ++row) {
-    UNROLL for (int index = 0; index < FETCHED_PACKS; ++index) {
-      const pack_place place = place_of_pack(args, own, first_row + row, first_pack + index);
-      operands[row][index] = fetch(args, place.row, 0, place.column, place.count);
-    }
-  }
-  UNROLL for (int row = 0; row < FETCHED_ROWS; ++row) {
-    UNROLL for (int index = 0; index < FETCHED_PACKS; ++index) {
-      if (place_of_pack(args, own, first_row + row, first_pack + index).exists)
-        finish(args, operands[row][index], sums[first_row + row][first_pack + index]);
-    }
-  }
-}
-
-FUNCTION void finish_tile(const arguments* args, tile own, sum_pack sums[OWN_ROWS][OWN_PACKS]) {
-  UNROLL for (int index = 0; index < OWN_PACKS; index += FETCHED_PACKS) {
-    UNROLL for (int row = 0; row < OWN_ROWS; row += FETCHED_ROWS) finish_block(args, own, row, index, sums);
-  }
+FUNCTION void sum_tile(const arguments* args, tile own, LOCAL uint4* scratch,
+                       sum_pack sums[OWN_ROWS][OWN_PACKS]) {
+  clear(sums);
+#if HAS_RING
+  const feeder source = make_feeder(args, own, scratch);
+  send_weights_ahead(args);
+  await_earlier_launches();
+  UNROLL for (int iteration = 0; iteration < AHEAD; ++iteration)
+      feed(args, own, &source, iteration, iteration * STAGE_BYTES);
+  if (own.part == 0) start_sums(args, own, sums);
+  if (SPLIT == 1) request_operands(args, own);
+  multiply(args, own, &source, sums);
+#else
+  await_earlier_launches();
+  if (SPLIT == 1) request_operands(args, own);
+  multiply(args, own, scratch, sums);
+#endif
 }
 
 KERNEL void matmul(PARAMETERS) {
   DECLARE_ARGUMENTS;
   sum_pack sums[OWN_ROWS][OWN_PACKS];
-  clear(sums);
 #if ONLY_JOINS
-  const tile own = find_tile(args, GROUP_INDEX * SPLIT);
+  const tile own = find_tile(args, IN_ORDER(GROUP_INDEX) * SPLIT);
+  await_earlier_launches();
   add_parts(args, own, sums);
 #else
   LARGE_LOCAL_STORAGE(scratch);
-  const tile own = find_tile(args, GROUP_INDEX);
-  if (SPLIT == 1) request_operands(args, own);
-  multiply(args, own, scratch, sums);
+  const tile own = find_tile(args, IN_ORDER(GROUP_INDEX));
+  sum_tile(args, own, scratch, sums);
 #if SPLIT > 1
   store_part(args, own, sums);
 #if JOINS_IN_LAUNCH
   if (!arrives_last(args, own, (LOCAL int*)scratch)) return;
-  clear(sums);
   add_parts(args, own, sums);
 #else
   return;

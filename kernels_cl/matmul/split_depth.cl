@@ -29,6 +29,7 @@ FUNCTION void store_part(const arguments* args, tile own, sum_pack sums[OWN_ROWS
 }
 
 FUNCTION void add_parts(const arguments* args, tile own, sum_pack sums[OWN_ROWS][OWN_PACKS]) {
+  clear(sums);
   UNROLL_PARTS for (int part = 0; part < SPLIT; ++part) {
     UNROLL for (int quad = 0; quad < OWN_QUADS; ++quad) {
 #if JOINS_IN_LAUNCH

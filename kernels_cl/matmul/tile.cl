@@ -32,6 +32,9 @@ FUNCTION tile find_tile(const arguments* args, uint group) {
   return own;
 }
 
+// The product's row that a tile has in one of its lines.
+#define ROW_OF_LINE(args, own, line) ((own).row + (line))
+
 // Rows and columns past the end repeat the last one. They are computed like any other, and never stored.
 FUNCTION position locate_tile_row(const arguments* args, tile own, int row) {
   return locate_row(args, own.batch, min(own.row + row, args->rows - 1));

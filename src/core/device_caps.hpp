@@ -23,6 +23,10 @@ struct device_caps {
   int units_per_processor = 1;
   // NVIDIA's compute capability, as in 90, if kernels may hold inline PTX; otherwise 0.
   int ptx_architecture = 0;
+  // Whether a launch can start while the one before it runs: CUDA's programmatic dependent launch.
+  bool overlaps_launches = false;
+  // Whether kernels can describe tensors to Hopper's copy engine, TMA.
+  bool has_tensor_maps = false;
   // AMD's, as in 0x90a for gfx90a, if kernels may call its compiler's built-in functions; otherwise 0.
   int gfx_architecture = 0;
   // The size of the sub-groups that Intel's matrix units need; 0 without them.

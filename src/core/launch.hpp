@@ -53,6 +53,8 @@ struct kernel_launch {
   int group_size = 1;                       // Work-groups have one dimension.
   std::optional<work_range> users_range{};  // Of a kernel that the user wrote, in place of those two.
   std::int64_t dynamic_local_bytes = 0;     // On CUDA, the local memory that the launch supplies.
+  // It may start before the launch before it has finished, since the kernel waits for that by itself.
+  bool starts_early = false;
 };
 
 // `batches` products of matrices by CLBlast or cuBLAS: result = left * right.

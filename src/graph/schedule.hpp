@@ -41,6 +41,7 @@ struct operand {
   view elements;
   // Packed weights: the innermost axis is filled up with zeros to a whole block or vector.
   bool has_zero_tail = false;
+  bool is_constant = false;  // No launch of a run writes it.
   // The steps that computed it. Every reader has a copy, so a long concatenation lists only its first.
   std::vector<std::size_t> writers{};
   static constexpr std::size_t most_writers = 128;
@@ -88,6 +89,10 @@ struct step {
   std::vector<term> terms;
   operand result;  // Of the shape `space`, or with size 1 on the reduced axes; or the weighted sums.
   std::optional<std::size_t> origin;  // Of the node that `result` is the value of.
+
+  // For the cache's sake alone: whether to work from the end, and the bytes of the next product's weights.
+  bool runs_backwards = false;
+  std::optional<operand> next_weights{};
 
   // All that it reads and writes.
   std::vector<const operand*> tensors() const;

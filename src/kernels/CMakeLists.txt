@@ -17,11 +17,13 @@ clinfer_layer(kernels USES graph SOURCES
   map.cpp
   matrix_cores.cpp
   problem_name.cpp
+  product_boxes.cpp
   product_configs.cpp
   product_cost.cpp
   product_kernels.cpp
   product_library.cpp
   product_problem.cpp
+  product_source.cpp
   reduce.cpp
   sliding_window.cpp
   source_builder.cpp

@@ -84,29 +84,41 @@ lowered_step lowered(const step& work, const attention_problem& problem, named_l
           .operations = 2 * static_cast<double>(work.space.count()) * static_cast<double>(depth)};
 }
 
-constexpr int mma_group_size = 128;
-constexpr std::int64_t mma_query_tile = 64;
+constexpr int matrix_group_size = 128;
+constexpr std::int64_t matrix_query_tile = 64;
 
-// The queries, and two stages of keys and values.
-std::int64_t mma_local_bytes(const attention_problem& problem, std::int64_t key_tile) {
-  const std::int64_t line_bytes =
-      round_up(std::max(problem.queries.features.size, problem.values.features.size), 16) * 2 + 16;
-  return (mma_query_tile + 4 * key_tile) * line_bytes;
+struct matrix_config {
+  matrix_core core;
+  std::int64_t key_tile;
+};
+
+// See the two products_*.cl.
+std::int64_t line_bytes_of(const attention_problem& problem, matrix_core core) {
+  const std::int64_t depth = std::max(problem.queries.features.size, problem.values.features.size);
+  return core == matrix_core::wgmma ? round_up(depth, 64) * 2 : round_up(depth, 16) * 2 + 16;
 }
 
-bool fits_mma(const step& work, const attention_problem& problem, std::int64_t key_tile,
-              const device_caps& device) {
+// The queries, two stages of keys and values, and room to align them.
+std::int64_t local_bytes_of(const attention_problem& problem, const matrix_config& config) {
+  return (matrix_query_tile + 4 * config.key_tile) * line_bytes_of(problem, config.core) +
+         (config.core == matrix_core::wgmma ? 1024 : 0);
+}
+
+bool fits(const step& work, const attention_problem& problem, const matrix_config& config,
+          const device_caps& device) {
   return work.product_type == data_types::f16 && lies_in_chunks(problem.queries) &&
          lies_in_chunks(problem.keys) && lies_in_chunks(problem.values) &&
-         mma_local_bytes(problem, key_tile) < device.kernel_local_bytes &&
-         device.info.max_work_group_size >= mma_group_size;
+         local_bytes_of(problem, config) < device.kernel_local_bytes &&
+         device.info.max_work_group_size >= matrix_group_size;
 }
 
-lowered_step lower_mma(const step& work, std::int64_t key_tile, const device_caps& device) {
+lowered_step lower_matrix(const step& work, const matrix_config& config, const device_caps& device) {
   const attention_problem problem(work);
-  source_builder source = start_source(work, problem, mma_query_tile, 8, device);
-  source.define("KEY_TILE", key_tile);
-  source.large_local_storage(mma_local_bytes(problem, key_tile));
+  source_builder source = start_source(work, problem, matrix_query_tile, 8, device);
+  define_order(source, work, groups_of(problem, matrix_query_tile));
+  source.define("KEY_TILE", config.key_tile);
+  source.define("LINE_BYTES", line_bytes_of(problem, config.core));
+  source.large_local_storage(local_bytes_of(problem, config));
   define_lanes_left(source, problem.keys.lines.size);
   std::vector<view_axis> others = problem.result.batches;
   others.push_back(problem.result.lines);
@@ -114,10 +126,13 @@ lowered_step lower_mma(const step& work, std::int64_t key_tile, const device_cap
   define_offset_function(source, "result_query", std::span(&problem.result.lines, 1));
   write_expression(source, work, traverse_rows(work, work.space.rank() - 1));
   include_mma(source);
-  source.include("attention/attention_mma.cl");
-  return lowered(
-      work, problem,
-      {"attention mma", source.finish("attention", groups_of(problem, mma_query_tile), mma_group_size)});
+  if (config.core == matrix_core::wgmma) include_hopper(source, device);
+  source.include("attention/fragments.cl");
+  source.include(fmt::format("attention/products_{}.cl", name_of(config.core)));
+  source.include("attention/attention_matrix.cl");
+  return lowered(work, problem,
+                 {fmt::format("attention {}", name_of(config.core)),
+                  source.finish("attention", groups_of(problem, matrix_query_tile), matrix_group_size)});
 }
 
 lowered_step lower_portable(const step& work, int team, int group_size, const device_caps& device) {
@@ -150,14 +165,17 @@ lowered_step lower_portable(const step& work, int team, int group_size, const de
 std::vector<candidate> attention_candidates(const step& work, const selector& choices) {
   const attention_problem problem(work);
   const device_caps& device = choices.device;
-  const bool has_mma =
-      std::ranges::count(choices.cores, matrix_core::mma) != 0 && choices.preferred != matrix_core::portable;
+  using enum matrix_core;
   std::vector<candidate> found;
-  for (const std::int64_t key_tile : {64, 32}) {
-    if (!has_mma || !fits_mma(work, problem, key_tile, device)) continue;
+  for (const matrix_config& config : {matrix_config{wgmma, 64}, {mma, 64}, {mma, 32}}) {
+    const bool is_passed_over =
+        choices.preferred == portable || (choices.preferred == mma && config.core != mma);
+    if (is_passed_over || std::ranges::count(choices.cores, config.core) == 0 ||
+        !fits(work, problem, config, device))
+      continue;
     found.push_back(
-        {{{"core", "mma"}, {"keys", std::to_string(key_tile)}},
-         [=](const step& fused, const device_caps& caps) { return lower_mma(fused, key_tile, caps); }});
+        {{{"core", std::string(name_of(config.core))}, {"keys", std::to_string(config.key_tile)}},
+         [=](const step& fused, const device_caps& caps) { return lower_matrix(fused, config, caps); }});
   }
   for (const int wanted : device.is_cpu() ? std::vector{1} : std::vector{128, 64}) {
     const int group_size = group_size_up_to(device, wanted);

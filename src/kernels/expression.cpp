@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -47,6 +48,24 @@ std::string real_converted(const std::string& value, data_types to) {
     case data_types::i32: return fmt::format("saturate(to_integer({}), -2147483648L, 2147483647L)", value);
     default: return fmt::format("to_integer({})", value);
   }
+}
+
+// If the head's only use is to be added to an operand, gives that operand and makes the sum the head.
+std::optional<std::size_t> take_addend(std::vector<term>& terms) {
+  const auto is_head = [&](std::size_t index) {
+    return std::holds_alternative<term::head_result>(terms[index].kind);
+  };
+  const auto uses_head = [&](const term& each) { return std::ranges::any_of(each.inputs, is_head); };
+  if (std::ranges::count_if(terms, uses_head) != 1) return std::nullopt;
+  term& sum = *std::ranges::find_if(terms, uses_head);
+  const auto* function = std::get_if<eltwise>(&sum.kind);
+  if (function == nullptr || function->mode != eltwise_mode::sum ||
+      !data_type_traits::is_floating_point(sum.type))
+    return std::nullopt;
+  const auto* other = std::get_if<term::read>(&terms[sum.inputs[is_head(sum.inputs[0]) ? 1 : 0]].kind);
+  if (other == nullptr) return std::nullopt;
+  sum = {term::head_result{}, {}, sum.type};
+  return other->operand;
 }
 
 class expression_writer {
@@ -100,6 +119,15 @@ class expression_writer {
     return nullptr;
   }
 
+  bool is_read(std::size_t operand_index) const {
+    const auto reads_it = [&](std::size_t index) {
+      const auto* found = std::get_if<term::read>(&work_.terms[index].kind);
+      return found != nullptr && found->operand == operand_index;
+    };
+    return std::ranges::any_of(work_.terms,
+                               [&](const term& each) { return std::ranges::any_of(each.inputs, reads_it); });
+  }
+
   void write_fetch() {
     std::string members = "  strip result;\n";
     std::string body = write_coordinates(source_, "row", walk_.rows);
@@ -116,7 +144,7 @@ class expression_writer {
       const bool is_looked_up = lookup_of(index) != nullptr;
       source_.input(name, tensor);
       std::string value = locate(name, tensor, index);
-      if (!is_looked_up && distinct_elements(tensor.elements) == work_.space.count())
+      if (is_read(index) && distinct_elements(tensor.elements) == work_.space.count())
         requests += fmt::format("  request(args->{}, {});\n", name, value);
       if (!is_looked_up) value = fmt::format("load{}(args->{}, {})", suffix_of(tensor.type), name, value);
       members += fmt::format("  {} {};\n", is_looked_up ? "strip" : pack_type(tensor.type), name);
@@ -177,6 +205,8 @@ class expression_writer {
                                   float_literal(function.alpha) + ", " + float_literal(function.beta)));
             },
             [&](const eltwise& function) {
+              if (function.mode == eltwise_mode::div && is_norm(work_.terms[current.inputs[1]]))
+                return by_lane(fmt::format("{} * (1.0f / {})", input(current, 0), input(current, 1)));
               const std::string_view second =
                   computes_as_real(input_type(current, 0)) ? "real y" : "integer y";
               return by_lane(
@@ -209,6 +239,12 @@ class expression_writer {
                      by_lane(computes_as_real(current.type) ? total : wrapped(total, current.type));
             }},
         current.kind);
+  }
+
+  // A whole line shares such a divisor, and the reciprocal of a square root neither overflows nor underflows.
+  bool is_norm(const term& divisor) const {
+    const auto* function = std::get_if<activation>(&divisor.kind);
+    return stages_ > 0 && function != nullptr && function->function == activation_func::sqrt;
   }
 
   std::string write_offsets(std::size_t index, const term::lookup& lookup) {
@@ -285,11 +321,13 @@ joint_axis take_columns(std::vector<joint_axis>& axes, const step& work) {
   return last;
 }
 
-traversal traverse_rows(const step& work, std::size_t column_axis) {
+traversal traverse_rows(const step& work, std::size_t column_axis, std::vector<std::size_t> row_axes) {
   const std::vector<view> views = views_of(work);
-  std::vector<std::size_t> row_axes(work.space.rank());
-  std::iota(row_axes.begin(), row_axes.end(), 0);
-  std::erase(row_axes, column_axis);
+  if (row_axes.empty()) {
+    row_axes.resize(work.space.rank());
+    std::iota(row_axes.begin(), row_axes.end(), 0);
+    std::erase(row_axes, column_axis);
+  }
   std::vector<joint_axis> columns = join_axes(views, std::span(&column_axis, 1));
   return {join_axes(views, row_axes), {}, take_columns(columns, work)};
 }
@@ -302,6 +340,17 @@ double operations_of(const step& work) {
 
 void write_expression(source_builder& source, const step& work, const traversal& walk) {
   expression_writer(source, work, walk).write();
+}
+
+void write_expression_with_addends(source_builder& source, const step& work, const traversal& walk) {
+  step rest = work;
+  std::string sum;
+  while (const std::optional<std::size_t> addend = take_addend(rest.terms))
+    sum += fmt::format("{}LANE(in.operand{})", sum.empty() ? "" : " + ", *addend);
+  write_expression(source, rest, walk);
+  source.append(fmt::format(
+      "FUNCTION pack addends(fetched in) {{\n  pack sum;\n  EACH_LANE LANE(sum) = {};\n  return sum;\n}}\n",
+      sum.empty() ? "0.0f" : sum));
 }
 
 }  // namespace clinfer::kernels

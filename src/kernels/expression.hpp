@@ -24,8 +24,9 @@ struct traversal {
 std::vector<view> views_of(const step& work);
 // Removes the last of `axes` to be a traversal's columns; an axis of size 1 if there is none.
 joint_axis take_columns(std::vector<joint_axis>& axes, const step& work);
-// For a head: packs lie along `column_axis`, and rows are all other axes in the tensor's order.
-traversal traverse_rows(const step& work, std::size_t column_axis);
+// For a head: packs lie along `column_axis`, and rows are all other axes in the tensor's order or in the one
+// given.
+traversal traverse_rows(const step& work, std::size_t column_axis, std::vector<std::size_t> row_axes = {});
 
 // The expression's arithmetic operations, counting one for each function at each point.
 double operations_of(const step& work);
@@ -40,5 +41,8 @@ double operations_of(const step& work);
 // it returns the pack that this stage reduces, and stores only once the stage is past the last.
 // In attention it returns the scores, and the kernel sees to the result.
 void write_expression(source_builder& source, const step& work, const traversal& walk);
+// The same for a product whose sums start from the tensors that the terms first add to it, such as a bias and
+// a residual. `pack addends(fetched)` gives their sum, which `finish` leaves out.
+void write_expression_with_addends(source_builder& source, const step& work, const traversal& walk);
 
 }  // namespace clinfer::kernels

@@ -120,6 +120,11 @@ void define_lanes_left(source_builder& source, std::int64_t columns) {
                 columns % source.lanes() == 0 ? "LANES" : "min((int)(remaining), LANES)");
 }
 
+void define_order(source_builder& source, const step& work, std::int64_t count) {
+  source.argument("first_piece", work.runs_backwards ? count - 1 : 0);
+  source.define("IN_ORDER(index)", "max(args->first_piece - (index), (index) - args->first_piece)");
+}
+
 void define_window(source_builder& source, std::span<const ops::window_axis> window, const view& input) {
   const std::size_t absent = spatial_letters.size() - window.size();
   for (std::size_t index = 0; index < spatial_letters.size(); ++index) {

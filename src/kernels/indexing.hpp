@@ -45,6 +45,9 @@ void define_strip(source_builder& source, std::string_view name, const operand& 
 // Defines `lanes_left(remaining)`, which is a constant if `columns` are whole packs.
 void define_lanes_left(source_builder& source, std::int64_t columns);
 
+// Defines `IN_ORDER(index)`: which of a step's `count` pieces of work comes at this place in its order.
+void define_order(source_builder& source, const step& work, std::int64_t count);
+
 // Defines INPUT_X, WINDOW_X, INPUT_PITCH_X and their kin, for three spatial axes of which the outer may be
 // absent.
 void define_window(source_builder& source, std::span<const ops::window_axis> window, const view& input);

@@ -20,7 +20,9 @@ lowered_step lower_by(const step& work, const map_config& config, const device_c
   source_builder source(device, streaming_lanes(device, work), device.is_cpu(), numbers::arguments);
   const std::int64_t spans_per_row = divide_up(walk.column_count(), std::int64_t{span} * source.lanes());
   const std::int64_t items = count_of(walk.rows) * spans_per_row;
+  const std::int64_t groups = divide_up(items, group_size);
 
+  define_order(source, work, groups);
   source.define("SPAN", span);
   source.argument("items", items);
   source.argument("spans_per_row", spans_per_row);
@@ -28,8 +30,7 @@ lowered_step lower_by(const step& work, const map_config& config, const device_c
   define_lanes_left(source, walk.column_count());
   write_expression(source, work, walk);
   source.include("map.cl");
-  return {.launches = {{"map", source.finish("map", divide_up(items, group_size), group_size)}},
-          .operations = operations_of(work)};
+  return {.launches = {{"map", source.finish("map", groups, group_size)}}, .operations = operations_of(work)};
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 
 #include "core/errors.hpp"
 #include "core/utility.hpp"
+#include "kernels/product_boxes.hpp"
 
 namespace clinfer::kernels {
 namespace {
@@ -44,7 +45,19 @@ constexpr std::array gpu_tiles = std::to_array<product_config>({
     {portable, 64, 64, 16, 4, 4},   {portable, 64, 64, 16, 8, 4},    {portable, 128, 32, 16, 8, 4},
     {portable, 128, 64, 16, 8, 8},  {portable, 128, 128, 8, 8, 8},   {portable, 128, 128, 16, 8, 8},
 });
+
+// Two warpgroups take turns if a part is the whole tile.
+constexpr std::array persistent_tiles = std::to_array<product_config>({
+    {wgmma, 128, 192, 64, 128, 192}, {wgmma, 128, 128, 64, 128, 128}, {wgmma, 128, 96, 64, 128, 96},
+    {wgmma, 128, 64, 64, 128, 64},   {wgmma, 64, 128, 64, 64, 128},   {wgmma, 64, 64, 64, 64, 64},
+    {wgmma, 256, 64, 64, 128, 64},
+    {wgmma, 128, 256, 64, 64, 256},  {wgmma, 256, 192, 64, 128, 192}, {wgmma, 256, 128, 64, 128, 128},
+    {wgmma, 128, 192, 64, 64, 192},  {wgmma, 128, 128, 64, 64, 128},  {wgmma, 128, 64, 64, 64, 64},
+});
 // clang-format on
+
+// Drivers take a little local memory for themselves.
+constexpr std::int64_t local_headroom = 256;
 
 int team_of(matrix_core core, const device_caps& device) {
   if (core == wgmma) return 128;
@@ -84,10 +97,26 @@ void add_gpu_configs(const product_problem& problem, matrix_core core, const dev
       }
     }
   }
-  if (core != mma) return;
+}
+
+void add_first_layer_configs(std::vector<product_config>& configs) {
   for (const int columns : {32, 64}) {
     for (const int rows : {16, 32})
-      configs.push_back({mma, 4 * rows, columns, 16, rows, columns, 1, 1, true, team});
+      configs.push_back({mma, 4 * rows, columns, 16, rows, columns, 1, 1, feeding::patch, 32});
+  }
+}
+
+// Such a work-group has its processor to itself, so its ring takes the local memory that there is.
+void add_persistent_configs(const product_problem& problem, const device_caps& device,
+                            std::vector<product_config>& configs) {
+  for (product_config config : persistent_tiles) {
+    config.tile_depth *= density_of(problem, wgmma);
+    config.feed = feeding::tma;
+    config.team = team_of(wgmma, device);
+    config.stages = 12;
+    while (config.stages > 3 && local_bytes_of(problem, config) + local_headroom > device.kernel_local_bytes)
+      --config.stages;
+    configs.push_back(config);
   }
 }
 
@@ -139,9 +168,12 @@ std::optional<std::string> why_not_block_reads(const product_problem& problem) {
 std::string to_string(const product_config& config) {
   std::string text(name_of(config.core));
   if (traits_of(config.core).is_library) return text;
-  text += fmt::format("{} {}x{}", config.is_first_layer ? " first layer" : "", config.tile_rows,
-                      config.tile_columns);
-  if (config.core == cpu || config.is_first_layer) return text;
+  text += fmt::format("{} {}x{}",
+                      config.is_first_layer()  ? " first layer"
+                      : config.is_persistent() ? " tma"
+                                               : "",
+                      config.tile_rows, config.tile_columns);
+  if (config.core == cpu || config.is_first_layer()) return text;
   text += fmt::format("x{} part {}x{} stages {}", config.tile_depth, config.part_rows, config.part_columns,
                       config.stages);
   return config.split > 1 ? fmt::format("{} split {}", text, config.split) : text;
@@ -151,8 +183,9 @@ kernel_options options_of(const product_config& config) {
   kernel_options options{{"core", std::string(name_of(config.core))}};
   if (traits_of(config.core).is_library) return options;
   options["tile"] = fmt::format("{}x{}", config.tile_rows, config.tile_columns);
-  if (config.is_first_layer) options["loader"] = "patch";
-  if (config.core == cpu || config.is_first_layer) return options;
+  if (config.is_first_layer()) options["loader"] = "patch";
+  if (config.is_persistent()) options["loader"] = "tma";
+  if (config.core == cpu || config.is_first_layer()) return options;
   options["depth"] = std::to_string(config.tile_depth);
   options["part"] = fmt::format("{}x{}", config.part_rows, config.part_columns);
   options["stages"] = std::to_string(config.stages);
@@ -161,6 +194,7 @@ kernel_options options_of(const product_config& config) {
 }
 
 int group_size_of(const product_config& config) {
+  if (config.is_persistent()) return 3 * config.team;
   return config.tile_rows / config.part_rows * (config.tile_columns / config.part_columns) * config.team;
 }
 
@@ -171,7 +205,7 @@ int density_of(const product_problem& problem, matrix_core core) {
 
 std::int64_t local_bytes_of(const product_problem& problem, const product_config& config) {
   const int density = density_of(problem, config.core);
-  if (config.is_first_layer) {
+  if (config.is_first_layer()) {
     const auto reach = [](const ops::window_axis& axis, std::int64_t outputs) {
       return (outputs - 1) * axis.stride + (axis.size - 1) * axis.dilation + 1;
     };
@@ -185,12 +219,16 @@ std::int64_t local_bytes_of(const product_problem& problem, const product_config
   const int depth = config.tile_depth / density;
   if (kind == staging::words) return (lines + 8) * depth * 4 * config.stages;
   if (kind == staging::halves) return lines * (depth + 8) * 2 * config.stages;
-  return kind == staging::ring ? lines * depth * 2 * config.stages + 1024 : 0;
+  constexpr std::int64_t alignment = 1024;
+  const std::int64_t maps_and_barriers = config.is_persistent() ? 512 : 0;
+  return kind == staging::ring ? lines * depth * 2 * config.stages + alignment + maps_and_barriers : 0;
 }
 
 std::int64_t tiles_of(const product_problem& problem, const product_config& config) {
   const std::int64_t column_tiles = divide_up(problem.columns, config.tile_columns);
-  if (!config.is_first_layer)
+  if (config.is_persistent() && !even_rows_of(problem))
+    return image_box_of(problem, config.tile_rows).count * column_tiles;
+  if (!config.is_first_layer())
     return problem.batches * divide_up(problem.rows, config.tile_rows) * column_tiles;
   const std::int64_t height = problem.window[0].output;
   const std::int64_t width = problem.window[1].output;
@@ -199,8 +237,12 @@ std::int64_t tiles_of(const product_problem& problem, const product_config& conf
 }
 
 std::int64_t iterations_of(const product_problem& problem, const product_config& config) {
-  if (config.is_first_layer) return divide_up(problem.taps, problem.is_integer() ? 8 : 4);
+  if (config.is_first_layer()) return divide_up(problem.taps, problem.is_integer() ? 8 : 4);
   return divide_up(divide_up(problem.depth(), config.tile_depth), config.split);
+}
+
+bool is_unrolled(const product_problem& problem, const product_config& config) {
+  return iterations_of(problem, config) <= 12 && config.part_rows * config.part_columns / config.team <= 48;
 }
 
 std::optional<std::string> why_unsupported(const product_problem& problem, const product_config& config,
@@ -213,13 +255,15 @@ std::optional<std::string> why_unsupported(const product_problem& problem, const
   if (config.core == sub_group) {
     if (auto reason = why_not_block_reads(problem)) return reason;
   }
-  if (config.is_first_layer) {
+  if (config.is_first_layer()) {
     if (auto reason = why_not_first_layer(problem)) return reason;
   }
+  if (config.is_persistent()) {
+    if (!device.has_tensor_maps) return "the driver is too old for tensor maps";
+    if (auto reason = why_not_boxes(problem)) return reason;
+  }
   if (group_size_of(config) > device.info.max_work_group_size) return "its work-group is too large";
-  // Drivers take a little local memory for themselves.
-  constexpr std::int64_t headroom = 256;
-  if (local_bytes_of(problem, config) + headroom > device.kernel_local_bytes && config.core != cpu) {
+  if (local_bytes_of(problem, config) + local_headroom > device.kernel_local_bytes && config.core != cpu) {
     return "its tiles do not fit in local memory";
   }
   if (config.split == 1) return std::nullopt;
@@ -239,6 +283,8 @@ std::vector<product_config> ranked_configs(product_problem problem, const device
   for (const matrix_core core : cores) {
     if (traits_of(core).is_library) configs.push_back({core});
     if (core == cpu) add_cpu_configs(problem, device, configs);
+    if (core == mma) add_first_layer_configs(configs);
+    if (core == wgmma) add_persistent_configs(problem, device, configs);
     add_gpu_configs(problem, core, device, configs);
   }
   std::vector<std::pair<double, product_config>> costs;

@@ -14,6 +14,13 @@
 
 namespace clinfer::kernels {
 
+// How a GPU's operands reach local memory.
+enum class feeding : std::uint8_t {
+  tiles,  // All work-items copy tiles of a matrix, or of a convolution's im2col matrix.
+  patch,  // They copy a patch of an image with few features. For the mma core.
+  tma,    // Hopper's copy engine streams plain matrices to work-groups that stay for many tiles. For wgmma.
+};
+
 // It alone, with the problem, decides a kernel's source.
 struct product_config {
   matrix_core core = matrix_core::portable;
@@ -26,10 +33,11 @@ struct product_config {
   int part_columns = 0;
   int stages = 1;
   int split = 1;  // Work-groups that share one tile's depth.
-  // Reads a patch of an image with few features, in place of an im2col matrix. For the mma core.
-  bool is_first_layer = false;
+  feeding feed = feeding::tiles;
   int team = 1;  // The work-items that a core's instruction spans: a warp, a wave or a sub-group.
 
+  bool is_first_layer() const { return feed == feeding::patch; }
+  bool is_persistent() const { return feed == feeding::tma; }
   bool operator==(const product_config&) const = default;
 };
 
@@ -44,6 +52,8 @@ std::int64_t local_bytes_of(const product_problem& problem, const product_config
 // The output tiles of all batches, and the tiles of depth that each work-group takes.
 std::int64_t tiles_of(const product_problem& problem, const product_config& config);
 std::int64_t iterations_of(const product_problem& problem, const product_config& config);
+// A short loop over a small tile waits for its own index arithmetic, unless that is folded.
+bool is_unrolled(const product_problem& problem, const product_config& config);
 
 std::optional<std::string> why_unsupported(const product_problem& problem, const product_config& config,
                                            const device_caps& device);

@@ -68,7 +68,7 @@ double resident_groups(const product_problem& problem, const product_config& con
 
 double multiply_cycles(const product_problem& problem, const product_config& config) {
   const double products = static_cast<double>(config.tile_rows) * config.tile_columns * config.tile_depth /
-                          (config.is_first_layer ? 1 : density_of(problem, config.core));
+                          (config.is_first_layer() ? 1 : density_of(problem, config.core));
   const double reads = 1.0 / config.part_rows + 1.0 / config.part_columns;
   if (config.core == matrix_core::sub_group) return products / unit::portable_products;
   if (traits_of(config.core).staging == staging::words) {
@@ -94,7 +94,7 @@ double gpu_cycles(const product_problem& problem, const product_config& config, 
 
   double step_work = multiply;
   double step_latency = multiply;
-  if (!config.is_first_layer) {
+  if (!config.is_first_layer()) {
     const double scalar_cost =
         problem.left_lies_in_vectors(std::int64_t{has_words ? 4 : 8} * density) ? 1 : unit::scalar_load_cost;
     const auto depth =
@@ -129,6 +129,18 @@ double gpu_cycles(const product_problem& problem, const product_config& config, 
   return std::hypot(groups * work, waves * latency) * (is_hollow ? unit::hollow_tile_cost : 1);
 }
 
+double persistent_cycles(const product_problem& problem, const product_config& config,
+                         const device_caps& device) {
+  const double rows = config.tile_rows, columns = config.tile_columns;
+  const double step = std::max(multiply_cycles(problem, config), (rows + columns) * 128 / 80);
+  const double sums = double(iterations_of(problem, config)) * step;
+  const double epilogue = rows * columns * double(problem.epilogue_bytes) / 40;
+  const double rounds = double(divide_up(tiles_of(problem, config), device.processors()));
+  return 3000 + (config.part_rows == config.tile_rows
+                     ? (rounds - 1) * std::max(sums, epilogue) + sums + epilogue
+                     : rounds * (sums + epilogue));
+}
+
 }  // namespace
 
 double estimate_cycles(const product_problem& problem, const product_config& config,
@@ -136,6 +148,7 @@ double estimate_cycles(const product_problem& problem, const product_config& con
   // A library can take seconds to start, so it is used only when asked for.
   if (traits_of(config.core).is_library) return std::numeric_limits<double>::infinity();
   if (config.core == matrix_core::cpu) return cpu_cycles(problem, config, device);
+  if (config.is_persistent()) return persistent_cycles(problem, config, device);
   // A CPU device emulates local memory and barriers with loops.
   return gpu_cycles(problem, config, device) * (device.is_cpu() ? 1e4 : 1);
 }

@@ -1,146 +1,26 @@
-// Assembles loader x core x epilogue from the files of kernels_cl/matmul/.
+// The launches of a convolution or a matrix product, by each kind of config.
 #include <algorithm>
 #include <numeric>
 
 #include "core/errors.hpp"
 #include "core/utility.hpp"
-#include "kernels/expression.hpp"
+#include "kernels/indexing.hpp"
 #include "kernels/lower.hpp"
+#include "kernels/product_boxes.hpp"
+#include "kernels/product_source.hpp"
 
 namespace clinfer::kernels {
 namespace {
 
-int lanes_of(const step& work, const product_problem& problem, const product_config& config,
-             const device_caps& device) {
-  if (config.core == matrix_core::cpu) return streaming_lanes(device, work);
-  if (config.core == matrix_core::sub_group) return 1;
-  if (traits_of(config.core).staging == staging::words) return 4;
-  // A work-item stores 16 bytes at a time, where its part is wide enough.
-  const bool has_bytes = problem.is_integer() && data_type_traits::is_quantized(work.result.type);
-  return has_bytes && config.part_columns % 64 == 0 && problem.columns % 16 == 0 ? 16 : 8;
-}
-
-// As PTX spells the sign of a type.
-char sign_of(data_types type) {
-  return type == data_types::i8 ? 's' : 'u';
-}
-
-void define_operand_types(source_builder& source, const product_problem& problem) {
-  source.define("LEFT_TYPE", type_constant(problem.left.type));
-  source.define("RIGHT_TYPE", type_constant(problem.right.type));
-  source.define("INTEGER_SUMS", problem.is_integer());
-  source.define("PAD_VALUE", fmt::format("{}.0f", problem.pad_value));
-  source.define("PAD_WORD", fmt::format("{:#x}u", (problem.pad_value & 0xff) * 0x01010101));
-  if (!problem.is_integer()) return;
-  source.define("LEFT_PTX", fmt::format("\"{}\"", sign_of(problem.left.type)));
-  source.define("RIGHT_PTX", fmt::format("\"{}\"", sign_of(problem.right.type)));
-}
-
-// What every product kernel starts with: the sizes, the operands' indexing and the epilogue. The rows are an
-// argument, so a new batch size or sequence length seldom needs a new kernel.
-source_builder start_source(const step& work, const product_problem& problem, const product_config& config,
-                            const device_caps& device) {
-  const bool is_cpu = config.core == matrix_core::cpu;
-  const bool is_grouped = problem.is_convolution() && problem.batches > 1;
-  source_builder source(device, lanes_of(work, problem, config, device), is_cpu, numbers::constants);
-
-  source.argument("rows", problem.rows);
-  source.argument("row_tiles", divide_up(problem.rows, config.tile_rows));
-  source.define("ROWS_PER_BATCH", problem.is_convolution() ? "0" : "args->rows");
-  source.define("IS_BATCHED", problem.batches > 1);
-  source.define("COLUMNS", problem.columns);
-  source.define("COLUMNS_PER_BATCH", is_grouped ? problem.columns : 0);
-  source.define("TAPS", problem.taps);
-  source.define("FEATURES", problem.features);
-  source.define("FEATURES_PER_BATCH", is_grouped ? problem.features : 0);
-  source.define("TILE_ROWS", config.tile_rows);
-  source.define("TILE_COLUMNS", config.tile_columns);
-  define_operand_types(source, problem);
-  source.input("left", problem.left);
-  source.input("right", problem.right);
-  define_offset_function(source, "left_feature", std::span(&problem.left_features, 1));
-  define_offset_function(source, "right_batch", problem.right_batches);
-  define_offset_function(source, "right_depth", problem.right_depth);
-  define_offset_function(source, "right_column", std::span(&problem.right_columns, 1));
-  if (!problem.is_dense() || config.is_first_layer)
-    define_window(source, problem.window, problem.left.elements);
-
-  traversal walk = traverse_rows(work, problem.column_axis);
-  if (is_grouped) walk.column_step = problem.columns;
-  define_lanes_left(source, problem.columns);
-  write_expression(source, work, walk);
-  return source;
-}
-
-void add_loader(source_builder& source, const product_problem& problem) {
-  if (problem.is_dense()) define_offset_function(source, "left_row", problem.left_rows);
-  source.include(problem.is_dense() ? "matmul/loader_dense.cl" : "matmul/loader_im2col.cl");
-}
-
-// Inline PTX numbers its operands, so the instruction is spelled out for the tile's width.
-void define_wgmma(source_builder& source, const product_problem& problem, int columns,
-                  const device_caps& device) {
-  std::string registers;
-  std::string sums;
-  for (int index = 0; index < columns / 2; ++index) {
-    const std::string_view separator = index == 0 ? "" : ", ";
-    registers += fmt::format("{}%{}", separator, index);
-    sums += fmt::format("{}\"+{}\"(FRAGMENT_SUM(sums, block, {}, {}))", separator,
-                        problem.is_integer() ? 'r' : 'f', index / 4, index % 4);
-  }
-  const std::string types = problem.is_integer() ? fmt::format("k32.s32.{}8.{}8", sign_of(problem.left.type),
-                                                               sign_of(problem.right.type))
-                                                 : "k16.f32.f16.f16";
-  // The sums are added to; floats are also neither negated nor transposed.
-  const std::string_view flags = problem.is_integer() ? "1" : "1, 1, 1, 0, 0";
-  source.define("SM90A", fmt::format("\"{}\"", device.language == dialect::opencl ? sm90a_marker : ""));
-  source.define("WGMMA_FORM", fmt::format("\"m64n{}{} {{{}}}, %{}, %{}, {}\"", columns, types, registers,
-                                          columns / 2, columns / 2 + 1, flags));
-  source.define("WGMMA_SUMS(sums, block)", sums);
-}
-
-void add_operand_readers(source_builder& source, const product_problem& problem) {
-  const std::vector<int> runs = problem.is_integer() ? std::vector{16, 4} : std::vector{source.lanes()};
-  const auto longest = [&](bool (product_problem::*lies_in_vectors)(std::int64_t) const) {
-    const auto found = std::ranges::find_if(runs, [&](int run) { return (problem.*lies_in_vectors)(run); });
-    return found == runs.end() ? 1 : *found;
-  };
-  source.define("LEFT_RUN", longest(&product_problem::left_lies_in_vectors));
-  source.define("RIGHT_RUN", longest(&product_problem::right_lies_in_vectors));
-  source.include(problem.is_integer() ? "matmul/operands_bytes.cl" : "matmul/operands_reals.cl");
-}
-
-void add_core(source_builder& source, const product_problem& problem, const product_config& config,
-              const device_caps& device) {
-  const core_traits& core = traits_of(config.core);
-  source.define("GFX_ARCHITECTURE", device.gfx_architecture);
-  source.define("TILE_DEPTH", config.tile_depth);
-  source.define("PART_ROWS", config.part_rows);
-  source.define("PART_COLUMNS", config.part_columns);
-  source.define("STAGES", config.stages);
-  source.define("TEAM", config.team);
-  if (config.core == matrix_core::xmx || config.core == matrix_core::sub_group)
-    source.define("SUB_GROUP_SIZE", config.team);
-  source.include("matmul/tile.cl");
-  add_operand_readers(source, problem);
-  switch (core.staging) {
-    case staging::none: source.include("matmul/core_sub_group.cl"); break;
-    case staging::words:
-      source.define("HAS_DOT", config.core == matrix_core::dot);
-      if (problem.is_integer()) source.include("units/dot.cl");
-      source.include("matmul/core_portable.cl");
-      break;
-    case staging::halves:
-      source.include(fmt::format("units/{}.cl", core.name));
-      source.include("matmul/core_fragments.cl");
-      break;
-    case staging::ring:
-      if (config.core == matrix_core::wgmma) define_wgmma(source, problem, config.tile_columns, device);
-      include_mma(source);
-      source.include("matmul/async_tiles.cl");
-      source.include(config.core == matrix_core::wgmma ? "matmul/core_wgmma.cl" : "matmul/core_mma.cl");
-      break;
-  }
+// It would cost an OpenCL launch more than it saves, for the one more buffer among its arguments.
+void send_weights_ahead(source_builder& source, const step& work, std::int64_t groups,
+                        const device_caps& device) {
+  if (!work.next_weights || !device.overlaps_launches) return;
+  const std::int64_t bytes = work.next_weights->elements.axes.front().size / 16 * 16;
+  source.define("SENDS_WEIGHTS_AHEAD", true);
+  source.input("next_weights", *work.next_weights);
+  source.argument("next_bytes", bytes);
+  source.argument("next_share", round_up(divide_up(bytes, groups), 16));
 }
 
 lowered_step lower_tiled(const step& work, const product_problem& problem, const product_config& config,
@@ -149,13 +29,20 @@ lowered_step lower_tiled(const step& work, const product_problem& problem, const
   const std::int64_t tiles = tiles_of(problem, config);
   const int group_size = group_size_of(config);
   const auto write = [&](bool only_joins) {
-    source_builder source = start_source(work, problem, config, device);
+    source_builder source = start_product_source(work, problem, config, device);
+    const std::int64_t groups = only_joins ? tiles : tiles * config.split;
+    define_order(source, work, groups);
+    if (traits_of(config.core).staging == staging::ring) {
+      source.define("HAS_RING", true);
+      send_weights_ahead(source, work, groups, device);
+    }
     source.define("SPLIT", config.split);
     source.define("ONLY_JOINS", only_joins);
     // OpenCL has no empty arrays.
     source.large_local_storage(std::max<std::int64_t>(local_bytes_of(problem, config), 16));
-    add_loader(source, problem);
+    add_loader(source, problem, config);
     add_core(source, problem, config, device);
+    source.include("matmul/epilogue.cl");
     if (config.split > 1) {
       const int sums = config.tile_rows * config.tile_columns / group_size;
       source.define("JOINS_IN_LAUNCH", joins_in_launch);
@@ -165,7 +52,7 @@ lowered_step lower_tiled(const step& work, const product_problem& problem, const
       source.include("matmul/split_depth.cl");
     }
     source.include("matmul/matmul.cl");
-    return source.finish("matmul", only_joins ? tiles : tiles * config.split, group_size);
+    return source.finish("matmul", groups, group_size);
   };
 
   lowered_step result{.launches = {{to_string(config), write(false)}}};
@@ -177,6 +64,40 @@ lowered_step lower_tiled(const step& work, const product_problem& problem, const
   return result;
 }
 
+lowered_step lower_persistent(const step& work, const product_problem& problem, const product_config& config,
+                              const device_caps& device) {
+  const std::int64_t tiles = tiles_of(problem, config);
+  const std::int64_t groups = std::min(tiles, device.processors());
+  const std::optional<even_rows> rows = even_rows_of(problem);
+  const std::int64_t element_bytes = problem.is_integer() ? 1 : 2;
+  source_builder source = start_product_source(work, problem, config, device);
+  source.define("SPLIT", 1);
+  source.define("RIGHT_PITCH", problem.right_columns.stride * element_bytes);
+  source.argument("tiles", tiles);
+  define_order(source, work, tiles);
+  source.argument("groups", groups);
+  source.shared_buffer("workspace", workspace_slot);
+  source.large_local_storage(local_bytes_of(problem, config));
+  add_loader(source, problem, config);
+  add_core(source, problem, config, device);
+  if (rows) {
+    source.define("LEFT_PITCH", rows->pitch * element_bytes);
+    source.include("matmul/boxes_dense.cl");
+  } else {
+    const image_box box = image_box_of(problem, config.tile_rows);
+    source.define("BOX_X", box.width);
+    source.define("BOX_Y", box.height);
+    source.include("matmul/boxes_images.cl");
+  }
+  source.include("matmul/tensor_maps.cl");
+  source.include("matmul/epilogue.cl");
+  source.include("matmul/matmul_persistent.cl");
+  constexpr std::int64_t map_bytes = 128;
+  return {
+      .launches = {{to_string(config), source.finish("matmul_persistent", groups, group_size_of(config))}},
+      .workspace_bytes = groups * 2 * map_bytes};
+}
+
 lowered_step lower_first_layer(const step& work, const product_problem& problem, const product_config& config,
                                const device_caps& device) {
   const std::int64_t column_tiles = divide_up(problem.columns, config.tile_columns);
@@ -184,7 +105,7 @@ lowered_step lower_first_layer(const step& work, const product_problem& problem,
   // Staging the weights costs about as much as a patch, but a few waves of work-groups balance the load.
   const std::int64_t per_group =
       std::clamp<std::int64_t>(patches * column_tiles / (8 * device.processors()), 1, 8);
-  source_builder source = start_source(work, problem, config, device);
+  source_builder source = start_product_source(work, problem, config, device);
   source.define("ROWS_PER_WARP", config.part_rows / 16);
   source.large_local_storage(round_up(local_bytes_of(problem, config), 16));
   source.argument("tiles", patches);
@@ -192,6 +113,7 @@ lowered_step lower_first_layer(const step& work, const product_problem& problem,
   include_mma(source);
   source.include("matmul/first_layer.cl");
   const std::int64_t groups = divide_up(patches, per_group) * column_tiles;
+  define_order(source, work, groups);
   return {.launches = {{to_string(config), source.finish("first_layer", groups, group_size_of(config))}}};
 }
 
@@ -215,14 +137,14 @@ lowered_step lower_cpu(const step& work, const product_problem& problem, const p
   // What a core's second-level cache can keep of the inputs, beside the weights that stream through it.
   constexpr std::int64_t band_bytes = std::int64_t{192} << 10;
   const std::int64_t row_bytes = problem.features * (problem.is_integer() ? 1 : 4);
-  source_builder source = start_source(work, problem, config, device);
+  source_builder source = start_product_source(work, problem, config, device);
   std::int64_t run = feature_run(problem, problem.is_integer() ? 16 : source.lanes());
   source.define("OWN_PACKS", config.tile_columns / source.lanes());
   source.define("UNROLL_FEATURES", problem.features <= 4 ? "UNROLL" : "NO_UNROLL");
   source.define("BAND_TILES", std::max<std::int64_t>(band_bytes / (row_bytes * config.tile_rows), 16));
   source.define("RIGHT_HAS_TAIL", problem.right.has_zero_tail);
   source.shared_buffer("zeros", zeros_slot);
-  add_loader(source, problem);
+  add_loader(source, problem, config);
 
   const std::int64_t step =
       problem.is_convolution() && problem.batches > 1 ? problem.columns : source.lanes();
@@ -248,11 +170,13 @@ lowered_step lower_cpu(const step& work, const product_problem& problem, const p
 
 lowered_step lower_product(const step& work, const product_problem& problem, const product_config& config,
                            const device_caps& device) {
+  const auto lower = config.core == matrix_core::cpu ? lower_cpu
+                     : config.is_first_layer()       ? lower_first_layer
+                     : config.is_persistent()        ? lower_persistent
+                                                     : lower_tiled;
   lowered_step result = traits_of(config.core).is_library
                             ? lower_library_product(work, problem, config.core, device)
-                        : config.core == matrix_core::cpu ? lower_cpu(work, problem, config, device)
-                        : config.is_first_layer           ? lower_first_layer(work, problem, config, device)
-                                                          : lower_tiled(work, problem, config, device);
+                            : lower(work, problem, config, device);
   result.operations = 2 * static_cast<double>(work.space.count()) * static_cast<double>(problem.depth());
   return result;
 }

@@ -144,7 +144,9 @@ kernel_launch write_kernel(const step& work, const reduce_config& config, bool j
   write_expression(source, work, config.walk);
   source.include("reduce.cl");
   const std::int64_t teams = config.lines * (joins ? 1 : config.parts);
-  return source.finish("reduce", divide_up(teams, config.group_size / team), config.group_size);
+  const std::int64_t groups = divide_up(teams, config.group_size / team);
+  define_order(source, work, groups);
+  return source.finish("reduce", groups, config.group_size);
 }
 
 lowered_step lower_reduce(const step& work, const reduce_config& config, const device_caps& device) {

@@ -68,6 +68,8 @@ lowered_step lower_sliding_window(const step& work, const window_config& config,
   std::int64_t taps = 1;
   for (const ops::window_axis& axis : window) taps *= axis.size;
 
+  const std::int64_t groups = divide_up(items, group_size);
+  define_order(source, work, groups);
   source.argument("items", items);
   source.define("FEATURES", features);
   source.define("FEATURES_INNERMOST", input.elements.axes[feature_axis].block == 0);
@@ -91,7 +93,7 @@ lowered_step lower_sliding_window(const step& work, const window_config& config,
   source.include("sliding_window.cl");
 
   const std::string name = fmt::format("{} x{}", pool != nullptr ? "pooling" : "depthwise", pixels);
-  return {.launches = {{name, source.finish("sliding_window", divide_up(items, group_size), group_size)}},
+  return {.launches = {{name, source.finish("sliding_window", groups, group_size)}},
           .operations = static_cast<double>(work.space.count() * taps) * (pool != nullptr ? 1 : 2)};
 }
 

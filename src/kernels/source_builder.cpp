@@ -29,6 +29,7 @@ source_builder::source_builder(const device_caps& device, int lanes, bool native
   define("LANES", lanes);
   define("NATIVE_VECTORS", native_vectors);
   define("PTX_ARCHITECTURE", device.ptx_architecture);
+  define("STARTS_EARLY", device.overlaps_launches);
 }
 
 void source_builder::define(std::string_view name, std::string_view text) {
@@ -73,15 +74,15 @@ std::string source_builder::scalar(const host_tensor& value) {
 }
 
 void source_builder::input(std::string_view name, const operand& source) {
-  add_buffer(false, name, start_of(source));
+  add_buffer(source.is_constant ? access::constant : access::read, name, start_of(source));
 }
 
 void source_builder::output(std::string_view name, const operand& destination) {
-  add_buffer(true, name, start_of(destination));
+  add_buffer(access::written, name, start_of(destination));
 }
 
 void source_builder::shared_buffer(std::string_view name, std::size_t slot) {
-  add_buffer(true, name, {slot, 0});
+  add_buffer(access::written, name, {slot, 0});
 }
 
 std::string source_builder::add_value(std::string_view type, std::string_view name, kernel_argument value) {
@@ -92,25 +93,29 @@ std::string source_builder::add_value(std::string_view type, std::string_view na
   return fmt::format("args->{}", name);
 }
 
-void source_builder::add_buffer(bool is_written, std::string_view name, buffer_reference place) {
+void source_builder::add_buffer(access use, std::string_view name, buffer_reference place) {
   auto buffer = std::ranges::find(buffers_, place.slot, &buffer_parameter::slot);
   if (buffer == buffers_.end()) buffer = buffers_.insert(buffer, {place.slot});
-  buffer->is_written |= is_written;
-  members_ += fmt::format("  GLOBAL {}uchar* {};\n", is_written ? "" : "const ", name);
+  buffer->use = std::max(buffer->use, use);
+  members_ += fmt::format("  GLOBAL {}uchar* {};\n", use == access::written ? "" : "const ", name);
   parameters_ += fmt::format(", long {}_offset", name);
   initialisers_ += fmt::format("buffer{0} + (start{0} + {1}_offset), ", buffer - buffers_.begin(), name);
   arguments_.emplace_back(place.byte_offset);
 }
 
 kernel_launch source_builder::finish(std::string_view entry, std::int64_t groups, int group_size) const {
+  const bool starts_early =
+      device_->overlaps_launches && body_.find("await_earlier_launches();") != std::string::npos;
   std::string parameters = parameters_.substr(2);
   std::vector<kernel_argument> arguments = arguments_;
   for (std::size_t index = 0; index < buffers_.size(); ++index) {
-    const auto [slot, is_written] = buffers_[index];
+    const auto [slot, use] = buffers_[index];
     // Work-groups talk to each other through the shared buffers, so the compiler may assume nothing of those.
-    const bool is_private = slot != workspace_slot && slot != zeros_slot;
+    // Nor may it of what an earlier launch still writes, or it would move loads above the wait.
+    const bool is_private =
+        starts_early ? use == access::constant : slot != workspace_slot && slot != zeros_slot;
     parameters += fmt::format(", GLOBAL {1}uchar* {2}buffer{0}, long start{0}", index,
-                              is_written ? "" : "const ", is_private ? "RESTRICT " : "");
+                              use == access::written ? "" : "const ", is_private ? "RESTRICT " : "");
     arguments.emplace_back(buffer_reference{slot, 0});
   }
 
@@ -137,12 +142,18 @@ kernel_launch source_builder::finish(std::string_view entry, std::int64_t groups
           .arguments = std::move(arguments),
           .groups = {to_index(groups), 1, 1},
           .group_size = group_size,
-          .dynamic_local_bytes = device_->language == dialect::cuda ? large_local_bytes_ : 0};
+          .dynamic_local_bytes = device_->language == dialect::cuda ? large_local_bytes_ : 0,
+          .starts_early = starts_early};
 }
 
 void include_mma(source_builder& source) {
   source.include("dialect/ptx_matrix.cl");
   source.include("units/mma.cl");
+}
+
+void include_hopper(source_builder& source, const device_caps& device) {
+  source.define("SM90A", fmt::format("\"{}\"", device.language == dialect::opencl ? sm90a_marker : ""));
+  source.include("dialect/ptx_hopper.cl");
 }
 
 std::int32_t to_index(std::int64_t value) {

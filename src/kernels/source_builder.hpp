@@ -41,17 +41,19 @@ class source_builder {
   void output(std::string_view name, const operand& destination);
   void shared_buffer(std::string_view name, std::size_t slot);
 
+  // A kernel that calls `await_earlier_launches` starts early, where the device allows.
   kernel_launch finish(std::string_view entry, std::int64_t groups, int group_size) const;
 
  private:
+  enum class access : std::uint8_t { constant, read, written };
   // Tensors in one slot share it.
   struct buffer_parameter {
     std::size_t slot;
-    bool is_written = false;
+    access use = access::constant;
   };
 
   std::string add_value(std::string_view type, std::string_view name, kernel_argument value);
-  void add_buffer(bool is_written, std::string_view name, buffer_reference place);
+  void add_buffer(access use, std::string_view name, buffer_reference place);
 
   const device_caps* device_;
   int lanes_;
@@ -69,6 +71,8 @@ class source_builder {
 
 // NVIDIA's matrix instructions, and the layout of their fragments.
 void include_mma(source_builder& source);
+// What surrounds wgmma, and the copy engine.
+void include_hopper(source_builder& source, const device_caps& device);
 
 // Kernels index with 32 bits. Throws `unsupported` for a count or offset beyond them.
 std::int32_t to_index(std::int64_t value);

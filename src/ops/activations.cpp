@@ -109,7 +109,7 @@ constexpr auto activations = std::to_array<activation_entry>({
         "return x <= alpha ? (real)0.0f : x >= beta ? (real)0.0f : (real)1.0f;"}},
     {activation_func::logistic, {"logistic",
         [](double x, double, double) { return logistic(x); },
-        "return 1.0f / (1.0f + exp(-x));"},
+        "return quick_divide(1.0f, 1.0f + exp(-x));"},
         {[](double x, double, double) { return logistic_slope(x); },
         "const real e = exp(-fabs(x)); "
         "return e / ((1.0f + e) * (1.0f + e));"}},
@@ -121,7 +121,7 @@ constexpr auto activations = std::to_array<activation_entry>({
         "return 4.0f * e / ((1.0f + e) * (1.0f + e));"}},
     {activation_func::swish, {"swish",
         [](double x, double, double) { return gated(x, logistic(x)); },
-        "return x < -100.0f ? (real)0.0f : x / (1.0f + exp(-x));"},
+        "return x < -100.0f ? (real)0.0f : quick_divide(x, 1.0f + exp(-x));"},
         {[](double x, double, double) { return logistic(x) + gated(x, logistic_slope(x)); },
         "const real c = x < -100.0f ? (real)-100.0f : x > 100.0f ? (real)100.0f : x; "
         "const real e = exp(-fabs(c)); "
@@ -131,7 +131,7 @@ constexpr auto activations = std::to_array<activation_entry>({
         [](double x, double, double) { return gated(x, std::tanh(softplus(x))); },
         "const real e = exp(x); "
         "const real n = e * (e + 2.0f); "
-        "return x > 20.0f ? x : x < -100.0f ? (real)0.0f : x * n / (n + 2.0f);"},
+        "return x > 20.0f ? x : x < -100.0f ? (real)0.0f : quick_divide(x * n, n + 2.0f);"},
         {[](double x, double, double) { return mish_slope(x); },
         "const real c = x < -100.0f ? (real)-100.0f : x > 20.0f ? (real)20.0f : x; "
         "const real e = exp(c); "
@@ -151,7 +151,7 @@ constexpr auto activations = std::to_array<activation_entry>({
     {activation_func::softplus, {"softplus",
         [](double x, double, double) { return softplus(x); },
         "return (x < 0.0f ? (real)0.0f : x) + log1p(exp(-fabs(x)));"},
-        {[](double x, double, double) { return logistic(x); }, "return 1.0f / (1.0f + exp(-x));"}},
+        {[](double x, double, double) { return logistic(x); }, "return quick_divide(1.0f, 1.0f + exp(-x));"}},
     {activation_func::abs, {"abs",
         [](double x, double, double) { return std::abs(x); },
         "return fabs(x);",
@@ -267,14 +267,19 @@ constexpr auto activations = std::to_array<activation_entry>({
         "return 1.0f / ((1.0f - x) * (1.0f + x));"}},
     {activation_func::gelu, {"gelu",
         [](double x, double, double) { return gated(x, normal_share(x)); },
-        "return 0.5f * (x < -20.0f ? (real)-20.0f : x) * (1.0f + erf(0.707106781f * x));"},
+        // A minimax fit to the logarithm of the normal distribution's tail gives that tail within 1.4e-7.
+        "const real size = fmin(fabs(x), 14.0f); "
+        "real power = (2.07314044e-5f * size - 0.000665706949f) * size + 0.00776226988f; "
+        "power = (((power * size - 0.0529616136f) * size - 0.459069727f) * size - 1.15111832f) * size - 1.0f; "
+        "return (x < 0.0f ? (real)0.0f : x) - size * quick_exp2(power);"},
         {[](double x, double, double) { return normal_share(x) + gated(x, normal_density(x)); },
         "const real c = x < -20.0f ? (real)-20.0f : x > 20.0f ? (real)20.0f : x; "
         "return 0.5f + 0.5f * erf(0.707106781f * c) + 0.398942280f * c * exp(-0.5f * c * c);"}},
     // (1 + tanh(u)) / 2 is logistic(2 u), which does not cancel.
     {activation_func::gelu_tanh, {"gelu_tanh",
         [](double x, double, double) { return gated(x, logistic(gelu_cubic(x))); },
-        "return x < -20.0f ? (real)0.0f : x / (1.0f + exp(-x * (1.59576912f + 0.0713548163f * x * x)));"},
+        "const real e = exp(-x * (1.59576912f + 0.0713548163f * x * x)); "
+        "return x < -20.0f ? (real)0.0f : quick_divide(x, 1.0f + e);"},
         {[](double x, double, double) { return gelu_tanh_slope(x); },
         "const real c = x < -20.0f ? (real)-20.0f : x > 20.0f ? (real)20.0f : x; "
         "const real u = c * (1.59576912f + 0.0713548163f * c * c); "

@@ -4,6 +4,7 @@ clinfer_layer(passes USES graph SOURCES
   choose_types.cpp
   drop_dead_nodes.cpp
   expander.cpp
+  favour_cache.cpp
   fold_batch_norms.cpp
   fold_constants.cpp
   fold_scales.cpp
@@ -24,7 +25,7 @@ clinfer_layer(passes USES graph SOURCES
   pipeline.cpp
   place_values.cpp
   quantised_weights.cpp
-  recognise_gelu.cpp
+  recognise_activations.cpp
   simplify_views.cpp
   sink_factors.cpp
   specialise.cpp)

@@ -45,7 +45,8 @@ graph hoist_quantization(const graph& network);
 // Multiplies quantised tensors as integers, and keeps them in bytes from one rounding to the next.
 graph fold_scales(const graph& network, const target& device);
 
-graph recognise_gelu(const graph& network);
+// Makes one function of the ways in which exporters spell GELU and Mish.
+graph recognise_activations(const graph& network);
 // Makes concat(a, b, c) of concat(a, b) and c, so that growing prefixes share one buffer.
 graph nest_concatenations(const graph& network);
 // Joins reshapes, also across a permute: the shape between them may need a copy that the last does not.
@@ -80,5 +81,9 @@ std::vector<std::optional<group>> fuse(const graph& network, bool optimize);
 // Chooses each stored value's format and place, so that views and concatenations copy as little as they can.
 schedule place_values(const graph& network, std::span<const std::optional<group>> groups,
                       const storage_types& types, const plan_request& request);
+
+// Has each step start where the one that wrote its input ended, and tells each product the next one's
+// weights.
+schedule favour_cache(schedule work);
 
 }  // namespace clinfer::passes

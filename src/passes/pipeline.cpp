@@ -91,7 +91,7 @@ compiled_plan compile_plan(const graph& program, const plan_request& request) {
   graph network = drop_dead_nodes(add_savers(specialise(program, request.inputs), request.outputs));
   if (request.device.optimize) {
     run(network, merge_equal_nodes);
-    run(network, recognise_gelu);
+    run(network, recognise_activations);
     if (is_quantised(program)) {
       run(network, hoist_quantization);
       run(network, [&](const graph& source) { return fold_scales(source, request.device); });
@@ -110,6 +110,7 @@ compiled_plan compile_plan(const graph& program, const plan_request& request) {
   }
   const storage_types types = choose_types(network, request.device, request.weights);
   plan.work = place_values(network, fuse(network, request.device.optimize), types, request);
+  if (request.device.optimize && !request.device.is_cpu) plan.work = favour_cache(std::move(plan.work));
   return plan;
 }
 

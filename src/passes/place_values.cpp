@@ -161,6 +161,7 @@ class placer {
       places_[id] = {add_storage({.kind = storage::owner::constant, .values = *leaf.constant()}),
                      leaf.value.type, dense_view(shape, row_major(shape.rank()))};
     }
+    places_[id]->is_constant = !std::holds_alternative<destination_node>(leaf.kind);
     return *places_[id];
   }
 
@@ -241,6 +242,7 @@ class placer {
       const host_tensor buffer(type, {dense_size(shape, order)});
       write_view(buffer.bytes().data(), wanted, values->converted(type));
       known.push_back({add_storage({.kind = storage::owner::constant, .values = buffer}), type, wanted});
+      known.back().is_constant = true;
       return known.back();
     }
     const operand copy = allocate(type, shape, order);

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <random>
+#include <vector>
 
 #include "clinfer/network.hpp"
 #include "core/errors.hpp"
@@ -22,27 +24,54 @@ host_tensor small_integers(data_types type, const tensor& shape, std::minstd_ran
   return values;
 }
 
-// It has ragged tiles, padding and more iterations than stages, and is split along its depth.
-std::optional<std::string> run_convolution(const engine& device, const device_caps& caps,
-                                           kernels::matrix_core core, data_types product_type) {
+struct trial {
+  std::int64_t features;  // In floats.
+  std::int64_t outputs;
+  kernel_options options;
+};
+
+// All have ragged tiles and padding. The first has more iterations than stages, and is split along its depth.
+std::vector<trial> trials_of(kernels::matrix_core core, const device_caps& caps) {
+  std::vector<trial> trials{{48, 72, {{"tile", "64x64"}, {"split", "2"}, {"stages", "2"}}}};
+  if (core == kernels::matrix_core::wgmma && caps.has_tensor_maps)
+    trials.push_back({64, 32, {{"tile", "64x64"}, {"loader", "tma"}}});
+  return trials;
+}
+
+memory in_byxf(const host_tensor& values) {
+  memory image = memory::allocate({values.type(), format::byxf, values.shape()});
+  const auto bytes = image.pointer<std::byte>();
+  write_view(bytes.data(), view_of(image.get_layout()), values);
+  return image;
+}
+
+// They make one program, so that their kernels are built side by side.
+std::optional<std::string> run_convolutions(const engine& device, const device_caps& caps,
+                                            kernels::matrix_core core, data_types product_type) {
   std::minstd_rand generator;  // NOLINT(cert-msc*): the same check on every machine
   const convolution operation{.pad = {1, 1}};
   const bool is_integer = product_type == data_types::i8;
-  const std::int64_t features = is_integer ? 96 : 48;
-  const std::array inputs{
-      small_integers(is_integer ? data_types::u8 : product_type, {1, features, 9, 11}, generator),
-      small_integers(product_type, {72, features, 3, 3}, generator)};
-  const memory image = memory::allocate({inputs[0].type(), format::byxf, inputs[0].shape()});
-  {
-    const auto bytes = image.pointer<std::byte>();
-    write_view(bytes.data(), view_of(image.get_layout()), inputs[0]);
-  }
+  const std::vector<trial> trials = trials_of(core, caps);
   topology description;
-  description.add(
-      "result", operation,
-      {description.input("image", image.get_layout()), description.data("weights", to_memory(inputs[1]))});
+  std::map<primitive_id, memory> images;
+  std::map<primitive_id, host_tensor> expected;
+  for (const trial& each : trials) {
+    const std::int64_t features = each.features * (is_integer ? 2 : 1);
+    const std::array inputs{
+        small_integers(is_integer ? data_types::u8 : product_type, {1, features, 9, 11}, generator),
+        small_integers(product_type, {each.outputs, features, 3, 3}, generator)};
+    const primitive_id id = std::to_string(each.outputs);
+    const auto& [image_id, image] = *images.emplace("image " + id, in_byxf(inputs[0])).first;
+    description.add(id, operation,
+                    {description.input(image_id, image.get_layout()),
+                     description.data("weights " + id, to_memory(inputs[1]))});
+    expected.emplace(id, ops::evaluate(operation, inputs));
+  }
 
-  const auto choose = kernels::preferring({{"tile", "64x64"}, {"split", "2"}, {"stages", "2"}});
+  const auto choose = [&](const step& work, std::span<const kernels::candidate> all) {
+    const auto found = std::ranges::find(trials, work.space.feature(), &trial::outputs);
+    return found == trials.end() ? 0 : kernels::preferring(found->options)(work, all);
+  };
   const build_options options{.precision = is_integer ? data_types::f32 : product_type,
                               .matrix_core = std::string(name_of(core))};
   network run(
@@ -50,10 +79,12 @@ std::optional<std::string> run_convolution(const engine& device, const device_ca
   // Where a core does not apply, another takes over, and its result would prove nothing.
   if (!run.get_plan_info().steps.front().kernel.starts_with(name_of(core)))
     return "none of its kernels fits the device";
-  run.set_input_data("image", image);
-  const host_tensor result = to_host_tensor(run.execute().at("result").get_memory());
-  if (result.reals() == ops::evaluate(operation, inputs).reals()) return std::nullopt;
-  return "a convolution came out wrong";
+  for (const auto& [id, image] : images) run.set_input_data(id, image);
+  for (const auto& [id, output] : run.execute()) {
+    if (to_host_tensor(output.get_memory()).reals() != expected.at(id).reals())
+      return "a convolution came out wrong";
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -67,7 +98,7 @@ std::optional<std::string> self_check(const engine& device, const device_caps& c
   try {
     // Under a tight memory limit the check would fail, and a slower core take over.
     const engine unmetered = detail::access::state(device)->unmetered();
-    if (auto fault = run_convolution(unmetered, caps, core, product_type)) return fault;
+    if (auto fault = run_convolutions(unmetered, caps, core, product_type)) return fault;
   } catch (const device_error& failure) {
     const std::string_view message = failure.what();
     return std::string(message.substr(0, message.find('\n')));

@@ -14,6 +14,11 @@ namespace {
 
 constexpr int toolkit = CUDA_VERSION / 1000;
 static_assert(stub_library == CUDA_ERROR_STUB_LIBRARY);
+static_assert(programmatic_stream_serialization == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+static_assert(sizeof(launch_attribute) == sizeof(CUlaunchAttribute) &&
+              offsetof(launch_attribute, value) == offsetof(CUlaunchAttribute, value));
+static_assert(sizeof(launch_config) == sizeof(CUlaunchConfig) &&
+              offsetof(launch_config, attribute_count) == offsetof(CUlaunchConfig, numAttrs));
 
 TEST(CudaCalls, AreThoseOfTheDriver) {
   const auto library = shared_library::load(CLINFER_CUDA_STUB);
@@ -40,7 +45,7 @@ TEST(CudaCalls, AreThoseOfTheDriver) {
   EXPECT_CALL_IS(unload_module, cuModuleUnload);
   EXPECT_CALL_IS(find_function, cuModuleGetFunction);
   EXPECT_CALL_IS(function_attribute, cuFuncGetAttribute);
-  EXPECT_CALL_IS(launch, cuLaunchKernel);
+  EXPECT_CALL_IS(launch, cuLaunchKernelEx);
   EXPECT_CALL_IS(begin_capture, cuStreamBeginCapture);
   EXPECT_CALL_IS(end_capture, cuStreamEndCapture);
   EXPECT_CALL_IS(destroy_graph, cuGraphDestroy);

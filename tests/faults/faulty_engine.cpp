@@ -75,7 +75,6 @@ driver_calls wrap(const driver_calls& real) {
   WRAP(milliseconds_between, other);
   WRAP(find_function, other);
   WRAP(function_attribute, other);
-  WRAP(launch, other);
   WRAP(begin_capture, other);
   WRAP(launch_executable, other);
 #undef WRAP
@@ -94,6 +93,10 @@ class faulty_connection final : public connection {
   bool can_capture() const override { return real_->can_capture(); }
   void allow_local_bytes(function_handle function, std::int64_t bytes) const override {
     real_->allow_local_bytes(function, bytes);
+  }
+  status launch(function_handle function, const launch_shape& shape, stream_handle target,
+                void** parameters) const override {
+    return must_fail("launch") ? launch_failed : real_->launch(function, shape, target, parameters);
   }
   std::unique_ptr<libraries> open_libraries() const override { return nullptr; }
 

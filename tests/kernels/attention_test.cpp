@@ -59,7 +59,8 @@ TEST_P(AttentionSizes, IsOneKernel) {
 
 INSTANTIATE_TEST_SUITE_P(Ragged, AttentionSizes,
                          testing::Values(attention_sizes{70, 133, 64, 64}, attention_sizes{1, 40, 24, 40},
-                                         attention_sizes{64, 64, 128, 128}, attention_sizes{19, 7, 5, 3}));
+                                         attention_sizes{64, 64, 128, 128}, attention_sizes{19, 7, 5, 3},
+                                         attention_sizes{33, 200, 80, 72}));
 
 TEST(Attention, NeedsNoTeamsForManyHeads) {
   test_case subject;

@@ -69,6 +69,29 @@ TEST(Nvrtc, CompilesEveryCoreWholeAndSplit) {
   }
 }
 
+TEST(Nvrtc, CompilesThePersistentProductOfMatricesAndOfImages) {
+  for (const auto& [window, copy] :
+       {std::pair{1, "cp.async.bulk.tensor.2d"}, {3, "cp.async.bulk.tensor.4d"}}) {
+    test_case net(f16);
+    net.add(convolution{}, {net.input({2, 64, 9, 11}, format::byxf), net.weights({32, 64, window, window})});
+    EXPECT_THAT(
+        ptx_of(net,
+               {.device = hopper(), .cores = {matrix_core::wgmma}, .choose = choosing({{"loader", "tma"}})}),
+        ElementsAre(AllOf(has_entry("matmul_persistent"), HasSubstr(copy))));
+  }
+}
+
+// A read-only load could be moved above the wait.
+TEST(Nvrtc, AKernelThatStartsEarlyTakesOnlyConstantsForReadOnly) {
+  test_case net;
+  const auto total = net.add(reduce{reduce_mode::sum, {0}}, {net.input({9, 300})});
+  net.add(softmax{}, {total});
+  const std::vector<std::string> kernels = ptx_of(net);
+  EXPECT_THAT(kernels, testing::Each(HasSubstr("griddepcontrol.wait")));
+  EXPECT_THAT(kernels.front(), HasSubstr("ld.global.nc"));
+  EXPECT_THAT(kernels.back(), testing::Not(HasSubstr("ld.global.nc")));
+}
+
 TEST(Nvrtc, CompilesEveryIntegerCore) {
   test_case net;
   to_levels(net,

@@ -144,6 +144,19 @@ TEST(Product, ReadsAndWritesHalves) {
   check(net, {.precisions = {f16, f32}});
 }
 
+// NVIDIA's cores start their sums from the first addends, which must not reach other readers of the product.
+TEST(Product, AddsEachOperandWhereTheGraphDoes) {
+  using enum eltwise_mode;
+  test_case net;
+  const auto left = net.input({37, 48});
+  const auto residual = net.input({37, 40});
+  const auto biased = net.add(sum, {net.input({37, 1}), net.add(gemm{}, {left, net.constant({48, 40})})});
+  net.add(prod, {net.add(sum, {net.add(sum, {biased, residual}), residual}), residual});
+  const auto shared = net.add(gemm{}, {left, net.constant({48, 40})});
+  net.add(prod, {net.add(sum, {shared, residual}), shared});
+  check(net, {.precisions = {f16}, .allowed = {.layers = 2}});
+}
+
 // A loader that masks by multiplying, or reads past its row, would spread these.
 TEST(Product, KeepsNanAndInfinityToTheirOwnWindows) {
   test_case net;

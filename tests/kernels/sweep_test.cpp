@@ -63,6 +63,8 @@ const std::vector<problem>& problems() {
        {i8, 0x1p-7, 9}},
       {"whole packs", {2, 176, 9, 7}, {208, 176, 3, 3}, convolution{.pad = {1, 1}}},
       {"image of whole packs", {1, 4, 19, 21}, {64, 4, 3, 3}, convolution{.pad = {1, 1}}},
+      {"whole bands", {301, 1040}, {1040, 352}},
+      {"whole lines", {3, 128, 13, 11}, {160, 128, 3, 3}, convolution{.stride = {2, 1}, .pad = {1, 1}}},
   };
   return all;
 }
@@ -152,11 +154,11 @@ std::vector<std::string> stand_ins(const device_caps& device) {
 
 // Each tile shape in turn, while the problem, the stages and the split go round.
 std::vector<trial> sample(const std::vector<trial>& all, bool builds_slowly) {
-  std::map<std::tuple<int, int, int, int, int, bool>, std::vector<trial>> by_tile;
+  std::map<std::tuple<int, int, int, int, int, kernels::feeding>, std::vector<trial>> by_tile;
   for (const trial& each : all) {
     const product_config& tile = each.config;
     by_tile[{tile.tile_rows, tile.tile_columns, tile.tile_depth, tile.part_rows, tile.part_columns,
-             tile.is_first_layer}]
+             tile.feed}]
         .push_back(each);
   }
   const std::size_t tile_step = builds_slowly ? (by_tile.size() + 3) / 4 : 1;

@@ -8,7 +8,7 @@ import sys
 import pytest
 import torch
 
-from bench import models, table
+from bench import models, rows, table
 
 
 def test_times_the_right_answer_and_refuses_a_wrong_one(clinfer, tmp_path, pytestconfig):
@@ -58,7 +58,24 @@ def test_ratio_is_to_the_fastest_peer_that_was_right():
     ours = table.Timing(milliseconds=0.5, error=2e-3, host_to_host_milliseconds=0.75, launches=56)
     peers = [table.Timing(250.4, 0), table.Timing(2, 0), table.Failure("wrong"), None]
     expected = "| Net | f16 | 64 | 0.500 | 250 | 2.00 | failed |  | 0.25 | 0.750 | 56 | 2.0e-03 |"
-    assert table.row("Net", "f16", 64, ours, peers) == expected
+    assert table.line(table.Row("Net", "f16", 64, [ours], peers)) == expected
+
+
+def test_a_peer_that_copies_is_compared_from_host_to_host():
+    ours = [table.Timing(1, 1e-6, 2, 5, floor_milliseconds=0.25), table.Timing(3, 2e-6, 4, 5)]
+    expected = "| Net | f32 | 1 | 1.00 | 3.00 | 8.00 | 0.25 | 0.50 | 0.250 | 4.0 | 2.00 | 5 | 2.0e-06 |"
+    assert table.line(table.Row("Net", "f32", 1, ours, [table.Timing(8, 0, 8)])) == expected
+
+
+def test_the_floor_takes_each_steps_longer_need():
+    steps = [{"bytes": 6e9, "operations": 1e9}, {"bytes": 1e6, "operations": 1.5e12}]
+    assert rows.floor_of(steps, terabytes=3, teraflops=750) == pytest.approx(4)
+
+
+def test_yolov4_has_the_published_size():
+    module = models.MODELS["yolov4"].construct()
+    assert sum(isinstance(layer, torch.nn.Conv2d) for layer in module.modules()) == 110
+    assert sum(parameter.numel() for parameter in module.parameters()) == 64_363_101
 
 
 def test_default_weights_are_refused():

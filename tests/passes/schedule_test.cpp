@@ -317,5 +317,20 @@ TEST(Errors, NameTheNode) {
   EXPECT_THAT([&] { schedule_of(net, gpu); }, throws("\"" + wrong + "\""));
 }
 
+TEST(Cache, StepsTakeTurnsInDirectionAndKnowTheNextWeights) {
+  test_case net;
+  convolve(net, convolve(net, convolve(net, image(net), 32), 8), 24);
+  const std::vector<step> steps = schedule_of(net, gpu).steps;
+  ASSERT_THAT(steps, SizeIs(3));
+  for (std::size_t index = 0; index < steps.size(); ++index) {
+    const operand& next = steps[(index + 1) % steps.size()].head_inputs[1];
+    EXPECT_EQ(steps[index].runs_backwards, index == 1);
+    EXPECT_EQ(steps[index].head_inputs[0].is_constant, index == 0);
+    EXPECT_EQ(steps[index].next_weights.value().slot, next.slot);
+    EXPECT_EQ(steps[index].next_weights.value().elements.shape().count(), 4 * next.elements.shape().count());
+  }
+  EXPECT_FALSE(schedule_of(net, cpu).steps[1].runs_backwards);
+}
+
 }  // namespace
 }  // namespace clinfer::test

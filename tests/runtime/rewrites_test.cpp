@@ -114,6 +114,17 @@ TEST(Gelu, IsRecognisedByItsConstantsInAnyOrder) {
   }
 }
 
+TEST(Mish, IsRecognisedOnlyAroundOneValue) {
+  for (const bool is_mish : {false, true}) {
+    test_case net;
+    const primitive_id x = net.input(net.random(f32, {2, 9}, -4, 4));
+    const primitive_id gate = net.add(activation_func::tanh, net.add(activation_func::softplus, x));
+    net.add(prod, {gate, is_mish ? x : net.input({2, 9})});
+    EXPECT_EQ(activations_of(net).front(), is_mish ? activation_func::mish : activation_func::softplus);
+    check(net, once);
+  }
+}
+
 TEST(Gelu, IsRecognisedInItsTanhForm) {
   test_case net;
   const primitive_id x = net.input(net.random(f32, {2, 9}, -4, 4));

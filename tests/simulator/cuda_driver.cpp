@@ -189,10 +189,12 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute name, int 
   module_of(function).allowed_local_bytes = value;
   return CUDA_SUCCESS;
 }
-CUresult cuLaunchKernel(CUfunction function, unsigned x, unsigned y, unsigned z, unsigned size_x,
-                        unsigned size_y, unsigned size_z, unsigned local_bytes, CUstream stream,
-                        void** parameters, void** /*extra*/) {
-  launch(function, {x, y, z}, {size_x, size_y, size_z}, local_bytes, stream, parameters);
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** parameters,
+                          void** /*extra*/) {
+  insist(config->numAttrs == 0, "only Hopper starts a launch early");
+  launch(function, {config->gridDimX, config->gridDimY, config->gridDimZ},
+         {config->blockDimX, config->blockDimY, config->blockDimZ}, config->sharedMemBytes, config->hStream,
+         parameters);
   return CUDA_SUCCESS;
 }
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {

@@ -36,6 +36,7 @@ device_caps intel(int units, int per_sub_slice, int group_size, std::vector<int>
 
 device_caps geforce(int compute_capability, int units) {
   device_report report = reported("NVIDIA GeForce", units, 48, 1024, "cl_nv_device_attribute_query");
+  report.info.driver = "580.178.04";
   report.compute_capability = compute_capability;
   return caps_of(report);
 }

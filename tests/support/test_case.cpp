@@ -113,6 +113,8 @@ device_caps hopper() {
   device_caps device = plain_gpu();
   device.language = dialect::cuda;
   device.ptx_architecture = 90;
+  device.overlaps_launches = true;
+  device.has_tensor_maps = true;
   device.kernel_local_bytes = 227 << 10;
   device.info.compute_units = 132;
   device.info.max_work_group_size = 1024;

@@ -6,23 +6,21 @@ The exit status is 1 if an engine failed or gave a wrong answer.
 import argparse
 import shlex
 import sys
-import tempfile
 import textwrap
-from collections.abc import Callable
 from functools import partial
-from importlib.metadata import version
+from importlib.metadata import packages_distributions, version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
-from bench import peers, table
+from bench import table
 from bench.command_line import Clinfer, ClinferError
-from bench.export import Case, export_missing, load_cases, quantise_cases, usable_cores
-from bench.models import MODELS, relative_error
-from bench.peers import PEERS, Peer
-from bench.table import Failure, Result, Timing
+from bench.export import export_missing, load_cases, usable_cores
+from bench.models import MODELS
+from bench.peers import PEERS
+from bench.rows import prepare_rows
+from bench.turns import in_turns
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 
@@ -57,7 +55,13 @@ def parse_options() -> argparse.Namespace:
     add("--peers", nargs="*", choices=PEERS, help="default: eager and graph on NVIDIA, onnxruntime on a CPU")
     add("--warmup", type=positive, help="untimed runs; default: 20 on a GPU, 5 on a CPU")
     add("--runs", type=positive, help="timed runs; default: 100 on a GPU, 30 on a CPU")
-    add("--device", help="an id from `clinfer devices`, gpu or cpu")
+    add(
+        "--device",
+        nargs="+",
+        default=[None],
+        help="ids from `clinfer devices`, gpu or cpu; a column for each",
+    )
+    add("--floor", nargs=2, type=float, metavar=("TB/S", "TFLOP/S"), help="the rates of an ideal device")
     add("--core", help="the matrix core that clinfer must use")
     add("--clinfer", type=Path, default=BUILD / "bin/clinfer", help="default: build/bin/clinfer")
     add("--timeout", type=positive, default=600, help="the seconds that one call of clinfer may take")
@@ -74,24 +78,29 @@ def default_peers(device: dict[str, Any]) -> list[str]:
     return ["eager", "graph"] if "NVIDIA" in device["name"] and torch.cuda.is_available() else []
 
 
-def fill_defaults(options: argparse.Namespace, device: dict[str, Any]) -> None:
+def fill_defaults(options: argparse.Namespace, devices: list[dict[str, Any]]) -> None:
+    device = devices[0]
     defaults = CPU_DEFAULTS if device["type"] == "cpu" else GPU_DEFAULTS
     for name, value in {**defaults, "peers": default_peers(device)}.items():
         if getattr(options, name) is None:
             setattr(options, name, value)
-    options.device = device["id"]
+    options.device = [each["id"] for each in devices]
     options.floats_beside_i8 = "f32" if device["type"] == "cpu" else "f16"
 
 
-def caption(options: argparse.Namespace, device: dict[str, Any]) -> str:
-    peer_devices = {PEERS[name].device for name in options.peers}
-    driver = device.get("driver", "unknown")
-    sentences = [f"{device['name']} ({device['id']}), driver {driver}, without a tuning file."]
-    if "cuda" in peer_devices:
-        cudnn = torch.backends.cudnn.version()
-        sentences.append(f"PyTorch {torch.__version__} with cuDNN {cudnn} on {torch.cuda.get_device_name()}.")
-    if "cpu" in peer_devices:
-        sentences.append(f"ONNX Runtime {version('onnxruntime')} on {usable_cores()} cores.")
+def caption(options: argparse.Namespace, devices: list[dict[str, Any]]) -> str:
+    sentences = [
+        f"{device['name']} ({device['id']}), driver {device.get('driver', 'unknown')}." for device in devices
+    ]
+    sentences.append(f"No tuning file; {usable_cores()} cores.")
+    modules = dict.fromkeys(PEERS[name].module for name in options.peers)
+    sentences += [
+        f"{package} {version(package)}."
+        for module in modules
+        for package in packages_distributions().get(module, [])
+    ]
+    if any(PEERS[name].device == "cuda" for name in options.peers):
+        sentences.append(f"cuDNN {torch.backends.cudnn.version()} on {torch.cuda.get_device_name()}.")
     sentences.append(
         f"Times are medians of {options.runs} runs, in ms, with inputs and outputs on the device. "
         "Host to host adds clinfer's copies. The error is clinfer's relative L2 error against PyTorch in f32."
@@ -100,56 +109,9 @@ def caption(options: argparse.Namespace, device: dict[str, Any]) -> str:
     return f"{textwrap.fill(' '.join(sentences), width=110)}\n\n    {command}\n"
 
 
-def time_clinfer(clinfer: Clinfer, case: Case, precision: str, options: argparse.Namespace) -> Timing:
-    floats = options.floats_beside_i8 if precision == "i8" else precision
-    with tempfile.TemporaryDirectory() as folder:
-        report = clinfer.json(
-            *("bench", case.onnx_file, "-i", f"{case.model.input_name}={case.input_file}", "-o", folder),
-            *("--device", options.device, "--precision", floats),
-            *("--warmup", options.warmup, "--runs", options.runs),
-            *(("--core", options.core) if options.core else ()),
-        )
-        output = torch.from_numpy(np.load(Path(folder, f"{case.model.output_name}.npy")))
-    error = relative_error(output, case.reference)
-    return Timing(report["median_ms"], error, report["host_to_host_ms"], report["launches"])
-
-
-def time_peer(peer: Peer, case: Case, precision: str, options: argparse.Namespace) -> Timing:
-    milliseconds, output = peers.measure(peer, case, precision, options.warmup, options.runs)
-    return Timing(milliseconds, relative_error(output, case.reference))
-
-
-def attempt(label: str, case: Case, precision: str, measure: Callable[[], Timing]) -> Result:
-    """One engine's failure, of whatever kind, must not cost the rest of the table."""
-    try:
-        result = table.checked(measure(), precision, case.rounding_error)
-    except Exception as error:
-        result = Failure(f"{type(error).__name__}: {error}")
-    if isinstance(result, Failure):
-        print(f"{label}: {result.reason}", file=sys.stderr)
-    return result
-
-
-def print_row(clinfer: Clinfer, case: Case, precision: str, options: argparse.Namespace) -> bool:
-    """Returns whether every engine gave the right answer."""
-    batch = len(case.input)
-    label = f"{case.model.title}, {precision}, batch {batch}"
-    ours = attempt(
-        f"{label}, clinfer", case, precision, partial(time_clinfer, clinfer, case, precision, options)
-    )
-    theirs = [
-        attempt(f"{label}, {peer.title}", case, precision, partial(time_peer, peer, case, precision, options))
-        if precision in peer.precisions
-        else None
-        for peer in (PEERS[name] for name in options.peers)
-    ]
-    print(table.row(case.model.title, precision, batch, ours, theirs), flush=True)
-    return not any(isinstance(result, Failure) for result in [ours, *theirs])
-
-
 def main() -> int:
     options = parse_options()
-    torch_device = "cuda" if torch.cuda.is_available() else "cpu"
+    torch_device = options.torch_device = "cuda" if torch.cuda.is_available() else "cpu"
     if options.export_only:
         export_missing(options.models, options.folder, torch_device)
         for name in options.models:
@@ -158,27 +120,29 @@ def main() -> int:
 
     clinfer = Clinfer(options.clinfer.absolute(), options.timeout)
     try:
-        device = clinfer.find_device(options.device)
+        devices = [clinfer.find_device(wanted) for wanted in options.device]
     except ClinferError as error:
         print(error, file=sys.stderr)
         return 2
-    fill_defaults(options, device)
+    fill_defaults(options, devices)
     if torch_device != "cuda" and any(PEERS[name].device == "cuda" for name in options.peers):
         print("the PyTorch peers need a CUDA GPU, and PyTorch finds none", file=sys.stderr)
         return 2
 
-    print(caption(options, device), flush=True)
+    print(caption(options, devices), flush=True)
     export_missing(options.models, options.folder, torch_device)
-    print(table.header([PEERS[name].title for name in options.peers]), flush=True)
-    passed = True
+    titles = [PEERS[name].title for name in options.peers]
+    print(table.header(options.device, titles, options.floor is not None), flush=True)
     for name in options.models:
-        cases = load_cases(name, options.batches, options.folder, torch_device)
-        for precision in options.precisions:
-            if precision == "i8" and not MODELS[name].has_i8:
-                print(f"{MODELS[name].title} has no quantised form", file=sys.stderr)
-                continue
-            for case in quantise_cases(cases, torch_device) if precision == "i8" else cases:
-                passed &= print_row(clinfer, case, precision, options)
+        if "i8" in options.precisions and not MODELS[name].has_i8:
+            print(f"{MODELS[name].title} has no quantised form", file=sys.stderr)
+    passed = True
+    for rows in in_turns(
+        [partial(prepare_rows, name, batch, options) for name in options.models for batch in options.batches]
+    ):
+        for row in rows:
+            print(table.line(row), flush=True)
+            passed &= row.is_right
     return 0 if passed else 1
 
 

@@ -42,7 +42,7 @@ def write_onnx(model: Model, module: nn.Module, file: Path) -> None:
     """Its batch is symbolic."""
     # The fused form of nn.MultiheadAttention has no ONNX counterpart.
     torch.backends.mha.set_fastpath_enabled(False)
-    unfinished = file.with_suffix(".unfinished")
+    unfinished = file.with_suffix(f".{os.getpid()}.unfinished")
     # The exporter's notices about tracing would bury the table.
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(

@@ -12,6 +12,8 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from bench.yolo import YoloV4
+
 IMAGE_SIZE = 224
 TOKENS = 128
 VOCABULARY = 30522
@@ -21,11 +23,11 @@ RMS_RANGE = (0.01, 100.0)
 LEAST_INPUT_EFFECT = 0.1
 
 
-def random_images(batch: int, generator: torch.Generator) -> Tensor:
+def random_images(batch: int, generator: torch.Generator, size: int = IMAGE_SIZE) -> Tensor:
     """Noise at several scales. Global pooling would make all images of plain noise look alike."""
-    cells = (1, 4, 16, IMAGE_SIZE)
+    cells = (1, 4, 16, size)
     octaves = (torch.randn(batch, 3, count, count, generator=generator) for count in cells)
-    enlarged = [nn.functional.interpolate(octave, IMAGE_SIZE) for octave in octaves]
+    enlarged = [nn.functional.interpolate(octave, size) for octave in octaves]
     return torch.stack(enlarged).sum(0) / math.sqrt(len(cells))
 
 
@@ -90,6 +92,7 @@ MODELS = {
     "vit_b_16": _vision("ViT-B/16", "vit_b_16"),
     "bert_base": _text("BERT-base", layers=12, width=768),
     "minilm": _text("MiniLM-L6", layers=6, width=384),
+    "yolov4": Model("YOLOv4, 416 pixels", YoloV4, partial(random_images, size=416), output_name="heads"),
 }
 
 

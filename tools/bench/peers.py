@@ -1,5 +1,6 @@
 """The engines that clinfer is compared with, each set up as its own users would for speed."""
 
+import contextlib
 import copy
 import itertools
 import statistics
@@ -10,9 +11,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from bench import opencl_peers
 from bench.export import Case, usable_cores
 
 TYPES = {"f32": torch.float32, "f16": torch.float16}
+PATIENCE_SECONDS = 8
 
 # Computes the output, and may return before the device has finished.
 Inference = Callable[[], Tensor]
@@ -21,9 +24,15 @@ Inference = Callable[[], Tensor]
 @dataclass(frozen=True)
 class Peer:
     title: str
-    device: str  # In PyTorch's words.
+    device: str  # cuda, cpu or opencl.
+    # Others use the device meanwhile, so a search for fast kernels must wait for the first inference.
     prepare: Callable[[Case, str], Inference]
+    module: str = "torch"
     precisions: tuple[str, ...] = ("f32", "f16")
+
+    @property
+    def is_host_to_host(self) -> bool:
+        return self.device == "opencl"
 
 
 def fold_batch_norms(module: nn.Module) -> None:
@@ -50,23 +59,28 @@ def on_gpu(case: Case, precision: str) -> tuple[nn.Module, Tensor]:
 
 
 class CudaGraph:
-    """One inference, recorded. It holds the module and the input, whose addresses the graph refers to."""
+    """One inference, recorded when it is first called for. The graph refers to the module and the input."""
 
     def __init__(self, module: nn.Module, values: Tensor) -> None:
         self._module = module
         self._values = values
+        self._graph: torch.cuda.CUDAGraph | None = None
+
+    def _record(self) -> torch.cuda.CUDAGraph:
         # Compilation and cuDNN's search must be over before the capture, and on a stream of their own.
         side_stream = torch.cuda.Stream()
         side_stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side_stream):
             for _ in range(3):
-                module(values)
+                self._module(self._values)
         torch.cuda.synchronize()
-        self._graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self._graph):
-            self._output = module(values)
+        recorded = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(recorded):
+            self._output = self._module(self._values)
+        return recorded
 
     def __call__(self) -> Tensor:
+        self._graph = self._graph or self._record()
         self._graph.replay()
         return self._output
 
@@ -80,14 +94,40 @@ def graph(case: Case, precision: str) -> Inference:
     return CudaGraph(*on_gpu(case, precision))
 
 
-def compiled(case: Case, precision: str) -> Inference:
+class TooEarlyError(Exception):
+    pass
+
+
+def compile_without_running(module: nn.Module, values: Tensor) -> nn.Module:
+    """torch.compile with frozen weights. Its kernels will tune themselves in their first run."""
     from torch._inductor import config
+    from torch._inductor.compile_fx import compile_fx
 
     config.freezing = True
-    # After a few recompilations of one function, torch.compile would fall back to eager mode.
-    torch.compiler.reset()
+    # The cores are shared out between cases.
+    config.compile_threads = 1
+    may_run = False
+
+    def backend(traced: torch.fx.GraphModule, inputs: list[Tensor]) -> Callable[..., object]:
+        run = compile_fx(traced, inputs)
+
+        def run_if_allowed(*arguments: Tensor) -> object:
+            if not may_run:
+                raise TooEarlyError
+            return run(*arguments)
+
+        return run_if_allowed
+
+    result = torch.compile(module, backend=backend, dynamic=False)
+    with contextlib.suppress(TooEarlyError):
+        result(values)
+    may_run = True
+    return result
+
+
+def compiled(case: Case, precision: str) -> Inference:
     module, values = on_gpu(case, precision)
-    return CudaGraph(torch.compile(module, dynamic=False), values)
+    return CudaGraph(compile_without_running(module, values), values)
 
 
 def onnx_runtime(case: Case, _precision: str) -> Inference:
@@ -104,19 +144,28 @@ PEERS = {
     "eager": Peer("PyTorch, eager", "cuda", eager),
     "graph": Peer("PyTorch, CUDA graph", "cuda", graph),
     "compile": Peer("`torch.compile`, CUDA graph", "cuda", compiled),
-    "onnxruntime": Peer("ONNX Runtime", "cpu", onnx_runtime, precisions=("f32",)),
+    "onnxruntime": Peer("ONNX Runtime", "cpu", onnx_runtime, "onnxruntime", ("f32",)),
+    "openvino": Peer("OpenVINO", "opencl", opencl_peers.openvino_gpu, "openvino", ("f32",)),
+    "tinygrad": Peer("tinygrad", "opencl", opencl_peers.tinygrad_opencl, "tinygrad", ("f32",)),
+    "opencv": Peer("OpenCV", "opencl", opencl_peers.opencv_opencl, "cv2", ("f32",)),
 }
 
 
-def measure(peer: Peer, case: Case, precision: str, warmup: int, runs: int) -> tuple[float, Tensor]:
+def measure(peer: Peer, infer: Inference, warmup: int, runs: int) -> tuple[float, Tensor]:
     """The median milliseconds from the start of one inference to its completion, and the last output."""
     finish = torch.cuda.synchronize if peer.device == "cuda" else lambda: None
-    seconds = []
-    with torch.no_grad():
-        infer = peer.prepare(case, precision)
-        for _ in range(warmup + runs):
-            start = time.perf_counter()
-            output = infer()
-            finish()
-            seconds.append(time.perf_counter() - start)
-    return 1000 * statistics.median(seconds[warmup:]), output.cpu()
+
+    def timed() -> tuple[float, Tensor]:
+        start = time.perf_counter()
+        output = infer()
+        finish()
+        return time.perf_counter() - start, output
+
+    timed()
+    # An engine that takes seconds gets fewer runs.
+    share = min(1, PATIENCE_SECONDS / (timed()[0] * (warmup + runs)))
+    for _ in range(int(share * warmup)):
+        timed()
+    seconds = [timed()[0] for _ in range(max(int(share * runs), 3) - 1)]
+    last, output = timed()
+    return 1000 * statistics.median([*seconds, last]), output.cpu()

@@ -55,9 +55,6 @@ struct driver_calls {
   status (*unload_module)(module_handle);
   status (*find_function)(function_handle*, module_handle, const char*);
   status (*function_attribute)(int*, int attribute, function_handle);
-  status (*launch)(function_handle, unsigned groups_x, unsigned groups_y, unsigned groups_z, unsigned size_x,
-                   unsigned size_y, unsigned size_z, unsigned local_bytes, stream_handle, void** arguments,
-                   void** extra);
 
   status (*begin_capture)(stream_handle, int mode);
   status (*end_capture)(stream_handle, graph_handle*);

@@ -22,11 +22,16 @@ compiler_calls find_compiler_calls(const shared_library& library, const std::str
   return calls;
 }
 
-std::string runtime_compiler::identity() const {
+std::pair<int, int> runtime_compiler::version() const {
   library.adopt_thread();
   int major = 0;
   int minor = 0;
   require<device_error>(calls.version(&major, &minor) == success, "{} does not tell its version", name);
+  return {major, minor};
+}
+
+std::string runtime_compiler::identity() const {
+  const auto [major, minor] = version();
   std::string text = fmt::format("{} {}.{}", name, major, minor);
   for (const std::string& option : options) text += " " + option;
   return text;

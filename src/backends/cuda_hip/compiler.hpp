@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "backends/cuda_hip/calls.hpp"
@@ -21,6 +22,7 @@ struct runtime_compiler {
   compiler_calls calls;
   std::vector<std::string> options;
 
+  std::pair<int, int> version() const;
   // All that a binary depends on besides its source.
   std::string identity() const;
   // The error's message holds the log.

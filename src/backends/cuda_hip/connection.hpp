@@ -1,6 +1,7 @@
 // An open device: the common calls, and the few things that CUDA and HIP do each in its own way.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -17,6 +18,13 @@ namespace clinfer::backend::cuda_hip {
 
 // One launch, ready to be put on a stream. It takes the address of each slot.
 using step = std::function<void(stream_handle, std::span<const device_address>)>;
+
+struct launch_shape {
+  std::array<unsigned, 3> groups;
+  unsigned group_size;
+  unsigned local_bytes;
+  bool starts_early;  // As in `kernel_launch`.
+};
 
 // The vendor's libraries, as one queue uses them.
 class libraries : public interface {
@@ -39,6 +47,8 @@ class connection : public interface, public std::enable_shared_from_this<connect
   virtual std::string status_name(status result) const = 0;
   virtual bool can_capture() const = 0;
   virtual void allow_local_bytes(function_handle function, std::int64_t bytes) const = 0;
+  virtual status launch(function_handle function, const launch_shape& shape, stream_handle target,
+                        void** parameters) const = 0;
   // Null if the vendor's libraries are not used.
   virtual std::unique_ptr<libraries> open_libraries() const = 0;
 

@@ -97,7 +97,11 @@ device_caps describe_cuda(const cuda_driver& driver, int ordinal) {
                .max_work_group_size = attribute(cuda_attribute::max_threads),
                .matrix_cores = matrix_cores_of(caps)};
   // A device that nothing can compile for is of no use.
-  nvrtc_for(caps.ptx_architecture, driver.major());
+  const runtime_compiler nvrtc = nvrtc_for(caps.ptx_architecture, driver.major());
+  // Graphs have held such launches since CUDA 12.3.
+  caps.overlaps_launches = caps.ptx_architecture >= 90 && driver.version >= 12030;
+  // Before CUDA 12.5 the assembler took a map's strides in other units.
+  caps.has_tensor_maps = caps.ptx_architecture == 90 && nvrtc.version() >= std::pair(12, 5);
   if (find_cublas(newest_toolkit(caps.ptx_architecture, driver.major())))
     caps.info.matrix_cores.emplace_back("cublas");
   if (find_cudnn()) caps.info.matrix_cores.emplace_back("cudnn");
@@ -140,6 +144,14 @@ class cuda_connection final : public connection {
           fmt::format("give a kernel {} bytes of local memory", bytes));
   }
 
+  status launch(function_handle function, const launch_shape& shape, stream_handle target,
+                void** parameters) const override {
+    launch_attribute early_start{programmatic_stream_serialization, {1}};
+    const launch_config config{shape.groups, {shape.group_size, 1, 1},    shape.local_bytes, target,
+                               &early_start, shape.starts_early ? 1U : 0U};
+    return driver_.calls.launch(&config, function, parameters, nullptr);
+  }
+
   std::unique_ptr<libraries> open_libraries() const override {
     return open_cuda_libraries(*this, newest_toolkit(caps.ptx_architecture, driver_.major()));
   }
@@ -176,7 +188,6 @@ cuda_calls find_cuda_calls(const shared_library& driver) {
   driver.find(calls.unload_module, "cuModuleUnload");
   driver.find(calls.find_function, "cuModuleGetFunction");
   driver.find(calls.function_attribute, "cuFuncGetAttribute");
-  driver.find(calls.launch, "cuLaunchKernel");
   driver.find(calls.begin_capture, "cuStreamBeginCapture_v2");
   driver.find(calls.end_capture, "cuStreamEndCapture");
   driver.find(calls.destroy_graph, "cuGraphDestroy");
@@ -197,6 +208,7 @@ cuda_calls find_cuda_calls(const shared_library& driver) {
   driver.find(calls.get_context, "cuCtxGetCurrent");
   driver.find(calls.set_context, "cuCtxSetCurrent");
   driver.find(calls.set_function_attribute, "cuFuncSetAttribute");
+  driver.find(calls.launch, "cuLaunchKernelEx");
   return calls;
 }
 

@@ -1,6 +1,7 @@
 // CUDA's side of the table of calls.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -28,6 +29,23 @@ enum class cuda_attribute : int {
   max_local_bytes = 97,
 };
 
+// CUlaunchAttribute, for those whose value is an integer.
+struct launch_attribute {
+  int name;
+  alignas(8) std::array<int, 16> value;
+};
+inline constexpr int programmatic_stream_serialization = 6;
+
+// CUlaunchConfig.
+struct launch_config {
+  std::array<unsigned, 3> groups;
+  std::array<unsigned, 3> group_size;
+  unsigned local_bytes;
+  stream_handle stream;
+  launch_attribute* attributes;
+  unsigned attribute_count;
+};
+
 struct cuda_calls : driver_calls {
   status (*start)(unsigned flags);
   status (*version)(int*);
@@ -42,6 +60,7 @@ struct cuda_calls : driver_calls {
   status (*get_context)(context_handle*);
   status (*set_context)(context_handle);
   status (*set_function_attribute)(function_handle, int attribute, int value);
+  status (*launch)(const launch_config*, function_handle, void** arguments, void** extra);
 };
 
 // Throws `device_error` if the driver is too old.

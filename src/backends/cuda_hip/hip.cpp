@@ -110,6 +110,14 @@ class hip_connection final : public connection {
   bool can_capture() const override { return !caps.info.driver.starts_with("HIP 5."); }
   // A kernel may take all of it without asking.
   void allow_local_bytes(function_handle /*function*/, std::int64_t /*bytes*/) const override {}
+
+  status launch(function_handle function, const launch_shape& shape, stream_handle target,
+                void** parameters) const override {
+    const auto [x, y, z] = shape.groups;
+    return own_.launch(function, x, y, z, shape.group_size, 1, 1, shape.local_bytes, target, parameters,
+                       nullptr);
+  }
+
   std::unique_ptr<libraries> open_libraries() const override { return nullptr; }
 
  private:

@@ -30,6 +30,9 @@ struct hip_properties {
 };
 
 struct hip_calls : driver_calls {
+  status (*launch)(function_handle, unsigned groups_x, unsigned groups_y, unsigned groups_z, unsigned size_x,
+                   unsigned size_y, unsigned size_z, unsigned local_bytes, stream_handle, void** arguments,
+                   void** extra);
   status (*version)(int*);
   const char* (*status_name)(status);
   status (*count_devices)(int*);

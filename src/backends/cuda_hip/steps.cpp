@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 #include <variant>
 
 #include "backends/cuda_hip/resources.hpp"
@@ -13,12 +14,14 @@ namespace {
 
 class kernel_step {
  public:
-  kernel_step(const connection& owner, const kernel_launch& work, const module_kernel& code)
+  kernel_step(const connection& owner, const kernel_launch& work, const module_kernel& code, bool is_first)
       : owner_(&owner),
         code_(code.shared_from_this()),
         action_("launch the kernel " + work.source.entry),
         work_(work) {
     work_.source = {};
+    // Kernels take a run's inputs for constants, which they are only once the work before the run is done.
+    work_.starts_early &= !is_first;
     if (work.dynamic_local_bytes != 0) owner.allow_local_bytes(code.function(), work.dynamic_local_bytes);
   }
 
@@ -41,9 +44,12 @@ class kernel_step {
     std::vector<void*> parameters(words.size());
     std::ranges::transform(words, parameters.begin(), [](std::uint64_t& word) { return &word; });
     const auto [x, y, z] = work_.groups;
-    owner_->check(owner_->calls.launch(code_->function(), x, y, z, work_.group_size, 1, 1,
-                                       work_.dynamic_local_bytes, target, parameters.data(), nullptr),
-                  action_);
+    const auto narrow = [](std::int64_t count) { return static_cast<unsigned>(count); };
+    const launch_shape shape{{narrow(x), narrow(y), narrow(z)},
+                             narrow(work_.group_size),
+                             narrow(work_.dynamic_local_bytes),
+                             work_.starts_early};
+    owner_->check(owner_->launch(code_->function(), shape, target, parameters.data()), action_);
   }
 
  private:
@@ -58,6 +64,7 @@ class kernel_step {
 prepared_steps prepare_steps(const connection& owner, libraries* vendors, std::span<const command> commands) {
   const current_device current(owner);
   prepared_steps result;
+  bool is_first = true;
   const auto by_library = [&](const auto& work, std::initializer_list<buffer_reference> places) {
     require<internal_error>(vendors != nullptr, "{} has no libraries", owner.name);
     for (const buffer_reference& place : places) result.slots.insert(place.slot);
@@ -71,7 +78,8 @@ prepared_steps prepare_steps(const connection& owner, libraries* vendors, std::s
       for (const kernel_argument& argument : work.arguments) {
         if (const auto* place = std::get_if<buffer_reference>(&argument)) result.slots.insert(place->slot);
       }
-      return kernel_step(owner, work, *code);
+      const bool is_empty = std::ranges::count(work.groups, 0) > 0;
+      return kernel_step(owner, work, *code, std::exchange(is_first, is_first && is_empty));
     };
     result.steps.push_back(std::visit(
         overloaded{by_kernel,

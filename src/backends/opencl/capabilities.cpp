@@ -1,6 +1,7 @@
 #include "backends/opencl/capabilities.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "core/errors.hpp"
 
@@ -41,6 +42,8 @@ device_caps caps_of(const device_report& report) {
   caps.kernel_local_bytes = caps.ptx_architecture == 90
                                 ? hopper_local_bytes
                                 : static_cast<std::int64_t>(report.info.local_memory_bytes);
+  // Drivers before 555 took a map's strides in other units.
+  caps.has_tensor_maps = caps.ptx_architecture == 90 && std::atoi(report.info.driver.c_str()) >= 555;
   // AMD's own driver names a device after its architecture. Mesa's does not, and lacks the built-in
   // functions.
   if (report.has_extension("cl_amd_device_attribute_query"))

@@ -20,6 +20,9 @@ std::string retarget_to_sm90a(std::string ptx) {
                         "a kernel has instructions for sm_90a, but the driver's PTX lacks \"{}\"", target);
   const std::size_t suffix = directive + target.size();
   if (ptx[suffix] != 'a') ptx.insert(suffix, 1, 'a');
+  // The assembler lets warps trade registers only if it is told that a work-group is alone.
+  if (ptx.find("setmaxnreg") != std::string::npos)
+    ptx.insert(ptx.find('{', ptx.find(".entry")), ".minnctapersm 1\n");
   return ptx;
 }
 

@@ -1,5 +1,6 @@
-// Exporters spell GELU as x * (1 + erf(x / sqrt(2))) / 2 or by tanh, with the factors in any order. As one
-// function it needs no division, and has one reader of x where the spelling has two.
+// Exporters spell GELU as x * (1 + erf(x / sqrt(2))) / 2 or by tanh, with the factors in any order, and Mish
+// as x * tanh(softplus(x)). As one function each is far cheaper, and has one reader of x where the spelling
+// has two.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -115,12 +116,33 @@ std::optional<std::pair<activation_func, node_id>> as_gelu(const graph& network,
   return std::nullopt;
 }
 
+std::optional<std::pair<activation_func, node_id>> as_mish(const graph& network, node_id root) {
+  const auto argument_of = [&](activation_func wanted, std::optional<node_id> id) {
+    const auto* function = id ? network[*id].as<activation>() : nullptr;
+    return function != nullptr && function->function == wanted ? std::optional(network[*id].inputs[0])
+                                                               : std::nullopt;
+  };
+  const node& product = network[root];
+  if (product.as<eltwise>() == nullptr || product.as<eltwise>()->mode != eltwise_mode::prod ||
+      product.inputs.size() != 2)
+    return std::nullopt;
+  for (const std::size_t side : {0U, 1U}) {
+    const node_id x = product.inputs[side];
+    if (argument_of(activation_func::softplus,
+                    argument_of(activation_func::tanh, product.inputs[1 - side])) == x)
+      return std::pair{activation_func::mish, x};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
-graph recognise_gelu(const graph& network) {
+graph recognise_activations(const graph& network) {
   return rewrite(network, [](graph& result, node current, node_id) {
     const node_id id = result.add(std::move(current));
-    if (const auto found = as_gelu(result, id)) {
+    auto found = as_gelu(result, id);
+    if (!found) found = as_mish(result, id);
+    if (found) {
       result.nodes[id].kind = activation{found->first};
       result.nodes[id].inputs = {found->second};
     }

@@ -1,0 +1,159 @@
+// softmax(scores(Q K^T)) V on NVIDIA's matrix units, by online softmax. Each warp takes 16 queries, and its
+// scores stay in registers: the sums of the first product already have the layout of the second's left
+// operand. Tiles of keys and values stream through two stages of local memory. The unit supplies the two
+// products, and `chunk_place` for the layout that they read.
+
+// Lines from `count` on, and the depth's tail, become zeros. Keys and values are stored in the order that
+// makes a lane's scores whole packs; their product does not care.
+FUNCTION void copy_lines(uint destination, GLOBAL const uchar* data, int start, int pitch, int count,
+                         int lines, int depth, bool is_reordered) {
+  // A power of two, so that each pass moves a work-item's line by a constant.
+  const uint sharers = depth <= 32 ? 4 : depth <= 64 ? 8 : 16;
+  const uint line = LOCAL_INDEX / sharers;
+  const uint chunk = LOCAL_INDEX % sharers;
+  if (chunk >= (depth + 15) / 16 * 2) return;
+  const int source = is_reordered ? column_in_line(line) : line;
+  GLOBAL const uchar* own = data + (long)(start + source * pitch + chunk * 8) * 2;
+  UNROLL for (uint first = 0; first < lines; first += GROUP_SIZE / sharers) {
+    const int further = is_reordered ? column_in_line(first) : first;
+    copy_chunk(destination + chunk_place(first + line, chunk, lines), own + (long)pitch * (further * 2),
+               source + further < count && chunk * 8 < depth);
+  }
+}
+
+typedef struct {
+  uint address;
+  int keys, values;  // The offsets of the batch.
+} ring;
+
+FUNCTION uint stage_of(ring stages, uint key) {
+  return stages.address + key / KEY_TILE % 2 * (2 * KEY_TILE * LINE_BYTES);
+}
+
+FUNCTION void copy_tile(const arguments* args, ring stages, int key) {
+  const int count = args->key_count - key;
+  if (count > 0) {
+    copy_lines(stage_of(stages, key), args->keys, stages.keys + key * args->keys_pitch, args->keys_pitch,
+               count, KEY_TILE, DEPTH, true);
+    copy_lines(stage_of(stages, key) + KEY_TILE * LINE_BYTES, args->values,
+               stages.values + key * args->values_pitch, args->values_pitch, count, KEY_TILE, VALUE_DEPTH,
+               true);
+  }
+  commit_copies();
+}
+
+// Good to two units in the last place, far below the rounding of the weights to f16.
+FUNCTION float quick_exp(float value) {
+  return quick_exp2(value * 1.44269504f);
+}
+
+#define EACH_ROW UNROLL for (int row = 0; row < 2; ++row)
+#define EACH_KEY_PACK UNROLL for (int index = 0; index < KEY_PACKS; ++index)
+
+// Turns the products of a lane's two queries into scores. Keys past the end get minus infinity.
+FUNCTION void score(const arguments* args, const int rows[2], int first_key, pack scores[2][KEY_PACKS]) {
+  const int own_key = first_key + LOCAL_INDEX % 4 * 8;
+  EACH_KEY_PACK {
+    const int key = own_key + index * 32 < args->key_count ? own_key + index * 32 : 0;
+    EACH_ROW scores[row][index] =
+        finish(args, fetch(args, rows[row], 0, key, lanes_left(args->key_count - key)), scores[row][index]);
+  }
+  if (first_key + KEY_TILE <= args->key_count) return;
+  EACH_KEY_PACK EACH_ROW EACH_LANE {
+    if (own_key + index * 32 + lane >= args->key_count) LANE(scores[row][index]) = -INFINITY;
+  }
+}
+
+// Turns one query's scores into weights, and rescales what it has summed so far. Four lanes share a query.
+FUNCTION void weigh(pack scores[KEY_PACKS], float* top, float* total, float sums[OWN_SUMS]) {
+  float highest = *top;
+  EACH_KEY_PACK {
+    float in_pack = AT(scores[index], 0);
+    EACH_LANE in_pack = fmax(in_pack, LANE(scores[index]));
+    highest = fmax(highest, in_pack);
+  }
+  highest = fmax(highest, exchange_in_warp(highest, 1));
+  highest = fmax(highest, exchange_in_warp(highest, 2));
+  // While all scores are masked the weights must be exp(-inf), not exp(-inf + inf).
+  const float shift = highest == -INFINITY ? 0.0f : highest;
+  const float decay = quick_exp(*top - shift);
+  *top = highest;
+  *total *= decay;
+  UNROLL for (int index = 0; index < VALUE_STEPS * 4; ++index) sums[index] *= decay;
+  EACH_KEY_PACK EACH_LANE {
+    LANE(scores[index]) = quick_exp(LANE(scores[index]) - shift);
+    *total += LANE(scores[index]);
+  }
+}
+
+// The warp's results pass through the lines that held its queries, to leave in whole packs.
+FUNCTION void store_results(const arguments* args, LOCAL uchar* queries, int batch, int first_query,
+                            float totals[2], float sums[2][OWN_SUMS]) {
+  const int own = LOCAL_INDEX % 32;
+  const int warp_line = LOCAL_INDEX / 32 * 16;
+  EACH_ROW {
+    float total = totals[row] + exchange_in_warp(totals[row], 1);
+    total += exchange_in_warp(total, 2);
+    const bool is_zero = ZEROES_NAN_ROWS && !(total > 0.0f);
+    const float scale = 1.0f / total;
+    UNROLL for (int block = 0; block < VALUE_STEPS * 2; ++block) {
+      ((LOCAL uint*)(queries + chunk_place(warp_line + row * 8 + own / 4, block, QUERY_TILE)))[own % 4] =
+          is_zero ? 0 : pair_of_halves(sums[row][block * 2] * scale, sums[row][block * 2 + 1] * scale);
+    }
+  }
+  synchronise_warp();
+  const int packs = VALUE_DEPTH / LANES;
+  UNROLL for (int first = 0; first < 16 * packs; first += 32) {
+    const int line = (first + own) / packs;
+    const int index = (first + own) % packs;
+    if (line >= 16 || first_query + line >= args->query_count) break;
+    const uint4 run = *(LOCAL const uint4*)(queries + chunk_place(warp_line + line, index, QUERY_TILE));
+    const uint pairs[] = {run.x, run.y, run.z, run.w};
+    pack values;
+    EACH_LANE LANE(values) = lane % 2 == 0 ? low_half(pairs[lane / 2]) : high_half(pairs[lane / 2]);
+    const int base = result_batch(args, batch) + result_query(args, first_query + line);
+    store(args->result, result_strip(args, base, index * LANES, LANES), values);
+  }
+}
+
+KERNEL void attention(PARAMETERS) {
+  DECLARE_ARGUMENTS;
+  LARGE_LOCAL_STORAGE(scratch);
+  const uint skipped = -LOCAL_ADDRESS(scratch) % ALIGNMENT;
+  const uint queries = LOCAL_ADDRESS(scratch) + skipped;
+  const int group = IN_ORDER(GROUP_INDEX);
+  const int batch = (uint)group / args->query_tiles;
+  const int tile_query = (group - batch * args->query_tiles) * QUERY_TILE;
+  const int first_query = tile_query + as_uniform(LOCAL_INDEX / 32) * 16;
+  const ring stages = {queries + QUERY_TILE * LINE_BYTES, keys_batch(args, batch), values_batch(args, batch)};
+  const int queries_start = queries_batch(args, batch) + tile_query * args->queries_pitch;
+  await_earlier_launches();
+  copy_lines(queries, args->queries, queries_start, args->queries_pitch, args->query_count - tile_query,
+             QUERY_TILE, DEPTH, false);
+  copy_tile(args, stages, 0);
+
+  float tops[2] = {-INFINITY, -INFINITY};
+  float totals[2] = {0.0f, 0.0f};
+  float sums[2][OWN_SUMS] = {{0.0f}};
+  int rows[2];
+  EACH_ROW rows[row] =
+      batch * args->query_count + min(first_query + row * 8 + LOCAL_INDEX % 32 / 4, args->query_count - 1);
+  const bool has_queries = first_query < args->query_count;
+  NO_UNROLL for (int key = 0; key < args->key_count; key += KEY_TILE) {
+    AWAIT_COPIES(0);
+    share_copies();
+    BARRIER();
+    copy_tile(args, stages, key + KEY_TILE);
+    if (WARPS_ARE_FREE && !has_queries) continue;
+
+    pack scores[2][KEY_PACKS];
+    multiply_keys(queries, stage_of(stages, key), scores);
+    if (has_queries) {
+      score(args, rows, key, scores);
+      EACH_ROW weigh(scores[row], &tops[row], &totals[row], sums[row]);
+    }
+    multiply_values(scores, stage_of(stages, key) + KEY_TILE * LINE_BYTES, sums);
+  }
+  synchronise_warp();
+  store_results(args, (LOCAL uchar*)scratch + skipped, batch, first_query, totals, sums);
+}

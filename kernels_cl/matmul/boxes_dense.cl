@@ -1,0 +1,12 @@
+// The copy engine's view of a left matrix whose rows are LEFT_PITCH bytes apart.
+
+FUNCTION void draft_left_map(const arguments* args, uint draft) {
+  start_map(draft, args->left, 2);
+  SET_MAP_AXIS(draft, 0, DEPTH * ELEMENT_BYTES, LINE_BYTES, 1);
+  SET_MAP_AXIS(draft, 1, args->rows, TILE_ROWS, 1);
+  SET_MAP_STRIDE(draft, 1, LEFT_PITCH);
+}
+
+FUNCTION void copy_left(GLOBAL const uchar* map, tile own, uint iteration, uint stage, uint barrier) {
+  copy_box_of_rank_2(stage, map, iteration * LINE_BYTES, own.row, barrier);
+}

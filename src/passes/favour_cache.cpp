@@ -1,0 +1,53 @@
+// A GPU's last cache holds the end of the tensor that was written last, and seldom a whole model's weights.
+#include <algorithm>
+
+#include "ops/ops.hpp"
+#include "passes/passes.hpp"
+
+namespace clinfer::passes {
+namespace {
+
+// More would push out what the present step needs.
+constexpr std::int64_t most_bytes_ahead = std::int64_t{16} << 20;
+
+const operand* main_input(const step& work) {
+  if (work.head) return work.head_inputs.empty() ? nullptr : &work.head_inputs.front();
+  const auto largest = std::ranges::max_element(
+      work.operands, {}, [](const operand& each) { return distinct_elements(each.elements); });
+  return largest == work.operands.end() ? nullptr : &*largest;
+}
+
+// Packed weights that are not cropped fill their storage from its start.
+std::optional<operand> bytes_of_weights(const step& work, const schedule& all) {
+  if (!work.head || ops::role_of(*work.head) != ops::role::product) return std::nullopt;
+  const operand& weights = work.head_inputs[1];
+  if (all.storages[weights.slot].kind != storage::owner::weights || weights.elements.offset != 0)
+    return std::nullopt;
+  const std::int64_t bytes = distinct_elements(weights.elements) *
+                             static_cast<std::int64_t>(data_type_traits::size_of(weights.type));
+  return operand{.slot = weights.slot,
+                 .type = data_types::u8,
+                 .elements = {0, {{.size = std::min(bytes, most_bytes_ahead), .stride = 1}}},
+                 .is_constant = true};
+}
+
+}  // namespace
+
+schedule favour_cache(schedule work) {
+  step* last_product = nullptr;
+  std::optional<operand> first_weights;
+  for (step& each : work.steps) {
+    if (const operand* input = main_input(each); input != nullptr && !input->writers.empty())
+      each.runs_backwards = !work.steps[input->writers.back()].runs_backwards;
+
+    const std::optional<operand> weights = bytes_of_weights(each, work);
+    if (!weights) continue;
+    (last_product != nullptr ? last_product->next_weights : first_weights) = weights;
+    last_product = &each;
+  }
+  // For the next run.
+  if (last_product != nullptr) last_product->next_weights = first_weights;
+  return work;
+}
+
+}  // namespace clinfer::passes

@@ -1,0 +1,95 @@
+// The product kernel that Hopper's copy engine feeds. Where it applies is tested anywhere, its results on a
+// Hopper.
+#include <algorithm>
+
+#include "kernels/product_boxes.hpp"
+#include "support/harness.hpp"
+#include "support/quantised.hpp"
+
+namespace clinfer::test {
+namespace {
+
+kernels::product_problem product_in(const test_case& net) {
+  const schedule work = schedule_of(net, target_of(hopper(), f16));
+  return kernels::problem_of(
+      *std::ranges::find_if(work.steps, [](const step& each) { return each.head.has_value(); }));
+}
+
+// With three processors, each work-group takes many tiles and goes round its ring several times.
+void check_persistent(const test_case& net, const tolerance& allowed = {}) {
+  EXPECT_EQ(why_not_boxes(product_in(net)), std::nullopt);
+  for (const engine& device : engines()) {
+    device_caps caps = variant{device}.caps();
+    if (!caps.has_tensor_maps) continue;
+    caps.info.compute_units = 3;
+    for (const auto& [tile, part] :
+         {std::pair{"64x64", "64x64"}, {"128x192", "128x192"}, {"128x128", "64x128"}}) {
+      const auto choose = choosing({{"loader", "tma"}, {"tile", tile}, {"part", part}});
+      EXPECT_TRUE(runs_right(net, {device, {.precision = f16}, {.choose = choose, .device = caps}}, allowed))
+          << tile;
+    }
+  }
+}
+
+test_case convolved(const convolution& operation, const tensor& image, const tensor& weights,
+                    const padding& margins = {}) {
+  test_case net(f16);
+  net.add(reorder{.format = format::byxf},
+          {net.add(operation, {net.input(image, format::byxf, margins), net.weights(weights),
+                               net.constant(tensor{weights[0]})})});
+  return net;
+}
+
+TEST(Persistent, TakesRowsInTheOrderOfTheirMemory) {
+  test_case net(f16);
+  const auto rows = net.add(permute{{1, 0, 2}}, {net.input({97, 11, 200})});
+  const auto sums = net.add(gemm{}, {rows, net.constant({200, 224}), net.constant(tensor{224})});
+  net.add(activation_func::gelu, net.add(eltwise_mode::sum, {sums, net.input({11, 97, 224})}));
+  EXPECT_THAT(even_rows_of(product_in(net)).value().axes, testing::ElementsAre(1, 0));
+  check_persistent(net);
+}
+
+TEST(Persistent, TakesADepthShorterThanALine) {
+  check_persistent(convolved({}, {3, 8, 19, 21}, {32, 8, 1, 1}));
+}
+
+TEST(Persistent, MovesItsBoxByStridesAndDilations) {
+  check_persistent(convolved({.stride = {2, 3}, .pad = {3, 0}, .pad_end = {1, 2}, .dilation = {2, 1}},
+                             {5, 128, 21, 29}, {96, 128, 3, 2}));
+  check_persistent(convolved({.stride = {2, 2}}, {1, 64, 37, 35}, {64, 64, 1, 1}));
+}
+
+TEST(Persistent, DoesNotTakeAnInputsMarginsForPadding) {
+  check_persistent(convolved({.pad = {1, 1}}, {9, 64, 7, 7}, {64, 64, 3, 3}, {{0, 0, 1, 2}, {0, 0, 2, 1}}));
+}
+
+TEST(Persistent, MultipliesBytes) {
+  for (const int zero_point : {0, 7}) {
+    test_case net;
+    const auto image = quantised_input(net, {4, 128, 9, 10}, {u8, 0x1p-7, zero_point}, format::byxf);
+    const auto sums = net.add(convolution{.pad = {1, 1}}, {image, quantised_weights(net, {128, 128, 3, 3})});
+    net.add(reorder{.format = format::byxf}, {to_levels(net, sums, {i8, 0x1p-5})});
+    if (zero_point == 0) {
+      check_persistent(net);
+    } else {
+      EXPECT_EQ(why_not_boxes(product_in(net)), "its padding is not zero");
+    }
+  }
+}
+
+TEST(Persistent, RefusesWhatBoxesCannotCut) {
+  const auto reason = [](const test_case& net) { return why_not_boxes(product_in(net)); };
+  EXPECT_EQ(reason(convolved({}, {1, 48, 9, 9}, {32, 48, 3, 3})), "its features are not whole lines");
+  EXPECT_EQ(reason(convolved({}, {1, 64, 9, 9}, {40, 64, 3, 3})), "its columns are not whole bands");
+  EXPECT_EQ(reason(convolved({.groups = 2}, {1, 128, 9, 9}, {64, 64, 3, 3})), "it is a batch of products");
+  EXPECT_EQ(reason(convolved({.stride = {1, 9}}, {1, 64, 9, 29}, {32, 64, 3, 3})), "its stride is too long");
+}
+
+TEST(Persistent, CoversImagesWithTheFewestBoxes) {
+  const auto box =
+      image_box_of(product_in(convolved({.pad = {1, 1}}, {32, 64, 14, 14}, {32, 64, 3, 3})), 128);
+  EXPECT_EQ(std::tie(box.width, box.height, box.count), std::tuple(2, 2, 49));
+}
+
+}  // namespace
+}  // namespace clinfer::test
