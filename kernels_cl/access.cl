@@ -184,10 +184,18 @@ FUNCTION bool is_run(strip where) {
   return where.pattern == CONTIGUOUS && where.count == LANES && where.type != TYPE_BOOLEAN;
 }
 
+// Models count their features in eights, so a CPU's widest vectors often end in one of these.
+FUNCTION bool is_half_run(strip where) {
+  return where.pattern == CONTIGUOUS && where.count == LANES / 2 && where.type == TYPE_F32;
+}
+
 FUNCTION pack load(GLOBAL const uchar* data, strip where) {
   if (where.pattern == REPEATED) return splat(read_real(data, where.type, where.base));
   if (is_run(where)) return load_run(data, where.type, place_of(where, 0));
   pack values = splat(0.0f);
+#if NATIVE_VECTORS && LANES == 16
+  if (is_half_run(where)) return (pack)(vload8(0, (GLOBAL const float*)data + place_of(where, 0)), values.hi);
+#endif
   UNROLL_LANES for (int lane = 0; lane < LANES; ++lane) {
     if (lane < where.count) LANES_OF(values)[lane] = read_real(data, where.type, place_of(where, lane));
   }
@@ -206,6 +214,12 @@ FUNCTION void store(GLOBAL uchar* data, strip where, pack values) {
     store_run(data, where.type, place_of(where, 0), values);
     return;
   }
+#if NATIVE_VECTORS && LANES == 16
+  if (is_half_run(where)) {
+    vstore8(values.lo, 0, (GLOBAL float*)data + place_of(where, 0));
+    return;
+  }
+#endif
   UNROLL_LANES for (int lane = 0; lane < LANES; ++lane) {
     if (lane < where.count) write_real(data, where.type, place_of(where, lane), AT(values, lane));
   }

@@ -94,7 +94,7 @@ struct step {
   bool runs_backwards = false;
   std::optional<operand> next_weights{};
 
-  // All that it reads and writes.
+  // All that its result depends on, and that result.
   std::vector<const operand*> tensors() const;
 };
 

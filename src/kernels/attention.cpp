@@ -106,7 +106,8 @@ std::int64_t local_bytes_of(const attention_problem& problem, const matrix_confi
 
 bool fits(const step& work, const attention_problem& problem, const matrix_config& config,
           const device_caps& device) {
-  return work.product_type == data_types::f16 && lies_in_chunks(problem.queries) &&
+  const bool is_shallow = std::max(problem.queries.features.size, problem.values.features.size) <= 128;
+  return work.product_type == data_types::f16 && is_shallow && lies_in_chunks(problem.queries) &&
          lies_in_chunks(problem.keys) && lies_in_chunks(problem.values) &&
          local_bytes_of(problem, config) < device.kernel_local_bytes &&
          device.info.max_work_group_size >= matrix_group_size;

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 
 #include "core/errors.hpp"
@@ -205,7 +206,7 @@ class expression_writer {
                                   float_literal(function.alpha) + ", " + float_literal(function.beta)));
             },
             [&](const eltwise& function) {
-              if (function.mode == eltwise_mode::div && is_norm(work_.terms[current.inputs[1]]))
+              if (function.mode == eltwise_mode::div && ends_a_norm(index))
                 return by_lane(fmt::format("{} * (1.0f / {})", input(current, 0), input(current, 1)));
               const std::string_view second =
                   computes_as_real(input_type(current, 0)) ? "real y" : "integer y";
@@ -241,10 +242,18 @@ class expression_writer {
         current.kind);
   }
 
-  // A whole line shares such a divisor, and the reciprocal of a square root neither overflows nor underflows.
-  bool is_norm(const term& divisor) const {
-    const auto* function = std::get_if<activation>(&divisor.kind);
-    return stages_ > 0 && function != nullptr && function->function == activation_func::sqrt;
+  // Whether a division may take a reciprocal, which a norm's whole line shares. That of a square root neither
+  // overflows nor underflows, and after no more than a scale and a shift, rounding to f16 hides its last bit.
+  bool ends_a_norm(std::size_t division) const {
+    const auto* divisor = std::get_if<activation>(&work_.terms[work_.terms[division].inputs[1]].kind);
+    const auto is_affine = [](const term& each) {
+      const auto* function = std::get_if<eltwise>(&each.kind);
+      return each.inputs.empty() || (function != nullptr && (function->mode == eltwise_mode::sum ||
+                                                             function->mode == eltwise_mode::prod));
+    };
+    return stages_ > 0 && work_.result.type == data_types::f16 && divisor != nullptr &&
+           divisor->function == activation_func::sqrt &&
+           std::ranges::all_of(std::span(work_.terms).subspan(division + 1), is_affine);
   }
 
   std::string write_offsets(std::size_t index, const term::lookup& lookup) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <set>
 #include <utility>
 
@@ -48,14 +47,14 @@ constexpr std::array gpu_tiles = std::to_array<product_config>({
 
 // Two warpgroups take turns if a part is the whole tile.
 constexpr std::array persistent_tiles = std::to_array<product_config>({
-    {wgmma, 128, 192, 64, 128, 192}, {wgmma, 128, 128, 64, 128, 128}, {wgmma, 128, 96, 64, 128, 96},
-    {wgmma, 128, 64, 64, 128, 64},   {wgmma, 64, 128, 64, 64, 128},   {wgmma, 64, 64, 64, 64, 64},
-    {wgmma, 256, 64, 64, 128, 64},
-    {wgmma, 128, 256, 64, 64, 256},  {wgmma, 256, 192, 64, 128, 192}, {wgmma, 256, 128, 64, 128, 128},
-    {wgmma, 128, 192, 64, 64, 192},  {wgmma, 128, 128, 64, 64, 128},  {wgmma, 128, 64, 64, 64, 64},
+    {wgmma, 64, 64, 64, 64, 64},    {wgmma, 64, 128, 64, 64, 128},   {wgmma, 128, 64, 64, 128, 64},
+    {wgmma, 128, 96, 64, 128, 96},  {wgmma, 128, 128, 64, 128, 128}, {wgmma, 128, 192, 64, 128, 192},
+    {wgmma, 128, 64, 64, 64, 64},   {wgmma, 128, 128, 64, 64, 128},  {wgmma, 128, 192, 64, 64, 192},
+    {wgmma, 128, 256, 64, 64, 256}, {wgmma, 256, 64, 64, 128, 64},   {wgmma, 256, 128, 64, 128, 128},
 });
 // clang-format on
 
+constexpr int most_persistent_stages = 12;
 // Drivers take a little local memory for themselves.
 constexpr std::int64_t local_headroom = 256;
 
@@ -113,7 +112,7 @@ void add_persistent_configs(const product_problem& problem, const device_caps& d
     config.tile_depth *= density_of(problem, wgmma);
     config.feed = feeding::tma;
     config.team = team_of(wgmma, device);
-    config.stages = 12;
+    config.stages = most_persistent_stages;
     while (config.stages > 3 && local_bytes_of(problem, config) + local_headroom > device.kernel_local_bytes)
       --config.stages;
     configs.push_back(config);
@@ -141,8 +140,7 @@ std::int64_t nominal_rows(const product_problem& problem, const device_caps& dev
   if (problem.is_convolution() || problem.rows == 1) return problem.rows;
   // Every height of a CPU tile but seven divides the larger figure.
   if (device.is_cpu()) return problem.rows <= 4 ? 4 : round_up(problem.rows, 120);
-  const auto octave = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(problem.rows)));
-  return round_up(problem.rows, std::max<std::int64_t>(octave / 32, problem.rows <= 64 ? 64 : 128));
+  return round_up(problem.rows, problem.rows <= 64 ? 64 : 128);
 }
 
 std::optional<std::string> why_not_first_layer(const product_problem& problem) {

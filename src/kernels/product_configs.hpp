@@ -18,7 +18,7 @@ namespace clinfer::kernels {
 enum class feeding : std::uint8_t {
   tiles,  // All work-items copy tiles of a matrix, or of a convolution's im2col matrix.
   patch,  // They copy a patch of an image with few features. For the mma core.
-  tma,    // Hopper's copy engine streams plain matrices to work-groups that stay for many tiles. For wgmma.
+  tma,    // Hopper's copy engine streams tiles to work-groups that stay for many tiles. For wgmma.
 };
 
 // It alone, with the problem, decides a kernel's source.

@@ -111,9 +111,9 @@ source_builder start_product_source(const step& work, const product_problem& pro
   traversal walk = traverse_rows(work, problem.column_axis, rows.value_or(even_rows{}).axes);
   if (is_grouped) walk.column_step = problem.columns;
   define_lanes_left(source, problem.columns);
-  // Rounding to f32 on top of a large addend costs nothing beside rounding the operands to f16.
-  const bool has_addends =
-      traits_of(config.core).staging == staging::ring && !config.is_first_layer() && !problem.is_integer();
+  // Each step of the sum then rounds at the addend's scale, which only a result in f32 could show.
+  const bool has_addends = traits_of(config.core).staging == staging::ring && !config.is_first_layer() &&
+                           !problem.is_integer() && work.result.type == data_types::f16;
   source.define("HAS_ADDENDS", has_addends);
   (has_addends ? write_expression_with_addends : write_expression)(source, work, walk);
   return source;

@@ -122,5 +122,16 @@ TEST(Concatenation, OfGrowingPrefixesCopiesNothing) {
   for (const outcome& result : check(net, once)) EXPECT_THAT(result.kernels(), SizeIs(4));
 }
 
+// On Hopper each launch overlaps the one before it, or through OpenCL shares one with it.
+TEST(Composites, RepeatedBlocksWaitForEachOther) {
+  test_case net;
+  primitive_id rows = net.input({150, 96});
+  for (int block = 0; block < 5; ++block) {
+    const auto sums = net.add(gemm{.transpose_b = true}, {rows, net.weights({96, 96})});
+    rows = net.add(layer_norm{}, {net.add(eltwise_mode::sum, {sums, rows})});
+  }
+  check(net, {.allowed = {.layers = 10}});
+}
+
 }  // namespace
 }  // namespace clinfer::test

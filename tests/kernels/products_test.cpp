@@ -147,7 +147,7 @@ TEST(Product, ReadsAndWritesHalves) {
 // NVIDIA's cores start their sums from the first addends, which must not reach other readers of the product.
 TEST(Product, AddsEachOperandWhereTheGraphDoes) {
   using enum eltwise_mode;
-  test_case net;
+  test_case net(f16);
   const auto left = net.input({37, 48});
   const auto residual = net.input({37, 40});
   const auto biased = net.add(sum, {net.input({37, 1}), net.add(gemm{}, {left, net.constant({48, 40})})});
@@ -155,6 +155,18 @@ TEST(Product, AddsEachOperandWhereTheGraphDoes) {
   const auto shared = net.add(gemm{}, {left, net.constant({48, 40})});
   net.add(prod, {net.add(sum, {shared, residual}), shared});
   check(net, {.precisions = {f16}, .allowed = {.layers = 2}});
+}
+
+TEST(Product, IsNotLostBesideALargeAddendInF32) {
+  test_case net;
+  const auto filled = [](const tensor& shape, double value) {
+    return of(f32, shape, std::vector(static_cast<std::size_t>(shape.count()), value));
+  };
+  const auto sums =
+      net.add(gemm{}, {net.input(filled({8, 1024}, 0x1p-5)), net.constant(filled({1024, 8}, 0x1p-5))});
+  const auto large = net.add(eltwise_mode::sum, {sums, net.input(filled({8, 8}, 0x1p20))});
+  net.add(eltwise_mode::sub, {large, net.input(filled({8, 8}, 0x1p20))});
+  check(net, {.precisions = {f16}});
 }
 
 // A loader that masks by multiplying, or reads past its row, would spread these.

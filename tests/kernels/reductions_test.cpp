@@ -144,5 +144,15 @@ TEST(Oclgrind, TeamsOfAReduction) {
   check(net, both_ways);
 }
 
+// 41 * (1 / 41) is just under 1.
+TEST(Reductions, ANormDividesExactlyWhereThatShows) {
+  test_case net(f16);
+  const auto rows = net.input(of(f16, {2, 3}, {41, 0, 0, 0, 47, 0}));
+  const auto squares = net.add(reduce{reduce_mode::sum, {1}}, {net.add(activation_func::square, rows)});
+  net.add(activation_func::floor,
+          net.add(eltwise_mode::div, {rows, net.add(activation_func::sqrt, squares)}));
+  check(net, once);
+}
+
 }  // namespace
 }  // namespace clinfer::test

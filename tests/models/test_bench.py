@@ -67,6 +67,12 @@ def test_a_peer_that_copies_is_compared_from_host_to_host():
     assert table.line(table.Row("Net", "f32", 1, ours, [table.Timing(8, 0, 8)])) == expected
 
 
+def test_one_wrong_round_is_not_hidden_by_right_ones():
+    slow, fast, wrong = table.Timing(2, 0), table.Timing(1, 0), table.Failure("wrong")
+    assert table.best_of([slow, fast]) == fast
+    assert table.best_of([slow, wrong, fast]) == wrong
+
+
 def test_the_floor_takes_each_steps_longer_need():
     steps = [{"bytes": 6e9, "operations": 1e9}, {"bytes": 1e6, "operations": 1.5e12}]
     assert rows.floor_of(steps, terabytes=3, teraflops=750) == pytest.approx(4)

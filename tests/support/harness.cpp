@@ -146,6 +146,8 @@ AssertionResult run_all_ways(const test_case& subject, const variant& way, const
     if (verdict) verdict = has_filled_margins(output.get_memory());
     if (!verdict) return AssertionFailure() << id << ": " << verdict.message();
   }
+  // A GPU's sanitizer needs no more, and is slow.
+  if (std::getenv("CLINFER_TESTS_RUN_ONCE") != nullptr) return AssertionSuccess();
   for (const auto& [id, output] : run.execute()) {
     const host_tensor again = to_host_tensor(output.get_memory());
     if (!std::ranges::equal(again.bytes(), results.at(id).bytes())) {
@@ -240,7 +242,8 @@ const std::vector<engine>& engines() {
   static const auto* const opened = [] {
     auto* all = new std::vector<engine>;
     for (const std::string& id : test_devices())
-      all->emplace_back(id, engine_configuration{.use_cache = false});
+      all->emplace_back(id,
+                        engine_configuration{.use_cache = std::getenv("CLINFER_TESTS_USE_CACHE") != nullptr});
     require<device_error>(!all->empty(), "there is no device to test");
     return all;
   }();

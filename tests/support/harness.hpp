@@ -16,7 +16,8 @@ namespace clinfer::test {
 
 // Whether `$CLINFER_FULL_TESTS` is set.
 bool runs_full_tests();
-// `$CLINFER_DEVICE`, or else every device. They keep nothing on disk.
+// `$CLINFER_DEVICE`, or else every device. They keep nothing on disk, unless
+// `$CLINFER_TESTS_USE_CACHE` is set.
 const std::vector<engine>& engines();
 
 struct tolerance {
@@ -42,7 +43,7 @@ struct variant {
 
 // Runs twice over an arena and a workspace full of NaN, then once more from a saved copy, with guards around
 // every tensor. The result must be close to the reference, and the same to the bit each time; `verify` must
-// agree.
+// agree. With `$CLINFER_TESTS_RUN_ONCE` it stops after the first run.
 testing::AssertionResult runs_right(const test_case& subject, const variant& way,
                                     const tolerance& allowed = {}, plan_info* plan = nullptr);
 

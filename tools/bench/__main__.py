@@ -25,8 +25,8 @@ from bench.turns import in_turns
 BUILD = Path(__file__).resolve().parents[2] / "build"
 
 # What the options left out mean, by the kind of device.
-GPU_DEFAULTS = {"batches": [1, 64], "precisions": ["f16", "f32"], "warmup": 20, "runs": 100}
-CPU_DEFAULTS = {"batches": [1], "precisions": ["f32"], "warmup": 5, "runs": 30}
+GPU_DEFAULTS = {"batches": [1, 64], "precisions": ["f16", "f32"], "warmup": 20, "runs": 100, "rounds": 1}
+CPU_DEFAULTS = {"batches": [1], "precisions": ["f32"], "warmup": 5, "runs": 30, "rounds": 5}
 
 
 def positive(text: str) -> int:
@@ -35,15 +35,27 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def model_and_batch(text: str) -> tuple[str, int | None]:
+    name, _, batch = text.partition(":")
+    if name not in MODELS:
+        raise argparse.ArgumentTypeError(f"expected one of {', '.join(MODELS)}, not {name}")
+    return name, positive(batch) if batch else None
+
+
+def cases_of(models: list[tuple[str, int | None]], batches: list[int]) -> list[tuple[str, int]]:
+    return [(name, batch) for name, own in models for batch in ([own] if own else batches)]
+
+
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tools/bench/run", description=__doc__)
     add = parser.add_argument
     add(
         "--models",
         nargs="+",
-        choices=MODELS,
-        default=["resnet50", "mobilenet_v2"],
-        help="default: the first two",
+        type=model_and_batch,
+        default=[("resnet50", None), ("mobilenet_v2", None)],
+        metavar="NAME[:BATCH]",
+        help=f"of {', '.join(MODELS)}; default: the first two",
     )
     add("--batches", nargs="+", type=positive, help="default: 1 and 64 on a GPU, 1 on a CPU")
     add(
@@ -61,7 +73,15 @@ def parse_options() -> argparse.Namespace:
         default=[None],
         help="ids from `clinfer devices`, gpu or cpu; a column for each",
     )
+    add(
+        "--rounds",
+        type=positive,
+        help="turns of each engine, of which the best counts; default: 1, 5 on a CPU",
+    )
     add("--floor", nargs=2, type=float, metavar=("TB/S", "TFLOP/S"), help="the rates of an ideal device")
+    add(
+        "--jobs", type=positive, default=usable_cores(), help="cases that prepare at once; default: the cores"
+    )
     add("--core", help="the matrix core that clinfer must use")
     add("--clinfer", type=Path, default=BUILD / "bin/clinfer", help="default: build/bin/clinfer")
     add("--timeout", type=positive, default=600, help="the seconds that one call of clinfer may take")
@@ -102,8 +122,10 @@ def caption(options: argparse.Namespace, devices: list[dict[str, Any]]) -> str:
     if any(PEERS[name].device == "cuda" for name in options.peers):
         sentences.append(f"cuDNN {torch.backends.cudnn.version()} on {torch.cuda.get_device_name()}.")
     sentences.append(
-        f"Times are medians of {options.runs} runs, in ms, with inputs and outputs on the device. "
-        "Host to host adds clinfer's copies. The error is clinfer's relative L2 error against PyTorch in f32."
+        f"Times are in ms, the best of {options.rounds} medians of {options.runs} runs, "
+        "or of fewer for a slow peer. "
+        "Inputs and outputs are on the device, but peers on OpenCL are timed and compared from host to host. "
+        "The error is clinfer's relative L2 error against PyTorch in f32."
     )
     command = shlex.join(["tools/bench/run", *sys.argv[1:]])
     return f"{textwrap.fill(' '.join(sentences), width=110)}\n\n    {command}\n"
@@ -112,10 +134,11 @@ def caption(options: argparse.Namespace, devices: list[dict[str, Any]]) -> str:
 def main() -> int:
     options = parse_options()
     torch_device = options.torch_device = "cuda" if torch.cuda.is_available() else "cpu"
+    names = list(dict.fromkeys(name for name, _ in options.models))
     if options.export_only:
-        export_missing(options.models, options.folder, torch_device)
-        for name in options.models:
-            print(load_cases(name, options.batches or [1], options.folder, torch_device)[0].onnx_file)
+        export_missing(names, options.folder, torch_device)
+        for name, batch in cases_of(options.models, options.batches or [1]):
+            print(load_cases(name, [batch], options.folder, torch_device)[0].onnx_file)
         return 0
 
     clinfer = Clinfer(options.clinfer.absolute(), options.timeout)
@@ -130,15 +153,16 @@ def main() -> int:
         return 2
 
     print(caption(options, devices), flush=True)
-    export_missing(options.models, options.folder, torch_device)
+    export_missing(names, options.folder, torch_device)
     titles = [PEERS[name].title for name in options.peers]
     print(table.header(options.device, titles, options.floor is not None), flush=True)
-    for name in options.models:
+    for name in names:
         if "i8" in options.precisions and not MODELS[name].has_i8:
             print(f"{MODELS[name].title} has no quantised form", file=sys.stderr)
     passed = True
+    cases = cases_of(options.models, options.batches)
     for rows in in_turns(
-        [partial(prepare_rows, name, batch, options) for name in options.models for batch in options.batches]
+        [partial(prepare_rows, name, batch, options) for name, batch in cases], options.jobs
     ):
         for row in rows:
             print(table.line(row), flush=True)

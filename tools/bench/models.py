@@ -68,6 +68,9 @@ class Model:
     input_name: str = "image"
     output_name: str = "logits"
     has_i8: bool = False
+    # Centred on the ReLU's kink, a deep random network is chaotic: rounding to f16 alone would exceed the
+    # tolerance. The deeper it is, the further off its batch norms must put it.
+    norm_shift: float = 0.5
 
     def random_input(self, batch: int, seed: int) -> Tensor:
         return self.draw_input(batch, torch.Generator().manual_seed(seed))
@@ -92,20 +95,20 @@ MODELS = {
     "vit_b_16": _vision("ViT-B/16", "vit_b_16"),
     "bert_base": _text("BERT-base", layers=12, width=768),
     "minilm": _text("MiniLM-L6", layers=6, width=384),
-    "yolov4": Model("YOLOv4, 416 pixels", YoloV4, partial(random_images, size=416), output_name="heads"),
+    "yolov4": Model(
+        "YOLOv4, 416 pixels", YoloV4, partial(random_images, size=416), output_name="heads", norm_shift=1
+    ),
 }
 
 
-def randomise(module: nn.Module) -> None:
+def randomise(module: nn.Module, norm_shift: float = 0.5) -> None:
     """Draws every parameter anew, at a scale that keeps activations near 1."""
     for layer in module.modules():
         for name, parameter in layer.named_parameters(recurse=False):
             if name == "layer_scale" or (name == "weight" and parameter.ndim == 1):
                 parameter.uniform_(0.75, 1.25)
             elif isinstance(layer, nn.BatchNorm2d):
-                # Centred on the ReLU's kink, a deep random network is chaotic: rounding to f16 alone
-                # would exceed the tolerance.
-                parameter.normal_(0.5, 0.25)
+                parameter.normal_(norm_shift, 0.25)
             elif name.endswith("weight"):
                 parameter.normal_(0, 1 / math.sqrt(parameter[0].numel()))
             else:
@@ -154,7 +157,7 @@ def create(model: Model, device: str) -> nn.Module:
     module = model.construct().eval()
     torch.manual_seed(0)
     with torch.no_grad():
-        randomise(module)
+        randomise(module, model.norm_shift)
         module.to(device)
         calibrate(module, model.random_input(batch=16, seed=1).to(device))
         verify(module, model.random_input(batch=2, seed=2).to(device))

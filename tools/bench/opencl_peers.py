@@ -1,4 +1,4 @@
-"""Other engines on OpenCL, in f32 and from host to host. Each takes the first GPU that it finds."""
+"""Other engines on OpenCL, in f32 and from host to host. Each takes the first device that it finds."""
 
 import os
 from collections.abc import Callable

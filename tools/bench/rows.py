@@ -112,13 +112,23 @@ def prepare_row(case: Case, precision: str, options: Namespace) -> Callable[[], 
         attempt(peer.title, partial(prepare_peer, peer), *given) if precision in peer.precisions else None
         for peer in (PEERS[name] for name in options.peers)
     ]
-    return lambda: Row(
-        case.model.title,
-        precision,
-        len(case.input),
-        [measure() for measure in ours],
-        [measure() if measure else None for measure in theirs],
-    )
+
+    def measure_all() -> Row:
+        results: dict[Callable[[], Result], list[Result]] = {
+            measure: [] for measure in [*ours, *theirs] if measure
+        }
+        for _ in range(options.rounds):
+            for measure, found in results.items():
+                found.append(measure())
+        return Row(
+            case.model.title,
+            precision,
+            len(case.input),
+            [table.best_of(results[measure]) for measure in ours],
+            [table.best_of(results[measure]) if measure else None for measure in theirs],
+        )
+
+    return measure_all
 
 
 def prepare_rows(name: str, batch: int, options: Namespace) -> Callable[[], list[Row]]:

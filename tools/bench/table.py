@@ -50,6 +50,11 @@ def checked(timing: Timing, precision: str, rounding_error: float = 0) -> Result
     return Failure(f"the output's error is {timing.error:.1e}, not under {tolerance:.1e}")
 
 
+def best_of(rounds: list[Result]) -> Result:
+    """The fastest, unless one failed."""
+    return min(rounds, key=lambda result: result.milliseconds if isinstance(result, Timing) else -1)
+
+
 def _line(cells: Iterable[object]) -> str:
     return "| " + " | ".join(map(str, cells)) + " |"
 

@@ -1,11 +1,10 @@
 """Jobs that prepare side by side, each in a process of its own, and then have the machine in turns."""
 
+import contextlib
 import multiprocessing
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection
 from typing import TypeVar
-
-from bench.export import usable_cores
 
 T = TypeVar("T")
 # Prepares, and returns what is to be done in its turn.
@@ -14,21 +13,22 @@ Job = Callable[[], Callable[[], T]]
 
 def serve(job: Job[T], parent: Connection) -> None:
     work = job()
-    parent.send("ready")
-    parent.recv()
-    parent.send(work())
-    # Letting go of a GPU would disturb the next job.
-    parent.recv()
+    with contextlib.suppress(EOFError, BrokenPipeError):
+        parent.send("ready")
+        parent.recv()
+        parent.send(work())
+        # Letting go of a GPU would disturb the next job, so this waits until the parent hangs up.
+        parent.recv()
 
 
-def in_turns(jobs: Sequence[Job[T]]) -> Iterator[T]:
+def in_turns(jobs: Sequence[Job[T]], at_once: int) -> Iterator[T]:
     """Raises EOFError if a job's process dies."""
     # CUDA does not survive a fork.
     context = multiprocessing.get_context("spawn")
-    for first in range(0, len(jobs), usable_cores()):
+    for first in range(0, len(jobs), at_once):
         workers = []
         try:
-            for job in jobs[first : first + usable_cores()]:
+            for job in jobs[first : first + at_once]:
                 ours, theirs = context.Pipe()
                 process = context.Process(target=serve, args=(job, theirs))
                 process.start()
@@ -40,7 +40,7 @@ def in_turns(jobs: Sequence[Job[T]]) -> Iterator[T]:
                 pipe.send("go")
                 yield pipe.recv()
         finally:
-            for process, _ in workers:
-                process.terminate()
+            for _, pipe in workers:
+                pipe.close()
             for process, _ in workers:
                 process.join()

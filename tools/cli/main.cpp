@@ -1,10 +1,13 @@
 // The arguments, and the exit status. docs/command-line.md is the manual.
+#include <sched.h>
+#include <unistd.h>
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
 #include <cerrno>
 #include <csignal>
+#include <cstdlib>
 #include <new>
 #include <system_error>
 
@@ -246,6 +249,16 @@ exit_status complain(exit_status status, std::string_view message) {
   return status;
 }
 
+// Linux often wakes two of PoCL's threads on one core. PoCL pins them to cores by number, whatever cores the
+// process was given.
+void pin_pocl_threads() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0 &&
+      CPU_COUNT(&allowed) == sysconf(_SC_NPROCESSORS_ONLN) &&
+      std::getenv("POCL_MAX_PTHREAD_COUNT") == nullptr && std::getenv("POCL_CPU_MAX_CU_COUNT") == nullptr)
+    setenv("POCL_AFFINITY", "1", 0);
+}
+
 }  // namespace
 }  // namespace clinfer::cli
 
@@ -254,6 +267,7 @@ int main(int count, char** arguments) {
   // A failed write is an error to report, never a signal.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  pin_pocl_threads();
   try {
     return dispatch(count, arguments);
   } catch (const clinfer::invalid_input& problem) {

@@ -3,9 +3,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "backends/device.hpp"
 #include "backends/mirrored_buffer.hpp"
@@ -71,14 +74,29 @@ class opencl_kernel final : public kernel {
 
   // Arguments belong to a kernel object, so each recorded launch has its own.
   owned<cl_kernel> instantiate() const;
+  std::int64_t local_bytes() const { return local_bytes_; }
+  // The two as `pair_in_ptx` joins them, built once. Null if they cannot be joined.
+  std::shared_ptr<const opencl_kernel> followed_by(
+      const std::shared_ptr<const opencl_kernel>& follower) const;
 
  private:
   std::shared_ptr<const connection> owner_;
   owned<cl_program> program_;
   std::string entry_;
   std::string known_binary_;
-  int max_group_size_;
+  int max_group_size_ = 0;
+  std::int64_t local_bytes_ = 0;
+  mutable std::mutex pairs_mutex_;
+  mutable std::map<std::weak_ptr<const opencl_kernel>, std::shared_ptr<const opencl_kernel>,
+                   std::owner_less<>>
+      pairs_;
 };
+
+std::string build_options_for(const connection& target);
+std::shared_ptr<const opencl_kernel> compile_kernel(std::shared_ptr<const connection> owner,
+                                                    const kernel_source& source);
+std::shared_ptr<const opencl_kernel> load_kernel(std::shared_ptr<const connection> owner,
+                                                 const std::string& entry, std::string_view binary);
 
 // In a context of its own, unless one is given.
 std::shared_ptr<device> make_device(cl_device_id id, device_caps caps, cl_context given = nullptr);

@@ -7,6 +7,7 @@
 #include "backends/opencl/events.hpp"
 #include "backends/opencl/matrix_library.hpp"
 #include "backends/opencl/objects.hpp"
+#include "backends/opencl/pairs.hpp"
 #include "core/errors.hpp"
 #include "core/utility.hpp"
 
@@ -90,7 +91,16 @@ class opencl_recording final : public recording {
  public:
   opencl_recording(std::shared_ptr<const stream> target, std::span<const command> commands)
       : stream_(std::move(target)) {
-    for (const command& next : commands) {
+    // A profile has an entry for each command.
+    const auto pairs = stream_->profiling ? std::vector<std::optional<launch_pair>>(commands.size())
+                                          : find_pairs(commands, stream_->owner->caps);
+    for (std::size_t index = 0; index < commands.size(); ++index) {
+      if (const std::optional<launch_pair>& pair = pairs[index]) {
+        steps_.push_back(prepare(*pair));
+        ++index;
+        continue;
+      }
+      const command& next = commands[index];
       steps_.push_back(
           std::visit(overloaded{[&](const kernel_launch& work) { return prepare(work, next.code.get()); },
                                 [&](const library_product& work) { return prepare(work); },
@@ -122,7 +132,18 @@ class opencl_recording final : public recording {
   }
 
  private:
-  step prepare(const kernel_launch& work, const kernel* code) {
+  step prepare(const launch_pair& pair) {
+    if (!pair_counter_) {
+      constexpr std::array<std::byte, 4> zero{};
+      pair_counter_ = std::make_unique<opencl_buffer>(stream_->owner, zero.size());
+      pair_counter_->write(stream_->owner->mapping_queue.get(), 0, zero);
+    }
+    return prepare(pair.work, pair.code.get(), pair_counter_->handle(), static_cast<cl_uint>(pair.leaders),
+                   static_cast<cl_uint>(pair.work.groups[0]));
+  }
+
+  template <class... Further>
+  step prepare(const kernel_launch& work, const kernel* code, const Further&... further_arguments) {
     if (std::ranges::count(work.groups, 0) > 0) return {};
     const auto* built = dynamic_cast<const opencl_kernel*>(code);
     require<internal_error>(built != nullptr, "the launch of {} has no OpenCL kernel", work.source.entry);
@@ -140,6 +161,7 @@ class opencl_recording final : public recording {
                             [&](auto scalar) { set_argument(object.get(), index++, scalar); }},
                  argument);
     }
+    (set_argument(object.get(), index++, further_arguments), ...);
     const auto parameters = query<cl_uint>(clGetKernelInfo, object.get(), CL_KERNEL_NUM_ARGS);
     require(!work.users_range || index == parameters,
             "the custom kernel {} has {} parameters, but should have {}: its inputs and its result",
@@ -226,6 +248,7 @@ class opencl_recording final : public recording {
   }
 
   std::shared_ptr<const stream> stream_;
+  std::unique_ptr<opencl_buffer> pair_counter_;
   std::vector<step> steps_;
   std::map<std::size_t, slot_state> slots_;
 };

@@ -1,0 +1,137 @@
+// Building kernels.
+#include <algorithm>
+#include <array>
+
+#include "backends/opencl/objects.hpp"
+#include "backends/opencl/ptx_pair.hpp"
+#include "backends/opencl/sm90a.hpp"
+#include "core/errors.hpp"
+
+namespace clinfer::backend::opencl {
+namespace {
+
+// A program has a place for each device of its context, which may be the application's.
+std::string binary_of(cl_program program, cl_device_id device) {
+  const auto count = query<cl_uint>(clGetProgramInfo, program, CL_PROGRAM_NUM_DEVICES);
+  const auto ask = [&]<class Value>(cl_program_info name, std::vector<Value> values) {
+    check(clGetProgramInfo(program, name, std::span(values).size_bytes(), static_cast<void*>(values.data()),
+                           nullptr),
+          "give a kernel's binary");
+    return values;
+  };
+  const auto devices = ask(CL_PROGRAM_DEVICES, std::vector<cl_device_id>(count));
+  const auto sizes = ask(CL_PROGRAM_BINARY_SIZES, std::vector<std::size_t>(count));
+  std::vector<std::string> binaries(count);
+  std::vector<char*> destinations(count);
+  for (std::size_t index = 0; index < count; ++index) {
+    binaries[index].resize(sizes[index]);
+    destinations[index] = binaries[index].data();
+  }
+  ask(CL_PROGRAM_BINARIES, destinations);
+  // For a sub-device, PoCL lists only its parent.
+  const auto own = std::ranges::find(devices, device);
+  return binaries[own != devices.end() ? static_cast<std::size_t>(own - devices.begin()) : 0];
+}
+
+void build(const connection& owner, cl_program program, const std::string& entry) {
+  const cl_int status =
+      clBuildProgram(program, 1, &owner.device, build_options_for(owner).c_str(), nullptr, nullptr);
+  if (status == CL_SUCCESS) return;
+  fail<device_error>("OpenCL failed to build the kernel {}: {}\n{}", entry, status_name(status),
+                     query<std::string>(clGetProgramBuildInfo, program, owner.device, CL_PROGRAM_BUILD_LOG));
+}
+
+owned<cl_program> build_binary(const connection& owner, std::string_view binary, const std::string& entry) {
+  const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
+  const std::size_t size = binary.size();
+  owned<cl_program> program = create("load the binary of the kernel " + entry, clCreateProgramWithBinary,
+                                     owner.context.get(), 1, &owner.device, &size, &bytes, nullptr);
+  build(owner, program.get(), entry);
+  return program;
+}
+
+int group_size_limit(cl_kernel object, const connection& owner) {
+  // NVIDIA's driver answers 256 for every kernel, but fits the registers to a size that the source requires.
+  if (owner.caps.ptx_architecture != 0) {
+    const auto required = query<std::array<std::size_t, 3>>(clGetKernelWorkGroupInfo, object, owner.device,
+                                                            CL_KERNEL_COMPILE_WORK_GROUP_SIZE);
+    if (required[0] != 0) return static_cast<int>(required[0]);
+  }
+  return static_cast<int>(
+      query<std::size_t>(clGetKernelWorkGroupInfo, object, owner.device, CL_KERNEL_WORK_GROUP_SIZE));
+}
+
+}  // namespace
+
+std::string build_options_for(const connection& target) {
+  // Without -w, some drivers print the number of warnings.
+  std::string options = "-cl-std=CL1.2 -w";
+  const auto arithmetic =
+      query<cl_device_fp_config>(clGetDeviceInfo, target.device, CL_DEVICE_SINGLE_FP_CONFIG);
+  // Without this x / x can be just under 1, which a floor or a conversion turns into 0.
+  if ((arithmetic & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0) {
+    options += " -cl-fp32-correctly-rounded-divide-sqrt";
+  }
+  return options;
+}
+
+std::shared_ptr<const opencl_kernel> compile_kernel(std::shared_ptr<const connection> owner,
+                                                    const kernel_source& source) {
+  const char* text = source.text.c_str();
+  owned<cl_program> program =
+      create("take a kernel's source", clCreateProgramWithSource, owner->context.get(), 1, &text, nullptr);
+  build(*owner, program.get(), source.entry);
+
+  std::string patched;
+  if (owner->caps.ptx_architecture != 0 && source.text.find(sm90a_marker) != std::string::npos) {
+    patched = retarget_to_sm90a(binary_of(program.get(), owner->device));
+    program = build_binary(*owner, patched, source.entry);
+  }
+  return std::make_shared<opencl_kernel>(std::move(owner), std::move(program), source.entry,
+                                         std::move(patched));
+}
+
+std::shared_ptr<const opencl_kernel> load_kernel(std::shared_ptr<const connection> owner,
+                                                 const std::string& entry, std::string_view binary) {
+  owned<cl_program> program = build_binary(*owner, binary, entry);
+  return std::make_shared<opencl_kernel>(std::move(owner), std::move(program), entry);
+}
+
+opencl_kernel::opencl_kernel(std::shared_ptr<const connection> owner, owned<cl_program> program,
+                             std::string entry, std::string known_binary)
+    : owner_(std::move(owner)),
+      program_(std::move(program)),
+      entry_(std::move(entry)),
+      known_binary_(std::move(known_binary)) {
+  const owned<cl_kernel> object = instantiate();
+  max_group_size_ = group_size_limit(object.get(), *owner_);
+  local_bytes_ = static_cast<std::int64_t>(
+      query<cl_ulong>(clGetKernelWorkGroupInfo, object.get(), owner_->device, CL_KERNEL_LOCAL_MEM_SIZE));
+}
+
+std::string opencl_kernel::binary() const {
+  return known_binary_.empty() ? binary_of(program_.get(), owner_->device) : known_binary_;
+}
+
+owned<cl_kernel> opencl_kernel::instantiate() const {
+  return create("find the kernel " + entry_, clCreateKernel, program_.get(), entry_.c_str());
+}
+
+std::shared_ptr<const opencl_kernel> opencl_kernel::followed_by(
+    const std::shared_ptr<const opencl_kernel>& follower) const {
+  const std::scoped_lock lock(pairs_mutex_);
+  if (const auto found = pairs_.find(follower); found != pairs_.end()) return found->second;
+  std::erase_if(pairs_, [](const auto& entry) { return entry.first.expired(); });
+  std::shared_ptr<const opencl_kernel> both;
+  try {
+    // The driver's own binaries end in a null character.
+    if (const auto ptx =
+            pair_in_ptx({binary(), max_group_size_}, {follower->binary(), follower->max_group_size_}))
+      both = load_kernel(owner_, pair_entry, *ptx + '\0');
+  } catch (const device_error&) {
+    both = nullptr;  // Two launches give the same results.
+  }
+  return pairs_[follower] = both;
+}
+
+}  // namespace clinfer::backend::opencl
