@@ -1,6 +1,7 @@
 // The launches of a convolution or a matrix product, by each kind of config.
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "core/errors.hpp"
 #include "core/utility.hpp"
@@ -92,10 +93,10 @@ lowered_step lower_persistent(const step& work, const product_problem& problem, 
   source.include("matmul/tensor_maps.cl");
   source.include("matmul/epilogue.cl");
   source.include("matmul/matmul_persistent.cl");
+  kernel_launch launch = source.finish("matmul_persistent", groups, group_size_of(config));
+  launch.is_persistent = true;
   constexpr std::int64_t map_bytes = 128;
-  return {
-      .launches = {{to_string(config), source.finish("matmul_persistent", groups, group_size_of(config))}},
-      .workspace_bytes = groups * 2 * map_bytes};
+  return {.launches = {{to_string(config), std::move(launch)}}, .workspace_bytes = groups * 2 * map_bytes};
 }
 
 lowered_step lower_first_layer(const step& work, const product_problem& problem, const product_config& config,

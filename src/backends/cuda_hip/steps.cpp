@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <utility>
 #include <variant>
 
 #include "backends/cuda_hip/resources.hpp"
@@ -14,14 +13,14 @@ namespace {
 
 class kernel_step {
  public:
-  kernel_step(const connection& owner, const kernel_launch& work, const module_kernel& code, bool is_first)
+  kernel_step(const connection& owner, const kernel_launch& work, const module_kernel& code,
+              bool may_start_early)
       : owner_(&owner),
         code_(code.shared_from_this()),
         action_("launch the kernel " + work.source.entry),
         work_(work) {
     work_.source = {};
-    // Kernels take a run's inputs for constants, which they are only once the work before the run is done.
-    work_.starts_early &= !is_first;
+    work_.starts_early &= may_start_early;
     if (work.dynamic_local_bytes != 0) owner.allow_local_bytes(code.function(), work.dynamic_local_bytes);
   }
 
@@ -64,7 +63,8 @@ class kernel_step {
 prepared_steps prepare_steps(const connection& owner, libraries* vendors, std::span<const command> commands) {
   const current_device current(owner);
   prepared_steps result;
-  bool is_first = true;
+  // Kernels take a run's inputs for constants, which they are only once the work before the run is done.
+  bool may_start_early = false;
   const auto by_library = [&](const auto& work, std::initializer_list<buffer_reference> places) {
     require<internal_error>(vendors != nullptr, "{} has no libraries", owner.name);
     for (const buffer_reference& place : places) result.slots.insert(place.slot);
@@ -78,8 +78,9 @@ prepared_steps prepare_steps(const connection& owner, libraries* vendors, std::s
       for (const kernel_argument& argument : work.arguments) {
         if (const auto* place = std::get_if<buffer_reference>(&argument)) result.slots.insert(place->slot);
       }
-      const bool is_empty = std::ranges::count(work.groups, 0) > 0;
-      return kernel_step(owner, work, *code, std::exchange(is_first, is_first && is_empty));
+      kernel_step prepared(owner, work, *code, may_start_early);
+      if (std::ranges::count(work.groups, 0) == 0) may_start_early = !work.is_persistent;
+      return prepared;
     };
     result.steps.push_back(std::visit(
         overloaded{by_kernel,
