@@ -157,7 +157,9 @@ lowered_step lower_cpu(const step& work, const product_problem& problem, const p
     const operand words = right_words(problem);
     define_strip(source, "right", words, words.elements.axes.front(), {}, step);
   } else {
-    source.define("UNROLL_RUN", "_Pragma(\"unroll 4\")");
+    // Measured on PoCL. A window's loops have no registers to spare for more.
+    const int steps = problem.is_dense() && source.lanes() == 16 ? 8 : 4;
+    source.define("UNROLL_RUN", fmt::format("_Pragma(\"unroll {}\")", steps));
     define_strip(source, "right", problem.right, problem.right_columns, {}, step);
   }
   source.define("RUN", run);
