@@ -26,6 +26,8 @@ def times_of(row: dict[str, str]) -> list[float]:
 
 def main() -> None:
     rows = first_table((DOCS / "performance.md").read_text())
+    at_both_batches = {row["Model"] for row in rows if row["Batch"] == "64"}
+    rows = [row for row in rows if row["Model"] in at_both_batches]
     # Text stays text, and the same figures give the same file.
     pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "clinfer"})
     figure, panels = pyplot.subplots(1, 2, figsize=(9, 3.4), sharey=True, layout="constrained")
