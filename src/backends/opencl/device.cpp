@@ -16,19 +16,30 @@ owned<cl_context> make_context(cl_device_id id, const std::string& name) {
   return create("open " + name, clCreateContext, properties.data(), 1, &id, nullptr, nullptr);
 }
 
+std::string build_options_for(cl_device_id id) {
+  // Without -w, some drivers print the number of warnings.
+  std::string options = "-cl-std=CL1.2 -w";
+  const auto arithmetic = query<cl_device_fp_config>(clGetDeviceInfo, id, CL_DEVICE_SINGLE_FP_CONFIG);
+  // Without this x / x can be just under 1, which a floor or a conversion turns into 0.
+  if ((arithmetic & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0) {
+    options += " -cl-fp32-correctly-rounded-divide-sqrt";
+  }
+  return options;
+}
+
 class opencl_device final : public device {
  public:
-  explicit opencl_device(std::shared_ptr<const connection> opened)
-      : connection_(std::move(opened)), build_options_(build_options_for(*connection_)) {}
+  explicit opencl_device(std::shared_ptr<const connection> opened) : connection_(std::move(opened)) {}
 
   const device_caps& caps() const override { return connection_->caps; }
 
   std::string identity() const override {
     auto* const platform = query<cl_platform_id>(clGetDeviceInfo, connection_->device, CL_DEVICE_PLATFORM);
-    return fmt::format(
-        "{}; driver {}; {}; {}; {}; {}", caps().info.name, caps().info.driver, caps().info.vendor,
-        query<std::string>(clGetPlatformInfo, platform, CL_PLATFORM_VERSION),
-        query<std::string>(clGetDeviceInfo, connection_->device, CL_DEVICE_VERSION), build_options_);
+    return fmt::format("{}; driver {}; {}; {}; {}; {}", caps().info.name, caps().info.driver,
+                       caps().info.vendor,
+                       query<std::string>(clGetPlatformInfo, platform, CL_PLATFORM_VERSION),
+                       query<std::string>(clGetDeviceInfo, connection_->device, CL_DEVICE_VERSION),
+                       connection_->build_options);
   }
 
   std::shared_ptr<buffer> allocate(std::size_t bytes) override {
@@ -61,7 +72,6 @@ class opencl_device final : public device {
 
  private:
   std::shared_ptr<const connection> connection_;
-  std::string build_options_;
 };
 
 }  // namespace
@@ -70,7 +80,7 @@ std::shared_ptr<device> make_device(cl_device_id id, device_caps caps, cl_contex
   auto context = given != nullptr ? retained(clRetainContext, given) : make_context(id, caps.info.id);
   auto mapping_queue = create("create a queue", clCreateCommandQueue, context.get(), id, 0);
   return std::make_shared<opencl_device>(std::make_shared<connection>(
-      connection{id, std::move(caps), std::move(context), std::move(mapping_queue)}));
+      connection{id, std::move(caps), std::move(context), std::move(mapping_queue), build_options_for(id)}));
 }
 
 opencl_context context_of(const device& any) {

@@ -23,6 +23,7 @@ struct connection {
   device_caps caps;
   owned<cl_context> context;
   owned<cl_command_queue> mapping_queue;  // Runs no kernels, so that a mapping waits for none.
+  std::string build_options;
 
   // The handle of an object of the application's, which must be of this context.
   template <class Handle, class Native, class Function>
@@ -92,7 +93,6 @@ class opencl_kernel final : public kernel {
       pairs_;
 };
 
-std::string build_options_for(const connection& target);
 std::shared_ptr<const opencl_kernel> compile_kernel(std::shared_ptr<const connection> owner,
                                                     const kernel_source& source);
 std::shared_ptr<const opencl_kernel> load_kernel(std::shared_ptr<const connection> owner,

@@ -35,7 +35,7 @@ std::string binary_of(cl_program program, cl_device_id device) {
 
 void build(const connection& owner, cl_program program, const std::string& entry) {
   const cl_int status =
-      clBuildProgram(program, 1, &owner.device, build_options_for(owner).c_str(), nullptr, nullptr);
+      clBuildProgram(program, 1, &owner.device, owner.build_options.c_str(), nullptr, nullptr);
   if (status == CL_SUCCESS) return;
   fail<device_error>("OpenCL failed to build the kernel {}: {}\n{}", entry, status_name(status),
                      query<std::string>(clGetProgramBuildInfo, program, owner.device, CL_PROGRAM_BUILD_LOG));
@@ -62,18 +62,6 @@ int group_size_limit(cl_kernel object, const connection& owner) {
 }
 
 }  // namespace
-
-std::string build_options_for(const connection& target) {
-  // Without -w, some drivers print the number of warnings.
-  std::string options = "-cl-std=CL1.2 -w";
-  const auto arithmetic =
-      query<cl_device_fp_config>(clGetDeviceInfo, target.device, CL_DEVICE_SINGLE_FP_CONFIG);
-  // Without this x / x can be just under 1, which a floor or a conversion turns into 0.
-  if ((arithmetic & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0) {
-    options += " -cl-fp32-correctly-rounded-divide-sqrt";
-  }
-  return options;
-}
 
 std::shared_ptr<const opencl_kernel> compile_kernel(std::shared_ptr<const connection> owner,
                                                     const kernel_source& source) {
