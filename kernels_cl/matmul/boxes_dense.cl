@@ -1,5 +1,9 @@
 // The copy engine's view of a left matrix whose rows are LEFT_PITCH bytes apart.
 
+FUNCTION int row_of_line(const arguments* args, tile own, int line) {
+  return own.row + line;
+}
+
 FUNCTION void draft_left_map(const arguments* args, uint draft) {
   start_map(draft, args->left, 2);
   SET_MAP_AXIS(draft, 0, DEPTH * ELEMENT_BYTES, LINE_BYTES, 1);

@@ -18,14 +18,13 @@ FUNCTION output_position position_in_box(tile own, uint line) {
   return result;
 }
 
-FUNCTION int row_in_box(const arguments* args, tile own, int line) {
+// A line that lies outside its image gets a row past the end.
+FUNCTION int row_of_line(const arguments* args, tile own, int line) {
   const output_position place = position_in_box(own, line);
   const bool exists =
       (OUTPUT_X % BOX_X == 0 || place.x < OUTPUT_X) && (OUTPUT_Y % BOX_Y == 0 || place.y < OUTPUT_Y);
   return exists ? (place.image * OUTPUT_Y + place.y) * OUTPUT_X + place.x : args->rows;
 }
-#undef ROW_OF_LINE
-#define ROW_OF_LINE row_in_box
 
 FUNCTION void draft_left_map(const arguments* args, uint draft) {
   start_map(draft, args->left, 4);
@@ -40,8 +39,8 @@ FUNCTION void draft_left_map(const arguments* args, uint draft) {
 
 FUNCTION void copy_left(GLOBAL const uchar* map, tile own, uint iteration, uint stage, uint barrier) {
   const output_position first = position_in_box(own, 0);
-  const position tap = locate_tap(iteration / (FEATURES / TILE_DEPTH));
+  const uint tap = iteration / (FEATURES / TILE_DEPTH);
   copy_box_of_rank_4(stage, map, iteration % (FEATURES / TILE_DEPTH) * LINE_BYTES,
-                     first.x * STRIDE_X - PAD_X + tap.x, first.y * STRIDE_Y - PAD_Y + tap.y, first.image,
-                     barrier);
+                     first.x * STRIDE_X - PAD_X + tap % WINDOW_X * DILATION_X,
+                     first.y * STRIDE_Y - PAD_Y + tap / WINDOW_X * DILATION_Y, first.image, barrier);
 }

@@ -13,12 +13,16 @@ FUNCTION position at(int image, int z, int y, int x) {
   return result;
 }
 
+FUNCTION position locate_output(int image, int z, int y, int x) {
+  return at(image, z * STRIDE_Z - PAD_Z, y * STRIDE_Y - PAD_Y, x * STRIDE_X - PAD_X);
+}
+
 FUNCTION position locate_row(const arguments* args, int batch, uint row) {
   const int x = row % OUTPUT_X;
   const int y = row / OUTPUT_X % OUTPUT_Y;
   const int z = row / (OUTPUT_X * OUTPUT_Y) % OUTPUT_Z;
   const int image = row / (OUTPUT_X * OUTPUT_Y * OUTPUT_Z);
-  return at(image, z * STRIDE_Z - PAD_Z, y * STRIDE_Y - PAD_Y, x * STRIDE_X - PAD_X);
+  return locate_output(image, z, y, x);
 }
 
 FUNCTION position locate_tap(uint tap) {

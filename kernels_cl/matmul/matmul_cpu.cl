@@ -1,5 +1,4 @@
-// Convolution and matrix product on a CPU device. One work-item keeps TILE_ROWS x OWN_PACKS vectors of sums
-// in registers, streams the weights past them and broadcasts the inputs; there are no barriers and no copies.
+// Convolution and matrix product on a CPU device, a tile to each work-item.
 
 #define COLUMN_TILES ((COLUMNS + TILE_COLUMNS - 1) / TILE_COLUMNS)
 
@@ -16,27 +15,17 @@ KERNEL void matmul_cpu(PARAMETERS) {
   const int first_row = (band + in_band % band_tiles) * TILE_ROWS;
   const int first_column = in_band / band_tiles * TILE_COLUMNS;
 
-  // Rows and packs past the end repeat earlier ones, and are never stored.
+  // Rows past the end repeat the last one, and are never stored.
   position rows[TILE_ROWS];
-  strip columns[OWN_PACKS];
-  sum_pack sums[TILE_ROWS][OWN_PACKS];
-  UNROLL for (int index = 0; index < OWN_PACKS; ++index) {
-    int column = first_column + index * LANES;
-    if (COLUMNS % TILE_COLUMNS != 0 && column >= COLUMNS) column = first_column;
-    columns[index] = right_strip(args, right_batch(args, batch) / (INTEGER_SUMS ? 4 : 1),
-                                 batch * COLUMNS_PER_BATCH + column,
-                                 RIGHT_HAS_TAIL ? LANES : lanes_left(COLUMNS - column));
-    UNROLL for (int row = 0; row < TILE_ROWS; ++row) sums[row][index] = zero_sums();
-  }
   UNROLL for (int row = 0; row < TILE_ROWS; ++row) {
     rows[row] = locate_row(args, batch, min(first_row + row, args->rows - 1));
   }
-
-  multiply(args, batch, rows, columns, sums);
+  sum_pack sums[TILE_ROWS][OWN_PACKS];
+  sum_tile(args, batch, rows, first_column, sums);
 
   UNROLL for (int index = 0; index < OWN_PACKS; ++index) {
     const int column = first_column + index * LANES;
-    if (COLUMNS % TILE_COLUMNS != 0 && column >= COLUMNS) break;
+    if (!has_column(column)) break;
     UNROLL for (int row = 0; row < TILE_ROWS; ++row) {
       if (first_row + row >= args->rows) break;
       finish(args,

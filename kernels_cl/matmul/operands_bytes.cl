@@ -1,7 +1,6 @@
 // Reads a chunk of the depth from a product's operands in i8 or u8. They lie in aligned runs of LEFT_RUN and
 // RIGHT_RUN: 16, 4 or 1. Past the depth the right one is 0, so the left one may be anything.
 
-#define CHUNK_DEPTH 16
 #define COPIES_LEFT (LEFT_RUN == CHUNK_DEPTH)
 #define COPIES_RIGHT (RIGHT_RUN == CHUNK_DEPTH)
 

@@ -1,7 +1,6 @@
 // Reads a pack of the depth from a product's operands of any stored type, and for matrix units rounds it to a
 // chunk of halves. LEFT_RUN and RIGHT_RUN are LANES if a pack is an aligned vector.
 
-#define CHUNK_DEPTH 8
 // Whether a chunk lies in memory as it is wanted.
 #define COPIES_LEFT (LEFT_RUN == LANES && LEFT_TYPE == TYPE_F16)
 #define COPIES_RIGHT (RIGHT_RUN == LANES && RIGHT_TYPE == TYPE_F16)

@@ -1,14 +1,27 @@
 #include "graph/schedule.hpp"
 
+#include <algorithm>
+#include <span>
 #include <utility>
 
 namespace clinfer {
 
 std::vector<const operand*> step::tensors() const {
   std::vector<const operand*> all{&result};
-  for (const operand& each : head_inputs) all.push_back(&each);
+  if (producer) {
+    all = producer->tensors();
+    all.front() = &result;
+  }
+  for (const operand& each : std::span(head_inputs).subspan(producer ? 1 : 0)) all.push_back(&each);
   for (const operand& each : operands) all.push_back(&each);
   return all;
+}
+
+const operand* step::main_input() const {
+  if (head) return head_inputs.empty() ? nullptr : &head_inputs.front();
+  const auto largest = std::ranges::max_element(
+      operands, {}, [](const operand& each) { return distinct_elements(each.elements); });
+  return largest == operands.end() ? nullptr : &*largest;
 }
 
 step copy_step(const operand& source, const operand& destination, std::vector<std::string> labels) {

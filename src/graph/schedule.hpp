@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -76,6 +77,8 @@ struct step {
   std::optional<primitive> head;
   std::vector<operand> head_inputs;
   data_types product_type = data_types::f32;  // What a product may round its operands to; i8 for any bytes.
+  // The step that gives the first of those inputs within this one's kernel, so that it is never stored.
+  std::shared_ptr<const step> producer{};
 
   // In attention the terms give scores, and their softmax over the last axis weighs the head's third input.
   struct weighted_sum {
@@ -94,8 +97,10 @@ struct step {
   bool runs_backwards = false;
   std::optional<operand> next_weights{};
 
-  // All that its result depends on, and that result.
+  // Its result, and then all the stored tensors that this depends on.
   std::vector<const operand*> tensors() const;
+  // A head's first input, or else the largest operand. Null if it reads nothing.
+  const operand* main_input() const;
 };
 
 struct schedule {

@@ -11,6 +11,7 @@ add_custom_target(clinfer_kernel_files DEPENDS ${embedded})
 
 clinfer_layer(kernels USES graph SOURCES
   attention.cpp
+  chained_window.cpp
   expression.cpp
   indexing.cpp
   lower.cpp

@@ -5,7 +5,6 @@
 #include <cmath>
 #include <numeric>
 #include <optional>
-#include <set>
 #include <span>
 #include <string>
 
@@ -71,8 +70,13 @@ std::optional<std::size_t> take_addend(std::vector<term>& terms) {
 
 class expression_writer {
  public:
-  expression_writer(source_builder& source, const step& work, const traversal& walk)
-      : source_(source), work_(work), walk_(walk), varies_by_lane_(work.terms.size()) {}
+  expression_writer(source_builder& source, const step& work, const traversal& walk, bool is_producer)
+      : source_(source),
+        work_(work),
+        walk_(walk),
+        prefix_(is_producer ? "producer_" : ""),
+        stores_(!is_producer && !work.attention),
+        varies_by_lane_(work.terms.size()) {}
 
   void write() {
     std::string statements;
@@ -83,10 +87,11 @@ class expression_writer {
         fmt::format("  store{}(args->result, in.result, t{});\n", suffix_of(work_.result.type), last);
     const auto write_finish = [&](std::string_view type, std::string_view parameters,
                                   const std::string& ending) {
-      source_.append(fmt::format("FUNCTION {} finish(const arguments* args, fetched in{}) {{\n{}{}}}\n", type,
-                                 parameters, statements, ending));
+      source_.append(
+          fmt::format("FUNCTION {0} {1}finish(const arguments* args, {1}fetched in{2}) {{\n{3}{4}}}\n", type,
+                      prefix_, parameters, statements, ending));
     };
-    if (work_.attention) {
+    if (!stores_) {
       write_finish("pack", ", pack head", fmt::format("  return t{};\n", last));
     } else if (!work_.reduced_axes.empty()) {
       write_finish("total_pack", ", const total_pack* totals, int stage", store + "  return totals[0];\n");
@@ -96,6 +101,8 @@ class expression_writer {
   }
 
  private:
+  std::string name_of_operand(std::size_t index) const { return fmt::format("{}operand{}", prefix_, index); }
+
   // Defines the tensor's strip, and gives the call that finds the present one.
   std::string locate(const std::string& name, const operand& tensor, std::size_t index) {
     std::vector<view_axis> others;
@@ -134,14 +141,14 @@ class expression_writer {
     std::string body = write_coordinates(source_, "row", walk_.rows);
     body += write_coordinates(source_, "depth", walk_.depth);
     std::string requests = body;
-    body += "  fetched in;\n";
-    if (!work_.attention) {
+    body += fmt::format("  {}fetched in;\n", prefix_);
+    if (stores_) {
       source_.output("result", work_.result);
       body += fmt::format("  in.result = {};\n", locate("result", work_.result, work_.operands.size()));
     }
     for (std::size_t index = 0; index < work_.operands.size(); ++index) {
       const operand& tensor = work_.operands[index];
-      const std::string name = fmt::format("operand{}", index);
+      const std::string name = name_of_operand(index);
       const bool is_looked_up = lookup_of(index) != nullptr;
       source_.input(name, tensor);
       std::string value = locate(name, tensor, index);
@@ -151,12 +158,13 @@ class expression_writer {
       members += fmt::format("  {} {};\n", is_looked_up ? "strip" : pack_type(tensor.type), name);
       body += fmt::format("  in.{} = {};\n", name, value);
     }
-    source_.append(fmt::format(
-        "typedef struct {{\n{}}} fetched;\n\n"
-        "FUNCTION fetched fetch(const arguments* args, uint row, uint depth, int column, int count) {{\n"
-        "{}  return in;\n}}\n",
-        members, body));
-    if (work_.head && !work_.attention) {
+    source_.append(
+        fmt::format("typedef struct {{\n{1}}} {0}fetched;\n\n"
+                    "FUNCTION {0}fetched {0}fetch(const arguments* args, uint row, uint depth, int column, "
+                    "int count) {{\n"
+                    "{2}  return in;\n}}\n",
+                    prefix_, members, body));
+    if (work_.head && stores_) {
       source_.append(
           fmt::format("FUNCTION void prefetch_operands(const arguments* args, uint row, int column, int "
                       "count) {{\n{}}}\n",
@@ -188,14 +196,15 @@ class expression_writer {
             },
             [&](const term::read& read) {
               note_operand(read.operand);
-              return whole(fmt::format("in.operand{}", read.operand));
+              return whole("in." + name_of_operand(read.operand));
             },
             [&](const term::lookup& lookup) {
               const bool is_shared = !varies_by_lane_[index];
               note_operand(lookup.operand);
               return write_offsets(index, lookup) +
-                     whole(fmt::format("lookup{0}(args->operand{1}, in.operand{1}, offsets{2}, {3})",
-                                       suffix_of(current.type), lookup.operand, index, is_shared));
+                     whole(fmt::format("lookup{0}(args->{1}, in.{1}, offsets{2}, {3})",
+                                       suffix_of(current.type), name_of_operand(lookup.operand), index,
+                                       is_shared));
             },
             [&](const host_tensor& value) {
               return whole(fmt::format("splat{}({})", suffix_of(current.type), source_.scalar(value)));
@@ -257,7 +266,7 @@ class expression_writer {
   }
 
   std::string write_offsets(std::size_t index, const term::lookup& lookup) {
-    if (defined_.insert("lookup").second) source_.include("lookup.cl");
+    source_.include("lookup.cl");
     std::string sum = "(integer)0L";
     view whole = work_.operands[lookup.operand].elements;
     whole.axes.insert(whole.axes.end(), lookup.indexed.begin(), lookup.indexed.end());
@@ -277,11 +286,9 @@ class expression_writer {
     const data_types type = input_type(current, 0);
     const std::string name =
         fmt::format("{}_{}{}", family, row.name, computes_as_real(type) ? "" : "_integer");
-    if (defined_.insert(name).second) {
-      source_.append(fmt::format("FUNCTION {0} {1}({0} x, {2}) {{ {3} }}\n",
-                                 computes_as_real(type) ? "real" : "integer", name, parameters,
-                                 computes_as_real(type) ? row.real_formula : row.integer_formula));
-    }
+    source_.append_once(fmt::format("FUNCTION {0} {1}({0} x, {2}) {{ {3} }}\n",
+                                    computes_as_real(type) ? "real" : "integer", name, parameters,
+                                    computes_as_real(type) ? row.real_formula : row.integer_formula));
     const std::string value = fmt::format("{}({}, {})", name, argument(current, 0), arguments);
     return computes_as_real(type) ? value : wrapped(value, current.type);
   }
@@ -308,8 +315,9 @@ class expression_writer {
   source_builder& source_;
   const step& work_;
   const traversal& walk_;
+  std::string_view prefix_;  // Of the names that it defines.
+  bool stores_;
   std::vector<bool> varies_by_lane_;
-  std::set<std::string> defined_;
   int stages_ = 0;
 };
 
@@ -348,7 +356,11 @@ double operations_of(const step& work) {
 }
 
 void write_expression(source_builder& source, const step& work, const traversal& walk) {
-  expression_writer(source, work, walk).write();
+  expression_writer(source, work, walk, false).write();
+}
+
+void write_producers_expression(source_builder& source, const step& work, const traversal& walk) {
+  expression_writer(source, work, walk, true).write();
 }
 
 void write_expression_with_addends(source_builder& source, const step& work, const traversal& walk) {

@@ -41,6 +41,8 @@ double operations_of(const step& work);
 // it returns the pack that this stage reduces, and stores only once the stage is past the last.
 // In attention it returns the scores, and the kernel sees to the result.
 void write_expression(source_builder& source, const step& work, const traversal& walk);
+// The same for a step's producer. The names begin with `producer_`, and `producer_finish` returns its pack.
+void write_producers_expression(source_builder& source, const step& work, const traversal& walk);
 // The same for a product whose sums start from the tensors that the terms first add to it, such as a bias and
 // a residual. `pack addends(fetched)` gives their sum, which `finish` leaves out.
 void write_expression_with_addends(source_builder& source, const step& work, const traversal& walk);

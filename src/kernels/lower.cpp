@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/errors.hpp"
+#include "kernels/sliding_window.hpp"
 #include "ops/ops.hpp"
 
 namespace clinfer::kernels {
@@ -14,12 +15,6 @@ std::vector<candidate> distinct(std::vector<candidate> all) {
   std::set<kernel_options> seen;
   std::erase_if(all, [&](const candidate& each) { return !seen.insert(each.options).second; });
   return all;
-}
-
-bool is_depthwise(const step& work) {
-  const auto* operation = std::get_if<convolution>(&*work.head);
-  return operation != nullptr && ops::is_depthwise(*operation, work.head_inputs[1].elements.shape(),
-                                                   work.product_type == data_types::i8);
 }
 
 // A product with one row reads each weight once, so it is a sum of products over the depth, and no more.
@@ -107,9 +102,8 @@ std::vector<matrix_core> cores_for(const device_caps& device, data_types product
   return cores;
 }
 
-bool selector::reads_blocks() const {
-  const bool has_preferred = std::ranges::count(cores, preferred) != 0;
-  return (has_preferred ? *preferred : cores.front()) == matrix_core::sub_group;
+matrix_core selector::first_core() const {
+  return std::ranges::count(cores, preferred) != 0 ? *preferred : cores.front();
 }
 
 std::vector<candidate> candidates_for(const step& work, const selector& choices) {
@@ -117,9 +111,8 @@ std::vector<candidate> candidates_for(const step& work, const selector& choices)
   if (work.attention) return distinct(attention_candidates(work, choices));
   if (!work.head) return distinct(map_candidates(choices.device));
   if (ops::role_of(*work.head) == ops::role::standalone) return {{{}, lower_standalone}};
-  if (std::holds_alternative<pooling>(*work.head) || is_depthwise(work)) {
-    return distinct(sliding_window_candidates(work, choices.device));
-  }
+  if (work.producer) return distinct(chained_window_candidates(work, choices.device));
+  if (is_sliding_window(work)) return distinct(sliding_window_candidates(work, choices.device));
   return product_candidates(work, choices);
 }
 

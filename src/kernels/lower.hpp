@@ -46,14 +46,19 @@ struct selector {
   // If set, it picks among a step's candidates.
   chooser choose{};
 
+  // The one that products of floats use, where it applies.
+  matrix_core first_core() const;
   // Whether products want their tensors in blocks of 16 features, for Intel's block reads.
-  bool reads_blocks() const;
+  bool reads_blocks() const { return first_core() == matrix_core::sub_group; }
 };
 
 // The device's cores that serve products in this type. Of a vendor's, it takes those that `is_sound` passes.
 std::vector<matrix_core> cores_for(const device_caps& device, data_types product_type,
                                    std::optional<matrix_core> preferred,
                                    const std::function<bool(matrix_core)>& is_sound);
+
+// Whether a step with a producer has a kernel, and one that is faster than the two steps apart.
+bool is_worth_chaining(const step& work, const selector& choices);
 
 // At least one, with the default first. No two have the same options.
 std::vector<candidate> candidates_for(const step& work, const selector& choices);
@@ -72,6 +77,7 @@ std::string problem_name(const step& work);
 std::vector<candidate> map_candidates(const device_caps& device);
 std::vector<candidate> reduce_candidates(const step& work, const device_caps& device);
 std::vector<candidate> sliding_window_candidates(const step& work, const device_caps& device);
+std::vector<candidate> chained_window_candidates(const step& work, const device_caps& device);
 std::vector<candidate> attention_candidates(const step& work, const selector& choices);
 // By the default candidate, for a step that is part of another.
 lowered_step lower_map(const step& work, const device_caps& device);

@@ -59,8 +59,7 @@ std::string problem_name(const step& work) {
                      : work.reduced_axes.empty() ? "map"
                                                  : describe_reduction(work);
   const auto size = [](const operand& each) { return distinct_elements(each.elements); };
-  if (!work.head && !work.operands.empty())
-    text += " of " + describe(std::ranges::max(work.operands, {}, size));
+  if (!work.head && work.main_input() != nullptr) text += " of " + describe(*work.main_input());
   text += " to " + describe(work.result);
 
   const auto functions =
@@ -68,7 +67,7 @@ std::string problem_name(const step& work) {
   const auto tensors = std::ranges::count(work.operands, work.space.count(), size);
   if (functions > 0) text += fmt::format(", functions {}", functions);
   if (tensors > (work.head ? 0 : 1)) text += fmt::format(", tensors {}", tensors);
-  return text;
+  return work.producer ? fmt::format("{}, then {}", problem_name(*work.producer), text) : text;
 }
 
 }  // namespace clinfer::kernels

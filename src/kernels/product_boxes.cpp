@@ -1,10 +1,7 @@
 #include "kernels/product_boxes.hpp"
 
 #include <algorithm>
-#include <array>
-#include <functional>
 #include <limits>
-#include <numeric>
 
 #include "core/utility.hpp"
 #include "kernels/indexing.hpp"
@@ -45,20 +42,7 @@ std::optional<std::string> why_not_boxes(const product_problem& problem) {
   if (problem.right_columns.block != 0 || problem.right_columns.stride < problem.depth())
     return "its columns are not evenly spaced";
   if (problem.columns % 32 != 0) return "its columns are not whole bands";
-  return even_rows_of(problem) ? std::nullopt : why_not_images(problem, 8 * chunk);
-}
-
-std::optional<even_rows> even_rows_of(const product_problem& problem) {
-  if (!problem.is_dense()) return std::nullopt;
-  std::vector<std::size_t> order(problem.left_rows.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(),
-                           [&](std::size_t axis) { return problem.left_rows[axis].stride; });
-  const std::vector<joint_axis> joined = join_axes(std::array{view{0, problem.left_rows}}, order);
-  if (joined.size() != 1 || joined[0][0].block != 0 || joined[0][0].stride < problem.features)
-    return std::nullopt;
-  for (std::size_t& axis : order) axis += axis >= problem.column_axis ? 1 : 0;
-  return even_rows{joined[0][0].stride, order};
+  return problem.left_matrix ? std::nullopt : why_not_images(problem, 8 * chunk);
 }
 
 // The fewest boxes, and of those the widest and then the highest, whose rows lie closest together.

@@ -224,7 +224,7 @@ std::int64_t local_bytes_of(const product_problem& problem, const product_config
 
 std::int64_t tiles_of(const product_problem& problem, const product_config& config) {
   const std::int64_t column_tiles = divide_up(problem.columns, config.tile_columns);
-  if (config.is_persistent() && !even_rows_of(problem))
+  if (config.is_persistent() && !problem.left_matrix)
     return image_box_of(problem, config.tile_rows).count * column_tiles;
   if (!config.is_first_layer())
     return problem.batches * divide_up(problem.rows, config.tile_rows) * column_tiles;

@@ -63,6 +63,8 @@ std::optional<std::string> why_not_library(const product_problem& problem, matri
 // A model of the time in device cycles, good for comparing configs and no more.
 double estimate_cycles(const product_problem& problem, const product_config& config,
                        const device_caps& device);
+double cpu_tile_cycles(const product_problem& problem, const product_config& config,
+                       const device_caps& device);
 
 // The configs of these cores that apply, cheapest first.
 std::vector<product_config> ranked_configs(product_problem problem, const device_caps& device,

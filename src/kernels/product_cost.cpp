@@ -9,16 +9,6 @@
 namespace clinfer::kernels {
 namespace {
 
-double cpu_cycles(const product_problem& problem, const product_config& config, const device_caps& device) {
-  const double packs = static_cast<double>(config.tile_columns) / std::clamp(device.vector_width, 4, 16);
-  const double rows = config.tile_rows;
-  // Two multiply-adds and two loads start in a cycle, and a sum is ready again after four.
-  const double step = std::max({rows * packs / 2, (rows + packs) / 2, 4.0}) + 0.25 * (rows + packs);
-  const double tile =
-      step * static_cast<double>(problem.depth()) / density_of(problem, config.core) + 100 + 4 * rows * packs;
-  return tile * static_cast<double>(divide_up(tiles_of(problem, config), device.info.compute_units));
-}
-
 // A compute unit of a GPU, in cycles and in amounts for each cycle. The rates and latencies are fitted to
 // tools/bench/sweep.cpp's times for ResNet-50, MobileNetV2, BERT and ViT on an H100. Other vendors' matrix
 // units borrow the rate of mma, as they stand in a like ratio to their plain arithmetic.
@@ -194,11 +184,24 @@ double persistent_cycles(const product_problem& problem, const product_config& c
 
 }  // namespace
 
+double cpu_tile_cycles(const product_problem& problem, const product_config& config,
+                       const device_caps& device) {
+  const double packs = static_cast<double>(config.tile_columns) / std::clamp(device.vector_width, 4, 16);
+  const double rows = config.tile_rows;
+  // Two multiply-adds and two loads start in a cycle, and a sum is ready again after four.
+  const double step = std::max({rows * packs / 2, (rows + packs) / 2, 4.0}) + 0.25 * (rows + packs);
+  return step * static_cast<double>(problem.depth()) / density_of(problem, config.core) + 100 +
+         4 * rows * packs;
+}
+
 double estimate_cycles(const product_problem& problem, const product_config& config,
                        const device_caps& device) {
   // A library can take seconds to start, so it is used only when asked for.
   if (traits_of(config.core).is_library) return std::numeric_limits<double>::infinity();
-  if (config.core == matrix_core::cpu) return cpu_cycles(problem, config, device);
+  if (config.core == matrix_core::cpu) {
+    return cpu_tile_cycles(problem, config, device) *
+           static_cast<double>(divide_up(tiles_of(problem, config), device.processors()));
+  }
   if (config.is_persistent()) return persistent_cycles(problem, config, device);
   // A CPU device emulates local memory and barriers with loops.
   return gpu_cycles(problem, config, device) * (device.is_cpu() ? 1e4 : 1);

@@ -1,6 +1,5 @@
 // The launches of a convolution or a matrix product, by each kind of config.
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "core/errors.hpp"
@@ -41,8 +40,9 @@ lowered_step lower_tiled(const step& work, const product_problem& problem, const
     source.define("ONLY_JOINS", only_joins);
     // OpenCL has no empty arrays.
     source.large_local_storage(std::max<std::int64_t>(local_bytes_of(problem, config), 16));
-    add_loader(source, problem, config);
-    add_core(source, problem, config, device);
+    add_expression(source, work, problem, config);
+    add_loader(source, problem);
+    add_gpu_core(source, problem, config, device);
     source.include("matmul/epilogue.cl");
     if (config.split > 1) {
       const int sums = config.tile_rows * config.tile_columns / group_size;
@@ -69,7 +69,6 @@ lowered_step lower_persistent(const step& work, const product_problem& problem, 
                               const device_caps& device) {
   const std::int64_t tiles = tiles_of(problem, config);
   const std::int64_t groups = std::min(tiles, device.processors());
-  const std::optional<even_rows> rows = even_rows_of(problem);
   const std::int64_t element_bytes = problem.is_integer() ? 1 : 2;
   source_builder source = start_product_source(work, problem, config, device);
   source.define("SPLIT", 1);
@@ -79,13 +78,14 @@ lowered_step lower_persistent(const step& work, const product_problem& problem, 
   source.argument("groups", groups);
   source.shared_buffer("workspace", workspace_slot);
   source.large_local_storage(local_bytes_of(problem, config));
-  add_loader(source, problem, config);
-  add_core(source, problem, config, device);
-  if (rows) {
-    source.define("LEFT_PITCH", rows->pitch * element_bytes);
+  add_expression(source, work, problem, config);
+  add_gpu_core(source, problem, config, device);
+  if (problem.left_matrix) {
+    source.define("LEFT_PITCH", problem.left_matrix->pitch * element_bytes);
     source.include("matmul/boxes_dense.cl");
   } else {
     const image_box box = image_box_of(problem, config.tile_rows);
+    define_window(source, problem.window, problem.left.elements);
     source.define("BOX_X", box.width);
     source.define("BOX_Y", box.height);
     source.include("matmul/boxes_images.cl");
@@ -111,26 +111,13 @@ lowered_step lower_first_layer(const step& work, const product_problem& problem,
   source.large_local_storage(round_up(local_bytes_of(problem, config), 16));
   source.argument("tiles", patches);
   source.argument("tiles_per_group", per_group);
+  define_window(source, problem.window, problem.left.elements);
+  add_expression(source, work, problem, config);
   include_mma(source);
   source.include("matmul/first_layer.cl");
   const std::int64_t groups = divide_up(patches, per_group) * column_tiles;
   define_order(source, work, groups);
   return {.launches = {{to_string(config), source.finish("first_layer", groups, group_size_of(config))}}};
-}
-
-// The most features, up to a vector, that always lie together.
-std::int64_t feature_run(const product_problem& problem, int lanes) {
-  std::int64_t run = std::gcd(problem.features, lanes);
-  while (run > 1 && !lies_in_runs(problem.left_features, run, problem.features)) run /= 2;
-  return run;
-}
-
-// The weights of an integer product, whose columns are words.
-operand right_words(const product_problem& problem) {
-  view_axis columns = problem.right_columns;
-  columns.stride = 1;
-  columns.block_stride /= 4;
-  return {problem.right.slot, data_types::i32, {0, {columns}}};
 }
 
 lowered_step lower_cpu(const step& work, const product_problem& problem, const product_config& config,
@@ -139,34 +126,13 @@ lowered_step lower_cpu(const step& work, const product_problem& problem, const p
   constexpr std::int64_t band_bytes = std::int64_t{192} << 10;
   const std::int64_t row_bytes = problem.features * (problem.is_integer() ? 1 : 4);
   source_builder source = start_product_source(work, problem, config, device);
-  std::int64_t run = feature_run(problem, problem.is_integer() ? 16 : source.lanes());
-  source.define("OWN_PACKS", config.tile_columns / source.lanes());
-  source.define("UNROLL_FEATURES", problem.features <= 4 ? "UNROLL" : "NO_UNROLL");
   source.define("BAND_TILES", std::max<std::int64_t>(band_bytes / (row_bytes * config.tile_rows), 16));
-  source.define("RIGHT_HAS_TAIL", problem.right.has_zero_tail);
-  source.shared_buffer("zeros", zeros_slot);
-  add_loader(source, problem, config);
-
-  const std::int64_t step =
-      problem.is_convolution() && problem.batches > 1 ? problem.columns : source.lanes();
-  if (problem.is_integer()) {
-    const bool is_in_words = problem.left_lies_in_vectors(4);
-    if (!is_in_words) run = 4;
-    source.define("LEFT_IN_WORDS", is_in_words);
-    source.define("HAS_VNNI", device.has_vnni);
-    const operand words = right_words(problem);
-    define_strip(source, "right", words, words.elements.axes.front(), {}, step);
-  } else {
-    // Measured on PoCL. A window's loops have no registers to spare for more.
-    const int steps = problem.is_dense() && source.lanes() == 16 ? 8 : 4;
-    source.define("UNROLL_RUN", fmt::format("_Pragma(\"unroll {}\")", steps));
-    define_strip(source, "right", problem.right, problem.right_columns, {}, step);
-  }
-  source.define("RUN", run);
-  source.include(problem.is_integer() ? "matmul/cpu_bytes.cl" : "matmul/cpu_reals.cl");
+  add_expression(source, work, problem, config);
+  add_loader(source, problem);
+  const std::int64_t zeros_bytes = add_cpu_core(source, problem, config, device);
   source.include("matmul/matmul_cpu.cl");
   return {.launches = {{to_string(config), source.finish("matmul_cpu", tiles_of(problem, config), 1)}},
-          .zeros_bytes = run * 4};
+          .zeros_bytes = zeros_bytes};
 }
 
 }  // namespace
@@ -180,7 +146,7 @@ lowered_step lower_product(const step& work, const product_problem& problem, con
   lowered_step result = traits_of(config.core).is_library
                             ? lower_library_product(work, problem, config.core, device)
                             : lower(work, problem, config, device);
-  result.operations = 2 * static_cast<double>(work.space.count()) * static_cast<double>(problem.depth());
+  result.operations = problem.operations();
   return result;
 }
 

@@ -1,6 +1,9 @@
 #include "kernels/product_problem.hpp"
 
 #include <algorithm>
+#include <array>
+#include <functional>
+#include <numeric>
 
 #include "core/errors.hpp"
 #include "kernels/indexing.hpp"
@@ -57,6 +60,19 @@ void state_gemm(product_problem& problem, const tensor& result) {
   problem.rows = result.count() / problem.columns / problem.batches;
 }
 
+std::optional<even_rows> even_rows_of(const product_problem& problem) {
+  if (!problem.is_dense()) return std::nullopt;
+  std::vector<std::size_t> order(problem.left_rows.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](std::size_t axis) { return problem.left_rows[axis].stride; });
+  const std::vector<joint_axis> joined = join_axes(std::array{view{0, problem.left_rows}}, order);
+  if (joined.size() != 1 || joined[0][0].block != 0 || joined[0][0].stride < problem.features)
+    return std::nullopt;
+  for (std::size_t& axis : order) axis += axis >= problem.column_axis ? 1 : 0;
+  return even_rows{joined[0][0].stride, order};
+}
+
 }  // namespace
 
 bool product_problem::is_dense() const {
@@ -93,6 +109,7 @@ product_problem problem_of(const step& work) {
   } else {
     state_gemm(problem, work.space);
   }
+  problem.left_matrix = even_rows_of(problem);
 
   std::size_t bytes = data_type_traits::size_of(work.result.type);
   for (const operand& each : work.operands) {

@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,11 @@
 #include "ops/window.hpp"
 
 namespace clinfer::kernels {
+
+struct even_rows {
+  std::int64_t pitch;
+  std::vector<std::size_t> axes;  // Of the step's space, in the order in which the operand stores them.
+};
 
 struct product_problem {
   std::int64_t batches = 1;
@@ -29,8 +35,9 @@ struct product_problem {
   std::size_t column_axis = 0;  // In the step's space.
 
   operand left;
-  std::vector<view_axis> left_rows;  // Of all batches.
-  view_axis left_features;           // Of all batches.
+  std::vector<view_axis> left_rows;      // Of all batches.
+  view_axis left_features;               // Of all batches.
+  std::optional<even_rows> left_matrix;  // If it is dense, and its rows are evenly spaced.
   operand right;
   std::vector<view_axis> right_batches;
   std::vector<view_axis> right_depth;
@@ -40,8 +47,12 @@ struct product_problem {
   std::int64_t epilogue_bytes = 0;
 
   std::int64_t depth() const { return taps * features; }
+  double operations() const {
+    return 2 * static_cast<double>(batches * rows * columns) * static_cast<double>(depth());
+  }
   bool is_integer() const { return product_type == data_types::i8; }
   bool is_convolution() const { return !window.empty(); }
+  bool is_grouped() const { return is_convolution() && batches > 1; }
   // Whether a row is a place in the left tensor, and the loader need not know of windows.
   bool is_dense() const;
   // Whether each `width` elements of the depth are one aligned vector.

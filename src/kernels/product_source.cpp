@@ -1,20 +1,14 @@
 #include "kernels/product_source.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/errors.hpp"
 #include "core/utility.hpp"
 #include "kernels/expression.hpp"
-#include "kernels/product_boxes.hpp"
 
 namespace clinfer::kernels {
 namespace {
-
-// Whether the kernel takes its left operand for a matrix, and knows of no window.
-bool reads_rows(const product_problem& problem, const product_config& config) {
-  return config.is_persistent() ? even_rows_of(problem).has_value()
-                                : problem.is_dense() && !config.is_first_layer();
-}
 
 int lanes_of(const step& work, const product_problem& problem, const product_config& config,
              const device_caps& device) {
@@ -69,6 +63,7 @@ void add_wgmma(source_builder& source, const product_problem& problem, int colum
 }
 
 void add_operand_readers(source_builder& source, const product_problem& problem) {
+  source.include("matmul/tile_places.cl");
   const std::vector<int> runs = problem.is_integer() ? std::vector{16, 4} : std::vector{source.lanes()};
   const auto longest = [&](bool (product_problem::*lies_in_vectors)(std::int64_t) const) {
     const auto found = std::ranges::find_if(runs, [&](int run) { return (problem.*lies_in_vectors)(run); });
@@ -79,12 +74,26 @@ void add_operand_readers(source_builder& source, const product_problem& problem)
   source.include(problem.is_integer() ? "matmul/operands_bytes.cl" : "matmul/operands_reals.cl");
 }
 
+// The most features, up to a vector, that always lie together.
+std::int64_t feature_run(const product_problem& problem, int lanes) {
+  std::int64_t run = std::gcd(problem.features, lanes);
+  while (run > 1 && !lies_in_runs(problem.left_features, run, problem.features)) run /= 2;
+  return run;
+}
+
+// The weights of an integer product, whose columns are words.
+operand right_words(const product_problem& problem) {
+  view_axis columns = problem.right_columns;
+  columns.stride = 1;
+  columns.block_stride /= 4;
+  return {problem.right.slot, data_types::i32, {0, {columns}}};
+}
+
 }  // namespace
 
 source_builder start_product_source(const step& work, const product_problem& problem,
                                     const product_config& config, const device_caps& device) {
   const bool is_cpu = config.core == matrix_core::cpu;
-  const bool is_grouped = problem.is_convolution() && problem.batches > 1;
   source_builder source(device, lanes_of(work, problem, config, device), is_cpu, numbers::constants);
 
   source.argument("rows", problem.rows);
@@ -92,10 +101,10 @@ source_builder start_product_source(const step& work, const product_problem& pro
   source.define("ROWS_PER_BATCH", problem.is_convolution() ? "0" : "args->rows");
   source.define("IS_BATCHED", problem.batches > 1);
   source.define("COLUMNS", problem.columns);
-  source.define("COLUMNS_PER_BATCH", is_grouped ? problem.columns : 0);
+  source.define("COLUMNS_PER_BATCH", problem.is_grouped() ? problem.columns : 0);
   source.define("TAPS", problem.taps);
   source.define("FEATURES", problem.features);
-  source.define("FEATURES_PER_BATCH", is_grouped ? problem.features : 0);
+  source.define("FEATURES_PER_BATCH", problem.is_grouped() ? problem.features : 0);
   source.define("TILE_ROWS", config.tile_rows);
   source.define("TILE_COLUMNS", config.tile_columns);
   define_operand_types(source, problem);
@@ -105,27 +114,65 @@ source_builder start_product_source(const step& work, const product_problem& pro
   define_offset_function(source, "right_batch", problem.right_batches);
   define_offset_function(source, "right_depth", problem.right_depth);
   define_offset_function(source, "right_column", std::span(&problem.right_columns, 1));
-  if (!reads_rows(problem, config)) define_window(source, problem.window, problem.left.elements);
-
-  const std::optional<even_rows> rows = config.is_persistent() ? even_rows_of(problem) : std::nullopt;
-  traversal walk = traverse_rows(work, problem.column_axis, rows.value_or(even_rows{}).axes);
-  if (is_grouped) walk.column_step = problem.columns;
   define_lanes_left(source, problem.columns);
+  return source;
+}
+
+void add_expression(source_builder& source, const step& work, const product_problem& problem,
+                    const product_config& config) {
+  // The copy engine takes the rows as they lie.
+  const bool is_in_stored_order = config.is_persistent() && problem.left_matrix;
+  traversal walk = traverse_rows(work, problem.column_axis,
+                                 is_in_stored_order ? problem.left_matrix->axes : std::vector<std::size_t>{});
+  if (problem.is_grouped()) walk.column_step = problem.columns;
   // Each step of the sum then rounds at the addend's scale, which only a result in f32 could show.
   const bool has_addends = traits_of(config.core).staging == staging::ring && !config.is_first_layer() &&
                            !problem.is_integer() && work.result.type == data_types::f16;
   source.define("HAS_ADDENDS", has_addends);
   (has_addends ? write_expression_with_addends : write_expression)(source, work, walk);
-  return source;
 }
 
-void add_loader(source_builder& source, const product_problem& problem, const product_config& config) {
-  if (reads_rows(problem, config)) define_offset_function(source, "left_row", problem.left_rows);
-  source.include(reads_rows(problem, config) ? "matmul/loader_dense.cl" : "matmul/loader_im2col.cl");
+void add_window_loader(source_builder& source, const product_problem& problem) {
+  define_window(source, problem.window, problem.left.elements);
+  source.include("matmul/loader_im2col.cl");
 }
 
-void add_core(source_builder& source, const product_problem& problem, const product_config& config,
-              const device_caps& device) {
+void add_loader(source_builder& source, const product_problem& problem) {
+  if (!problem.is_dense()) return add_window_loader(source, problem);
+  define_offset_function(source, "left_row", problem.left_rows);
+  source.include("matmul/loader_dense.cl");
+}
+
+std::int64_t add_cpu_core(source_builder& source, const product_problem& problem,
+                          const product_config& config, const device_caps& device) {
+  std::int64_t run = feature_run(problem, problem.is_integer() ? 16 : source.lanes());
+  source.define("OWN_PACKS", config.tile_columns / source.lanes());
+  source.define("UNROLL_FEATURES", problem.features <= 4 ? "UNROLL" : "NO_UNROLL");
+  source.define("RIGHT_HAS_TAIL", problem.right.has_zero_tail);
+  source.shared_buffer("zeros", zeros_slot);
+
+  const std::int64_t step = problem.is_grouped() ? problem.columns : source.lanes();
+  if (problem.is_integer()) {
+    const bool is_in_words = problem.left_lies_in_vectors(4);
+    if (!is_in_words) run = 4;
+    source.define("LEFT_IN_WORDS", is_in_words);
+    source.define("HAS_VNNI", device.has_vnni);
+    const operand words = right_words(problem);
+    define_strip(source, "right", words, words.elements.axes.front(), {}, step);
+  } else {
+    // Measured on PoCL. A window's loops have no registers to spare for more.
+    const int steps = problem.is_dense() && source.lanes() == 16 ? 8 : 4;
+    source.define("UNROLL_RUN", fmt::format("_Pragma(\"unroll {}\")", steps));
+    define_strip(source, "right", problem.right, problem.right_columns, {}, step);
+  }
+  source.define("RUN", run);
+  source.include(problem.is_integer() ? "matmul/cpu_bytes.cl" : "matmul/cpu_reals.cl");
+  source.include("matmul/cpu_tile.cl");
+  return run * 4;
+}
+
+void add_gpu_core(source_builder& source, const product_problem& problem, const product_config& config,
+                  const device_caps& device) {
   const core_traits& core = traits_of(config.core);
   source.define("GFX_ARCHITECTURE", device.gfx_architecture);
   source.define("TILE_DEPTH", config.tile_depth);
@@ -136,7 +183,7 @@ void add_core(source_builder& source, const product_problem& problem, const prod
   if (config.core == matrix_core::xmx || config.core == matrix_core::sub_group)
     source.define("SUB_GROUP_SIZE", config.team);
   source.include("matmul/tile.cl");
-  add_operand_readers(source, problem);
+  if (!config.is_persistent()) add_operand_readers(source, problem);
   switch (core.staging) {
     case staging::none: source.include("matmul/core_sub_group.cl"); break;
     case staging::words:

@@ -1,3 +1,5 @@
+#include "kernels/sliding_window.hpp"
+
 #include <algorithm>
 
 #include "core/errors.hpp"
@@ -14,12 +16,6 @@ struct window_config {
   std::int64_t pixels;  // Of one work-item.
   int group_size;
 };
-
-std::vector<ops::window_axis> window_of(const step& work) {
-  const tensor input = work.head_inputs[0].elements.shape();
-  if (const auto* pool = std::get_if<pooling>(&*work.head)) return ops::window_of(*pool, input);
-  return ops::window_of(std::get<convolution>(*work.head), input, work.head_inputs[1].elements.shape());
-}
 
 std::int64_t output_packs(const step& work, const device_caps& device) {
   const std::int64_t features = work.space.feature();
@@ -39,14 +35,6 @@ std::int64_t best_pixels(const ops::window_axis& x, std::int64_t outputs, const 
   return pixels;
 }
 
-std::vector<std::int64_t> pixel_counts(const step& work, const device_caps& device) {
-  const ops::window_axis x = window_of(work).back();
-  if (x.dilation != 1 || x.stride > 2 || x.size <= x.stride || x.size > 7) return {1};
-  std::vector<std::int64_t> counts{best_pixels(x, output_packs(work, device), device), 4, 2, 7, 1, 8};
-  std::erase_if(counts, [&](std::int64_t pixels) { return pixels > x.output; });
-  return counts;
-}
-
 void define_feature_strip(source_builder& source, std::string_view name, const operand& tensor,
                           std::size_t axis) {
   std::vector<view_axis> others = tensor.elements.axes;
@@ -58,46 +46,82 @@ void define_feature_strip(source_builder& source, std::string_view name, const o
 lowered_step lower_sliding_window(const step& work, const window_config& config, const device_caps& device) {
   const auto [pixels, group_size] = config;
   const operand& input = work.head_inputs[0];
-  const auto* pool = std::get_if<pooling>(&*work.head);
-  const std::vector<ops::window_axis> window = window_of(work);
+  const std::int64_t width = window_of(work).back().output;
+  const std::int64_t items = output_packs(work, device) / width * divide_up(width, pixels);
+  const std::int64_t groups = divide_up(items, group_size);
 
   source_builder source(device, streaming_lanes(device, work), device.is_cpu(), numbers::constants);
-  const std::int64_t features = work.space.feature();
-  const std::int64_t width = window.back().output;
-  const std::int64_t items = output_packs(work, device) / width * divide_up(width, pixels);
-  std::int64_t taps = 1;
-  for (const ops::window_axis& axis : window) taps *= axis.size;
-
-  const std::int64_t groups = divide_up(items, group_size);
   define_order(source, work, groups);
   source.argument("items", items);
-  source.define("FEATURES", features);
   source.define("FEATURES_INNERMOST", input.elements.axes[feature_axis].block == 0);
-  source.define("PIXELS", pixels);
-  source.define("UNROLL_WINDOW", taps <= 9 ? "UNROLL" : "NO_UNROLL");
-  define_lanes_left(source, features);
-  define_window(source, window, input.elements);
   define_feature_strip(source, "input", input, feature_axis);
-  if (pool != nullptr) {
+  add_slide(source, work, pixels, "window/reader_tensor.cl");
+  source.include("window/sliding_window.cl");
+  return {.launches = {{window_name(work, pixels), source.finish("sliding_window", groups, group_size)}},
+          .operations = window_operations(work)};
+}
+
+std::int64_t taps_of(const step& work) {
+  std::int64_t taps = 1;
+  for (const ops::window_axis& axis : window_of(work)) taps *= axis.size;
+  return taps;
+}
+
+}  // namespace
+
+bool is_sliding_window(const step& work) {
+  if (!work.head) return false;
+  const auto* operation = std::get_if<convolution>(&*work.head);
+  if (operation == nullptr) return std::holds_alternative<pooling>(*work.head);
+  return ops::is_depthwise(*operation, work.head_inputs[1].elements.shape(),
+                           work.product_type == data_types::i8);
+}
+
+std::vector<ops::window_axis> window_of(const step& work) {
+  const tensor input = work.head_inputs[0].elements.shape();
+  if (const auto* pool = std::get_if<pooling>(&*work.head)) return ops::window_of(*pool, input);
+  return ops::window_of(std::get<convolution>(*work.head), input, work.head_inputs[1].elements.shape());
+}
+
+std::vector<std::int64_t> pixel_counts(const step& work, const device_caps& device) {
+  const ops::window_axis x = window_of(work).back();
+  if (x.dilation != 1 || x.stride > 2 || x.size <= x.stride || x.size > 7) return {1};
+  std::vector<std::int64_t> counts{best_pixels(x, output_packs(work, device), device), 4, 2, 7, 1, 8};
+  std::erase_if(counts, [&](std::int64_t pixels) { return pixels > x.output; });
+  return counts;
+}
+
+std::string window_name(const step& work, std::int64_t pixels) {
+  return fmt::format("{} x{}", std::holds_alternative<pooling>(*work.head) ? "pooling" : "depthwise", pixels);
+}
+
+double window_operations(const step& work) {
+  return static_cast<double>(work.space.count() * taps_of(work)) *
+         (std::holds_alternative<pooling>(*work.head) ? 1 : 2);
+}
+
+void add_slide(source_builder& source, const step& work, std::int64_t pixels, std::string_view reader) {
+  const operand& input = work.head_inputs[0];
+  source.define("FEATURES", work.space.feature());
+  source.define("PIXELS", pixels);
+  source.define("UNROLL_WINDOW", taps_of(work) <= 9 ? "UNROLL" : "NO_UNROLL");
+  define_lanes_left(source, work.space.feature());
+  define_window(source, window_of(work), input.elements);
+  if (const auto* pool = std::get_if<pooling>(&*work.head)) {
     source.define("INPUT_TYPE", type_constant(input.type));
     source.define("AVERAGES", pool->mode != pooling_mode::max);
     source.define("COUNTS_PADDING", pool->mode == pooling_mode::average);
-    source.include("pooling.cl");
+    source.include("window/pooling.cl");
   } else {
     source.define("PAD_VALUE", fmt::format("{:.1f}f", std::get<convolution>(*work.head).pad_value));
     define_pitches(source, "WEIGHTS", work.head_inputs[1].elements);
     define_feature_strip(source, "weights", work.head_inputs[1], 0);
-    source.include("depthwise.cl");
+    source.include("window/depthwise.cl");
   }
+  source.include(reader);
   write_expression(source, work, traverse_rows(work, feature_axis));
-  source.include("sliding_window.cl");
-
-  const std::string name = fmt::format("{} x{}", pool != nullptr ? "pooling" : "depthwise", pixels);
-  return {.launches = {{name, source.finish("sliding_window", groups, group_size)}},
-          .operations = static_cast<double>(work.space.count() * taps) * (pool != nullptr ? 1 : 2)};
+  source.include("window/slide.cl");
 }
-
-}  // namespace
 
 std::vector<candidate> sliding_window_candidates(const step& work, const device_caps& device) {
   std::vector<candidate> found;

@@ -33,16 +33,24 @@ source_builder::source_builder(const device_caps& device, int lanes, bool native
 }
 
 void source_builder::define(std::string_view name, std::string_view text) {
-  defines_ += fmt::format("#define {} {}\n", name, text);
+  const std::string line = fmt::format("#define {} {}\n", name, text);
+  if (redefines_) {
+    body_ += fmt::format("#undef {}\n{}", name.substr(0, name.find('(')), line);
+  } else {
+    defines_ += line;
+  }
 }
 
 void source_builder::define(std::string_view name, std::int64_t value) {
-  defines_ += value < 0 ? fmt::format("#define {} ({})\n", name, to_index(value))
-                        : fmt::format("#define {} {}\n", name, to_index(value));
+  define(name, value < 0 ? fmt::format("({})", to_index(value)) : std::to_string(to_index(value)));
 }
 
 void source_builder::include(std::string_view file) {
-  append(kernel_file(file));
+  append_once(kernel_file(file));
+}
+
+void source_builder::append_once(std::string_view code) {
+  if (body_.find(code) == std::string::npos) append(code);
 }
 
 void source_builder::append(std::string_view code) {
@@ -104,6 +112,7 @@ void source_builder::add_buffer(access use, std::string_view name, buffer_refere
 }
 
 kernel_launch source_builder::finish(std::string_view entry, std::int64_t groups, int group_size) const {
+  // The text decides, since a flag beside it could start a kernel early that does not wait.
   const bool starts_early =
       device_->overlaps_launches && body_.find("await_earlier_launches();") != std::string::npos;
   std::string parameters = parameters_.substr(2);

@@ -27,9 +27,13 @@ class source_builder {
 
   void define(std::string_view name, std::string_view text);
   void define(std::string_view name, std::int64_t value);
-  // Adds a file of kernels_cl/, or generated code, after what has been added so far.
+  // Later definitions hold only for the code that follows them, and may replace earlier ones.
+  void start_second_part() { redefines_ = true; }
+  // Adds a file of kernels_cl/, unless it is there already, or generated code, after what has been added so
+  // far.
   void include(std::string_view file);
   void append(std::string_view code);
+  void append_once(std::string_view code);
   // The size of the kernel's LARGE_LOCAL_STORAGE, which may be all that the device allows.
   void large_local_storage(std::int64_t bytes);
 
@@ -59,6 +63,7 @@ class source_builder {
   int lanes_;
   bool native_vectors_;
   numbers policy_;
+  bool redefines_ = false;
   std::int64_t large_local_bytes_ = 0;
   std::string defines_;
   std::string body_;

@@ -10,13 +10,6 @@ namespace {
 // More would push out what the present step needs.
 constexpr std::int64_t most_bytes_ahead = std::int64_t{16} << 20;
 
-const operand* main_input(const step& work) {
-  if (work.head) return work.head_inputs.empty() ? nullptr : &work.head_inputs.front();
-  const auto largest = std::ranges::max_element(
-      work.operands, {}, [](const operand& each) { return distinct_elements(each.elements); });
-  return largest == work.operands.end() ? nullptr : &*largest;
-}
-
 // Packed weights that are not cropped fill their storage from its start.
 std::optional<operand> bytes_of_weights(const step& work, const schedule& all) {
   if (!work.head || ops::role_of(*work.head) != ops::role::product) return std::nullopt;
@@ -37,7 +30,7 @@ schedule favour_cache(schedule work) {
   step* last_product = nullptr;
   std::optional<operand> first_weights;
   for (step& each : work.steps) {
-    if (const operand* input = main_input(each); input != nullptr && !input->writers.empty())
+    if (const operand* input = each.main_input(); input != nullptr && !input->writers.empty())
       each.runs_backwards = !work.steps[input->writers.back()].runs_backwards;
 
     const std::optional<operand> weights = bytes_of_weights(each, work);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -81,6 +82,9 @@ std::vector<std::optional<group>> fuse(const graph& network, bool optimize);
 // Chooses each stored value's format and place, so that views and concatenations copy as little as they can.
 schedule place_values(const graph& network, std::span<const std::optional<group>> groups,
                       const storage_types& types, const plan_request& request);
+
+// Makes a step the producer of the next, if that one's head is its only reader and the pair is worth it.
+schedule chain_steps(schedule work, const std::function<bool(const step&)>& is_worth_it);
 
 // Has each step start where the one that wrote its input ended, and tells each product the next one's
 // weights.

@@ -70,6 +70,8 @@ struct plan_request {
   std::span<const packed_weights> weights;
   std::span<const plan_input> inputs;
   std::span<const plan_output> outputs;
+  // Whether a step with a producer beats the two apart, which only the kernels can tell.
+  std::function<bool(const step&)> is_worth_chaining{};
 };
 
 // Throws what `compile_plan` would about types and shapes, at a fraction of the cost.

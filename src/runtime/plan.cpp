@@ -219,6 +219,9 @@ void attach_buffers(const schedule& work, detail::program_state& program, plan& 
 passes::compiled_plan compile(const detail::program_state& program, const plan_key& key,
                               const kernel_choices& choices, plan& result) {
   passes::plan_request request{program.target, program.weights, key.inputs, key.outputs};
+  request.is_worth_chaining = [&](const step& work) {
+    return kernels::is_worth_chaining(work, program.selector);
+  };
   passes::compiled_plan compiled = passes::compile_plan(program.network, request);
   result.formats_problem = formats_problem(compiled.work);
   if (!result.formats_problem ||

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <span>
 
 #include "core/utility.hpp"
 #include "ops/ops.hpp"
@@ -111,7 +112,8 @@ std::vector<std::int64_t> unexplained(const host_tensor& result, const std::vect
 }  // namespace
 
 step_reference::step_reference(const step& work, const stepper& device) : work_(work) {
-  for (const operand& each : work.head_inputs) {
+  if (work.producer) producer_ = std::make_unique<step_reference>(*work.producer, device);
+  for (const operand& each : std::span(work.head_inputs).subspan(producer_ ? 1 : 0)) {
     head_inputs_.push_back(stretched(widened(device.read(each)), each.elements.shape()));
   }
   for (const term& each : work.terms) {
@@ -151,6 +153,10 @@ host_tensor step_reference::evaluate(bias signs) const {
   std::vector<host_tensor> values;
   for (const term& each : work_.terms) {
     std::vector<host_tensor> inputs;
+    if (std::holds_alternative<term::head_result>(each.kind)) {
+      inputs = head_inputs_;
+      if (producer_) inputs.insert(inputs.begin(), producer_->evaluate(signs));
+    }
     inputs.reserve(each.inputs.size());
     for (const std::size_t input : each.inputs) inputs.push_back(values[input]);
     values.push_back(
@@ -169,9 +175,8 @@ host_tensor step_reference::evaluate(const term& current, const std::vector<host
       overloaded{
           [&](const term::head_result&) {
             const ops::role role = ops::role_of(*work_.head);
-            if (role == ops::role::product)
-              return multiply(*work_.head, head_inputs_[0], head_inputs_[1], sign);
-            return rounded(computed(*work_.head, head_inputs_), sum_error);
+            if (role == ops::role::product) return multiply(*work_.head, inputs[0], inputs[1], sign);
+            return rounded(computed(*work_.head, inputs), sum_error);
           },
           [&](const term::read& read) { return operands_.at(read.operand); },
           [&](const term::lookup& lookup) { return look_up(lookup, inputs); },

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <vector>
 
 #include "runtime/stepper.hpp"
@@ -43,7 +45,8 @@ class step_reference {
   bool has_operand_beyond_f16() const;
 
   const step& work_;
-  std::vector<host_tensor> head_inputs_;
+  std::unique_ptr<step_reference> producer_;
+  std::vector<host_tensor> head_inputs_;  // Those that are stored.
   std::map<std::size_t, host_tensor> operands_;
   std::map<std::size_t, table> tables_;
 };

@@ -45,7 +45,7 @@ TEST(Persistent, TakesRowsInTheOrderOfTheirMemory) {
   const auto rows = net.add(permute{{1, 0, 2}}, {net.input({97, 11, 200})});
   const auto sums = net.add(gemm{}, {rows, net.constant({200, 224}), net.constant(tensor{224})});
   net.add(activation_func::gelu, net.add(eltwise_mode::sum, {sums, net.input({11, 97, 224})}));
-  EXPECT_THAT(even_rows_of(product_in(net)).value().axes, testing::ElementsAre(1, 0));
+  EXPECT_THAT(product_in(net).left_matrix.value().axes, testing::ElementsAre(1, 0));
   check_persistent(net);
 }
 

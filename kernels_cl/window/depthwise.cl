@@ -1,4 +1,4 @@
-// Depthwise convolution, as an operation for sliding_window.cl. Small sums of bytes are exact in f32.
+// Depthwise convolution, as an operation for slide.cl. Small sums of bytes are exact in f32.
 
 #define START 0.0f
 #define PADDING PAD_VALUE

@@ -1,4 +1,4 @@
-// Pooling, as an operation for sliding_window.cl.
+// Pooling, as an operation for slide.cl.
 
 #define LEAST (INPUT_TYPE == TYPE_I8 ? -128.0f : INPUT_TYPE == TYPE_U8 ? 0.0f : -INFINITY)
 #define START (AVERAGES ? 0.0f : LEAST)
@@ -15,7 +15,7 @@ FUNCTION real take(real running, real value, real weight) {
 }
 
 // The taps of one axis that an average counts: those on the input, and perhaps those on its padding.
-#define TAPS(axis, output)                                                            \
+#define COUNTED(axis, output)                                                         \
   taps_between((output) * STRIDE_##axis - PAD_##axis, WINDOW_##axis, DILATION_##axis, \
                COUNTS_PADDING ? -PAD_##axis : 0, INPUT_##axis + (COUNTS_PADDING ? PAD_END_##axis : 0))
 
@@ -27,7 +27,7 @@ FUNCTION int taps_between(int start, int size, int dilation, int lower, int uppe
 
 FUNCTION pack conclude(pack running, int z, int y, int x) {
   if (!AVERAGES) return running;
-  const float taps = (float)(TAPS(Z, z) * TAPS(Y, y) * TAPS(X, x));
+  const float taps = (float)(COUNTED(Z, z) * COUNTED(Y, y) * COUNTED(X, x));
   EACH_LANE LANE(running) /= taps;
   return running;
 }

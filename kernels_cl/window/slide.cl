@@ -1,33 +1,14 @@
-// Pooling and depthwise convolution. A work-item computes one pack of features at PIXELS neighbouring
-// positions, and reads each input that their windows share once. The operation supplies `START`, `PADDING`,
-// `weights_at`, `take` and `conclude`.
+// Pooling and depthwise convolution: operation x reader x epilogue. The operation supplies `START`,
+// `PADDING`, `weights_at`, `take` and `conclude`, and the reader `window_input` and `input_at`.
 
-#define TILES_X ((OUTPUT_X + PIXELS - 1) / PIXELS)
-#define FEATURE_PACKS ((FEATURES + LANES - 1) / LANES)
 // The taps along x that are read together, and the inputs that they cover.
 #define TAP_RUN (PIXELS > 1 ? WINDOW_X : 1)
 #define INPUT_RUN ((PIXELS - 1) * STRIDE_X + TAP_RUN)
 
-FUNCTION int take_digit(uint* index, uint radix) {
-  const uint digit = *index % radix;
-  *index /= radix;
-  return digit;
-}
-
-KERNEL void sliding_window(PARAMETERS) {
-  DECLARE_ARGUMENTS;
-  await_earlier_launches();
-  uint item = (uint)IN_ORDER(GROUP_INDEX) * GROUP_SIZE + LOCAL_INDEX;
-  if (item >= (uint)args->items) return;
-  // Neighbouring work-items follow the input's order in memory.
-  int feature = FEATURES_INNERMOST ? take_digit(&item, FEATURE_PACKS) * LANES : 0;
-  const int x = take_digit(&item, TILES_X) * PIXELS;
-  const int y = take_digit(&item, OUTPUT_Y);
-  const int z = take_digit(&item, OUTPUT_Z);
-  if (!FEATURES_INNERMOST) feature = take_digit(&item, FEATURE_PACKS) * LANES;
-  const int image = item;
+// Computes one pack of features at PIXELS neighbouring positions, and reads each input that their windows
+// share once.
+FUNCTION void slide(const arguments* args, window_input source, int image, int z, int y, int x, int feature) {
   const int count = lanes_left(FEATURES - feature);
-
   pack running[PIXELS];
   UNROLL for (int pixel = 0; pixel < PIXELS; ++pixel) running[pixel] = splat(START);
 
@@ -35,18 +16,11 @@ KERNEL void sliding_window(PARAMETERS) {
     UNROLL_WINDOW for (int tap_y = 0; tap_y < WINDOW_Y; ++tap_y) {
       const int input_z = z * STRIDE_Z - PAD_Z + tap_z * DILATION_Z;
       const int input_y = y * STRIDE_Y - PAD_Y + tap_y * DILATION_Y;
-      const bool has_row = (uint)input_z < INPUT_Z && (uint)input_y < INPUT_Y;
-      const int row = image * INPUT_PITCH_B + input_z * INPUT_PITCH_Z + input_y * INPUT_PITCH_Y;
-
       UNROLL_WINDOW for (int tap_x = 0; tap_x < WINDOW_X; tap_x += TAP_RUN) {
         pack inputs[INPUT_RUN];
         UNROLL for (int index = 0; index < INPUT_RUN; ++index) {
           const int input_x = x * STRIDE_X - PAD_X + tap_x * DILATION_X + index;
-          inputs[index] = splat(PADDING);
-          if (has_row && (uint)input_x < INPUT_X) {
-            inputs[index] =
-                load(args->input, input_strip(args, row + input_x * INPUT_PITCH_X, feature, count));
-          }
+          inputs[index] = input_at(args, source, input_z, input_y, input_x);
         }
         UNROLL for (int tap = 0; tap < TAP_RUN; ++tap) {
           const pack weights = weights_at(args, tap_z, tap_y, tap_x + tap, feature, count);
@@ -67,4 +41,10 @@ KERNEL void sliding_window(PARAMETERS) {
     finish(args, fetch(args, first_row + pixel, 0, feature, count),
            conclude(running[pixel], z, y, x + pixel));
   }
+}
+
+FUNCTION int take_digit(uint* index, uint radix) {
+  const uint digit = *index % radix;
+  *index /= radix;
+  return digit;
 }

@@ -1,0 +1,136 @@
+// A CPU's kernel for a convolution and the window that slides over its result.
+#include <algorithm>
+
+#include "passes/passes.hpp"
+#include "support/harness.hpp"
+
+namespace clinfer::test {
+namespace {
+
+using testing::Contains;
+using testing::HasSubstr;
+
+// How many steps a CPU with AVX-512 would chain.
+std::ptrdiff_t chains_in(const test_case& net, int cores = 2, std::optional<kernels::matrix_core> core = {}) {
+  device_caps cpu = plain_gpu();
+  cpu.info.type = device_type::cpu;
+  cpu.info.compute_units = cores;
+  cpu.info.matrix_cores = {"cpu", "portable"};
+  cpu.vector_width = 16;
+  const auto is_worth_it = [&](const step& work) {
+    return is_worth_chaining(work, selector_of(cpu, f32, core));
+  };
+  const schedule work = passes::chain_steps(schedule_of(net, target_of(cpu, f32)), is_worth_it);
+  return std::ranges::count_if(work.steps, [](const step& each) { return each.producer != nullptr; });
+}
+
+// With bands of one line every line is made several times, and with one band the ring goes round.
+void check_chain(const test_case& net, data_types precision = f32) {
+  const auto band_by = [](auto comes_before) {
+    return [=](const step& work, std::span<const kernels::candidate> all) {
+      const auto height = [](const kernels::candidate& each) { return std::stoi(each.options.at("band")); };
+      return work.producer
+                 ? static_cast<std::size_t>(std::ranges::min_element(all, comes_before, height) - all.begin())
+                 : 0;
+    };
+  };
+  EXPECT_EQ(chains_in(net), 1);
+  for (const engine& device : engines()) {
+    device_caps caps = variant{device}.caps();
+    if (!caps.is_cpu()) continue;
+    caps.info.compute_units = 2;
+    for (const kernels::chooser& choose :
+         {kernels::chooser(band_by(std::less())), kernels::chooser(band_by(std::greater()))}) {
+      outcome result{{device, {.precision = precision}, {.choose = choose, .device = caps}}, {}};
+      EXPECT_TRUE(runs_right(net, result.way, {.layers = 2}, &result.plan));
+      EXPECT_THAT(result.kernels(), Contains(HasSubstr(" + ")));
+    }
+  }
+}
+
+primitive_id convolve(test_case& net, const primitive_id& input, const convolution& operation,
+                      const tensor& weights) {
+  return net.add(operation, {input, net.weights(weights), net.constant(tensor{weights[0]})});
+}
+
+primitive_id expand(test_case& net, const tensor& image, std::int64_t features) {
+  const primitive_id input = net.input(image, format::byxf);
+  return net.add(activation_func::relu, convolve(net, input, {}, {features, image.feature(), 1, 1}));
+}
+
+primitive_id filter(test_case& net, const primitive_id& input, std::int64_t features) {
+  return convolve(net, input, {.pad = {1, 1}, .groups = features}, {features, 1, 3, 3});
+}
+
+TEST(Chain, PadsWithZerosAndNotWithTheProducersBias) {
+  test_case net;
+  net.add(activation_func::relu, filter(net, expand(net, {2, 8, 13, 11}, 72), 72));
+  check_chain(net);
+}
+
+TEST(Chain, TakesWideStridedWindowsWithUnevenPadding) {
+  test_case net(f16);
+  convolve(net, expand(net, {1, 16, 15, 18}, 21),
+           {.stride = {2, 2}, .pad = {0, 3}, .pad_end = {4, 1}, .groups = 21}, {21, 1, 4, 5});
+  check_chain(net, f16);
+}
+
+TEST(Chain, GivesEachEpilogueItsOwnOperands) {
+  test_case net;
+  const auto sums = convolve(net, net.input({2, 5, 9, 10}), {.pad = {1, 1}}, {32, 5, 3, 3});
+  const auto gated =
+      net.add(activation_func::logistic, net.add(eltwise_mode::prod, {sums, net.input({2, 32, 9, 10})}));
+  net.add(activation_func::logistic,
+          net.add(eltwise_mode::sum, {filter(net, gated, 32), net.input({2, 1, 9, 10})}));
+  check_chain(net);
+}
+
+TEST(Chain, PoolsNegativeValuesPastTheImagesEnd) {
+  for (const pooling_mode mode : {pooling_mode::max, pooling_mode::average}) {
+    test_case net;
+    const auto sums =
+        convolve(net, net.input({1, 3, 27, 31}), {.stride = {2, 2}, .pad = {2, 2}}, {16, 3, 5, 5});
+    net.add(pooling{.mode = mode, .size = {3, 3}, .stride = {2, 2}, .pad = {1, 1}, .ceil_mode = true},
+            {sums});
+    check_chain(net);
+  }
+}
+
+TEST(Chain, SkipsTheLinesBetweenWindows) {
+  test_case net;
+  net.add(pooling{.mode = pooling_mode::max, .size = {2, 1}, .stride = {3, 4}},
+          {expand(net, {1, 4, 12, 3}, 40)});
+  check_chain(net);
+}
+
+TEST(Chain, LeavesATensorThatOthersRead) {
+  test_case residual;
+  const auto skipped = expand(residual, {1, 8, 8, 8}, 32);
+  residual.add(eltwise_mode::sum, {filter(residual, skipped, 32), skipped});
+  EXPECT_EQ(chains_in(residual), 0);
+
+  test_case shown;
+  const auto between = expand(shown, {1, 8, 8, 8}, 32);
+  shown.output(between);
+  shown.output(filter(shown, between, 32));
+  EXPECT_EQ(chains_in(shown), 0);
+
+  test_case turned;
+  filter(turned, turned.add(permute{{0, 1, 3, 2}}, {expand(turned, {1, 8, 8, 8}, 32)}), 32);
+  EXPECT_EQ(chains_in(turned), 0);
+}
+
+TEST(Chain, IsLeftOutWhereItWouldLose) {
+  test_case deep;
+  filter(deep, expand(deep, {1, 256, 56, 56}, 32), 32);
+  EXPECT_EQ(chains_in(deep), 1);
+  EXPECT_EQ(chains_in(deep, 64), 0);
+  EXPECT_EQ(chains_in(deep, 2, kernels::matrix_core::portable), 0);
+
+  test_case wide;
+  filter(wide, expand(wide, {1, 4, 2, 4096}, 16), 16);
+  EXPECT_EQ(chains_in(wide), 0);
+}
+
+}  // namespace
+}  // namespace clinfer::test
