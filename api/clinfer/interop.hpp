@@ -2,7 +2,8 @@
 /// Sharing buffers, queues and events with the application's own GPU code.
 ///
 /// A CUDA or HIP engine works in its device's primary context, as the vendor's runtime does. For OpenCL, see
-/// opencl.hpp. A handle of another API, context or device is `invalid_input`.
+/// opencl.hpp. A handle of another API, or a buffer or queue of another context or device, is
+/// `invalid_input`.
 #pragma once
 
 #include <memory>
@@ -17,8 +18,8 @@ namespace clinfer {
 
 /// Device memory that is the caller's buffer, without a copy. The buffer must hold the layout, margins
 /// included, and an address must be a multiple of 16.
-/// A `cl_mem` is retained. An address must stay valid until `owner` is released, which happens once nothing
-/// refers to the memory and its runs have ended.
+/// A `cl_mem` is retained, and must not be write-only. An address must stay valid until `owner` is released,
+/// which happens once nothing refers to the memory and its runs have ended.
 CLINFER_API memory adopt_buffer(const engine& device, const layout& description, native_buffer buffer,
                                 std::shared_ptr<const void> owner = {});
 

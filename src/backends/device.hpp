@@ -37,6 +37,8 @@ class buffer : public interface {
   virtual std::size_t size() const = 0;
   virtual location where() const = 0;
   virtual native_buffer native() const = 0;
+  // By kernels. Only an application's buffer may not be.
+  virtual bool is_writable() const { return true; }
   // Host access, which ends when the result is released. It does not wait for any queue's launches.
   // Mappings that overlap in time share one address; writes reach the device when the last writable one ends.
   virtual std::shared_ptr<void> map(bool writable) = 0;

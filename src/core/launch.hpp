@@ -57,6 +57,8 @@ struct kernel_launch {
   bool starts_early = false;
   // Each work-group takes a processor for the whole launch. The next launch would lose by starting early.
   bool is_persistent = false;
+
+  bool is_empty() const { return groups[0] == 0 || groups[1] == 0 || groups[2] == 0; }
 };
 
 // `batches` products of matrices by CLBlast or cuBLAS: result = left * right.

@@ -238,6 +238,7 @@ void network::set_output_memory(const primitive_id& id, const memory& destinatio
   const std::size_t index = owner.output_index(id);
   require(destination.is_allocated_by(owner.device),
           "the memory for output \"{}\" is not of this network's engine", id);
+  require(buffer_of(destination)->is_writable(), "the memory for output \"{}\" is read-only", id);
   state_->outputs[index] = {destination, {}, mode_of(how)};
   state_->may_need_planning = true;
 }

@@ -27,6 +27,7 @@ std::size_t index_in(const std::vector<primitive_id>& ids, const primitive_id& i
 void check_binaries(detail::program_state& state, const device_caps& caps) {
   kernel_binaries& given = state.options.binaries;
   const std::string& own = detail::access::state(state.device)->kernels().identity();
+  if (given.made_for.empty()) given.checked_cores.clear();
   if (given.made_for.empty() || given.made_for == own) return;
   state.notes.push_back(
       fmt::format("the kernels are built again, as the saved ones are for {}", given.made_for));
@@ -46,21 +47,25 @@ std::optional<matrix_core> core_asked_for(const std::string& name, const std::ve
   return core;
 }
 
-// As `kernel_binaries::checked_cores` lists it.
-std::string checked_name(matrix_core core, data_types product_type) {
-  return fmt::format("{}{}", name_of(core), product_type == data_types::i8 ? " i8" : "");
-}
-
 bool passes_self_check(detail::program_state& state, matrix_core core, data_types product_type) {
-  const std::string name = checked_name(core, product_type);
-  if (state.hooks.trusts_cores || std::ranges::count(state.options.binaries.checked_cores, name) != 0)
-    return true;
+  const std::string name = fmt::format("{}{}", name_of(core), product_type == data_types::i8 ? " i8" : "");
+  device_caps& caps = state.selector.device;
+  const bool is_trusted =
+      state.hooks.trusts_cores || std::ranges::count(state.options.binaries.checked_cores, name) != 0;
   const std::optional<std::string> fault =
-      self_check(state.device, state.selector.device, core, product_type);
-  if (fault)
-    state.notes.push_back(
-        fmt::format("the {} core is not used, as it failed its self-check: {}", name, *fault));
-  return !fault;
+      is_trusted ? std::nullopt : self_check(state.device, caps, core, product_type);
+  if (!fault) {
+    state.checked_cores.push_back(name);
+    return true;
+  }
+  if (core == matrix_core::wgmma && caps.has_tensor_maps) {
+    caps.has_tensor_maps = false;
+    state.notes.push_back(fmt::format("TMA is not used, as it failed its self-check: {}", *fault));
+    return passes_self_check(state, core, product_type);
+  }
+  state.notes.push_back(
+      fmt::format("the {} core is not used, as it failed its self-check: {}", name, *fault));
+  return false;
 }
 
 // Unless `is_needed`, it leaves out the vendors' cores, and spares them their self-check.
@@ -242,14 +247,10 @@ build_options program::get_prebuilt_options() const {
       if (!binaries.kernels.contains(key)) binaries.kernels[key] = code->binary();
     }
   }
-  binaries.checked_cores.clear();
-  const auto list = [&](std::span<const matrix_core> cores, data_types product_type) {
-    for (const matrix_core core : cores) {
-      if (traits_of(core).is_vendors) binaries.checked_cores.push_back(checked_name(core, product_type));
-    }
-  };
-  list(state_->selector.cores, options.precision);
-  list(state_->selector.integer_cores, data_types::i8);
+  // Another program would take a pass without TMA for one with it.
+  const bool has_lost_tma = state_->selector.device.has_tensor_maps !=
+                            detail::access::state(state_->device)->caps().has_tensor_maps;
+  binaries.checked_cores = has_lost_tma ? std::vector<std::string>{} : state_->checked_cores;
   return options;
 }
 

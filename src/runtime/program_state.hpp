@@ -45,6 +45,7 @@ struct detail::program_state {
   program_hooks hooks;
   passes::target target;
   kernels::selector selector;
+  std::vector<std::string> checked_cores;  // As in `kernel_binaries`.
   kernel_choices tuned;
   std::vector<std::string> notes;
 

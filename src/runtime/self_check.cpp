@@ -32,7 +32,8 @@ struct trial {
 
 // All have ragged tiles and padding. The first has more iterations than stages, and is split along its depth.
 std::vector<trial> trials_of(kernels::matrix_core core, const device_caps& caps) {
-  std::vector<trial> trials{{48, 72, {{"tile", "64x64"}, {"split", "2"}, {"stages", "2"}}}};
+  const char* const stages = core == kernels::matrix_core::sub_group ? "1" : "2";
+  std::vector<trial> trials{{48, 72, {{"tile", "64x64"}, {"split", "2"}, {"stages", stages}}}};
   if (core == kernels::matrix_core::wgmma && caps.has_tensor_maps)
     trials.push_back({64, 32, {{"tile", "64x64"}, {"loader", "tma"}}});
   return trials;
@@ -76,9 +77,14 @@ std::optional<std::string> run_convolutions(const engine& device, const device_c
                               .matrix_core = std::string(name_of(core))};
   network run(
       make_program(device, description, options, {.choose = choose, .trusts_cores = true, .device = caps}));
-  // Where a core does not apply, another takes over, and its result would prove nothing.
-  if (!run.get_plan_info().steps.front().kernel.starts_with(name_of(core)))
-    return "none of its kernels fits the device";
+  // Where a kernel does not apply, another takes over, and its result would prove nothing.
+  for (const step_info& ran : run.get_plan_info().steps) {
+    const auto found = std::ranges::find(trials, ran.shape.feature(), &trial::outputs);
+    const bool has_loader =
+        found == trials.end() || found->options.contains("loader") == ran.options.contains("loader");
+    if (ran.options.contains("core") && (ran.options.at("core") != name_of(core) || !has_loader))
+      return "none of its kernels fits the device";
+  }
   for (const auto& [id, image] : images) run.set_input_data(id, image);
   for (const auto& [id, output] : run.execute()) {
     if (to_host_tensor(output.get_memory()).reals() != expected.at(id).reals())
@@ -92,7 +98,8 @@ std::optional<std::string> run_convolutions(const engine& device, const device_c
 std::optional<std::string> self_check(const engine& device, const device_caps& caps,
                                       kernels::matrix_core core, data_types product_type) {
   kernel_cache& facts = detail::access::state(device)->kernels();
-  const std::string key = fmt::format("self-check {} {}", name_of(core), product_type);
+  const std::string key =
+      fmt::format("self-check {} {} in {} ways", name_of(core), product_type, trials_of(core, caps).size());
   // Only a pass is remembered: a failure may have come from a passing lack of memory.
   if (facts.recall(key)) return std::nullopt;
   try {

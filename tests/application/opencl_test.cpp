@@ -103,6 +103,38 @@ TEST_F(OwnContext, GivesAnEventForTheApplicationToWaitFor) {
   EXPECT_THAT(values, ElementsAre(22, 32));
 }
 
+TEST_F(OwnContext, GivesACustomKernelPartOfABuffer) {
+  const engine device = adopted();
+  const std::size_t start = hardware.getInfo<CL_DEVICE_MEM_BASE_ADDR_ALIGN>() / 8;
+  floats values(start / sizeof(float), 7);
+  values.insert(values.end(), {1, 2});
+  cl::Buffer whole = buffer_with(values);
+  const cl_buffer_region region{start, row.bytes_count()};
+  const cl::Buffer part = whole.createSubBuffer(0, CL_BUFFER_CREATE_TYPE_REGION, &region);
+
+  topology model;
+  const custom twice{
+      "__kernel void twice(__global const float* x, __global float* y) {"
+      "  y[get_global_id(0)] = 2 * x[get_global_id(0)]; }",
+      "twice"};
+  model.add("y", twice, {model.input("x", row)});
+  network run(device, model);
+  EXPECT_THAT(result_of(run, adopt_buffer(device, row, part.get())), ElementsAre(2, 4));
+}
+
+TEST_F(OwnContext, HeedsABuffersAccessFlags) {
+  const engine device = adopted();
+  floats ones{1, 1};
+  const cl::Buffer read_only(context, CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, row.bytes_count(),
+                             ones.data());
+  network run(device, two_layers());
+  EXPECT_THAT(result_of(run, adopt_buffer(device, row, read_only.get())), ElementsAre(22, 32));
+  EXPECT_THAT([&] { run.set_output_memory("y", adopt_buffer(device, row, read_only.get())); },
+              throws("is read-only"));
+  const cl::Buffer write_only(context, CL_MEM_WRITE_ONLY, row.bytes_count());
+  EXPECT_THAT([&] { adopt_buffer(device, row, write_only.get()); }, throws("CL_MEM_WRITE_ONLY"));
+}
+
 TEST_F(OwnContext, RefusesWhatItCannotUse) {
   const engine stranger = fresh_engine();
   EXPECT_THAT([&] { adopt_buffer(stranger, row, buffer_with({1, 1}).get()); }, throws("of another context"));

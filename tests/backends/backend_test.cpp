@@ -331,6 +331,14 @@ TEST_P(Simulated, OnlyHip5GetsNoGraphs) {
   EXPECT_EQ(graph_launches() - before, is_cuda() ? 1 : 0);
 }
 
+TEST_P(Simulated, RefusesAnotherDevicesStream) {
+  const std::string other =
+      GetParam().substr(0, GetParam().size() - 1) + (GetParam().ends_with('0') ? '1' : '0');
+  const auto foreign = open_device(other)->make_queue(false);
+  EXPECT_THAT([&] { device_->adopt(foreign->native(), false); }, throws("of another device"));
+  EXPECT_EQ(device_->adopt(queue_->native(), false)->native(), queue_->native());
+}
+
 TEST_P(Simulated, TellsNoDeviceFromAnOldDriver) {
   const std::string vendor = is_cuda() ? "CUDA: " : "HIP: ";
   simulate("no device");

@@ -64,6 +64,7 @@ TEST(CudaCalls, AreThoseOfTheDriver) {
   EXPECT_CALL_IS(release_context, cuDevicePrimaryCtxRelease);
   EXPECT_CALL_IS(get_context, cuCtxGetCurrent);
   EXPECT_CALL_IS(set_context, cuCtxSetCurrent);
+  EXPECT_CALL_IS(context_of_stream, cuStreamGetCtx);
   EXPECT_CALL_IS(set_function_attribute, cuFuncSetAttribute);
   // The drivers for CUDA 12 have only the function of this name.
   expect_same_call(calls.milliseconds_between, std::type_identity<decltype(cuEventElapsedTime)>(), *library,

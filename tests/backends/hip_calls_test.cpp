@@ -6,6 +6,7 @@
 
 #include "backends/cuda_hip/hip.hpp"
 #include "backends/same_call.hpp"
+#include "core/throws.hpp"
 
 namespace clinfer::backend::cuda_hip {
 namespace {
@@ -58,6 +59,16 @@ TEST(HipCalls, AreThoseOfTheRuntime) {
   EXPECT_CALL_IS(properties, hipGetDeviceProperties);
   EXPECT_CALL_IS(get_device, hipGetDevice);
   EXPECT_CALL_IS(set_device, hipSetDevice);
+  EXPECT_CALL_IS(device_of_stream, hipGetStreamDeviceId);
+}
+
+TEST(SharedLibrary, TellsABrokenFileFromAMissingOne) {
+  const auto load = [](const std::string& name) {
+    if (!shared_library::load(name)) shared_library::require_absent(name);
+  };
+  EXPECT_NO_THROW(load("libno-such-driver.so.1"));
+  // It is on the path, but it is the linker's script.
+  EXPECT_THAT([&] { load("libc.so"); }, throws<device_error>("is installed, but cannot be loaded"));
 }
 
 TEST(HipCalls, AreThoseOfHiprtc) {

@@ -90,6 +90,7 @@ class faulty_connection final : public connection {
   std::intptr_t enter() const override { return real_->enter(); }
   void leave(std::intptr_t previous) const override { real_->leave(previous); }
   std::string status_name(status result) const override { return real_->status_name(result); }
+  bool owns(stream_handle given) const override { return real_->owns(given); }
   bool can_capture() const override { return real_->can_capture(); }
   void allow_local_bytes(function_handle function, std::int64_t bytes) const override {
     real_->allow_local_bytes(function, bytes);

@@ -276,6 +276,28 @@ TEST_P(Network, FallsBackFromACoreThatFailsItsSelfCheck) {
   EXPECT_THAT(plan.notes, ElementsAre(HasSubstr(foreign + " core is not used, as it failed its self-check")));
 }
 
+TEST_P(Network, ThePortableCoreKeepsClearOfTheVendors) {
+  device_caps claimed = plain_gpu();
+  claimed.info.matrix_cores = {"wmma", "portable"};
+  const program compiled = make_program(device(), two_layers(), {.precision = f16, .matrix_core = "portable"},
+                                        {.device = claimed});
+  EXPECT_THAT(detail::access::state(compiled)->notes, testing::IsEmpty());
+}
+
+TEST_P(Network, KeepsWgmmaWhereOnlyTmaFailsItsSelfCheck) {
+  device_caps cramped = variant{device()}.caps();
+  if (!cramped.has_tensor_maps) GTEST_SKIP() << "the device has no TMA";
+  cramped.kernel_local_bytes = 40 << 10;
+  const engine fresh(device().get_info().id, {.use_cache = false});
+  const program compiled =
+      make_program(fresh, two_layers(), {.precision = f16, .matrix_core = "wgmma"}, {.device = cramped});
+  network run(compiled);
+  EXPECT_THAT(values_of(result_of(run, floats({2, 2}, {1, 0, 0, 1}))), ElementsAre(7, 10, 15, 22));
+  EXPECT_THAT(run.get_plan_info().steps.back().kernel, testing::StartsWith("wgmma"));
+  EXPECT_THAT(run.get_plan_info().notes, ElementsAre(HasSubstr("TMA is not used")));
+  EXPECT_THAT(compiled.get_prebuilt_options().binaries.checked_cores, testing::IsEmpty());
+}
+
 INSTANTIATE_TEST_SUITE_P(, Network, testing::Range<std::size_t>(0, engines().size()));
 
 }  // namespace

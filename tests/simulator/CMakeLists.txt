@@ -47,4 +47,8 @@ if(TARGET cuda_headers)
 endif()
 if(TARGET hip_headers)
   clinfer_simulator(hip DEVICE hip:1 SOURCES hip_driver.cpp HEADERS hip_headers NAMES libamdhip64.so.5)
+  # The graphs are counted in the copy that the application has loaded, so the back end must use that one.
+  add_test(NAME simulated_hip.applications_runtime COMMAND backends_tests --gtest_brief=1 --gtest_filter=*OneGraph*)
+  set_tests_properties(simulated_hip.applications_runtime PROPERTIES ENVIRONMENT
+                       "LD_LIBRARY_PATH=${root}/lib;LD_PRELOAD=libamdhip64.so.5;CLINFER_DEVICE=hip:1")
 endif()

@@ -130,6 +130,10 @@ CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   *stream = static_cast<CUstream>(make_stream());
   return CUDA_SUCCESS;
 }
+CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
+  *context = reinterpret_cast<CUcontext>(&contexts.at(device_of_stream(stream)));
+  return CUDA_SUCCESS;
+}
 CUresult cuStreamDestroy(CUstream stream) {
   destroy_stream(stream);
   return CUDA_SUCCESS;

@@ -91,6 +91,9 @@ hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags) {
   *stream = static_cast<hipStream_t>(make_stream());
   return hipSuccess;
 }
+int hipGetStreamDeviceId(hipStream_t stream) {
+  return device_of_stream(stream);
+}
 hipError_t hipStreamDestroy(hipStream_t stream) {
   destroy_stream(stream);
   return hipSuccess;

@@ -105,6 +105,10 @@ void* make_stream() {
   return *streams.insert(new stream_state).first;
 }
 
+int device_of_stream(void* stream) {
+  return as<stream_state>(stream).device;
+}
+
 void destroy_stream(void* stream) {
   const std::scoped_lock lock(mutex);
   wait_for_stream(stream);

@@ -29,6 +29,7 @@ void release(void* memory);
 int device_of(const void* byte);
 
 void* make_stream();
+int device_of_stream(void* stream);
 void destroy_stream(void* stream);
 void enqueue(void* stream, std::function<void()> work);
 void wait_for_stream(void* stream);

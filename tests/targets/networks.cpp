@@ -46,6 +46,19 @@ test_case quantised_block() {
   return net;
 }
 
+test_case other_kernels() {
+  test_case net;
+  net.add(convolution{.pad = {1, 1}, .groups = 32}, {net.input({1, 32, 14, 14}), net.weights({32, 1, 3, 3})});
+  const auto data = net.input({2, 9});
+  const auto indices = net.input(host_tensor(i32, {2, 9}));
+  net.add(scatter{}, {data, indices, data});
+  net.add(scatter{0, scatter_mode::max}, {data, indices, data});
+  net.add(top_k{}, {data});
+  net.add(cumulative_sum{}, {data});
+  net.add(box_suppression{}, {net.input({2, 9, 4}), net.input(host_tensor(boolean, {2, 9}))});
+  return net;
+}
+
 test_case bert_base(std::int64_t batch) {
   constexpr std::int64_t tokens = 128;
   constexpr std::int64_t width = 768;

@@ -111,6 +111,21 @@ TEST_P(Compiler, BuildsResNet50AndBert) {
   EXPECT_GT(with_instruction, 0);
 }
 
+TEST_P(Compiler, BuildsEveryFamilyOfKernelsInF32) {
+  if (!runs_full_tests()) GTEST_SKIP() << "it is among the full tests";
+  const target& given = GetParam();
+  const device_caps device = speaking(given.language, profile_named(given.gpu));
+  std::set<std::string> built;
+  for (const test_case& net : {resnet50(1), bert_base(1), other_kernels()}) {
+    for (const auto& [name, launch, operations] : kernels_of(net, device, f32)) {
+      if (!built.insert(name).second) continue;
+      const std::optional<std::string> assembly = given.compile(launch.source, given.architecture);
+      if (!assembly) GTEST_SKIP() << "the compiler is not installed";
+      EXPECT_TRUE(assembly->find(launch.source.entry) != std::string::npos) << name;
+    }
+  }
+}
+
 TEST_P(Compiler, BuildsAnIntegerConvolution) {
   const target& given = GetParam();
   const auto all = kernels_of(quantised_block(), speaking(given.language, profile_named(given.gpu)), f16);

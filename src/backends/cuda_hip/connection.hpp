@@ -45,6 +45,8 @@ class connection : public interface, public std::enable_shared_from_this<connect
   virtual void leave(std::intptr_t previous) const = 0;
   // As in "CUDA_ERROR_OUT_OF_MEMORY (2)".
   virtual std::string status_name(status result) const = 0;
+  // Whether the application's stream is of this device and context.
+  virtual bool owns(stream_handle given) const = 0;
   virtual bool can_capture() const = 0;
   virtual void allow_local_bytes(function_handle function, std::int64_t bytes) const = 0;
   virtual status launch(function_handle function, const launch_shape& shape, stream_handle target,

@@ -31,7 +31,9 @@ struct cuda_driver {
 };
 
 cuda_driver start_cuda() {
-  const std::optional<shared_library> library = shared_library::load("libcuda.so.1");
+  const std::string name = "libcuda.so.1";
+  const std::optional<shared_library> library = shared_library::load(name);
+  if (!library) shared_library::require_absent(name);
   require<device_error>(library.has_value(), "no driver is installed");
   cuda_driver driver;
   library->find(driver.calls.version, "cuDriverGetVersion");
@@ -136,6 +138,11 @@ class cuda_connection final : public connection {
 
   std::string status_name(status result) const override { return cuda_status_name(driver_.calls, result); }
 
+  bool owns(stream_handle given) const override {
+    context_handle context = nullptr;
+    return driver_.calls.context_of_stream(given, &context) == success && context == context_;
+  }
+
   bool can_capture() const override { return true; }
 
   void allow_local_bytes(function_handle function, std::int64_t bytes) const override {
@@ -207,6 +214,7 @@ cuda_calls find_cuda_calls(const shared_library& driver) {
   driver.find(calls.release_context, "cuDevicePrimaryCtxRelease_v2");
   driver.find(calls.get_context, "cuCtxGetCurrent");
   driver.find(calls.set_context, "cuCtxSetCurrent");
+  driver.find(calls.context_of_stream, "cuStreamGetCtx");
   driver.find(calls.set_function_attribute, "cuFuncSetAttribute");
   driver.find(calls.launch, "cuLaunchKernelEx");
   return calls;
@@ -224,18 +232,18 @@ runtime_compiler nvrtc_for(int architecture, int driver_major) {
   for (int major = newest; major >= oldest_cuda; --major) {
     const auto library = load_from_toolkit(fmt::format("libnvrtc.so.{}", major));
     if (!library) continue;
-    const compiler_calls calls = find_compiler_calls(*library, "nvrtc", "CUBIN");
-    int minor = 0;
-    calls.version(&major, &minor);
+    runtime_compiler nvrtc{
+        "NVRTC",
+        *library,
+        find_compiler_calls(*library, "nvrtc", "CUBIN"),
+        {fmt::format("--gpu-architecture=sm_{}{}", architecture, architecture == 90 ? "a" : ""),
+         "--std=c++17"}};
+    const int minor = nvrtc.version().second;
     require<device_error>(compiles_for(*library, architecture), "NVRTC {}.{} is too old for sm_{}", major,
                           minor, architecture);
     // NVRTC would look for this on the system's path alone.
     load_from_toolkit(fmt::format("libnvrtc-builtins.so.{}.{}", major, minor));
-    return {"NVRTC",
-            *library,
-            calls,
-            {fmt::format("--gpu-architecture=sm_{}{}", architecture, architecture == 90 ? "a" : ""),
-             "--std=c++17"}};
+    return nvrtc;
   }
   fail<device_error>("the compiler libnvrtc.so.{} is not installed; it comes with the CUDA toolkit", newest);
 }

@@ -59,6 +59,7 @@ struct cuda_calls : driver_calls {
   status (*release_context)(int device);
   status (*get_context)(context_handle*);
   status (*set_context)(context_handle);
+  status (*context_of_stream)(stream_handle, context_handle*);
   status (*set_function_attribute)(function_handle, int attribute, int value);
   status (*launch)(const launch_config*, function_handle, void** arguments, void** extra);
 };

@@ -1,5 +1,6 @@
 #include "backends/cuda_hip/hip.hpp"
 
+#include <array>
 #include <cstdlib>
 
 #include "backends/cuda_hip/connection.hpp"
@@ -14,19 +15,30 @@ struct rocm {
   shared_library compiler;
 };
 
+constexpr std::array rocm_versions{7, 6, 5};
+
+// Early versions have the compiler in the runtime.
+rocm with_compiler(const shared_library& runtime, const std::string& folder, int major) {
+  return {runtime, runtime.load_beside(fmt::format("{}libhiprtc.so.{}", folder, major)).value_or(runtime)};
+}
+
 std::optional<rocm> find_rocm() {
+  const auto runtime_name = [](int major) { return fmt::format("libamdhip64.so.{}", major); };
+  // The application's streams and addresses mean nothing to any other copy than its own.
+  for (const int major : rocm_versions) {
+    if (const auto runtime = shared_library::already_loaded(runtime_name(major)))
+      return with_compiler(*runtime, "", major);
+  }
   const char* const root = std::getenv("ROCM_PATH");
-  const std::string folder = fmt::format("{}/lib/", root != nullptr ? root : "/opt/rocm");
-  for (const std::string& prefix : {folder, std::string()}) {
-    for (const int major : {7, 6, 5}) {
-      // AMD's builds carry their own LLVM. A distribution's shares one with PoCL and Mesa, and aborts beside
-      // them.
-      const auto load = prefix.empty() ? shared_library::load_apart : shared_library::load;
-      const std::optional<shared_library> runtime = load(fmt::format("{}libamdhip64.so.{}", prefix, major));
-      if (!runtime) continue;
-      // Early versions have the compiler in the runtime.
-      return rocm{*runtime,
-                  runtime->load_beside(fmt::format("{}libhiprtc.so.{}", prefix, major)).value_or(*runtime)};
+  for (const std::string& folder :
+       {fmt::format("{}/lib/", root != nullptr ? root : "/opt/rocm"), std::string()}) {
+    // AMD's builds carry their own LLVM. A distribution's shares one with PoCL and Mesa, and aborts beside
+    // them.
+    const auto load = folder.empty() ? shared_library::load_apart : shared_library::load;
+    for (const int major : rocm_versions) {
+      const std::string name = folder + runtime_name(major);
+      if (const auto runtime = load(name)) return with_compiler(*runtime, folder, major);
+      shared_library::require_absent(name);
     }
   }
   return std::nullopt;
@@ -57,10 +69,16 @@ hip_properties properties_of(const hip_calls& calls, int ordinal) {
   return properties;
 }
 
-device_caps describe_hip(const hip_calls& calls, int ordinal) {
-  const hip_properties properties = properties_of(calls, ordinal);
+// As in 60241133 for 6.2.41133.
+int version_of(const hip_calls& calls) {
   int version = 0;
   check_hip(calls, calls.version(&version), "answer a query");
+  return version;
+}
+
+device_caps describe_hip(const hip_calls& calls, int ordinal) {
+  const hip_properties properties = properties_of(calls, ordinal);
+  const int version = version_of(calls);
 
   device_caps caps;
   caps.language = dialect::hip;
@@ -106,8 +124,9 @@ class hip_connection final : public connection {
   }
 
   std::string status_name(status result) const override { return hip_status_name(own_, result); }
+  bool owns(stream_handle given) const override { return own_.device_of_stream(given) == ordinal_; }
   // HIP 5.2 runs a module's kernel at once instead of capturing it, and leaves the graph empty.
-  bool can_capture() const override { return !caps.info.driver.starts_with("HIP 5."); }
+  bool can_capture() const override { return version_ >= 60'000'000; }
   // A kernel may take all of it without asking.
   void allow_local_bytes(function_handle /*function*/, std::int64_t /*bytes*/) const override {}
 
@@ -124,6 +143,7 @@ class hip_connection final : public connection {
   shared_library runtime_ = installed_rocm().runtime;
   hip_calls own_;
   int ordinal_;
+  int version_ = version_of(own_);
 };
 
 }  // namespace
@@ -166,6 +186,7 @@ hip_calls find_hip_calls(const shared_library& runtime) {
   runtime.find(calls.properties, "hipGetDeviceProperties");
   runtime.find(calls.get_device, "hipGetDevice");
   runtime.find(calls.set_device, "hipSetDevice");
+  runtime.find(calls.device_of_stream, "hipGetStreamDeviceId");
   return calls;
 }
 

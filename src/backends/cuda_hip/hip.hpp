@@ -39,6 +39,7 @@ struct hip_calls : driver_calls {
   status (*properties)(hip_properties*, int device);
   status (*get_device)(int*);
   status (*set_device)(int);
+  int (*device_of_stream)(stream_handle);
 };
 
 // Throws `device_error` if the library is too old.

@@ -30,6 +30,19 @@ std::optional<shared_library> shared_library::load_apart(const std::string& name
   return load_among(LM_ID_NEWLM, name);
 }
 
+std::optional<shared_library> shared_library::already_loaded(const std::string& name) {
+  void* const handle = dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (handle == nullptr) return std::nullopt;
+  return shared_library(handle, name);
+}
+
+// The loader's message begins with the file at fault, and with the bare name only if it found none.
+void shared_library::require_absent(const std::string& name) {
+  const std::string_view reason = dlerror();
+  require<device_error>(reason.starts_with(name + ": "), "{} is installed, but cannot be loaded: {}", name,
+                        reason);
+}
+
 std::optional<shared_library> shared_library::load_beside(const std::string& name) const {
   Lmid_t space = LM_ID_BASE;
   dlinfo(handle_, RTLD_DI_LMID, &space);

@@ -14,6 +14,9 @@ class shared_library {
   static std::optional<shared_library> load_apart(const std::string& name);
   // Among the same copies as this one.
   std::optional<shared_library> load_beside(const std::string& name) const;
+  static std::optional<shared_library> already_loaded(const std::string& name);
+  // Straight after a load has failed, throws `device_error` if it was not for want of the file.
+  static void require_absent(const std::string& name);
 
   // A library that was loaded apart crashes on other threads than that which loaded it, until they call this.
   void adopt_thread() const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 #include <variant>
 
 #include "backends/cuda_hip/resources.hpp"
@@ -25,7 +26,6 @@ class kernel_step {
   }
 
   void operator()(stream_handle target, std::span<const device_address> slots) const {
-    if (std::ranges::count(work_.groups, 0) > 0) return;
     // A word for each parameter, of which the driver reads as many bytes as the kernel declares.
     std::vector<std::uint64_t> words;
     const auto add = [&](auto value) {
@@ -72,15 +72,14 @@ prepared_steps prepare_steps(const connection& owner, libraries* vendors, std::s
   };
   for (const command& next : commands) {
     const auto by_kernel = [&](const kernel_launch& work) -> step {
+      if (work.is_empty()) return [](stream_handle, std::span<const device_address>) {};
       const auto* code = dynamic_cast<const module_kernel*>(next.code.get());
       require<internal_error>(code != nullptr, "the launch of {} has no {} kernel", work.source.entry,
                               owner.name);
       for (const kernel_argument& argument : work.arguments) {
         if (const auto* place = std::get_if<buffer_reference>(&argument)) result.slots.insert(place->slot);
       }
-      kernel_step prepared(owner, work, *code, may_start_early);
-      if (std::ranges::count(work.groups, 0) == 0) may_start_early = !work.is_persistent;
-      return prepared;
+      return kernel_step(owner, work, *code, std::exchange(may_start_early, !work.is_persistent));
     };
     result.steps.push_back(std::visit(
         overloaded{by_kernel,

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backends/cuda_hip/events.hpp"
+#include "core/errors.hpp"
 
 namespace clinfer::backend::cuda_hip {
 
@@ -12,7 +13,11 @@ stream::stream(std::shared_ptr<const connection> owner, const std::optional<nati
     : owner_(std::move(owner)),
       handle_(given ? borrow<stream_handle>(*owner_, *given)
                     : create(*owner_, "create a stream", owner_->calls.create_stream,
-                             owner_->calls.destroy_stream, non_blocking_stream)) {}
+                             owner_->calls.destroy_stream, non_blocking_stream)) {
+  const current_device current(*owner_);
+  require(!given || owner_->owns(handle()), "the stream is of another device or context than {}",
+          owner_->caps.info.id);
+}
 
 stream::~stream() {
   const current_device current(*owner_);

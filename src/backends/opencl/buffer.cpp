@@ -27,7 +27,7 @@ opencl_buffer::opencl_buffer(std::shared_ptr<const connection> owner, std::size_
                         info.global_memory_bytes, info.max_allocation_bytes),
             status);
   }
-  location_ = {handle(), 0};
+  whole_ = handle();
 }
 
 opencl_buffer::opencl_buffer(std::shared_ptr<const connection> owner, std::size_t bytes, native_buffer given)
@@ -49,8 +49,18 @@ opencl_buffer::opencl_buffer(std::shared_ptr<const connection> owner, std::size_
           "the cl_mem uses host memory that is not aligned to {} bytes", alignment);
 
   auto* const whole = query<cl_mem>(clGetMemObjectInfo, handle(), CL_MEM_ASSOCIATED_MEMOBJECT);
-  location_ = {whole != nullptr ? whole : handle(),
-               query<std::size_t>(clGetMemObjectInfo, handle(), CL_MEM_OFFSET)};
+  whole_ = whole != nullptr ? whole : handle();
+  start_ = query<std::size_t>(clGetMemObjectInfo, handle(), CL_MEM_OFFSET);
+
+  const auto flags = query<cl_mem_flags>(clGetMemObjectInfo, handle(), CL_MEM_FLAGS);
+  require((flags & CL_MEM_WRITE_ONLY) == 0,
+          "the cl_mem is CL_MEM_WRITE_ONLY, but kernels read even their outputs");
+  is_writable_ = (flags & CL_MEM_READ_ONLY) == 0;
+}
+
+owned<cl_mem> opencl_buffer::part(std::size_t offset, std::size_t bytes) const {
+  const cl_buffer_region region{start_ + offset, bytes};
+  return create("point into a buffer", clCreateSubBuffer, whole_, 0, CL_BUFFER_CREATE_TYPE_REGION, &region);
 }
 
 const opencl_buffer& opencl_buffer::from(const buffer& storage, const connection& owner) {

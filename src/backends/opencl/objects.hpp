@@ -41,12 +41,14 @@ class opencl_buffer final : public mirrored_buffer {
   opencl_buffer(std::shared_ptr<const connection> owner, std::size_t bytes);
   opencl_buffer(std::shared_ptr<const connection> owner, std::size_t bytes, native_buffer given);
 
-  location where() const override { return location_; }
+  location where() const override { return {whole_, start_}; }
+  bool is_writable() const override { return is_writable_; }
   native_buffer native() const override { return handle(); }
 
   // Throws unless `storage` was allocated through `owner` and holds all that was written to it.
   static const opencl_buffer& from(const buffer& storage, const connection& owner);
   cl_mem handle() const { return handle_.get(); }
+  owned<cl_mem> part(std::size_t offset, std::size_t bytes) const;
   // Unlike its address or its handle, this is never given to a later buffer. It is not 0.
   std::uint64_t serial() const { return serial_; }
 
@@ -61,7 +63,10 @@ class opencl_buffer final : public mirrored_buffer {
   std::shared_ptr<const connection> owner_;
   std::uint64_t serial_;
   owned<cl_mem> handle_;
-  location location_{};
+  // OpenCL has no parts of parts, so these say where a sub-buffer lies.
+  cl_mem whole_ = nullptr;
+  std::size_t start_ = 0;
+  bool is_writable_ = true;
 };
 
 class opencl_kernel final : public kernel {

@@ -144,7 +144,7 @@ class opencl_recording final : public recording {
 
   template <class... Further>
   step prepare(const kernel_launch& work, const kernel* code, const Further&... further_arguments) {
-    if (std::ranges::count(work.groups, 0) > 0) return {};
+    if (work.is_empty()) return {};
     const auto* built = dynamic_cast<const opencl_kernel*>(code);
     require<internal_error>(built != nullptr, "the launch of {} has no OpenCL kernel", work.source.entry);
 
@@ -204,10 +204,8 @@ class opencl_recording final : public recording {
       set_argument(use.object, use.index + 1, cl_long{byte_offset + use.byte_offset});
     }
     for (pointer_use& use : slot.pointers) {
-      const cl_buffer_region region{static_cast<std::size_t>(byte_offset + use.range.start.byte_offset),
-                                    static_cast<std::size_t>(use.range.bytes)};
-      use.part = create("point into a buffer", clCreateSubBuffer, storage.handle(), 0,
-                        CL_BUFFER_CREATE_TYPE_REGION, &region);
+      use.part = storage.part(static_cast<std::size_t>(byte_offset + use.range.start.byte_offset),
+                              static_cast<std::size_t>(use.range.bytes));
       set_argument(use.object, use.index, use.part.get());
     }
     slot.serial = storage.serial();
