@@ -25,6 +25,7 @@ clinfer_layer(kernels USES graph SOURCES
   product_library.cpp
   product_problem.cpp
   product_source.cpp
+  product_winograd.cpp
   reduce.cpp
   sliding_window.cpp
   source_builder.cpp

@@ -52,9 +52,9 @@ double chain_cycles(const step& work, const product_problem& problem, const chai
   const std::int64_t lines =
       std::min((config.band_height - 1) * std::min(y.stride, y.size) + y.size, y.input);
   const std::int64_t tiles = lines * divide_up(x.input, config.tile.tile_rows);
-  const std::int64_t packs =
-      config.band_height * x.output * config.tile.tile_columns / streaming_lanes(device, work);
-  const double item = static_cast<double>(tiles) * cpu_tile_cycles(problem, config.tile, device) +
+  const std::int64_t packs = config.band_height * x.output * config.tile.tile_columns / cpu_lanes(device);
+  const double item = static_cast<double>(tiles) *
+                          cpu_part_cycles(config.tile, static_cast<double>(problem.depth()), device) +
                       static_cast<double>(packs) * cycles_per_pack(y, x);
   return item *
          (static_cast<double>(divide_up(items_of(work, config), device.processors())) + straggling_share);
@@ -65,7 +65,7 @@ double cycles_apart(const step& work, const product_problem& problem, const devi
   const double sliding = static_cast<double>(work.space.count()) * cycles_per_pack(window[0], window[1]) +
                          static_cast<double>(work.producer->space.count()) * round_trip_cycles;
   return estimate_cycles(problem, ranked_configs(problem, device, cpu_core).front(), device) + launch_cycles +
-         sliding / static_cast<double>(streaming_lanes(device, work) * device.processors());
+         sliding / static_cast<double>(cpu_lanes(device) * device.processors());
 }
 
 // The cheapest first.
@@ -75,11 +75,9 @@ std::vector<chain_config> chain_configs(const step& work, const device_caps& dev
   const ops::window_axis& x = window[1];
   const std::int64_t pixels = pixel_counts(work, device).front();
   const product_problem problem = problem_of(*work.producer);
-  product_problem one_line = problem;
-  one_line.rows = x.input;
 
   std::vector<chain_config> configs;
-  for (const product_config& tile : ranked_configs(one_line, device, cpu_core)) {
+  for (const product_config& tile : cpu_tiles(x.input, device)) {
     const std::int64_t ring_bytes = y.size * line_length(x, pixels) * tile.tile_columns * 4;
     if (tile.tile_rows > x.input || ring_bytes > device.kernel_local_bytes) continue;
     for (std::int64_t bands = 1; bands <= std::min(y.output, 8 * device.processors()); bands *= 2) {

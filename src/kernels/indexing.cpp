@@ -155,8 +155,12 @@ void define_pitches(source_builder& source, std::string_view name, const view& e
   }
 }
 
+int cpu_lanes(const device_caps& device) {
+  return std::clamp(device.vector_width, 4, 16);
+}
+
 int streaming_lanes(const device_caps& device, const step& work) {
-  if (device.is_cpu()) return std::clamp(device.vector_width, 4, 16);
+  if (device.is_cpu()) return cpu_lanes(device);
   const auto is_narrow = [](const operand* tensor) {
     return tensor->type == data_types::f16 || data_type_traits::is_quantized(tensor->type);
   };

@@ -54,6 +54,7 @@ void define_window(source_builder& source, std::span<const ops::window_axis> win
 // Defines NAME_PITCH_Z, _Y and _X from the axes after the first two.
 void define_pitches(source_builder& source, std::string_view name, const view& elements);
 
+int cpu_lanes(const device_caps& device);
 // The length of a pack for kernels whose speed is that of the memory.
 int streaming_lanes(const device_caps& device, const step& work);
 // The axes from the slowest to the fastest changing, a blocked one by its neighbours inside a block.

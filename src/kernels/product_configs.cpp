@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <set>
 #include <utility>
 
 #include "core/errors.hpp"
 #include "core/utility.hpp"
+#include "kernels/indexing.hpp"
 #include "kernels/product_boxes.hpp"
+#include "kernels/product_winograd.hpp"
 
 namespace clinfer::kernels {
 namespace {
@@ -119,18 +122,11 @@ void add_persistent_configs(const product_problem& problem, const device_caps& d
   }
 }
 
-// As many rows of sums as the registers hold beside one row of weights and a broadcast input.
 void add_cpu_configs(const product_problem& problem, const device_caps& device,
                      std::vector<product_config>& configs) {
-  const int lanes = std::clamp(device.vector_width, 4, 16);
-  const int registers = lanes == 16 ? 32 : 16;
-  constexpr int most_rows = 8;  // Each takes a register for its address.
-  for (int packs = 1; packs <= registers / 8; ++packs) {
-    const int most = std::min((registers - packs - 1) / packs, most_rows);
-    for (int rows = most; rows > 0; --rows) {
-      if (rows < most - 2 && rows != problem.rows) continue;
-      configs.push_back({cpu, rows, packs * lanes, 1, rows, packs * lanes});
-    }
+  for (const product_config& tile : cpu_tiles(problem.rows, device)) {
+    configs.push_back(tile);
+    std::ranges::copy(winograd_configs(tile), std::back_inserter(configs));
   }
 }
 
@@ -161,19 +157,27 @@ std::optional<std::string> why_not_block_reads(const product_problem& problem) {
   return is_blocked ? std::nullopt : std::optional("the weights are not packed in blocks of 16");
 }
 
+std::string_view loader_of(const product_config& config) {
+  constexpr std::array names{"tiles", "patch", "tma", "winograd"};
+  return names.at(static_cast<std::size_t>(config.feed));
+}
+
+// Whether its depth and its parts are choices, beside the tile.
+bool has_parts(const product_config& config) {
+  return config.core == cpu ? config.is_winograd() : !config.is_first_layer();
+}
+
 }  // namespace
 
 std::string to_string(const product_config& config) {
   std::string text(name_of(config.core));
   if (traits_of(config.core).is_library) return text;
-  text += fmt::format("{} {}x{}",
-                      config.is_first_layer()  ? " first layer"
-                      : config.is_persistent() ? " tma"
-                                               : "",
-                      config.tile_rows, config.tile_columns);
-  if (config.core == cpu || config.is_first_layer()) return text;
-  text += fmt::format("x{} part {}x{} stages {}", config.tile_depth, config.part_rows, config.part_columns,
-                      config.stages);
+  if (config.feed != feeding::tiles)
+    text += fmt::format(" {}", config.is_first_layer() ? "first layer" : loader_of(config));
+  text += fmt::format(" {}x{}", config.tile_rows, config.tile_columns);
+  if (!has_parts(config)) return text;
+  text += fmt::format("x{} part {}x{}", config.tile_depth, config.part_rows, config.part_columns);
+  if (config.core != cpu) text += fmt::format(" stages {}", config.stages);
   return config.split > 1 ? fmt::format("{} split {}", text, config.split) : text;
 }
 
@@ -181,11 +185,11 @@ kernel_options options_of(const product_config& config) {
   kernel_options options{{"core", std::string(name_of(config.core))}};
   if (traits_of(config.core).is_library) return options;
   options["tile"] = fmt::format("{}x{}", config.tile_rows, config.tile_columns);
-  if (config.is_first_layer()) options["loader"] = "patch";
-  if (config.is_persistent()) options["loader"] = "tma";
-  if (config.core == cpu || config.is_first_layer()) return options;
+  if (config.feed != feeding::tiles) options["loader"] = loader_of(config);
+  if (!has_parts(config)) return options;
   options["depth"] = std::to_string(config.tile_depth);
   options["part"] = fmt::format("{}x{}", config.part_rows, config.part_columns);
+  if (config.core == cpu) return options;
   options["stages"] = std::to_string(config.stages);
   options["split"] = std::to_string(config.split);
   return options;
@@ -250,6 +254,7 @@ std::optional<std::string> why_unsupported(const product_problem& problem, const
   if (!core.serves(problem.product_type))
     return fmt::format("it does not multiply in {}", problem.product_type);
   if (core.is_library) return why_not_library(problem, config.core);
+  if (config.is_winograd()) return why_not_winograd(problem, config, device);
   if (config.core == sub_group) {
     if (auto reason = why_not_block_reads(problem)) return reason;
   }
@@ -272,6 +277,22 @@ std::optional<std::string> why_unsupported(const product_problem& problem, const
     return "the tiles fill the device without a split";
   }
   return std::nullopt;
+}
+
+// As many rows of sums as the registers hold beside one row of weights and a broadcast input.
+std::vector<product_config> cpu_tiles(std::int64_t rows, const device_caps& device) {
+  const int lanes = cpu_lanes(device);
+  const int registers = lanes == 16 ? 32 : 16;
+  constexpr int most_rows = 8;  // Each takes a register for its address.
+  std::vector<product_config> tiles;
+  for (int packs = 1; packs <= registers / 8; ++packs) {
+    const int most = std::min((registers - packs - 1) / packs, most_rows);
+    for (int height = most; height > 0; --height) {
+      if (height >= most - 2 || height == rows)
+        tiles.push_back({cpu, height, packs * lanes, 1, height, packs * lanes});
+    }
+  }
+  return tiles;
 }
 
 std::vector<product_config> ranked_configs(product_problem problem, const device_caps& device,

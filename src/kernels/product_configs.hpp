@@ -14,11 +14,12 @@
 
 namespace clinfer::kernels {
 
-// How a GPU's operands reach local memory.
+// How the operands reach local memory, where a core uses it.
 enum class feeding : std::uint8_t {
-  tiles,  // All work-items copy tiles of a matrix, or of a convolution's im2col matrix.
-  patch,  // They copy a patch of an image with few features. For the mma core.
-  tma,    // Hopper's copy engine streams tiles to work-groups that stay for many tiles. For wgmma.
+  tiles,     // All work-items copy tiles of a matrix, or of a convolution's im2col matrix.
+  patch,     // They copy a patch of an image with few features. For the mma core.
+  tma,       // Hopper's copy engine streams tiles to work-groups that stay for many tiles. For wgmma.
+  winograd,  // A CPU's work-item transforms them, to save products.
 };
 
 // It alone, with the problem, decides a kernel's source.
@@ -38,6 +39,7 @@ struct product_config {
 
   bool is_first_layer() const { return feed == feeding::patch; }
   bool is_persistent() const { return feed == feeding::tma; }
+  bool is_winograd() const { return feed == feeding::winograd; }
   bool operator==(const product_config&) const = default;
 };
 
@@ -63,9 +65,11 @@ std::optional<std::string> why_not_library(const product_problem& problem, matri
 // A model of the time in device cycles, good for comparing configs and no more.
 double estimate_cycles(const product_problem& problem, const product_config& config,
                        const device_caps& device);
-double cpu_tile_cycles(const product_problem& problem, const product_config& config,
-                       const device_caps& device);
+// Of the sums that a CPU holds in its registers, over this depth.
+double cpu_part_cycles(const product_config& config, double depth, const device_caps& device);
 
+// The tiles that a CPU's registers hold, for a product of so many rows.
+std::vector<product_config> cpu_tiles(std::int64_t rows, const device_caps& device);
 // The configs of these cores that apply, cheapest first.
 std::vector<product_config> ranked_configs(product_problem problem, const device_caps& device,
                                            std::span<const matrix_core> cores);

@@ -4,7 +4,9 @@
 #include <limits>
 
 #include "core/utility.hpp"
+#include "kernels/indexing.hpp"
 #include "kernels/product_configs.hpp"
+#include "kernels/product_winograd.hpp"
 
 namespace clinfer::kernels {
 namespace {
@@ -184,22 +186,22 @@ double persistent_cycles(const product_problem& problem, const product_config& c
 
 }  // namespace
 
-double cpu_tile_cycles(const product_problem& problem, const product_config& config,
-                       const device_caps& device) {
-  const double packs = static_cast<double>(config.tile_columns) / std::clamp(device.vector_width, 4, 16);
-  const double rows = config.tile_rows;
+double cpu_part_cycles(const product_config& config, double depth, const device_caps& device) {
+  const double packs = static_cast<double>(config.part_columns) / cpu_lanes(device);
+  const double rows = config.part_rows;
   // Two multiply-adds and two loads start in a cycle, and a sum is ready again after four.
   const double step = std::max({rows * packs / 2, (rows + packs) / 2, 4.0}) + 0.25 * (rows + packs);
-  return step * static_cast<double>(problem.depth()) / density_of(problem, config.core) + 100 +
-         4 * rows * packs;
+  return step * depth + 100 + 4 * rows * packs;
 }
 
 double estimate_cycles(const product_problem& problem, const product_config& config,
                        const device_caps& device) {
   // A library can take seconds to start, so it is used only when asked for.
   if (traits_of(config.core).is_library) return std::numeric_limits<double>::infinity();
+  if (config.is_winograd()) return winograd_cycles(problem, config, device);
   if (config.core == matrix_core::cpu) {
-    return cpu_tile_cycles(problem, config, device) *
+    const double depth = static_cast<double>(problem.depth()) / density_of(problem, config.core);
+    return cpu_part_cycles(config, depth, device) *
            static_cast<double>(divide_up(tiles_of(problem, config), device.processors()));
   }
   if (config.is_persistent()) return persistent_cycles(problem, config, device);

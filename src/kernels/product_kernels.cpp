@@ -8,6 +8,7 @@
 #include "kernels/lower.hpp"
 #include "kernels/product_boxes.hpp"
 #include "kernels/product_source.hpp"
+#include "kernels/product_winograd.hpp"
 
 namespace clinfer::kernels {
 namespace {
@@ -139,10 +140,11 @@ lowered_step lower_cpu(const step& work, const product_problem& problem, const p
 
 lowered_step lower_product(const step& work, const product_problem& problem, const product_config& config,
                            const device_caps& device) {
-  const auto lower = config.core == matrix_core::cpu ? lower_cpu
-                     : config.is_first_layer()       ? lower_first_layer
-                     : config.is_persistent()        ? lower_persistent
-                                                     : lower_tiled;
+  const auto lower = config.is_winograd()              ? lower_winograd
+                     : config.core == matrix_core::cpu ? lower_cpu
+                     : config.is_first_layer()         ? lower_first_layer
+                     : config.is_persistent()          ? lower_persistent
+                                                       : lower_tiled;
   lowered_step result = traits_of(config.core).is_library
                             ? lower_library_product(work, problem, config.core, device)
                             : lower(work, problem, config, device);

@@ -12,11 +12,8 @@ using testing::HasSubstr;
 
 // How many steps a CPU with AVX-512 would chain.
 std::ptrdiff_t chains_in(const test_case& net, int cores = 2, std::optional<kernels::matrix_core> core = {}) {
-  device_caps cpu = plain_gpu();
-  cpu.info.type = device_type::cpu;
+  device_caps cpu = wide_cpu();
   cpu.info.compute_units = cores;
-  cpu.info.matrix_cores = {"cpu", "portable"};
-  cpu.vector_width = 16;
   const auto is_worth_it = [&](const step& work) {
     return is_worth_chaining(work, selector_of(cpu, f32, core));
   };
@@ -122,7 +119,7 @@ TEST(Chain, LeavesATensorThatOthersRead) {
 
 TEST(Chain, IsLeftOutWhereItWouldLose) {
   test_case deep;
-  filter(deep, expand(deep, {1, 256, 56, 56}, 32), 32);
+  filter(deep, expand(deep, {1, 128, 28, 28}, 192), 192);
   EXPECT_EQ(chains_in(deep), 1);
   EXPECT_EQ(chains_in(deep, 64), 0);
   EXPECT_EQ(chains_in(deep, 2, kernels::matrix_core::portable), 0);

@@ -109,6 +109,16 @@ device_caps plain_gpu() {
   return device;
 }
 
+device_caps wide_cpu() {
+  device_caps device = plain_gpu();
+  device.info.type = device_type::cpu;
+  device.info.compute_units = 2;
+  device.info.local_memory_bytes = device.kernel_local_bytes = 512 << 10;
+  device.info.matrix_cores = {"cpu", "portable"};
+  device.vector_width = 16;
+  return device;
+}
+
 device_caps hopper() {
   device_caps device = plain_gpu();
   device.language = dialect::cuda;

@@ -63,6 +63,8 @@ class test_case {
 
 // A GPU of no vendor, whose kernels any OpenCL device can run.
 device_caps plain_gpu();
+// Two cores with AVX-512, as PoCL sees them.
+device_caps wide_cpu();
 // An H100, as CUDA sees it.
 device_caps hopper();
 // It trusts every core.

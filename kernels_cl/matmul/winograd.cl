@@ -1,0 +1,176 @@
+// A 3x3 convolution on a CPU device by Winograd's F(2x2, 3x3), which takes 16 products for a square of four
+// outputs in place of 36. A work-item takes up to TILE_ROWS squares and TILE_COLUMNS outputs. For each
+// TILE_DEPTH features it transforms the squares' inputs and the weights, and multiplies 16 pairs of matrices
+// that stay in its core's cache. The weights are stored as for any other kernel.
+
+#define SQUARES_X ((OUTPUT_X + 1) / 2)
+#define SQUARES_Y ((OUTPUT_Y + 1) / 2)
+#define COLUMN_TILES ((COLUMNS + TILE_COLUMNS - 1) / TILE_COLUMNS)
+#define TILE_PACKS (TILE_COLUMNS / LANES)
+#define PART_PACKS (PART_COLUMNS / LANES)
+
+typedef struct {
+  pack inputs[TILE_ROWS][TILE_DEPTH / LANES];
+  pack weights[TILE_DEPTH][TILE_PACKS];
+  pack sums[TILE_ROWS][TILE_PACKS];
+  float16 gap;  // Keeps the 16 of them out of each other's sets in the cache.
+} matrices;
+
+typedef struct {
+  int image, y, x;  // Of its first output.
+} square;
+
+FUNCTION square find_square(uint index) {
+  const square found = {index / (SQUARES_X * SQUARES_Y), index / SQUARES_X % SQUARES_Y * 2,
+                        index % SQUARES_X * 2};
+  return found;
+}
+
+// Each transform is one of these along x, and then along y.
+FUNCTION pack of_inputs(int point, pack first, pack second, pack third, pack fourth) {
+  return point == 0   ? first - third
+         : point == 1 ? second + third
+         : point == 2 ? third - second
+                      : second - fourth;
+}
+FUNCTION pack of_weights(int point, pack first, pack second, pack third) {
+  return point == 0   ? first
+         : point == 3 ? third
+                      : 0.5f * (first + third) + (point == 1 ? 0.5f : -0.5f) * second;
+}
+FUNCTION pack of_sums(int output, pack first, pack second, pack third, pack fourth) {
+  return output == 0 ? first + second + third : second - third - fourth;
+}
+
+FUNCTION pack input_at(const arguments* args, position place, int feature) {
+  if ((uint)place.y >= INPUT_Y || (uint)place.x >= INPUT_X) return splat(0.0f);
+  return load(args->left, left_strip(args, place.offset, feature,
+                                     FEATURES % LANES == 0 ? LANES : min(FEATURES - feature, LANES)));
+}
+
+FUNCTION pack weights_at(const arguments* args, int tap, int feature, int column) {
+  return load(args->right, right_strip(args, right_depth(args, tap * FEATURES + feature), column,
+                                       RIGHT_HAS_TAIL ? LANES : lanes_left(COLUMNS - column)));
+}
+
+FUNCTION void transform_inputs(const arguments* args, square own, int feature, LOCAL matrices* points,
+                               int row, int index) {
+  pack lines[4][4];
+  UNROLL for (int y = 0; y < 4; ++y) {
+    pack line[4];
+    UNROLL for (int x = 0; x < 4; ++x) line[x] =
+        input_at(args, locate_output(own.image, 0, own.y + y, own.x + x), feature);
+    UNROLL for (int x = 0; x < 4; ++x) lines[y][x] = of_inputs(x, line[0], line[1], line[2], line[3]);
+  }
+  UNROLL for (int point = 0; point < 16; ++point) {
+    const int x = point % 4;
+    points[point].inputs[row][index] =
+        of_inputs(point / 4, lines[0][x], lines[1][x], lines[2][x], lines[3][x]);
+  }
+}
+
+FUNCTION void transform_weights(const arguments* args, int feature, int column, LOCAL matrices* points,
+                                int step, int index) {
+  pack lines[3][4];
+  UNROLL for (int y = 0; y < 3; ++y) {
+    pack line[3];
+    UNROLL for (int x = 0; x < 3; ++x) line[x] = weights_at(args, y * 3 + x, feature, column);
+    UNROLL for (int x = 0; x < 4; ++x) lines[y][x] = of_weights(x, line[0], line[1], line[2]);
+  }
+  UNROLL for (int point = 0; point < 16; ++point) {
+    const int x = point % 4;
+    points[point].weights[step][index] = of_weights(point / 4, lines[0][x], lines[1][x], lines[2][x]);
+  }
+}
+
+FUNCTION void multiply_part(LOCAL matrices* point, int first_row, int first_pack, int depth, bool starts) {
+  pack sums[PART_ROWS][PART_PACKS];
+  UNROLL for (int row = 0; row < PART_ROWS; ++row) {
+    UNROLL for (int index = 0; index < PART_PACKS; ++index) sums[row][index] =
+        starts ? splat(0.0f) : point->sums[first_row + row][first_pack + index];
+  }
+  _Pragma("unroll 4") for (int step = 0; step < depth; ++step) {
+    UNROLL for (int row = 0; row < PART_ROWS; ++row) {
+      const float value = ((LOCAL const float*)point->inputs[first_row])[row * TILE_DEPTH + step];
+      UNROLL for (int index = 0; index < PART_PACKS; ++index) sums[row][index] +=
+          value * (point->weights[step] + first_pack)[index];
+    }
+  }
+  UNROLL for (int row = 0; row < PART_ROWS; ++row) {
+    UNROLL for (int index = 0; index < PART_PACKS; ++index) point->sums[first_row + row][first_pack + index] =
+        sums[row][index];
+  }
+}
+
+FUNCTION pack sum_directly(const arguments* args, position row, int column) {
+  pack sum = splat(0.0f);
+  NO_UNROLL for (int depth = 0; depth < TAPS * FEATURES; ++depth) {
+    const position tap = locate_tap(depth / FEATURES);
+    const int place = row.offset + tap.offset + left_feature(args, depth % FEATURES);
+    const float value = is_inside(row, tap) ? read_real(args->left, LEFT_TYPE, place) : 0.0f;
+    sum += value * weights_at(args, depth / FEATURES, depth % FEATURES, column);
+  }
+  return sum;
+}
+
+FUNCTION void finish_square(const arguments* args, square own, int column, LOCAL const matrices* points,
+                            int row, int index) {
+  pack lines[4][2];
+  UNROLL for (int y = 0; y < 4; ++y) {
+    pack line[4];
+    UNROLL for (int x = 0; x < 4; ++x) line[x] = points[y * 4 + x].sums[row][index];
+    UNROLL for (int x = 0; x < 2; ++x) lines[y][x] = of_sums(x, line[0], line[1], line[2], line[3]);
+  }
+  UNROLL for (int output = 0; output < 4; ++output) {
+    const int y = output / 2;
+    const int x = output % 2;
+    if (own.y + y >= OUTPUT_Y || own.x + x >= OUTPUT_X) continue;
+    pack sum = of_sums(y, lines[0][x], lines[1][x], lines[2][x], lines[3][x]);
+    // The transforms subtract, and so would turn an infinity into NaN.
+    if (any(sum - sum != 0.0f))
+      sum = sum_directly(args, locate_output(own.image, 0, own.y + y, own.x + x), column);
+    const int result_row = (own.image * OUTPUT_Y + own.y + y) * OUTPUT_X + own.x + x;
+    finish(args, fetch(args, result_row, 0, column, lanes_left(COLUMNS - column)), sum);
+  }
+}
+
+KERNEL void winograd(PARAMETERS) {
+  DECLARE_ARGUMENTS;
+  LOCAL matrices points[16];
+  const int first_column = GROUP_INDEX % COLUMN_TILES * TILE_COLUMNS;
+  const int packs = COLUMNS % TILE_COLUMNS == 0
+                        ? TILE_PACKS
+                        : min((COLUMNS - first_column + LANES - 1) / LANES, TILE_PACKS);
+  const int first_square = GROUP_INDEX / COLUMN_TILES * args->share;
+  const int squares = min(args->share, args->squares - first_square);
+
+  NO_UNROLL for (int first_feature = 0; first_feature < FEATURES; first_feature += TILE_DEPTH) {
+    const int depth = FEATURES % TILE_DEPTH == 0 ? TILE_DEPTH : min(FEATURES - first_feature, TILE_DEPTH);
+    // Rows and packs that only fill up a part repeat the last one.
+    NO_UNROLL for (int index = 0; index * LANES < depth; ++index) {
+      NO_UNROLL for (int row = 0; row < (squares + PART_ROWS - 1) / PART_ROWS * PART_ROWS; ++row) {
+        transform_inputs(args, find_square(first_square + min(row, squares - 1)),
+                         first_feature + index * LANES, points, row, index);
+      }
+    }
+    NO_UNROLL for (int step = 0; step < depth; ++step) {
+      NO_UNROLL for (int index = 0; index < (packs + PART_PACKS - 1) / PART_PACKS * PART_PACKS; ++index) {
+        transform_weights(args, first_feature + step, first_column + min(index, packs - 1) * LANES, points,
+                          step, index);
+      }
+    }
+    NO_UNROLL for (int point = 0; point < 16; ++point) {
+      NO_UNROLL for (int index = 0; index < packs; index += PART_PACKS) {
+        NO_UNROLL for (int row = 0; row < squares; row += PART_ROWS) {
+          multiply_part(points + point, row, index, depth, first_feature == 0);
+        }
+      }
+    }
+  }
+
+  NO_UNROLL for (int index = 0; index < packs; ++index) {
+    NO_UNROLL for (int row = 0; row < squares; ++row) {
+      finish_square(args, find_square(first_square + row), first_column + index * LANES, points, row, index);
+    }
+  }
+}

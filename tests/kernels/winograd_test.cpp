@@ -1,0 +1,91 @@
+// A CPU's 3x3 convolutions by Winograd's method.
+#include <algorithm>
+
+#include "support/harness.hpp"
+#include "support/quantised.hpp"
+
+namespace clinfer::test {
+namespace {
+
+bool is_offered_winograd(const test_case& net) {
+  const device_caps cpu = wide_cpu();
+  const schedule work = schedule_of(net, target_of(cpu, f32));
+  const step& product =
+      *std::ranges::find_if(work.steps, [](const step& each) { return each.head.has_value(); });
+  const kernels::matrix_core core = kernels::matrix_core::cpu;
+  return std::ranges::any_of(ranked_configs(kernels::problem_of(product), cpu, {&core, 1}),
+                             &kernels::product_config::is_winograd);
+}
+
+// The matrices need more local memory than some CPU runtimes offer.
+void check_winograd(const test_case& net, data_types precision = f32) {
+  EXPECT_TRUE(is_offered_winograd(net));
+  for (const engine& device : engines()) {
+    const device_caps& caps = variant{device}.caps();
+    if (!caps.is_cpu() || caps.kernel_local_bytes < wide_cpu().kernel_local_bytes) continue;
+    const auto choose = choosing({{"loader", "winograd"}, {"depth", "32"}});
+    EXPECT_TRUE(runs_right(net, {device, {.precision = precision}, {.choose = choose}}));
+  }
+}
+
+test_case three_by_three(const convolution& operation, const tensor& image, std::int64_t outputs) {
+  test_case net;
+  net.add(operation, {net.input(image), net.weights({outputs, image.feature() / operation.groups, 3, 3})});
+  return net;
+}
+
+TEST(Winograd, TakesOddSizesAndRaggedFeatures) {
+  check_winograd(three_by_three({.pad = {1, 1}}, {3, 37, 13, 11}, 75));
+}
+
+TEST(Winograd, TakesUnevenPaddingAndASinglePixel) {
+  check_winograd(three_by_three({.pad = {0, 3}, .pad_end = {2, 1}}, {1, 16, 1, 4}, 5));
+  check_winograd(three_by_three({}, {1, 64, 3, 3}, 64));
+}
+
+TEST(Winograd, ReadsHalvesInMarginsAndAddsAResidual) {
+  test_case net(f16);
+  const auto image = net.input({2, 24, 6, 9}, format::byxf, {{0, 0, 1, 2}, {0, 0, 2, 1}});
+  const auto sums =
+      net.add(convolution{.pad = {1, 1}}, {image, net.weights({24, 24, 3, 3}), net.constant(tensor{24})});
+  net.add(activation_func::relu, net.add(eltwise_mode::sum, {sums, image}));
+  check_winograd(net, f16);
+}
+
+TEST(Winograd, TakesWeightsThatAreAnInputOrBytes) {
+  test_case variable;
+  variable.add(convolution{}, {variable.input({1, 19, 6, 7}), variable.input({21, 19, 3, 3})});
+  check_winograd(variable);
+
+  test_case bytes;
+  bytes.add(convolution{}, {bytes.input({1, 32, 6, 7}), quantised_weights(bytes, {40, 32, 3, 3})});
+  check_winograd(bytes);
+}
+
+TEST(Winograd, KeepsInfinitiesAndNanToTheirOwnWindows) {
+  test_case net;
+  std::vector<double> values(std::size_t{16} * 8 * 8, 0.25);
+  values[9] = inf;
+  values[64 + 14] = -inf;
+  values[128 + 52] = nan;
+  net.add(convolution{.pad = {1, 1}},
+          {net.input(of(f32, {1, 16, 8, 8}, values)), net.weights({20, 16, 3, 3})});
+  check_winograd(net);
+}
+
+TEST(Winograd, DoesNotOverflowWhereTheSumIsFinite) {
+  test_case net;
+  const auto image = net.input(net.random(f32, {1, 16, 4, 6}, 2e38, 3e38));
+  net.add(convolution{}, {image, net.constant(net.random(f32, {16, 16, 3, 3}, 0, 1e-30))});
+  check_winograd(net);
+}
+
+TEST(Winograd, IsNotOfferedForOtherWindows) {
+  EXPECT_FALSE(is_offered_winograd(three_by_three({.stride = {1, 2}}, {1, 32, 9, 9}, 32)));
+  EXPECT_FALSE(is_offered_winograd(three_by_three({.dilation = {2, 1}}, {1, 32, 9, 9}, 32)));
+  EXPECT_FALSE(is_offered_winograd(three_by_three({.groups = 2}, {1, 64, 9, 9}, 64)));
+  EXPECT_FALSE(is_offered_winograd(three_by_three({}, {1, 3, 9, 9}, 32)));
+}
+
+}  // namespace
+}  // namespace clinfer::test
