@@ -124,9 +124,10 @@ void add_persistent_configs(const product_problem& problem, const device_caps& d
 
 void add_cpu_configs(const product_problem& problem, const device_caps& device,
                      std::vector<product_config>& configs) {
+  const bool suits_winograd = !why_not_winograd(problem);
   for (const product_config& tile : cpu_tiles(problem.rows, device)) {
     configs.push_back(tile);
-    std::ranges::copy(winograd_configs(tile), std::back_inserter(configs));
+    if (suits_winograd) std::ranges::copy(winograd_configs(tile), std::back_inserter(configs));
   }
 }
 
@@ -157,9 +158,10 @@ std::optional<std::string> why_not_block_reads(const product_problem& problem) {
   return is_blocked ? std::nullopt : std::optional("the weights are not packed in blocks of 16");
 }
 
+// Of a config that is not fed by plain tiles.
 std::string_view loader_of(const product_config& config) {
-  constexpr std::array names{"tiles", "patch", "tma", "winograd"};
-  return names.at(static_cast<std::size_t>(config.feed));
+  if (config.is_first_layer()) return "patch";
+  return config.is_persistent() ? "tma" : "winograd";
 }
 
 // Whether its depth and its parts are choices, beside the tile.
@@ -196,6 +198,7 @@ kernel_options options_of(const product_config& config) {
 }
 
 int group_size_of(const product_config& config) {
+  if (config.core == cpu) return 1;
   if (config.is_persistent()) return 3 * config.team;
   return config.tile_rows / config.part_rows * (config.tile_columns / config.part_columns) * config.team;
 }
@@ -206,6 +209,7 @@ int density_of(const product_problem& problem, matrix_core core) {
 }
 
 std::int64_t local_bytes_of(const product_problem& problem, const product_config& config) {
+  if (config.is_winograd()) return winograd_local_bytes(config);
   const int density = density_of(problem, config.core);
   if (config.is_first_layer()) {
     const auto reach = [](const ops::window_axis& axis, std::int64_t outputs) {
@@ -254,7 +258,9 @@ std::optional<std::string> why_unsupported(const product_problem& problem, const
   if (!core.serves(problem.product_type))
     return fmt::format("it does not multiply in {}", problem.product_type);
   if (core.is_library) return why_not_library(problem, config.core);
-  if (config.is_winograd()) return why_not_winograd(problem, config, device);
+  if (config.is_winograd()) {
+    if (auto reason = why_not_winograd(problem)) return reason;
+  }
   if (config.core == sub_group) {
     if (auto reason = why_not_block_reads(problem)) return reason;
   }
@@ -266,9 +272,9 @@ std::optional<std::string> why_unsupported(const product_problem& problem, const
     if (auto reason = why_not_boxes(problem)) return reason;
   }
   if (group_size_of(config) > device.info.max_work_group_size) return "its work-group is too large";
-  if (local_bytes_of(problem, config) + local_headroom > device.kernel_local_bytes && config.core != cpu) {
+  const std::int64_t local_bytes = local_bytes_of(problem, config);
+  if (local_bytes != 0 && local_bytes + local_headroom > device.kernel_local_bytes)
     return "its tiles do not fit in local memory";
-  }
   if (config.split == 1) return std::nullopt;
   if ((config.split - 1) * iterations_of(problem, config) * config.tile_depth >= problem.depth()) {
     return "the depth is too short to split so often";

@@ -50,8 +50,7 @@ std::vector<product_config> winograd_configs(const product_config& part) {
   return configs;
 }
 
-std::optional<std::string> why_not_winograd(const product_problem& problem, const product_config& config,
-                                            const device_caps& device) {
+std::optional<std::string> why_not_winograd(const product_problem& problem) {
   const auto is_three = [](const ops::window_axis& axis) {
     return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
   };
@@ -59,10 +58,15 @@ std::optional<std::string> why_not_winograd(const product_problem& problem, cons
     return "it is no plain 3x3 convolution";
   if (problem.is_integer()) return "it multiplies integers";
   if (problem.features < 16) return "it has too few features to pay for the transforms";
-  const std::int64_t floats = (config.tile_rows + config.tile_columns) * config.tile_depth +
-                              config.tile_rows * config.tile_columns + 16;
-  if (points * floats * 4 > device.kernel_local_bytes) return "its matrices do not fit in local memory";
   return std::nullopt;
+}
+
+// The kernel's `matrices`, for each point.
+std::int64_t winograd_local_bytes(const product_config& config) {
+  constexpr std::int64_t gap = 16;
+  const std::int64_t floats = (config.tile_rows + config.tile_columns) * config.tile_depth +
+                              config.tile_rows * config.tile_columns + gap;
+  return points * floats * 4;
 }
 
 double winograd_cycles(const product_problem& problem, const product_config& config,

@@ -110,9 +110,12 @@ compiled_plan compile_plan(const graph& program, const plan_request& request) {
   }
   const storage_types types = choose_types(network, request.device, request.weights);
   plan.work = place_values(network, fuse(network, request.device.optimize), types, request);
-  if (request.device.optimize && request.is_worth_chaining)
+  if (!request.device.optimize) return plan;
+  if (!request.device.is_cpu) {
+    plan.work = favour_cache(std::move(plan.work));
+  } else if (request.is_worth_chaining) {
     plan.work = chain_steps(std::move(plan.work), request.is_worth_chaining);
-  if (request.device.optimize && !request.device.is_cpu) plan.work = favour_cache(std::move(plan.work));
+  }
   return plan;
 }
 

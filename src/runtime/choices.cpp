@@ -50,21 +50,28 @@ std::optional<std::size_t> find_choice(const kernel_choices& choices, const std:
   return std::nullopt;
 }
 
-std::optional<std::string> formats_problem(const schedule& by_default) {
+std::optional<plan_problem> problem_of_plan(const schedule& by_default) {
   const auto writes_blocks = [&](const step& each) {
     return by_default.storages[each.result.slot].kind == storage::owner::arena &&
            !arrangement_of(each.result.elements).blocks.empty();
   };
-  const auto first = std::ranges::find_if(by_default.steps, writes_blocks);
-  if (first == by_default.steps.end()) return std::nullopt;
+  const auto is_chained = [](const step& each) { return each.producer != nullptr; };
+  std::vector<kernel_options> candidates{{{"features", "blocked"}}};
+  if (std::ranges::any_of(by_default.steps, writes_blocks)) candidates.push_back({{"features", "innermost"}});
+  if (std::ranges::any_of(by_default.steps, is_chained))
+    candidates.push_back({{"features", "blocked"}, {"chains", "none"}});
+  if (candidates.size() == 1) return std::nullopt;
+
   std::string problems;
   for (const step& each : by_default.steps) problems += kernels::problem_name(each);
-  return fmt::format("formats of {} steps from {}, digest {:.8}", by_default.steps.size(),
-                     first->result.elements.shape(), digest_of({problems}));
+  return plan_problem{fmt::format("plan of {} steps from {}, digest {:.8}", by_default.steps.size(),
+                                  by_default.steps.front().space, digest_of({problems})),
+                      std::move(candidates)};
 }
 
-std::vector<kernel_options> format_candidates() {
-  return {{{"features", "blocked"}}, {{"features", "innermost"}}};
+void apply_choice(const kernel_options& chosen, passes::plan_request& request) {
+  request.device.blocks_features = chosen.at("features") == "blocked";
+  if (chosen.contains("chains")) request.is_worth_chaining = nullptr;
 }
 
 }  // namespace clinfer

@@ -11,6 +11,7 @@
 #include "clinfer/tuning.hpp"
 #include "graph/schedule.hpp"
 #include "kernels/lower.hpp"
+#include "passes/pipeline.hpp"
 
 namespace clinfer {
 
@@ -28,10 +29,14 @@ std::optional<std::size_t> find_choice(const kernel_choices& choices, const std:
                                        std::span<const kernel_options> offered,
                                        std::vector<std::string>& notes);
 
-// Whether features lie in blocks is one choice for a whole plan, since neighbouring steps must agree.
-// It is a problem only where the default schedule has blocks.
-std::optional<std::string> formats_problem(const schedule& by_default);
-// With blocks, and without.
-std::vector<kernel_options> format_candidates();
+// What is chosen once for a whole plan, since it decides what the steps are: whether features lie in blocks,
+// and whether steps are chained.
+struct plan_problem {
+  std::string name;
+  std::vector<kernel_options> candidates;  // The default first.
+};
+// None if the default schedule has neither blocks nor chains.
+std::optional<plan_problem> problem_of_plan(const schedule& by_default);
+void apply_choice(const kernel_options& chosen, passes::plan_request& request);
 
 }  // namespace clinfer

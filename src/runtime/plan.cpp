@@ -223,13 +223,12 @@ passes::compiled_plan compile(const detail::program_state& program, const plan_k
     return kernels::is_worth_chaining(work, program.selector);
   };
   passes::compiled_plan compiled = passes::compile_plan(program.network, request);
-  result.formats_problem = formats_problem(compiled.work);
-  if (!result.formats_problem ||
-      find_choice(choices, *result.formats_problem, format_candidates(), result.info.notes).value_or(0) ==
-          0) {
-    return compiled;
-  }
-  request.device.blocks_features = false;
+  result.whole = problem_of_plan(compiled.work);
+  if (!result.whole) return compiled;
+  const std::size_t chosen =
+      find_choice(choices, result.whole->name, result.whole->candidates, result.info.notes).value_or(0);
+  if (chosen == 0) return compiled;
+  apply_choice(result.whole->candidates[chosen], request);
   return passes::compile_plan(program.network, request);
 }
 

@@ -47,7 +47,7 @@ struct plan {
   std::map<std::string, std::shared_ptr<const backend::kernel>> kernels;  // By their keys in the cache.
   std::int64_t zeros_bytes = 0;
   std::uint64_t constant_bytes = 0;  // Of `info.weight_bytes`, those that are not the program's.
-  std::optional<std::string> formats_problem;
+  std::optional<plan_problem> whole;
   plan_info info;
 };
 

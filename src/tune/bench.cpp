@@ -83,9 +83,22 @@ std::map<std::string, double> time_problems(network& run) {
   return times;
 }
 
+// Sums in another order round a few values to the next level.
+bool differs_by_ties(const host_tensor& found, const host_tensor& expected, double share) {
+  std::int64_t ties = 0;
+  for (std::int64_t index = 0; index < found.count(); ++index) {
+    const std::int64_t levels = std::abs(found.integer(index) - expected.integer(index));
+    if (levels > 1) return false;
+    ties += levels;
+  }
+  return static_cast<double>(ties) <= std::ceil(share * static_cast<double>(found.count()));
+}
+
 // Two right kernels differ by the order of their sums, and under f16 by what they round.
 std::optional<std::string> difference(const host_tensor& found, const host_tensor& expected, double share) {
   if (std::ranges::equal(found.bytes(), expected.bytes())) return std::nullopt;
+  if (data_type_traits::is_quantized(expected.type()) && differs_by_ties(found, expected, share))
+    return std::nullopt;
   if (!data_type_traits::is_floating_point(expected.type())) return "wrong answer";
   const host_tensor wide_found = found.converted(data_types::f32);
   const host_tensor wide_expected = expected.converted(data_types::f32);
@@ -151,10 +164,8 @@ std::vector<problem> bench::survey(const kernel_choices& choices) {
     total += each.microseconds * static_cast<double>(each.steps);
     if (each.candidates.size() > 1) problems.push_back(each);
   }
-  if (present.formats_problem) {
-    problems.push_back(
-        {*present.formats_problem, 1, total, format_candidates(), format_candidates().front(), true});
-  }
+  if (const std::optional<plan_problem>& whole = present.whole)
+    problems.push_back({whole->name, 1, total, whole->candidates, whole->candidates.front(), true});
   return problems;
 }
 
@@ -163,7 +174,7 @@ std::optional<std::string> bench::prepare(const trial& next) {
   choose(incumbent_, next.incumbent);
   try {
     choose(challenger_, with_candidate(next), &incumbent_);
-    return next.problem == plan_of(incumbent_).formats_problem ? check_outputs() : check_steps();
+    return next.is_whole_plan ? check_outputs() : check_steps();
   } catch (const cancelled&) {
     throw;
   } catch (const error& failure) {
@@ -174,7 +185,7 @@ std::optional<std::string> bench::prepare(const trial& next) {
 
 comparison bench::measure() {
   comparison found;
-  if (trial_.problem == plan_of(incumbent_).formats_problem) {
+  if (trial_.is_whole_plan) {
     found = race_whole_runs(trial_.incumbent, with_candidate(trial_), false);
   } else {
     // Another worker has had the device, and its caches, until now.
@@ -205,7 +216,7 @@ comparison bench::race_whole_runs(const kernel_choices& incumbent, const kernel_
   return race([&] { return time_whole_run(first); }, [&] { return time_whole_run(second); }, is_thorough);
 }
 
-// Other formats make other steps, so only the ends compare.
+// Another plan has other steps, so only the ends compare.
 std::optional<std::string> bench::check_outputs() {
   const double share = access::state(program_)->options.precision == data_types::f16 ? 5e-2 : 1e-3;
   const auto expected = incumbent_.execute();

@@ -22,7 +22,7 @@ struct problem {
   double microseconds = 0;                 // Of one step, as it runs now.
   std::vector<kernel_options> candidates;  // In the cost model's order.
   kernel_options by_default;
-  bool is_formats = false;  // It decides what the other problems are.
+  bool is_whole_plan = false;  // It decides what the other problems are.
 };
 
 // One candidate, against the choices so far.
@@ -30,7 +30,7 @@ struct trial {
   kernel_choices incumbent;
   std::string problem;
   kernel_options candidate;
-  bool is_formats = false;
+  bool is_whole_plan = false;
 };
 
 struct comparison {

@@ -7,8 +7,8 @@ namespace clinfer::native {
 CLINFER_ENUMERATION(tuner::action, survey, prepare, measure, compare_with_defaults);
 CLINFER_RECORD(tuner::introduction::input, id, data_type, format, size, margins);
 CLINFER_RECORD(tuner::introduction, device, identity, use_cache, cache_directory, inputs);
-CLINFER_RECORD(tuner::problem, name, steps, microseconds, candidates, by_default, is_formats);
-CLINFER_RECORD(tuner::trial, incumbent, problem, candidate, is_formats);
+CLINFER_RECORD(tuner::problem, name, steps, microseconds, candidates, by_default, is_whole_plan);
+CLINFER_RECORD(tuner::trial, incumbent, problem, candidate, is_whole_plan);
 CLINFER_RECORD(tuner::comparison, microseconds, ratio, is_faster, is_slower);
 CLINFER_RECORD(tuner::request, wanted, subject);
 CLINFER_RECORD(tuner::reply, failure, problems, times);

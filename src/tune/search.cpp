@@ -99,11 +99,11 @@ std::vector<trial> search::next_trials() {
   std::vector<trial> trials;
   while (trials.size() < lab_.width() && !problems_.empty()) {
     auto next = std::ranges::find_if(
-        problems_, [](const open_problem& each) { return each.is_formats && !each.order.is_exhausted(); });
+        problems_, [](const open_problem& each) { return each.is_whole_plan && !each.order.is_exhausted(); });
     if (next == problems_.end()) next = std::ranges::max_element(problems_, {}, urgency);
     if (next->order.is_exhausted()) break;
-    trials.push_back({choices(), next->name, next->order.take(choice_for(*next)), next->is_formats});
-    if (next->is_formats) break;
+    trials.push_back({choices(), next->name, next->order.take(choice_for(*next)), next->is_whole_plan});
+    if (next->is_whole_plan) break;
   }
   return trials;
 }
@@ -127,7 +127,7 @@ void search::record(const trial& done, const outcome& result) {
   if (!timed->is_faster || microseconds >= time_of(subject, choice_for(subject))) return;
   before_.emplace(subject.name, entry.options);
   entry.options = done.candidate == subject.by_default ? kernel_options{} : done.candidate;
-  needs_survey_ |= subject.is_formats;
+  needs_survey_ |= subject.is_whole_plan;
 }
 
 kernel_choices search::choices() const {

@@ -16,7 +16,7 @@ void worker_pool::try_out(std::span<const trial> trials,
   start(trials.size());
   trials = trials.first(std::min(trials.size(), workers_.size()));
   for (std::size_t index = 0; index < trials.size(); ++index) {
-    const bool builds_plan = trials[index].is_formats;
+    const bool builds_plan = trials[index].is_whole_plan;
     send(workers_[index], to_message(request{action::prepare, trials[index]}),
          builds_plan ? settings_.patience_for_plans : settings_.patience);
   }

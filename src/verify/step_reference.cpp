@@ -134,7 +134,7 @@ mismatch step_reference::compare(const host_tensor& result) const {
   std::vector<host_tensor> bounds{evaluate({0, 0})};
   std::vector<std::int64_t> places = unexplained(result, bounds);
   // Most steps need none of these, each of which takes twice as long as the first.
-  for (const bias signs : {bias{1, 1}, bias{-1, -1}, bias{1, -1}, bias{-1, 1}}) {
+  for (const bias signs : extremes) {
     if (places.empty()) return {};
     bounds.push_back(evaluate(signs));
     places = unexplained(result, bounds);
@@ -153,10 +153,6 @@ host_tensor step_reference::evaluate(bias signs) const {
   std::vector<host_tensor> values;
   for (const term& each : work_.terms) {
     std::vector<host_tensor> inputs;
-    if (std::holds_alternative<term::head_result>(each.kind)) {
-      inputs = head_inputs_;
-      if (producer_) inputs.insert(inputs.begin(), producer_->evaluate(signs));
-    }
     inputs.reserve(each.inputs.size());
     for (const std::size_t input : each.inputs) inputs.push_back(values[input]);
     values.push_back(
@@ -173,11 +169,7 @@ host_tensor step_reference::evaluate(const term& current, const std::vector<host
   };
   return std::visit(
       overloaded{
-          [&](const term::head_result&) {
-            const ops::role role = ops::role_of(*work_.head);
-            if (role == ops::role::product) return multiply(*work_.head, inputs[0], inputs[1], sign);
-            return rounded(computed(*work_.head, inputs), sum_error);
-          },
+          [&](const term::head_result&) { return evaluate_head(sign); },
           [&](const term::read& read) { return operands_.at(read.operand); },
           [&](const term::lookup& lookup) { return look_up(lookup, inputs); },
           [&](const host_tensor& constant) { return widened(constant).with_shape({}); },
@@ -195,6 +187,37 @@ host_tensor step_reference::evaluate(const term& current, const std::vector<host
             return rounds ? moved(total, sign * sum_error, computed(whole, {squared(terms)})) : total;
           }},
       current.kind);
+}
+
+host_tensor step_reference::evaluate_head(double sign) const {
+  const primitive& head = *work_.head;
+  const bool is_product = ops::role_of(head) == ops::role::product;
+  std::vector<host_tensor> inputs = head_inputs_;
+  if (producer_) inputs.insert(inputs.begin(), producer_->evaluate({0, 0}));
+  host_tensor result = is_product ? multiply(head, inputs[0], inputs[1], sign) : computed(head, inputs);
+  if (sign == 0 || !is_float(result)) return result;
+  if (!is_product) result = moved(result, sign * sum_error);
+  if (!producer_) return result;
+
+  // Each of the producer's values may err on its own, so weights of opposite signs cancel nothing.
+  inputs[0] = producer_->spread();
+  if (is_product)
+    inputs[1] = computed(activation{activation_func::abs}, {inputs[1].converted(data_types::f32)});
+  return computed(eltwise{sign > 0 ? eltwise_mode::sum : eltwise_mode::sub},
+                  {result, computed(head, inputs)});
+}
+
+host_tensor step_reference::spread() const {
+  const host_tensor middle = evaluate({0, 0});
+  host_tensor widest(middle.type(), middle.shape());
+  for (const bias signs : extremes) {
+    const host_tensor bound = evaluate(signs);
+    for (std::int64_t index = 0; index < widest.count(); ++index) {
+      const double distance = std::abs(bound.real(index) - middle.real(index));
+      if (std::isfinite(distance)) widest.set_real(index, std::max(widest.real(index), distance));
+    }
+  }
+  return widest;
 }
 
 host_tensor step_reference::multiply(const primitive& product, const host_tensor& left,

@@ -1,6 +1,7 @@
 // One fused step on the host, from the very tensors that its kernel reads.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -31,6 +32,7 @@ class step_reference {
     double of_even_terms;
     double of_odd_terms;
   };
+  static constexpr std::array<bias, 4> extremes{{{1, 1}, {-1, -1}, {1, -1}, {-1, 1}}};
   struct table {
     host_tensor values;
     view elements;
@@ -38,6 +40,9 @@ class step_reference {
 
   host_tensor evaluate(bias signs) const;
   host_tensor evaluate(const term& current, const std::vector<host_tensor>& inputs, double sign) const;
+  host_tensor evaluate_head(double sign) const;
+  // How far rounding could move each finite element.
+  host_tensor spread() const;
   host_tensor multiply(const primitive& product, const host_tensor& left, const host_tensor& right,
                        double sign) const;
   host_tensor weigh(const host_tensor& scores, double sign) const;

@@ -94,9 +94,9 @@ bool decides(const step& work) {
 
 // Whether it rounds to levels on the way to a result of floats.
 bool rounds_within(const step& work) {
+  const auto rounds = [](const term& each) { return std::holds_alternative<quantize>(each.kind); };
   return data_type_traits::is_floating_point(work.result.type) &&
-         std::ranges::any_of(work.terms,
-                             [](const term& each) { return std::holds_alternative<quantize>(each.kind); });
+         (std::ranges::any_of(work.terms, rounds) || (work.producer && rounds_within(*work.producer)));
 }
 
 // Ordered by how far from a number it is.

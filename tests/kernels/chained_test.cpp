@@ -21,7 +21,7 @@ std::ptrdiff_t chains_in(const test_case& net, int cores = 2, std::optional<kern
   return std::ranges::count_if(work.steps, [](const step& each) { return each.producer != nullptr; });
 }
 
-// With bands of one line every line is made several times, and with one band the ring goes round.
+// With the shortest bands some lines are made twice, and with one band the ring goes round.
 void check_chain(const test_case& net, data_types precision = f32) {
   const auto band_by = [](auto comes_before) {
     return [=](const step& work, std::span<const kernels::candidate> all) {
@@ -100,6 +100,12 @@ TEST(Chain, SkipsTheLinesBetweenWindows) {
   check_chain(net);
 }
 
+TEST(Chain, OclgrindSeesNoStrayAccess) {
+  test_case net;
+  filter(net, expand(net, {1, 3, 5, 7}, 21), 21);
+  check_chain(net);
+}
+
 TEST(Chain, LeavesATensorThatOthersRead) {
   test_case residual;
   const auto skipped = expand(residual, {1, 8, 8, 8}, 32);
@@ -119,10 +125,14 @@ TEST(Chain, LeavesATensorThatOthersRead) {
 
 TEST(Chain, IsLeftOutWhereItWouldLose) {
   test_case deep;
-  filter(deep, expand(deep, {1, 128, 28, 28}, 192), 192);
+  filter(deep, expand(deep, {1, 96, 14, 14}, 576), 576);
   EXPECT_EQ(chains_in(deep), 1);
-  EXPECT_EQ(chains_in(deep, 64), 0);
   EXPECT_EQ(chains_in(deep, 2, kernels::matrix_core::portable), 0);
+
+  // To keep these cores busy, each line would be made three times.
+  test_case few_lines;
+  filter(few_lines, expand(few_lines, {1, 1024, 16, 64}, 16), 16);
+  EXPECT_EQ(chains_in(few_lines, 16), 0);
 
   test_case wide;
   filter(wide, expand(wide, {1, 4, 2, 4096}, 16), 16);

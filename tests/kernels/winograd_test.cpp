@@ -18,13 +18,14 @@ bool is_offered_winograd(const test_case& net) {
 }
 
 // The matrices need more local memory than some CPU runtimes offer.
-void check_winograd(const test_case& net, data_types precision = f32) {
+void check_winograd(const test_case& net, data_types precision = f32, int cores = 2) {
   EXPECT_TRUE(is_offered_winograd(net));
   for (const engine& device : engines()) {
-    const device_caps& caps = variant{device}.caps();
-    if (!caps.is_cpu() || caps.kernel_local_bytes < wide_cpu().kernel_local_bytes) continue;
+    device_caps caps = variant{device}.caps();
+    if (!caps.is_cpu() || caps.kernel_local_bytes < 300 << 10) continue;
+    caps.info.compute_units = cores;
     const auto choose = choosing({{"loader", "winograd"}, {"depth", "32"}});
-    EXPECT_TRUE(runs_right(net, {device, {.precision = precision}, {.choose = choose}}));
+    EXPECT_TRUE(runs_right(net, {device, {.precision = precision}, {.choose = choose, .device = caps}}));
   }
 }
 
@@ -35,7 +36,12 @@ test_case three_by_three(const convolution& operation, const tensor& image, std:
 }
 
 TEST(Winograd, TakesOddSizesAndRaggedFeatures) {
-  check_winograd(three_by_three({.pad = {1, 1}}, {3, 37, 13, 11}, 75));
+  for (const int cores : {1, 7, 192})
+    check_winograd(three_by_three({.pad = {1, 1}}, {3, 37, 13, 11}, 75), f32, cores);
+}
+
+TEST(Winograd, OclgrindSeesNoStrayAccess) {
+  check_winograd(three_by_three({.pad = {1, 1}}, {1, 17, 3, 5}, 5));
 }
 
 TEST(Winograd, TakesUnevenPaddingAndASinglePixel) {

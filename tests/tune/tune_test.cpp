@@ -4,7 +4,9 @@
 #include "core/throws.hpp"
 #include "support/faults.hpp"
 #include "support/harness.hpp"
+#include "support/quantised.hpp"
 #include "support/scratch_folder.hpp"
+#include "tune/bench.hpp"
 
 namespace clinfer::test {
 namespace {
@@ -112,6 +114,44 @@ TEST_F(Tuner, NamesAWorkerThatIsNone) {
               throws("cannot start the worker /no/such/program"));
   EXPECT_THAT([&] { run({}, {.worker_command = {"false"}}); },
               throws<device_error>("false did not start: crashed: exit status 1"));
+}
+
+TEST(TunersBench, OffersOtherPlansForACpu) {
+  const engine& device = engines().front();
+  if (device.get_info().type != device_type::cpu) GTEST_SKIP() << "only a CPU chains steps";
+  test_case net;
+  const auto expanded = net.add(convolution{}, {net.input({1, 4, 8, 8}), net.weights({32, 4, 1, 1})});
+  const auto filtered = net.add(convolution{.groups = 32}, {expanded, net.weights({32, 1, 3, 3})});
+  net.add(convolution{}, {filtered, net.weights({4, 32, 1, 1})});
+  tuner::bench bench(make_program(device, net.description(), {}, {}), net.input_memory());
+  const tuner::problem whole = bench.survey({}).back();
+  ASSERT_TRUE(whole.is_whole_plan);
+
+  std::map<std::string, std::size_t> launches;
+  for (const kernel_options& each : whole.candidates) {
+    EXPECT_EQ(bench.prepare({{}, whole.name, each, true}), std::nullopt);
+    const tuning chosen{{{tuned_device_of(device.get_info()), {{whole.name, {each}}}}}};
+    launches[to_string(each)] =
+        network(device, net.description(), {.tuning = chosen}).get_plan_info().steps.size();
+  }
+  EXPECT_EQ(launches,
+            (decltype(launches){
+                {"features=blocked", 2}, {"features=innermost", 2}, {"chains=none features=blocked", 3}}));
+}
+
+TEST(TunersBench, KeepsACandidateThatRoundsAFewLevelsOtherwise) {
+  test_case net;
+  const auto sums = net.add(convolution{}, {net.input({1, 64, 50, 50}), net.weights({64, 64, 3, 3})});
+  to_levels(net, sums, {i8, 0.01});
+  tuner::bench bench(make_program(engines().front(), net.description(), {}, {}), net.input_memory());
+  const tuner::problem product = bench.survey({}).front();
+  const auto sums_otherwise = [&](const kernel_options& each) {
+    return each.contains("loader") != product.by_default.contains("loader") ||
+           (each.contains("split") && each.at("split") != product.by_default.at("split"));
+  };
+  const auto other = std::ranges::find_if(product.candidates, sums_otherwise);
+  if (other == product.candidates.end()) GTEST_SKIP() << "all kernels of this device sum in one order";
+  EXPECT_EQ(bench.prepare({{}, product.name, *other}), std::nullopt);
 }
 
 }  // namespace

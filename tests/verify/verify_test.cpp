@@ -202,6 +202,22 @@ TEST(Verify, TiesAreNoFault) {
   }
 }
 
+TEST(Verify, TiesInAChainedConvolutionAreNoFault) {
+  test_case net;
+  const auto whole = [&](const primitive_id& values) { return net.add(activation_func::floor, values); };
+  // Sums of tenths that should be whole come out just above or just below.
+  const auto tens = net.add(eltwise_mode::prod, {whole(net.input(net.random(f32, {1, 16, 12, 12}, -9, 9))),
+                                                 net.constant(of(f32, {}, {10}))});
+  const auto tenths = net.add(
+      eltwise_mode::prod,
+      {whole(net.constant(net.random(f32, {32, 16, 1, 1}, -9, 9))), net.constant(of(f32, {}, {0.1}))});
+  net.add(convolution{.groups = 32},
+          {whole(net.add(convolution{}, {tens, tenths})), net.weights({32, 1, 3, 3})});
+  const verify_result found = verify_case(net, {}, {}, {.tolerance = 0.1});
+  EXPECT_FALSE(found.first_fault);
+  EXPECT_GT(found.step_errors.back(), 1e-4);
+}
+
 TEST(Verify, CanBeCancelled) {
   const verify_options options{.on_progress = [](const verify_progress& now) { return now.done < 2; }};
   EXPECT_THROW(verify_case(layers().net, {}, {}, options), cancelled);

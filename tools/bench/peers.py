@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import itertools
+import os
 import statistics
 import time
 from collections.abc import Callable
@@ -134,7 +135,10 @@ def onnx_runtime(case: Case, _precision: str) -> Inference:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = usable_cores()
+    options.add_free_dimension_override_by_name("batch", len(case.input))
+    # Left alone it takes every core of the machine, and pins its threads as clinfer does.
+    if usable_cores() != os.cpu_count():
+        options.intra_op_num_threads = usable_cores()
     engine = onnxruntime.InferenceSession(case.onnx_file, options, providers=["CPUExecutionProvider"])
     inputs = {case.model.input_name: case.input.numpy()}
     return lambda: torch.from_numpy(engine.run(None, inputs)[0])

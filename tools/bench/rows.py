@@ -66,9 +66,11 @@ def prepare_clinfer(device: str, case: Case, precision: str, options: Namespace)
 
 
 def prepare_peer(peer: Peer, case: Case, precision: str, options: Namespace) -> Measurement:
-    infer = peer.prepare(case, precision)
+    # Where its pages happen to lie moves a CPU engine's time, so like clinfer it starts anew in each round.
+    kept = None if peer.device == "cpu" else peer.prepare(case, precision)
 
     def measure() -> Timing:
+        infer = kept or peer.prepare(case, precision)
         milliseconds, output = peers.measure(peer, infer, options.warmup, options.runs)
         error = relative_error(output, case.reference)
         return Timing(milliseconds, error, milliseconds if peer.is_host_to_host else None)
