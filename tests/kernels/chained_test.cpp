@@ -33,9 +33,9 @@ void check_chain(const test_case& net, data_types precision = f32) {
   };
   EXPECT_EQ(chains_in(net), 1);
   for (const engine& device : engines()) {
-    device_caps caps = variant{device}.caps();
-    if (!caps.is_cpu()) continue;
-    caps.info.compute_units = 2;
+    std::optional<device_caps> caps = as_cpu(device);
+    if (!caps) continue;
+    caps->info.compute_units = 2;
     for (const kernels::chooser& choose :
          {kernels::chooser(band_by(std::less())), kernels::chooser(band_by(std::greater()))}) {
       outcome result{{device, {.precision = precision}, {.choose = choose, .device = caps}}, {}};

@@ -21,9 +21,9 @@ bool is_offered_winograd(const test_case& net) {
 void check_winograd(const test_case& net, data_types precision = f32, int cores = 2) {
   EXPECT_TRUE(is_offered_winograd(net));
   for (const engine& device : engines()) {
-    device_caps caps = variant{device}.caps();
-    if (!caps.is_cpu() || caps.kernel_local_bytes < 300 << 10) continue;
-    caps.info.compute_units = cores;
+    std::optional<device_caps> caps = as_cpu(device);
+    if (!caps || caps->kernel_local_bytes < 300 << 10) continue;
+    caps->info.compute_units = cores;
     const auto choose = choosing({{"loader", "winograd"}, {"depth", "32"}});
     EXPECT_TRUE(runs_right(net, {device, {.precision = precision}, {.choose = choose, .device = caps}}));
   }

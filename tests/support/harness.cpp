@@ -294,6 +294,12 @@ AssertionResult runs_right(const test_case& subject, const variant& way, const t
   return verdict;
 }
 
+std::optional<device_caps> as_cpu(const engine& device) {
+  if (device.get_info().vendor == "Oclgrind") return wide_cpu();
+  const device_caps& caps = variant{device}.caps();
+  return caps.is_cpu() ? std::optional(caps) : std::nullopt;
+}
+
 std::vector<variant> variants_of(const test_case& subject, const check_options& options) {
   std::vector<variant> ways;
   for (const engine& device : engines()) {
@@ -309,6 +315,7 @@ std::vector<variant> variants_of(const test_case& subject, const check_options& 
       if (is_cpu && (takes_all || (options.also_as_gpu && precision == options.precisions.back()))) {
         ways.push_back({device, native.options, {.device = plain_gpu()}});
       }
+      if (!is_cpu && as_cpu(device)) ways.push_back({device, native.options, {.device = as_cpu(device)}});
     }
   }
   return ways;

@@ -20,6 +20,9 @@ bool runs_full_tests();
 // `$CLINFER_TESTS_USE_CACHE` is set.
 const std::vector<engine>& engines();
 
+// What a device is to the kernels for CPUs, if it runs them. Oclgrind calls itself a GPU.
+std::optional<device_caps> as_cpu(const engine& device);
+
 struct tolerance {
   // The roundings that lie in series. A layer may have a relative L2 error of 1e-5 in f32, and 3e-3 in f16.
   int layers = 1;
