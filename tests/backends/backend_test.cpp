@@ -6,7 +6,6 @@
 #include <numeric>
 
 #include "backends/device.hpp"
-#include "backends/opencl/ptx_pair.hpp"
 #include "backends/opencl/sm90a.hpp"
 #include "backends/test_devices.hpp"
 #include "core/errors.hpp"
@@ -67,34 +66,6 @@ TEST(Sm90a, UncoversInstructionsAndChangesTheTarget) {
   EXPECT_EQ(opencl::retarget_to_sm90a(".target sm_90\n// ret;"), ".target sm_90\n// ret;");
   EXPECT_THAT([] { return opencl::retarget_to_sm90a(".target sm_80\n//sm_90a x;"); },
               throws<device_error>("sm_90a"));
-}
-
-std::string small_ptx(const std::string& name, int parameters, const std::string& body) {
-  std::string list;
-  for (int index = 0; index < parameters; ++index)
-    list += fmt::format("{}.param .u64 {}_param_{}", index == 0 ? "" : ",\n", name, index);
-  return fmt::format(".target sm_90\n.entry {}({})\n{{ {} ret; }}\n.metadata_section {{}}", name, list, body);
-}
-
-TEST(PtxPair, RenumbersParametersAndTheFollowersWorkGroups) {
-  const std::string leader = small_ptx("first", 2, "use [first_param_1], %ctaid.x;");
-  const std::string follower =
-      small_ptx("second", 11, "ld.global.nc [second_param_1], [second_param_10], %ctaid.x;");
-  const std::string pair = opencl::pair_in_ptx({leader, 64}, {follower, 128}).value();
-  EXPECT_THAT(pair, testing::HasSubstr("{ use [pair_param_1], %ctaid.x; bra pair_report; }\npair_report:"));
-  EXPECT_THAT(pair, testing::HasSubstr("{ ld.global [pair_param_3], [pair_param_12], %pair_group; ret; }"));
-  EXPECT_THAT(pair, testing::HasSubstr("pair_param_15)\n.reqntid 128,"));
-}
-
-TEST(PtxPair, RefusesWhatItCannotKeepApart) {
-  const std::string plain = small_ptx("plain", 1, "");
-  for (const std::string& other : {small_ptx("sized", 1, "use %nctaid.x;"), ".const .b8 table[4];\n" + plain,
-                                   plain + plain, std::string("no PTX")}) {
-    EXPECT_EQ(opencl::pair_in_ptx({plain, 32}, {other, 32}), std::nullopt) << other;
-    EXPECT_EQ(opencl::pair_in_ptx({other, 32}, {plain, 32}), std::nullopt) << other;
-  }
-  EXPECT_EQ(opencl::pair_in_ptx({plain, 32}, {small_ptx("uniform", 1, "ldu.global.u32;"), 32}), std::nullopt);
-  EXPECT_EQ(opencl::pair_in_ptx({plain, 32}, {plain, 48}), std::nullopt);
 }
 
 class Backend : public testing::TestWithParam<std::string> {

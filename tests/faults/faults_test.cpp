@@ -1,6 +1,7 @@
 // Fails each call to the driver in turn.
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <functional>
 #include <set>
@@ -111,19 +112,28 @@ class Fault : public testing::TestWithParam<bool> {
   }
 };
 
+// Those that may fail unnoticed while a kernel is loaded.
+const names loading{"clBuildProgram",           "clCreateKernel", "clCreateProgramWithBinary",
+                    "clGetKernelWorkGroupInfo", "load_module",    "find_function",
+                    "function_attribute"};
+
 TEST_P(Fault, WhileOpening) {
-  EXPECT_THAT(fail_each_call(0, GetParam()), are_final_waits_or(names{}));
+  // A driver that does not answer hides no other's devices.
+  const auto is_opencl = [](const device_info& each) { return each.id.starts_with("opencl"); };
+  const bool has_others = std::ranges::count_if(list_devices().devices, is_opencl) > 1;
+  const names asking{"clGetDeviceIDs", "clGetDeviceInfo", "clGetPlatformInfo"};
+  EXPECT_THAT(fail_each_call(0, GetParam()), are_final_waits_or(has_others ? asking : names{}));
 }
 
 TEST_P(Fault, WhileCompiling) {
-  EXPECT_THAT(fail_each_call(1, GetParam(), false), are_final_waits_or(names{}));
+  // The members of a convoy that does not load are launched one by one.
+  const device_info device = faults::open_faulty(chosen_device(), {}).get_info();
+  const bool has_convoys = device.id.starts_with("opencl") && device.matrix_cores.front() == "wgmma";
+  EXPECT_THAT(fail_each_call(1, GetParam(), false), are_final_waits_or(has_convoys ? loading : names{}));
 }
 
 TEST_P(Fault, WhileLoadingCachedKernels) {
   // A kernel that does not load is compiled.
-  const names loading{"clBuildProgram",           "clCreateKernel", "clCreateProgramWithBinary",
-                      "clGetKernelWorkGroupInfo", "load_module",    "find_function",
-                      "function_attribute"};
   EXPECT_THAT(fail_each_call(1, GetParam()), are_final_waits_or(loading));
 }
 

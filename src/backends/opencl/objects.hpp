@@ -3,12 +3,13 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "backends/device.hpp"
 #include "backends/mirrored_buffer.hpp"
@@ -81,9 +82,10 @@ class opencl_kernel final : public kernel {
   // Arguments belong to a kernel object, so each recorded launch has its own.
   owned<cl_kernel> instantiate() const;
   std::int64_t local_bytes() const { return local_bytes_; }
-  // The two as `pair_in_ptx` joins them, built once. Null if they cannot be joined.
+  bool can_join_convoy() const;
+  // The convoy that it leads, built once. Null if the driver refuses it.
   std::shared_ptr<const opencl_kernel> followed_by(
-      const std::shared_ptr<const opencl_kernel>& follower) const;
+      std::span<const std::shared_ptr<const opencl_kernel>> followers) const;
 
  private:
   std::shared_ptr<const connection> owner_;
@@ -92,10 +94,14 @@ class opencl_kernel final : public kernel {
   std::string known_binary_;
   int max_group_size_ = 0;
   std::int64_t local_bytes_ = 0;
-  mutable std::mutex pairs_mutex_;
-  mutable std::map<std::weak_ptr<const opencl_kernel>, std::shared_ptr<const opencl_kernel>,
-                   std::owner_less<>>
-      pairs_;
+
+  struct led_convoy {
+    std::vector<std::weak_ptr<const opencl_kernel>> followers;
+    std::shared_ptr<const opencl_kernel> code;
+  };
+  mutable std::mutex convoys_mutex_;
+  mutable std::optional<bool> can_join_;
+  mutable std::vector<led_convoy> convoys_;
 };
 
 std::shared_ptr<const opencl_kernel> compile_kernel(std::shared_ptr<const connection> owner,

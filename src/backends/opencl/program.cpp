@@ -3,7 +3,7 @@
 #include <array>
 
 #include "backends/opencl/objects.hpp"
-#include "backends/opencl/ptx_pair.hpp"
+#include "backends/opencl/ptx_convoy.hpp"
 #include "backends/opencl/sm90a.hpp"
 #include "core/errors.hpp"
 
@@ -105,21 +105,34 @@ owned<cl_kernel> opencl_kernel::instantiate() const {
   return create("find the kernel " + entry_, clCreateKernel, program_.get(), entry_.c_str());
 }
 
+bool opencl_kernel::can_join_convoy() const {
+  const std::scoped_lock lock(convoys_mutex_);
+  if (!can_join_) can_join_ = opencl::can_join_convoy({binary(), max_group_size_});
+  return *can_join_;
+}
+
 std::shared_ptr<const opencl_kernel> opencl_kernel::followed_by(
-    const std::shared_ptr<const opencl_kernel>& follower) const {
-  const std::scoped_lock lock(pairs_mutex_);
-  if (const auto found = pairs_.find(follower); found != pairs_.end()) return found->second;
-  std::erase_if(pairs_, [](const auto& entry) { return entry.first.expired(); });
-  std::shared_ptr<const opencl_kernel> both;
+    std::span<const std::shared_ptr<const opencl_kernel>> followers) const {
+  using follower = std::weak_ptr<const opencl_kernel>;
+  const std::scoped_lock lock(convoys_mutex_);
+  std::erase_if(convoys_, [](const led_convoy& known) {
+    return std::ranges::any_of(known.followers, &follower::expired);
+  });
+  for (const led_convoy& known : convoys_) {
+    if (std::ranges::equal(known.followers, followers, {}, &follower::lock)) return known.code;
+  }
+
+  std::vector<ptx_module> members{{binary(), max_group_size_}};
+  for (const auto& each : followers) members.push_back({each->binary(), each->max_group_size_});
+  std::shared_ptr<const opencl_kernel> all;
   try {
     // The driver's own binaries end in a null character.
-    if (const auto ptx =
-            pair_in_ptx({binary(), max_group_size_}, {follower->binary(), follower->max_group_size_}))
-      both = load_kernel(owner_, pair_entry, *ptx + '\0');
+    all = load_kernel(owner_, convoy_entry, convoy_in_ptx(members) + '\0');
   } catch (const device_error&) {
-    both = nullptr;  // Two launches give the same results.
+    all = nullptr;  // Launched one by one they give the same results.
   }
-  return pairs_[follower] = both;
+  convoys_.push_back({{followers.begin(), followers.end()}, all});
+  return all;
 }
 
 }  // namespace clinfer::backend::opencl

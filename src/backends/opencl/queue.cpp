@@ -4,10 +4,11 @@
 #include <map>
 #include <variant>
 
+#include "backends/opencl/convoys.hpp"
 #include "backends/opencl/events.hpp"
 #include "backends/opencl/matrix_library.hpp"
 #include "backends/opencl/objects.hpp"
-#include "backends/opencl/pairs.hpp"
+#include "backends/opencl/ptx_convoy.hpp"
 #include "core/errors.hpp"
 #include "core/utility.hpp"
 
@@ -87,27 +88,32 @@ void warm_up(const stream& target, const library_product& product) {
   check(clFinish(target.handle.get()), "run a matrix product");
 }
 
+std::shared_ptr<const opencl_kernel> code_of(const command& given) {
+  return std::dynamic_pointer_cast<const opencl_kernel>(given.code);
+}
+
+launch_size size_of(const command& given) {
+  const auto* work = std::get_if<kernel_launch>(given.work);
+  const auto code = code_of(given);
+  const bool can_join = work != nullptr && !work->users_range && work->groups[0] > 0 &&
+                        work->groups[1] == 1 && work->groups[2] == 1 && code && code->can_join_convoy();
+  return can_join ? launch_size{code.get(), work->groups[0], work->group_size, code->local_bytes()}
+                  : launch_size{};
+}
+
 class opencl_recording final : public recording {
  public:
   opencl_recording(std::shared_ptr<const stream> target, std::span<const command> commands)
       : stream_(std::move(target)) {
-    // A profile has an entry for each command.
-    const auto pairs = stream_->profiling ? std::vector<std::optional<launch_pair>>(commands.size())
-                                          : find_pairs(commands, stream_->owner->caps);
-    for (std::size_t index = 0; index < commands.size(); ++index) {
-      if (const std::optional<launch_pair>& pair = pairs[index]) {
-        steps_.push_back(prepare(*pair));
-        ++index;
-        continue;
-      }
-      const command& next = commands[index];
-      steps_.push_back(
-          std::visit(overloaded{[&](const kernel_launch& work) { return prepare(work, next.code.get()); },
-                                [&](const library_product& work) { return prepare(work); },
-                                [](const library_convolution&) -> step {
-                                  fail<internal_error>("OpenCL has no library of convolutions");
-                                }},
-                     *next.work));
+    // A profile has an entry for each command. Convoys rest on more than NVIDIA documents, and have run on no
+    // other generation.
+    const device_caps& device = stream_->owner->caps;
+    std::vector<launch_size> sizes(commands.size());
+    if (!stream_->profiling && device.ptx_architecture == 90)
+      std::ranges::transform(commands, sizes.begin(), size_of);
+    for (const std::size_t length : convoy_lengths(sizes, device)) {
+      add(commands.first(length));
+      commands = commands.subspan(length);
     }
   }
 
@@ -132,18 +138,44 @@ class opencl_recording final : public recording {
   }
 
  private:
-  step prepare(const launch_pair& pair) {
-    if (!pair_counter_) {
-      constexpr std::array<std::byte, 4> zero{};
-      pair_counter_ = std::make_unique<opencl_buffer>(stream_->owner, zero.size());
-      pair_counter_->write(stream_->owner->mapping_queue.get(), 0, zero);
+  void add(std::span<const command> members) {
+    if (members.size() > 1) {
+      std::vector<std::shared_ptr<const opencl_kernel>> followers;
+      for (const command& each : members.subspan(1)) followers.push_back(code_of(each));
+      if (const auto convoy = code_of(members.front())->followed_by(followers))
+        return steps_.push_back(prepare_convoy(members, *convoy));
     }
-    return prepare(pair.work, pair.code.get(), pair_counter_->handle(), static_cast<cl_uint>(pair.leaders),
-                   static_cast<cl_uint>(pair.work.groups[0]));
+    for (const command& next : members) {
+      steps_.push_back(
+          std::visit(overloaded{[&](const kernel_launch& work) { return prepare(work, next.code.get()); },
+                                [&](const library_product& work) { return prepare(work); },
+                                [](const library_convolution&) -> step {
+                                  fail<internal_error>("OpenCL has no library of convolutions");
+                                }},
+                     *next.work));
+    }
   }
 
-  template <class... Further>
-  step prepare(const kernel_launch& work, const kernel* code, const Further&... further_arguments) {
+  step prepare_convoy(std::span<const command> members, const opencl_kernel& code) {
+    if (!convoy_counters_) {
+      const std::vector<std::byte> zeros(longest_convoy * convoy_counter_bytes);
+      convoy_counters_ = std::make_unique<opencl_buffer>(stream_->owner, zeros.size());
+      convoy_counters_->write(stream_->owner->mapping_queue.get(), 0, zeros);
+    }
+    kernel_launch all{.source = {convoy_entry, {}},
+                      .arguments = {},
+                      .groups = {0, 1, 1},
+                      .group_size = code.max_group_size()};
+    std::vector<cl_uint> ends;
+    for (const command& each : members) {
+      const auto& work = std::get<kernel_launch>(*each.work);
+      all.arguments.insert(all.arguments.end(), work.arguments.begin(), work.arguments.end());
+      ends.push_back(static_cast<cl_uint>(all.groups[0] += work.groups[0]));
+    }
+    return prepare(all, &code, ends);
+  }
+
+  step prepare(const kernel_launch& work, const kernel* code, std::span<const cl_uint> convoy_ends = {}) {
     if (work.is_empty()) return {};
     const auto* built = dynamic_cast<const opencl_kernel*>(code);
     require<internal_error>(built != nullptr, "the launch of {} has no OpenCL kernel", work.source.entry);
@@ -161,7 +193,8 @@ class opencl_recording final : public recording {
                             [&](auto scalar) { set_argument(object.get(), index++, scalar); }},
                  argument);
     }
-    (set_argument(object.get(), index++, further_arguments), ...);
+    if (!convoy_ends.empty()) set_argument(object.get(), index++, convoy_counters_->handle());
+    for (const cl_uint end : convoy_ends) set_argument(object.get(), index++, end);
     const auto parameters = query<cl_uint>(clGetKernelInfo, object.get(), CL_KERNEL_NUM_ARGS);
     require(!work.users_range || index == parameters,
             "the custom kernel {} has {} parameters, but should have {}: its inputs and its result",
@@ -246,7 +279,7 @@ class opencl_recording final : public recording {
   }
 
   std::shared_ptr<const stream> stream_;
-  std::unique_ptr<opencl_buffer> pair_counter_;
+  std::unique_ptr<opencl_buffer> convoy_counters_;
   std::vector<step> steps_;
   std::map<std::size_t, slot_state> slots_;
 };

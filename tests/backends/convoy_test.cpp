@@ -1,0 +1,94 @@
+// Which launches form convoys, and their PTX. On a Hopper every test of several steps runs some.
+#include <gmock/gmock.h>
+
+#include "backends/opencl/convoys.hpp"
+#include "backends/opencl/ptx_convoy.hpp"
+#include "core/errors.hpp"
+
+namespace clinfer::backend::opencl {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+// A letter for each launch names its kernel, and a dash one that cannot join.
+std::vector<launch_size> launches_of(std::string_view letters) {
+  static const std::array<char, 128> kernels{};
+  std::vector<launch_size> launches;
+  for (const char letter : letters)
+    launches.push_back({letter == '-' ? nullptr : &kernels.at(letter), 20, 128, 1024});
+  return launches;
+}
+
+std::vector<std::size_t> lengths_of(const std::vector<launch_size>& launches) {
+  device_caps device;
+  device.info.compute_units = 10;
+  device.kernel_local_bytes = 200 << 10;
+  return convoy_lengths(launches, device);
+}
+
+TEST(Convoys, AreAsLongAsTheyMayBe) {
+  EXPECT_THAT(lengths_of(launches_of("abcdef-g-hi")), ElementsAre(4, 2, 1, 1, 1, 2));
+  EXPECT_THAT(lengths_of({}), testing::IsEmpty());
+}
+
+TEST(Convoys, FollowAModelsRepeatedBlocks) {
+  EXPECT_THAT(lengths_of(launches_of("abcabcabcabc")), ElementsAre(3, 3, 3, 3));
+}
+
+TEST(Convoys, LeaveEveryMemberOneWave) {
+  std::vector<launch_size> launches = launches_of("abcd");
+  launches[2].local_bytes = 150 << 10;
+  launches[2].groups = launches[3].groups = 10;
+  EXPECT_THAT(lengths_of(launches), ElementsAre(2, 2));
+  launches[1].groups = 41;
+  EXPECT_THAT(lengths_of(launches), ElementsAre(1, 1, 2));
+}
+
+std::string small_ptx(const std::string& name, int parameters, const std::string& body,
+                      const std::string& target = "sm_90") {
+  std::string list;
+  for (int index = 0; index < parameters; ++index)
+    list += fmt::format("{}.param .u64 {}_param_{}", index == 0 ? "" : ",\n", name, index);
+  return fmt::format(".target {}\n.entry {}({})\n{{ {} ret; }}\n.metadata_section {{}}", target, name, list,
+                     body);
+}
+
+TEST(PtxConvoy, RenumbersParametersAndWorkGroups) {
+  const std::string ptx = convoy_in_ptx(std::vector<ptx_module>{
+      {small_ptx("first", 2, "use [first_param_1], %ctaid.x;"), 64},
+      {small_ptx("second", 11, "ld.global.nc.u32 [second_param_1], [second_param_10];", "sm_90a"), 128},
+      {small_ptx("first", 2, "use [first_param_1];"), 64}});
+  EXPECT_THAT(ptx, testing::StartsWith(".target sm_90a\n"));
+  EXPECT_THAT(ptx, HasSubstr("{ use [convoy_param_1], %convoy_group; bra convoy_done_0; }"));
+  EXPECT_THAT(ptx, HasSubstr("{ ld.global.u32 [convoy_param_3], [convoy_param_12]; bra convoy_done_1; }"));
+  EXPECT_THAT(ptx, HasSubstr("{ use [convoy_param_14]; bra convoy_done_2; }"));
+  EXPECT_THAT(ptx, HasSubstr("convoy_param_18)\n.reqntid 128,"));
+}
+
+TEST(PtxConvoy, GivesItsMembersLargestArraysOnePlace) {
+  const std::string ptx = convoy_in_ptx(std::vector<ptx_module>{
+      {small_ptx(
+           "a", 1,
+           ".shared .align 4 .b8 a_$_sums[8]; .shared .align 4 .b8 a_$_sum[512]; use a_$_sums, [a_$_sum+4];"),
+       32},
+      {small_ptx("b", 1, ".shared .align 16 .b8 b_$_tile[256]; use b_$_tile;"), 32}});
+  EXPECT_THAT(ptx, HasSubstr(".shared .align 16 .b8 convoy_local[512];"));
+  EXPECT_THAT(ptx, HasSubstr("{ .shared .align 4 .b8 a_$_sums[8];  use a_$_sums, [convoy_local+4];"));
+  EXPECT_THAT(ptx, Not(HasSubstr("b_$_tile")));
+}
+
+TEST(PtxConvoy, RefusesWhatItCannotKeepApart) {
+  const std::string plain = small_ptx("plain", 1, "ld.global.nc.u32;");
+  EXPECT_TRUE(can_join_convoy({plain, 32}));
+  EXPECT_FALSE(can_join_convoy({plain, 48}));
+  for (const std::string& other :
+       {small_ptx("sized", 1, "use %nctaid.x;"), small_ptx("uniform", 1, "ldu.global.u32;"),
+        ".const .b8 table[4];\n" + plain, plain + plain, std::string("no PTX")}) {
+    EXPECT_FALSE(can_join_convoy({other, 32})) << other;
+  }
+}
+
+}  // namespace
+}  // namespace clinfer::backend::opencl
