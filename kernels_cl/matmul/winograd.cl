@@ -1,7 +1,7 @@
 // A 3x3 convolution on a CPU device by Winograd's F(2x2, 3x3), which takes 16 products for a square of four
 // outputs in place of 36. A work-item takes up to TILE_ROWS squares and TILE_COLUMNS outputs. For each
-// TILE_DEPTH features it transforms the squares' inputs and the weights, and multiplies 16 pairs of matrices
-// that stay in its core's cache. The weights are stored as for any other kernel.
+// TILE_DEPTH features it transforms the squares' inputs. Then it transforms the weights of PART_COLUMNS
+// outputs at a time, and multiplies 16 pairs of matrices that stay in its core's cache.
 
 #define SQUARES_X ((OUTPUT_X + 1) / 2)
 #define SQUARES_Y ((OUTPUT_Y + 1) / 2)
@@ -11,7 +11,7 @@
 
 typedef struct {
   pack inputs[TILE_ROWS][TILE_DEPTH / LANES];
-  pack weights[TILE_DEPTH][TILE_PACKS];
+  pack weights[TILE_DEPTH][PART_PACKS];
   pack sums[TILE_ROWS][TILE_PACKS];
   float16 gap;  // Keeps the 16 of them out of each other's sets in the cache.
 } matrices;
@@ -93,7 +93,7 @@ FUNCTION void multiply_part(LOCAL matrices* point, int first_row, int first_pack
     UNROLL for (int row = 0; row < PART_ROWS; ++row) {
       const float value = ((LOCAL const float*)point->inputs[first_row])[row * TILE_DEPTH + step];
       UNROLL for (int index = 0; index < PART_PACKS; ++index) sums[row][index] +=
-          value * (point->weights[step] + first_pack)[index];
+          value * point->weights[step][index];
     }
   }
   UNROLL for (int row = 0; row < PART_ROWS; ++row) {
@@ -153,16 +153,16 @@ KERNEL void winograd(PARAMETERS) {
                          first_feature + index * LANES, points, row, index);
       }
     }
-    NO_UNROLL for (int step = 0; step < depth; ++step) {
-      NO_UNROLL for (int index = 0; index < (packs + PART_PACKS - 1) / PART_PACKS * PART_PACKS; ++index) {
-        transform_weights(args, first_feature + step, first_column + min(index, packs - 1) * LANES, points,
-                          step, index);
+    NO_UNROLL for (int first_pack = 0; first_pack < packs; first_pack += PART_PACKS) {
+      NO_UNROLL for (int step = 0; step < depth; ++step) {
+        NO_UNROLL for (int index = 0; index < PART_PACKS; ++index) {
+          transform_weights(args, first_feature + step,
+                            first_column + min(first_pack + index, packs - 1) * LANES, points, step, index);
+        }
       }
-    }
-    NO_UNROLL for (int point = 0; point < 16; ++point) {
-      NO_UNROLL for (int index = 0; index < packs; index += PART_PACKS) {
+      NO_UNROLL for (int point = 0; point < 16; ++point) {
         NO_UNROLL for (int row = 0; row < squares; row += PART_ROWS) {
-          multiply_part(points + point, row, index, depth, first_feature == 0);
+          multiply_part(points + point, row, first_pack, depth, first_feature == 0);
         }
       }
     }

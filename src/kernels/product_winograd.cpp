@@ -64,7 +64,7 @@ std::optional<std::string> why_not_winograd(const product_problem& problem) {
 // The kernel's `matrices`, for each point.
 std::int64_t winograd_local_bytes(const product_config& config) {
   constexpr std::int64_t gap = 16;
-  const std::int64_t floats = (config.tile_rows + config.tile_columns) * config.tile_depth +
+  const std::int64_t floats = (config.tile_rows + config.part_columns) * config.tile_depth +
                               config.tile_rows * config.tile_columns + gap;
   return points * floats * 4;
 }

@@ -7,8 +7,7 @@
 namespace clinfer::test {
 namespace {
 
-bool is_offered_winograd(const test_case& net) {
-  const device_caps cpu = wide_cpu();
+bool is_offered_winograd(const test_case& net, const device_caps& cpu = wide_cpu()) {
   const schedule work = schedule_of(net, target_of(cpu, f32));
   const step& product =
       *std::ranges::find_if(work.steps, [](const step& each) { return each.head.has_value(); });
@@ -17,13 +16,14 @@ bool is_offered_winograd(const test_case& net) {
                              &kernels::product_config::is_winograd);
 }
 
-// The matrices need more local memory than some CPU runtimes offer.
-void check_winograd(const test_case& net, data_types precision = f32, int cores = 2) {
+void check_winograd(const test_case& net, data_types precision = f32, int cores = 2, int lanes = 0) {
   EXPECT_TRUE(is_offered_winograd(net));
   for (const engine& device : engines()) {
     std::optional<device_caps> caps = as_cpu(device);
-    if (!caps || caps->kernel_local_bytes < 300 << 10) continue;
+    // Some runtimes have too little local memory.
+    if (!caps || !is_offered_winograd(net, *caps)) continue;
     caps->info.compute_units = cores;
+    if (lanes != 0) caps->vector_width = lanes;
     const auto choose = choosing({{"loader", "winograd"}, {"depth", "32"}});
     EXPECT_TRUE(runs_right(net, {device, {.precision = precision}, {.choose = choose, .device = caps}}));
   }
@@ -36,8 +36,8 @@ test_case three_by_three(const convolution& operation, const tensor& image, std:
 }
 
 TEST(Winograd, TakesOddSizesAndRaggedFeatures) {
-  for (const int cores : {1, 7, 192})
-    check_winograd(three_by_three({.pad = {1, 1}}, {3, 37, 13, 11}, 75), f32, cores);
+  for (const auto& [cores, lanes] : {std::pair(1, 16), {7, 8}, {192, 4}})
+    check_winograd(three_by_three({.pad = {1, 1}}, {3, 37, 13, 11}, 75), f32, cores, lanes);
 }
 
 TEST(Winograd, OclgrindSeesNoStrayAccess) {
