@@ -192,32 +192,38 @@ host_tensor step_reference::evaluate(const term& current, const std::vector<host
 host_tensor step_reference::evaluate_head(double sign) const {
   const primitive& head = *work_.head;
   const bool is_product = ops::role_of(head) == ops::role::product;
+  const std::optional<interval> made = producer_ ? std::optional(produced(sign)) : std::nullopt;
   std::vector<host_tensor> inputs = head_inputs_;
-  if (producer_) inputs.insert(inputs.begin(), producer_->evaluate({0, 0}));
+  if (made) inputs.insert(inputs.begin(), made->middle);
   host_tensor result = is_product ? multiply(head, inputs[0], inputs[1], sign) : computed(head, inputs);
   if (sign == 0 || !is_float(result)) return result;
   if (!is_product) result = moved(result, sign * sum_error);
-  if (!producer_) return result;
+  if (!made) return result;
 
   // Each of the producer's values may err on its own, so weights of opposite signs cancel nothing.
-  inputs[0] = producer_->spread();
+  inputs[0] = made->spread;
   if (is_product)
     inputs[1] = computed(activation{activation_func::abs}, {inputs[1].converted(data_types::f32)});
   return computed(eltwise{sign > 0 ? eltwise_mode::sum : eltwise_mode::sub},
                   {result, computed(head, inputs)});
 }
 
-host_tensor step_reference::spread() const {
-  const host_tensor middle = evaluate({0, 0});
-  host_tensor widest(middle.type(), middle.shape());
-  for (const bias signs : extremes) {
-    const host_tensor bound = evaluate(signs);
-    for (std::int64_t index = 0; index < widest.count(); ++index) {
-      const double distance = std::abs(bound.real(index) - middle.real(index));
-      if (std::isfinite(distance)) widest.set_real(index, std::max(widest.real(index), distance));
+step_reference::interval step_reference::produced(double sign) const {
+  if (produced_.empty()) produced_.push_back(producer_->evaluate({0, 0}));
+  interval found{produced_.front().clone(), {produced_.front().type(), produced_.front().shape()}};
+  for (std::size_t way = 0; sign != 0 && way < extremes.size(); ++way) {
+    if (produced_.size() == way + 1) produced_.push_back(producer_->evaluate(extremes[way]));
+    for (std::int64_t index = 0; index < found.middle.count(); ++index) {
+      const double bound = produced_[way + 1].real(index);
+      const double distance = std::abs(bound - produced_.front().real(index));
+      if (std::isfinite(distance)) {
+        found.spread.set_real(index, std::max(found.spread.real(index), distance));
+      } else if (extremes[way].of_even_terms == sign && extremes[way].of_odd_terms == sign) {
+        found.middle.set_real(index, bound);
+      }
     }
   }
-  return widest;
+  return found;
 }
 
 host_tensor step_reference::multiply(const primitive& product, const host_tensor& left,

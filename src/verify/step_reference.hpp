@@ -33,6 +33,10 @@ class step_reference {
     double of_odd_terms;
   };
   static constexpr std::array<bias, 4> extremes{{{1, 1}, {-1, -1}, {1, -1}, {-1, 1}}};
+  struct interval {
+    host_tensor middle;
+    host_tensor spread;  // How far rounding could move each.
+  };
   struct table {
     host_tensor values;
     view elements;
@@ -41,8 +45,8 @@ class step_reference {
   host_tensor evaluate(bias signs) const;
   host_tensor evaluate(const term& current, const std::vector<host_tensor>& inputs, double sign) const;
   host_tensor evaluate_head(double sign) const;
-  // How far rounding could move each finite element.
-  host_tensor spread() const;
+  // The producer's values. One that rounding could make finite or not is as this sign leaves it.
+  interval produced(double sign) const;
   host_tensor multiply(const primitive& product, const host_tensor& left, const host_tensor& right,
                        double sign) const;
   host_tensor weigh(const host_tensor& scores, double sign) const;
@@ -51,7 +55,8 @@ class step_reference {
 
   const step& work_;
   std::unique_ptr<step_reference> producer_;
-  std::vector<host_tensor> head_inputs_;  // Those that are stored.
+  mutable std::vector<host_tensor> produced_;  // Without bias and then at the extremes, as far as needed.
+  std::vector<host_tensor> head_inputs_;       // Those that are stored.
   std::map<std::size_t, host_tensor> operands_;
   std::map<std::size_t, table> tables_;
 };

@@ -1,8 +1,14 @@
 // Which launches form convoys, and their PTX. On a Hopper every test of several steps runs some.
 #include <gmock/gmock.h>
 
+#include <algorithm>
+#include <array>
+#include <numeric>
+
 #include "backends/opencl/convoys.hpp"
+#include "backends/opencl/objects.hpp"
 #include "backends/opencl/ptx_convoy.hpp"
+#include "backends/test_devices.hpp"
 #include "core/errors.hpp"
 
 namespace clinfer::backend::opencl {
@@ -35,6 +41,15 @@ TEST(Convoys, AreAsLongAsTheyMayBe) {
 
 TEST(Convoys, FollowAModelsRepeatedBlocks) {
   EXPECT_THAT(lengths_of(launches_of("abcabcabcabc")), ElementsAre(3, 3, 3, 3));
+}
+
+TEST(Convoys, AreFewEnoughToAssemble) {
+  std::string letters;
+  for (char letter = 'A'; letter <= 'z'; ++letter) letters += {'0', letter, '-'};
+  const std::vector<std::size_t> lengths = lengths_of(launches_of(letters + "12-12"));
+  EXPECT_EQ(std::ranges::count(lengths, 2), 33);
+  EXPECT_EQ(lengths.front(), 2);
+  EXPECT_EQ(lengths.back(), 2);
 }
 
 TEST(Convoys, LeaveEveryMemberOneWave) {
@@ -80,14 +95,60 @@ TEST(PtxConvoy, GivesItsMembersLargestArraysOnePlace) {
 }
 
 TEST(PtxConvoy, RefusesWhatItCannotKeepApart) {
-  const std::string plain = small_ptx("plain", 1, "ld.global.nc.u32;");
+  const std::string plain =
+      small_ptx("plain", 1, "ld.global.nc.u32 %envreg0; bar.sync \t0; bar.warp.sync -1;");
   EXPECT_TRUE(can_join_convoy({plain, 32}));
   EXPECT_FALSE(can_join_convoy({plain, 48}));
   for (const std::string& other :
        {small_ptx("sized", 1, "use %nctaid.x;"), small_ptx("uniform", 1, "ldu.global.u32;"),
+        small_ptx("counted", 1, "use %envreg6;"), small_ptx("numbered", 1, "bar.sync \t1, 64;"),
         ".const .b8 table[4];\n" + plain, plain + plain, std::string("no PTX")}) {
     EXPECT_FALSE(can_join_convoy({other, 32})) << other;
   }
+}
+
+// Each launch reads what other work-groups wrote, at places that the launch before the last one had cached.
+void check_convoy_on(device& target) {
+  constexpr int count = 64 * 256;
+  const kernel_source source{"pass_on", R"(
+    __attribute__((reqd_work_group_size(64, 1, 1)))
+    kernel void pass_on(global int* restrict to, long to_start, global const int* restrict from, long from_start) {
+      const int index = get_group_id(0) * 64 + get_local_id(0);
+      to[index] = from[64 * 256 - 1 - index] + 1;
+    })"};
+  const auto code = std::dynamic_pointer_cast<const opencl_kernel>(target.compile(source));
+  ASSERT_TRUE(code->can_join_convoy());
+  EXPECT_NE(code->followed_by(std::vector(longest_convoy - 1, code)), nullptr);
+
+  const auto between = [&](std::size_t to, std::size_t from) -> launch {
+    return kernel_launch{source, {buffer_reference{to, 0}, buffer_reference{from, 0}}, {256, 1, 1}, 64};
+  };
+  const std::array launches{between(1, 0), between(0, 1)};
+  std::vector<command> commands(10);
+  for (std::size_t index = 0; index < commands.size(); ++index)
+    commands[index] = {&launches.at(index % 2), code};
+
+  std::vector<int> values(count);
+  std::iota(values.begin(), values.end(), 0);
+  const std::span bytes = std::as_writable_bytes(std::span(values));
+  const std::vector<binding> slots{{target.allocate(bytes.size())}, {target.allocate(bytes.size())}};
+  const auto stream = target.make_queue(false);
+  stream->write(*slots[0].storage, 0, bytes);
+  const auto recorded = stream->record(commands);
+  for (int run = 0; run < 1000; ++run) recorded->replay(slots);
+  stream->read(*slots[0].storage, 0, bytes);
+  for (int index = 0; index < count; ++index) ASSERT_EQ(values[index], index + 10000);
+}
+
+TEST(Convoys, AreBuiltAndKeepTheirOrderOnAHopper) {
+  bool has_run = false;
+  for (const std::string& id : test_devices()) {
+    const std::shared_ptr<device> target = open_device(id);
+    if (target->caps().language != dialect::opencl || !has_convoys(target->caps())) continue;
+    check_convoy_on(*target);
+    has_run = true;
+  }
+  if (!has_run) GTEST_SKIP() << "no device has convoys";
 }
 
 }  // namespace

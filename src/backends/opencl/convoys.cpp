@@ -1,13 +1,19 @@
 #include "backends/opencl/convoys.hpp"
 
 #include <algorithm>
+#include <cstdlib>
+#include <functional>
 #include <map>
+#include <set>
 
 namespace clinfer::backend::opencl {
 namespace {
 
 // Those that a processor's registers hold, at 128 each.
 constexpr std::int64_t resident_work_items = 512;
+
+// Each takes a tenth of a second or more to assemble.
+constexpr std::size_t most_convoys = 32;
 
 using kernel_list = std::vector<const void*>;
 
@@ -39,24 +45,55 @@ std::vector<kernel_list> convoys_at_start(std::span<const launch_size> launches,
   return convoys;
 }
 
-}  // namespace
-
-std::vector<std::size_t> convoy_lengths(std::span<const launch_size> launches, const device_caps& device) {
+// At each place it takes the convoy that saves the most launches in a run for each kernel that it assembles.
+std::vector<kernel_list> cut_up(std::span<const launch_size> launches, const device_caps& device) {
   std::map<kernel_list, std::size_t> repeats;
   for (std::size_t start = 0; start < launches.size(); ++start) {
     for (const kernel_list& kernels : convoys_at_start(launches.subspan(start), device)) ++repeats[kernels];
   }
-  // The launches that a run saves, for each kernel that must be assembled anew.
   const auto yield_of = [&](const kernel_list& kernels) {
     return static_cast<double>(repeats.at(kernels) * (kernels.size() - 1)) /
            static_cast<double>(kernels.size());
   };
-
-  std::vector<std::size_t> lengths;
-  for (std::size_t start = 0; start < launches.size(); start += lengths.back()) {
+  std::vector<kernel_list> pieces;
+  for (std::size_t start = 0; start < launches.size(); start += pieces.back().size()) {
     const std::vector<kernel_list> convoys = convoys_at_start(launches.subspan(start), device);
-    const auto best = std::ranges::max_element(convoys, {}, yield_of);
-    lengths.push_back(best == convoys.end() ? 1 : best->size());
+    pieces.push_back(convoys.empty() ? kernel_list{launches[start].code}
+                                     : *std::ranges::max_element(convoys, {}, yield_of));
+  }
+  return pieces;
+}
+
+// Those that save the most launches, and of equal ones the earlier.
+std::set<kernel_list> worth_assembling(const std::vector<kernel_list>& pieces) {
+  std::map<kernel_list, std::size_t> savings;
+  std::vector<kernel_list> distinct;
+  for (const kernel_list& kernels : pieces) {
+    if (!savings.contains(kernels)) distinct.push_back(kernels);
+    savings[kernels] += kernels.size() - 1;
+  }
+  std::ranges::stable_sort(distinct, std::greater(),
+                           [&](const kernel_list& each) { return savings.at(each); });
+  distinct.resize(std::min(distinct.size(), most_convoys));
+  return {distinct.begin(), distinct.end()};
+}
+
+}  // namespace
+
+bool has_convoys(const device_caps& device) {
+  return device.ptx_architecture == 90 && std::getenv("CLINFER_NO_CONVOYS") == nullptr;
+}
+
+std::vector<std::size_t> convoy_lengths(std::span<const launch_size> launches, const device_caps& device) {
+  const std::vector<kernel_list> pieces = cut_up(launches, device);
+  const std::set<kernel_list> kept = worth_assembling(pieces);
+  std::vector<std::size_t> lengths;
+  for (const kernel_list& kernels : pieces) {
+    if (kept.contains(kernels)) {
+      lengths.push_back(kernels.size());
+    } else {
+      lengths.insert(lengths.end(), kernels.size(), 1);
+    }
   }
   return lengths;
 }

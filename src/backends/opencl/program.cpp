@@ -113,13 +113,13 @@ bool opencl_kernel::can_join_convoy() const {
 
 std::shared_ptr<const opencl_kernel> opencl_kernel::followed_by(
     std::span<const std::shared_ptr<const opencl_kernel>> followers) const {
-  using follower = std::weak_ptr<const opencl_kernel>;
+  const auto is_gone = [](const auto& follower) { return follower.expired(); };
+  const auto locked = [](const auto& follower) { return follower.lock(); };
   const std::scoped_lock lock(convoys_mutex_);
-  std::erase_if(convoys_, [](const led_convoy& known) {
-    return std::ranges::any_of(known.followers, &follower::expired);
-  });
+  std::erase_if(convoys_,
+                [&](const led_convoy& known) { return std::ranges::any_of(known.followers, is_gone); });
   for (const led_convoy& known : convoys_) {
-    if (std::ranges::equal(known.followers, followers, {}, &follower::lock)) return known.code;
+    if (std::ranges::equal(known.followers, followers, {}, locked)) return known.code;
   }
 
   std::vector<ptx_module> members{{binary(), max_group_size_}};

@@ -170,12 +170,17 @@ std::string body_in_convoy(const ptx_kernel& member, std::size_t index) {
 bool can_join_convoy(const ptx_module& member) {
   std::string ptx = member.text;
   replace_word(ptx, "ld.global.nc", "ld.global");
+  // The other such registers describe the launch.
+  replace_word(ptx, "%envreg0", "");
+  static const std::regex other_barrier(R"(bar(rier)?\.(sync|arrive)\S*\s+[^0\s])");
   const std::size_t entry = ptx.find(entry_mark);
   const auto is_used = [&](std::string_view word) { return contains(ptx, word); };
   const auto is_declared = [&](std::string_view space) { return ptx.find(space) < entry; };
   return entry != nowhere && ptx.rfind(entry_mark) == entry && member.group_size % 32 == 0 &&
-         std::ranges::none_of(std::array{".func", "%ntid", "%nctaid", "setmaxnreg", "exit;", ".nc.", "ldu."},
-                              is_used) &&
+         !std::regex_search(ptx, other_barrier) &&
+         std::ranges::none_of(
+             std::array{".func", "%ntid", "%nctaid", "%envreg", "setmaxnreg", "exit;", ".nc.", "ldu."},
+             is_used) &&
          std::ranges::none_of(std::array{".global ", ".const ", ".shared "}, is_declared);
 }
 

@@ -105,12 +105,10 @@ class opencl_recording final : public recording {
  public:
   opencl_recording(std::shared_ptr<const stream> target, std::span<const command> commands)
       : stream_(std::move(target)) {
-    // A profile has an entry for each command. Convoys rest on more than NVIDIA documents, and have run on no
-    // other generation.
     const device_caps& device = stream_->owner->caps;
     std::vector<launch_size> sizes(commands.size());
-    if (!stream_->profiling && device.ptx_architecture == 90)
-      std::ranges::transform(commands, sizes.begin(), size_of);
+    // A profile has an entry for each command.
+    if (!stream_->profiling && has_convoys(device)) std::ranges::transform(commands, sizes.begin(), size_of);
     for (const std::size_t length : convoy_lengths(sizes, device)) {
       add(commands.first(length));
       commands = commands.subspan(length);
