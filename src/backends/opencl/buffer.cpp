@@ -35,7 +35,8 @@ opencl_buffer::opencl_buffer(std::shared_ptr<const connection> owner, std::size_
       owner_(std::move(owner)),
       serial_(next_serial()),
       handle_(retained(clRetainMemObject,
-                       owner_->member<cl_mem>(given, "a cl_mem", clGetMemObjectInfo, CL_MEM_CONTEXT))) {
+                       owner_->member<cl_mem>(given, "a cl_mem", clGetMemObjectInfo, CL_MEM_CONTEXT))),
+      start_(query<std::size_t>(clGetMemObjectInfo, handle(), CL_MEM_OFFSET)) {
   require(query<cl_mem_object_type>(clGetMemObjectInfo, handle(), CL_MEM_TYPE) == CL_MEM_OBJECT_BUFFER,
           "the cl_mem is an image, and not a buffer");
   const auto room = query<std::size_t>(clGetMemObjectInfo, handle(), CL_MEM_SIZE);
@@ -50,7 +51,6 @@ opencl_buffer::opencl_buffer(std::shared_ptr<const connection> owner, std::size_
 
   auto* const whole = query<cl_mem>(clGetMemObjectInfo, handle(), CL_MEM_ASSOCIATED_MEMOBJECT);
   whole_ = whole != nullptr ? whole : handle();
-  start_ = query<std::size_t>(clGetMemObjectInfo, handle(), CL_MEM_OFFSET);
 
   const auto flags = query<cl_mem_flags>(clGetMemObjectInfo, handle(), CL_MEM_FLAGS);
   require((flags & CL_MEM_WRITE_ONLY) == 0,
