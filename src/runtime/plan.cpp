@@ -113,7 +113,7 @@ class plan_writer {
 
     for (std::size_t index = 0; index < result_.launches.size(); ++index) {
       const auto* work = std::get_if<kernel_launch>(&result_.launches[index]);
-      const auto code = work != nullptr ? result_.kernels.at(keys_[index]) : nullptr;
+      const auto code = work != nullptr ? result_.kernels.at(result_.source_keys[index]) : nullptr;
       if (code && code->max_group_size() < work->group_size) return code->max_group_size();
       result_.commands.push_back({&result_.launches[index], code});
     }
@@ -145,7 +145,7 @@ class plan_writer {
       key = cache_.key_of(work->source);
       sources_.try_emplace(key, kernel_source{work->source.entry, std::exchange(work->source.text, {})});
     }
-    keys_.push_back(std::move(key));
+    result_.source_keys.push_back(std::move(key));
     result_.launches.push_back(std::move(added));
   }
 
@@ -155,7 +155,7 @@ class plan_writer {
       const auto* work = std::get_if<kernel_launch>(&result_.launches[index]);
       if (work == nullptr || !work->users_range) continue;
       try {
-        cache_.build(std::array<const kernel_source*, 1>{&sources_.at(keys_[index])}, settings);
+        cache_.build(std::array<const kernel_source*, 1>{&sources_.at(result_.source_keys[index])}, settings);
       } catch (const device_error& failure) {
         fail("custom \"{}\": {}", result_.info.steps[index].nodes.at(0), failure.what());
       }
@@ -168,7 +168,6 @@ class plan_writer {
   const kernel_choices& choices_;
   plan& result_;
   std::map<std::string, kernel_source> sources_;
-  std::vector<std::string> keys_;  // For each launch, that of its source.
 };
 
 void place_in_arena(const schedule& work, const detail::program_state& program, plan& result) {

@@ -42,7 +42,9 @@ struct plan {
   std::vector<slot> slots;                // The last ones are the parts of the arena, each as a whole.
   std::vector<std::int64_t> arena_parts;  // Their bytes.
   std::vector<stage> stages;
-  std::vector<launch> launches;
+  std::vector<launch> launches;          // Without the text of their sources.
+  std::vector<std::string> source_keys;  // For each launch, its kernel's key in the cache.
+
   std::vector<backend::command> commands;                                 // These point into `launches`.
   std::map<std::string, std::shared_ptr<const backend::kernel>> kernels;  // By their keys in the cache.
   std::int64_t zeros_bytes = 0;

@@ -48,14 +48,12 @@ std::optional<matrix_core> core_asked_for(const std::string& name, const std::ve
 }
 
 bool passes_self_check(detail::program_state& state, matrix_core core, data_types product_type) {
-  const std::string name = fmt::format("{}{}", name_of(core), product_type == data_types::i8 ? " i8" : "");
+  if (state.hooks.trusts_cores) return true;
   device_caps& caps = state.selector.device;
-  const bool is_trusted =
-      state.hooks.trusts_cores || std::ranges::count(state.options.binaries.checked_cores, name) != 0;
-  const std::optional<std::string> fault =
-      is_trusted ? std::nullopt : self_check(state.device, caps, core, product_type);
+  const auto [subject, fault] =
+      self_check(state.device, caps, core, product_type, state.options.binaries.checked_cores);
   if (!fault) {
-    state.checked_cores.push_back(name);
+    state.checked_cores.push_back(subject);
     return true;
   }
   if (core == matrix_core::wgmma && caps.has_tensor_maps) {
@@ -63,8 +61,8 @@ bool passes_self_check(detail::program_state& state, matrix_core core, data_type
     state.notes.push_back(fmt::format("TMA is not used, as it failed its self-check: {}", *fault));
     return passes_self_check(state, core, product_type);
   }
-  state.notes.push_back(
-      fmt::format("the {} core is not used, as it failed its self-check: {}", name, *fault));
+  state.notes.push_back(fmt::format("the {}{} core is not used, as it failed its self-check: {}",
+                                    name_of(core), product_type == data_types::i8 ? " i8" : "", *fault));
   return false;
 }
 
@@ -247,10 +245,7 @@ build_options program::get_prebuilt_options() const {
       if (!binaries.kernels.contains(key)) binaries.kernels[key] = code->binary();
     }
   }
-  // Another program would take a pass without TMA for one with it.
-  const bool has_lost_tma = state_->selector.device.has_tensor_maps !=
-                            detail::access::state(state_->device)->caps().has_tensor_maps;
-  binaries.checked_cores = has_lost_tma ? std::vector<std::string>{} : state_->checked_cores;
+  binaries.checked_cores = state_->checked_cores;
   return options;
 }
 

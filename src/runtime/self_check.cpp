@@ -8,6 +8,7 @@
 
 #include "clinfer/network.hpp"
 #include "core/errors.hpp"
+#include "device/disk_cache.hpp"
 #include "device/memory_state.hpp"
 #include "ops/ops.hpp"
 #include "runtime/program_state.hpp"
@@ -46,48 +47,73 @@ memory in_byxf(const host_tensor& values) {
   return image;
 }
 
-// They make one program, so that their kernels are built side by side.
-std::optional<std::string> run_convolutions(const engine& device, const device_caps& caps,
-                                            kernels::matrix_core core, data_types product_type) {
+// The trials make one program, so that their kernels are built side by side.
+struct examination {
+  std::vector<trial> trials;
+  topology description{};
+  std::map<primitive_id, memory> images{};
+  std::map<primitive_id, std::array<host_tensor, 2>> operands{};
+  build_options options{};
+  program_hooks hooks{};
+};
+
+convolution padded_convolution() {
+  return {.pad = {1, 1}};
+}
+
+examination examination_of(const device_caps& caps, kernels::matrix_core core, data_types product_type) {
   std::minstd_rand generator;  // NOLINT(cert-msc*): the same check on every machine
-  const convolution operation{.pad = {1, 1}};
   const bool is_integer = product_type == data_types::i8;
-  const std::vector<trial> trials = trials_of(core, caps);
-  topology description;
-  std::map<primitive_id, memory> images;
-  std::map<primitive_id, host_tensor> expected;
-  for (const trial& each : trials) {
+  examination exam{trials_of(core, caps)};
+  for (const trial& each : exam.trials) {
     const std::int64_t features = each.features * (is_integer ? 2 : 1);
     const std::array inputs{
         small_integers(is_integer ? data_types::u8 : product_type, {1, features, 9, 11}, generator),
         small_integers(product_type, {each.outputs, features, 3, 3}, generator)};
     const primitive_id id = std::to_string(each.outputs);
-    const auto& [image_id, image] = *images.emplace("image " + id, in_byxf(inputs[0])).first;
-    description.add(id, operation,
-                    {description.input(image_id, image.get_layout()),
-                     description.data("weights " + id, to_memory(inputs[1]))});
-    expected.emplace(id, ops::evaluate(operation, inputs));
+    const auto& [image_id, image] = *exam.images.emplace("image " + id, in_byxf(inputs[0])).first;
+    exam.description.add(id, padded_convolution(),
+                         {exam.description.input(image_id, image.get_layout()),
+                          exam.description.data("weights " + id, to_memory(inputs[1]))});
+    exam.operands.emplace(id, inputs);
   }
-
-  const auto choose = [&](const step& work, std::span<const kernels::candidate> all) {
+  const auto choose = [trials = exam.trials](const step& work, std::span<const kernels::candidate> all) {
     const auto found = std::ranges::find(trials, work.space.feature(), &trial::outputs);
     return found == trials.end() ? 0 : kernels::preferring(found->options)(work, all);
   };
-  const build_options options{.precision = is_integer ? data_types::f32 : product_type,
-                              .matrix_core = std::string(name_of(core))};
-  network run(
-      make_program(device, description, options, {.choose = choose, .trusts_cores = true, .device = caps}));
+  exam.options = {.precision = is_integer ? data_types::f32 : product_type,
+                  .matrix_core = std::string(name_of(core))};
+  exam.hooks = {.choose = choose, .trusts_cores = true, .device = caps};
+  return exam;
+}
+
+// Nothing is built or uploaded for it.
+std::string digest_of_kernels(const engine& device, const examination& exam) {
+  program_hooks hooks = exam.hooks;
+  hooks.uploads_weights = false;
+  const program sketch = make_program(device, exam.description, exam.options, hooks);
+  detail::program_state& state = *detail::access::state(sketch);
+  plan_key key{{}, state.outputs};
+  for (const primitive_id& id : state.input_ids) key.inputs.push_back({exam.images.at(id).get_layout()});
+  std::string digest;
+  for (const std::string& source : sketch_plan(state, key).source_keys) digest = digest_of({digest, source});
+  return digest;
+}
+
+std::optional<std::string> fault_in(const engine& device, const examination& exam) {
+  network run(make_program(device, exam.description, exam.options, exam.hooks));
   // Where a kernel does not apply, another takes over, and its result would prove nothing.
   for (const step_info& ran : run.get_plan_info().steps) {
-    const auto found = std::ranges::find(trials, ran.shape.feature(), &trial::outputs);
+    const auto found = std::ranges::find(exam.trials, ran.shape.feature(), &trial::outputs);
     const bool has_loader =
-        found == trials.end() || found->options.contains("loader") == ran.options.contains("loader");
-    if (ran.options.contains("core") && (ran.options.at("core") != name_of(core) || !has_loader))
+        found == exam.trials.end() || found->options.contains("loader") == ran.options.contains("loader");
+    if (ran.options.contains("core") && (ran.options.at("core") != exam.options.matrix_core || !has_loader))
       return "none of its kernels fits the device";
   }
-  for (const auto& [id, image] : images) run.set_input_data(id, image);
+  for (const auto& [id, image] : exam.images) run.set_input_data(id, image);
   for (const auto& [id, output] : run.execute()) {
-    if (to_host_tensor(output.get_memory()).reals() != expected.at(id).reals())
+    const host_tensor expected = ops::evaluate(padded_convolution(), exam.operands.at(id));
+    if (to_host_tensor(output.get_memory()).reals() != expected.reals())
       return "a convolution came out wrong";
   }
   return std::nullopt;
@@ -95,23 +121,24 @@ std::optional<std::string> run_convolutions(const engine& device, const device_c
 
 }  // namespace
 
-std::optional<std::string> self_check(const engine& device, const device_caps& caps,
-                                      kernels::matrix_core core, data_types product_type) {
+verdict self_check(const engine& device, const device_caps& caps, kernels::matrix_core core,
+                   data_types product_type, std::span<const std::string> saved_passes) {
   kernel_cache& facts = detail::access::state(device)->kernels();
-  const std::string key =
-      fmt::format("self-check {} {} in {} ways", name_of(core), product_type, trials_of(core, caps).size());
-  // Only a pass is remembered: a failure may have come from a passing lack of memory.
-  if (facts.recall(key)) return std::nullopt;
+  const examination exam = examination_of(caps, core, product_type);
+  // Under a tight memory limit the check would fail, and a slower core take over.
+  const engine unmetered = detail::access::state(device)->unmetered();
+  verdict result;
   try {
-    // Under a tight memory limit the check would fail, and a slower core take over.
-    const engine unmetered = detail::access::state(device)->unmetered();
-    if (auto fault = run_convolutions(unmetered, caps, core, product_type)) return fault;
+    result.subject = fmt::format("{} {} {}", name_of(core), product_type, digest_of_kernels(unmetered, exam));
+    if (std::ranges::count(saved_passes, result.subject) != 0 || facts.recall(result.subject)) return result;
+    result.fault = fault_in(unmetered, exam);
   } catch (const device_error& failure) {
     const std::string_view message = failure.what();
-    return std::string(message.substr(0, message.find('\n')));
+    result.fault = message.substr(0, message.find('\n'));
   }
-  facts.remember(key, "passed");
-  return std::nullopt;
+  // Only a pass is remembered: a failure may have come from a passing lack of memory.
+  if (!result.fault) facts.remember(result.subject, "passed");
+  return result;
 }
 
 }  // namespace clinfer

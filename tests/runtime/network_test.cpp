@@ -295,7 +295,11 @@ TEST_P(Network, KeepsWgmmaWhereOnlyTmaFailsItsSelfCheck) {
   EXPECT_THAT(values_of(result_of(run, floats({2, 2}, {1, 0, 0, 1}))), ElementsAre(7, 10, 15, 22));
   EXPECT_THAT(run.get_plan_info().steps.back().kernel, testing::StartsWith("wgmma"));
   EXPECT_THAT(run.get_plan_info().notes, ElementsAre(HasSubstr("TMA is not used")));
-  EXPECT_THAT(compiled.get_prebuilt_options().binaries.checked_cores, testing::IsEmpty());
+
+  // The saved pass is of the kernels without TMA.
+  const program again =
+      make_program(fresh, two_layers(), compiled.get_prebuilt_options(), {.device = cramped});
+  EXPECT_THAT(detail::access::state(again)->notes, ElementsAre(HasSubstr("TMA is not used")));
 }
 
 INSTANTIATE_TEST_SUITE_P(, Network, testing::Range<std::size_t>(0, engines().size()));

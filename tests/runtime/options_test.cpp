@@ -2,6 +2,7 @@
 #include "clinfer/saved_model.hpp"
 #include "core/throws.hpp"
 #include "device/memory_state.hpp"
+#include "runtime/self_check.hpp"
 #include "support/harness.hpp"
 #include "support/scratch_folder.hpp"
 
@@ -52,6 +53,51 @@ TEST(SavedKernels, GiveTheSameBitsWithoutABuild) {
   EXPECT_EQ(rebuilt.get_engine().get_statistics().kernels_cached, 0U);
   EXPECT_THAT(network(rebuilt).get_plan_info().notes,
               ElementsAre(HasSubstr("the saved ones are for another card")));
+}
+
+TEST(SavedSelfCheck, VouchesOnlyForItsOwnKernels) {
+  const auto passing = [](const engine& device, const device_caps& caps,
+                          const std::vector<std::string>& saved) {
+    const verdict result = self_check(device, caps, kernels::matrix_core::portable, f32, saved);
+    EXPECT_EQ(result.fault, std::nullopt);
+    return result.subject;
+  };
+  const scratch_folder cache;
+  const std::string subject = passing(fresh_engine({.cache_directory = cache.path()}), plain_gpu(), {});
+
+  const engine from_cache = fresh_engine({.cache_directory = cache.path()});
+  const engine from_file = fresh_engine();
+  EXPECT_EQ(passing(from_cache, plain_gpu(), {}), subject);
+  EXPECT_EQ(passing(from_file, plain_gpu(), {subject}), subject);
+
+  // The same core then gets other kernels, as it may from another release.
+  device_caps cramped = plain_gpu();
+  cramped.kernel_local_bytes = 12 << 10;
+  for (const engine& device : {from_cache, from_file}) {
+    EXPECT_EQ(device.get_statistics().kernels_built + device.get_statistics().kernels_cached, 0U);
+    EXPECT_NE(passing(device, cramped, {subject}), subject);
+    EXPECT_GT(device.get_statistics().kernels_built, 0U);
+  }
+}
+
+TEST(SavedSelfCheck, OfWgmmaWithoutTmaDoesNotVouchForTma) {
+  const engine device = fresh_engine();
+  if (device.get_info().type != device_type::cpu || !device.get_info().id.starts_with("opencl"))
+    GTEST_SKIP() << "it needs a device that cannot build Hopper's kernels";
+  for (const data_types type : {f16, data_types::i8}) {
+    const auto fault_of = [&](const device_caps& caps, const std::string& saved) {
+      return self_check(device, caps, kernels::matrix_core::wgmma, type, {&saved, 1}).fault;
+    };
+    device_caps without_tma = hopper();
+    without_tma.has_tensor_maps = false;
+    const std::string subject =
+        self_check(device, without_tma, kernels::matrix_core::wgmma, type, {}).subject;
+    EXPECT_EQ(fault_of(without_tma, subject), std::nullopt);
+    EXPECT_NE(fault_of(hopper(), subject), std::nullopt);
+
+    const std::string with_tma = self_check(device, hopper(), kernels::matrix_core::wgmma, type, {}).subject;
+    EXPECT_EQ(fault_of(hopper(), with_tma), std::nullopt);
+  }
 }
 
 TEST(BuildProgress, CanCancelAndKeepsWhatWasBuilt) {
