@@ -184,8 +184,10 @@ std::shared_ptr<backend::event> start_run(network_state& state, std::span<const 
     if (is_adopted(tensors[index])) state.loans.push_back({buffer_of(tensors[index]), done});
   }
   return done;
-} catch (const device_error&) {
+} catch (...) {
   drain(*state.queue);
+  // Only a whole run leaves the buffer of zeros as it found it, so the next must prepare anew.
+  drop_recording(state);
   throw;
 }
 

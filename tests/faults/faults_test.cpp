@@ -144,6 +144,35 @@ TEST_P(Fault, WhileRunning) {
   EXPECT_THAT(fail_each_call(2, GetParam()), are_final_waits_or(optional));
 }
 
+// A scatter marks its places in one launch, and clears the marks in the next.
+TEST_P(Fault, LeavesNothingOfARunToTheNext) {
+  topology net;
+  net.add("y", scatter{},
+          {net.input("x", {f32, {4}}), net.input("place", {i64, {1}}), net.data("value", on_host({1}, {7}))});
+  const program compiled(faults::open_faulty(chosen_device(), {}), net);
+  const auto give = [](network& run, std::int64_t place) {
+    run.set_input_data("x", on_host({4}, {0, 0, 0, 0}));
+    run.set_input_data("place", memory::attach({i64, {1}}, &place, 1));
+    run.prepare();
+  };
+  int failed_runs = 0;
+  for (int calls = 0; !HasFailure(); ++calls) {
+    network run(compiled);
+    give(run, 0);
+    faults::fail_after(calls, GetParam());
+    try {
+      run.execute();
+    } catch (const device_error&) {
+      ++failed_runs;
+    }
+    const std::string call = faults::disarm();
+    if (call.empty()) break;
+    give(run, 3);
+    EXPECT_EQ(values_of(run.execute().at("y").get_memory()), (floats{0, 0, 0, 7})) << "after " << call;
+  }
+  EXPECT_GT(failed_runs, 1);
+}
+
 INSTANTIATE_TEST_SUITE_P(, Fault, testing::Bool(),
                          [](const auto& each) { return each.param ? "Lasting" : "Once"; });
 
