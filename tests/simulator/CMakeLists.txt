@@ -52,3 +52,11 @@ if(TARGET hip_headers)
   set_tests_properties(simulated_hip.applications_runtime PROPERTIES ENVIRONMENT
                        "LD_LIBRARY_PATH=${root}/lib;LD_PRELOAD=libamdhip64.so.5;CLINFER_DEVICE=hip:1")
 endif()
+if(TARGET cuda_headers AND TARGET hip_headers AND TARGET clinfer_cli)
+  # A library of cuDNN's name without its functions must not hide the GPU.
+  file(MAKE_DIRECTORY ${root}/hollow)
+  file(CREATE_LINK ../lib/libsimulated_hip.so ${root}/hollow/libcudnn.so.9 SYMBOLIC)
+  add_test(NAME simulated_cuda.hollow_cudnn COMMAND clinfer_cli devices --json)
+  set_tests_properties(simulated_cuda.hollow_cudnn PROPERTIES ENVIRONMENT LD_LIBRARY_PATH=${root}/hollow:${root}/lib
+                       PASS_REGULAR_EXPRESSION [["cublas"]] FAIL_REGULAR_EXPRESSION [["cudnn"]])
+endif()

@@ -157,7 +157,7 @@ class cuda_libraries final : public libraries {
 
 }  // namespace
 
-std::optional<cublas_calls> find_cublas(int newest_toolkit) {
+std::optional<cublas_calls> find_cublas(int newest_toolkit) try {
   std::optional<shared_library> library;
   for (int major = newest_toolkit; major >= oldest_cuda && !library; --major) {
     library = load_from_toolkit(fmt::format("libcublas.so.{}", major));
@@ -171,9 +171,11 @@ std::optional<cublas_calls> find_cublas(int newest_toolkit) {
   library->find(calls.status_name, "cublasGetStatusName");
   library->find(calls.multiply, "cublasGemmStridedBatchedEx");
   return calls;
+} catch (const device_error&) {
+  return std::nullopt;
 }
 
-std::optional<cudnn_calls> find_cudnn() {
+std::optional<cudnn_calls> find_cudnn() try {
   const std::optional<shared_library> library = load_from_toolkit("libcudnn.so.9");
   if (!library) return std::nullopt;
   cudnn_calls calls{};
@@ -195,6 +197,8 @@ std::optional<cudnn_calls> find_cudnn() {
   library->find(calls.workspace_bytes, "cudnnGetConvolutionForwardWorkspaceSize");
   library->find(calls.convolve, "cudnnConvolutionForward");
   return calls;
+} catch (const device_error&) {
+  return std::nullopt;
 }
 
 std::unique_ptr<libraries> open_cuda_libraries(const connection& owner, int newest_toolkit) {

@@ -66,6 +66,7 @@ struct cudnn_calls {
                      std::size_t workspace_bytes, const void* beta, void* result, void* result_data);
 };
 
+// Neither is needed, so one that lacks a function counts as absent.
 std::optional<cublas_calls> find_cublas(int newest_toolkit);
 std::optional<cudnn_calls> find_cudnn();
 
