@@ -15,7 +15,7 @@ namespace {
 struct back_end {
   std::string_view prefix;  // Of its devices' ids.
   discovery (*discover)();
-  std::shared_ptr<device> (*open)(std::string_view id);
+  std::shared_ptr<device> (*open)(const device_caps& described);
 };
 
 // OpenCL comes first, as it alone runs custom kernels and needs nothing but the driver.
@@ -89,9 +89,9 @@ std::shared_ptr<device> open_device(std::string_view name) {
     if (!is_id || name.starts_with(each.prefix)) add_devices(each, found);
   }
   if (is_id && find_device(found, name) == nullptr) found = discover_devices();
-  const std::string& id = choose_device(found, name).info.id;
-  return std::ranges::find_if(back_ends, [&](const back_end& each) { return id.starts_with(each.prefix); })
-      ->open(id);
+  const device_caps& chosen = choose_device(found, name);
+  const auto has_it = [&](const back_end& each) { return chosen.info.id.starts_with(each.prefix); };
+  return std::ranges::find_if(back_ends, has_it)->open(chosen);
 }
 
 }  // namespace clinfer::backend

@@ -1,6 +1,7 @@
 #include "faults/faulty_engine.hpp"
 
 #include "backends/cuda_hip/connection.hpp"
+#include "backends/cuda_hip/cuda_hip.hpp"
 #include "device/engine_state.hpp"
 #include "faults/injector.hpp"
 
@@ -112,7 +113,9 @@ engine open_faulty(const std::string& id, const engine_configuration& configurat
     setenv("OPENCL_LAYERS", library_path().c_str(), 0);
     return engine(id, configuration);
   }
-  const auto real = id.starts_with("cuda") ? connect_cuda(id) : connect_hip(id);
+  const bool is_cuda = id.starts_with("cuda");
+  const backend::discovery found = is_cuda ? discover_cuda() : discover_hip();
+  const auto real = (is_cuda ? connect_cuda : connect_hip)(backend::choose_device(found, id));
   return detail::access::make<engine>(std::make_shared<detail::engine_state>(
       make_device(std::make_shared<faulty_connection>(real)), configuration));
 }

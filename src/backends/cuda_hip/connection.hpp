@@ -119,8 +119,8 @@ Native as_native(const connection& owner, Handle object) {
   return reinterpret_cast<std::variant_alternative_t<2, Native>>(object);
 }
 
-std::shared_ptr<const connection> connect_cuda(std::string_view id);
-std::shared_ptr<const connection> connect_hip(std::string_view id);
+std::shared_ptr<const connection> connect_cuda(const device_caps& described);
+std::shared_ptr<const connection> connect_hip(const device_caps& described);
 std::shared_ptr<device> make_device(std::shared_ptr<const connection> opened);
 
 // Asks `count` how many devices there are and `describe` for each. What throws is listed as unavailable.

@@ -260,13 +260,12 @@ discovery discover_cuda() {
   return survey("CUDA", count, [&](int ordinal) { return describe_cuda(driver, ordinal); });
 }
 
-std::shared_ptr<const connection> connect_cuda(std::string_view id) {
-  const cuda_driver driver = start_cuda();
-  return std::make_shared<cuda_connection>(driver, ordinal_of(id), describe_cuda(driver, ordinal_of(id)));
+std::shared_ptr<const connection> connect_cuda(const device_caps& described) {
+  return std::make_shared<cuda_connection>(start_cuda(), ordinal_of(described.info.id), described);
 }
 
-std::shared_ptr<device> open_cuda(std::string_view id) {
-  return make_device(connect_cuda(id));
+std::shared_ptr<device> open_cuda(const device_caps& described) {
+  return make_device(connect_cuda(described));
 }
 
 }  // namespace clinfer::backend::cuda_hip

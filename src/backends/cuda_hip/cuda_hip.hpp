@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <string_view>
 
 #include "backends/device.hpp"
 
@@ -11,7 +10,7 @@ namespace clinfer::backend::cuda_hip {
 // Devices are "cuda:N" and "hip:N", numbered as the driver numbers them.
 discovery discover_cuda();
 discovery discover_hip();
-std::shared_ptr<device> open_cuda(std::string_view id);
-std::shared_ptr<device> open_hip(std::string_view id);
+std::shared_ptr<device> open_cuda(const device_caps& described);
+std::shared_ptr<device> open_hip(const device_caps& described);
 
 }  // namespace clinfer::backend::cuda_hip

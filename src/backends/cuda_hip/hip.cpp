@@ -104,9 +104,8 @@ device_caps describe_hip(const hip_calls& calls, int ordinal) {
 
 class hip_connection final : public connection {
  public:
-  hip_connection(const hip_calls& table, int ordinal)
-      : connection("HIP", table, describe_hip(table, ordinal),
-                   hiprtc_for(properties_of(table, ordinal).architecture.data())),
+  hip_connection(const hip_calls& table, int ordinal, const device_caps& description)
+      : connection("HIP", table, description, hiprtc_for(properties_of(table, ordinal).architecture.data())),
         own_(table),
         ordinal_(ordinal) {}
 
@@ -209,12 +208,13 @@ discovery discover_hip() {
   return survey("HIP", count, [&](int ordinal) { return describe_hip(calls, ordinal); });
 }
 
-std::shared_ptr<const connection> connect_hip(std::string_view id) {
-  return std::make_shared<hip_connection>(find_hip_calls(installed_rocm().runtime), ordinal_of(id));
+std::shared_ptr<const connection> connect_hip(const device_caps& described) {
+  return std::make_shared<hip_connection>(find_hip_calls(installed_rocm().runtime),
+                                          ordinal_of(described.info.id), described);
 }
 
-std::shared_ptr<device> open_hip(std::string_view id) {
-  return make_device(connect_hip(id));
+std::shared_ptr<device> open_hip(const device_caps& described) {
+  return make_device(connect_hip(described));
 }
 
 }  // namespace clinfer::backend::cuda_hip

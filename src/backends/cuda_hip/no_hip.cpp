@@ -7,8 +7,8 @@ discovery discover_hip() {
   return {.devices = {}, .unavailable = {"HIP: this build leaves it out"}};
 }
 
-std::shared_ptr<device> open_hip(std::string_view id) {
-  fail<device_error>("there is no device \"{}\"", id);
+std::shared_ptr<device> open_hip(const device_caps& described) {
+  fail<device_error>("there is no device \"{}\"", described.info.id);
 }
 
 }  // namespace clinfer::backend::cuda_hip

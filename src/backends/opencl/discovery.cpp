@@ -153,13 +153,13 @@ discovery discover() {
   return survey().found();
 }
 
-std::shared_ptr<device> open(std::string_view id) {
+std::shared_ptr<device> open(const device_caps& described) {
   const survey machine;
   const std::vector<device_caps>& devices = machine.found().devices;
   for (std::size_t number = 0; number < devices.size(); ++number) {
-    if (devices[number].info.id == id) return make_device(machine.handle(number), devices[number]);
+    if (devices[number].info.id == described.info.id) return make_device(machine.handle(number), described);
   }
-  fail<device_error>("there is no device \"{}\"", id);
+  fail<device_error>("there is no device \"{}\"", described.info.id);
 }
 
 std::shared_ptr<device> adopt(const opencl_context& given) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <string_view>
 
 #include "backends/device.hpp"
 #include "clinfer/opencl.hpp"
@@ -11,7 +10,7 @@ namespace clinfer::backend::opencl {
 
 // Devices are "opencl:N", numbered across all platforms.
 discovery discover();
-std::shared_ptr<device> open(std::string_view id);
+std::shared_ptr<device> open(const device_caps& described);
 std::shared_ptr<device> adopt(const opencl_context& given);
 // Throws `invalid_input` for a device of another back end.
 opencl_context context_of(const device& any);
