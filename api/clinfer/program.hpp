@@ -26,7 +26,7 @@ struct program_state;
 struct kernel_binaries {
   std::string made_for{};  ///< The library's version, the device and its driver. No other uses them.
   std::map<std::string, std::string> kernels{};  ///< By a digest of their source.
-  std::vector<std::string> checked_cores{};      ///< The self-checks that passed, by core and source.
+  std::vector<std::string> checked_cores{};      ///< The self-checks that passed, by name and source.
 
   bool operator==(const kernel_binaries&) const = default;
 };

@@ -84,6 +84,8 @@ class recording : public interface {
  public:
   // Starts a run without waiting for it. It costs least when few bindings differ from the last run's.
   virtual std::shared_ptr<event> replay(std::span<const binding> slots) = 0;
+  // Fewer than the commands if some have formed convoys.
+  virtual std::size_t launch_count() const = 0;
 };
 
 // Works in order. For one thread at a time.

@@ -25,6 +25,8 @@ struct device_caps {
   int ptx_architecture = 0;
   // Whether a launch can start while the one before it runs: CUDA's programmatic dependent launch.
   bool overlaps_launches = false;
+  // Whether neighbouring launches can become one, a convoy, as on Hopper through OpenCL.
+  bool has_convoys = false;
   // Whether kernels can describe tensors to Hopper's copy engine, TMA.
   bool has_tensor_maps = false;
   // AMD's, as in 0x90a for gfx90a, if kernels may call its compiler's built-in functions; otherwise 0.

@@ -55,6 +55,8 @@ struct kernel_launch {
   std::int64_t dynamic_local_bytes = 0;     // On CUDA, the local memory that the launch supplies.
   // It may start before the launch before it has finished, since the kernel waits for that by itself.
   bool starts_early = false;
+  // The back end may make one launch of it and its neighbours.
+  bool may_join_convoy = false;
   // Each work-group takes a processor for the whole launch. The next launch would lose by starting early.
   bool is_persistent = false;
 

@@ -152,7 +152,8 @@ kernel_launch source_builder::finish(std::string_view entry, std::int64_t groups
           .groups = {to_index(groups), 1, 1},
           .group_size = group_size,
           .dynamic_local_bytes = device_->language == dialect::cuda ? large_local_bytes_ : 0,
-          .starts_early = starts_early};
+          .starts_early = starts_early,
+          .may_join_convoy = device_->has_convoys};
 }
 
 void include_mma(source_builder& source) {

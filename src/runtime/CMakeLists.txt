@@ -1,3 +1,3 @@
-clinfer_layer(runtime SOURCES arena.cpp choices.cpp event.cpp input_checks.cpp memory_needs.cpp network.cpp plan.cpp program.cpp self_check.cpp
-                              stepper.cpp
+clinfer_layer(runtime SOURCES arena.cpp choices.cpp event.cpp examination.cpp input_checks.cpp memory_needs.cpp
+                              network.cpp plan.cpp program.cpp self_check.cpp stepper.cpp
               USES kernels passes)

@@ -37,7 +37,7 @@ memory_needs get_memory_needs(const engine& device, const topology& description,
                               const std::map<primitive_id, tensor>& input_shapes,
                               const build_options& options) {
   const program measured =
-      make_program(device, description, options, {.trusts_cores = true, .uploads_weights = false});
+      make_program(device, description, options, {.skips_self_checks = true, .uploads_weights = false});
   detail::program_state& owner = *detail::access::state(measured);
   const plan sketched = sketch_plan(owner, key_for(owner, input_shapes));
 

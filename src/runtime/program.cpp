@@ -47,19 +47,39 @@ std::optional<matrix_core> core_asked_for(const std::string& name, const std::ve
   return core;
 }
 
-bool passes_self_check(detail::program_state& state, matrix_core core, data_types product_type) {
-  if (state.hooks.trusts_cores) return true;
+// Keeps the subject of a pass for saved models. Gives the fault, if there is one.
+std::optional<std::string> record(detail::program_state& state, const verdict& found) {
+  if (!found.fault) state.checked_cores.push_back(found.subject);
+  return found.fault;
+}
+
+void check_convoys(detail::program_state& state) {
   device_caps& caps = state.selector.device;
-  const auto [subject, fault] =
-      self_check(state.device, caps, core, product_type, state.options.binaries.checked_cores);
-  if (!fault) {
-    state.checked_cores.push_back(subject);
-    return true;
-  }
+  if (!caps.has_convoys || state.hooks.skips_self_checks) return;
+  const auto fault =
+      record(state, convoy_self_check(state.device, caps, state.options.binaries.checked_cores));
+  if (!fault) return;
+  caps.has_convoys = false;
+  state.notes.push_back(fmt::format("convoys are not used, as they failed their self-check: {}", *fault));
+}
+
+bool passes_self_check(detail::program_state& state, matrix_core core, data_types product_type) {
+  if (state.hooks.skips_self_checks) return true;
+  const auto fault_with = [&](const device_caps& caps) {
+    return record(state,
+                  self_check(state.device, caps, core, product_type, state.options.binaries.checked_cores));
+  };
+  device_caps& caps = state.selector.device;
+  const std::optional<std::string> fault = fault_with(caps);
+  if (!fault) return true;
   if (core == matrix_core::wgmma && caps.has_tensor_maps) {
-    caps.has_tensor_maps = false;
-    state.notes.push_back(fmt::format("TMA is not used, as it failed its self-check: {}", *fault));
-    return passes_self_check(state, core, product_type);
+    device_caps without_tma = caps;
+    without_tma.has_tensor_maps = false;
+    if (!fault_with(without_tma)) {
+      caps = without_tma;
+      state.notes.push_back(fmt::format("TMA is not used, as it failed its self-check: {}", *fault));
+      return true;
+    }
   }
   state.notes.push_back(fmt::format("the {}{} core is not used, as it failed its self-check: {}",
                                     name_of(core), product_type == data_types::i8 ? " i8" : "", *fault));
@@ -138,6 +158,7 @@ program make_program(const engine& device, const topology& description, const bu
   state->selector = {.device = caps,
                      .preferred = core_asked_for(state->options.matrix_core, caps.info.matrix_cores),
                      .choose = hooks.choose};
+  check_convoys(*state);  // First, or the cores would be blamed for their faults.
   state->selector.cores = sound_cores(*state, options.precision, true);
   state->target = {caps.is_cpu(),
                    caps.vector_width,

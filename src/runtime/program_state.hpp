@@ -23,7 +23,7 @@ namespace clinfer {
 // What the self-check, benchmarks and tests can ask beyond `build_options`.
 struct program_hooks {
   kernels::chooser choose{};
-  bool trusts_cores = false;
+  bool skips_self_checks = false;
   bool uploads_weights = true;  // If not, the program serves `sketch_plan` alone.
   // If not 0, no two tensors share memory in the arena, and each has this many unused bytes on both sides.
   std::int64_t guard_bytes = 0;

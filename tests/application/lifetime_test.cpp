@@ -60,6 +60,8 @@ TEST(Lifetime, AProgramKeepsNoHostCopyOfItsWeights) {
   constexpr std::int64_t side = 2048;
   constexpr double weight_bytes = side * side * 4;
   const engine device = fresh_engine();
+  // The first program's self-checks start the driver's compiler, which keeps much of the heap.
+  const program first(device, two_layers());
   const auto model = [&](const primitive& layer, const input_layout& input) {
     topology net;
     net.add("y", layer, {net.input("x", input), net.data("w", noise({side, side}))});

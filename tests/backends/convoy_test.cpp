@@ -6,7 +6,6 @@
 #include <numeric>
 
 #include "backends/opencl/convoys.hpp"
-#include "backends/opencl/objects.hpp"
 #include "backends/opencl/ptx_convoy.hpp"
 #include "backends/test_devices.hpp"
 #include "core/errors.hpp"
@@ -107,26 +106,36 @@ TEST(PtxConvoy, RefusesWhatItCannotKeepApart) {
   }
 }
 
-// Each launch reads what other work-groups wrote, at places that the launch before the last one had cached.
-void check_convoy_on(device& target) {
-  constexpr int count = 64 * 256;
-  const kernel_source source{"pass_on", R"(
-    __attribute__((reqd_work_group_size(64, 1, 1)))
-    kernel void pass_on(global int* restrict to, long to_start, global const int* restrict from, long from_start) {
-      const int index = get_group_id(0) * 64 + get_local_id(0);
-      to[index] = from[64 * 256 - 1 - index] + 1;
-    })"};
-  const auto code = std::dynamic_pointer_cast<const opencl_kernel>(target.compile(source));
-  ASSERT_TRUE(code->can_join_convoy());
-  EXPECT_NE(code->followed_by(std::vector(longest_convoy - 1, code)), nullptr);
+constexpr int count = 1 << 15;
 
-  const auto between = [&](std::size_t to, std::size_t from) -> launch {
-    return kernel_launch{source, {buffer_reference{to, 0}, buffer_reference{from, 0}}, {256, 1, 1}, 64};
-  };
-  const std::array launches{between(1, 0), between(0, 1)};
-  std::vector<command> commands(10);
-  for (std::size_t index = 0; index < commands.size(); ++index)
-    commands[index] = {&launches.at(index % 2), code};
+// It reads what other work-groups wrote, at places that the launch before the last one had cached. A
+// processor has room for only four of its work-groups, so most of a convoy's start after others have ended.
+kernel_launch passing_on(std::size_t to, std::size_t from, int group_size) {
+  constexpr int groups = 256;
+  const std::string sizes =
+      fmt::format("#define ITEMS {}\n#define SHARE {}\n#define COUNT {}", group_size, count / groups, count);
+  const kernel_source source{"pass_on", sizes + R"(
+    __attribute__((reqd_work_group_size(ITEMS, 1, 1)))
+    kernel void pass_on(global int* restrict to, long to_start, global const int* restrict from, long from_start) {
+      local int spread[SHARE * 93];
+      const int first = get_group_id(0) * SHARE;
+      for (int i = get_local_id(0); i < SHARE; i += ITEMS) spread[i * 93] = from[COUNT - SHARE - first + i];
+      barrier(CLK_LOCAL_MEM_FENCE);
+      for (int i = get_local_id(0); i < SHARE; i += ITEMS) to[first + i] = spread[(SHARE - 1 - i) * 93] + 1;
+    })"};
+  return {.source = source,
+          .arguments = {buffer_reference{to, 0}, buffer_reference{from, 0}},
+          .groups = {groups, 1, 1},
+          .group_size = group_size,
+          .may_join_convoy = true};
+}
+
+void check_convoy_on(device& target) {
+  const std::array<launch, 2> launches{passing_on(1, 0, 64), passing_on(0, 1, 128)};
+  std::vector<command> commands;
+  for (const launch& work : launches)
+    commands.push_back({&work, target.compile(std::get<kernel_launch>(work).source)});
+  while (commands.size() < 10) commands.push_back(commands[commands.size() - 2]);
 
   std::vector<int> values(count);
   std::iota(values.begin(), values.end(), 0);
@@ -135,6 +144,7 @@ void check_convoy_on(device& target) {
   const auto stream = target.make_queue(false);
   stream->write(*slots[0].storage, 0, bytes);
   const auto recorded = stream->record(commands);
+  EXPECT_EQ(recorded->launch_count(), 3);
   for (int run = 0; run < 1000; ++run) recorded->replay(slots);
   stream->read(*slots[0].storage, 0, bytes);
   for (int index = 0; index < count; ++index) ASSERT_EQ(values[index], index + 10000);
@@ -144,7 +154,7 @@ TEST(Convoys, AreBuiltAndKeepTheirOrderOnAHopper) {
   bool has_run = false;
   for (const std::string& id : test_devices()) {
     const std::shared_ptr<device> target = open_device(id);
-    if (target->caps().language != dialect::opencl || !has_convoys(target->caps())) continue;
+    if (!target->caps().has_convoys) continue;
     check_convoy_on(*target);
     has_run = true;
   }

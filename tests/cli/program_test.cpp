@@ -231,9 +231,9 @@ TEST_F(Program, ACompiledFileStartsWithoutBuildingAndKeepsItsSettings) {
   EXPECT_THAT(output_of("bench net.clinfer --no-cache --runs 1 --json"),
               AllOf(HasSubstr(R"("kernels_built": 0,)"), HasSubstr(R"("precision": "f16")"),
                     ContainsRegex("\"shape\": \\[\n *2,")));
-  // Each of a vendor's matrix cores adds its self-check. Hopper has two cores, and checks one in two ways.
+  // Each self-check adds its kernels.
   EXPECT_THAT(output_of("bench net.clinfer --no-cache --runs 1 --json --untrusted"),
-              ContainsRegex(R"("kernels_built": [1-4],)"));
+              ContainsRegex(R"("kernels_built": [1-9],)"));
   EXPECT_EQ(output_of("run net.clinfer -i x.npy"), output_of("run net.onnx -i x.npy"));
   expect_failure(2, "compile net.onnx -o net.onnx", "ends in .clinfer");
 

@@ -9,6 +9,7 @@
 #include "application/models.hpp"
 #include "faults/faulty_engine.hpp"
 #include "faults/injector.hpp"
+#include "runtime/program_state.hpp"
 #include "support/scratch_folder.hpp"
 
 namespace clinfer::test {
@@ -29,7 +30,8 @@ struct application {
   void open() { device = faults::open_faulty(chosen_device(), configuration); }
 
   void build() {
-    const program compiled(*device, two_layers());
+    // A self-check takes any failure for an answer, and would multiply the calls.
+    const program compiled = make_program(*device, two_layers(), {}, {.skips_self_checks = true});
     for (network* each :
          {&run.emplace(compiled), &profiled.emplace(compiled, network_options{.profiling = true})}) {
       each->set_input_data("x", on_host({1, 2}, {0, 0}));
@@ -127,8 +129,8 @@ TEST_P(Fault, WhileOpening) {
 
 TEST_P(Fault, WhileCompiling) {
   // The members of a convoy that does not load are launched one by one.
-  const device_info device = faults::open_faulty(chosen_device(), {}).get_info();
-  const bool has_convoys = device.id.starts_with("opencl") && device.matrix_cores.front() == "wgmma";
+  const engine device = faults::open_faulty(chosen_device(), {});
+  const bool has_convoys = detail::access::state(device)->caps().has_convoys;
   EXPECT_THAT(fail_each_call(1, GetParam(), false), are_final_waits_or(has_convoys ? loading : names{}));
 }
 

@@ -206,7 +206,7 @@ using Sweep = testing::TestWithParam<trial>;
 TEST_P(Sweep, MatchesTheReference) {
   const trial& given = GetParam();
   outcome result{given.way, {}};
-  result.way.hooks.trusts_cores = true;
+  result.way.hooks.skips_self_checks = true;
   result.way.hooks.choose = choosing(options_of(given.config));
   EXPECT_TRUE(runs_right(case_of(*given.subject, given.type), result.way, {}, &result.plan));
   EXPECT_THAT(result.kernels(), testing::Contains(to_string(given.config)));

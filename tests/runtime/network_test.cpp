@@ -284,6 +284,21 @@ TEST_P(Network, ThePortableCoreKeepsClearOfTheVendors) {
   EXPECT_THAT(detail::access::state(compiled)->notes, testing::IsEmpty());
 }
 
+TEST_P(Network, FormsConvoysOnlyIfTheyPassTheirSelfCheck) {
+  const bool has_convoys = variant{device()}.caps().has_convoys;
+  device_caps claimed = has_convoys ? variant{device()}.caps() : plain_gpu();
+  claimed.has_convoys = true;
+  network run(make_program(device(), two_layers(), {}, {.device = claimed}));
+  EXPECT_THAT(values_of(result_of(run, floats({2, 2}, {1, 0, 0, 1}))), ElementsAre(7, 10, 15, 22));
+  EXPECT_EQ(detail::access::state(run)->recording->launch_count(), has_convoys ? 1 : 2);
+  if (has_convoys) {
+    EXPECT_THAT(run.get_program().get_prebuilt_options().binaries.checked_cores,
+                ElementsAre(HasSubstr("convoys")));
+  } else {
+    EXPECT_THAT(run.get_plan_info().notes, ElementsAre(HasSubstr("kernels cannot be joined")));
+  }
+}
+
 TEST_P(Network, KeepsWgmmaWhereOnlyTmaFailsItsSelfCheck) {
   device_caps cramped = variant{device()}.caps();
   if (!cramped.has_tensor_maps) GTEST_SKIP() << "the device has no TMA";

@@ -100,6 +100,18 @@ TEST(SavedSelfCheck, OfWgmmaWithoutTmaDoesNotVouchForTma) {
   }
 }
 
+TEST(Examination, IsNotPassedByAKernelThatWritesNothing) {
+  const engine device = fresh_engine();
+  examination exam{.name = "sound", .objection = [](network&) { return std::nullopt; }};
+  exam.description.add("y", activation{activation_func::negative},
+                       {exam.description.input("x", {f32, {4096}})});
+  EXPECT_EQ(examine(device, exam, {}).fault, std::nullopt);
+
+  exam.name = "idle";
+  exam.hooks.tamper = [](const step_info&, kernel_launch& work) { work.groups[0] = 0; };
+  EXPECT_THAT(examine(device, exam, {}).fault, testing::Optional(HasSubstr("came out wrong")));
+}
+
 TEST(BuildProgress, CanCancelAndKeepsWhatWasBuilt) {
   const scratch_folder cache;
   const engine device = fresh_engine({.cache_directory = cache.path()});
@@ -110,12 +122,13 @@ TEST(BuildProgress, CanCancelAndKeepsWhatWasBuilt) {
     return goes_on;
   };
   network run(device, classifier().description(), {.on_progress = on_progress});
+  const std::size_t for_self_checks = device.get_statistics().kernels_built;
   EXPECT_THAT([&] { run.prepare(); }, throws<cancelled>("kernels built"));
   goes_on = true;
   run.prepare();
   EXPECT_EQ(left.front(), 2U);
   EXPECT_EQ(left.back(), 0U);
-  EXPECT_EQ(device.get_statistics().kernels_built, 2U);
+  EXPECT_EQ(device.get_statistics().kernels_built, for_self_checks + 2);
 
   const engine later = fresh_engine({.cache_directory = cache.path()});
   network(later, classifier().description()).prepare();

@@ -57,6 +57,8 @@ class graph_recording final : public recording {
     return make_event(std::move(marks));
   }
 
+  std::size_t launch_count() const override { return launches_.steps.size(); }
+
  private:
   struct known_run {
     std::vector<device_address> addresses;

@@ -1,7 +1,6 @@
 #include "backends/opencl/convoys.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <functional>
 #include <map>
 #include <set>
@@ -79,10 +78,6 @@ std::set<kernel_list> worth_assembling(const std::vector<kernel_list>& pieces) {
 }
 
 }  // namespace
-
-bool has_convoys(const device_caps& device) {
-  return device.ptx_architecture == 90 && std::getenv("CLINFER_NO_CONVOYS") == nullptr;
-}
 
 std::vector<std::size_t> convoy_lengths(std::span<const launch_size> launches, const device_caps& device) {
   const std::vector<kernel_list> pieces = cut_up(launches, device);

@@ -14,10 +14,6 @@ namespace clinfer::backend::opencl {
 // Longer ones gain no more, as each member takes the registers and local memory of the largest.
 inline constexpr std::size_t longest_convoy = 4;
 
-// They rest on more than NVIDIA documents. So only Hopper has them, where they have run, and
-// `$CLINFER_NO_CONVOYS` turns them off.
-bool has_convoys(const device_caps& device);
-
 struct launch_size {
   const void* code = nullptr;  // The same for launches of one kernel. Null if it can join no convoy.
   std::int64_t groups = 0;

@@ -128,6 +128,8 @@ std::shared_ptr<const opencl_kernel> opencl_kernel::followed_by(
   try {
     // The driver's own binaries end in a null character.
     all = load_kernel(owner_, convoy_entry, convoy_in_ptx(members) + '\0');
+  } catch (const out_of_memory&) {
+    return nullptr;  // A later recording may have more luck.
   } catch (const device_error&) {
     all = nullptr;  // Launched one by one they give the same results.
   }

@@ -95,7 +95,7 @@ std::shared_ptr<const opencl_kernel> code_of(const command& given) {
 launch_size size_of(const command& given) {
   const auto* work = std::get_if<kernel_launch>(given.work);
   const auto code = code_of(given);
-  const bool can_join = work != nullptr && !work->users_range && work->groups[0] > 0 &&
+  const bool can_join = work != nullptr && work->may_join_convoy && work->groups[0] > 0 &&
                         work->groups[1] == 1 && work->groups[2] == 1 && code && code->can_join_convoy();
   return can_join ? launch_size{code.get(), work->groups[0], work->group_size, code->local_bytes()}
                   : launch_size{};
@@ -105,11 +105,10 @@ class opencl_recording final : public recording {
  public:
   opencl_recording(std::shared_ptr<const stream> target, std::span<const command> commands)
       : stream_(std::move(target)) {
-    const device_caps& device = stream_->owner->caps;
     std::vector<launch_size> sizes(commands.size());
     // A profile has an entry for each command.
-    if (!stream_->profiling && has_convoys(device)) std::ranges::transform(commands, sizes.begin(), size_of);
-    for (const std::size_t length : convoy_lengths(sizes, device)) {
+    if (!stream_->profiling) std::ranges::transform(commands, sizes.begin(), size_of);
+    for (const std::size_t length : convoy_lengths(sizes, stream_->owner->caps)) {
       add(commands.first(length));
       commands = commands.subspan(length);
     }
@@ -134,6 +133,8 @@ class opencl_recording final : public recording {
     check(clFlush(queue), "start a run");
     return make_event(std::move(events), stream_->profiling && !steps_.empty());
   }
+
+  std::size_t launch_count() const override { return steps_.size(); }
 
  private:
   void add(std::span<const command> members) {
