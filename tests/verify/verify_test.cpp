@@ -82,13 +82,22 @@ TEST(Verify, FindsAKernelThatFailsOnlyInALaterRun) {
   test_case net;
   const auto last = net.add(softmax{}, {net.add(gemm{}, {net.input({19, 100}), net.constant({100, 21})})});
   const auto spoil_later = [](kernel_launch& launch) {
-    // It counts its runs in the buffer that the split product leaves unused, and is idle from the third on.
+    // It counts its runs in the buffer that the split product leaves unused, and is wrong from the third on.
+    // To be idle would not do: its output may get memory that holds an earlier run's result.
     std::string& text = launch.source.text;
     text.insert(text.rfind("PARAMETERS") + std::strlen("PARAMETERS"), ", GLOBAL int* runs, long unused");
     launch.arguments.emplace_back(buffer_reference{zeros_slot, 0});
-    plant(
-        launch,
-        "if (GROUP_INDEX == 0) { const int run = *runs; BARRIER(); *runs = run + 1; if (run > 1) return; }");
+    plant(launch, R"(
+      if (GROUP_INDEX == 0) {
+        DECLARE_ARGUMENTS;
+        const int run = *runs;
+        BARRIER();
+        *runs = run + 1;
+        if (run > 1) {
+          *(GLOBAL float*)args->result = 7.0f;
+          return;
+        }
+      })");
   };
   program_hooks hooks = tampering_with(last, spoil_later);
   hooks.choose = choosing({{"split", "2"}});
