@@ -41,6 +41,7 @@ bool gives_the_hosts_results(network& run, const topology& description, std::min
       expected.emplace(each.id, to_host_tensor(*constant));
     } else {
       std::vector<host_tensor> operands;
+      operands.reserve(each.inputs.size());
       for (const primitive_id& id : each.inputs) operands.push_back(expected.at(id));
       expected.emplace(each.id, ops::evaluate(std::get<primitive>(each.definition), operands));
     }

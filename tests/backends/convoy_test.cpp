@@ -132,9 +132,10 @@ kernel_launch passing_on(std::size_t to, std::size_t from, int group_size) {
 
 void check_convoy_on(device& target) {
   const std::array<launch, 2> launches{passing_on(1, 0, 64), passing_on(0, 1, 128)};
-  std::vector<command> commands;
-  for (const launch& work : launches)
-    commands.push_back({&work, target.compile(std::get<kernel_launch>(work).source)});
+  const auto command_for = [&](const launch& work) {
+    return command{&work, target.compile(std::get<kernel_launch>(work).source)};
+  };
+  std::vector<command> commands{command_for(launches[0]), command_for(launches[1])};
   while (commands.size() < 10) commands.push_back(commands[commands.size() - 2]);
 
   std::vector<int> values(count);
