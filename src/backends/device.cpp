@@ -88,7 +88,12 @@ std::shared_ptr<device> open_device(std::string_view name) {
     if (find_device(found, wanted) != nullptr) break;
     if (!is_id || name.starts_with(each.prefix)) add_devices(each, found);
   }
-  if (is_id && find_device(found, name) == nullptr) found = discover_devices();
+  // The error lists the others' devices too.
+  if (is_id && find_device(found, name) == nullptr) {
+    for (const back_end& each : back_ends) {
+      if (!name.starts_with(each.prefix)) add_devices(each, found);
+    }
+  }
   const device_caps& chosen = choose_device(found, name);
   const auto has_it = [&](const back_end& each) { return chosen.info.id.starts_with(each.prefix); };
   return std::ranges::find_if(back_ends, has_it)->open(chosen);

@@ -157,7 +157,10 @@ std::shared_ptr<device> open(const device_caps& described) {
   const survey machine;
   const std::vector<device_caps>& devices = machine.found().devices;
   for (std::size_t number = 0; number < devices.size(); ++number) {
-    if (devices[number].info.id == described.info.id) return make_device(machine.handle(number), described);
+    // A driver that answered only one of the two surveys has shifted the numbers.
+    const device_info& found = devices[number].info;
+    if (found.id == described.info.id && found.name == described.info.name)
+      return make_device(machine.handle(number), devices[number]);
   }
   fail<device_error>("there is no device \"{}\"", described.info.id);
 }
