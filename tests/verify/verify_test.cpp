@@ -87,17 +87,9 @@ TEST(Verify, FindsAKernelThatFailsOnlyInALaterRun) {
     std::string& text = launch.source.text;
     text.insert(text.rfind("PARAMETERS") + std::strlen("PARAMETERS"), ", GLOBAL int* runs, long unused");
     launch.arguments.emplace_back(buffer_reference{zeros_slot, 0});
-    plant(launch, R"(
-      if (GROUP_INDEX == 0) {
-        DECLARE_ARGUMENTS;
-        const int run = *runs;
-        BARRIER();
-        *runs = run + 1;
-        if (run > 1) {
-          *(GLOBAL float*)args->result = 7.0f;
-          return;
-        }
-      })");
+    const std::string writes_first_element = "IN_ORDER(GROUP_INDEX) == 0 && LOCAL_INDEX == 0";
+    text.insert(text.rfind('}'),
+                "if (" + writes_first_element + " && ++*runs > 2) *(GLOBAL float*)args->result = 7.0f;");
   };
   program_hooks hooks = tampering_with(last, spoil_later);
   hooks.choose = choosing({{"split", "2"}});
