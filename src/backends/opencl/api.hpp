@@ -58,17 +58,19 @@ template <class Value, class Function, class... Keys>
 Value query(Function function, Keys... keys) {
   constexpr std::string_view action = "answer a query";
   Value value{};
-  if constexpr (std::is_same_v<Value, std::string>) {
+  if constexpr (requires { value.resize(0); }) {
     std::size_t size = 0;
     check(function(keys..., 0, nullptr, &size), action);
-    value.resize(size);
+    value.resize(size / sizeof value[0]);
     check(function(keys..., size, value.data(), nullptr), action);
-    // Drivers end their texts with a NUL, and some pad them.
-    value.erase(value.find_last_not_of(std::string_view("\0\n ", 3)) + 1);
-    value.erase(0, value.find_first_not_of(' '));
   } else {
     // NOLINTNEXTLINE(bugprone-sizeof-expression): OpenCL's handles are pointers, passed by value.
     check(function(keys..., sizeof value, static_cast<void*>(&value), nullptr), action);
+  }
+  if constexpr (std::is_same_v<Value, std::string>) {
+    // Drivers end their texts with a NUL, and some pad them.
+    value.erase(value.find_last_not_of(std::string_view("\0\n ", 3)) + 1);
+    value.erase(0, value.find_first_not_of(' '));
   }
   return value;
 }

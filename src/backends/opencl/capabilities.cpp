@@ -11,14 +11,6 @@ namespace {
 // The driver reports 48 KB, but static arrays of this size run.
 constexpr std::int64_t hopper_local_bytes = std::int64_t{225} * 1024;
 
-bool host_has_vnni() {
-#ifdef __x86_64__
-  return __builtin_cpu_supports("avx512vnni");
-#else
-  return false;
-#endif
-}
-
 void add_intels(const device_report& report, device_caps& caps) {
   const auto has_size = [&](int size) { return std::ranges::count(report.sub_group_sizes, size) != 0; };
   caps.has_block_reads = has_size(16) && report.has_extension("cl_intel_subgroups") &&
@@ -38,12 +30,13 @@ bool device_report::has_extension(std::string_view name) const {
 
 device_caps caps_of(const device_report& report) {
   device_caps caps{.info = report.info, .shares_host_memory = report.shares_host_memory};
+  const int driver_release = std::atoi(report.info.driver.c_str());
   caps.ptx_architecture = report.compute_capability;
   caps.kernel_local_bytes = caps.ptx_architecture == 90
                                 ? hopper_local_bytes
                                 : static_cast<std::int64_t>(report.info.local_memory_bytes);
   // Drivers before 555 took a map's strides in other units.
-  caps.has_tensor_maps = caps.ptx_architecture == 90 && std::atoi(report.info.driver.c_str()) >= 555;
+  caps.has_tensor_maps = caps.ptx_architecture == 90 && driver_release >= 555;
   // They rest on more than NVIDIA documents, so only Hopper has them, where they have run.
   caps.has_convoys = caps.ptx_architecture == 90 && std::getenv("CLINFER_NO_CONVOYS") == nullptr;
   // AMD's own driver names a device after its architecture. Mesa's does not, and lacks the built-in
@@ -52,7 +45,8 @@ device_caps caps_of(const device_report& report) {
     caps.gfx_architecture = gfx_architecture_named(report.info.name);
   if (!report.sub_group_sizes.empty()) add_intels(report, caps);
   if (caps.is_cpu()) caps.vector_width = report.native_vector_width;
-  caps.has_vnni = caps.is_cpu() && host_has_vnni();
+  // Kernels reach it by inline assembly, which PoCL 3 takes. PoCL 5 aborts on it.
+  caps.has_vnni = caps.is_cpu() && report.host_has_vnni && driver_release == 3;
   // PoCL compiles under one lock, and Oclgrind 21.10 crashes for want of one.
   caps.builds_in_parallel = !caps.is_cpu() && report.info.vendor != "Oclgrind";
   caps.info.matrix_cores = matrix_cores_of(caps);

@@ -14,6 +14,7 @@ struct device_report {
   std::string extensions{};
   bool shares_host_memory = false;
   int native_vector_width = 1;
+  bool host_has_vnni = false;
   // These are known only with a vendor's extension.
   int compute_capability = 0;
   std::vector<int> sub_group_sizes{};

@@ -1,5 +1,4 @@
 // Finds the devices of every platform, and what each can do.
-#include <array>
 #include <mutex>
 
 #include "backends/opencl/capabilities.hpp"
@@ -30,17 +29,22 @@ int count_of(cl_device_id device, cl_device_info name) {
   return static_cast<int>(property<cl_uint>(device, name));
 }
 
+bool host_has_vnni() {
+#ifdef __x86_64__
+  return __builtin_cpu_supports("avx512vnni");
+#else
+  return false;
+#endif
+}
+
 void ask_vendors_questions(cl_device_id device, device_report& report) {
   if (report.has_extension("cl_nv_device_attribute_query")) {
     report.compute_capability = 10 * count_of(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) +
                                 count_of(device, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV);
   }
   if (report.has_extension("cl_intel_required_subgroup_size")) {
-    // The entries that the driver does not fill stay 0.
-    for (const std::size_t size :
-         property<std::array<std::size_t, 16>>(device, CL_DEVICE_SUB_GROUP_SIZES_INTEL)) {
-      if (size != 0) report.sub_group_sizes.push_back(static_cast<int>(size));
-    }
+    for (const std::size_t size : property<std::vector<std::size_t>>(device, CL_DEVICE_SUB_GROUP_SIZES_INTEL))
+      report.sub_group_sizes.push_back(static_cast<int>(size));
   }
   if (report.info.type == device_type::gpu && report.has_extension("cl_intel_device_attribute_query")) {
     report.units_per_sub_slice = count_of(device, CL_DEVICE_NUM_EUS_PER_SUB_SLICE_INTEL);
@@ -75,6 +79,7 @@ device_caps describe(cl_device_id device, std::size_t number) {
   report.extensions = property<std::string>(device, CL_DEVICE_EXTENSIONS);
   report.shares_host_memory = property<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != CL_FALSE;
   report.native_vector_width = count_of(device, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT);
+  report.host_has_vnni = host_has_vnni();
   ask_vendors_questions(device, report);
 
   device_caps caps = caps_of(report);
