@@ -77,26 +77,23 @@ verdict self_check(const engine& device, const device_caps& caps, kernels::matri
   return examine(device, exam, saved_passes);
 }
 
-// The convolutions differ in the size of their work-groups and of their local memory. The pooling between
-// them both waits and reports.
+// The convolution both waits and reports, and has local memory and smaller work-groups than the poolings.
+// Those are quick to build, and their averages of four are exact.
 verdict convoy_self_check(const engine& device, const device_caps& caps,
                           std::span<const std::string> saved_passes) {
   constexpr std::int64_t features = 48;
+  const pooling average{.mode = pooling_mode::average, .size = {2, 2}};
   // The kernels' digest does not tell how they are joined.
   examination exam{fmt::format("convoys {}", version())};
   topology& net = exam.description;
   const primitive_id weights = net.data("weights", filters_of(data_types::f32, features, features));
   primitive_id x = net.input("image", image_of(data_types::f32, features));
-  x = net.add("first", padded_convolution(), {x, weights});
-  x = net.add("pool", pooling{.size = {3, 3}, .pad = {1, 1}}, {x});
-  x = net.add("second", padded_convolution(), {x, weights});
+  x = net.add("first", average, {x});
+  x = net.add("middle", padded_convolution(), {x, weights});
+  x = net.add("last", average, {x});
   net.add("result", reorder{.format = format::byxf}, {x});
   exam.options = {.matrix_core = "portable"};
-  const auto choose = [](const step& work, std::span<const kernels::candidate> all) {
-    const bool is_first = std::ranges::count(work.labels, "first") != 0;
-    return kernels::preferring({{"tile", is_first ? "32x32" : "64x64"}, {"split", "2"}})(work, all);
-  };
-  exam.hooks = {.choose = choose, .device = caps};
+  exam.hooks = {.choose = kernels::preferring({{"tile", "32x32"}, {"split", "2"}}), .device = caps};
   exam.objection = [](network& run) -> std::optional<std::string> {
     if (detail::access::state(run)->recording->launch_count() == 1) return std::nullopt;
     return "the driver's kernels cannot be joined";
