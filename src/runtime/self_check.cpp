@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "clinfer/version.hpp"
 #include "core/errors.hpp"
 #include "runtime/network_state.hpp"
 
@@ -83,8 +82,8 @@ verdict convoy_self_check(const engine& device, const device_caps& caps,
                           std::span<const std::string> saved_passes) {
   constexpr std::int64_t features = 48;
   const pooling average{.mode = pooling_mode::average, .size = {2, 2}};
-  // The kernels' digest does not tell how they are joined.
-  examination exam{fmt::format("convoys {}", version())};
+  const kernel_options wanted{{"tile", "32x32"}, {"split", "2"}};
+  examination exam{"convoys"};
   topology& net = exam.description;
   const primitive_id weights = net.data("weights", filters_of(data_types::f32, features, features));
   primitive_id x = net.input("image", image_of(data_types::f32, features));
@@ -93,8 +92,11 @@ verdict convoy_self_check(const engine& device, const device_caps& caps,
   x = net.add("last", average, {x});
   net.add("result", reorder{.format = format::byxf}, {x});
   exam.options = {.matrix_core = "portable"};
-  exam.hooks = {.choose = kernels::preferring({{"tile", "32x32"}, {"split", "2"}}), .device = caps};
-  exam.objection = [](network& run) -> std::optional<std::string> {
+  exam.hooks = {.choose = kernels::preferring(wanted), .device = caps};
+  exam.objection = [&](network& run) -> std::optional<std::string> {
+    const auto is_wanted = [&](const step_info& ran) { return std::ranges::includes(ran.options, wanted); };
+    if (std::ranges::none_of(run.get_plan_info().steps, is_wanted))
+      return "its kernel does not fit the device";
     if (detail::access::state(run)->recording->launch_count() == 1) return std::nullopt;
     return "the driver's kernels cannot be joined";
   };

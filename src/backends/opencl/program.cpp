@@ -124,17 +124,15 @@ std::shared_ptr<const opencl_kernel> opencl_kernel::followed_by(
 
   std::vector<ptx_module> members{{binary(), max_group_size_}};
   for (const auto& each : followers) members.push_back({each->binary(), each->max_group_size_});
-  std::shared_ptr<const opencl_kernel> all;
   try {
     // The driver's own binaries end in a null character.
-    all = load_kernel(owner_, convoy_entry, convoy_in_ptx(members) + '\0');
-  } catch (const out_of_memory&) {
-    return nullptr;  // A later recording may have more luck.
+    const auto all = load_kernel(owner_, convoy_entry, convoy_in_ptx(members) + '\0');
+    convoys_.push_back({{followers.begin(), followers.end()}, all});
+    return convoys_.back().code;
   } catch (const device_error&) {
-    all = nullptr;  // Launched one by one they give the same results.
+    // Launched one by one they give the same results. The refusal is not kept, as its cause may pass.
+    return nullptr;
   }
-  convoys_.push_back({{followers.begin(), followers.end()}, all});
-  return all;
 }
 
 }  // namespace clinfer::backend::opencl
