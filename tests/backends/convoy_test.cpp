@@ -109,7 +109,7 @@ TEST(PtxConvoy, RefusesWhatItCannotKeepApart) {
 constexpr int count = 1 << 15;
 
 // It reads what other work-groups wrote, at places that the launch before the last one had cached. A
-// processor has room for only four of its work-groups, so most of a convoy's start after others have ended.
+// processor has room for only four of its work-groups, so some of a convoy's start after others have ended.
 kernel_launch passing_on(std::size_t to, std::size_t from, int group_size) {
   constexpr int groups = 256;
   const std::string sizes =
