@@ -25,6 +25,13 @@ class Clinfer:
         except (OSError, subprocess.SubprocessError) as error:
             raise ClinferError(str(error)) from error
 
+    def attempt(self, *arguments: object) -> subprocess.CompletedProcess[str]:
+        """For a command that may fail: its status and messages. Raises `subprocess.TimeoutExpired`."""
+        command = [str(word) for word in (self.program, *arguments)]
+        return subprocess.run(
+            command, capture_output=True, text=True, errors="replace", timeout=self.timeout_seconds
+        )
+
     def json(self, *arguments: object) -> Any:
         return json.loads(self(*arguments, "--json"))
 

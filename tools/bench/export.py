@@ -38,23 +38,28 @@ def forbid_tf32() -> None:
     torch.backends.cudnn.allow_tf32 = False
 
 
-def write_onnx(model: Model, module: nn.Module, file: Path) -> None:
-    """Its batch is symbolic."""
+def export_onnx(module: nn.Module, example: Tensor, file: Path, **options: object) -> None:
+    """The options are those of `torch.onnx.export`."""
     # The fused form of nn.MultiheadAttention has no ONNX counterpart.
     torch.backends.mha.set_fastpath_enabled(False)
-    unfinished = file.with_suffix(f".{os.getpid()}.unfinished")
     # The exporter's notices about tracing would bury the table.
     with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            module,
-            (model.random_input(batch=2, seed=0),),
-            str(unfinished),
-            input_names=[model.input_name],
-            output_names=[model.output_name],
-            dynamic_axes={model.input_name: {0: "batch"}, model.output_name: {0: "batch"}},
-            opset_version=17,
-            dynamo=False,
-        )
+        torch.onnx.export(module, (example,), str(file), verbose=False, **options)
+
+
+def write_onnx(model: Model, module: nn.Module, file: Path) -> None:
+    """Its batch is symbolic."""
+    unfinished = file.with_suffix(f".{os.getpid()}.unfinished")
+    export_onnx(
+        module,
+        model.random_input(batch=2, seed=0),
+        unfinished,
+        input_names=[model.input_name],
+        output_names=[model.output_name],
+        dynamic_axes={model.input_name: {0: "batch"}, model.output_name: {0: "batch"}},
+        opset_version=17,
+        dynamo=False,
+    )
     unfinished.replace(file)
 
 

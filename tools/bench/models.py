@@ -5,7 +5,9 @@ and ConvNeXt's layer scale of 1e-6 hides every block.
 """
 
 import math
+import re
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 
@@ -22,11 +24,15 @@ RMS_RANGE = (0.01, 100.0)
 # The outputs for two inputs must differ by ten times the error that f16 is allowed.
 LEAST_INPUT_EFFECT = 0.1
 
+BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
+# What the libraries call a parameter that multiplies a branch or a feature.
+SCALE_NAME = re.compile(r"(layer_?scale|scale|gain|gamma|lambda|temperature|ls)(_?\d|_parameter)?")
 
-def random_images(batch: int, generator: torch.Generator, size: int = IMAGE_SIZE) -> Tensor:
+
+def random_images(batch: int, generator: torch.Generator, size: int | tuple[int, int] = IMAGE_SIZE) -> Tensor:
     """Noise at several scales. Global pooling would make all images of plain noise look alike."""
-    cells = (1, 4, 16, size)
-    octaves = (torch.randn(batch, 3, count, count, generator=generator) for count in cells)
+    cells = ((1, 1), (4, 4), (16, 16), (size, size) if isinstance(size, int) else size)
+    octaves = (torch.randn(batch, 3, *counts, generator=generator) for counts in cells)
     enlarged = [nn.functional.interpolate(octave, size) for octave in octaves]
     return torch.stack(enlarged).sum(0) / math.sqrt(len(cells))
 
@@ -105,9 +111,9 @@ def randomise(module: nn.Module, norm_shift: float = 0.5) -> None:
     """Draws every parameter anew, at a scale that keeps activations near 1."""
     for layer in module.modules():
         for name, parameter in layer.named_parameters(recurse=False):
-            if name == "layer_scale" or (name == "weight" and parameter.ndim == 1):
+            if SCALE_NAME.fullmatch(name) or (name == "weight" and parameter.ndim == 1):
                 parameter.uniform_(0.75, 1.25)
-            elif isinstance(layer, nn.BatchNorm2d):
+            elif isinstance(layer, BATCH_NORMS):
                 parameter.normal_(norm_shift, 0.25)
             elif name.endswith("weight"):
                 parameter.normal_(0, 1 / math.sqrt(parameter[0].numel()))
@@ -116,10 +122,8 @@ def randomise(module: nn.Module, norm_shift: float = 0.5) -> None:
 
 
 def calibrate(module: nn.Module, inputs: Tensor) -> None:
-    """Sets each batch norm's statistics to those of what reaches it."""
-    norms = [layer for layer in module.modules() if isinstance(layer, nn.BatchNorm2d)]
-    if not norms:
-        return
+    """Runs the module once, and sets each batch norm's statistics to those of what reaches it."""
+    norms = [layer for layer in module.modules() if isinstance(layer, BATCH_NORMS)]
     for norm in norms:
         norm.momentum = 1.0
         norm.train()
@@ -134,8 +138,8 @@ def relative_error(actual: Tensor, expected: Tensor) -> float:
     return float((actual.double() - expected.double()).norm() / expected.double().norm())
 
 
-def verify(module: nn.Module, pair: Tensor) -> None:
-    """Raises unless every layer's output has a sound size, and the result follows the input."""
+def verify(module: nn.Module, pair: Tensor, kinds: tuple[type[nn.Module], ...] = (nn.Module,)) -> None:
+    """Raises unless these kinds of layer give values of a sound size, and the result follows the input."""
 
     def check_size(name: str, _layer: nn.Module, _inputs: object, output: object) -> None:
         if isinstance(output, Tensor):
@@ -143,10 +147,11 @@ def verify(module: nn.Module, pair: Tensor) -> None:
             if not RMS_RANGE[0] < rms < RMS_RANGE[1]:
                 raise ValueError(f"layer '{name}' has an RMS of {rms:.3g}, outside {RMS_RANGE}")
 
-    hooks = [layer.register_forward_hook(partial(check_size, name)) for name, layer in module.named_modules()]
-    first, second = module(pair)
-    for hook in hooks:
-        hook.remove()
+    with ExitStack() as hooks:
+        for name, layer in module.named_modules():
+            if isinstance(layer, kinds):
+                hooks.enter_context(layer.register_forward_hook(partial(check_size, name)))
+        first, second = module(pair)
     effect = relative_error(first, second)
     if not effect > LEAST_INPUT_EFFECT:
         raise ValueError(f"the outputs for two inputs differ by {effect:.3g}, under {LEAST_INPUT_EFFECT}")
