@@ -24,6 +24,12 @@ void check_call(bool succeeded) {
 fs::path resolved(const fs::path& file) {
   std::error_code problem;
   fs::path target = fs::absolute(file, problem);
+  // `weakly_canonical` would stop at a link to a file that does not exist yet.
+  constexpr int most_links = 40;
+  std::error_code absent;
+  for (int count = 0; count < most_links && !problem && fs::is_symlink(target, absent); ++count) {
+    target = target.parent_path() / fs::read_symlink(target, problem);
+  }
   if (!problem) target = fs::weakly_canonical(target, problem);
   require(!problem, "cannot write the file: {}", problem.message());
   return target;
@@ -64,6 +70,18 @@ void replace_file(const fs::path& file, std::span<const std::string_view> pieces
     fs::remove(temporary, ignored);
     throw;
   }
+}
+
+void write_output(const fs::path& file, std::span<const std::string_view> pieces) {
+  std::error_code ignored;
+  if (!fs::is_other(file, ignored)) {
+    check_call(access(file.c_str(), W_OK) == 0 || errno == ENOENT);
+    replace_file(file, pieces);
+    return;
+  }
+  const descriptor stream(open(file.c_str(), O_WRONLY | O_CLOEXEC));
+  check_call(stream.is_open());
+  for (const std::string_view piece : pieces) write_all(stream, piece);
 }
 
 // The lock is on the folder, because the file is another one after each update.

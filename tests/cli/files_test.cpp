@@ -3,9 +3,6 @@
 
 #include <cmath>
 
-#include <fstream>
-#include <sstream>
-
 #include "cli/classes.hpp"
 #include "cli/inputs.hpp"
 #include "cli/outputs.hpp"
@@ -93,20 +90,39 @@ TEST_F(Images, PhotosAreTurnedUpright) {
   for (std::size_t pixel = 0; pixel < grey.size(); ++pixel)
     grey[pixel] = 1 + pixel % 24 / 8 + pixel / 24 / 8 * 3;
   ASSERT_NE(stbi_write_jpg(file.c_str(), 24, 16, 1, grey.data(), 100), 0);
-  std::ostringstream plain;
-  plain << std::ifstream(file, std::ios::binary).rdbuf();
+  const std::string jpeg = read_bytes(file);
   const std::vector<numbers> corners{{1, 3, 6}, {3, 1, 4}, {6, 4, 1}, {4, 6, 3},
                                      {1, 4, 6}, {4, 1, 3}, {6, 3, 1}, {3, 6, 4}};
+  ASSERT_NE(stbi_write_png(file.c_str(), 24, 16, 1, grey.data(), 0), 0);
+  const std::string png = read_bytes(file);
   for (char orientation = 1; orientation <= 8; ++orientation) {
     const std::string exif =
-        "\xff\xe1\0\x22"
-        "Exif\0\0MM\0\x2a\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0"s +
-        orientation + std::string(6, '\0');
-    folder.write("image.PNG", plain.str().insert(2, exif));
-    const numbers found = levels({1, 1, "h", "w"});
-    EXPECT_EQ((numbers{found.front(), found.at(orientation < 5 ? 23 : 15), found.back()}),
-              corners.at(orientation - 1));
+        "MM\0\x2a\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0"s + orientation + std::string(6, '\0');
+    const std::string named = "Exif\0\0"s + exif;
+    // Nothing reads a chunk's checksum. It may stand before the pixels or after them.
+    for (const std::string& bytes :
+         {std::string(jpeg).insert(2, "\xff\xe1\0\x22"s + named),
+          std::string(png).insert(33, "\0\0\0\32eXIf"s + exif + "none"),
+          std::string(png).insert(png.size() - 12, "\0\0\0 eXIf"s + named + "none")}) {
+      folder.write("image.PNG", bytes);
+      const numbers found = levels({1, 1, "h", "w"});
+      EXPECT_EQ((numbers{found.front(), found.at(orientation < 5 ? 23 : 15), found.back()}),
+                corners.at(orientation - 1));
+    }
   }
+}
+
+TEST_F(Images, BmpIsReadFromEitherEndButOnlyWhole) {
+  const std::vector<unsigned char> pixels{1, 2, 3, 4, 5, 6};
+  file = folder / "image.BMP";
+  EXPECT_TRUE(is_image(file));
+  ASSERT_NE(stbi_write_bmp(file.c_str(), 1, 2, 3, pixels.data()), 0);
+  EXPECT_THAT(levels({"n", "h", "w", 3}), ElementsAre(1, 2, 3, 4, 5, 6));
+  std::string bytes = read_bytes(file);
+  folder.write("image.BMP", bytes.replace(22, 4, "\xfe\xff\xff\xff"));  // A height of -2.
+  EXPECT_THAT(levels({"n", "h", "w", 3}), ElementsAre(4, 5, 6, 1, 2, 3));
+  std::filesystem::resize_file(file, bytes.size() - 3);
+  EXPECT_THAT(failure({"n", "h", "w", 3}), HasSubstr("cut short"));
 }
 
 // The expected values are PIL's.
@@ -186,6 +202,7 @@ TEST_F(Inputs, MistakesAreNamed) {
   EXPECT_THAT(failure({"ids=" + ids, "ids=" + ids}), HasSubstr("twice"));
   EXPECT_THAT(failure({ids, ids, ids}), HasSubstr("one too many"));
   EXPECT_THAT(failure({ids}, {"ids=1x2"}), HasSubstr("it holds i32 1x1"));
+  EXPECT_THAT(failure({"photo.webp"}), HasSubstr("(.npy, .pb) or an image (.png, .jpg, .jpeg, .bmp)"));
   EXPECT_THAT(failure({}), HasSubstr("--shape ids="));
   EXPECT_THAT(failure({}, {"ids=1x"}), HasSubstr("expected sizes"));
   EXPECT_THAT(failure({}, {"ids=1x2x3"}), HasSubstr("is i32 [batch]x[length]"));
@@ -204,6 +221,9 @@ TEST(Labels, AreReadAsEditorsSaveThem) {
   EXPECT_THAT(failure("\xFF\xFE"
                       "a\0\n\0"s),
               HasSubstr("UTF-16"));
+  EXPECT_THAT(failure("ant\r\nl'\xE2ne\r\n"), HasSubstr("labels: line 2 is not UTF-8"));
+  EXPECT_THAT(failure("caf\xE9"), HasSubstr("line 1 is not UTF-8"));
+  EXPECT_THAT(read_labels(folder.write("labels", "l'âne\n猫\n🐝")), ElementsAre("l'âne", "猫", "🐝"));
   EXPECT_THAT(failure("\n"), HasSubstr("no labels"));
 }
 
@@ -219,11 +239,15 @@ TEST(Classes, GetASoftmaxUnlessTheyAreOne) {
 }
 
 TEST(Classes, NeedALabelEach) {
-  EXPECT_EQ(best_of({1, 2}, {"ant", "bee", "spare"}).label, "bee");
-  EXPECT_THAT(message_of<invalid_input>([] { best_of({1, 2}, {"ant"}); }),
-              HasSubstr("the model has 2 classes"));
-  EXPECT_THAT(message_of<invalid_input>([] { best_of({1, 2}, {"", "ant", "bee"}); }),
-              HasSubstr("line 1 is blank"));
+  const auto failure = [](const std::vector<std::string>& labels) {
+    return message_of<invalid_input>([&] { best_of({1, 2}, labels); });
+  };
+  EXPECT_EQ(best_of({1, 2}, {"", "ant", "", "bee"}).label, "bee");
+  EXPECT_EQ(best_of({1, 2}, {"", "bee"}).label, "bee");
+  EXPECT_THAT(failure({"ant"}), HasSubstr("the model has 2 classes"));
+  EXPECT_THAT(failure({"label", "ant", "bee"}),
+              HasSubstr(R"(3 labels, but the model has 2 classes; it runs from "label" to "bee")"));
+  EXPECT_THAT(failure({"label", "", "ant", "bee"}), HasSubstr("3 labels on 4 lines"));
 }
 
 TEST(OutputFiles, HaveSafeAndDistinctNames) {

@@ -5,10 +5,12 @@ pkg_check_modules(stb REQUIRED IMPORTED_TARGET GLOBAL stb)
 pkg_check_modules(exif REQUIRED IMPORTED_TARGET GLOBAL libexif)
 
 # All but the argument parser, so that tests can reach it without starting a process.
-add_library(clinfer_commands STATIC bench.cpp classes.cpp commands.cpp dot.cpp draw.cpp image.cpp inputs.cpp json.cpp
-                                    model.cpp outputs.cpp peaks.cpp progress.cpp support.cpp text.cpp tune.cpp)
+# It writes files as the library does, which does not export the means.
+add_library(clinfer_commands STATIC bench.cpp classes.cpp commands.cpp dot.cpp draw.cpp image.cpp image_file.cpp
+                                    inputs.cpp json.cpp model.cpp outputs.cpp peaks.cpp progress.cpp support.cpp
+                                    text.cpp tune.cpp ${PROJECT_SOURCE_DIR}/src/import/replace_file.cpp)
 clinfer_configure(clinfer_commands)
-target_include_directories(clinfer_commands INTERFACE ${PROJECT_SOURCE_DIR}/tools)
+target_include_directories(clinfer_commands INTERFACE ${PROJECT_SOURCE_DIR}/tools PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(clinfer_commands PUBLIC clinfer fmt::fmt
                       PRIVATE nlohmann_json::nlohmann_json PkgConfig::stb PkgConfig::exif)
 

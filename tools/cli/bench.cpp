@@ -121,6 +121,8 @@ report bench(const options& given) {
   const auto load_start = clock::now();
   const model_package model = open_model(given);
   const double load_ms = milliseconds(clock::now() - load_start);
+  const auto sources = files_read(model, given);
+  spare_inputs("--trace", given.trace_file, sources);
   const auto host_inputs =
       make_inputs(model.description, given, missing_input::is_random, model.input_shapes);
 
@@ -129,6 +131,7 @@ report bench(const options& given) {
   const auto device_inputs = copied_to(device, host_inputs);
   const auto build_start = clock::now();
   const program compiled(device, model.description, model.options);
+  spare_inputs(compiled, given.output_folder, sources);
   network runner(compiled);
   set_inputs(runner, device_inputs);
   runner.prepare();

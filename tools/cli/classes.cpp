@@ -1,13 +1,11 @@
 #include "classes.hpp"
 
 #include <algorithm>
-#include <cerrno>
 #include <cmath>
-#include <fstream>
+#include <cwchar>
+#include <locale>
 #include <numeric>
 #include <span>
-#include <sstream>
-#include <system_error>
 
 #include "support.hpp"
 
@@ -17,6 +15,16 @@ namespace {
 std::string_view trimmed(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
   return text.substr(0, text.find_last_not_of(" \t") + 1);
+}
+
+// A zero byte is valid UTF-8, but in a text file it is the mark of UTF-16.
+bool is_utf8_text(std::string_view line) {
+  const auto& decoder =
+      std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
+  const std::u8string bytes(line.begin(), line.end());
+  std::mbstate_t state{};
+  const int valid = decoder.length(state, bytes.data(), bytes.data() + bytes.size(), bytes.size());
+  return std::cmp_equal(valid, bytes.size()) && line.find('\0') == std::string_view::npos;
 }
 
 // Scores are (classes) or (batch, classes), with any further axes of size 1.
@@ -44,47 +52,50 @@ void apply_softmax(std::span<double> scores) {
 
 }  // namespace
 
-std::vector<std::string> read_labels(const std::filesystem::path& file) {
-  std::ifstream stream(file, std::ios::binary);
-  if (!stream) reject("{}: cannot read the file: {}", file.string(), std::generic_category().message(errno));
-  std::ostringstream contents;
-  contents << stream.rdbuf();
-  std::string_view text = contents.view();
-  if (text.find('\0') != std::string_view::npos) {
-    reject("{}: the file is not UTF-8 text; if it is UTF-16, save it again as UTF-8", file.string());
-  }
-
+std::vector<std::string> read_labels(const std::filesystem::path& file) try {
+  const std::string contents = read_bytes(file);
+  std::string_view text = contents;
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   std::vector<std::string> labels;
   while (!text.empty()) {
     const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    if (!is_utf8_text(line)) {
+      reject("line {} is not UTF-8 text; if the file is UTF-16 or in a code page, save it again as UTF-8",
+             labels.size() + 1);
+    }
     labels.emplace_back(trimmed(line));
     text.remove_prefix(line.size());
     if (text.starts_with('\r')) text.remove_prefix(1);
     if (text.starts_with('\n')) text.remove_prefix(1);
   }
   while (!labels.empty() && labels.back().empty()) labels.pop_back();
-  if (labels.empty()) reject("{}: it holds no labels; expected a file with one a line", file.string());
+  if (labels.empty()) reject("it holds no labels; expected a file with one a line");
   return labels;
+} catch (const invalid_input& problem) {
+  reject("{}: {}", file.string(), problem.what());
 }
 
-void check_labels(std::string_view option, const std::vector<std::string>& labels, std::size_t classes) {
-  if (labels.empty() || labels.size() == classes) return;
-  if (labels.size() < classes)
-    reject("{} has {} labels, but the model has {} classes", option, labels.size(), classes);
-  // In a list of the right length a blank line is a class without a name. Here it could as well be a gap.
-  if (const auto blank = std::ranges::find(labels, "") - labels.begin(); std::cmp_less(blank, classes)) {
-    reject("{} has {} lines for {} classes, and line {} is blank; remove it or name its class", option,
-           labels.size(), classes, blank + 1);
-  }
-  notify(fmt::format("{} has {} labels; using the first {}", option, labels.size(), classes));
+std::vector<std::string> fit_labels(std::string_view option, std::vector<std::string> labels,
+                                    std::size_t classes) {
+  // In a list of the right length a blank line is a class without a name.
+  if (labels.empty() || labels.size() == classes) return labels;
+  const std::size_t lines = labels.size();
+  std::erase(labels, "");
+  if (labels.size() == classes) return labels;
+  const std::string blanks = lines == labels.size() ? "" : fmt::format(" on {} lines", lines);
+  const std::string mismatch =
+      fmt::format("{} has {} labels{}, but the model has {} classes", option, labels.size(), blanks, classes);
+  if (labels.size() < classes) reject("{}", mismatch);
+  // Spare lines at the start would shift every class, and nothing tells them from spare lines at the end.
+  reject(R"({}; it runs from "{}" to "{}": remove any header, and keep one line for each class)", mismatch,
+         labels.front(), labels.back());
 }
 
 std::vector<std::vector<prediction>> top_classes(const memory& scores, std::size_t count,
                                                  const std::vector<std::string>& labels) {
   const std::size_t classes = class_count(scores.get_layout().size);
-  check_labels("--labels", labels, classes);
+  const std::vector<std::string> names = fit_labels("--labels", labels, classes);
 
   std::vector<double> numbers = to_numbers(scores);
   std::vector<std::span<double>> items;
@@ -99,7 +110,7 @@ std::vector<std::vector<prediction>> top_classes(const memory& scores, std::size
     std::ranges::stable_sort(ranking, std::greater{}, [&](std::size_t id) { return item[id]; });
     ranking.resize(std::min(count, classes));
     std::vector<prediction>& best = result.emplace_back();
-    for (const std::size_t id : ranking) best.push_back({id, labels.empty() ? "" : labels[id], item[id]});
+    for (const std::size_t id : ranking) best.push_back({id, names.empty() ? "" : names[id], item[id]});
   }
   return result;
 }

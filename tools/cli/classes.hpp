@@ -17,11 +17,12 @@ struct prediction {
   double probability;
 };
 
-// One label a line.
+// One label a line, in UTF-8.
 std::vector<std::string> read_labels(const std::filesystem::path& file);
 
-// There must be none, or at least one for each class. `option` is the one that gave them.
-void check_labels(std::string_view option, const std::vector<std::string>& labels, std::size_t classes);
+// One label for each class, or none if there are none. `option` is the one that gave them.
+std::vector<std::string> fit_labels(std::string_view option, std::vector<std::string> labels,
+                                    std::size_t classes);
 
 // For each item of the batch, the `count` likeliest classes, best first. `labels` may be empty.
 std::vector<std::vector<prediction>> top_classes(const memory& scores, std::size_t count,

@@ -21,6 +21,7 @@ report run(const options& given) {
 
   const engine device = open_device(given);
   const program compiled(device, model.description, model.options);
+  spare_inputs(compiled, given.output_folder, files_read(model, given));
   network runner(compiled);
   set_inputs(runner, inputs);
   notify_of_notes(runner.get_plan_info());
@@ -41,11 +42,12 @@ report detect(const options& given) {
     reject("--draw has {}; expected a name that ends in .png", given.drawing.string());
   }
   const model_package model = open_model(given);
+  spare_inputs("--draw", given.drawing, files_read(model, given));
   picture image = load_picture(given.picture);
   detect_report result;
   if (!given.labels.empty() && model.detection.classes > 0) {
-    result.names = read_labels(given.labels);
-    check_labels("--names", result.names, static_cast<std::size_t>(model.detection.classes));
+    result.names =
+        fit_labels("--names", read_labels(given.labels), static_cast<std::size_t>(model.detection.classes));
   }
 
   detector finder(open_device(given), model);
@@ -62,6 +64,7 @@ report detect(const options& given) {
 
 report inspect(const options& given) {
   const model_package model = open_model(given);
+  spare_inputs("--dot", given.dot_file, files_read(model, given));
   const auto inputs = make_inputs(model.description, given, missing_input::is_random, model.input_shapes);
 
   const engine device = open_device(given);
@@ -94,6 +97,7 @@ report compile(const options& given) {
     reject("-o has {}; expected a name that ends in .clinfer", given.result_file.string());
   }
   model_package model = open_model(given);
+  spare_inputs("-o", given.result_file, files_read(model, given));
   const auto inputs = make_inputs(model.description, given, missing_input::is_random, model.input_shapes);
 
   const engine device = open_device(given);

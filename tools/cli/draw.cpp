@@ -5,10 +5,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cmath>
-#include <fstream>
-#include <system_error>
+#include <new>
 
 #include "support.hpp"
 
@@ -128,16 +126,14 @@ void draw_boxes(picture& image, const detect_report& detected) {
 }
 
 void save_png(const std::filesystem::path& file, const picture& image) {
-  std::ofstream stream(file, std::ios::binary);
-  const auto write = [](void* sink, void* bytes, int count) {
-    static_cast<std::ofstream*>(sink)->write(static_cast<const char*>(bytes), count);
+  std::string encoded;
+  const auto append = [](void* sink, void* bytes, int count) {
+    static_cast<std::string*>(sink)->append(static_cast<const char*>(bytes), static_cast<std::size_t>(count));
   };
-  if (stream &&
-      stbi_write_png_to_func(write, &stream, image.width, image.height, 3, image.pixels.data(), 0) == 0) {
+  if (stbi_write_png_to_func(append, &encoded, image.width, image.height, 3, image.pixels.data(), 0) == 0) {
     throw std::bad_alloc();
   }
-  stream.close();
-  if (!stream) reject("{}: cannot write the file: {}", file.string(), std::generic_category().message(errno));
+  write_file(file, encoded);
 }
 
 }  // namespace clinfer::cli

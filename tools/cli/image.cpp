@@ -1,35 +1,14 @@
 #include "image.hpp"
 
-#include <libexif/exif-data.h>
-#include <stb_image.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <cmath>
-#include <memory>
 #include <numeric>
-#include <system_error>
 
+#include "image_file.hpp"
 #include "support.hpp"
 
 namespace clinfer::cli {
 namespace {
-
-constexpr std::int64_t max_pixels = std::int64_t{1} << 27;
-
-struct extent {
-  std::int64_t width;
-  std::int64_t height;
-  bool operator==(const extent&) const = default;
-};
-
-extent checked(extent size) {
-  if (size.width < 1 || size.height < 1 || size.width > max_pixels / size.height) {
-    reject("an image of {}x{} pixels is out of range; expected 1 to {} pixels", size.width, size.height,
-           max_pixels);
-  }
-  return size;
-}
 
 // One channel, row by row, with values from 0 to 1.
 struct plane {
@@ -46,63 +25,10 @@ struct plane {
   std::vector<float> values;
 };
 
-// Red, green and blue in 16 bits each, pixel by pixel. Alpha is dropped.
-struct decoded_image {
-  extent size;
-  std::unique_ptr<stbi_us, void (*)(void*)> levels;
-};
-
-// EXIF's number, from 1 to 8, for how a camera was held.
-int orientation_of(const std::filesystem::path& file) {
-  const std::unique_ptr<ExifData, void (*)(ExifData*)> data(exif_data_new_from_file(file.c_str()),
-                                                            exif_data_unref);
-  const ExifEntry* entry =
-      data ? exif_content_get_entry(data->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
-  if (entry == nullptr || entry->size < sizeof(ExifShort)) return 1;
-  return exif_get_short(entry->data, exif_data_get_byte_order(data.get()));
-}
-
-// As a viewer shows it.
-void turn_upright(decoded_image& image, int orientation) {
-  if (orientation < 2 || orientation > 8) return;
-  const auto [width, height] = image.size;
-  const bool transposes = orientation >= 5;
-  const bool flips_x = orientation == 2 || orientation == 3 || orientation >= 7;
-  const bool flips_y = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
-  const std::vector<stbi_us> stored(image.levels.get(), image.levels.get() + 3 * width * height);
-  for (std::int64_t pixel = 0; pixel < width * height; ++pixel) {
-    const std::int64_t x = flips_x ? width - 1 - pixel % width : pixel % width;
-    const std::int64_t y = flips_y ? height - 1 - pixel / width : pixel / width;
-    std::copy_n(stored.begin() + 3 * pixel, 3,
-                image.levels.get() + 3 * (transposes ? x * height + y : y * width + x));
-  }
-  if (transposes) image.size = {height, width};
-}
-
-decoded_image decode(const std::filesystem::path& file) {
-  int width = 0;
-  int height = 0;
-  int channels = 0;
-  const auto fail_to_decode = [&] {
-    const int cause = errno;
-    const std::string_view reason =
-        stbi_failure_reason() != nullptr ? stbi_failure_reason() : "no reason given";
-    if (reason == "can't fopen") reject("cannot read the file: {}", std::generic_category().message(cause));
-    reject("the file is cut short, or is no PNG or JPEG image ({})", reason);
-  };
-  // The size is checked before anything is decoded.
-  if (stbi_info(file.c_str(), &width, &height, &channels) == 0) fail_to_decode();
-  decoded_image image{checked({width, height}),
-                      {stbi_load_16(file.c_str(), &width, &height, &channels, 3), stbi_image_free}};
-  if (!image.levels || image.size != extent{width, height}) fail_to_decode();
-  turn_upright(image, orientation_of(file));
-  return image;
-}
-
 // One plane of grey, or three of red, green and blue.
 std::vector<plane> to_planes(const decoded_image& image, std::size_t channels) {
   std::vector<plane> planes(channels, plane(image.size));
-  const stbi_us* levels = image.levels.get();
+  const std::uint16_t* levels = image.levels.get();
   for (std::size_t pixel = 0; pixel < planes.front().values.size(); ++pixel, levels += 3) {
     const double grey = 0.299 * levels[0] + 0.587 * levels[1] + 0.114 * levels[2];  // ITU-R BT.601
     for (std::size_t channel = 0; channel < planes.size(); ++channel) {
@@ -245,15 +171,15 @@ std::vector<double> per_channel(std::string_view option, std::vector<double> giv
 
 bool is_image(const std::filesystem::path& file) {
   const std::string extension = extension_of(file);
-  return extension == ".png" || extension == ".jpg" || extension == ".jpeg";
+  return extension == ".png" || extension == ".jpg" || extension == ".jpeg" || extension == ".bmp";
 }
 
 picture load_picture(const std::filesystem::path& file) try {
-  const decoded_image image = decode(file);
+  const decoded_image image = decode_image(file);
   picture result{static_cast<int>(image.size.width), static_cast<int>(image.size.height), {}};
   result.pixels.resize(static_cast<std::size_t>(3 * image.size.width * image.size.height));
   std::ranges::transform(std::span(image.levels.get(), result.pixels.size()), result.pixels.begin(),
-                         [](stbi_us level) { return static_cast<std::uint8_t>(level >> 8); });
+                         [](std::uint16_t level) { return static_cast<std::uint8_t>(level >> 8); });
   return result;
 } catch (const invalid_input& problem) {
   reject("{}: {}", file.string(), problem.what());
@@ -271,7 +197,7 @@ memory load_image(const std::filesystem::path& file, const input_layout& input,
   const std::vector<double> deviation = per_channel("--std", values.deviation, 1, axes.channels);
   if (std::ranges::min(deviation) <= 0) reject("--std must be above 0");
 
-  std::vector<plane> planes = to_planes(decode(file), axes.channels);
+  std::vector<plane> planes = to_planes(decode_image(file), axes.channels);
   if (values.reverses_channels) std::ranges::reverse(planes);
   for (plane& channel : planes) bring_to_size(channel, input, axes, options);
 

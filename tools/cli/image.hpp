@@ -1,4 +1,4 @@
-// Turning a PNG or JPEG file into a network's input.
+// Turning an image file into a network's input.
 #pragma once
 
 #include <cstdint>

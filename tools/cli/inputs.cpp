@@ -95,10 +95,19 @@ bool is_same_kind(data_types left, data_types right) {
          (left == data_types::boolean) == (right == data_types::boolean);
 }
 
+memory load_tensor_file(const std::filesystem::path& file) {
+  if (const std::string extension = extension_of(file); extension != ".npy" && extension != ".pb") {
+    reject(R"({}: the extension "{}" names no kind of input; expected a tensor (.npy, .pb) or an image )"
+           "(.png, .jpg, .jpeg, .bmp)",
+           file.string(), extension);
+  }
+  return load_tensor(file);
+}
+
 memory read_file(const slot& input, const image_options& image) {
   const std::filesystem::path file = *input.file;
   // The library names the file in its own errors.
-  std::optional<memory> values = is_image(file) ? std::nullopt : std::optional(load_tensor(file));
+  std::optional<memory> values = is_image(file) ? std::nullopt : std::optional(load_tensor_file(file));
   try {
     if (!values) values = load_image(file, input.wanted, image);
     const layout& found = values->get_layout();
@@ -146,7 +155,24 @@ memory random_values(const layout& description, std::mt19937& generator) {
   return from_numbers(description, numbers);
 }
 
+std::vector<slot> slots_with_files(const topology& model, const options& given) {
+  std::vector<slot> slots;
+  for (const topology::node& node : model.get_nodes()) {
+    if (const auto* wanted = std::get_if<input_layout>(&node.definition)) slots.push_back({node.id, *wanted});
+  }
+  distribute("-i", given.inputs, slots, &slot::file);
+  return slots;
+}
+
 }  // namespace
+
+std::vector<std::filesystem::path> files_read(const model_package& model, const options& given) {
+  std::vector files{given.model, given.weights, given.tuning_file, given.labels, given.picture};
+  for (const slot& input : slots_with_files(model.description, given)) {
+    if (input.file) files.emplace_back(*input.file);
+  }
+  return files;
+}
 
 darknet_options darknet_size(const options& given) {
   std::vector<dimension> axes{"batch", "height", "width"};
@@ -159,7 +185,7 @@ darknet_options darknet_size(const options& given) {
   if (image.shape) {
     fix_shape(image, symbols);
   } else if (image.file && !is_image(*image.file)) {
-    const tensor size = load_tensor(*image.file).get_layout().size;
+    const tensor size = load_tensor_file(*image.file).get_layout().size;
     if (fits(image.wanted, size.sizes())) note_symbols(image.wanted, size.sizes(), symbols);
   }
   return symbols.empty() ? darknet_options{} : darknet_options{symbols.at("width"), symbols.at("height")};
@@ -167,17 +193,13 @@ darknet_options darknet_size(const options& given) {
 
 std::vector<named_memory> make_inputs(const topology& model, const options& given, missing_input policy,
                                       const std::map<primitive_id, tensor>& saved_shapes) {
-  std::vector<slot> slots;
-  for (const topology::node& node : model.get_nodes()) {
-    if (const auto* wanted = std::get_if<input_layout>(&node.definition)) slots.push_back({node.id, *wanted});
-  }
-  distribute("-i", given.inputs, slots, &slot::file);
+  std::vector<slot> slots = slots_with_files(model, given);
   distribute("--shape", given.shapes, slots, &slot::shape);
   image_options for_bytes = given.image;
   if (given.takes_u8_images) for_bytes.values = {};
   if (for_bytes.any() &&
       std::ranges::none_of(slots, [](const slot& each) { return each.file && is_image(*each.file); })) {
-    reject("--resize, --crop, --mean and --std prepare an image, but no input is a PNG or JPEG file");
+    reject("--resize, --crop, --mean and --std prepare an image, but no input is a PNG, JPEG or BMP file");
   }
 
   symbol_table symbols;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <string>
 #include <vector>
@@ -18,6 +19,9 @@ struct named_memory {
 
 // What becomes of an input that has no file.
 enum class missing_input : std::uint8_t { is_an_error, is_random };
+
+// Every file that the command reads. Some of the paths are empty.
+std::vector<std::filesystem::path> files_read(const model_package& model, const options& given);
 
 // A Darknet network is read for one input size: that of --shape, else that of a tensor file, else its own.
 darknet_options darknet_size(const options& given);

@@ -41,6 +41,26 @@ std::vector<std::string> file_names(const std::vector<primitive_id>& outputs) {
   return names;
 }
 
+void spare_inputs(std::string_view option, const std::filesystem::path& output,
+                  const std::vector<std::filesystem::path>& inputs) {
+  std::error_code absent;
+  // A path can lead to an input through a folder that does not exist yet, as in new/../x.npy.
+  const std::filesystem::path target = weakly_canonical(output, absent);
+  if (!is_regular_file(target, absent)) return;
+  for (const std::filesystem::path& input : inputs) {
+    if (equivalent(target, input, absent)) {
+      reject("{} would overwrite {}, which this command reads; choose another name", option, input.string());
+    }
+  }
+}
+
+void spare_inputs(const program& compiled, const std::filesystem::path& folder,
+                  const std::vector<std::filesystem::path>& inputs) {
+  if (folder.empty()) return;
+  for (const std::string& name : file_names(compiled.get_output_ids()))
+    spare_inputs("-o", folder / name, inputs);
+}
+
 std::vector<output_report> collect_outputs(const program& compiled, const run_results& results,
                                            const std::filesystem::path& folder) {
   constexpr std::size_t shown_values = 6;

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "clinfer/network.hpp"
@@ -14,6 +15,13 @@ using run_results = std::map<primitive_id, network_output>;
 
 // A safe file name for each output. No two are the same.
 std::vector<std::string> file_names(const std::vector<primitive_id>& outputs);
+
+// Throws if `output`, which `option` gave, is one of the `inputs` under any name. It may be empty.
+void spare_inputs(std::string_view option, const std::filesystem::path& output,
+                  const std::vector<std::filesystem::path>& inputs);
+// The same for each file that `collect_outputs` would write.
+void spare_inputs(const program& compiled, const std::filesystem::path& folder,
+                  const std::vector<std::filesystem::path>& inputs);
 
 // Describes the results in the model's order, and writes them into `folder` unless that is empty.
 std::vector<output_report> collect_outputs(const program& compiled, const run_results& results,

@@ -1,16 +1,19 @@
 #include "support.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <cerrno>
 #include <charconv>
+#include <climits>
 #include <cmath>
 #include <concepts>
-#include <fstream>
 #include <limits>
+#include <memory>
 #include <string>
 #include <system_error>
 
+#include "import/replace_file.hpp"
 #include "progress.hpp"
 
 namespace clinfer::cli {
@@ -56,11 +59,24 @@ void notify(std::string_view message) {
   print(stderr, fmt::format("clinfer: {}\n", message));
 }
 
-void write_file(const std::filesystem::path& file, std::string_view text) {
-  std::ofstream stream(file, std::ios::binary);
-  stream << text;
-  stream.close();
-  if (!stream) reject("{}: cannot write the file: {}", file.string(), std::generic_category().message(errno));
+std::string read_bytes(const std::filesystem::path& file) {
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(file.c_str(), "rb"), std::fclose);
+  std::string bytes;
+  std::array<char, 1U << 16U> block{};
+  while (stream && std::feof(stream.get()) == 0 && std::ferror(stream.get()) == 0) {
+    bytes.append(block.data(), std::fread(block.data(), 1, block.size(), stream.get()));
+    if (bytes.size() > INT_MAX) reject("the file is larger than 2 GiB");
+  }
+  if (!stream || std::ferror(stream.get()) != 0) {
+    reject("cannot read the file: {}", std::generic_category().message(errno));
+  }
+  return bytes;
+}
+
+void write_file(const std::filesystem::path& file, std::string_view bytes) try {
+  write_output(file, {&bytes, 1});
+} catch (const invalid_input& problem) {
+  reject("{}: {}", file.string(), problem.what());
 }
 
 std::string extension_of(const std::filesystem::path& file) {

@@ -28,7 +28,10 @@ bool print(std::FILE* stream, std::string_view text);
 // One line on standard error.
 void notify(std::string_view message);
 
-void write_file(const std::filesystem::path& file, std::string_view text);
+// At most INT_MAX of them. Errors give the cause; the caller adds the file's name.
+std::string read_bytes(const std::filesystem::path& file);
+// Replaces the file whole or not at all.
+void write_file(const std::filesystem::path& file, std::string_view bytes);
 // In lower case.
 std::string extension_of(const std::filesystem::path& file);
 

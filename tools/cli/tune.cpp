@@ -4,6 +4,7 @@
 
 #include "commands.hpp"
 #include "model.hpp"
+#include "outputs.hpp"
 #include "progress.hpp"
 #include "support.hpp"
 
@@ -42,6 +43,10 @@ class progress_display {
 report tune(const options& given) {
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, note_interruption);
   const model_package model = open_model(given);
+  // Adding to a tuning file is what the command is for.
+  auto sources = files_read(model, given);
+  std::erase(sources, given.tuning_file);
+  spare_inputs("-o", given.result_file, sources);
   const auto inputs = make_inputs(model.description, given, missing_input::is_random, model.input_shapes);
 
   const engine device = open_device(given);
