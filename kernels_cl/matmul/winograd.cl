@@ -2,6 +2,11 @@
 // outputs in place of 36. A work-item takes up to TILE_ROWS squares and TILE_COLUMNS outputs. For each
 // TILE_DEPTH features it transforms the squares' inputs. Then it transforms the weights of PART_COLUMNS
 // outputs at a time, and multiplies 16 pairs of matrices that stay in its core's cache.
+//
+// The transforms mix each input with weights that it never meets in the plain sum, and the rounding errors of
+// those terms stay when they cancel. So two more products give, for each square, an upper bound on all that
+// is mixed, and a lower bound on each output's sum of |weight * input|. Where the two lie far apart, the
+// square is summed again plainly.
 
 #define SQUARES_X ((OUTPUT_X + 1) / 2)
 #define SQUARES_Y ((OUTPUT_Y + 1) / 2)
@@ -9,12 +14,23 @@
 #define TILE_PACKS (TILE_COLUMNS / LANES)
 #define PART_PACKS (PART_COLUMNS / LANES)
 
+// The bounds are loose: in trained networks their ratio is about 200.
+#define WIDEST_RATIO 1024.0f
+
 typedef struct {
   pack inputs[TILE_ROWS][TILE_DEPTH / LANES];
   pack weights[TILE_DEPTH][PART_PACKS];
   pack sums[TILE_ROWS][TILE_PACKS];
   float16 gap;  // Keeps the 16 of them out of each other's sets in the cache.
 } matrices;
+
+// They are private, since the largest tiles leave no room in local memory.
+enum { UPPER, LOWER };
+typedef struct {
+  pack inputs[2][TILE_ROWS][TILE_DEPTH / LANES];
+  pack weights[2][TILE_DEPTH][PART_PACKS];
+  pack margins[TILE_ROWS][TILE_PACKS];  // WIDEST_RATIO times the lower bound, less the upper.
+} error_bounds;
 
 typedef struct {
   int image, y, x;  // Of its first output.
@@ -42,8 +58,16 @@ FUNCTION pack of_sums(int output, pack first, pack second, pack third, pack four
   return output == 0 ? first + second + third : second - third - fourth;
 }
 
+FUNCTION pack lesser(pack left, pack right) {
+  return left < right ? left : right;
+}
+
+FUNCTION bool is_in_image(position place) {
+  return (uint)place.y < INPUT_Y && (uint)place.x < INPUT_X;
+}
+
 FUNCTION pack input_at(const arguments* args, position place, int feature) {
-  if ((uint)place.y >= INPUT_Y || (uint)place.x >= INPUT_X) return splat(0.0f);
+  if (!is_in_image(place)) return splat(0.0f);
   return load(args->left, left_strip(args, place.offset, feature,
                                      FEATURES % LANES == 0 ? LANES : min(FEATURES - feature, LANES)));
 }
@@ -54,14 +78,23 @@ FUNCTION pack weights_at(const arguments* args, int tap, int feature, int column
 }
 
 FUNCTION void transform_inputs(const arguments* args, square own, int feature, LOCAL matrices* points,
-                               int row, int index) {
+                               error_bounds* bounds, int row, int index) {
   pack lines[4][4];
+  pack middles[4];
+  pack ends[4];
   UNROLL for (int y = 0; y < 4; ++y) {
     pack line[4];
     UNROLL for (int x = 0; x < 4; ++x) line[x] =
         input_at(args, locate_output(own.image, 0, own.y + y, own.x + x), feature);
     UNROLL for (int x = 0; x < 4; ++x) lines[y][x] = of_inputs(x, line[0], line[1], line[2], line[3]);
+    middles[y] = fabs(line[1]) + fabs(line[2]);
+    ends[y] = fabs(line[0]) + fabs(line[3]);
   }
+  // The four inputs in the centre lie in the window of every output.
+  const pack centre = middles[1] + middles[2];
+  bounds->inputs[LOWER][row][index] = centre;
+  bounds->inputs[UPPER][row][index] =
+      centre + (middles[0] + middles[3]) + ((ends[0] + ends[1]) + (ends[2] + ends[3]));
   UNROLL for (int point = 0; point < 16; ++point) {
     const int x = point % 4;
     points[point].inputs[row][index] =
@@ -70,13 +103,22 @@ FUNCTION void transform_inputs(const arguments* args, square own, int feature, L
 }
 
 FUNCTION void transform_weights(const arguments* args, int feature, int column, LOCAL matrices* points,
-                                int step, int index) {
+                                error_bounds* bounds, int step, int index) {
   pack lines[3][4];
+  pack totals[3];
+  pack least[3];
   UNROLL for (int y = 0; y < 3; ++y) {
     pack line[3];
     UNROLL for (int x = 0; x < 3; ++x) line[x] = weights_at(args, y * 3 + x, feature, column);
     UNROLL for (int x = 0; x < 4; ++x) lines[y][x] = of_weights(x, line[0], line[1], line[2]);
+    totals[y] = fabs(line[0]) + fabs(line[1]) + fabs(line[2]);
+    least[y] = lesser(lesser(fabs(line[0]), fabs(line[1])), fabs(line[2]));
   }
+  const pack total = totals[0] + totals[1] + totals[2];
+  bounds->weights[UPPER][step][index] = -total;
+  // Even weights would make the bound tighter than WIDEST_RATIO assumes, and so let larger errors pass.
+  bounds->weights[LOWER][step][index] =
+      WIDEST_RATIO * lesser(lesser(least[0], least[1]), lesser(least[2], total * (1.0f / 32)));
   UNROLL for (int point = 0; point < 16; ++point) {
     const int x = point % 4;
     points[point].weights[step][index] = of_weights(point / 4, lines[0][x], lines[1][x], lines[2][x]);
@@ -102,15 +144,71 @@ FUNCTION void multiply_part(LOCAL matrices* point, int first_row, int first_pack
   }
 }
 
-FUNCTION pack sum_directly(const arguments* args, position row, int column) {
-  pack sum = splat(0.0f);
-  NO_UNROLL for (int depth = 0; depth < TAPS * FEATURES; ++depth) {
-    const position tap = locate_tap(depth / FEATURES);
-    const int place = row.offset + tap.offset + left_feature(args, depth % FEATURES);
-    const float value = is_inside(row, tap) ? read_real(args->left, LEFT_TYPE, place) : 0.0f;
-    sum += value * weights_at(args, depth / FEATURES, depth % FEATURES, column);
+FUNCTION void multiply_bounds(error_bounds* bounds, int first_row, int first_pack, int depth, bool starts) {
+  pack sums[PART_ROWS][PART_PACKS];
+  UNROLL for (int row = 0; row < PART_ROWS; ++row) {
+    UNROLL for (int index = 0; index < PART_PACKS; ++index) sums[row][index] =
+        starts ? splat(0.0f) : bounds->margins[first_row + row][first_pack + index];
   }
-  return sum;
+  NO_UNROLL for (int bound = UPPER; bound <= LOWER; ++bound) {
+    _Pragma("unroll 4") for (int step = 0; step < depth; ++step) {
+      UNROLL for (int row = 0; row < PART_ROWS; ++row) {
+        const float value = ((const float*)bounds->inputs[bound][first_row])[row * TILE_DEPTH + step];
+        UNROLL for (int index = 0; index < PART_PACKS; ++index) sums[row][index] +=
+            value * bounds->weights[bound][step][index];
+      }
+    }
+  }
+  UNROLL for (int row = 0; row < PART_ROWS; ++row) {
+    UNROLL for (int index = 0; index < PART_PACKS; ++index)
+        bounds->margins[first_row + row][first_pack + index] = sums[row][index];
+  }
+}
+
+FUNCTION bool is_accurate(LOCAL const matrices* points, const error_bounds* bounds, int row, int first_pack) {
+  bool holds = true;
+  UNROLL for (int index = 0; index < PART_PACKS; ++index) {
+    const pack margin = bounds->margins[row][first_pack + index];
+    // The transforms subtract, and so would turn an infinity into NaN.
+    pack size = margin;
+    UNROLL for (int point = 0; point < 16; ++point) size += fabs(points[point].sums[row][first_pack + index]);
+    holds &= all(margin >= 0.0f && size < INFINITY);
+  }
+  return holds;
+}
+
+FUNCTION void sum_plainly(const arguments* args, square own, const int columns[PART_PACKS],
+                          pack sums[4][PART_PACKS]) {
+  UNROLL for (int output = 0; output < 4; ++output) {
+    UNROLL for (int index = 0; index < PART_PACKS; ++index) sums[output][index] = splat(0.0f);
+  }
+  NO_UNROLL for (int tap = 0; tap < TAPS; ++tap) {
+    position places[4];
+    UNROLL for (int output = 0; output < 4; ++output) places[output] =
+        locate_output(own.image, 0, own.y + output / 2 + tap / 3, own.x + output % 2 + tap % 3);
+    NO_UNROLL for (int feature = 0; feature < FEATURES; ++feature) {
+      pack weights[PART_PACKS];
+      UNROLL for (int index = 0; index < PART_PACKS; ++index) weights[index] =
+          weights_at(args, tap, feature, columns[index]);
+      UNROLL for (int output = 0; output < 4; ++output) {
+        const int place = places[output].offset + left_feature(args, feature);
+        const float value = is_in_image(places[output]) ? read_real(args->left, LEFT_TYPE, place) : 0.0f;
+        UNROLL for (int index = 0; index < PART_PACKS; ++index) sums[output][index] += value * weights[index];
+      }
+    }
+  }
+}
+
+// Each corner among the points goes to one output alone, so the last transform hands these sums on unchanged.
+FUNCTION void replace_sums(const pack sums[4][PART_PACKS], LOCAL matrices* points, int row, int first_pack) {
+  UNROLL for (int index = 0; index < PART_PACKS; ++index) {
+    NO_UNROLL for (int point = 0; point < 16; ++point) points[point].sums[row][first_pack + index] =
+        splat(0.0f);
+    points[0].sums[row][first_pack + index] = sums[0][index];
+    points[3].sums[row][first_pack + index] = -sums[1][index];
+    points[12].sums[row][first_pack + index] = -sums[2][index];
+    points[15].sums[row][first_pack + index] = sums[3][index];
+  }
 }
 
 FUNCTION void finish_square(const arguments* args, square own, int column, LOCAL const matrices* points,
@@ -125,10 +223,7 @@ FUNCTION void finish_square(const arguments* args, square own, int column, LOCAL
     const int y = output / 2;
     const int x = output % 2;
     if (own.y + y >= OUTPUT_Y || own.x + x >= OUTPUT_X) continue;
-    pack sum = of_sums(y, lines[0][x], lines[1][x], lines[2][x], lines[3][x]);
-    // The transforms subtract, and so would turn an infinity into NaN.
-    if (any(sum - sum != 0.0f))
-      sum = sum_directly(args, locate_output(own.image, 0, own.y + y, own.x + x), column);
+    const pack sum = of_sums(y, lines[0][x], lines[1][x], lines[2][x], lines[3][x]);
     const int result_row = (own.image * OUTPUT_Y + own.y + y) * OUTPUT_X + own.x + x;
     finish(args, fetch(args, result_row, 0, column, lanes_left(COLUMNS - column)), sum);
   }
@@ -137,6 +232,7 @@ FUNCTION void finish_square(const arguments* args, square own, int column, LOCAL
 KERNEL void winograd(PARAMETERS) {
   DECLARE_ARGUMENTS;
   LOCAL matrices points[16];
+  error_bounds bounds;
   const int first_column = GROUP_INDEX % COLUMN_TILES * TILE_COLUMNS;
   const int packs = COLUMNS % TILE_COLUMNS == 0
                         ? TILE_PACKS
@@ -150,14 +246,15 @@ KERNEL void winograd(PARAMETERS) {
     NO_UNROLL for (int index = 0; index * LANES < depth; ++index) {
       NO_UNROLL for (int row = 0; row < (squares + PART_ROWS - 1) / PART_ROWS * PART_ROWS; ++row) {
         transform_inputs(args, find_square(first_square + min(row, squares - 1)),
-                         first_feature + index * LANES, points, row, index);
+                         first_feature + index * LANES, points, &bounds, row, index);
       }
     }
     NO_UNROLL for (int first_pack = 0; first_pack < packs; first_pack += PART_PACKS) {
       NO_UNROLL for (int step = 0; step < depth; ++step) {
         NO_UNROLL for (int index = 0; index < PART_PACKS; ++index) {
           transform_weights(args, first_feature + step,
-                            first_column + min(first_pack + index, packs - 1) * LANES, points, step, index);
+                            first_column + min(first_pack + index, packs - 1) * LANES, points, &bounds, step,
+                            index);
         }
       }
       NO_UNROLL for (int point = 0; point < 16; ++point) {
@@ -165,6 +262,21 @@ KERNEL void winograd(PARAMETERS) {
           multiply_part(points + point, row, first_pack, depth, first_feature == 0);
         }
       }
+      NO_UNROLL for (int row = 0; row < squares; row += PART_ROWS) {
+        multiply_bounds(&bounds, row, first_pack, depth, first_feature == 0);
+      }
+    }
+  }
+
+  NO_UNROLL for (int first_pack = 0; first_pack < packs; first_pack += PART_PACKS) {
+    int columns[PART_PACKS];
+    UNROLL for (int index = 0; index < PART_PACKS; ++index) columns[index] =
+        first_column + min(first_pack + index, packs - 1) * LANES;
+    NO_UNROLL for (int row = 0; row < squares; ++row) {
+      if (is_accurate(points, &bounds, row, first_pack)) continue;
+      pack sums[4][PART_PACKS];
+      sum_plainly(args, find_square(first_square + row), columns, sums);
+      replace_sums(sums, points, row, first_pack);
     }
   }
 

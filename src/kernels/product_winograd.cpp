@@ -69,6 +69,8 @@ std::int64_t winograd_local_bytes(const product_config& config) {
   return points * floats * 4;
 }
 
+// It leaves out the bounds on the error. With them it would rank the plain kernel first for small images with
+// many features, where that takes twice as long.
 double winograd_cycles(const product_problem& problem, const product_config& config,
                        const device_caps& device) {
   const square_shares shares = shares_of(problem, config, device);

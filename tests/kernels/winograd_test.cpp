@@ -1,6 +1,10 @@
 // A CPU's 3x3 convolutions by Winograd's method.
 #include <algorithm>
+#include <cmath>
+#include <functional>
 
+#include "device/memory_state.hpp"
+#include "ops/ops.hpp"
 #include "support/harness.hpp"
 #include "support/quantised.hpp"
 
@@ -84,6 +88,81 @@ TEST(Winograd, DoesNotOverflowWhereTheSumIsFinite) {
   const auto image = net.input(net.random(f32, {1, 16, 4, 6}, 2e38, 3e38));
   net.add(convolution{}, {image, net.constant(net.random(f32, {16, 16, 3, 3}, 0, 1e-30))});
   check_winograd(net);
+}
+
+// Holds each output to its own sum of |weight * input|, where the harness would go by the whole tensor's
+// size.
+void expect_a_plain_sums_accuracy(const host_tensor& image, const host_tensor& weights) {
+  const convolution operation{.pad = {1, 1}};
+  const auto magnitudes = [](const host_tensor& values) {
+    return ops::evaluate(activation{activation_func::abs}, {&values, 1});
+  };
+  const host_tensor sizes = ops::evaluate(operation, std::vector{magnitudes(image), magnitudes(weights)});
+  test_case net;
+  const auto result = net.add(operation, {net.input(image), net.constant(weights)});
+  for (const engine& device : engines()) {
+    const std::optional<device_caps> caps = as_cpu(device);
+    if (!caps || !is_offered_winograd(net, *caps)) continue;
+    const program_hooks hooks{.choose = choosing({{"loader", "winograd"}}), .device = caps};
+    network run(make_program(device, net.description(), {}, hooks));
+    for (const auto& [id, values] : net.input_memory()) run.set_input_data(id, values);
+    const host_tensor found = to_host_tensor(run.execute().at(result).get_memory());
+    double worst = 0;
+    for (std::int64_t place = 0; place < found.count(); ++place) {
+      const double error = std::abs(found.real(place) - net.expected(result).real(place));
+      if (error != 0) worst = std::max(worst, std::isnan(error) ? inf : error / sizes.real(place));
+    }
+    EXPECT_LE(worst / std::numeric_limits<float>::epsilon(), 64);
+  }
+}
+
+// Each batch item has another size, so some lie just below that at which the kernel turns to plain sums.
+const tensor hard_image{24, 32, 7, 8};
+const tensor hard_weights{20, 32, 3, 3};
+
+double size_in_item(std::int64_t place) {
+  return std::pow(2.5, place / (hard_image.count() / hard_image.batch()));
+}
+
+// Changes each element, given its row-major place.
+host_tensor changed(host_tensor values, const std::function<double(std::int64_t, double)>& change) {
+  for (std::int64_t place = 0; place < values.count(); ++place)
+    values.set_real(place, change(place, values.real(place)));
+  return values;
+}
+
+TEST(Winograd, KeepsSmallInputsBesideAHugeOneUnderAZeroWeight) {
+  test_case dice;
+  const host_tensor image = changed(dice.random(f32, hard_image), [](std::int64_t place, double value) {
+    return place % (32 * 7 * 8) == 27 ? size_in_item(place) : value;
+  });
+  for (const double least : {-1.0, 0.99}) {
+    expect_a_plain_sums_accuracy(
+        image, changed(dice.random(f32, hard_weights, least, 1), [](std::int64_t place, double value) {
+          return place % (32 * 9) == place / (32 * 9) % 9 ? 0 : value;
+        }));
+  }
+}
+
+TEST(Winograd, KeepsSmallInputsBesideAMask) {
+  test_case dice;
+  expect_a_plain_sums_accuracy(
+      changed(dice.random(f32, hard_image),
+              [](std::int64_t place, double value) { return place % 8 >= 5 ? -size_in_item(place) : value; }),
+      changed(dice.random(f32, hard_weights),
+              [](std::int64_t place, double value) { return place % 3 == 2 ? 1e-9 * value : value; }));
+}
+
+TEST(Winograd, KeepsSparseFeaturesOfAnyScale) {
+  test_case dice;
+  const auto scale = [](std::int64_t feature) { return std::pow(7.0, feature % 32 - 16); };
+  const auto sparse = [&](std::int64_t place, double value) {
+    return value > 1 - 1 / std::sqrt(size_in_item(place)) ? value * scale(place / (7 * 8)) : 0;
+  };
+  expect_a_plain_sums_accuracy(changed(dice.random(f32, hard_image), sparse),
+                               changed(dice.random(f32, hard_weights), [&](std::int64_t place, double value) {
+                                 return std::pow(value, 5) / scale(place / 9);
+                               }));
 }
 
 TEST(Winograd, IsNotOfferedForOtherWindows) {
