@@ -96,17 +96,26 @@ double position_of(coordinate_mode mode, const resized_axis& axis, std::int64_t 
     case coordinate_mode::pytorch_half_pixel: return axis.output == 1 ? 0 : centre - 0.5;
     case coordinate_mode::align_corners: return axis.output == 1 ? 0 : x * last / (axis.output - 1);
     case coordinate_mode::asymmetric: return x * axis.base / axis.grown;
-    case coordinate_mode::tf_half_pixel_for_nn: return centre;
+    // Models list the batch and the features with a scale of 1, and do not mean to shift them.
+    case coordinate_mode::tf_half_pixel_for_nn: return axis.scale() == 1 ? x : centre;
     case coordinate_mode::tf_crop_and_resize:
       return axis.region_start * last + (axis.output == 1 ? extent / 2 : x * extent / (axis.output - 1));
   }
   fail("there is no coordinate mode with the number {}", static_cast<int>(mode));
 }
 
+bool subtracts_a_half(coordinate_mode mode) {
+  return mode == coordinate_mode::half_pixel || mode == coordinate_mode::half_pixel_symmetric ||
+         mode == coordinate_mode::pytorch_half_pixel;
+}
+
 double nearest_source(const resample& operation, const resized_axis& axis, std::int64_t place) {
   double position = position_of(operation.coordinates, axis, place);
-  // A scale has only f32's digits, so 3 / 0.6 must count as 5.
-  if (operation.sizes.empty() && position < 0x1p20) position = static_cast<float>(position);
+  // Scales and regions have only f32's digits, so 3 / 0.6 must count as 5, and 1.5 / 0.6 - 0.5 as 2.
+  const bool is_inexact =
+      operation.sizes.empty() || operation.coordinates == coordinate_mode::tf_crop_and_resize;
+  const double shift = subtracts_a_half(operation.coordinates) ? 0.5 : 0;
+  if (is_inexact && position < 0x1p20) position = static_cast<float>(position + shift) - shift;
   const auto rounded = [&] {
     switch (operation.rounding) {
       case rounding_mode::round_prefer_floor: return std::ceil(position - 0.5);

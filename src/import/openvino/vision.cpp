@@ -78,11 +78,6 @@ void interpolate(layer_context& node) {
                                                                    {"ceil", ceil},
                                                                    {"simple", std::nullopt}});
   }
-  // Anything else would shift the axes that keep their size, which OpenVINO leaves alone.
-  const bool rounds_down = operation.mode == nearest && (rounding == floor || rounding == round_prefer_floor);
-  if (operation.coordinates == tf_half_pixel_for_nn && !rounds_down) {
-    node.refuse("tf_half_pixel_for_nn, other than for the nearest element rounded down");
-  }
   operation.rounding = rounding.value_or(floor);
   const bool is_simple = operation.mode == nearest && !rounding;
   const value data = node.input(0);
