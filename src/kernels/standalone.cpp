@@ -1,5 +1,6 @@
-// The kernels of kernels_cl/standalone/, which work element by element and take no epilogue, and the user's.
+// The kernels of kernels_cl/standalone/, which take no epilogue, and the user's.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 #include <numeric>
@@ -18,8 +19,9 @@ constexpr std::int64_t index_bytes = sizeof(std::int32_t);
 // A kernel whose `element` holds the values of one type.
 class scalar_kernel : public source_builder {
  public:
-  scalar_kernel(const device_caps& device, data_types elements)
-      : source_builder(device, 1, false, numbers::arguments), group_size_(group_size_up_to(device, 64)) {
+  scalar_kernel(const device_caps& device, data_types elements, int lanes = 1)
+      : source_builder(device, lanes, lanes > 1 && device.is_cpu(), numbers::arguments),
+        group_size_(group_size_up_to(device, 64)) {
     define("INTEGER_ELEMENTS", !ops::computes_as_real(elements));
     include("standalone/elements.cl");
   }
@@ -37,6 +39,14 @@ class scalar_kernel : public source_builder {
     argument(fmt::format("{}_stride", name), (others.begin() + axis)->stride);
     others.erase(others.begin() + axis);
     define_offset_function(*this, fmt::format("{}_at", name), others);
+  }
+
+  // Defines `name_strip`, for packs of an image's features.
+  void add_features(std::string_view name, const operand& tensor) {
+    add_pointer(name, tensor);
+    std::vector<view_axis> others = tensor.elements.axes;
+    others.erase(others.begin() + 1);
+    define_strip(*this, name, tensor, tensor.elements.axes[1], others, lanes());
   }
 
   named_launch launch_for(std::int64_t items, std::string_view file, const std::string& entry) {
@@ -213,6 +223,52 @@ lowered_step lower_head(const box_suppression& operation, const step& work, cons
   source.include("standalone/box_suppression.cl");
   const int group_size = device.is_cpu() ? 1 : group_size_up_to(device, 256);
   return {.launches = {{"box_suppression", source.finish("box_suppression", work.space[0], group_size)}}};
+}
+
+// What both kinds of pooling over regions share.
+template <class Primitive>
+lowered_step lower_regions(const Primitive& operation, const step& work, scalar_kernel& source) {
+  const std::vector<view_axis>& data = work.head_inputs[0].elements.axes;
+  const std::vector<view_axis>& result = work.result.elements.axes;
+  const std::int64_t features = work.space[1];
+  const std::int64_t packs = divide_up(features, source.lanes());
+  source.define("TAKES_MAX", operation.mode == roi_mode::max);
+  source.define("BY_POSITION", features != data[1].size);
+  source.define("SCALE", source.scalar(host_tensor::scalar(data_types::f32, operation.spatial_scale)));
+  source.add_features("data", work.head_inputs[0]);
+  source.add_lines("regions", work.head_inputs[1], 1);
+  source.add_features("result", work.result);
+  define_offset_function(source, "result_at", std::array{result[0], result[2], result[3]});
+  define_lanes_left(source, features);
+  source.argument("features", features);
+  source.argument("packs", packs);
+  source.argument("bins_y", operation.height);
+  source.argument("bins_x", operation.width);
+  source.argument("batch", data[0].size);
+  source.argument("size_y", data[2].size);
+  source.argument("size_x", data[3].size);
+  source.argument("stride_b", data[0].stride);
+  source.argument("stride_y", data[2].stride);
+  source.argument("stride_x", data[3].stride);
+  const std::int64_t items = work.space.count() / features * packs;
+  return {.launches = {source.launch_for(items, "standalone/regions.cl", "pool_regions")}};
+}
+
+lowered_step lower_head(const roi_pooling& operation, const step& work, const device_caps& device) {
+  // The features of one bin are then no neighbours.
+  const int lanes = operation.position_sensitive ? 1 : streaming_lanes(device, work);
+  scalar_kernel source(device, data_types::f32, lanes);
+  source.define("ALIGNS", false);
+  return lower_regions(operation, work, source);
+}
+
+lowered_step lower_head(const roi_align& operation, const step& work, const device_caps& device) {
+  scalar_kernel source(device, data_types::f32, streaming_lanes(device, work));
+  source.define("ALIGNS", true);
+  source.add_tensor("batch_items", work.head_inputs[2]);
+  source.argument("ratio", operation.sampling_ratio);
+  source.argument("half_pixel", operation.half_pixel);
+  return lower_regions(operation, work, source);
 }
 
 lowered_step lower_head(const custom& operation, const step& work, const device_caps& device) {

@@ -55,7 +55,7 @@ class builder {
 //     sorted, non-negative axes whose sizes are not 1
 //   - take, top_k, cumulative_sum and scatter along non-negative axes; scatter's updates have its data's
 //     type, and booleans are only assigned
-//   - box_suppression and custom
+//   - roi_pooling, roi_align, box_suppression and custom
 //   - concatenation of one type along a non-negative axis, and the views: reshape, permute, crop, broadcast
 // Reorder aside, every input and result in the core has elements.
 // A definition stays in f32 between its first and last step where f16 could overflow. A product that is only

@@ -403,13 +403,17 @@ template <>
 inline constexpr signature signature_of<grid_sample>{"grid_sample", 2, 2};
 value expand(const grid_sample& operation, composer& graph, values inputs);
 
-template <>
-inline constexpr signature signature_of<roi_pooling>{"roi_pooling", 2, 2};
-value expand(const roi_pooling& operation, composer& graph, values inputs);
+// regions.cpp
 
 template <>
-inline constexpr signature signature_of<roi_align>{"roi_align", 3, 3};
-value expand(const roi_align& operation, composer& graph, values inputs);
+inline constexpr signature signature_of<roi_pooling>{"roi_pooling", 2, 2, role::standalone};
+value_type infer(const roi_pooling& operation, types inputs);
+host_tensor evaluate(const roi_pooling& operation, tensors inputs, const value_type& result);
+
+template <>
+inline constexpr signature signature_of<roi_align>{"roi_align", 3, 3, role::standalone};
+value_type infer(const roi_align& operation, types inputs);
+host_tensor evaluate(const roi_align& operation, tensors inputs, const value_type& result);
 
 // detection.cpp
 

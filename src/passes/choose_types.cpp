@@ -105,12 +105,13 @@ std::vector<bool> find_multiplied(const graph& network, const std::vector<data_t
   return is_multiplied;
 }
 
-// The floats that boxes are made of, back to the kernels that gave them.
+// The floats that boxes and regions are made of, back to the kernels that gave them.
 std::vector<bool> find_coordinates(const graph& network) {
   std::vector<bool> is_coordinate(network.size());
   for (node_id id = network.size(); id-- > 0;) {
     const node& current = network[id];
     const bool passes_on = current.role() != ops::role::product && current.role() != ops::role::head;
+    if (current.is<roi_pooling, roi_align>()) is_coordinate[current.inputs[1]] = true;
     if (current.as<box_suppression>() != nullptr || (passes_on && is_coordinate[id])) {
       for (const node_id input : current.inputs) is_coordinate[input] = is_float(network[input]);
     }

@@ -131,6 +131,7 @@ std::optional<arrangement> format_rules::required(node_id reader, std::size_t in
   const primitive& operation = *network_[reader].operation();
   const ops::role role = ops::role_of(operation);
   const tensor shape = elements.shape();
+  if (input == 0 && network_[reader].is<roi_pooling, roi_align>()) return required_of_maps(elements);
   if (role != ops::role::product && role != ops::role::head) {
     return can_read(operation, input, elements) ? std::nullopt : std::optional(row_major(shape.rank()));
   }
@@ -143,13 +144,16 @@ std::optional<arrangement> format_rules::required(node_id reader, std::size_t in
     return with_innermost(shape.rank(), features);
   }
   if (role == ops::role::product && input == 1) return required_of_weights(reader, elements);
-  if (role == ops::role::product || std::holds_alternative<pooling>(operation)) {
-    const bool reads_well =
-        is_image(operation, input, elements) || is_contiguous(elements.axes[feature_axis]);
-    if (reads_well && !has_blocks(elements, feature_axis)) return std::nullopt;
-    return activation_format(shape, device_);
-  }
+  if (role == ops::role::product || std::holds_alternative<pooling>(operation))
+    return required_of_maps(elements);
   return has_blocks(elements) ? std::optional(row_major(shape.rank())) : std::nullopt;
+}
+
+std::optional<arrangement> format_rules::required_of_maps(const view& elements) const {
+  const view_axis& features = elements.axes[feature_axis];
+  const bool reads_well = features.size <= most_image_features || is_contiguous(features);
+  if (reads_well && !has_blocks(elements, feature_axis)) return std::nullopt;
+  return activation_format(elements.shape(), device_);
 }
 
 std::optional<arrangement> format_rules::required_of_weights(node_id reader, const view& elements) const {

@@ -36,6 +36,8 @@ class format_rules {
   bool can_write(node_id writer, const operand& place, data_types type) const;
 
  private:
+  // For the kernels that read packs of features at each position.
+  std::optional<arrangement> required_of_maps(const view& elements) const;
   std::optional<arrangement> required_of_weights(node_id reader, const view& elements) const;
 
   enum class attention_part : std::uint8_t { none, scores, weighted_sum };

@@ -44,13 +44,6 @@ TEST(Composites, Unpooling) {
   check(net, once);
 }
 
-TEST(Composites, RoiPooling) {
-  test_case net;
-  const auto regions = net.input(of(f32, {3, 5}, {0, 0, 0, 12, 8, 1, 2, 4, 6, 6, 1, 10, 2, 18, 12}));
-  net.add(roi_pooling{.height = 2, .width = 3, .spatial_scale = 0.5F}, {net.input({2, 3, 5, 7}), regions});
-  check(net, once);
-}
-
 TEST(Composites, PriorBoxesAndDetectionOutput) {
   test_case net;
   const prior_box anchors{.min_sizes = {12}, .aspect_ratios = {2}, .variance = {0.1F, 0.1F, 0.2F, 0.2F}};

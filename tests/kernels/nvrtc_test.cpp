@@ -143,10 +143,13 @@ TEST(Nvrtc, CompilesTheStandaloneKernels) {
     net.add(cumulative_sum{}, {data});
     net.add(box_suppression{},
             {net.input(host_tensor(f32, {2, 9, 4})), net.input(host_tensor(boolean, {2, 9}))});
-    EXPECT_THAT(ptx_of(net),
-                testing::IsSupersetOf({has_entry("scatter_claim"), has_entry("scatter_assign"),
-                                       has_entry("scatter_combine"), has_entry("top_k"),
-                                       has_entry("cumulative_sum"), has_entry("box_suppression")}));
+    const auto image = net.input(host_tensor(f16, {1, 8, 3, 3}));
+    net.add(roi_pooling{}, {image, net.input(host_tensor(f32, {2, 5}))});
+    net.add(roi_align{}, {image, net.input(host_tensor(f32, {2, 4})), net.input(host_tensor(i32, {2}))});
+    EXPECT_THAT(ptx_of(net), testing::IsSupersetOf({has_entry("pool_regions"), has_entry("scatter_claim"),
+                                                    has_entry("scatter_assign"), has_entry("scatter_combine"),
+                                                    has_entry("top_k"), has_entry("cumulative_sum"),
+                                                    has_entry("box_suppression")}));
   }
 }
 

@@ -1,4 +1,6 @@
 // Lookups, and the kernels that take no epilogue.
+#include <array>
+
 #include "core/throws.hpp"
 #include "device/memory_state.hpp"
 #include "support/harness.hpp"
@@ -125,9 +127,53 @@ TEST(BoxSuppression, KeepsWhatTheGreedyWalkKeeps) {
   check(net, both_ways);
 }
 
+// Ordinary ones, and then large, inverted, empty, far, infinite and unused ones.
+void add_regions(test_case& net, const primitive_id& data, std::initializer_list<roi_align> alignments,
+                 std::initializer_list<roi_pooling> poolings) {
+  const std::vector<std::array<double, 5>> rows{
+      {0, 0, 0, 12, 8},      {1, 2.3, 4.1, 6.7, 6.2},   {1, 10, 2, 18, 12},    {0, -3, -3, 7, 7},
+      {1, -41, -30, 90, 77}, {0, -9000, 1, 5000, 9},    {1, 9, 8, 1, 2},       {0, 9, 1, 2, 8},
+      {1, 3, 3, 3, 3},       {0, 5e3, 5e3, 6e3, 6e3},   {0, -6e3, 0, -5e3, 4}, {1, -1e9, -1e20, 1e9, 3e38},
+      {0, 0, 0, inf, inf},   {1, -inf, -inf, inf, inf}, {0, inf, 0, -inf, 4},  {1, 0, nan, 4, 4},
+      {-1, -1, -1, -1, -1}};
+  std::vector<double> numbers;
+  for (const auto& row : rows) numbers.insert(numbers.end(), row.begin(), row.end());
+  const auto regions = net.input(of(f32, {std::ssize(rows), 5}, numbers));
+  const auto items = net.add(reorder{i64}, {net.add(gather{1}, {regions, net.constant(of(i32, {}, {0}))})});
+  const auto corners = net.add(crop{{0, 1}, {std::ssize(rows), 5}}, {regions});
+  for (const roi_align& operation : alignments) net.add(operation, {data, corners, items});
+  for (const roi_pooling& operation : poolings) net.add(operation, {data, regions});
+}
+
+TEST(Regions, ArePooledWhateverTheirSize) {
+  using enum roi_mode;
+  test_case net;
+  add_regions(
+      net, net.input({2, 18, 5, 7}),
+      {{average, 2, 3, 0.5F}, {average, 2, 3, 1, 2, false}, {max, 3, 2, 1, 0, false}, {max, 3, 2, 1, 3}},
+      {{max, 2, 3, 0.5F}, {average, 3, 2, 1, true}});
+  check(net, both_ways);
+}
+
+TEST(Regions, ReadBlocksOfHalvesInPlace) {
+  test_case net(f16);
+  add_regions(net, net.input({2, 32, 5, 7}, format::b_fs_yx_fsv16), {{.height = 2, .width = 2}}, {});
+  for (const outcome& result : check(net, {.precisions = {f16}, .also_as_gpu = true}))
+    EXPECT_THAT(result.kernels(), SizeIs(2));
+}
+
+TEST(Regions, KeepTheirCornersInF32) {
+  test_case net;
+  const auto corners = net.add(gemm{}, {net.input({3, 8}), net.weights({8, 4})});
+  net.add(roi_align{}, {net.input({1, 1, 4, 4}), corners, net.input(host_tensor(i32, {3}))});
+  const schedule work = schedule_of(net, target_of(plain_gpu(), f16));
+  EXPECT_EQ(work.steps.back().head_inputs.at(1).type, f32);
+}
+
 TEST(Oclgrind, StandaloneKernels) {
   test_case net;
   net.add(box_suppression{}, {boxes(net, 2, 70), net.input(net.random(boolean, {2, 70}, 0, 3))});
+  add_regions(net, net.input({2, 5, 3, 4}), {{.width = 2}}, {{.height = 2}});
   net.add(top_k{.k = 40}, {net.input({2, 150})});
   net.add(cumulative_sum{}, {net.input({2, 300})});
   net.add(scatter{}, {net.input(tensor{5}), net.input(net.random(i32, {70}, -5, 4)), net.input(tensor{70})});

@@ -225,6 +225,12 @@ def sampling(data):
     for mode in ["asymmetric", "half_pixel_for_nn"]:
         yield op.roi_align(x, regions, np.int32([0, 0]), 2, 3, 2, 0.5, "avg", mode)
     yield op.roi_pooling(x, data.of(np.float32([[0, 1, 2, 9, 8], [0, 0, 0, 15, 5]])), [2, 3], 0.5, "max")
+    large = np.float32([[0, -30, -21, 70, 55], [-1, 0, 0, 9, 9]])
+    yield op.roi_align(x, data.of(large[:, 1:]), np.int32([0, 0]), 2, 3, 0, 0.5, "avg")
+    yield op.roi_pooling(x, data.of(large), [2, 3], 0.5, "max")
+    for mode in ["nearest", "linear_onnx"]:
+        options = {"coordinate_transformation_mode": "tf_half_pixel_for_nn", "nearest_mode": "ceil"}
+        yield op.interpolate(x, np.float32([1, 1, 1, 2]), mode, "scales", **options)
 
 
 def detection(data):

@@ -1,5 +1,7 @@
 // Deconvolution, unpooling, resampling, regions and boxes.
 // Values with six decimals come from PyTorch, torchvision and ONNX Runtime.
+#include <array>
+
 #include "ops/harness.hpp"
 
 namespace clinfer::ops {
@@ -96,6 +98,47 @@ TEST(Resample, PicksTheNearest) {
   EXPECT_THAT(inferring(resample{}, {image}), throws("0 scales and 0 sizes"));
 }
 
+TEST(Resample, TakesAPositionAsWholeIfOnlyRoundingToF32MovedIt) {
+  EXPECT_TRUE(gives(resample{.scales = {0.6F}, .rounding = rounding_mode::floor}, {counting({5})},
+                    floats({3}, {1, 3, 4})));
+  EXPECT_TRUE(gives(resample{.sizes = {8},
+                             .coordinates = coordinate_mode::tf_crop_and_resize,
+                             .rounding = rounding_mode::ceil,
+                             .region = {0.1F, 0.8F}},
+                    {counting({5})}, floats({8}, {2, 2, 3, 3, 3, 4, 4, 5})));
+}
+
+TEST(Resample, LeavesAnAxisWithAScaleOfOneAlone) {
+  const host_tensor x = counting({2, 2});
+  resample doubled{.scales = {1, 2},
+                   .coordinates = coordinate_mode::tf_half_pixel_for_nn,
+                   .rounding = rounding_mode::round_prefer_ceil};
+  EXPECT_TRUE(gives(doubled, {x}, floats({2, 4}, {1, 2, 2, 2, 3, 4, 4, 4})));
+  doubled.mode = interpolation::linear;
+  doubled.scales = {};
+  doubled.sizes = {2, 4};
+  EXPECT_TRUE(gives(doubled, {x}, floats({2, 4}, {1.25, 1.75, 2, 2, 3.25, 3.75, 4, 4})));
+}
+
+// The reference refuses an index outside its axis.
+TEST(Definitions, IndexWithinTheirAxesWhateverTheCoordinates) {
+  const auto wild = [](const tensor& shape) {
+    const std::array numbers{nan, inf, 0.5, -inf, 3e38, nan, -3e38};
+    host_tensor values(f32, shape);
+    for (std::int64_t place = 0; place < values.count(); ++place)
+      values.set_real(place, numbers.at(place % numbers.size()));
+    return values;
+  };
+  for (const interpolation mode : {interpolation::nearest, interpolation::linear, interpolation::cubic}) {
+    for (const grid_padding padding : {grid_padding::zeros, grid_padding::edge, grid_padding::reflection})
+      EXPECT_NO_THROW(expand_fully(grid_sample{mode, padding}, {wave({1, 1, 3, 4}), wild({1, 1, 7, 2})}));
+  }
+  EXPECT_NO_THROW(expand_fully(non_max_suppression{9}, {wild({1, 7, 4}), wild({1, 2, 7})}));
+  EXPECT_NO_THROW(expand_fully(detection_output{}, {wild({1, 28}), wild({1, 14}), wild({1, 2, 28})}));
+  EXPECT_NO_THROW(expand_fully(proposal{.ratios = {1}, .scales = {1}},
+                               {wild({1, 2, 1, 7}), wild({1, 4, 1, 7}), wild({1, 3})}));
+}
+
 TEST(GridSample, MatchesPyTorch) {
   using enum interpolation;
   using enum grid_padding;
@@ -142,15 +185,51 @@ TEST(Regions, ArePooledAndAligned) {
       printed));
 }
 
-TEST(Regions, MayBeSensitiveEmptyOrTooLarge) {
+TEST(Regions, MayBeSensitiveEmptyOrLarge) {
   const host_tensor regions = floats({3, 5}, {0, 0, 0, 3, 0, 0, 9, 0, 10, 0, 0, 0, 0, 8, 0});
   EXPECT_TRUE(gives(roi_pooling{roi_mode::average, 1, 2, 1, true}, {counting({1, 2, 1, 4}), regions},
-                    floats({3, 1, 1, 2}, {1.5, 7.5, 0, 0, nan, nan})));
+                    floats({3, 1, 1, 2}, {1.5, 7.5, 0, 0, 2.5, 0})));
 }
 
-TEST(Regions, HaveALimitedNumberOfBins) {
+// ONNX Runtime and OpenVINO give these values.
+TEST(Regions, MayBeFarLargerThanTheData) {
+  const host_tensor x = counting({1, 1, 4, 4});
+  const host_tensor regions = floats({2, 4}, {-3, -3, 7, 7, -3000, 0, 7000, 4});
+  EXPECT_TRUE(gives(roi_align{.width = 2}, {x, regions, longs({0, 0})},
+                    floats({2, 1, 1, 2}, {2.64, 3.48, 0.0102, 0})));
+  EXPECT_TRUE(gives(roi_pooling{.width = 2}, {x, floats({2, 5}, {0, -3, -3, 7, 7, 0, -300, -300, 700, 700})},
+                    floats({2, 1, 1, 2}, {15, 16, 16, 0})));
+}
+
+TEST(Regions, MayBeInvertedInfiniteOrNan) {
+  const host_tensor x = counting({1, 1, 4, 4});
+  const std::vector inputs{x,
+                           floats({4, 4}, {3, 3, 0, 0, 0, 0, inf, inf, -inf, -1e9, 2e20, 1e9, 0, nan, 2, 2}),
+                           longs({0, 0, 0, 0})};
+  EXPECT_TRUE(gives(roi_align{}, inputs, floats({4, 1, 1, 1}, {0, 0, 0, nan})));
+  // Each of these has a sample at (3.5, 3.5), which reads the last element alone.
+  EXPECT_TRUE(gives(roi_align{.mode = roi_mode::max, .half_pixel = false}, inputs,
+                    floats({4, 1, 1, 1}, {16, 16, 16, nan})));
+  EXPECT_TRUE(gives(roi_pooling{},
+                    {x, floats({3, 5}, {0, 2, 2, 0, 0, 0, -inf, -inf, inf, 1, 0, 0, 0, nan, 1})},
+                    floats({3, 1, 1, 1}, {11, 8, nan})));
+}
+
+TEST(Regions, LieInTheBatchOrAreUnused) {
+  const auto in_item = [](std::int64_t item) {
+    return std::vector{counting({2, 1, 2, 2}), floats({1, 4}, {0, 0, 2, 2}), longs({item})};
+  };
+  EXPECT_TRUE(gives(roi_align{}, in_item(-1), floats({1, 1, 1, 1}, {0})));
+  EXPECT_THAT([&] { evaluate(roi_align{}, in_item(2)); }, throws("batch item 2, but the data has 2"));
+  EXPECT_THAT([&] { evaluate(roi_align{}, in_item(-2)); }, throws("batch item -2"));
+}
+
+TEST(Regions, HaveALimitedNumberOfBinsAndSamples) {
   EXPECT_THAT(inferring(roi_align{.height = highest}, {{f32, {1, 1, 4, 4}}, {f32, {1, 4}}, {i64, {1}}}),
               throws<unsupported>("a table of 9223372036854775807 numbers"));
+  EXPECT_THAT(
+      inferring(roi_align{.sampling_ratio = 1'000'000}, {{f32, {1, 1, 4, 4}}, {f32, {1, 4}}, {i64, {1}}}),
+      throws<unsupported>("the sampling ratio is 1000000"));
 }
 
 TEST(BoxSuppression, IsGreedy) {

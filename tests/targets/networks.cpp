@@ -56,6 +56,9 @@ test_case other_kernels() {
   net.add(top_k{}, {data});
   net.add(cumulative_sum{}, {data});
   net.add(box_suppression{}, {net.input({2, 9, 4}), net.input(host_tensor(boolean, {2, 9}))});
+  const auto image = net.input({1, 8, 3, 3});
+  net.add(roi_pooling{}, {image, net.input({2, 5})});
+  net.add(roi_align{}, {image, net.input({2, 4}), net.input(host_tensor(i32, {2}))});
   return net;
 }
 

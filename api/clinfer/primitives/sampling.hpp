@@ -16,7 +16,7 @@ enum class coordinate_mode : std::uint8_t {
   pytorch_half_pixel,    ///< As `half_pixel`, but 0 if the result has one position.
   align_corners,         ///< The first and last positions meet the input's.
   asymmetric,            ///< x / s
-  tf_half_pixel_for_nn,  ///< (x + 0.5) / s
+  tf_half_pixel_for_nn,  ///< (x + 0.5) / s, but x if s is 1.
   tf_crop_and_resize,    ///< The first and last positions meet the ends of `region`.
 };
 
@@ -57,8 +57,8 @@ struct grid_sample {
 
 enum class roi_mode : std::uint8_t { max, average };
 
-/// Cuts each region, rounded to whole elements, into bins and pools them. An empty bin gives 0, and one
-/// region may be at most twice as high and wide as the data: beyond that it gives NaN.
+/// Cuts each region, rounded to whole elements, into bins and pools them. An empty bin gives 0. So does
+/// a region in batch item -1, like the rows that fill up the result of `proposal`.
 /// The result is (regions, f, height, width).
 /// Inputs: data (b, f, y, x), regions (regions, 5) as batch item, x1, y1, x2, y2.
 struct roi_pooling {
@@ -72,15 +72,15 @@ struct roi_pooling {
 };
 
 /// Cuts each region into bins and pools bilinear samples of them. As in ONNX, `max` takes the largest
-/// weighted corner of any sample. The result is (regions, f, height, width).
+/// weighted corner of any sample. A sample outside the data is 0, and so is a region in batch item -1.
+/// The result is (regions, f, height, width).
 /// Inputs: data (b, f, y, x), regions (regions, 4) as x1, y1, x2, y2, batch items (regions).
 struct roi_align {
   roi_mode mode = roi_mode::average;
   std::int64_t height = 1;
   std::int64_t width = 1;
   float spatial_scale = 1;  ///< From the regions' coordinates to the data's.
-  /// Samples along each side of a bin. If 0, the bin's size rounded up, which is much slower; a region may
-  /// then be at most twice as high and wide as the data, and beyond that gives NaN.
+  /// Samples along each side of a bin. If 0, the bin's size rounded up.
   std::int64_t sampling_ratio = 0;
   bool half_pixel = true;  ///< Whether coordinates shift by -0.5. If not, regions are at least 1 by 1.
   bool operator==(const roi_align&) const = default;

@@ -143,12 +143,11 @@ void suppress_overlaps(node_context& node) {
 constexpr auto sampling_rows = std::to_array<operator_row>({
     {"AffineGrid", affine_grid, 20},
     {"GridSample", sample_grid, 16},
-    {"MaxRoiPool", pool_regions, 1, "A region more than twice as high or wide as the data gives NaN."},
+    {"MaxRoiPool", pool_regions, 1},
     {"NonMaxSuppression", suppress_overlaps, 10,
      "The result has a row for as many boxes as could be kept. Those left over are all -1."},
     {"Resize", resize, 10},
-    {"RoiAlign", align_regions, 10,
-     "With `sampling_ratio = 0`, a region more than twice as high or wide as the data gives NaN."},
+    {"RoiAlign", align_regions, 10},
     {"Upsample", scale_axes, 7},
 });
 
