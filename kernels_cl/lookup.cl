@@ -1,4 +1,4 @@
-// Reads at computed coordinates. One outside its axis gives NaN, or 0 for integers, and touches no memory.
+// Reads at computed coordinates. One outside its axis touches no memory, and the run fails for it.
 
 // Far beyond any real offset, and small enough to be added once for each axis.
 #define OUTSIDE (1L << 40)

@@ -19,6 +19,12 @@ class CLINFER_API invalid_input : public error {
   using error::error;
 };
 
+/// A value overflowed f16 in a run that could not be repeated. Its nodes have moved to f32, so run it again.
+class CLINFER_API f16_overflow : public invalid_input {
+ public:
+  using invalid_input::invalid_input;
+};
+
 /// The request is valid, but clinfer does not implement it.
 class CLINFER_API unsupported : public error {
  public:

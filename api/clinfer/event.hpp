@@ -27,7 +27,8 @@ struct profiling_interval {
 /// The completion of one run of a network. Copies share it, and any thread may use it.
 class CLINFER_API event {
  public:
-  /// These two throw `device_error` if the run has failed.
+  /// These two throw `device_error` if the run has failed, and `invalid_input` if it met an index outside its
+  /// axis or an integer division by zero. If it overflowed f16 they first repeat it, or throw `f16_overflow`.
   void wait() const;
   bool is_complete() const;
   /// Waits, then gives one interval for each of the plan's steps, in their order.

@@ -59,7 +59,8 @@ class CLINFER_API memory {
   }
 
   /// Maps the buffer, once the runs that use it have ended. `T` must be the layout's element type or
-  /// `std::byte`; make it const to read only, which spares the copy back to the device.
+  /// `std::byte`; make it const to read only, which spares the copy back to the device. If the run that
+  /// wrote it has failed and has not said so yet, this throws as `event::wait` does.
   template <class T>
   clinfer::pointer<T> pointer() const {
     check_element_type<T>(get_layout());

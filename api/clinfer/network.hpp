@@ -59,7 +59,8 @@ class network_output {
  public:
   network_output(memory result, event done) : memory_(std::move(result)), event_(std::move(done)) {}
 
-  /// Waits for the run. No later run overwrites the result while it is held.
+  /// Waits for the run, and throws as `event::wait` does. No later run overwrites the result while it is
+  /// held.
   memory get_memory() const {
     event_.wait();
     return memory_;

@@ -97,8 +97,12 @@ FUNCTION void store_results(const arguments* args, LOCAL uchar* queries, int bat
     const bool is_zero = ZEROES_NAN_ROWS && !(total > 0.0f);
     const float scale = 1.0f / total;
     UNROLL for (int block = 0; block < VALUE_STEPS * 2; ++block) {
+      const float low = sums[row][block * 2] * scale;
+      const float high = sums[row][block * 2 + 1] * scale;
+      // The weights were rounded, so their mean of the values can lie just beyond the largest.
+      check_result_one(fmax(fabs(low), fabs(high)));
       ((LOCAL uint*)(queries + chunk_place(warp_line + row * 8 + own / 4, block, QUERY_TILE)))[own % 4] =
-          is_zero ? 0 : pair_of_halves(sums[row][block * 2] * scale, sums[row][block * 2 + 1] * scale);
+          is_zero ? 0 : pair_of_halves(low, high);
     }
   }
   synchronise_warp();

@@ -217,6 +217,7 @@ KERNEL void attention(PARAMETERS) {
       if (ZEROES_NAN_ROWS) LANE(result) = LANE(state.total) > 0.0f ? LANE(result) : (real)0.0f;
     }
     const int base = result_batch(args, batch) + result_feature(args, depth);
+    check_result(result, count);
     store(args->result, result_strip(args, base, first_query, count), result);
   }
 }

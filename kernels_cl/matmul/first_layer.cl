@@ -47,6 +47,7 @@ FUNCTION pixel_bits weights_of_tap(const arguments* args, int column, int tap) {
   UNROLL for (int feature = 0; feature < FEATURES; ++feature) {
     const int place = right_column(args, column) + right_depth(args, tap * FEATURES + feature);
     if (tap < TAPS) values[feature] = read_real(args->right, RIGHT_TYPE, place);
+    check_right_one(values[feature]);
   }
   return to_bits(values, RIGHT_TYPE);
 }
@@ -147,6 +148,7 @@ KERNEL void first_layer(PARAMETERS) {
     const patch_place place = find_patch(tile);
     UNROLL for (int pass = 0; pass < OWN_PIXELS; ++pass) {
       const int index = pass * GROUP_SIZE + LOCAL_INDEX;
+      UNROLL for (int feature = 0; feature < FEATURES; ++feature) check_left_one(pixels[pass][feature]);
       if (index < PATCH_PIXELS) patch[index] = to_bits(pixels[pass], LEFT_TYPE);
     }
     if (tile + 1 < end) fetch_patch(args, find_patch(tile + 1), pixels);

@@ -28,13 +28,21 @@ FUNCTION pack right_pack(const arguments* args, int column, int depth) {
 
 #if LANES == CHUNK_DEPTH
 FUNCTION uint4 left_chunk(const arguments* args, tile own, position row, int depth) {
-  if (!COPIES_LEFT) return as_halves(left_pack(args, own, row, depth));
+  if (!COPIES_LEFT) {
+    const pack values = left_pack(args, own, row, depth);
+    check_left(values, LANES);
+    return as_halves(values);
+  }
   const position tap = locate_depth(args, own, depth);
   return read_chunk(left_address(args, row, tap), has_depth(depth) && is_inside(row, tap));
 }
 
 FUNCTION uint4 right_chunk(const arguments* args, int column, int depth) {
-  if (!COPIES_RIGHT) return as_halves(right_pack(args, column, depth));
+  if (!COPIES_RIGHT) {
+    const pack values = right_pack(args, column, depth);
+    check_right(values, LANES);
+    return as_halves(values);
+  }
   return read_chunk(right_address(args, column, depth), has_depth(depth));
 }
 #endif

@@ -28,8 +28,9 @@ KERNEL void cumulative_sum(PARAMETERS) {
     const total before = sum;
     sum += (total)read_element(args->data, data_type, data + position * args->data_stride);
     if (args->totals_parts) continue;
-    write_element(args->result, result_type, result + position * args->result_stride,
-                  (element)(start + (args->exclusive ? before : sum)));
+    const element value = (element)(start + (args->exclusive ? before : sum));
+    check_result_one(value);
+    write_element(args->result, result_type, result + position * args->result_stride, value);
   }
   if (args->totals_parts) totals[item] = sum;
 }

@@ -200,11 +200,13 @@ KERNEL void pool_regions(PARAMETERS) {
                          args->stride_x};
 
   const long item = item_of(args, region);
-  pack pooled = splat(item == -1 ? 0.0f : NAN);
+  if (item < -1 || item >= args->batch) report(ITEM_CHECK, item);
+  pack pooled = splat(0.0f);
   if (item >= 0 && item < args->batch) {
     const strip features =
         data_strip(args, (int)item * args->stride_b, BY_POSITION ? feature * bins + bin : feature, count);
     pooled = isnan(y.start + y.end + x.start + x.end) ? splat(NAN) : pool_bin(args, features, y, x);
   }
   store(args->result, result_strip(args, result_at(args, place), feature, count), pooled);
+  check_result(pooled, count);
 }

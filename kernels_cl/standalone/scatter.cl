@@ -1,10 +1,10 @@
-// Updates at indices, which take effect in their order along the axis. An index outside it writes nothing.
+// Updates at indices, which take effect in their order along the axis.
 
 #if !ASSIGNS
 // Negative if the index at `place` lies outside the axis.
 FUNCTION int target_at(const arguments* args, int place) {
   const long index = read_integer(args->indices, indices_type, place);
-  if (index < -args->size || index >= args->size) return -1;
+  if (!is_inside(index)) return -1;
   return (int)(index < 0 ? index + args->size : index);
 }
 #endif
@@ -31,6 +31,7 @@ KERNEL void scatter_assign(PARAMETERS) {
   GLOBAL int* claim = (GLOBAL int*)args->zeros + index;
   const element value = *claim == 0 ? read_element(args->data, data_type, data_at(args, index))
                                     : read_element(args->updates, updates_type, updates_at(args, *claim - 1));
+  check_result_one(value);
   write_element(args->result, result_type, result_at(args, index), value);
   *claim = 0;
 }
@@ -51,8 +52,9 @@ KERNEL void scatter_combine(PARAMETERS) {
     const int place = result + target * args->result_stride;
     const element update =
         read_element(args->updates, updates_type, updates + position * args->updates_stride);
-    write_element(args->result, result_type, place,
-                  combine(read_element(args->result, result_type, place), update));
+    const element value = combine(read_element(args->result, result_type, place), update);
+    check_result_one(value);
+    write_element(args->result, result_type, place, value);
   }
 }
 

@@ -18,6 +18,12 @@
 
 namespace clinfer::backend {
 
+// The driver works, but will not have this kernel.
+class kernel_refused : public device_error {
+ public:
+  using device_error::device_error;
+};
+
 class interface {
  public:
   interface() = default;
@@ -66,6 +72,8 @@ class event : public interface {
   virtual bool is_complete() = 0;
   // Waits. One interval a launch if the queue profiles; otherwise none.
   virtual std::vector<interval> intervals() = 0;
+  // Of a run that is complete: the words of its `report_range`. For one thread at a time.
+  virtual std::span<const std::int64_t> report() = 0;
 };
 
 // What a launch's slot stands for in one run. Slots that no launch names may have no buffer.
@@ -84,8 +92,6 @@ class recording : public interface {
  public:
   // Starts a run without waiting for it. It costs least when few bindings differ from the last run's.
   virtual std::shared_ptr<event> replay(std::span<const binding> slots) = 0;
-  // Fewer than the commands if some have formed convoys.
-  virtual std::size_t launch_count() const = 0;
 };
 
 // Works in order. For one thread at a time.
@@ -99,7 +105,7 @@ class queue : public interface {
   virtual void read(buffer& source, std::size_t byte_offset, std::span<std::byte> destination) = 0;
   virtual void fill(buffer& destination, std::byte value) = 0;
   // Copies what it needs from the commands. A library builds its kernels here, not in the first replay.
-  virtual std::unique_ptr<recording> record(std::span<const command> commands) = 0;
+  virtual std::unique_ptr<recording> record(std::span<const command> commands, report_range report) = 0;
   virtual void finish() = 0;
 };
 
@@ -111,7 +117,7 @@ class device : public interface {
   virtual std::string identity() const = 0;
   // Uninitialised. A size of 0 is allowed.
   virtual std::shared_ptr<buffer> allocate(std::size_t bytes) = 0;
-  // The error's message holds the compiler's log.
+  // The message of a `kernel_refused` holds the compiler's log.
   virtual std::shared_ptr<const kernel> compile(const kernel_source& source) = 0;
   virtual std::shared_ptr<const kernel> load(const std::string& entry, std::string_view binary) = 0;
   virtual std::unique_ptr<queue> make_queue(bool profiling) = 0;

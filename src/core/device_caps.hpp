@@ -25,8 +25,6 @@ struct device_caps {
   int ptx_architecture = 0;
   // Whether a launch can start while the one before it runs: CUDA's programmatic dependent launch.
   bool overlaps_launches = false;
-  // Whether neighbouring launches can become one, a convoy, as on Hopper through OpenCL.
-  bool has_convoys = false;
   // Whether kernels can describe tensors to Hopper's copy engine, TMA.
   bool has_tensor_maps = false;
   // AMD's, as in 0x90a for gfx90a, if kernels may call its compiler's built-in functions; otherwise 0.
@@ -43,6 +41,8 @@ struct device_caps {
   bool shares_host_memory = false;
 
   bool is_cpu() const { return info.type == device_type::cpu; }
+  // Whether the host may read memory that kernels write, with no copy between.
+  bool kernels_reach_host() const { return language != dialect::opencl; }
   std::int64_t processors() const { return info.compute_units / units_per_processor; }
 };
 

@@ -5,6 +5,8 @@ namespace clinfer {
 void rethrow_in(std::string_view context) {
   try {
     throw;
+  } catch (const f16_overflow& caught) {
+    fail<f16_overflow>("{}: {}", context, caught.what());
   } catch (const invalid_input& caught) {
     fail<invalid_input>("{}: {}", context, caught.what());
   } catch (const unsupported& caught) {

@@ -38,6 +38,15 @@ struct plain_pointer {
 };
 inline constexpr std::int64_t pointer_alignment = 512;
 
+// The words of 64 bits in which kernels tell the host of faults. They are zero when a run starts. Where
+// kernels reach the host, the back end gives the slot its memory; elsewhere the slot is bound like any other.
+struct report_range {
+  std::size_t slot = 0;
+  std::size_t words = 0;
+
+  std::size_t bytes() const { return words * sizeof(std::int64_t); }
+};
+
 // Work-items in one to three dimensions. Without `local`, the driver chooses the work-groups.
 struct work_range {
   std::vector<std::int64_t> global;
@@ -52,11 +61,9 @@ struct kernel_launch {
   std::array<std::int64_t, 3> groups{1, 1, 1};
   int group_size = 1;                       // Work-groups have one dimension.
   std::optional<work_range> users_range{};  // Of a kernel that the user wrote, in place of those two.
-  std::int64_t dynamic_local_bytes = 0;     // On CUDA, the local memory that the launch supplies.
+  std::int64_t large_local_bytes = 0;       // On CUDA the launch supplies them.
   // It may start before the launch before it has finished, since the kernel waits for that by itself.
   bool starts_early = false;
-  // The back end may make one launch of it and its neighbours.
-  bool may_join_convoy = false;
   // Each work-group takes a processor for the whole launch. The next launch would lose by starting early.
   bool is_persistent = false;
 

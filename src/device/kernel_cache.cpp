@@ -89,16 +89,27 @@ std::vector<std::shared_ptr<const backend::kernel>> kernel_cache::build(
   }
 
   const std::size_t threads = device_->caps().builds_in_parallel ? std::thread::hardware_concurrency() : 1;
+  std::mutex refusals_mutex;
   for_each_index(
       missing.size(), threads,
-      [&](std::size_t index) { complete(*missing[index].first, *missing[index].second, settings); },
+      [&](std::size_t index) {
+        const auto [lacking, source] = missing[index];
+        try {
+          complete(*lacking, *source, settings);
+        } catch (const backend::kernel_refused& refusal) {
+          if (settings.refusals == nullptr) throw;
+          const std::scoped_lock lock(refusals_mutex);
+          settings.refusals->emplace(lacking->key, refusal.what());
+        }
+      },
       [&](std::size_t done) {
         require<cancelled>(!settings.on_progress || settings.on_progress({done, missing.size()}),
                            "cancelled with {} of {} kernels built", done, missing.size());
       });
 
   std::vector<std::shared_ptr<const backend::kernel>> kernels(wanted.size());
-  std::ranges::transform(wanted, kernels.begin(), &entry::code);
+  std::ranges::transform(wanted, kernels.begin(),
+                         [](const entry* each) { return each->is_built ? each->code : nullptr; });
   return kernels;
 }
 

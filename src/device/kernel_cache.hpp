@@ -26,6 +26,8 @@ struct build_settings {
   // Not so for the tuner's candidates, most of which are never needed again.
   bool keeps_on_disk = true;
   std::function<bool(const build_progress&)> on_progress{};
+  // If set, a kernel that the driver refuses is null, and this gains its key and the driver's words.
+  std::map<std::string, std::string>* refusals = nullptr;
 };
 
 // Any thread may use it.

@@ -28,12 +28,15 @@ struct memory_state {
   bool is_writable = true;
 
   std::atomic<int> pointers = 0;
+  std::atomic<bool> has_given_handle = false;
   std::mutex uses_mutex;
   struct last_events {
     std::shared_ptr<backend::event> any;
     std::shared_ptr<backend::event> write;
   };
   std::map<const backend::queue*, last_events> last_uses;
+  std::shared_ptr<checked_run> writer;
+  std::vector<std::weak_ptr<checked_run>> readers;
 };
 
 }  // namespace detail
@@ -42,13 +45,6 @@ namespace {
 
 using detail::access;
 using detail::memory_state;
-
-memory on_device(const layout& description, const engine& owner, std::shared_ptr<backend::buffer> buffer) {
-  auto state = std::make_shared<memory_state>(description);
-  state->owner = owner;
-  state->buffer = std::move(buffer);
-  return access::make<memory>(std::move(state));
-}
 
 memory on_host(const layout& description, std::shared_ptr<std::byte> bytes, bool is_writable) {
   auto state = std::make_shared<memory_state>(description);
@@ -94,6 +90,18 @@ std::vector<std::shared_ptr<backend::event>> events_before(const memory& values,
   return events;
 }
 
+std::vector<std::shared_ptr<checked_run>> unsettled_users(const memory& values) {
+  memory_state& state = *access::state(values);
+  const std::scoped_lock lock(state.uses_mutex);
+  std::vector<std::shared_ptr<checked_run>> runs;
+  const auto add = [&](std::shared_ptr<checked_run> run) {
+    if (run && !run->is_settled()) runs.push_back(std::move(run));
+  };
+  add(state.writer);
+  for (const std::weak_ptr<checked_run>& reader : state.readers) add(reader.lock());
+  return runs;
+}
+
 bool overlap(const backend::buffer& one, const backend::buffer& other) {
   const auto [space, start] = one.where();
   const auto [other_space, other_start] = other.where();
@@ -131,7 +139,7 @@ bool is_contiguous(const view& elements, std::int64_t count) {
 
 memory memory::allocate(const engine& device, const layout& description) {
   detail::engine_state& allocator = *access::state(device);
-  return on_device(description, device,
+  return memory_on(device, description,
                    starts_as_zeros(description) ? allocator.allocate_zeros(description.bytes_count())
                                                 : allocator.upload(initial_contents(description).bytes()));
 }
@@ -161,6 +169,7 @@ std::shared_ptr<void> memory::map(bool writable) const {
   require(!writable || state_->is_writable,
           "the memory wraps const storage, so its pointer must be to const");
   wait_until_idle(*this);
+  if (const std::shared_ptr<checked_run> writer = doubtful_writer(*this)) writer->require_success();
   const auto mapped = std::make_shared<mapping>(state_, writable);
   return {mapped, mapped->data()};
 }
@@ -184,14 +193,23 @@ memory adopt_buffer(const engine& device, const layout& description, native_buff
   const auto both =
       std::make_shared<std::pair<std::shared_ptr<const void>, std::shared_ptr<backend::buffer>>>(
           std::move(owner), access::state(device)->device().adopt(buffer, description.bytes_count()));
-  memory adopted = on_device(description, device, {both, both->second.get()});
+  memory adopted = memory_on(device, description, {both, both->second.get()});
   access::state(adopted)->is_adopted = true;
   return adopted;
 }
 
 native_buffer get_native(const memory& values) {
   require(buffer_of(values) != nullptr, "the memory is on the host, so it has no handle of a driver");
+  access::state(values)->has_given_handle = true;
+  for (const std::shared_ptr<checked_run>& run : unsettled_users(values)) run->expose();
   return buffer_of(values)->native();
+}
+
+memory memory_on(const engine& device, const layout& description, std::shared_ptr<backend::buffer> buffer) {
+  auto state = std::make_shared<memory_state>(description);
+  state->owner = device;
+  state->buffer = std::move(buffer);
+  return access::make<memory>(std::move(state));
 }
 
 const std::shared_ptr<backend::buffer>& buffer_of(const memory& values) {
@@ -199,7 +217,7 @@ const std::shared_ptr<backend::buffer>& buffer_of(const memory& values) {
 }
 
 memory allocate_uninitialised(const engine& device, const layout& description) {
-  return on_device(description, device, access::state(device)->allocate(description.bytes_count()));
+  return memory_on(device, description, access::state(device)->allocate(description.bytes_count()));
 }
 
 bool is_mapped(const memory& values) {
@@ -214,10 +232,31 @@ bool is_adopted(const memory& values) {
   return access::state(values)->is_adopted;
 }
 
-void note_use(const memory& values, use kind, const backend::queue& user,
-              std::shared_ptr<backend::event> done) {
+bool is_exposed(const memory& values) {
+  return is_adopted(values) || access::state(values)->has_given_handle;
+}
+
+std::shared_ptr<checked_run> doubtful_writer(const memory& values) {
   memory_state& state = *access::state(values);
   const std::scoped_lock lock(state.uses_mutex);
+  return state.writer && state.writer->is_doubtful() ? state.writer : nullptr;
+}
+
+void take_from_runs(const memory& values) {
+  for (const std::shared_ptr<checked_run>& run : unsettled_users(values)) run->give_up(*buffer_of(values));
+}
+
+void note_use(const memory& values, use kind, const backend::queue& user,
+              std::shared_ptr<backend::event> done, const std::shared_ptr<checked_run>& run) {
+  memory_state& state = *access::state(values);
+  const std::scoped_lock lock(state.uses_mutex);
+  if (kind == use::write) {
+    state.writer = run;
+    state.readers.clear();
+  } else if (run) {
+    std::erase_if(state.readers, [](const std::weak_ptr<checked_run>& reader) { return reader.expired(); });
+    state.readers.push_back(run);
+  }
   const auto [entry, is_new_user] = state.last_uses.try_emplace(&user);
   if (kind == use::write) entry->second.write = done;
   entry->second.any = std::move(done);
@@ -241,6 +280,7 @@ bool is_idle(const memory& values) {
 void wait_until_idle(const memory& values) {
   for (const auto& done : events_before(values, use::write))
     access::state(*access::state(values)->owner)->wait(*done);
+  for (const std::shared_ptr<checked_run>& run : unsettled_users(values)) run->settle();
 }
 
 host_tensor to_host_tensor(const memory& values) {

@@ -35,6 +35,8 @@ struct weights_node {
   std::optional<tensor> phases_of{};
   // Of bytes: for each output the sum of its weights, in i32, with size 1 on the axes of the depth.
   std::optional<host_tensor> depth_sums{};
+  // Of halves: the largest sum of the sizes of one output's weights.
+  std::optional<double> gain{};
 };
 
 struct node {

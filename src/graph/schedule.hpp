@@ -11,6 +11,7 @@
 
 #include "clinfer/primitives.hpp"
 #include "core/host_tensor.hpp"
+#include "core/launch.hpp"
 #include "core/view.hpp"
 
 namespace clinfer {
@@ -20,6 +21,8 @@ struct storage {
   enum class owner : std::uint8_t {
     workspace,  // Scratch space, which every step may overwrite.
     zeros,      // Holds zeros between launches.
+    report,     // A word for each of the schedule's checks.
+    seed,       // 64 random bits, new in each run.
     input,
     output,
     weights,
@@ -35,6 +38,22 @@ struct storage {
 
 inline constexpr std::size_t workspace_slot = 0;
 inline constexpr std::size_t zeros_slot = 1;
+inline constexpr std::size_t report_slot = 2;
+inline constexpr std::size_t seed_slot = 3;
+
+// A fault that only a run can find. A kernel that meets it sets the check's word in the run's report: to the
+// index that is out of range, or else to 1.
+struct fault_check {
+  enum class kind : std::uint8_t { index, division_by_zero, overflow };
+
+  kind fault;
+  std::vector<std::string> labels;  // Of the nodes that are to blame.
+  std::int64_t axis_size = 0;
+  std::int64_t lowest_index = 0;
+};
+
+// A place in `schedule::checks`.
+using check_id = std::size_t;
 
 struct operand {
   std::size_t slot = 0;
@@ -65,6 +84,9 @@ struct term {
       kind;
   std::vector<std::size_t> inputs{};  // Earlier terms.
   data_types type = data_types::f32;
+  // A lookup has one for each input, unless that is known to be in range. A function of integers may have one
+  // for its divisor, and a read one for infinities, where a library has rounded the operand.
+  std::vector<std::optional<check_id>> checks{};
 };
 
 // One fused kernel: for each point of `space`, it stores the last term in `result`.
@@ -93,6 +115,11 @@ struct step {
   operand result;  // Of the shape `space`, or with size 1 on the reduced axes; or the weighted sums.
   std::optional<std::size_t> origin;  // Of the node that `result` is the value of.
 
+  std::optional<check_id> index_check{};    // Of a head that takes indices.
+  std::optional<check_id> product_check{};  // For overflow, in what a product rounds to f16 on its way.
+  std::optional<check_id> result_check{};   // For overflow, if the compiler chose f16 for the result.
+  buffer_reference report{report_slot};
+
   // For the cache's sake alone: whether to work from the end, and the bytes of the next product's weights.
   bool runs_backwards = false;
   std::optional<operand> next_weights{};
@@ -106,6 +133,7 @@ struct step {
 struct schedule {
   std::vector<storage> storages;
   std::vector<step> steps;
+  std::vector<fault_check> checks{};  // In the order in which a run makes them.
 };
 
 // A step that copies, converting between the two operands' types of one kind.

@@ -126,6 +126,7 @@ lowered_step lower_matrix(const step& work, const matrix_config& config, const d
   define_strip(source, "result", work.result, problem.result.features, others, source.lanes());
   define_offset_function(source, "result_query", std::span(&problem.result.lines, 1));
   write_expression(source, work, traverse_rows(work, work.space.rank() - 1));
+  define_overflow_check(source, "check_result", work, work.product_check);
   include_mma(source);
   if (config.core == matrix_core::wgmma) include_hopper(source, device);
   source.include("attention/fragments.cl");
@@ -155,6 +156,7 @@ lowered_step lower_portable(const step& work, int team, int group_size, const de
   }
   define_offset_function(source, "result_feature", std::span(&problem.result.features, 1));
   write_expression(source, work, traverse_rows(work, work.space.rank() - 2));
+  define_result_check(source, work);
   source.include("attention/attention_portable.cl");
   return lowered(
       work, problem,

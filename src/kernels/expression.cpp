@@ -83,8 +83,10 @@ class expression_writer {
     for (std::size_t index = 0; index < work_.terms.size(); ++index) statements += write_term(index);
     write_fetch();
     const std::size_t last = work_.terms.size() - 1;
+    if (stores_) define_result_check(source_, work_);
     const std::string store =
-        fmt::format("  store{}(args->result, in.result, t{});\n", suffix_of(work_.result.type), last);
+        fmt::format("  store{0}(args->result, in.result, t{1});\n  check_result(t{1}, in.result.count);\n",
+                    suffix_of(work_.result.type), last);
     const auto write_finish = [&](std::string_view type, std::string_view parameters,
                                   const std::string& ending) {
       source_.append(
@@ -137,11 +139,11 @@ class expression_writer {
   }
 
   void write_fetch() {
-    std::string members = "  strip result;\n";
+    std::string members = "  int count;\n  strip result;\n";
     std::string body = write_coordinates(source_, "row", walk_.rows);
     body += write_coordinates(source_, "depth", walk_.depth);
     std::string requests = body;
-    body += fmt::format("  {}fetched in;\n", prefix_);
+    body += fmt::format("  {}fetched in;\n  in.count = count;\n", prefix_);
     if (stores_) {
       source_.output("result", work_.result);
       body += fmt::format("  in.result = {};\n", locate("result", work_.result, work_.operands.size()));
@@ -196,12 +198,15 @@ class expression_writer {
             },
             [&](const term::read& read) {
               note_operand(read.operand);
-              return whole("in." + name_of_operand(read.operand));
+              std::string value = whole("in." + name_of_operand(read.operand));
+              if (current.checks.empty()) return value;
+              return value + fmt::format("  check_infinities({}, t{});\n",
+                                         source_.check(work_, current.checks.front().value()), index);
             },
             [&](const term::lookup& lookup) {
               const bool is_shared = !varies_by_lane_[index];
               note_operand(lookup.operand);
-              return write_offsets(index, lookup) +
+              return write_offsets(index, lookup, is_shared) +
                      whole(fmt::format("lookup{0}(args->{1}, in.{1}, offsets{2}, {3})",
                                        suffix_of(current.type), name_of_operand(lookup.operand), index,
                                        is_shared));
@@ -219,8 +224,9 @@ class expression_writer {
                 return by_lane(fmt::format("{} * (1.0f / {})", input(current, 0), input(current, 1)));
               const std::string_view second =
                   computes_as_real(input_type(current, 0)) ? "real y" : "integer y";
-              return by_lane(
-                  call(current, ops::row_of(function.mode), "eltwise", second, argument(current, 1)));
+              const ops::function_row& row = ops::row_of(function.mode);
+              const std::string check = write_division_check(index, row);
+              return check + by_lane(call(current, row, "eltwise", second, argument(current, 1)));
             },
             [&](const select&) {
               const std::string condition = is_held_as_real(current.type)
@@ -265,8 +271,10 @@ class expression_writer {
            std::ranges::all_of(std::span(work_.terms).subspan(division + 1), is_affine);
   }
 
-  std::string write_offsets(std::size_t index, const term::lookup& lookup) {
+  std::string write_offsets(std::size_t index, const term::lookup& lookup, bool is_shared) {
     source_.include("lookup.cl");
+    const term& current = work_.terms[index];
+    std::string checks;
     std::string sum = "(integer)0L";
     view whole = work_.operands[lookup.operand].elements;
     whole.axes.insert(whole.axes.end(), lookup.indexed.begin(), lookup.indexed.end());
@@ -274,10 +282,27 @@ class expression_writer {
     for (std::size_t axis = 0; axis < lookup.indexed.size(); ++axis) {
       const view_axis& indexed = lookup.indexed[axis];
       const std::string size = source_.number(indexed.size);
-      sum += fmt::format(" + offset_on_axis({}, {}, {})", input(work_.terms[index], axis), size,
+      sum += fmt::format(" + offset_on_axis({}, {}, {})", input(current, axis), size,
                          source_.number(indexed.stride));
+      if (const std::optional<check_id> check = current.checks[axis]) {
+        checks += fmt::format("  check_indices({}, t{}, {}, {});\n", source_.check(work_, *check),
+                              current.inputs[axis], size, is_shared ? "min(in.count, 1)" : "in.count");
+      }
     }
-    return fmt::format("  integer_pack offsets{0};\n  EACH_LANE LANE(offsets{0}) = {1};\n", index, sum);
+    return fmt::format("{2}  integer_pack offsets{0};\n  EACH_LANE LANE(offsets{0}) = {1};\n", index, sum,
+                       checks);
+  }
+
+  std::string write_division_check(std::size_t index, const ops::function_row& row) {
+    const term& current = work_.terms[index];
+    if (current.checks.empty()) return "";
+    source_.append_once(fmt::format("FUNCTION integer {}_is_by_zero(integer x, integer y) {{ {} }}\n",
+                                    row.name, row.divides_by_zero_formula));
+    return fmt::format(
+        "  integer_pack by_zero{0};\n  EACH_LANE LANE(by_zero{0}) = {1}_is_by_zero({2}, {3});\n"
+        "  check_divisions({4}, by_zero{0}, in.count);\n",
+        index, row.name, argument(current, 0), argument(current, 1),
+        source_.check(work_, current.checks.front().value()));
   }
 
   // Defines a function of the table where it is first used.

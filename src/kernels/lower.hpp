@@ -26,6 +26,7 @@ struct lowered_step {
   std::int64_t workspace_bytes = 0;
   std::int64_t zeros_bytes = 0;
   double operations = 0;
+  bool reads_seed = false;
 };
 
 // One way to run a step.

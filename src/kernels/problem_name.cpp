@@ -32,6 +32,7 @@ std::string describe_window(const std::vector<ops::window_axis>& window) {
 
 std::string describe_head(const step& work) {
   std::string text(work.attention ? "attention" : ops::name_of(*work.head));
+  if (work.head_inputs.empty()) return text;
   const tensor input = work.head_inputs.front().elements.shape();
   if (const auto* pool = std::get_if<pooling>(&*work.head))
     text += describe_window(ops::window_of(*pool, input));

@@ -115,7 +115,9 @@ lowered_step lower_library_product(const step& work, const product_problem& prob
   epilogue.head_inputs.clear();
   epilogue.operands.push_back({workspace_slot, type, dense_result(work.space, problem.column_axis)});
   for (term& each : epilogue.terms) {
-    if (std::holds_alternative<term::head_result>(each.kind)) each.kind = term::read{work.operands.size()};
+    if (!std::holds_alternative<term::head_result>(each.kind)) continue;
+    each.kind = term::read{work.operands.size()};
+    if (type == data_types::f16 && work.product_check) each.checks = {work.product_check};
   }
   lowered_step result = lower_map(epilogue, device);
   result.launches.insert(result.launches.begin(),

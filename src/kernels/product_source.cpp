@@ -108,6 +108,14 @@ source_builder start_product_source(const step& work, const product_problem& pro
   source.define("TILE_ROWS", config.tile_rows);
   source.define("TILE_COLUMNS", config.tile_columns);
   define_operand_types(source, problem);
+  const staging kind = traits_of(config.core).staging;
+  const auto check_for = [&](const operand& tensor) {
+    const bool is_rounded =
+        tensor.type == data_types::f32 && (kind == staging::halves || kind == staging::ring);
+    return is_rounded ? work.product_check : std::nullopt;
+  };
+  define_overflow_check(source, "check_left", work, check_for(problem.left));
+  define_overflow_check(source, "check_right", work, check_for(problem.right));
   source.input("left", problem.left);
   source.input("right", problem.right);
   define_offset_function(source, "left_feature", std::span(&problem.left_features, 1));

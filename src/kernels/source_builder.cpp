@@ -30,6 +30,7 @@ source_builder::source_builder(const device_caps& device, int lanes, bool native
   define("NATIVE_VECTORS", native_vectors);
   define("PTX_ARCHITECTURE", device.ptx_architecture);
   define("STARTS_EARLY", device.overlaps_launches);
+  define("OVERFLOW_VARIANT", std::getenv("OVERFLOW_VARIANT") ? std::getenv("OVERFLOW_VARIANT") : "1");
 }
 
 void source_builder::define(std::string_view name, std::string_view text) {
@@ -93,6 +94,14 @@ void source_builder::shared_buffer(std::string_view name, std::size_t slot) {
   add_buffer(access::written, name, {slot, 0});
 }
 
+std::string source_builder::check(const step& work, check_id which) {
+  include("faults.cl");
+  const std::string name = fmt::format("check{}", arguments_.size());
+  const auto offset = static_cast<std::int64_t>(which * sizeof(std::int64_t));
+  add_buffer(access::written, name, {work.report.slot, work.report.byte_offset + offset});
+  return "args->" + name;
+}
+
 std::string source_builder::add_value(std::string_view type, std::string_view name, kernel_argument value) {
   members_ += fmt::format("  {} {};\n", type, name);
   parameters_ += fmt::format(", {} {}_given", type, name);
@@ -151,9 +160,21 @@ kernel_launch source_builder::finish(std::string_view entry, std::int64_t groups
           .arguments = std::move(arguments),
           .groups = {to_index(groups), 1, 1},
           .group_size = group_size,
-          .dynamic_local_bytes = device_->language == dialect::cuda ? large_local_bytes_ : 0,
-          .starts_early = starts_early,
-          .may_join_convoy = device_->has_convoys};
+          .large_local_bytes = large_local_bytes_,
+          .starts_early = starts_early};
+}
+
+void define_overflow_check(source_builder& source, std::string_view name, const step& work,
+                           std::optional<check_id> which) {
+  const std::string word = which ? source.check(work, *which) : "";
+  source.define(fmt::format("{}(values, count)", name),
+                word.empty() ? "" : fmt::format("check_halves({}, values, count)", word));
+  source.define(fmt::format("{}_one(value)", name),
+                word.empty() ? "" : fmt::format("check_half({}, value)", word));
+}
+
+void define_result_check(source_builder& source, const step& work) {
+  define_overflow_check(source, "check_result", work, work.result_check);
 }
 
 void include_mma(source_builder& source) {

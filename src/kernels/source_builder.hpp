@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -44,6 +45,8 @@ class source_builder {
   void input(std::string_view name, const operand& source);
   void output(std::string_view name, const operand& destination);
   void shared_buffer(std::string_view name, std::size_t slot);
+  // The word of one of the step's checks, for the functions of faults.cl.
+  std::string check(const step& work, check_id which);
 
   // A kernel that calls `await_earlier_launches` starts early, where the device allows.
   kernel_launch finish(std::string_view entry, std::int64_t groups, int group_size) const;
@@ -73,6 +76,13 @@ class source_builder {
   std::vector<kernel_argument> arguments_;
   std::vector<buffer_parameter> buffers_;
 };
+
+// Defines `name(values, count)` for a pack and `name_one(value)`, which report what f16 cannot hold. Without
+// a check they do nothing.
+void define_overflow_check(source_builder& source, std::string_view name, const step& work,
+                           std::optional<check_id> which);
+// The same, as `check_result`, for what the step stores.
+void define_result_check(source_builder& source, const step& work);
 
 // NVIDIA's matrix instructions, and the layout of their fragments.
 void include_mma(source_builder& source);

@@ -84,6 +84,13 @@ view within_reach(view elements, const tensor& indices, std::int64_t indexed_axi
   return elements;
 }
 
+// Defines `is_inside(index)`, for an axis of `args->size`.
+void define_index_test(source_builder& source, const step& work) {
+  source.define("is_inside(index)", work.index_check ? fmt::format("check_index({}, index, args->size)",
+                                                                   source.check(work, *work.index_check))
+                                                     : "true");
+}
+
 lowered_step lower_assignment(const step& work, std::int64_t axis, const device_caps& device) {
   const operand& indices = work.head_inputs[1];
   const tensor updates = indices.elements.shape();
@@ -92,6 +99,7 @@ lowered_step lower_assignment(const step& work, std::int64_t axis, const device_
   scalar_kernel claim(device, work.result.type);
   claim.define("CLAIMS", 1);
   claim.add_tensor("indices", indices);
+  define_index_test(claim, work);
   claim.shared_buffer("zeros", zeros_slot);
   claim.argument("size", axis_of(claims, axis).size);
   claim.argument("claims_stride", axis_of(claims, axis).stride);
@@ -104,6 +112,7 @@ lowered_step lower_assignment(const step& work, std::int64_t axis, const device_
   assign.add_tensor("updates", work.head_inputs[2]);
   assign.add_tensor("result", work.result);
   assign.shared_buffer("zeros", zeros_slot);
+  define_result_check(assign, work);
   return {.launches = {claim.launch_for(updates.count(), "standalone/scatter.cl", "scatter_claim"),
                        assign.launch_for(work.space.count(), "standalone/scatter.cl", "scatter_assign")},
           .zeros_bytes = work.space.count() * index_bytes};
@@ -137,8 +146,13 @@ lowered_step lower_head(const scatter& operation, const step& work, const device
   source.add_lines("result", result, operation.axis);
   source.argument("size", size_along(result, operation.axis));
   source.argument("length", length);
+  define_index_test(source, work);
+  define_result_check(source, work);
 
-  lowered_step lowered = lower_map(copy_step(work.head_inputs[0], work.result, {}), device);
+  step copy = copy_step(work.head_inputs[0], work.result, {});
+  copy.result_check = work.result_check;
+  copy.report = work.report;
+  lowered_step lowered = lower_map(copy, device);
   lowered.launches.push_back(source.launch_for(updates / length, "standalone/scatter.cl", "scatter_combine"));
   lowered.operations = static_cast<double>(updates);
   return lowered;
@@ -194,6 +208,7 @@ lowered_step lower_head(const cumulative_sum& operation, const step& work, const
     source.add_lines("data", in_order(work.head_inputs[0]), operation.axis);
     source.add_lines("result", in_order(work.result), operation.axis);
     source.shared_buffer("workspace", workspace_slot);
+    define_result_check(source, work);
     source.argument("totals_parts", totals_parts);
     source.argument("exclusive", operation.exclusive);
     source.argument("lines", lines);
@@ -240,6 +255,8 @@ lowered_step lower_regions(const Primitive& operation, const step& work, scalar_
   source.add_features("result", work.result);
   define_offset_function(source, "result_at", std::array{result[0], result[2], result[3]});
   define_lanes_left(source, features);
+  source.define("ITEM_CHECK", source.check(work, work.index_check.value()));
+  define_result_check(source, work);
   source.argument("features", features);
   source.argument("packs", packs);
   source.argument("bins_y", operation.height);
@@ -269,6 +286,24 @@ lowered_step lower_head(const roi_align& operation, const step& work, const devi
   source.argument("ratio", operation.sampling_ratio);
   source.argument("half_pixel", operation.half_pixel);
   return lower_regions(operation, work, source);
+}
+
+lowered_step lower_head(const random_tensor& operation, const step& work, const device_caps& device) {
+  scalar_kernel source(device, data_types::f32);
+  source.add_tensor("result", work.result);
+  define_result_check(source, work);
+  source.shared_buffer("run_seed", seed_slot);
+  source.argument("count", work.space.count());
+  source.define("IS_NORMAL", operation.distribution == distribution::normal);
+  source.define("DIGITS",
+                work.result.type == data_types::f16 || operation.data_type == data_types::f16 ? 11 : 24);
+  const std::array seed{static_cast<std::int64_t>(operation.seed)};
+  source.define("SEED", source.scalar(host_tensor::from_integers(data_types::i64, {}, seed)));
+  source.define("OFFSET", source.scalar(host_tensor::scalar(data_types::f32, operation.offset)));
+  source.define("SPREAD", source.scalar(host_tensor::scalar(data_types::f32, operation.spread)));
+  return {.launches = {source.launch_for(divide_up(work.space.count(), 4), "standalone/random.cl",
+                                         "draw_random")},
+          .reads_seed = true};
 }
 
 lowered_step lower_head(const custom& operation, const step& work, const device_caps& device) {

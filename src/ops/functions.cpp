@@ -13,7 +13,6 @@ namespace {
 using namespace arithmetic;
 
 constexpr integer divide(integer x, integer y) {
-  if (y == 0) return 0;
   return y == -1 ? subtract(0, x) : x / y;
 }
 
@@ -28,9 +27,9 @@ constexpr integer power(integer x, integer y) {
   return result;
 }
 
-// The divisors that can trap leave no remainder.
+// -1, which can trap, leaves no remainder.
 constexpr integer truncated_remainder(integer x, integer y) {
-  return y == 0 || y == -1 ? 0 : x % y;
+  return y == -1 ? 0 : x % y;
 }
 constexpr integer floored_remainder(integer x, integer y) {
   const integer rest = truncated_remainder(x, y);
@@ -41,6 +40,11 @@ double floored_remainder(double x, double y, double /*unused*/) {
   if (rest == 0) return std::copysign(0.0, y);
   return (rest < 0) != (y < 0) ? rest + y : rest;
 }
+
+constexpr bool has_zero_divisor(integer /*x*/, integer y) {
+  return y == 0;
+}
+constexpr std::string_view zero_divisor_formula = "return y == 0L ? (integer)1L : (integer)0L;";
 
 struct entry {
   eltwise_mode key;
@@ -70,7 +74,8 @@ constexpr auto eltwise_modes = std::to_array<entry>({
         "return x / y;",
         divide,
         "const integer divisor = y == 0L ? (integer)1L : y == -1L ? (integer)1L : y; "
-        "return y == 0L ? (integer)0L : y == -1L ? -x : x / divisor;"}},
+        "return y == -1L ? -x : x / divisor;",
+        false, boolean_operands::refused, has_zero_divisor, zero_divisor_formula}},
     {eltwise_mode::max, {"max",
         [](double x, double y, double) { return std::isnan(y) ? y : std::max(x, y); },
         "return x < y ? y : y != y ? y : x;",
@@ -87,7 +92,10 @@ constexpr auto eltwise_modes = std::to_array<entry>({
         power,
         "integer power = (integer)1L; "
         "for (int bit = 62; bit >= 0; --bit) power *= ((y >> bit) & 1L) != 0L ? power * x : power; "
-        "return y >= 0L ? power : x == 1L ? power : x == -1L ? power : (integer)0L;"}},
+        "return y >= 0L ? power : x == 1L ? power : x == -1L ? power : (integer)0L;",
+        false, boolean_operands::refused,
+        [](integer x, integer y) { return x == 0 && y < 0; },
+        "return x == 0L && y < 0L ? (integer)1L : (integer)0L;"}},
     {eltwise_mode::equal, {"equal",
         [](double x, double y, double) { return truth(x == y); },
         "return x == y ? (real)1.0f : (real)0.0f;",
@@ -142,12 +150,14 @@ constexpr auto eltwise_modes = std::to_array<entry>({
         "return rest == 0.0f ? copysign(rest, y) : copysign(y, rest) != y ? rest + y : rest;",
         floored_remainder,
         "const integer rest = x % (y == 0L ? (integer)1L : y == -1L ? (integer)1L : y); "
-        "return rest == 0L ? rest : (rest ^ y) < 0L ? rest + y : rest;"}},
+        "return rest == 0L ? rest : (rest ^ y) < 0L ? rest + y : rest;",
+        false, boolean_operands::refused, has_zero_divisor, zero_divisor_formula}},
     {eltwise_mode::fmod, {"fmod",
         [](double x, double y, double) { return std::fmod(x, y); },
         "return fmod(x, y);",
         truncated_remainder,
-        "return x % (y == 0L ? (integer)1L : y == -1L ? (integer)1L : y);"}},
+        "return x % (y == 0L ? (integer)1L : y == -1L ? (integer)1L : y);",
+        false, boolean_operands::refused, has_zero_divisor, zero_divisor_formula}},
     {eltwise_mode::bit_and, {"bit_and", nullptr, {},
         [](integer x, integer y) { return x & y; },
         "return x & y;"}},

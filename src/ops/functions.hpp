@@ -30,6 +30,9 @@ struct function_row {
   std::string_view integer_formula{};
   bool gives_boolean = false;
   boolean_operands booleans = boolean_operands::refused;
+  // The integers for which it has no value, if there are any. Its formula must still not trap on them.
+  bool (*divides_by_zero)(std::int64_t, std::int64_t) = nullptr;
+  std::string_view divides_by_zero_formula{};
 
   bool accepts(data_types type) const;
 };

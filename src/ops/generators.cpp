@@ -89,7 +89,8 @@ host_tensor evaluate(const random_tensor& operation, tensors /*inputs*/, const v
   return output;
 }
 
-value expand(const random_tensor& operation, composer& graph, values /*inputs*/) {
+std::optional<value> expand(const random_tensor& operation, composer& graph, values /*inputs*/) {
+  if (operation.varies) return std::nullopt;
   return graph.constant(ops::evaluate(operation, {}));
 }
 

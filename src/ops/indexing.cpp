@@ -12,8 +12,7 @@ namespace {
 std::vector<std::int64_t> resolve_indices(const host_tensor& indices, std::int64_t size) {
   std::vector<std::int64_t> places = indices.integers();
   for (std::int64_t& place : places) {
-    require(-size <= place && place < size, "index {} is out of range: an axis of size {} allows {} to {}",
-            place, size, -size, size - 1);
+    if (place < -size || place >= size) throw invalid_input(index_out_of_range(place, size, -size));
     if (place < 0) place += size;
   }
   return places;
@@ -275,17 +274,15 @@ value expand(const scatter_nd& operation, composer& graph, values inputs) {
   const std::int64_t rows = axes_between(shape, 0, count).count();
   const value indices = inputs[1].reshaped({places.count(), inputs[1].size(-1)});
   value row = graph.scalar(data_types::i64, 0);
-  value is_inside = graph.scalar(data_types::boolean, 1);
   for (const std::int64_t axis : axis_range(0, count)) {
-    const std::int64_t size = shape[axis];
     const value index = indices.sliced(1, axis).to(data_types::i64);
-    check_known_indices(index, size);
-    row = row * size + index % size;
-    is_inside = is_inside & (index >= -size) & (index < size);
+    // An index beyond its own axis must not land in another row.
+    row = count == 1 ? index
+                     : row * shape[axis] +
+                           graph.add(gather{}, {graph.counting(data_types::i64, {shape[axis]}), index});
   }
-  // An index beyond its own axis must not land in another row.
   const tensor updates{places.count(), rest.count()};
-  const value targets = where(is_inside, row, rows).then(broadcast{updates.sizes()});
+  const value targets = row.then(broadcast{updates.sizes()});
   return graph
       .add(scatter{0, operation.mode},
            {inputs[0].reshaped({rows, rest.count()}), targets, inputs[2].reshaped(updates)})

@@ -81,7 +81,8 @@ value_type infer(const primitive& operation, std::span<const value_type> inputs)
 }
 
 bool has_reference(const primitive& operation) {
-  return !std::holds_alternative<custom>(operation);
+  const auto* random = std::get_if<random_tensor>(&operation);
+  return !std::holds_alternative<custom>(operation) && (random == nullptr || !random->varies);
 }
 
 host_tensor evaluate(const primitive& operation, std::span<const host_tensor> inputs) {
@@ -102,6 +103,11 @@ host_tensor evaluate(const primitive& operation, std::span<const host_tensor> in
         }
       },
       operation);
+}
+
+std::string index_out_of_range(std::int64_t index, std::int64_t axis_size, std::int64_t lowest) {
+  return fmt::format("index {} is out of range: an axis of size {} allows {} to {}", index, axis_size, lowest,
+                     axis_size - 1);
 }
 
 std::optional<builder::value> expand(const primitive& operation, builder& graph,

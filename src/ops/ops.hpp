@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -25,11 +26,15 @@ primitive bind(const primitive& operation, std::span<const host_tensor> bound_in
 // The functions below take a bound primitive, and its operands alone.
 
 value_type infer(const primitive& operation, std::span<const value_type> inputs);
-// Whether `evaluate` can run it; constant folding must ask.
+// Whether `evaluate` gives what a run would; constant folding must ask.
 bool has_reference(const primitive& operation);
 // The host reference: plain loops, with sums in double precision. It checks as `infer` does, and refuses an
 // index that is out of range. The result may share its elements with an input.
 host_tensor evaluate(const primitive& operation, std::span<const host_tensor> inputs);
+
+// The words for these faults, wherever they are found.
+std::string index_out_of_range(std::int64_t index, std::int64_t axis_size, std::int64_t lowest);
+inline constexpr std::string_view division_by_zero = "an integer is divided by zero";
 
 // Receives a primitive's definition. What is added to it is folded and expanded in turn.
 class builder {
@@ -55,7 +60,7 @@ class builder {
 //     sorted, non-negative axes whose sizes are not 1
 //   - take, top_k, cumulative_sum and scatter along non-negative axes; scatter's updates have its data's
 //     type, and booleans are only assigned
-//   - roi_pooling, roi_align, box_suppression and custom
+//   - roi_pooling, roi_align, box_suppression, custom, and a random_tensor that varies
 //   - concatenation of one type along a non-negative axis, and the views: reshape, permute, crop, broadcast
 // Reorder aside, every input and result in the core has elements.
 // A definition stays in f32 between its first and last step where f16 could overflow. A product that is only

@@ -46,7 +46,12 @@ host_tensor combine(const function_row& row, tensors inputs, const value_type& r
   }
   for (const host_tensor& input : inputs.subspan(1)) {
     std::vector<std::int64_t> x = total.integers();
-    std::ranges::transform(x, stretched(input, result.shape).integers(), x.begin(), row.on_integers);
+    std::ranges::transform(x, stretched(input, result.shape).integers(), x.begin(),
+                           [&](auto first, auto second) {
+                             require(row.divides_by_zero == nullptr || !row.divides_by_zero(first, second),
+                                     "{}", division_by_zero);
+                             return row.on_integers(first, second);
+                           });
     total = host_tensor::from_integers(result.type, result.shape, x);
   }
   return total;

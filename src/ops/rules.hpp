@@ -378,11 +378,11 @@ host_tensor evaluate(const range& operation, tensors inputs, const value_type& r
 value expand(const range& operation, composer& graph, values inputs);
 
 template <>
-inline constexpr signature signature_of<random_tensor>{"random_tensor", 0, 0};
+inline constexpr signature signature_of<random_tensor>{"random_tensor", 0, 0, role::standalone};
 void bind(random_tensor& operation, tensors inputs);
 value_type infer(const random_tensor& operation, types inputs);
 host_tensor evaluate(const random_tensor& operation, tensors inputs, const value_type& result);
-value expand(const random_tensor& operation, composer& graph, values inputs);
+std::optional<value> expand(const random_tensor& operation, composer& graph, values inputs);
 
 template <>
 inline constexpr signature signature_of<one_hot>{"one_hot", 1, 1};

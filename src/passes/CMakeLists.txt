@@ -6,6 +6,7 @@ clinfer_layer(passes USES graph SOURCES
   drop_dead_nodes.cpp
   expander.cpp
   favour_cache.cpp
+  find_safe_values.cpp
   fold_batch_norms.cpp
   fold_constants.cpp
   fold_scales.cpp

@@ -199,10 +199,10 @@ bool same_elements(const view& left, const view& right) {
 }
 
 bool fits_f16(const host_tensor& values) {
-  constexpr float largest = 65504;
   if (values.type() != data_types::f32) return true;
-  return std::ranges::none_of(values.elements<const float>(),
-                              [](float value) { return std::abs(value) > largest && std::isfinite(value); });
+  return std::ranges::none_of(values.elements<const float>(), [](float value) {
+    return std::abs(value) > largest_half && std::isfinite(value);
+  });
 }
 
 }  // namespace clinfer::passes

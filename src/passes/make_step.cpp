@@ -1,19 +1,22 @@
 #include "passes/make_step.hpp"
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <string_view>
 #include <utility>
 
 #include "core/errors.hpp"
+#include "ops/functions.hpp"
 
 namespace clinfer::passes {
 namespace {
 
 class step_writer {
  public:
-  step_writer(const graph& network, const operand_source& find, step& result)
-      : network_(network), find_(find), step_(result) {}
+  step_writer(const graph& network, const operand_source& find, step& result,
+              std::vector<fault_check>& checks)
+      : network_(network), find_(find), step_(result), checks_(checks) {}
 
   void add_head(node_id id) {
     step_.head = *network_[id].operation();
@@ -21,6 +24,12 @@ class step_writer {
       step_.head_inputs.push_back(find_(id, input));
     }
     terms_[id] = add({.kind = term::head_result{}, .type = network_[id].value.type});
+    if (const auto* operation = network_[id].as<scatter>())
+      step_.index_check = check_indices(id, 1, operation->axis);
+    if (network_[id].is<roi_pooling, roi_align>()) {
+      const std::int64_t batch = network_[network_[id].inputs[0]].value.shape[0];
+      step_.index_check = add_check({fault_check::kind::index, network_[id].labels, batch, -1});
+    }
   }
 
   void add_member(node_id id) {
@@ -42,6 +51,8 @@ class step_writer {
     for (std::size_t input = 0; input < member.inputs.size(); ++input) {
       computed.inputs.push_back(term_of(id, input));
     }
+    if (may_divide_by_zero(member))
+      computed.checks = {add_check({fault_check::kind::division_by_zero, member.labels})};
     terms_[id] = add(std::move(computed));
   }
 
@@ -49,6 +60,30 @@ class step_writer {
   std::size_t add(term added) {
     step_.terms.push_back(std::move(added));
     return step_.terms.size() - 1;
+  }
+
+  check_id add_check(fault_check added) {
+    checks_.push_back(std::move(added));
+    return checks_.size() - 1;
+  }
+
+  // Those that are constant were checked with the shapes.
+  std::optional<check_id> check_indices(node_id reader, std::size_t input, std::int64_t axis) {
+    const node& current = network_[reader];
+    if (network_[current.inputs[input]].constant() != nullptr) return std::nullopt;
+    const std::int64_t size = network_[current.inputs[0]].value.shape[static_cast<std::size_t>(axis)];
+    return add_check({fault_check::kind::index, current.labels, size, -size});
+  }
+
+  bool may_divide_by_zero(const node& member) const {
+    const auto* function = member.as<eltwise>();
+    if (function == nullptr || ops::computes_as_real(network_[member.inputs[0]].value.type)) return false;
+    const auto divides_by_zero = ops::row_of(function->mode).divides_by_zero;
+    if (divides_by_zero == nullptr) return false;
+    const host_tensor* second = network_[member.inputs[1]].constant();
+    // A first operand of 0 is the worst.
+    return second == nullptr ||
+           std::ranges::any_of(second->integers(), [&](std::int64_t y) { return divides_by_zero(0, y); });
   }
 
   std::size_t add_operand(operand added) {
@@ -72,22 +107,26 @@ class step_writer {
     operand data = find_(id, 0);
     std::vector<view_axis> indexed;
     std::vector<std::size_t> indices;
+    std::vector<std::optional<check_id>> checks;
     for (const std::int64_t axis : operation.axes) {
       indexed.push_back(std::exchange(data.elements.axes[static_cast<std::size_t>(axis)], {}));
       indices.push_back(term_of(id, indexed.size()));
+      checks.push_back(check_indices(id, indexed.size(), axis));
     }
-    return add({term::lookup{add_operand(data), indexed}, indices, network_[id].value.type});
+    return add({term::lookup{add_operand(data), indexed}, indices, network_[id].value.type, checks});
   }
 
   const graph& network_;
   const operand_source& find_;
   step& step_;
+  std::vector<fault_check>& checks_;
   std::map<node_id, std::size_t> terms_;
 };
 
 }  // namespace
 
-step make_step(const graph& network, const group& fused, const operand_source& find, const operand& result) {
+step make_step(const graph& network, const group& fused, const operand_source& find, const operand& result,
+               std::vector<fault_check>& checks) {
   step made;
   made.space = fused.space;
   made.reduced_axes = fused.reduced_axes;
@@ -99,7 +138,7 @@ step make_step(const graph& network, const group& fused, const operand_source& f
       if (seen.insert(label).second) made.labels.push_back(label);
     }
   };
-  step_writer writer(network, find, made);
+  step_writer writer(network, find, made, checks);
   for (const node_id member : fused.members) {
     add_labels(member);
     if (member == fused.head) {
@@ -111,6 +150,21 @@ step make_step(const graph& network, const group& fused, const operand_source& f
   for (const node_id member : fused.weighting) add_labels(member);
   if (fused.attention) made.head_inputs.push_back(find(fused.weighting.back(), 1));
   return made;
+}
+
+void add_overflow_checks(step& work, bool is_safe, schedule& whole) {
+  const auto add = [&] {
+    whole.checks.push_back({fault_check::kind::overflow, work.labels});
+    return whole.checks.size() - 1;
+  };
+  // Attention rounds only its weights and its result.
+  if (work.product_type == data_types::f16 && !(work.attention && is_safe)) work.product_check = add();
+  const bool copies_halves = !work.head && work.terms.size() == 1 && !work.operands.empty() &&
+                             work.operands[0].type == data_types::f16;
+  // An output has the type that the model asks for.
+  const bool is_output = whole.storages[work.result.slot].kind == storage::owner::output;
+  if (work.result.type == data_types::f16 && !is_safe && !copies_halves && !is_output)
+    work.result_check = add();
 }
 
 }  // namespace clinfer::passes

@@ -10,6 +10,11 @@ namespace clinfer::passes {
 using operand_source = std::function<operand(node_id reader, std::size_t input)>;
 
 // Writes a group's nodes as a head and an expression.
-step make_step(const graph& network, const group& fused, const operand_source& find, const operand& result);
+// It adds the checks of its indices and divisors to `checks`.
+step make_step(const graph& network, const group& fused, const operand_source& find, const operand& result,
+               std::vector<fault_check>& checks);
+
+// For a step that is to be the next of `whole`, under f16 precision. `is_safe` if its result cannot overflow.
+void add_overflow_checks(step& work, bool is_safe, schedule& whole);
 
 }  // namespace clinfer::passes

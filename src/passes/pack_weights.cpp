@@ -1,5 +1,8 @@
 #include <algorithm>
+#include <cmath>
+#include <functional>
 #include <map>
+#include <numeric>
 #include <utility>
 
 #include "core/utility.hpp"
@@ -95,6 +98,23 @@ host_tensor sums_over_depth(const host_tensor& levels, const primitive& product)
     add_up(levels.elements<const std::uint8_t>());
   }
   return host_tensor::from_integers(data_types::i32, outputs, sums);
+}
+
+double largest_sum_of_sizes(const host_tensor& weights, std::size_t output_axis) {
+  const host_tensor wide = weights.converted(data_types::f32);
+  const std::int64_t run = ops::axes_between(weights.shape(), output_axis + 1).count();
+  std::vector<double> sums(static_cast<std::size_t>(weights.shape()[output_axis]));
+  const float* next = wide.elements<const float>().data();
+  for (std::int64_t rest = weights.count(); rest > 0; rest -= run * std::ssize(sums)) {
+    for (double& sum : sums) {
+      sum += std::transform_reduce(next, next + run, 0.0, std::plus(),
+                                   [](float each) { return std::abs(each); });
+      next += run;
+    }
+  }
+  // NaN counts as the largest.
+  return std::ranges::any_of(sums, [](double sum) { return std::isnan(sum); }) ? HUGE_VAL
+                                                                               : std::ranges::max(sums);
 }
 
 // Starts each output's weights on a boundary of 16 bytes, so that GPUs read them in whole vectors.
@@ -199,6 +219,7 @@ class weights_packer {
     if (found != known.end()) return found->second;
     weights_node packed{pack(weights, wanted, device_, keep_)};
     if (ops::is_byte(type)) packed.depth_sums = sums_over_depth(weights, product);
+    if (type == data_types::f16) packed.gain = largest_sum_of_sizes(weights, wanted.output_axis);
     return known.emplace_back(wanted, network.add({packed, {}, network[id].labels, weights.description()}))
         .second;
   }

@@ -18,6 +18,8 @@ inline constexpr int longest_view_chain = 8;
 // The same for the earlier readers of one tensor, among which a pass looks for a node's like.
 inline constexpr std::size_t most_siblings = 64;
 
+inline constexpr float largest_half = 65504;
+
 // For a program: these need no input shape.
 
 // Inputs always stay.
@@ -61,6 +63,7 @@ graph hoist_pointwise(const graph& network);
 struct storage_types {
   std::vector<data_types> stored;      // For each node, in case it is stored.
   std::vector<data_types> multiplied;  // For each product, what it may round its operands to; i8 for bytes.
+  std::vector<bool> is_safe{};         // Under f16, for each node, whether it cannot overflow.
 };
 storage_types choose_types(const graph& network, const target& device,
                            std::span<const packed_weights> weights);
@@ -78,6 +81,10 @@ struct group {
 };
 // The group of each node that is a root. Without `optimize` each has one member.
 std::vector<std::optional<group>> fuse(const graph& network, bool optimize);
+
+// Which nodes stay within the range of f16 for any input.
+std::vector<bool> find_safe_values(const graph& network, std::span<const std::optional<group>> groups,
+                                   const storage_types& types);
 
 // Chooses each stored value's format and place, so that views and concatenations copy as little as they can.
 schedule place_values(const graph& network, std::span<const std::optional<group>> groups,

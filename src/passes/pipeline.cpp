@@ -108,8 +108,10 @@ compiled_plan compile_plan(const graph& program, const plan_request& request) {
   for (std::size_t index = 0; index < network.outputs.size(); ++index) {
     plan.outputs.push_back(layout_of(request.outputs[index], network[network.outputs[index]].value));
   }
-  const storage_types types = choose_types(network, request.device, request.weights);
-  plan.work = place_values(network, fuse(network, request.device.optimize), types, request);
+  storage_types types = choose_types(network, request.device, request.weights);
+  const std::vector<std::optional<group>> groups = fuse(network, request.device.optimize);
+  if (request.device.precision == data_types::f16) types.is_safe = find_safe_values(network, groups, types);
+  plan.work = place_values(network, groups, types, request);
   if (!request.device.optimize) return plan;
   if (!request.device.is_cpu) {
     plan.work = favour_cache(std::move(plan.work));

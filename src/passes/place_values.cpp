@@ -42,7 +42,10 @@ class placer {
         formats_(choose_formats(network, groups, rules_, request)),
         places_(network.size()),
         is_alias_(network.size()) {
-    work_.storages = {{storage::owner::workspace}, {storage::owner::zeros}};
+    work_.storages = {{storage::owner::workspace},
+                      {storage::owner::zeros},
+                      {storage::owner::report},
+                      {storage::owner::seed}};
   }
 
   schedule run() {
@@ -65,9 +68,11 @@ class placer {
     return work_.storages.size() - 1;
   }
 
-  // Returns the step's result, as later steps read it.
-  operand add_step(step added) {
+  // Its result is the value of `source`. Returns that, as later steps read it.
+  operand add_step(step added, node_id source) {
     added.result.writers = {work_.steps.size()};
+    if (request_.device.precision == data_types::f16)
+      add_overflow_checks(added, types_.is_safe[source], work_);
     return work_.steps.emplace_back(std::move(added)).result;
   }
 
@@ -101,7 +106,7 @@ class placer {
       fill.terms = {{.kind = host_tensor::scalar(output.type, description.data_padding.filling_value()),
                      .type = output.type}};
       fill.result = {output.slot, output.type, dense_view(fill.space, row_major(1))};
-      add_step(std::move(fill));
+      add_step(std::move(fill), network_.outputs[index]);
     }
     return output;
   }
@@ -192,11 +197,11 @@ class placer {
     const operand result =
         is_direct ? *places_[id] : allocate(types_.stored[id], shape, row_major(shape.rank()));
     const auto find = [&](node_id reader, std::size_t input) { return input_of(reader, input); };
-    step made = make_step(network_, *groups_[id], find, result);
+    step made = make_step(network_, *groups_[id], find, result, work_.checks);
     if (groups_[id]->head) made.product_type = types_.multiplied[*groups_[id]->head];
     made.origin = root.origin;
-    const operand written = add_step(std::move(made));
-    places_[id] = is_direct ? written : add_step(copy_step(written, *places_[id], root.labels));
+    const operand written = add_step(std::move(made), id);
+    places_[id] = is_direct ? written : add_step(copy_step(written, *places_[id], root.labels), id);
   }
 
   void compute_view(node_id id) {
@@ -209,13 +214,13 @@ class placer {
       elements = ops::apply_view(*current.operation(), seen.elements);
     }
     seen.elements = *elements;
-    places_[id] = places_[id] ? add_step(copy_step(seen, *places_[id], current.labels)) : seen;
+    places_[id] = places_[id] ? add_step(copy_step(seen, *places_[id], current.labels), id) : seen;
   }
 
   operand deliver(node_id id, const operand& destination, const std::vector<std::string>& labels) {
     if (network_[id].value.shape.count() == 0) return destination;
     if (is_same_place(place_of(id), destination)) return place_of(id);
-    return add_step(copy_step(place_of(id), destination, labels));
+    return add_step(copy_step(place_of(id), destination, labels), id);
   }
 
   operand input_of(node_id reader, std::size_t input) {
@@ -246,7 +251,7 @@ class placer {
       return known.back();
     }
     const operand copy = allocate(type, shape, order);
-    return known.emplace_back(add_step(copy_step(place_of(id), copy, labels)));
+    return known.emplace_back(add_step(copy_step(place_of(id), copy, labels), id));
   }
 
   const graph& network_;

@@ -6,10 +6,13 @@ namespace clinfer {
 
 void event::wait() const {
   detail::access::state(state_->device)->wait(*state_->done);
+  if (state_->outcome) state_->outcome->require_success();
 }
 
 bool event::is_complete() const {
-  return state_->done->is_complete();
+  if (!state_->done->is_complete()) return false;
+  if (state_->outcome) state_->outcome->require_success();
+  return true;
 }
 
 std::vector<profiling_interval> event::get_profiling_info() const {

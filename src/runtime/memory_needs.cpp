@@ -47,6 +47,7 @@ memory_needs get_memory_needs(const engine& device, const topology& description,
                                       static_cast<std::uint64_t>(sketched.zeros_bytes)};
   for (const auto& [id, input] : sketched.info.inputs) needs.tensor_bytes += input.bytes_count();
   for (const auto& [id, output] : sketched.info.outputs) needs.tensor_bytes += output.bytes_count();
+  if (sketched.reads_seed) needs.tensor_bytes += sizeof(std::uint64_t);
   return needs;
 }
 

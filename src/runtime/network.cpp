@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <random>
 #include <utility>
 
 #include "clinfer/interop.hpp"
@@ -36,7 +37,8 @@ passes::plan_input describe_input(const network_state& state, std::size_t index)
 }
 
 plan_key present_key(const network_state& state) {
-  plan_key key{{}, access::state(state.compiled)->outputs, state.trial};
+  program_state& owner = *access::state(state.compiled);
+  plan_key key{{}, owner.outputs, state.trial, owner.widened()};
   for (std::size_t index = 0; index < state.inputs.size(); ++index)
     key.inputs.push_back(describe_input(state, index));
   for (std::size_t index = 0; index < state.outputs.size(); ++index) {
@@ -109,7 +111,7 @@ void adopt_plan(network_state& state, plan_key key) {
   }
   state.bindings[workspace_slot].storage = state.workspace;
   state.bindings[zeros_slot].storage = state.zeros;
-  state.recording = state.queue->record(state.present->commands);
+  state.recording = state.queue->record(state.present->commands, state.present->report());
 }
 
 std::optional<eltwise_mode> mode_of(saver how) {
@@ -148,11 +150,31 @@ memory free_copy(std::vector<memory>& copies, const engine& device, const layout
       if (copies.empty()) throw;
     }
     found = copies.begin();
-    wait_until_idle(*found);
   }
+  wait_until_idle(*found);
   // The least recently written stays first.
   std::rotate(found, found + 1, copies.end());
   return copies.back();
+}
+
+void upload(network_state& state, network_state::input& input, const memory& data) {
+  const engine device = state.compiled.get_engine();
+  input.data.reset();  // A failure must not leave half of an input in place.
+  if (!state.uploads) state.uploads = access::state(device)->device().make_queue(false);
+  const memory copy = free_copy(input.copies, device, data.get_layout());
+  const auto bytes = data.pointer<const std::byte>();
+  state.uploads->write(*buffer_of(copy), 0, {bytes.data(), bytes.size()});
+  input.data = copy;
+}
+
+void draw_seed(network_state& state) {
+  std::int64_t seed = 0;  // The tuner compares the results of its trials.
+  if (!state.trial) {
+    std::random_device source;
+    seed = std::uniform_int_distribution<std::int64_t>()(source);
+  }
+  upload(state, state.seed, memory::attach({data_types::i64, {1}}, &seed, 1));
+  state.bindings[seed_slot].storage = buffer_of(*state.seed.data);
 }
 
 // After a failure or at the end, when no event tells what still runs.
@@ -164,13 +186,59 @@ void drain(backend::queue& queue) {
   }
 }
 
-// `tensors` are the inputs and then the outputs.
-std::shared_ptr<backend::event> start_run(network_state& state, std::span<const memory> tensors) try {
-  const auto use_of = [&](std::size_t index) { return index < state.inputs.size() ? use::read : use::write; };
+// Lets go of what the runs that have ended still hold.
+void retire_runs(network_state& state) {
   while (!state.loans.empty() && state.loans.front().until->is_complete()) state.loans.pop_front();
+  while (!state.unsettled.empty() && state.unsettled.front()->has_ended()) {
+    state.unsettled.front()->settle();
+    state.unsettled.pop_front();
+  }
+}
+
+const char* obstacle_to_repeating(const network_state& state) {
+  for (const network_state::output& output : state.outputs) {
+    if (output.saver) return "it has a saver";
+    if (output.destination && is_exposed(*output.destination)) return shares_buffers;
+  }
+  const auto is_shared_input = [](const network_state::input& input) { return is_exposed(*input.data); };
+  return std::ranges::any_of(state.inputs, is_shared_input) ? shares_buffers : state.obstacle;
+}
+
+using outcomes = std::vector<std::shared_ptr<run_outcome>>;
+
+void add_doubtful_writers(const network_state& state, outcomes& sources) {
+  const auto add = [&](const memory& read) {
+    if (auto writer = doubtful_writer(read)) sources.push_back(std::static_pointer_cast<run_outcome>(writer));
+  };
+  for (const network_state::input& input : state.inputs) add(*input.data);
+  for (const network_state::output& output : state.outputs) {
+    if (output.saver) add(*output.destination);
+  }
+}
+
+std::shared_ptr<run_outcome> follow_run(network_state& state, std::span<const memory> tensors,
+                                        const std::shared_ptr<backend::event>& done, outcomes sources) {
+  if (state.trial || (state.present->checks.empty() && sources.empty())) return nullptr;
+  run_outcome::started_run run{.compiled = state.compiled,
+                               .followed = state.present,
+                               .done = done,
+                               .tensors = {},
+                               .sources = std::move(sources),
+                               .obstacle = obstacle_to_repeating(state),
+                               .ignores_overflow = state.ignores_overflow};
+  run.tensors.reserve(tensors.size());
+  for (const memory& tensor : tensors) run.tensors.push_back({tensor.get_layout(), buffer_of(tensor)});
+  return state.unsettled.emplace_back(std::make_shared<run_outcome>(std::move(run)));
+}
+
+// `tensors` are the inputs and then the outputs. `sources` are the runs that the caller has it wait for.
+detail::event_state start_run(network_state& state, std::span<const memory> tensors, outcomes sources) try {
+  const auto use_of = [&](std::size_t index) { return index < state.inputs.size() ? use::read : use::write; };
   for (std::size_t index = 0; index < tensors.size(); ++index) {
+    if (use_of(index) == use::write) take_from_runs(tensors[index]);
     order_after_other_users(tensors[index], use_of(index), *state.queue);
   }
+  add_doubtful_writers(state, sources);
   for (std::size_t slot = 0; slot < state.bindings.size(); ++slot) {
     const plan::slot& role = state.present->slots[slot];
     if (role.kind == storage::owner::input) state.bindings[slot].storage = buffer_of(tensors[role.index]);
@@ -178,12 +246,15 @@ std::shared_ptr<backend::event> start_run(network_state& state, std::span<const 
       state.bindings[slot].storage = buffer_of(tensors[state.inputs.size() + role.index]);
     }
   }
-  std::shared_ptr<backend::event> done = state.recording->replay(state.bindings);
+  if (state.present->reads_seed) draw_seed(state);
+  const std::shared_ptr<backend::event> done = state.recording->replay(state.bindings);
+  if (state.present->reads_seed) note_use(*state.seed.data, use::read, *state.queue, done, nullptr);
+  const std::shared_ptr<run_outcome> outcome = follow_run(state, tensors, done, std::move(sources));
   for (std::size_t index = 0; index < tensors.size(); ++index) {
-    note_use(tensors[index], use_of(index), *state.queue, done);
+    note_use(tensors[index], use_of(index), *state.queue, done, outcome);
     if (is_adopted(tensors[index])) state.loans.push_back({buffer_of(tensors[index]), done});
   }
-  return done;
+  return {state.compiled.get_engine(), done, state.profiling ? state.present : nullptr, outcome};
 } catch (...) {
   drain(*state.queue);
   // Only a whole run leaves the buffer of zeros as it found it, so the next must prepare anew.
@@ -200,10 +271,16 @@ network_state::network_state(const program& source, const network_options& optio
       outputs(source.get_output_ids().size()) {
   backend::device& device = access::state(access::state(source)->device)->device();
   queue = options.queue ? device.adopt(*options.queue, profiling) : device.make_queue(profiling);
+  if (options.queue) obstacle = "it is on the application's queue";
 }
 
 network_state::~network_state() {
   drain(*queue);
+  try {
+    retire_runs(*this);
+  } catch (const device_error&) {
+    return;  // Whoever holds a result will hear of it.
+  }
 }
 
 network::network(const program& compiled, const network_options& options)
@@ -223,13 +300,11 @@ void network::set_input_data(const primitive_id& id, const memory& data) try {
     input = {data, {}};
     return;
   }
-  if (input.data && input.data->get_layout() != data.get_layout()) drop_recording(*state_);
-  input.data.reset();  // A failure must not leave half of an input in place.
-  if (!state_->uploads) state_->uploads = access::state(owner.device)->device().make_queue(false);
-  const memory copy = free_copy(input.copies, owner.device, data.get_layout());
-  const auto bytes = data.pointer<const std::byte>();
-  state_->uploads->write(*buffer_of(copy), 0, {bytes.data(), bytes.size()});
-  input.data = copy;
+  if (input.data && input.data->get_layout() != data.get_layout()) {
+    drop_recording(*state_);
+    retire_runs(*state_);
+  }
+  upload(*state_, input, data);
 } catch (const out_of_memory&) {
   give_back_memory(*state_);
   throw;
@@ -251,7 +326,8 @@ void network::reset_output_memory(const primitive_id& id) {
 }
 
 void network::prepare() try {
-  if (!state_->may_need_planning) return;
+  retire_runs(*state_);
+  if (!state_->may_need_planning && state_->key.widened == access::state(state_->compiled)->widened()) return;
   plan_key key = present_key(*state_);
   if (!state_->recording || key != state_->key) adopt_plan(*state_, std::move(key));
   check_destinations(*state_);
@@ -273,12 +349,15 @@ std::map<primitive_id, network_output> network::execute(const std::vector<event>
     require(state_->inputs[index].data.has_value(), "input \"{}\" has no data", owner.input_ids[index]);
     take(*state_->inputs[index].data, owner.input_ids[index]);
   }
+  outcomes sources;
   for (const event& earlier : dependencies) {
     // The values of a bound input are read by the host.
     if (access::state(earlier)->device != owner.device || owner.has_bound_inputs()) {
       earlier.wait();
     } else {
       state_->queue->wait_for(*access::state(earlier)->done);
+      const std::shared_ptr<run_outcome>& outcome = access::state(earlier)->outcome;
+      if (outcome && outcome->is_doubtful()) sources.push_back(outcome);
     }
   }
   prepare();
@@ -288,8 +367,8 @@ std::map<primitive_id, network_output> network::execute(const std::vector<event>
     take(next_result(state_->outputs[index], owner.device, description), id);
   }
 
-  const auto finished = access::make<event>(std::make_shared<detail::event_state>(detail::event_state{
-      owner.device, start_run(*state_, used), state_->profiling ? state_->present : nullptr}));
+  const auto finished = access::make<event>(
+      std::make_shared<detail::event_state>(start_run(*state_, used, std::move(sources))));
   std::map<primitive_id, network_output> results;
   for (std::size_t index = 0; index < owner.outputs.size(); ++index) {
     results.try_emplace(owner.output_ids[index], std::move(used[owner.inputs.size() + index]), finished);

@@ -8,6 +8,7 @@
 
 #include "clinfer/network.hpp"
 #include "runtime/program_state.hpp"
+#include "runtime/run_outcome.hpp"
 
 namespace clinfer::detail {
 
@@ -15,6 +16,7 @@ struct event_state {
   engine device;
   std::shared_ptr<backend::event> done;
   std::shared_ptr<const plan> profiled{};  // Null unless the run was profiled.
+  std::shared_ptr<run_outcome> outcome{};  // Null if nothing can go wrong in it.
 };
 
 struct network_state {
@@ -45,9 +47,14 @@ struct network_state {
   std::unique_ptr<backend::queue> uploads;  // Apart, so that copies overlap runs.
   std::vector<input> inputs;
   std::vector<output> outputs;
-  std::deque<loan> loans;  // The oldest first.
+  input seed;                                          // Of the last run, if the plan reads one.
+  std::deque<loan> loans;                              // The oldest first.
+  std::deque<std::shared_ptr<run_outcome>> unsettled;  // The same.
+  const char* obstacle = nullptr;                      // Why none of its runs can be repeated, if so.
+  bool ignores_overflow = false;                       // For those who look at a plan as it is.
 
-  std::optional<kernel_choices> trial{};  // As in `plan_key`.
+  // As in `plan_key`. Such kernels may be wrong, so what they report does not count.
+  std::optional<kernel_choices> trial{};
 
   // What `prepare` made. The recording is null until it has succeeded.
   plan_key key{};

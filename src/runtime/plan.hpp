@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -16,11 +17,18 @@
 
 namespace clinfer {
 
+// The nodes of a program that have moved to f32 since they overflowed f16.
+struct widening {
+  std::set<std::string> labels;
+  bool is_total = false;  // Moving those did not help, so all have moved.
+};
+
 // All that distinguishes one plan of a program from another.
 struct plan_key {
   std::vector<passes::plan_input> inputs;
   std::vector<passes::plan_output> outputs;
-  std::optional<kernel_choices> trial{};  // The tuner's, in place of the program's.
+  std::optional<kernel_choices> trial{};      // The tuner's, in place of the program's.
+  std::shared_ptr<const widening> widened{};  // Null if no node has moved.
   bool operator==(const plan_key&) const = default;
 };
 
@@ -48,9 +56,15 @@ struct plan {
   std::vector<backend::command> commands;                                 // These point into `launches`.
   std::map<std::string, std::shared_ptr<const backend::kernel>> kernels;  // By their keys in the cache.
   std::int64_t zeros_bytes = 0;
+  bool reads_seed = false;
   std::uint64_t constant_bytes = 0;  // Of `info.weight_bytes`, those that are not the program's.
   std::optional<plan_problem> whole;
   plan_info info;
+
+  std::vector<fault_check> checks;
+  std::shared_ptr<const widening> widened;
+
+  report_range report() const { return {report_slot, checks.size()}; }
 };
 
 std::shared_ptr<const plan> make_plan(detail::program_state& program, const plan_key& key);

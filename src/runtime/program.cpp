@@ -53,14 +53,18 @@ std::optional<std::string> record(detail::program_state& state, const verdict& f
   return found.fault;
 }
 
-void check_convoys(detail::program_state& state) {
+void check_early_launches(detail::program_state& state) {
+  // The tests and the sweep vouch for Hopper.
+  constexpr int tested_architecture = 90;
   device_caps& caps = state.selector.device;
-  if (!caps.has_convoys || state.hooks.skips_self_checks) return;
+  if (!caps.overlaps_launches || caps.ptx_architecture == tested_architecture ||
+      state.hooks.skips_self_checks)
+    return;
   const auto fault =
-      record(state, convoy_self_check(state.device, caps, state.options.binaries.checked_cores));
+      record(state, early_launch_self_check(state.device, caps, state.options.binaries.checked_cores));
   if (!fault) return;
-  caps.has_convoys = false;
-  state.notes.push_back(fmt::format("convoys are not used, as they failed their self-check: {}", *fault));
+  caps.overlaps_launches = false;
+  state.notes.push_back(fmt::format("launches do not overlap, as that failed its self-check: {}", *fault));
 }
 
 bool passes_self_check(detail::program_state& state, matrix_core core, data_types product_type) {
@@ -158,7 +162,7 @@ program make_program(const engine& device, const topology& description, const bu
   state->selector = {.device = caps,
                      .preferred = core_asked_for(state->options.matrix_core, caps.info.matrix_cores),
                      .choose = hooks.choose};
-  check_convoys(*state);  // First, or the cores would be blamed for their faults.
+  check_early_launches(*state);  // First, or the cores would be blamed for their faults.
   state->selector.cores = sound_cores(*state, options.precision, true);
   state->target = {caps.is_cpu(),
                    caps.vector_width,
@@ -235,6 +239,22 @@ std::shared_ptr<backend::buffer> detail::program_state::upload_constant(const ho
   std::shared_ptr<backend::buffer> buffer = constants_[digest].lock();
   if (!buffer) constants_[digest] = buffer = access::state(device)->upload(bytes);
   return buffer;
+}
+
+std::shared_ptr<const widening> detail::program_state::widened() {
+  const std::scoped_lock lock(widening_mutex_);
+  return widened_;
+}
+
+void detail::program_state::widen(const std::set<std::string>& labels, const widening* before) {
+  const std::scoped_lock lock(widening_mutex_);
+  widening next = widened_ ? *widened_ : widening{};
+  if (std::ranges::includes(next.labels, labels)) {
+    if (before != widened_.get()) return;  // Another run has moved them since.
+    next.is_total = true;
+  }
+  next.labels.insert(labels.begin(), labels.end());
+  widened_ = std::make_shared<const widening>(std::move(next));
 }
 
 program::program(const engine& device, const topology& description, const build_options& options)

@@ -9,6 +9,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -69,7 +70,13 @@ struct detail::program_state {
   // Plans share the buffer of equal constants, even those that each has folded for itself.
   std::shared_ptr<backend::buffer> upload_constant(const host_tensor& values);
 
+  std::shared_ptr<const widening> widened();
+  // Moves nodes to f32 for all later plans. `before` is that of the plan in which they overflowed.
+  void widen(const std::set<std::string>& labels, const widening* before);
+
  private:
+  std::mutex widening_mutex_;
+  std::shared_ptr<const widening> widened_;
   std::mutex plans_mutex_;
   std::list<std::pair<plan_key, std::shared_ptr<const plan>>> plans_;  // The most recently used first.
   std::mutex constants_mutex_;

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "core/errors.hpp"
-#include "runtime/network_state.hpp"
 
 namespace clinfer {
 namespace {
@@ -76,14 +75,14 @@ verdict self_check(const engine& device, const device_caps& caps, kernels::matri
   return examine(device, exam, saved_passes);
 }
 
-// The convolution both waits and reports, and has local memory and smaller work-groups than the poolings.
-// Those are quick to build, and their averages of four are exact.
-verdict convoy_self_check(const engine& device, const device_caps& caps,
-                          std::span<const std::string> saved_passes) {
+// The convolution is slow for its size, so a pooling that did not wait for it would read too soon. The
+// poolings' averages of four are exact.
+verdict early_launch_self_check(const engine& device, const device_caps& caps,
+                                std::span<const std::string> saved_passes) {
   constexpr std::int64_t features = 48;
   const pooling average{.mode = pooling_mode::average, .size = {2, 2}};
   const kernel_options wanted{{"tile", "32x32"}, {"split", "2"}};
-  examination exam{"convoys"};
+  examination exam{"early launches"};
   topology& net = exam.description;
   const primitive_id weights = net.data("weights", filters_of(data_types::f32, features, features));
   primitive_id x = net.input("image", image_of(data_types::f32, features));
@@ -95,10 +94,8 @@ verdict convoy_self_check(const engine& device, const device_caps& caps,
   exam.hooks = {.choose = kernels::preferring(wanted), .device = caps};
   exam.objection = [&](network& run) -> std::optional<std::string> {
     const auto is_wanted = [&](const step_info& ran) { return std::ranges::includes(ran.options, wanted); };
-    if (std::ranges::none_of(run.get_plan_info().steps, is_wanted))
-      return "its kernel does not fit the device";
-    if (detail::access::state(run)->recording->launch_count() == 1) return std::nullopt;
-    return "the driver's kernels cannot be joined";
+    if (std::ranges::any_of(run.get_plan_info().steps, is_wanted)) return std::nullopt;
+    return "its kernel does not fit the device";
   };
   return examine(device, exam, saved_passes);
 }

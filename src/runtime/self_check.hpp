@@ -13,8 +13,8 @@ namespace clinfer {
 verdict self_check(const engine& device, const device_caps& caps, kernels::matrix_core core,
                    data_types product_type, std::span<const std::string> saved_passes);
 
-// Of joining kernels in the PTX that this driver writes.
-verdict convoy_self_check(const engine& device, const device_caps& caps,
-                          std::span<const std::string> saved_passes);
+// Of launches that start while the one before them runs.
+verdict early_launch_self_check(const engine& device, const device_caps& caps,
+                                std::span<const std::string> saved_passes);
 
 }  // namespace clinfer

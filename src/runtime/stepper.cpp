@@ -17,7 +17,9 @@ network with_inputs(network run, const std::map<primitive_id, memory>& inputs) {
   return run;
 }
 
-stepper::stepper(network& run) : state_(*detail::access::state(run)), results_(run.execute()) {
+stepper::stepper(network& run) : state_(*detail::access::state(run)) {
+  state_.ignores_overflow = true;
+  results_ = run.execute();
   state_.queue->finish();
 }
 
@@ -35,7 +37,7 @@ void stepper::run(std::size_t stage, const detail::network_state& owner) const {
   for (const std::size_t scratch : {workspace_slot, zeros_slot}) bindings[scratch] = owner.bindings[scratch];
   const plan::stage& chosen = owner.present->stages[stage];
   const auto commands = std::span(owner.present->commands).subspan(chosen.first_launch, chosen.launch_count);
-  state_.queue->record(commands)->replay(bindings)->wait();
+  state_.queue->record(commands, owner.present->report())->replay(bindings)->wait();
 }
 
 void stepper::poison(std::size_t stage) {

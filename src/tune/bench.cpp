@@ -131,7 +131,10 @@ bench::bench(const program& compiled, const std::map<primitive_id, memory>& inpu
     : program_(compiled),
       inputs_(copied_to(compiled.get_engine(), inputs)),
       incumbent_(make_network(true)),
-      challenger_(make_network(true)) {}
+      challenger_(make_network(true)) {
+  // Nodes that overflow must move to f32 before there are trials, and bad inputs must fail before them.
+  start(incumbent_).wait();
+}
 
 std::vector<problem> bench::survey(const kernel_choices& choices) {
   choose(incumbent_, choices);

@@ -80,7 +80,7 @@ double error_of_levels(const host_tensor& found, const host_tensor& expected) {
   return squares == 0 ? 0 : std::sqrt(squares / static_cast<double>(found.count())) / 256;
 }
 
-bool is_users(const step& work) {
+bool is_beyond_the_host(const step& work) {
   return work.head && !ops::has_reference(*work.head);
 }
 
@@ -183,7 +183,7 @@ class checker {
     const step& work = stages_[stage].work;
     // After a fault the kernels read spoilt tensors, and only the topology's values still tell something.
     std::optional<step_reference> alone;
-    if (!is_users(work) && !result_.first_fault) alone.emplace(work, device_);
+    if (!is_beyond_the_host(work) && !result_.first_fault) alone.emplace(work, device_);
     device_.poison(stage);
     device_.run(stage);
     const host_tensor found = device_.read(work.result);
@@ -196,7 +196,7 @@ class checker {
       return;
     }
     if (has_levels) return follow_levels(stage, found);
-    if (is_users(work)) host_.supply(*work.origin, found);
+    if (is_beyond_the_host(work)) host_.supply(*work.origin, found);
     const host_tensor expected = host_.take(*work.origin);
     const double error = error_of(found, expected);
     result_.step_errors[last_launch_of(stage)] = error;
@@ -250,10 +250,11 @@ class checker {
     return stage;
   }
 
-  // A race may spare the steps while they run one at a time. Only the user's kernels may differ by design.
+  // A race may spare the steps while they run one at a time. Only the user's kernels and random numbers may
+  // differ by design.
   void find_changing_bits() {
     constexpr int further_runs = 4;
-    if (std::ranges::any_of(stages_, is_users, &plan::stage::work)) return;
+    if (std::ranges::any_of(stages_, is_beyond_the_host, &plan::stage::work)) return;
     for (int number = 0; number <= further_runs; ++number) {
       const auto results = number == 0 ? device_.results() : network_.execute();
       for (std::size_t index = 0; index < outputs_.size(); ++index) {

@@ -110,7 +110,7 @@ class Backend : public testing::TestWithParam<std::string> {
     std::vector<command> commands;
     commands.reserve(launches.size());
     for (const launch& work : launches) commands.push_back({&work, add_});
-    return queue_->record(commands);
+    return queue_->record(commands, {});
   }
 
   static std::shared_ptr<event> replay(recording& launches, const std::vector<binding>& slots) {

@@ -171,6 +171,7 @@ TEST_P(Engine, WritesReachTheDeviceWhileAReaderRemains) {
 
 // It completes when it is asked for the second time.
 struct fake_event final : backend::event {
+  std::span<const std::int64_t> report() override { return {}; }
   native_event native() const override { return {}; }
   void wait() override { questions = 2; }
   bool is_complete() override { return ++questions >= 2; }
@@ -184,7 +185,8 @@ struct fake_queue final : backend::queue {
   void write(backend::buffer& /*to*/, std::size_t /*offset*/, std::span<const std::byte> /*from*/) override {}
   void read(backend::buffer& /*from*/, std::size_t /*offset*/, std::span<std::byte> /*to*/) override {}
   void fill(backend::buffer& /*to*/, std::byte /*value*/) override {}
-  std::unique_ptr<backend::recording> record(std::span<const backend::command> /*all*/) override {
+  std::unique_ptr<backend::recording> record(std::span<const backend::command> /*all*/,
+                                             report_range /*report*/) override {
     return {};
   }
   void finish() override {}
@@ -196,8 +198,8 @@ TEST_P(Engine, APointerWaitsForTheLastRunOfAQueue) {
   const fake_queue user;
   const auto superseded = std::make_shared<fake_event>();
   const auto last = std::make_shared<fake_event>();
-  note_use(values, use::read, user, superseded);
-  note_use(values, use::read, user, last);
+  note_use(values, use::read, user, superseded, nullptr);
+  note_use(values, use::read, user, last, nullptr);
   values.pointer<float>();
   EXPECT_EQ(last->questions, 2);
   EXPECT_EQ(superseded.use_count(), 1);
@@ -210,7 +212,7 @@ TEST_P(Engine, OnlyTwoReadsNeedNoOrder) {
       fake_queue first;
       fake_queue second;
       const auto done = std::make_shared<fake_event>();
-      note_use(values, earlier, first, done);
+      note_use(values, earlier, first, done, nullptr);
       order_after_other_users(values, later, first);
       order_after_other_users(values, later, second);
       EXPECT_THAT(first.awaited, testing::IsEmpty());

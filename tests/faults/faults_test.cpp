@@ -128,10 +128,7 @@ TEST_P(Fault, WhileOpening) {
 }
 
 TEST_P(Fault, WhileCompiling) {
-  // The members of a convoy that does not load are launched one by one.
-  const engine device = faults::open_faulty(chosen_device(), {});
-  const bool has_convoys = detail::access::state(device)->caps().has_convoys;
-  EXPECT_THAT(fail_each_call(1, GetParam(), false), are_final_waits_or(has_convoys ? loading : names{}));
+  EXPECT_THAT(fail_each_call(1, GetParam(), false), are_final_waits_or(names{}));
 }
 
 TEST_P(Fault, WhileLoadingCachedKernels) {

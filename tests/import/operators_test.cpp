@@ -172,20 +172,27 @@ TEST(OnnxOperators, MaxRoiPoolTakesHeightBeforeWidth) {
   EXPECT_THAT(result_of(source).reals(), ElementsAre(13, 15));
 }
 
-TEST(OnnxOperators, RandomNodesDifferUnlessTheyShareASeed) {
-  const auto draw_two = [](names attributes) {
+TEST(OnnxOperators, RandomNodesVaryUnlessTheyHaveASeed) {
+  const auto two_draws = [](names attributes) {
     attributes.insert(attributes.end(),
                       {attribute("shape", integers{64}), attribute("low", 4.0F), attribute("high", 6.0F)});
     const model source{
         .nodes = {node("RandomUniform", {}, {"y"}, attributes), node("RandomUniform", {}, {"z"}, attributes)},
         .outputs = {value("y"), value("z")}};
-    return interpret(import_bytes(source.bytes()));
+    return import_bytes(source.bytes());
   };
-  const auto unseeded = draw_two({});
-  EXPECT_THAT(unseeded.at(0).reals(), Each(DoubleNear(5, 1)));
-  EXPECT_NE(unseeded.at(0).reals(), unseeded.at(1).reals());
-  const auto seeded = draw_two({attribute("seed", 1.0F)});
+  const auto seeded = interpret(two_draws({attribute("seed", 1.0F)}));
+  EXPECT_THAT(seeded.at(0).reals(), Each(DoubleNear(5, 1)));
   EXPECT_EQ(seeded.at(0).reals(), seeded.at(1).reals());
+
+  const topology unseeded = two_draws({});
+  std::vector<random_tensor> draws;
+  for (const topology::node& each : unseeded.get_nodes()) {
+    if (const auto* found = std::get_if<random_tensor>(std::get_if<primitive>(&each.definition)))
+      draws.push_back(*found);
+  }
+  EXPECT_TRUE(draws.at(0).varies && draws.at(1).varies);
+  EXPECT_NE(draws.at(0).seed, draws.at(1).seed);
 }
 
 TEST(OnnxGraph, InputsKeepTheirOrderAndSymbolsAndLoseTheInitializers) {

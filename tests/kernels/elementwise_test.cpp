@@ -65,6 +65,17 @@ void stack(test_case& net, const std::vector<primitive_id>& candidates) {
   }
 }
 
+// For each of `values` a row of them all, but with 1 for those with which it would divide by zero.
+primitive_id harmless_operands(test_case& net, const host_tensor& values, const ops::function_row& row) {
+  host_tensor seconds(values.type(), {values.count(), values.count()});
+  for (std::int64_t place = 0; place < seconds.count(); ++place) {
+    const std::int64_t second = values.integer(place % values.count());
+    seconds.set_integer(place,
+                        row.divides_by_zero(values.integer(place / values.count()), second) ? 1 : second);
+  }
+  return stretched(net, seconds, values.count(), values.count());
+}
+
 using Functions = testing::TestWithParam<data_types>;
 
 TEST_P(Functions, ActivationsOfSpecialValues) {
@@ -87,7 +98,10 @@ TEST_P(Functions, EltwiseModesOfAllPairsOfSpecialValues) {
   const auto right = stretched(net, values, values.count(), values.count());
   std::vector<primitive_id> results;
   for (const eltwise_mode mode : ops::all_eltwise_modes()) {
-    if (ops::row_of(mode).accepts(GetParam())) results.push_back(net.add(mode, {left, right}));
+    const ops::function_row& row = ops::row_of(mode);
+    if (!row.accepts(GetParam())) continue;
+    const bool can_fail = row.divides_by_zero != nullptr && !ops::computes_as_real(GetParam());
+    results.push_back(net.add(mode, {left, can_fail ? harmless_operands(net, values, row) : right}));
   }
   stack(net, results);
   check(net, GetParam() == i64 ? pointwise_both_ways : pointwise);
@@ -150,18 +164,6 @@ TEST(Gather, TakesSlicesAlongAnyAxis) {
   net.add(gather{1},
           {net.input(net.random(i64, {3, 4, 2}, -1e15, 1e15)), net.constant(of(i32, {2}, {3, -4}))});
   check(net, {.precisions = {f32}, .also_as_gpu = true});
-}
-
-TEST(Gather, GivesNanForAnIndexOutsideTheAxis) {
-  test_case net;
-  const auto indices = net.input(of(i64, {4}, {3, -4, 1, 4294967296.0}));
-  const auto result = net.add(gather{}, {net.constant(of(f32, {3}, {5, 6, 7})), indices});
-  for (const engine& device : engines()) {
-    network run(device, net.description());
-    run.set_input_data(indices, to_memory(net.inputs().at(indices)));
-    EXPECT_TRUE(
-        is_close(to_host_tensor(run.execute().at(result).get_memory()), of(f32, {4}, {nan, nan, 6, nan})));
-  }
 }
 
 using Format = testing::TestWithParam<format>;

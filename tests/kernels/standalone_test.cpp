@@ -73,17 +73,6 @@ TEST(Scatter, CombinesRepeatedIndices) {
   check(net, once);
 }
 
-TEST(Scatter, WritesNothingOutsideTheAxis) {
-  for (const scatter_mode mode : {scatter_mode::assign, scatter_mode::sum}) {
-    test_case net;
-    const auto result = net.add(scatter{0, mode}, {net.input(host_tensor(f32, {3})),
-                                                   net.input(of(i64, {4}, {3, -4, 1, 4294967296.0})),
-                                                   net.input(of(f32, {4}, {5, 6, 7, 8}))});
-    for (const engine& device : engines())
-      EXPECT_TRUE(is_close(run_once(net, result, {device}), of(f32, {3}, {0, 7, 0})));
-  }
-}
-
 TEST(TopK, TakesThousandsOutOfALongRow) {
   test_case net;
   const auto scores = net.input(net.random(i32, {1, 100003}, 0, 5000).converted(f32));

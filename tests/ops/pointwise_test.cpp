@@ -125,11 +125,16 @@ TEST(Eltwise, ComputesOnBooleans) {
 
 TEST(Eltwise, KeepsIntegersExactAndNeverTraps) {
   using enum eltwise_mode;
-  EXPECT_TRUE(gives(eltwise{div}, {longs({-7, 5, lowest}), longs({2, 0, -1})}, longs({-3, 0, lowest})));
+  EXPECT_TRUE(gives(eltwise{div}, {longs({-7, lowest}), longs({2, -1})}, longs({-3, lowest})));
+  for (const eltwise_mode mode : {div, mod, eltwise_mode::fmod})
+    EXPECT_THAT([&] { evaluate(eltwise{mode}, std::vector{longs({5}), longs({0})}); },
+                throws("divided by zero"));
+  EXPECT_THAT([&] { evaluate(eltwise{pow}, std::vector{longs({0}), longs({-1})}); },
+              throws("divided by zero"));
   EXPECT_TRUE(gives(eltwise{sum}, {longs({highest, highest}), longs({1, -1})}, longs({lowest, highest - 1})));
   EXPECT_TRUE(gives(eltwise{less}, {longs({highest - 1}), longs({highest})}, booleans({1})));
   EXPECT_TRUE(gives(eltwise{pow},
-                    {longs({3, 0, 2, -1, -1, 1, 0, 2}), longs({39, 0, -1, -3, lowest, -2, -1, 64})},
+                    {longs({3, 0, 2, -1, -1, 1, 0, 2}), longs({39, 0, -1, -3, lowest, -2, 5, 64})},
                     longs({4052555153018976267, 1, 0, -1, 1, 1, 0, 0})));
 }
 

@@ -5,6 +5,7 @@
 #include "core/throws.hpp"
 #include "device/memory_state.hpp"
 #include "runtime/network_state.hpp"
+#include "support/faults.hpp"
 #include "support/harness.hpp"
 
 namespace clinfer::test {
@@ -284,19 +285,49 @@ TEST_P(Network, ThePortableCoreKeepsClearOfTheVendors) {
   EXPECT_THAT(detail::access::state(compiled)->notes, testing::IsEmpty());
 }
 
-TEST_P(Network, FormsConvoysOnlyIfTheyPassTheirSelfCheck) {
-  const bool has_convoys = variant{device()}.caps().has_convoys;
-  device_caps claimed = has_convoys ? variant{device()}.caps() : plain_gpu();
-  claimed.has_convoys = true;
-  network run(make_program(device(), two_layers(), {}, {.device = claimed}));
-  EXPECT_THAT(values_of(result_of(run, floats({2, 2}, {1, 0, 0, 1}))), ElementsAre(7, 10, 15, 22));
-  EXPECT_EQ(detail::access::state(run)->recording->launch_count(), has_convoys ? 1 : 2);
-  if (has_convoys) {
-    EXPECT_THAT(run.get_program().get_prebuilt_options().binaries.checked_cores,
-                ElementsAre(HasSubstr("convoys")));
+// What the device is to the self-checks if it is of a generation that has not been tested.
+device_caps newer_gpu(const engine& real) {
+  device_caps claimed = variant{real}.caps();
+  if (!claimed.overlaps_launches) claimed = plain_gpu();
+  // Inline PTX that any other device refuses.
+  claimed.ptx_architecture = 100;
+  claimed.overlaps_launches = true;
+  claimed.info.matrix_cores = {"portable"};
+  return claimed;
+}
+
+TEST_P(Network, OverlapsLaunchesOnANewerGpuOnlyAfterASelfCheck) {
+  const device_caps& real = variant{device()}.caps();
+  if (real.ptx_architecture != 0 && !real.overlaps_launches)
+    GTEST_SKIP() << "it takes PTX, but has no early launches";
+  const engine fresh(device().get_info().id, {.use_cache = false});
+  const program compiled = make_program(fresh, two_layers(), {}, {.device = newer_gpu(fresh)});
+  const detail::program_state& state = *detail::access::state(compiled);
+  EXPECT_EQ(state.selector.device.overlaps_launches, real.overlaps_launches);
+  if (real.overlaps_launches) {
+    EXPECT_THAT(state.checked_cores, ElementsAre(HasSubstr("early launches")));
   } else {
-    EXPECT_THAT(run.get_plan_info().notes, ElementsAre(HasSubstr("kernels cannot be joined")));
+    EXPECT_THAT(state.notes, ElementsAre(HasSubstr("launches do not overlap")));
   }
+}
+
+TEST_P(Network, PassesOverAKernelThatTheDriverRefuses) {
+  std::optional<kernel_options> refused;
+  const auto spoil_the_default = [&](const step_info& step, kernel_launch& launch) {
+    if (!refused) refused = step.options;
+    if (step.options == refused) plant(launch, "no such words");
+  };
+  network run(make_program(device(), negation(), {}, {.tamper = spoil_the_default}));
+  EXPECT_THAT(values_of(result_of(run, floats({2}, {1, -2}))), ElementsAre(-1, 2));
+  const plan_info plan = run.get_plan_info();
+  EXPECT_NE(plan.steps.at(0).options, refused);
+  EXPECT_THAT(plan.notes, ElementsAre(HasSubstr("the driver refused it")));
+}
+
+TEST_P(Network, GivesTheCompilersLogIfEveryKernelIsRefused) {
+  const auto spoil = [](const step_info&, kernel_launch& launch) { plant(launch, "no_such_name = 1;"); };
+  network run(make_program(device(), negation(), {}, {.tamper = spoil}));
+  EXPECT_THAT([&] { result_of(run, floats({2}, {1, -2})); }, throws<device_error>("no_such_name"));
 }
 
 TEST_P(Network, KeepsWgmmaWhereOnlyTmaFailsItsSelfCheck) {

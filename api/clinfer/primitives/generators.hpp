@@ -22,7 +22,7 @@ struct range {
 enum class distribution : std::uint8_t { uniform, normal };
 
 /// offset + spread * r, where r is uniform in [0, 1) or standard normal. It comes from Philox4x32-10, so an
-/// element depends only on the seed and its row-major place: not on the device, nor on the run.
+/// element depends only on the seed and its row-major place, and not on the device.
 /// Inputs: [dimensions (bound)].
 struct random_tensor {
   clinfer::distribution distribution = distribution::uniform;
@@ -31,6 +31,7 @@ struct random_tensor {
   float offset = 0;
   float spread = 1;
   data_types data_type = data_types::f32;  ///< f16 or f32.
+  bool varies = false;  ///< Whether each run adds an unpredictable number of its own to the seed.
   bool operator==(const random_tensor&) const = default;
 };
 

@@ -1,6 +1,6 @@
 /// @file
 /// Reading and writing at indices, which are i32 or i64 and count from the end if negative. An index outside
-/// its axis is an error where a plan can see it. Otherwise it reads NaN (0 for integers), and writes nothing.
+/// its axis is `invalid_input`, which is thrown when a plan is made or else when the result is read.
 #pragma once
 
 #include <cstdint>

@@ -97,7 +97,7 @@ struct activation_grad {
   bool operator==(const activation_grad&) const = default;
 };
 
-/// Comparisons give booleans. Integer division truncates, and gives 0 for a divisor of 0.
+/// Comparisons give booleans. Integer division truncates, and a divisor of 0 is `invalid_input`.
 /// `max` and `min` give NaN if either operand is NaN. The logical modes take booleans, which otherwise only
 /// `equal`, `not_equal` and `right` accept. The bit modes and shifts take integers. `pow` has its base's type
 /// and an exponent of any numeric type; where the two differ and one is a float, it computes in f32.

@@ -12,7 +12,9 @@ inline constexpr status invalid_value = 1;
 inline constexpr status no_room = 2;
 inline constexpr status driver_too_old = 35;
 inline constexpr status no_device = 100;
+inline constexpr status invalid_kernel_image = 218;
 inline constexpr status not_ready = 600;
+inline constexpr status compilation_failed = 6;  // Of NVRTC and hipRTC.
 
 inline constexpr unsigned non_blocking_stream = 1;
 inline constexpr unsigned untimed_event = 2;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "backends/device.hpp"
 #include "core/errors.hpp"
 
 namespace clinfer::backend::cuda_hip {
@@ -40,8 +41,10 @@ std::string runtime_compiler::identity() const {
 std::string runtime_compiler::compile(const kernel_source& source) const {
   const auto check = [&](status result, std::string_view log = {}) {
     if (result == success) return;
-    fail<device_error>("{} failed to build the kernel {}: {}\n{}", name, source.entry,
-                       calls.status_name(result), log);
+    const std::string message = fmt::format("{} failed to build the kernel {}: {}\n{}", name, source.entry,
+                                            calls.status_name(result), log);
+    if (result == compilation_failed) throw kernel_refused(message);
+    throw device_error(message);
   };
   library.adopt_thread();
   program_handle program = nullptr;

@@ -8,6 +8,7 @@ void connection::check(status result, std::string_view action) const {
   if (result == success) return;
   const std::string message = fmt::format("{} failed to {}: {}", name, action, status_name(result));
   if (result == no_room) throw out_of_memory(message);
+  if (result == invalid_kernel_image) throw kernel_refused(message);
   throw device_error(message);
 }
 

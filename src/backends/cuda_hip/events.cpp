@@ -1,5 +1,7 @@
 #include "backends/cuda_hip/events.hpp"
 
+#include <utility>
+
 #include "core/errors.hpp"
 
 namespace clinfer::backend::cuda_hip {
@@ -7,8 +9,16 @@ namespace {
 
 class stream_event final : public event {
  public:
-  explicit stream_event(std::vector<owned<event_handle>> marks)
-      : marks_(std::move(marks)), owner_(*marks_.back().get_deleter().owner) {}
+  stream_event(std::vector<owned<event_handle>> marks, report_loan report)
+      : marks_(std::move(marks)), owner_(*marks_.back().get_deleter().owner), loan_(std::move(report)) {}
+
+  // Kernels must not outlive the memory that they report in.
+  ~stream_event() override {
+    if (!loan_.lender) return;
+    const current_device current(owner_);
+    if (owner_.calls.wait_for_event(marks_.back().get()) == success)
+      loan_.lender->give_back(std::move(loan_.block));
+  }
 
   native_event native() const override { return as_native<native_event>(owner_, marks_.back().get()); }
 
@@ -41,9 +51,20 @@ class stream_event final : public event {
     return result;
   }
 
+  std::span<const std::int64_t> report() override {
+    if (const std::shared_ptr<report_pool> lender = std::exchange(loan_.lender, nullptr)) {
+      const std::span<const std::int64_t> used = loan_.block.words.first(loan_.words);
+      report_.assign(used.begin(), used.end());
+      lender->give_back(std::move(loan_.block));
+    }
+    return report_;
+  }
+
  private:
   std::vector<owned<event_handle>> marks_;
   const connection& owner_;
+  report_loan loan_;  // Until the report has been read.
+  std::vector<std::int64_t> report_;
 };
 
 }  // namespace
@@ -53,8 +74,8 @@ owned<event_handle> make_mark(const connection& owner, bool is_timed) {
                 is_timed ? 0 : untimed_event);
 }
 
-std::shared_ptr<event> make_event(std::vector<owned<event_handle>> marks) {
-  return std::make_shared<stream_event>(std::move(marks));
+std::shared_ptr<event> make_event(std::vector<owned<event_handle>> marks, report_loan report) {
+  return std::make_shared<stream_event>(std::move(marks), std::move(report));
 }
 
 std::shared_ptr<event> adopt_event(const connection& owner, native_event given) {

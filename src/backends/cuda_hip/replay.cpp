@@ -17,6 +17,7 @@ struct queue_state {
       : vendors(owner->open_libraries()), work(std::move(owner), given), profiling(times_launches) {}
 
   std::unique_ptr<libraries> vendors;
+  std::shared_ptr<report_pool> reports = std::make_shared<report_pool>();
   stream work;
   bool profiling;
 };
@@ -25,10 +26,13 @@ struct queue_state {
 // same addresses come a second time, and a few are kept, for those who alternate between buffers.
 class graph_recording final : public recording {
  public:
-  graph_recording(std::shared_ptr<queue_state> target, std::span<const command> commands)
+  graph_recording(std::shared_ptr<queue_state> target, std::span<const command> commands, report_range report)
       : queue_(std::move(target)),
         owner_(queue_->work.owner()),
-        launches_(prepare_steps(owner_, queue_->vendors.get(), commands)) {}
+        report_(report),
+        launches_(prepare_steps(owner_, queue_->vendors.get(), commands)) {
+    if (report_.words != 0) launches_.slots.erase(report_.slot);
+  }
 
   // Kernels must not be unloaded while they run.
   ~graph_recording() override {
@@ -37,27 +41,15 @@ class graph_recording final : public recording {
   }
 
   std::shared_ptr<event> replay(std::span<const binding> slots) override {
-    const current_device current(owner_);
-    const std::vector<device_address> addresses = addresses_of(slots);
-    stream_handle target = queue_->work.handle();
-    std::vector<owned<event_handle>> marks;
-    const auto mark = [&] {
-      marks.push_back(make_mark(owner_, queue_->profiling));
-      owner_.check(owner_.calls.record_event(marks.back().get(), target), "record an event");
-    };
-    if (executable_handle graph = queue_->profiling ? nullptr : graph_for(addresses)) {
-      owner_.check(owner_.calls.launch_executable(graph, target), "start a run");
-    } else {
-      for (const step& next : launches_.steps) {
-        if (queue_->profiling) mark();
-        next(target, addresses);
-      }
+    std::vector<device_address> addresses = addresses_of(slots);
+    report_loan report;
+    if (report_.words != 0) {
+      report = {queue_->reports, queue_->reports->take(owner_, report_.words), report_.words};
+      addresses.at(report_.slot) = static_cast<device_address>(report.block.memory.get());
     }
-    mark();
-    return make_event(std::move(marks));
+    std::vector<owned<event_handle>> marks = start(addresses);
+    return make_event(std::move(marks), std::move(report));
   }
-
-  std::size_t launch_count() const override { return launches_.steps.size(); }
 
  private:
   struct known_run {
@@ -67,6 +59,31 @@ class graph_recording final : public recording {
   };
   static constexpr std::uint64_t most_captures = 3;
   static constexpr std::size_t most_known_runs = 8;
+
+  std::vector<owned<event_handle>> start(const std::vector<device_address>& addresses) {
+    const current_device current(owner_);
+    stream_handle target = queue_->work.handle();
+    std::vector<owned<event_handle>> marks;
+    const auto mark = [&] {
+      marks.push_back(make_mark(owner_, queue_->profiling));
+      owner_.check(owner_.calls.record_event(marks.back().get(), target), "record an event");
+    };
+    try {
+      if (executable_handle graph = queue_->profiling ? nullptr : graph_for(addresses)) {
+        owner_.check(owner_.calls.launch_executable(graph, target), "start a run");
+      } else {
+        for (const step& next : launches_.steps) {
+          if (queue_->profiling) mark();
+          next(target, addresses);
+        }
+      }
+      mark();
+    } catch (...) {
+      owner_.calls.wait_for_stream(target);  // What has started may still write its report.
+      throw;
+    }
+    return marks;
+  }
 
   std::vector<device_address> addresses_of(std::span<const binding> slots) const {
     std::vector<device_address> addresses(slots.size());
@@ -123,6 +140,7 @@ class graph_recording final : public recording {
 
   std::shared_ptr<queue_state> queue_;
   const connection& owner_;
+  report_range report_;
   prepared_steps launches_;
   std::list<known_run> recent_;  // The most recently used first.
 };
@@ -159,8 +177,8 @@ class stream_queue final : public queue {
                 "fill a buffer");
   }
 
-  std::unique_ptr<recording> record(std::span<const command> commands) override {
-    return std::make_unique<graph_recording>(state_, commands);
+  std::unique_ptr<recording> record(std::span<const command> commands, report_range report) override {
+    return std::make_unique<graph_recording>(state_, commands, report);
   }
 
   void finish() override { state_->work.finish(); }

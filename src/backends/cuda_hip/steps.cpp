@@ -22,7 +22,8 @@ class kernel_step {
         work_(work) {
     work_.source = {};
     work_.starts_early &= may_start_early;
-    if (work.dynamic_local_bytes != 0) owner.allow_local_bytes(code.function(), work.dynamic_local_bytes);
+    if (owner.caps.language != dialect::cuda) work_.large_local_bytes = 0;  // HIP's kernels declare them.
+    if (work_.large_local_bytes != 0) owner.allow_local_bytes(code.function(), work_.large_local_bytes);
   }
 
   void operator()(stream_handle target, std::span<const device_address> slots) const {
@@ -46,7 +47,7 @@ class kernel_step {
     const auto narrow = [](std::int64_t count) { return static_cast<unsigned>(count); };
     const launch_shape shape{{narrow(x), narrow(y), narrow(z)},
                              narrow(work_.group_size),
-                             narrow(work_.dynamic_local_bytes),
+                             narrow(work_.large_local_bytes),
                              work_.starts_early};
     owner_->check(owner_->launch(code_->function(), shape, target, parameters.data()), action_);
   }

@@ -37,8 +37,6 @@ device_caps caps_of(const device_report& report) {
                                 : static_cast<std::int64_t>(report.info.local_memory_bytes);
   // Drivers before 555 took a map's strides in other units.
   caps.has_tensor_maps = caps.ptx_architecture == 90 && driver_release >= 555;
-  // They rest on more than NVIDIA documents, so only Hopper has them, where they have run.
-  caps.has_convoys = caps.ptx_architecture == 90 && std::getenv("CLINFER_NO_CONVOYS") == nullptr;
   // AMD's own driver names a device after its architecture. Mesa's does not, and lacks the built-in
   // functions.
   if (report.has_extension("cl_amd_device_attribute_query"))

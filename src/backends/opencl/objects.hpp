@@ -4,8 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <mutex>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -81,11 +79,6 @@ class opencl_kernel final : public kernel {
 
   // Arguments belong to a kernel object, so each recorded launch has its own.
   owned<cl_kernel> instantiate() const;
-  std::int64_t local_bytes() const { return local_bytes_; }
-  bool can_join_convoy() const;
-  // The convoy that it leads, built once. Null if the driver refuses it.
-  std::shared_ptr<const opencl_kernel> followed_by(
-      std::span<const std::shared_ptr<const opencl_kernel>> followers) const;
 
  private:
   std::shared_ptr<const connection> owner_;
@@ -93,15 +86,6 @@ class opencl_kernel final : public kernel {
   std::string entry_;
   std::string known_binary_;
   int max_group_size_ = 0;
-  std::int64_t local_bytes_ = 0;
-
-  struct led_convoy {
-    std::vector<std::weak_ptr<const opencl_kernel>> followers;
-    std::shared_ptr<const opencl_kernel> code;
-  };
-  mutable std::mutex convoys_mutex_;
-  mutable std::optional<bool> can_join_;
-  mutable std::vector<led_convoy> convoys_;
 };
 
 std::shared_ptr<const opencl_kernel> compile_kernel(std::shared_ptr<const connection> owner,

@@ -3,7 +3,6 @@
 #include <array>
 
 #include "backends/opencl/objects.hpp"
-#include "backends/opencl/ptx_convoy.hpp"
 #include "backends/opencl/sm90a.hpp"
 #include "core/errors.hpp"
 
@@ -37,8 +36,11 @@ void build(const connection& owner, cl_program program, const std::string& entry
   const cl_int status =
       clBuildProgram(program, 1, &owner.device, owner.build_options.c_str(), nullptr, nullptr);
   if (status == CL_SUCCESS) return;
-  fail<device_error>("OpenCL failed to build the kernel {}: {}\n{}", entry, status_name(status),
-                     query<std::string>(clGetProgramBuildInfo, program, owner.device, CL_PROGRAM_BUILD_LOG));
+  const std::string message =
+      fmt::format("OpenCL failed to build the kernel {}: {}\n{}", entry, status_name(status),
+                  query<std::string>(clGetProgramBuildInfo, program, owner.device, CL_PROGRAM_BUILD_LOG));
+  if (status == CL_BUILD_PROGRAM_FAILURE || status == CL_INVALID_BINARY) throw kernel_refused(message);
+  throw device_error(message);
 }
 
 owned<cl_program> build_binary(const connection& owner, std::string_view binary, const std::string& entry) {
@@ -91,10 +93,7 @@ opencl_kernel::opencl_kernel(std::shared_ptr<const connection> owner, owned<cl_p
       program_(std::move(program)),
       entry_(std::move(entry)),
       known_binary_(std::move(known_binary)) {
-  const owned<cl_kernel> object = instantiate();
-  max_group_size_ = group_size_limit(object.get(), *owner_);
-  local_bytes_ = static_cast<std::int64_t>(
-      query<cl_ulong>(clGetKernelWorkGroupInfo, object.get(), owner_->device, CL_KERNEL_LOCAL_MEM_SIZE));
+  max_group_size_ = group_size_limit(instantiate().get(), *owner_);
 }
 
 std::string opencl_kernel::binary() const {
@@ -103,36 +102,6 @@ std::string opencl_kernel::binary() const {
 
 owned<cl_kernel> opencl_kernel::instantiate() const {
   return create("find the kernel " + entry_, clCreateKernel, program_.get(), entry_.c_str());
-}
-
-bool opencl_kernel::can_join_convoy() const {
-  const std::scoped_lock lock(convoys_mutex_);
-  if (!can_join_) can_join_ = opencl::can_join_convoy({binary(), max_group_size_});
-  return *can_join_;
-}
-
-std::shared_ptr<const opencl_kernel> opencl_kernel::followed_by(
-    std::span<const std::shared_ptr<const opencl_kernel>> followers) const {
-  const auto is_gone = [](const auto& follower) { return follower.expired(); };
-  const auto locked = [](const auto& follower) { return follower.lock(); };
-  const std::scoped_lock lock(convoys_mutex_);
-  std::erase_if(convoys_,
-                [&](const led_convoy& known) { return std::ranges::any_of(known.followers, is_gone); });
-  for (const led_convoy& known : convoys_) {
-    if (std::ranges::equal(known.followers, followers, {}, locked)) return known.code;
-  }
-
-  std::vector<ptx_module> members{{binary(), max_group_size_}};
-  for (const auto& each : followers) members.push_back({each->binary(), each->max_group_size_});
-  try {
-    // The driver's own binaries end in a null character.
-    const auto all = load_kernel(owner_, convoy_entry, convoy_in_ptx(members) + '\0');
-    convoys_.push_back({{followers.begin(), followers.end()}, all});
-    return convoys_.back().code;
-  } catch (const device_error&) {
-    // Launched one by one they give the same results. The refusal is not kept, as its cause may pass.
-    return nullptr;
-  }
 }
 
 }  // namespace clinfer::backend::opencl

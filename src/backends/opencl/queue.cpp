@@ -1,14 +1,12 @@
 // Queues and recorded launches.
 #include <algorithm>
-#include <array>
 #include <map>
+#include <utility>
 #include <variant>
 
-#include "backends/opencl/convoys.hpp"
 #include "backends/opencl/events.hpp"
 #include "backends/opencl/matrix_library.hpp"
 #include "backends/opencl/objects.hpp"
-#include "backends/opencl/ptx_convoy.hpp"
 #include "core/errors.hpp"
 #include "core/utility.hpp"
 
@@ -88,29 +86,19 @@ void warm_up(const stream& target, const library_product& product) {
   check(clFinish(target.handle.get()), "run a matrix product");
 }
 
-std::shared_ptr<const opencl_kernel> code_of(const command& given) {
-  return std::dynamic_pointer_cast<const opencl_kernel>(given.code);
-}
-
-launch_size size_of(const command& given) {
-  const auto* work = std::get_if<kernel_launch>(given.work);
-  const auto code = code_of(given);
-  const bool can_join = work != nullptr && work->may_join_convoy && work->groups[0] > 0 &&
-                        work->groups[1] == 1 && work->groups[2] == 1 && code && code->can_join_convoy();
-  return can_join ? launch_size{code.get(), work->groups[0], work->group_size, code->local_bytes()}
-                  : launch_size{};
-}
-
 class opencl_recording final : public recording {
  public:
-  opencl_recording(std::shared_ptr<const stream> target, std::span<const command> commands)
-      : stream_(std::move(target)) {
-    std::vector<launch_size> sizes(commands.size());
-    // A profile has an entry for each command.
-    if (!stream_->profiling) std::ranges::transform(commands, sizes.begin(), size_of);
-    for (const std::size_t length : convoy_lengths(sizes, stream_->owner->caps)) {
-      add(commands.first(length));
-      commands = commands.subspan(length);
+  opencl_recording(std::shared_ptr<const stream> target, std::span<const command> commands,
+                   report_range report)
+      : stream_(std::move(target)), report_(report) {
+    for (const command& next : commands) {
+      steps_.push_back(
+          std::visit(overloaded{[&](const kernel_launch& work) { return prepare(work, next.code.get()); },
+                                [&](const library_product& work) { return prepare(work); },
+                                [](const library_convolution&) -> step {
+                                  fail<internal_error>("OpenCL has no library of convolutions");
+                                }},
+                     *next.work));
     }
   }
 
@@ -123,58 +111,39 @@ class opencl_recording final : public recording {
     for (auto& [number, slot] : slots_) bind(slot, slots);
 
     cl_command_queue queue = stream_->handle.get();
+    const bool reports = report_.words != 0;
+    if (reports) clear_report(slots);
     std::vector<step_events> events;
     for (const step& next : steps_) {
-      const bool needs_event = stream_->profiling || &next == &steps_.back();
+      const bool needs_event = stream_->profiling || (&next == &steps_.back() && !reports);
       step_events made = enqueue(next, slots, needs_event);
       if (needs_event) events.push_back(std::move(made));
     }
     if (steps_.empty()) events.push_back({nullptr, enqueue_marker(queue)});
+    if (reports) last_report_ = start_reading_report(slots);
     check(clFlush(queue), "start a run");
-    return make_event(std::move(events), stream_->profiling && !steps_.empty());
+    return make_event(std::move(events), stream_->profiling && !steps_.empty(), last_report_);
   }
-
-  std::size_t launch_count() const override { return steps_.size(); }
 
  private:
-  void add(std::span<const command> members) {
-    if (members.size() > 1) {
-      std::vector<std::shared_ptr<const opencl_kernel>> followers;
-      for (const command& each : members.subspan(1)) followers.push_back(code_of(each));
-      if (const auto convoy = code_of(members.front())->followed_by(followers))
-        return steps_.push_back(prepare_convoy(members, *convoy));
-    }
-    for (const command& next : members) {
-      steps_.push_back(
-          std::visit(overloaded{[&](const kernel_launch& work) { return prepare(work, next.code.get()); },
-                                [&](const library_product& work) { return prepare(work); },
-                                [](const library_convolution&) -> step {
-                                  fail<internal_error>("OpenCL has no library of convolutions");
-                                }},
-                     *next.work));
-    }
+  // Each command costs as much as a small kernel, so this one is spared where the words are known to be zero.
+  void clear_report(std::span<const binding> slots) {
+    const std::shared_ptr<const report_copy> last = std::exchange(last_report_, nullptr);
+    if (last && last->has_arrived_blank()) return;
+    const std::int64_t zero = 0;
+    check(clEnqueueFillBuffer(stream_->handle.get(), buffer_in(report_.slot, slots).handle(), &zero,
+                              sizeof zero, static_cast<std::size_t>(slots[report_.slot].byte_offset),
+                              report_.bytes(), 0, nullptr, nullptr),
+          "fill a buffer");
   }
 
-  step prepare_convoy(std::span<const command> members, const opencl_kernel& code) {
-    if (!convoy_counters_) {
-      const std::vector<std::byte> zeros(longest_convoy * convoy_counter_bytes);
-      convoy_counters_ = std::make_unique<opencl_buffer>(stream_->owner, zeros.size());
-      convoy_counters_->write(stream_->owner->mapping_queue.get(), 0, zeros);
-    }
-    kernel_launch all{.source = {convoy_entry, {}},
-                      .arguments = {},
-                      .groups = {0, 1, 1},
-                      .group_size = code.max_group_size()};
-    std::vector<cl_uint> ends;
-    for (const command& each : members) {
-      const auto& work = std::get<kernel_launch>(*each.work);
-      all.arguments.insert(all.arguments.end(), work.arguments.begin(), work.arguments.end());
-      ends.push_back(static_cast<cl_uint>(all.groups[0] += work.groups[0]));
-    }
-    return prepare(all, &code, ends);
+  std::shared_ptr<const report_copy> start_reading_report(std::span<const binding> slots) const {
+    return std::make_shared<report_copy>(stream_->handle.get(), buffer_in(report_.slot, slots).handle(),
+                                         static_cast<std::size_t>(slots[report_.slot].byte_offset),
+                                         report_.words);
   }
 
-  step prepare(const kernel_launch& work, const kernel* code, std::span<const cl_uint> convoy_ends = {}) {
+  step prepare(const kernel_launch& work, const kernel* code) {
     if (work.is_empty()) return {};
     const auto* built = dynamic_cast<const opencl_kernel*>(code);
     require<internal_error>(built != nullptr, "the launch of {} has no OpenCL kernel", work.source.entry);
@@ -192,8 +161,6 @@ class opencl_recording final : public recording {
                             [&](auto scalar) { set_argument(object.get(), index++, scalar); }},
                  argument);
     }
-    if (!convoy_ends.empty()) set_argument(object.get(), index++, convoy_counters_->handle());
-    for (const cl_uint end : convoy_ends) set_argument(object.get(), index++, end);
     const auto parameters = query<cl_uint>(clGetKernelInfo, object.get(), CL_KERNEL_NUM_ARGS);
     require(!work.users_range || index == parameters,
             "the custom kernel {} has {} parameters, but should have {}: its inputs and its result",
@@ -278,7 +245,8 @@ class opencl_recording final : public recording {
   }
 
   std::shared_ptr<const stream> stream_;
-  std::unique_ptr<opencl_buffer> convoy_counters_;
+  report_range report_;
+  std::shared_ptr<const report_copy> last_report_;
   std::vector<step> steps_;
   std::map<std::size_t, slot_state> slots_;
 };
@@ -309,8 +277,8 @@ class opencl_queue final : public queue {
           "fill a buffer");
   }
 
-  std::unique_ptr<recording> record(std::span<const command> commands) override {
-    return std::make_unique<opencl_recording>(stream_, commands);
+  std::unique_ptr<recording> record(std::span<const command> commands, report_range report) override {
+    return std::make_unique<opencl_recording>(stream_, commands, report);
   }
 
   void finish() override { check(clFinish(handle()), "finish a queue's work"); }

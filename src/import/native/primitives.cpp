@@ -90,7 +90,7 @@ CLINFER_RECORD(gather_nd, batch_axes);
 CLINFER_RECORD(scatter, axis, mode);
 CLINFER_RECORD(scatter_nd, mode);
 CLINFER_RECORD(range, start, limit, step, data_type);
-CLINFER_RECORD(random_tensor, distribution, dimensions, seed, offset, spread, data_type);
+CLINFER_RECORD(random_tensor, distribution, dimensions, seed, offset, spread, data_type, varies);
 CLINFER_RECORD(one_hot, depth, axis, data_type);
 CLINFER_RECORD(resample, mode, scales, sizes, axes, coordinates, rounding, aspect, cubic_coefficient,
                exclude_outside, antialias, region, outside_value, scale_margin);

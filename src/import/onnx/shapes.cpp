@@ -63,7 +63,8 @@ void random_values(node_context& node) {
       .seed = seed ? std::bit_cast<std::uint32_t>(*seed) : std::uint64_t{node.position() + 1} << 32U,
       .offset = offset,
       .spread = is_normal ? node.real("scale", 1) : node.real("high", 1) - offset,
-      .data_type = node.type("dtype", IsLikeInput ? node.input(0).type : data_types::f32)};
+      .data_type = node.type("dtype", IsLikeInput ? node.input(0).type : data_types::f32),
+      .varies = !seed};
   node.output(operation, {IsLikeInput ? dimensions_of(node, node.input(0))
                                       : node.constant(node.required<integers>("shape"))});
 }
@@ -184,7 +185,7 @@ void keep_triangle(node_context& node) {
   node.output(triangle{node.flag("upper", true)}, node.inputs_with_optional(1));
 }
 
-constexpr std::string_view repeats = "Every run gives the same numbers.";
+constexpr std::string_view repeats = "With a `seed`, every run gives the same numbers.";
 
 constexpr auto shape_rows = std::to_array<operator_row>({
     {"CenterCropPad", crop_or_pad_centred, 18},
