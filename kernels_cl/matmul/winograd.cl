@@ -177,6 +177,7 @@ FUNCTION bool is_accurate(LOCAL const matrices* points, const error_bounds* boun
   return holds;
 }
 
+// It reads RUN features that lie together at a time.
 FUNCTION void sum_plainly(const arguments* args, square own, const int columns[PART_PACKS],
                           pack sums[4][PART_PACKS]) {
   UNROLL for (int output = 0; output < 4; ++output) {
@@ -186,14 +187,18 @@ FUNCTION void sum_plainly(const arguments* args, square own, const int columns[P
     position places[4];
     UNROLL for (int output = 0; output < 4; ++output) places[output] =
         locate_output(own.image, 0, own.y + output / 2 + tap / 3, own.x + output % 2 + tap % 3);
-    NO_UNROLL for (int feature = 0; feature < FEATURES; ++feature) {
-      pack weights[PART_PACKS];
-      UNROLL for (int index = 0; index < PART_PACKS; ++index) weights[index] =
-          weights_at(args, tap, feature, columns[index]);
+    NO_UNROLL for (int feature = 0; feature < FEATURES; feature += RUN) {
+      GLOBAL const uchar* inputs[4];
       UNROLL for (int output = 0; output < 4; ++output) {
-        const int place = places[output].offset + left_feature(args, feature);
-        const float value = is_in_image(places[output]) ? read_real(args->left, LEFT_TYPE, place) : 0.0f;
-        UNROLL for (int index = 0; index < PART_PACKS; ++index) sums[output][index] += value * weights[index];
+        const long place = places[output].offset + left_feature(args, feature);
+        inputs[output] = is_in_image(places[output]) ? args->left + place * bytes_of(LEFT_TYPE) : args->zeros;
+      }
+      UNROLL for (int step = 0; step < RUN; ++step) {
+        UNROLL for (int index = 0; index < PART_PACKS; ++index) {
+          const pack weights = weights_at(args, tap, feature + step, columns[index]);
+          UNROLL for (int output = 0; output < 4; ++output) sums[output][index] +=
+              read_real(inputs[output], LEFT_TYPE, step) * weights;
+        }
       }
     }
   }

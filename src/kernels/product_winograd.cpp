@@ -96,6 +96,9 @@ lowered_step lower_winograd(const step& work, const product_problem& problem, co
   source.define("PART_ROWS", config.part_rows);
   source.define("PART_COLUMNS", config.part_columns);
   source.define("RIGHT_HAS_TAIL", problem.right.has_zero_tail);
+  const std::int64_t run = problem.left_lies_in_vectors(4) ? 4 : 1;
+  source.define("RUN", run);
+  source.shared_buffer("zeros", zeros_slot);
   source.argument("squares", shares.all);
   source.argument("share", shares.each);
   define_strip(source, "left", problem.left, problem.left_features, {}, source.lanes());
@@ -103,7 +106,8 @@ lowered_step lower_winograd(const step& work, const product_problem& problem, co
   add_expression(source, work, problem, config);
   add_window_loader(source, problem);
   source.include("matmul/winograd.cl");
-  return {.launches = {{to_string(config), source.finish("winograd", shares.items, 1)}}};
+  return {.launches = {{to_string(config), source.finish("winograd", shares.items, 1)}},
+          .zeros_bytes = run * std::int64_t{sizeof(float)}};
 }
 
 }  // namespace clinfer::kernels
