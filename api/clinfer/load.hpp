@@ -8,6 +8,7 @@
 #include <map>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "clinfer/export.hpp"
 #include "clinfer/memory.hpp"
@@ -36,6 +37,8 @@ struct model_package {
   /// The shapes that it was prepared for. Others work as well, and may build kernels.
   std::map<primitive_id, tensor> input_shapes{};
   detector_settings detection{};
+  /// The files that the weights were read from, other than the model's own. The list is not saved.
+  std::vector<std::filesystem::path> weight_files{};
 };
 
 /// Reads a model, whose kind its extension tells: `.onnx`, OpenVINO's `.xml`, Darknet's `.cfg` or `.clinfer`.
@@ -78,7 +81,7 @@ CLINFER_API model_package load_darknet(std::span<const std::byte> cfg, std::span
 /// `data_types` lacks become f32, 16-bit integers i32, and wider unsigned ones i64.
 CLINFER_API memory load_tensor(const std::filesystem::path& file);
 
-/// Writes a memory's logical elements as `.npy`.
+/// Writes a memory's logical elements as `.npy`. The file is replaced whole or not at all.
 CLINFER_API void save_tensor(const std::filesystem::path& file, const memory& values);
 
 }  // namespace clinfer

@@ -1,7 +1,6 @@
 #include "clinfer/load.hpp"
 
-#include <cerrno>
-#include <fstream>
+#include <array>
 #include <string>
 #include <system_error>
 
@@ -13,6 +12,7 @@
 #include "import/npy.hpp"
 #include "import/onnx/onnx.hpp"
 #include "import/openvino/openvino.hpp"
+#include "import/replace_file.hpp"
 
 namespace clinfer {
 namespace {
@@ -43,10 +43,30 @@ struct weights_file {
   }
 };
 
+model_package read_openvino(const mapped_file& xml, const std::filesystem::path& path,
+                            const std::filesystem::path& weights) {
+  model_package found;
+  found.description = openvino::read_model(xml.bytes(), [&] {
+    const weights_file second(path, weights, ".bin");
+    found.weight_files = {second.name};
+    return second.contents;
+  });
+  return found;
+}
+
+model_package read_onnx(const mapped_file& file, const std::filesystem::path& path) {
+  model_package found;
+  found.description = onnx::read_model(file.bytes(), onnx::origin{path, file, &found.weight_files});
+  return found;
+}
+
 model_package read_darknet(const mapped_file& cfg, const std::filesystem::path& path,
                            const std::filesystem::path& weights, const darknet_options& options) {
   const weights_file second(path, weights, ".weights");
-  return darknet::read_model(cfg.bytes(), {second.contents.bytes(), second.name, &second.contents}, options);
+  model_package found =
+      darknet::read_model(cfg.bytes(), {second.contents.bytes(), second.name, &second.contents}, options);
+  found.weight_files = {second.name};
+  return found;
 }
 
 }  // namespace
@@ -59,15 +79,12 @@ model_package load_package(const std::filesystem::path& model, const std::filesy
   const mapped_file file(model);
   const std::string extension = lower_case_extension(model);
   if (extension == ".cfg") return read_darknet(file, model, weights, {});
-  if (extension == ".xml") {
-    return {
-        openvino::read_model(file.bytes(), [&] { return weights_file(model, weights, ".bin").contents; })};
-  }
+  if (extension == ".xml") return read_openvino(file, model, weights);
   require(extension == ".onnx" || extension == ".clinfer",
           "the extension \"{}\" names no kind of model; expected .onnx, .xml, .cfg or .clinfer", extension);
   require(weights.empty(), "this kind of model takes no file of weights, but {} was given", weights.string());
   if (extension == ".clinfer") return native::read_model(file.bytes(), &file);
-  return {onnx::read_model(file.bytes(), onnx::origin{model, file})};
+  return read_onnx(file, model);
 } catch (const error&) {
   rethrow_in(model.string());
 }
@@ -105,11 +122,12 @@ memory load_tensor(const std::filesystem::path& file) try {
 
 void save_tensor(const std::filesystem::path& file, const memory& values) {
   const host_tensor elements = to_host_tensor(values);
-  std::ofstream stream(file, std::ios::binary);
-  stream << npy::header_for(elements.description());
-  stream.write(reinterpret_cast<const char*>(elements.bytes().data()), std::ssize(elements.bytes()));
-  stream.close();
-  if (!stream) fail("{}: cannot write the file: {}", file.string(), std::generic_category().message(errno));
+  const std::string header = npy::header_for(elements.description());
+  try {
+    write_output(file, std::array<std::string_view, 2>{header, as_text(elements.bytes())});
+  } catch (const error&) {
+    rethrow_in(file.string());
+  }
 }
 
 }  // namespace clinfer

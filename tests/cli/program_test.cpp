@@ -90,6 +90,8 @@ TEST_F(Program, BadUsageExitsWith2) {
   expect_failure(2, "run net.onnx -i x.npy --precision f8", "f8");
   expect_failure(2, "run net.onnx -i x.npy --top -1", "--top");
   expect_failure(2, "bench net.onnx --runs 0", "--runs");
+  folder.write("wide.json", std::string("\xFF\xFE{\0}\0", 6));
+  expect_failure(2, "inspect net.onnx --tuning wide.json", "wide.json: the file is not UTF-8");
 }
 
 TEST_F(Program, BadFilesExitWith2) {
@@ -151,6 +153,7 @@ TEST_F(Program, SurvivesAnOutputThatTakesNothing) {
   EXPECT_EQ(call(fmt::format("devices >&{}", ends[1])).status, 0);
   close(ends[1]);
   expect_failure(2, "devices >/dev/full", "cannot write to standard output");
+  expect_failure(2, "--version >/dev/full", "cannot write to standard output");
 }
 
 TEST_F(Program, RunWritesOutputsAndPrintsClasses) {

@@ -46,6 +46,12 @@ TEST_F(Overwriting, TheModelIsRefusedUnderAnyName) {
   expect_spared(cli::compile, given.model);
 }
 
+TEST_F(Overwriting, ExternalDataIsRefused) {
+  folder.write("net.onnx", model{.initializers = {external_tensor("y", {1}, "data")}}.bytes());
+  given.dot_file = std::filesystem::canonical(folder.write("data", "1234"));
+  expect_spared(cli::inspect, given.dot_file);
+}
+
 TEST_F(Overwriting, AnInputTensorIsRefused) {
   save_tensor(folder / "y.npy", cli::from_numbers({data_types::f32, {1}}, std::vector{1.0}));
   given.inputs = {"x=" + (folder / "y.npy").string()};
@@ -54,9 +60,10 @@ TEST_F(Overwriting, AnInputTensorIsRefused) {
   expect_spared(cli::bench, folder / "y.npy");
 }
 
-TEST_F(Overwriting, ADetectorsImageIsRefused) {
+TEST_F(Overwriting, ADetectorsImageAndWeightsAreRefused) {
   given.model = folder.write("net.cfg", darknet::pixel_detector);
-  folder.write("net.weights", darknet::pixel_detector_weights());
+  given.dot_file = folder.write("net.weights", darknet::pixel_detector_weights());
+  expect_spared(cli::inspect, given.dot_file);
   given.picture = given.drawing = folder / "in.png";
   cli::save_png(given.picture, {1, 1, {1, 2, 3}});
   expect_spared(cli::detect, given.picture);
@@ -99,6 +106,8 @@ void expect_whole_or_nothing(void (*write)(const std::filesystem::path&)) {
 TEST(Writing, ReplacesAFileWholeOrNotAtAll) {
   expect_whole_or_nothing([](const auto& file) { cli::write_file(file, std::string(99, 'a')); });
   expect_whole_or_nothing([](const auto& file) { cli::save_png(file, {1, 1, {1, 2, 3}}); });
+  expect_whole_or_nothing(
+      [](const auto& file) { save_tensor(file, memory::allocate({data_types::f32, {9}})); });
 }
 
 TEST(Writing, GoesThroughLinksAndIntoDevices) {

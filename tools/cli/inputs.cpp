@@ -168,6 +168,7 @@ std::vector<slot> slots_with_files(const topology& model, const options& given) 
 
 std::vector<std::filesystem::path> files_read(const model_package& model, const options& given) {
   std::vector files{given.model, given.weights, given.tuning_file, given.labels, given.picture};
+  files.insert(files.end(), model.weight_files.begin(), model.weight_files.end());
   for (const slot& input : slots_with_files(model.description, given)) {
     if (input.file) files.emplace_back(*input.file);
   }

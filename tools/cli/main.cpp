@@ -9,6 +9,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <new>
+#include <sstream>
 #include <system_error>
 
 #include "clinfer/version.hpp"
@@ -76,7 +77,7 @@ void add_model_options(CLI::App& command, options& given) {
 void add_input_options(CLI::App& command, options& given) {
   command
       .add_option("-i,--input", given.inputs,
-                  "A .npy, .pb, PNG or JPEG file; without NAME=, in the model's order")
+                  "A .npy, .pb, PNG, JPEG or BMP file; without NAME=, in the model's order")
       ->type_name("[NAME=]FILE");
   image_options& image = given.image;
   const auto add = [&](const char* name, auto& value, const char* help, const char* syntax) {
@@ -125,7 +126,7 @@ void add_run_options(CLI::App& command, options& given) {
 
 void add_detect_options(CLI::App& command, options& given) {
   detect_options& detection = given.detection;
-  command.add_option("image", given.picture, "A PNG or JPEG file")->required()->type_name("FILE");
+  command.add_option("image", given.picture, "A PNG, JPEG or BMP file")->required()->type_name("FILE");
   command.add_option("--names", given.labels, "The names of the classes, one a line")->type_name("FILE");
   command.add_option("--threshold", detection.threshold, "Only higher scores count")
       ->capture_default_str()
@@ -231,7 +232,9 @@ exit_status dispatch(int count, char** arguments) {
   try {
     app.parse(count, arguments);
   } catch (const CLI::Success& request) {  // For the help or the version.
-    app.exit(request);
+    std::ostringstream text;
+    app.exit(request, text);
+    write_result(text.view());
     return done;
   } catch (const CLI::ParseError& problem) {
     reject("{}; see --help", problem.what());

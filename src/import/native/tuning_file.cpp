@@ -65,6 +65,8 @@ constexpr const char* version_key = "clinfer_tuning_version";
 
 tuning read_tuning(std::string_view text) {
   reject_foreign(text, "JSON text");
+  require(text.find('\0') == std::string_view::npos,
+          "the file is not UTF-8 text; if it is UTF-16, save it again as UTF-8");
   const json whole = parse_json(text);
   require(whole.contains(version_key), "the file is JSON, but no tuning file: it lacks \"{}\"", version_key);
   const int version = decode<int>(whole, version_key);

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "clinfer/topology.hpp"
 #include "core/host_tensor.hpp"
@@ -16,6 +17,7 @@ namespace clinfer::onnx {
 struct origin {
   std::filesystem::path path;
   mapped_file file;
+  std::vector<std::filesystem::path>* external_files = nullptr;  // Gets those that are opened.
 };
 
 topology read_model(std::string_view bytes, const std::optional<origin>& source);

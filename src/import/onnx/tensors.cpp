@@ -128,6 +128,7 @@ const mapped_file& tensor_reader::external_file(std::string_view location) try {
   const std::filesystem::path path = locate_beside(source_->path, location);
   const auto [entry, is_new] = external_files_.try_emplace(path, path);
   if (is_new) ranges_.add_file(entry->second.bytes().size());
+  if (is_new && source_->external_files != nullptr) source_->external_files->push_back(path);
   return *(locations_[location] = &entry->second);
 } catch (const error&) {
   rethrow_in(fmt::format("the external data \"{}\"", location));
