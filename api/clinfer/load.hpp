@@ -41,16 +41,25 @@ struct model_package {
   std::vector<std::filesystem::path> weight_files{};
 };
 
+struct load_options {
+  /// A `.clinfer` file can hold code: built kernels, and the source of `custom` primitives. That is used only
+  /// if this user saved the file on this machine, or if this is set. Otherwise the kernels are left out, and
+  /// are built again, and a `custom` primitive is `invalid_input`.
+  bool trusted = false;
+};
+
 /// Reads a model, whose kind its extension tells: `.onnx`, OpenVINO's `.xml`, Darknet's `.cfg` or `.clinfer`.
 /// If it keeps its weights in a second file, that lies beside it under the same name unless `weights` names
 /// it. Of a `.clinfer` file this gives the topology alone; `load_package` gives its kernels too.
 /// @throws invalid_input if the file is missing, damaged or of another kind.
 /// @throws unsupported with everything that the model uses and clinfer lacks.
-CLINFER_API topology load(const std::filesystem::path& model, const std::filesystem::path& weights = {});
+CLINFER_API topology load(const std::filesystem::path& model, const std::filesystem::path& weights = {},
+                          const load_options& options = {});
 
 /// The same, with the settings that the file has.
 CLINFER_API model_package load_package(const std::filesystem::path& model,
-                                       const std::filesystem::path& weights = {});
+                                       const std::filesystem::path& weights = {},
+                                       const load_options& options = {});
 
 /// Reads an ONNX model from memory. The topology does not refer to `bytes` afterwards.
 /// A model with external data has to be loaded by its path.

@@ -27,6 +27,8 @@ struct kernel_binaries {
   std::string made_for{};  ///< The library's version, the device and its driver. No other uses them.
   std::map<std::string, std::string> kernels{};  ///< By a digest of their source.
   std::vector<std::string> checked_cores{};      ///< The self-checks that passed, by name and source.
+  /// Why a file's kernels and self-checks were left out as it was loaded. The plan's notes repeat it.
+  std::string distrust{};
 
   bool operator==(const kernel_binaries&) const = default;
 };

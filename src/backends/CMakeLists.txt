@@ -3,8 +3,8 @@ find_package(CLBlast QUIET)
 
 clinfer_layer(backends
   SOURCES device.cpp mirrored_buffer.cpp opencl/api.cpp opencl/buffer.cpp opencl/capabilities.cpp
-          opencl/device.cpp opencl/discovery.cpp opencl/events.cpp opencl/program.cpp opencl/queue.cpp
-          opencl/sm90a.cpp
+          opencl/device.cpp opencl/discovery.cpp opencl/events.cpp opencl/pocl.cpp opencl/program.cpp
+          opencl/queue.cpp opencl/sm90a.cpp
   USES core
   LIBRARIES OpenCL::OpenCL)
 target_compile_definitions(clinfer_backends PUBLIC CL_TARGET_OPENCL_VERSION=120)

@@ -1,10 +1,13 @@
 #include "backends/mirrored_buffer.hpp"
 
+#include <new>
+
 #include "core/errors.hpp"
+#include "core/host_memory.hpp"
 
 namespace clinfer::backend {
 
-std::shared_ptr<void> mirrored_buffer::map(bool writable) {
+std::shared_ptr<void> mirrored_buffer::map(bool writable) try {
   require_intact();
   {
     const std::scoped_lock lock(mutex_);
@@ -17,6 +20,8 @@ std::shared_ptr<void> mirrored_buffer::map(bool writable) {
     if (writable) ++writable_mappings_;
   }
   return {host_copy_.data(), [self = shared_from_this(), writable](void*) { self->unmap(writable); }};
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory(fmt::format("map a buffer of {} bytes", size_));
 }
 
 void mirrored_buffer::unmap(bool writable) {

@@ -5,12 +5,12 @@
 #include <concepts>
 #include <cstdlib>
 #include <limits>
-#include <new>
 #include <type_traits>
 
 #include "core/checked.hpp"
 #include "core/errors.hpp"
 #include "core/half_bits.hpp"
+#include "core/host_memory.hpp"
 
 namespace clinfer {
 namespace {
@@ -96,7 +96,7 @@ host_tensor from_numbers(data_types type, const tensor& shape, std::span<const N
 // calloc leaves large blocks to the system's zero pages, so elements that are overwritten are written once.
 std::shared_ptr<std::byte> allocate_zeros(std::size_t bytes) {
   auto* storage = static_cast<std::byte*>(std::calloc(std::max<std::size_t>(bytes, 1), 1));
-  if (storage == nullptr) throw std::bad_alloc();
+  if (storage == nullptr) fail_for_host_memory(fmt::format("hold a tensor of {} bytes", bytes));
   return {storage, [](std::byte* released) { std::free(released); }};
 }
 

@@ -5,11 +5,10 @@
 #include <xxhash.h>
 
 #include <algorithm>
-#include <fstream>
-#include <random>
 #include <system_error>
-#include <utility>
 #include <vector>
+
+#include "core/private_files.hpp"
 
 namespace clinfer {
 namespace {
@@ -76,38 +75,22 @@ std::string digest_of(std::initializer_list<std::string_view> parts) {
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
-disk_cache::disk_cache(fs::path folder, std::uintmax_t capacity)
-    : folder_(std::move(folder)), capacity_(capacity) {}
+disk_cache::disk_cache(const fs::path& folder, std::uintmax_t capacity)
+    : folder_(own_part_of(folder)), capacity_(capacity) {}
 
 // An entry is the digest of its key and contents, and then the contents.
 std::optional<std::string> disk_cache::read(const std::string& key) const {
   const fs::path file = path_of(key);
-  std::error_code failure;
-  const std::uintmax_t bytes = fs::file_size(file, failure);
-  if (failure || bytes < digest_length || bytes > capacity_) return std::nullopt;
-
-  std::string checksum(digest_length, '\0');
-  std::string contents(bytes - digest_length, '\0');
-  std::ifstream stream(file, std::ios::binary);
-  stream.read(checksum.data(), std::ssize(checksum)).read(contents.data(), std::ssize(contents));
-  if (!stream || checksum != digest_of({key, contents})) return std::nullopt;
+  const std::optional<std::string> entry = read_private_file(file, privacy::unalterable, capacity_);
+  if (!entry || entry->size() < digest_length) return std::nullopt;
+  std::string contents = entry->substr(digest_length);
+  if (!entry->starts_with(digest_of({key, contents}))) return std::nullopt;
   mark_used(file);
   return contents;
 }
 
 void disk_cache::write(const std::string& key, std::string_view contents) {
-  std::error_code failure;
-  fs::create_directories(folder_, failure);
-  // Readers see the old entry or the whole new one, never a part.
-  const fs::path temporary = path_of(fmt::format("{}-{:x}", key, std::random_device()()));
-  std::ofstream stream(temporary, std::ios::binary);
-  stream << digest_of({key, contents}) << contents;
-  stream.close();
-  if (stream) fs::rename(temporary, path_of(key), failure);
-  if (!stream || failure) {
-    fs::remove(temporary, failure);
-    return;
-  }
+  if (!replace_private_file(path_of(key), digest_of({key, contents}).append(contents))) return;
   mark_used(path_of(key));  // The file system's own clock is coarser than the one that reads go by.
   account_for(footprint(digest_length + contents.size()));
 }

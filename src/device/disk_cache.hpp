@@ -1,4 +1,4 @@
-// A folder of checksummed entries that many processes share.
+// A folder of checksummed entries that one user's processes share.
 #pragma once
 
 #include <cstdint>
@@ -15,13 +15,15 @@ namespace clinfer {
 std::string digest_of(std::initializer_list<std::string_view> parts);
 
 // Nothing here fails: an entry that is damaged or could not be written is a miss. Any thread may use it.
-// Keys come from `digest_of`. Files that the cache did not write are left alone.
+// Keys come from `digest_of`. Files that the cache did not write are left alone. Entries are code, so none
+// is read that another user could have written.
 class disk_cache {
  public:
   static constexpr std::uintmax_t default_capacity = std::uintmax_t{512} << 20U;
 
-  // Beyond `capacity` bytes, the entries that were used least recently go.
-  explicit disk_cache(std::filesystem::path folder, std::uintmax_t capacity = default_capacity);
+  // Beyond `capacity` bytes, the entries that were used least recently go. In a folder that others can write
+  // to, it keeps to a private one of its own.
+  explicit disk_cache(const std::filesystem::path& folder, std::uintmax_t capacity = default_capacity);
 
   std::optional<std::string> read(const std::string& key) const;
   void write(const std::string& key, std::string_view contents);

@@ -1,12 +1,13 @@
 #include "clinfer/engine.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <system_error>
 #include <thread>
 
 #include "backends/opencl/opencl.hpp"
+#include "backends/opencl/pocl.hpp"
 #include "core/errors.hpp"
+#include "core/private_files.hpp"
 #include "device/disk_cache.hpp"
 #include "device/engine_state.hpp"
 
@@ -15,27 +16,31 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Empty if it is not set.
-std::string_view environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
-fs::path default_cache_folder() {
-  if (const fs::path chosen = environment("CLINFER_CACHE"); !chosen.empty()) return chosen;
-  if (const fs::path caches = environment("XDG_CACHE_HOME"); caches.is_absolute()) return caches / "clinfer";
-  if (const fs::path home = environment("HOME"); !home.empty()) return home / ".cache" / "clinfer";
-  return {};
+// Absolute, since the application may change its working directory. Empty if there is none.
+fs::path cache_folder(const engine_configuration& configuration) {
+  std::error_code ignored;
+  if (!configuration.cache_directory.empty()) return fs::absolute(configuration.cache_directory, ignored);
+  if (const fs::path chosen = environment("CLINFER_CACHE"); !chosen.empty())
+    return fs::absolute(chosen, ignored);
+  const fs::path caches = user_folder("XDG_CACHE_HOME", ".cache");
+  if (caches.empty()) return {};
+  // This one is clinfer's alone, so it may be closed to others whoever made it.
+  fs::path folder = fs::absolute(caches / "clinfer", ignored);
+  if (is_directory(symlink_status(folder, ignored))) {
+    permissions(folder, fs::perms::group_all | fs::perms::others_all, fs::perm_options::remove, ignored);
+  }
+  return folder;
 }
 
 std::shared_ptr<disk_cache> open_disk_cache(const engine_configuration& configuration) {
-  if (!configuration.use_cache) return nullptr;
-  // Absolute, since the application may change its working directory.
-  std::error_code no_folder;
-  const fs::path folder = fs::absolute(
-      configuration.cache_directory.empty() ? default_cache_folder() : configuration.cache_directory,
-      no_folder);
+  const fs::path folder = configuration.use_cache ? cache_folder(configuration) : fs::path();
   return folder.empty() ? nullptr : std::make_shared<disk_cache>(folder);
+}
+
+std::shared_ptr<backend::device> open_named(std::string_view device,
+                                            const engine_configuration& configuration) {
+  backend::opencl::give_pocl_a_folder(cache_folder(configuration));
+  return backend::open_device(device.empty() ? environment("CLINFER_DEVICE") : device);
 }
 
 }  // namespace
@@ -165,6 +170,7 @@ engine_statistics engine_state::statistics() const {
 }  // namespace detail
 
 device_list list_devices() {
+  backend::opencl::give_pocl_a_folder(cache_folder({}));
   backend::discovery found = backend::discover_devices();
   device_list result{.devices = {}, .unavailable = std::move(found.unavailable)};
   for (device_caps& device : found.devices) result.devices.push_back(std::move(device.info));
@@ -172,8 +178,7 @@ device_list list_devices() {
 }
 
 engine::engine(std::string_view device, const engine_configuration& configuration)
-    : state_(std::make_shared<detail::engine_state>(
-          backend::open_device(device.empty() ? environment("CLINFER_DEVICE") : device), configuration)) {}
+    : state_(std::make_shared<detail::engine_state>(open_named(device, configuration), configuration)) {}
 
 const device_info& engine::get_info() const {
   return state_->caps().info;

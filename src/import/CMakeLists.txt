@@ -1,6 +1,11 @@
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 add_library(clinfer_protozero INTERFACE)
 target_include_directories(clinfer_protozero SYSTEM INTERFACE ${PROTOZERO_INCLUDE_DIR})
+find_path(SODIUM_INCLUDE_DIR sodium.h REQUIRED)
+find_library(SODIUM_LIBRARY sodium REQUIRED)
+add_library(clinfer_sodium INTERFACE)
+target_include_directories(clinfer_sodium SYSTEM INTERFACE ${SODIUM_INCLUDE_DIR})
+target_link_libraries(clinfer_sodium INTERFACE ${SODIUM_LIBRARY})
 find_package(pugixml REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
@@ -8,11 +13,12 @@ clinfer_layer(import
   SOURCES compositions.cpp draft.cpp elements.cpp files.cpp layer_draft.cpp load.cpp npy.cpp
           range_reader.cpp replace_file.cpp tally.cpp translator_context.cpp
           darknet/builder.cpp darknet/cfg.cpp darknet/darknet.cpp darknet/heads.cpp darknet/layers.cpp
-          native/container.cpp native/json.cpp native/primitives.cpp native/saved_model.cpp native/tuning_file.cpp
+          native/container.cpp native/json.cpp native/primitives.cpp native/saved_model.cpp native/seal.cpp
+          native/tuning_file.cpp
           onnx/elementwise.cpp onnx/functions.cpp onnx/graph.cpp onnx/indexing.cpp onnx/layers.cpp
           onnx/node_context.cpp onnx/operators.cpp onnx/order.cpp onnx/proto.cpp onnx/quantized.cpp onnx/sampling.cpp
           onnx/shapes.cpp onnx/statistics.cpp onnx/survey.cpp onnx/tensors.cpp onnx/transformers.cpp
           openvino/document.cpp openvino/elementwise.cpp openvino/graph.cpp openvino/layer_context.cpp
           openvino/layers.cpp openvino/shapes.cpp openvino/vision.cpp
   USES model ops
-  LIBRARIES clinfer_protozero clinfer_xxhash nlohmann_json::nlohmann_json pugixml::pugixml)
+  LIBRARIES clinfer_protozero clinfer_sodium clinfer_xxhash nlohmann_json::nlohmann_json pugixml::pugixml)

@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "core/errors.hpp"
+#include "core/host_memory.hpp"
 
 namespace clinfer {
 namespace {
@@ -76,6 +77,7 @@ mapped_file::mapped_file(const std::filesystem::path& path) {
   void* start = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor, 0);
   const int code = errno;
   close(descriptor);
+  if (start == MAP_FAILED && code == ENOMEM) fail_for_host_memory("read the file");
   if (start == MAP_FAILED) fail_to_read(code);
   mapping_.reset(static_cast<char*>(start), [size = size_](char* mapping) { munmap(mapping, size); });
 }

@@ -1,10 +1,12 @@
 #include "clinfer/load.hpp"
 
 #include <array>
+#include <new>
 #include <string>
 #include <system_error>
 
 #include "core/errors.hpp"
+#include "core/host_memory.hpp"
 #include "device/memory_state.hpp"
 #include "import/darknet/darknet.hpp"
 #include "import/files.hpp"
@@ -69,13 +71,16 @@ model_package read_darknet(const mapped_file& cfg, const std::filesystem::path& 
   return found;
 }
 
-}  // namespace
-
-topology load(const std::filesystem::path& model, const std::filesystem::path& weights) {
-  return load_package(model, weights).description;
+// Gives what `read` does, but a failure to allocate as the library's own error.
+template <class Read>
+auto within_memory(Read read) try {
+  return read();
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory("read the file");
 }
 
-model_package load_package(const std::filesystem::path& model, const std::filesystem::path& weights) try {
+model_package read_package(const std::filesystem::path& model, const std::filesystem::path& weights,
+                           const load_options& options) {
   const mapped_file file(model);
   const std::string extension = lower_case_extension(model);
   if (extension == ".cfg") return read_darknet(file, model, weights, {});
@@ -83,30 +88,42 @@ model_package load_package(const std::filesystem::path& model, const std::filesy
   require(extension == ".onnx" || extension == ".clinfer",
           "the extension \"{}\" names no kind of model; expected .onnx, .xml, .cfg or .clinfer", extension);
   require(weights.empty(), "this kind of model takes no file of weights, but {} was given", weights.string());
-  if (extension == ".clinfer") return native::read_model(file.bytes(), &file);
+  if (extension == ".clinfer") return native::read_model(file.bytes(), &file, options);
   return read_onnx(file, model);
+}
+
+}  // namespace
+
+topology load(const std::filesystem::path& model, const std::filesystem::path& weights,
+              const load_options& options) {
+  return load_package(model, weights, options).description;
+}
+
+model_package load_package(const std::filesystem::path& model, const std::filesystem::path& weights,
+                           const load_options& options) try {
+  return within_memory([&] { return read_package(model, weights, options); });
 } catch (const error&) {
   rethrow_in(model.string());
 }
 
 topology load_onnx(std::span<const std::byte> bytes) {
-  return onnx::read_model(as_text(bytes), std::nullopt);
+  return within_memory([&] { return onnx::read_model(as_text(bytes), std::nullopt); });
 }
 
 topology load_openvino(std::span<const std::byte> xml, std::span<const std::byte> weights) {
-  return openvino::read_model(as_text(xml), as_text(weights));
+  return within_memory([&] { return openvino::read_model(as_text(xml), as_text(weights)); });
 }
 
 model_package load_darknet(const std::filesystem::path& cfg, const std::filesystem::path& weights,
                            const darknet_options& options) try {
-  return read_darknet(mapped_file(cfg), cfg, weights, options);
+  return within_memory([&] { return read_darknet(mapped_file(cfg), cfg, weights, options); });
 } catch (const error&) {
   rethrow_in(cfg.string());
 }
 
 model_package load_darknet(std::span<const std::byte> cfg, std::span<const std::byte> weights,
                            const darknet_options& options) {
-  return darknet::read_model(as_text(cfg), {as_text(weights)}, options);
+  return within_memory([&] { return darknet::read_model(as_text(cfg), {as_text(weights)}, options); });
 }
 
 memory load_tensor(const std::filesystem::path& file) try {

@@ -27,6 +27,10 @@ std::size_t index_in(const std::vector<primitive_id>& ids, const primitive_id& i
 void check_binaries(detail::program_state& state, const device_caps& caps) {
   kernel_binaries& given = state.options.binaries;
   const std::string& own = detail::access::state(state.device)->kernels().identity();
+  if (!given.distrust.empty() && given.made_for == own) {
+    state.notes.push_back(fmt::format("the kernels are built again, as {}", given.distrust));
+  }
+  given.distrust.clear();
   if (given.made_for.empty()) given.checked_cores.clear();
   if (given.made_for.empty() || given.made_for == own) return;
   state.notes.push_back(

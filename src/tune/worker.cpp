@@ -28,7 +28,7 @@ bench set_up(const channel& link, const program_hooks& hooks) {
   const engine device(given.device, {given.use_cache, given.cache_directory});
   const std::string& identity = detail::access::state(device)->kernels().identity();
   require(identity == given.identity, "it has {}, but the tuner has {}", identity, given.identity);
-  const model_package model = load_clinfer(std::as_bytes(std::span(file)));
+  const model_package model = load_clinfer(std::as_bytes(std::span(file)), {.trusted = true});
   return {make_program(device, model.description, model.options, hooks), inputs};
 }
 

@@ -1,4 +1,6 @@
 #include <gmock/gmock.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <array>
 #include <fstream>
@@ -67,6 +69,52 @@ TEST(DiskCache, AFolderThatCannotBeWrittenIsEmpty) {
   disk_cache cache(folder / "file" / "cache");
   cache.write(key(1), "contents");
   EXPECT_EQ(cache.read(key(1)), std::nullopt);
+}
+
+TEST(DiskCache, IsPrivateWhateverTheUmask) {
+  for (const mode_t mask : {0, 0777}) {
+    const test::scratch_folder folder;
+    const mode_t before = umask(mask);
+    disk_cache(folder / "new/cache").write(key(1), "contents");
+    umask(before);
+    EXPECT_EQ(fs::status(folder / "new").permissions(), fs::perms::owner_all);
+    EXPECT_EQ(fs::status(folder / "new/cache").permissions(), fs::perms::owner_all);
+    EXPECT_EQ(fs::directory_iterator(folder / "new/cache")->status().permissions(),
+              fs::perms::owner_read | fs::perms::owner_write);
+  }
+}
+
+TEST(DiskCache, ReadsNothingThatOthersCouldHaveWritten) {
+  const test::scratch_folder folder;
+  disk_cache cache(folder.path());
+  cache.write(key(1), "contents");
+  for (const fs::path& place : {folder.path(), folder.files().at(0)}) {
+    for (const fs::perms right : {fs::perms::group_write, fs::perms::others_write}) {
+      fs::permissions(place, right, fs::perm_options::add);
+      EXPECT_EQ(cache.read(key(1)), std::nullopt);
+      EXPECT_EQ(disk_cache(folder.path()).read(key(1)), std::nullopt);
+      fs::permissions(place, right, fs::perm_options::remove);
+      EXPECT_EQ(cache.read(key(1)), "contents");
+    }
+  }
+}
+
+TEST(DiskCache, ReadsNothingOfAnotherUsers) {
+  const test::scratch_folder folder;
+  disk_cache cache(folder.path());
+  cache.write(key(1), "contents");
+  if (chown(folder.files().at(0).c_str(), geteuid() + 1, getegid()) != 0)
+    GTEST_SKIP() << "only root can give a file away";
+  EXPECT_EQ(cache.read(key(1)), std::nullopt);
+}
+
+TEST(DiskCache, KeepsToAPrivatePartOfASharedFolder) {
+  const test::scratch_folder folder;
+  fs::permissions(folder.path(), fs::perms::all);
+  disk_cache(folder.path()).write(key(1), "contents");
+  EXPECT_EQ(disk_cache(folder.path()).read(key(1)), "contents");
+  EXPECT_EQ(fs::status(folder.files().at(0)).permissions(), fs::perms::owner_all);
+  EXPECT_EQ(fs::status(folder.path()).permissions(), fs::perms::all);
 }
 
 TEST(DiskCache, EvictsTheLeastRecentlyUsedOfItsOwnFiles) {

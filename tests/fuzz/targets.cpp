@@ -60,6 +60,8 @@ outcome compile(const topology& model, std::size_t variant) try {
   return outcome::accepted;
 } catch (const std::bad_alloc&) {
   return outcome::too_costly;
+} catch (const out_of_memory&) {
+  return outcome::too_costly;
 }
 
 outcome read_onnx(std::string_view input) {
@@ -111,7 +113,7 @@ outcome read_saved(std::string_view input) {
     const std::string_view rest = input.substr(0, input.size() - checksum_size);
     file.replace(rest.size(), checksum_size, native::checksum_of({&rest, 1}));
   }
-  return compile(load_clinfer(bytes_of(file)).description, input.size());
+  return compile(load_clinfer(bytes_of(file), {.trusted = true}).description, input.size());
 }
 
 constexpr auto targets = std::to_array<target>({

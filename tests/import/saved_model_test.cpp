@@ -1,6 +1,7 @@
 // clinfer's own files, without a device.
 #include "clinfer/saved_model.hpp"
 
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -20,6 +21,7 @@
 #include "import/interpreter.hpp"
 #include "import/native/codecs.hpp"
 #include "import/native/container.hpp"
+#include "support/scoped_variable.hpp"
 
 namespace clinfer::test {
 namespace {
@@ -154,7 +156,7 @@ TEST(SavedModel, ChecksOffsetsThatTheChecksumAgreesWith) {
 // The file has every primitive, attribute and enumerator of version 1. It must never be written anew.
 TEST(SavedModel, OpensVersion1) {
   const fs::path file = fs::path(CLINFER_TESTS) / "import/version1.clinfer";
-  const model_package model = load_package(file);
+  const model_package model = load_package(file, {}, {.trusted = true});
   const host_tensor image = host_tensor::from_reals(f32, {1, 1, 2, 2}, std::array{1.0, -2.0, 3.0, -4.0});
   EXPECT_THAT(interpret(model.description, {image}).at(0).reals(), ElementsAre(2.5, 0, 6.5, 0, 0, 1, 0, 3));
 
@@ -170,6 +172,7 @@ TEST(SavedModel, OpensVersion1) {
     if (const auto* operation = std::get_if<primitive>(&each.definition)) kinds.insert(operation->index());
   }
   EXPECT_EQ(kinds.size(), 66U);
+  const scoped_variable without_a_key("XDG_STATE_HOME", "/dev/null");  // And so without a seal.
   EXPECT_TRUE(to_text(model) == contents_of(file)) << "something was lost";
 }
 
@@ -210,6 +213,140 @@ TEST(SavedModel, ReplacesAFileWholeOrNotAtAll) {
   const fs::path original = folder.write("net.ONNX", "old");
   EXPECT_THAT([&] { save(original, small_model()); }, throws("should end in .clinfer"));
   EXPECT_EQ(fs::file_size(original), 3);
+}
+
+class Seal : public testing::Test {
+ protected:
+  static model_package with_kernels() {
+    model_package model = small_model();
+    model.options.binaries = {"a device", {{"0123", "machine code"}}, {"mma passed"}};
+    return model;
+  }
+
+  static model_package with_source() {
+    model_package model = small_model();
+    model.description.add("mine", custom{.source = "kernel source"}, {"y"});
+    return model;
+  }
+
+  std::string strangers(const model_package& model) const {
+    const scoped_variable stranger("XDG_STATE_HOME", home_ / "stranger");
+    return to_text(model);
+  }
+
+  static void expect_no_code(const model_package& model, const std::string& cause = "this user saved") {
+    EXPECT_THAT(model.options.binaries.kernels, testing::IsEmpty());
+    EXPECT_THAT(model.options.binaries.checked_cores, testing::IsEmpty());
+    EXPECT_THAT(model.options.binaries.distrust, testing::HasSubstr(cause));
+  }
+
+  scratch_folder home_;
+  scoped_variable state_{"XDG_STATE_HOME", home_ / "state"};
+  fs::path key_ = home_ / "state/clinfer/key";
+};
+
+TEST_F(Seal, KeepsTheCodeOfTheUsersOwnFiles) {
+  EXPECT_EQ(from_text(to_text(with_kernels())).options.binaries, with_kernels().options.binaries);
+  EXPECT_EQ(primitive_named(from_text(to_text(with_source())).description, "mine"),
+            primitive(custom{.source = "kernel source"}));
+}
+
+TEST_F(Seal, HoldsForEveryPrimitiveAndSetting) {
+  const model_package all =
+      load_clinfer(fs::path(CLINFER_TESTS) / "import/version1.clinfer", {.trusted = true});
+  EXPECT_EQ(from_text(to_text(all)).options.binaries, all.options.binaries);
+}
+
+TEST_F(Seal, AStrangersKernelsAreLeftOutOnEveryWayIn) {
+  to_text(with_kernels());  // This user has a key too.
+  const std::string bytes = strangers(with_kernels());
+  const fs::path file = home_.write("net.clinfer", bytes);
+  for (const model_package& model : {from_text(bytes), load_clinfer(file), load_package(file)}) {
+    expect_no_code(model);
+    EXPECT_EQ(model.description.get_nodes().size(), 4U);
+  }
+  const load_options trusting{.trusted = true};
+  for (const model_package& model : {load_clinfer(std::as_bytes(std::span(bytes)), trusting),
+                                     load_clinfer(file, trusting), load_package(file, {}, trusting)}) {
+    EXPECT_EQ(model.options.binaries, with_kernels().options.binaries);
+  }
+}
+
+TEST_F(Seal, AStrangersSourceIsRefusedWithTheRemedy) {
+  const fs::path file = home_.write("net.clinfer", strangers(with_source()));
+  EXPECT_THAT([&] { load(file); }, throws("\"mine\" is a kernel of the file's own"));
+  EXPECT_THAT([&] { load_package(file); }, throws("--trusted"));
+  EXPECT_THAT([&] { load_clinfer(file); }, throws("--trusted"));
+  EXPECT_THAT([&] { from_text(contents_of(file)); }, throws("--trusted"));
+  EXPECT_EQ(load(file, {}, {.trusted = true}).get_nodes().size(), 5U);
+}
+
+TEST_F(Seal, AStrangersSelfChecksAloneAreNotBelieved) {
+  model_package model = with_kernels();
+  model.options.binaries.kernels.clear();
+  expect_no_code(from_text(strangers(model)));
+}
+
+TEST_F(Seal, SavingAStrangersFileAgainKeepsNoneOfItsCode) {
+  const std::string again = to_text(from_text(strangers(with_kernels())));
+  EXPECT_EQ(again.find("machine code"), std::string::npos);
+  EXPECT_EQ(again.find("mma passed"), std::string::npos);
+}
+
+TEST_F(Seal, CoversAllThatDecidesWhatCodeDoes) {
+  const std::string file = to_text(with_kernels());
+  for (const auto& [from, to] : {std::pair("machine code", "changed code"),
+                                 {"kernel.0123", "kernel.4567"},
+                                 {"mma passed", "xmx passed"},
+                                 {"a device", "a gadget"},
+                                 {"relu", "sqrt"}}) {
+    SCOPED_TRACE(from);
+    expect_no_code(from_text(edited(file, from, to)));
+  }
+  const std::string two("\0\0\0\x40", 4);
+  const std::string eight("\0\0\0\x41", 4);
+  EXPECT_EQ(from_text(edited(file, two, eight)).options.binaries, with_kernels().options.binaries);
+  EXPECT_THAT([&] { from_text(edited(to_text(with_source()), two, eight)); }, throws("--trusted"));
+  EXPECT_THAT([&] { from_text(edited(to_text(with_source()), "kernel source", "forged source")); },
+              throws("--trusted"));
+}
+
+TEST_F(Seal, TheKeyIsMadeOnlyToSaveCodeAndIsPrivateWhateverTheUmask) {
+  from_text(to_text(small_model()));
+  from_text(strangers(with_kernels()));
+  EXPECT_FALSE(fs::exists(home_ / "state"));
+  const mode_t before = umask(0);
+  to_text(with_kernels());
+  umask(before);
+  EXPECT_EQ(fs::status(key_).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+  EXPECT_EQ(fs::status(key_.parent_path()).permissions(), fs::perms::owner_all);
+}
+
+TEST_F(Seal, FirstSaversAgreeOnOneKey) {
+  std::vector<std::future<std::string>> files(8);
+  for (auto& file : files) file = std::async(std::launch::async, [] { return to_text(with_kernels()); });
+  for (auto& file : files) EXPECT_EQ(from_text(file.get()).options.binaries.kernels.size(), 1U);
+  EXPECT_EQ(std::distance(fs::directory_iterator(key_.parent_path()), {}), 1);
+}
+
+TEST_F(Seal, AKeyThatOthersCouldKnowVouchesForNothing) {
+  const std::string file = to_text(with_kernels());
+  for (const auto& [place, right] :
+       {std::pair(key_, fs::perms::group_read), {key_.parent_path(), fs::perms::others_write}}) {
+    fs::permissions(place, right, fs::perm_options::add);
+    expect_no_code(from_text(file), "open to other users");
+    const std::string unsealed = to_text(with_kernels());
+    fs::permissions(place, right, fs::perm_options::remove);
+    expect_no_code(from_text(unsealed));
+  }
+  fs::resize_file(key_, 0);
+  expect_no_code(from_text(to_text(with_kernels())), "damaged");
+}
+
+TEST_F(Seal, WithoutAHomeFolderFilesAreSavedButNotTrusted) {
+  const scoped_variable no_state("XDG_STATE_HOME", std::nullopt);
+  const scoped_variable no_home("HOME", std::nullopt);
+  expect_no_code(from_text(to_text(with_kernels())));
 }
 
 const tuned_device card{"card", "1.0", 8};

@@ -125,6 +125,18 @@ TEST(Limits, LetFiftyThousandNodesLoad) {
   EXPECT_EQ(from_cfg(darknet::net(1, 1, 1) + times(count, "[avgpool]\n")).get_nodes().size(), count + 1);
 }
 
+TEST(Limits, OfTheHostsMemoryAreTheLibrarysOwnError) {
+  const auto is_named = HasSubstr("the host has too little memory");
+  EXPECT_THAT(refusal<out_of_memory>(from_cfg, darknet::net(1, 1, 1) + times(50'000, "[avgpool]\n")),
+              is_named);
+  topology heavy;
+  heavy.output(heavy.data("w", memory::allocate({data_types::f32, tensor{1 << 20}})));
+  const std::vector<std::byte> bytes = serialize({heavy});
+  EXPECT_THAT(refusal<out_of_memory>(from_saved, {reinterpret_cast<const char*>(bytes.data()), bytes.size()}),
+              is_named);
+  EXPECT_THAT(refusal<out_of_memory>([&](const std::string&) { serialize({heavy}); }, ""), is_named);
+}
+
 TEST(Limits, OnNodes) {
   constexpr std::size_t count = limits::most_nodes + 1;
   const auto is_named = HasSubstr("more than 1000000 nodes");

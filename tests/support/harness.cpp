@@ -88,7 +88,8 @@ AssertionResult has_intact_arena(const network_state& state) {
 // Replays the plan's launches on buffers that have room for guards, which a `memory` has not.
 AssertionResult stays_in_bounds(const test_case& subject, variant way, const tensor_map& first_results) {
   way.hooks.guard_bytes = guard_bytes;
-  network run = prepare(load_clinfer(serialize({subject.description()})).description, subject, way);
+  network run =
+      prepare(load_clinfer(serialize({subject.description()}), {.trusted = true}).description, subject, way);
   const network_state& state = *access::state(run);
   const plan& present = *state.present;
 

@@ -56,7 +56,9 @@ void add_model_options(CLI::App& command, options& given) {
       ->type_name("NAME,...")
       ->allow_extra_args(false);
   command.add_option("--tuning", given.tuning_file, "Kernel choices from `clinfer tune`")->type_name("FILE");
-  command.add_flag("--untrusted", given.is_untrusted, "Run none of the code that a .clinfer file holds");
+  command.add_flag("--trusted", given.is_trusted, "Run the code in a .clinfer file, whoever saved it");
+  command.add_flag("--untrusted", given.is_untrusted, "Run none of it, even if this user saved the file")
+      ->excludes("--trusted");
   command
       .add_option("--core", given.matrix_core, "A matrix core from `clinfer devices`; default: the fastest")
       ->type_name("NAME");
@@ -282,7 +284,7 @@ int main(int count, char** arguments) {
   } catch (const std::filesystem::filesystem_error& problem) {
     return complain(bad_input, problem.what());
   } catch (const std::bad_alloc&) {
-    return complain(bad_input, "the host has too little memory for this model with these inputs");
+    return complain(device_failed, "the host has too little memory for this model with these inputs");
   } catch (const std::exception& problem) {
     return complain(defect, fmt::format("internal error: {}", problem.what()));
   }

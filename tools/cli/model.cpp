@@ -11,7 +11,8 @@ namespace clinfer::cli {
 namespace {
 
 model_package read_file(const options& given) {
-  if (extension_of(given.model) != ".cfg") return load_package(given.model, given.weights);
+  if (extension_of(given.model) != ".cfg")
+    return load_package(given.model, given.weights, {.trusted = given.is_trusted});
   return load_darknet(given.model, given.weights, darknet_size(given));
 }
 

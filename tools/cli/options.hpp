@@ -27,6 +27,7 @@ struct options {
   bool optimize = true;
   std::vector<std::string> keep_in_f32;  // NAME[,NAME...]
   std::filesystem::path tuning_file;
+  bool is_trusted = false;
   bool is_untrusted = false;
 
   std::vector<std::string> inputs;  // [NAME=]FILE

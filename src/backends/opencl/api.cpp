@@ -1,6 +1,7 @@
 #include "backends/opencl/api.hpp"
 
 #include "core/errors.hpp"
+#include "core/host_memory.hpp"
 
 namespace clinfer::backend::opencl {
 namespace {
@@ -64,6 +65,7 @@ std::string status_name(cl_int status) {
 }
 
 void fail_to(std::string_view action, cl_int status) {
+  if (status == CL_OUT_OF_HOST_MEMORY) fail_for_host_memory(fmt::format("let OpenCL {}", action));
   const std::string message = fmt::format("OpenCL failed to {}: {}", action, status_name(status));
   // Most drivers allocate on first use, so any call can find that there is no room.
   if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_INVALID_BUFFER_SIZE)

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "backends/opencl/objects.hpp"
+#include "backends/opencl/pocl.hpp"
 #include "core/errors.hpp"
 
 namespace clinfer::backend::opencl {
@@ -20,13 +21,18 @@ opencl_buffer::opencl_buffer(std::shared_ptr<const connection> owner, std::size_
   cl_int status = CL_INVALID_BUFFER_SIZE;
   if (bytes <= info.global_memory_bytes) {
     const std::size_t never_empty = std::max<std::size_t>(bytes, 1);
-    handle_.reset(clCreateBuffer(owner_->context.get(), CL_MEM_READ_WRITE, never_empty, nullptr, &status));
+    // Otherwise PoCL allocates on first use, and aborts if it cannot.
+    const cl_mem_flags flags =
+        CL_MEM_READ_WRITE | (owner_->is_pocl && owner_->caps.is_cpu() ? CL_MEM_ALLOC_HOST_PTR : 0);
+    handle_.reset(clCreateBuffer(owner_->context.get(), flags, never_empty, nullptr, &status));
   }
   if (status != CL_SUCCESS) {
     fail_to(fmt::format("allocate {} bytes on {}, which has {} and allows {} in one buffer", bytes, info.id,
                         info.global_memory_bytes, info.max_allocation_bytes),
             status);
   }
+  // PoCL finishes building a kernel as that first runs, when all buffers exist.
+  if (owner_->is_pocl) require_pocl_memory(fmt::format("allocate {} bytes on {}", bytes, info.id));
   whole_ = handle();
 }
 

@@ -4,6 +4,7 @@
 #include "backends/opencl/events.hpp"
 #include "backends/opencl/objects.hpp"
 #include "backends/opencl/opencl.hpp"
+#include "backends/opencl/pocl.hpp"
 #include "core/errors.hpp"
 
 namespace clinfer::backend::opencl {
@@ -76,11 +77,19 @@ class opencl_device final : public device {
 
 }  // namespace
 
+void connection::require_room_to_build() const {
+  if (!is_pocl) return;
+  require_pocl_folder();
+  require_pocl_memory("build a kernel");
+}
+
 std::shared_ptr<device> make_device(cl_device_id id, device_caps caps, cl_context given) {
   auto context = given != nullptr ? retained(clRetainContext, given) : make_context(id, caps.info.id);
   auto mapping_queue = create("create a queue", clCreateCommandQueue, context.get(), id, 0);
+  auto* const platform = query<cl_platform_id>(clGetDeviceInfo, id, CL_DEVICE_PLATFORM);
   return std::make_shared<opencl_device>(std::make_shared<connection>(
-      connection{id, std::move(caps), std::move(context), std::move(mapping_queue), build_options_for(id)}));
+      connection{id, std::move(caps), std::move(context), std::move(mapping_queue), build_options_for(id),
+                 is_pocl(platform)}));
 }
 
 opencl_context context_of(const device& any) {

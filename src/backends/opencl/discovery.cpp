@@ -1,11 +1,14 @@
 // Finds the devices of every platform, and what each can do.
 #include <mutex>
+#include <thread>
 
 #include "backends/opencl/capabilities.hpp"
 #include "backends/opencl/matrix_library.hpp"
 #include "backends/opencl/objects.hpp"
 #include "backends/opencl/opencl.hpp"
+#include "backends/opencl/pocl.hpp"
 #include "core/errors.hpp"
+#include "core/host_memory.hpp"
 
 namespace clinfer::backend::opencl {
 namespace {
@@ -87,6 +90,14 @@ device_caps describe(cl_device_id device, std::size_t number) {
   return caps;
 }
 
+// Without it the loader passes over a driver in silence, and PoCL aborts as it starts a thread for each core.
+void require_memory_to_start() {
+  constexpr std::size_t driver_bytes = std::size_t{512} << 20U;
+  constexpr std::size_t thread_bytes = std::size_t{32} << 20U;
+  if (!host_has_room(driver_bytes + thread_bytes * std::thread::hardware_concurrency()))
+    fail_for_host_memory("start the OpenCL drivers");
+}
+
 std::vector<cl_platform_id> list_platforms() {
   cl_uint count = 0;
   const cl_int status = clGetPlatformIDs(0, nullptr, &count);
@@ -101,6 +112,7 @@ std::vector<cl_device_id> devices_of(cl_platform_id platform) {
   cl_uint count = 0;
   const cl_int status = clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, nullptr, &count);
   if (status != CL_DEVICE_NOT_FOUND) check(status, "list its devices");
+  if (count == 0 && is_pocl(platform)) require_pocl_folder();
   require<device_error>(count > 0, "it finds no device: check that this user may open the GPU, or else {}",
                         install_hint);
   std::vector<cl_device_id> devices(count);
@@ -115,7 +127,10 @@ class survey {
     // PoCL shows no devices to a thread that asks while another is still starting it.
     static std::mutex starting;
     const std::scoped_lock lock(starting);
+    static bool has_started = false;
     attempt("", [&] {
+      if (!has_started) require_memory_to_start();
+      has_started = true;
       for (cl_platform_id platform : list_platforms()) add_platform(platform);
     });
   }

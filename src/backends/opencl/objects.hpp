@@ -23,6 +23,10 @@ struct connection {
   owned<cl_context> context;
   owned<cl_command_queue> mapping_queue;  // Runs no kernels, so that a mapping waits for none.
   std::string build_options;
+  bool is_pocl;
+
+  // Throws unless the driver's compiler has the disk and the memory that it needs.
+  void require_room_to_build() const;
 
   // The handle of an object of the application's, which must be of this context.
   template <class Handle, class Native, class Function>

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "backends/opencl/objects.hpp"
+#include "backends/opencl/pocl.hpp"
 #include "backends/opencl/sm90a.hpp"
 #include "core/errors.hpp"
 
@@ -33,6 +34,7 @@ std::string binary_of(cl_program program, cl_device_id device) {
 }
 
 void build(const connection& owner, cl_program program, const std::string& entry) {
+  owner.require_room_to_build();
   const cl_int status =
       clBuildProgram(program, 1, &owner.device, owner.build_options.c_str(), nullptr, nullptr);
   if (status == CL_SUCCESS) return;
@@ -97,7 +99,11 @@ opencl_kernel::opencl_kernel(std::shared_ptr<const connection> owner, owned<cl_p
 }
 
 std::string opencl_kernel::binary() const {
-  return known_binary_.empty() ? binary_of(program_.get(), owner_->device) : known_binary_;
+  if (!known_binary_.empty()) return known_binary_;
+  owner_->require_room_to_build();  // To give a binary, PoCL compiles a second time.
+  std::string bytes = binary_of(program_.get(), owner_->device);
+  if (owner_->is_pocl) hide_pocl_folder(bytes);
+  return bytes;
 }
 
 owned<cl_kernel> opencl_kernel::instantiate() const {

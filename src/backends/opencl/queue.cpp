@@ -278,6 +278,7 @@ class opencl_queue final : public queue {
   }
 
   std::unique_ptr<recording> record(std::span<const command> commands, report_range report) override {
+    stream_->owner->require_room_to_build();  // PoCL finishes building a kernel as that first runs.
     return std::make_unique<opencl_recording>(stream_, commands, report);
   }
 

@@ -92,7 +92,7 @@ array array_of(std::string_view bytes) {
   return {{data_types::u8, {std::ssize(bytes)}}, bytes};
 }
 
-container::container(std::vector<std::pair<std::string, array>> arrays) {
+container::container(named_arrays arrays) {
   // safetensors allows no gaps, so only this order aligns every array.
   std::ranges::stable_sort(arrays, std::greater{}, [](const auto& each) {
     return data_type_traits::size_of(each.second.description.type);

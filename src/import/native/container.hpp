@@ -17,13 +17,15 @@ struct array {
   std::string_view bytes;
 };
 
+using named_arrays = std::vector<std::pair<std::string, array>>;
+
 array array_of(std::string_view bytes);
 
 // A file's bytes in pieces, so that weights are not copied on their way to it. It refers to the arrays'
 // bytes.
 class container {
  public:
-  explicit container(std::vector<std::pair<std::string, array>> arrays);
+  explicit container(named_arrays arrays);
   std::vector<std::string_view> pieces() const;
 
  private:

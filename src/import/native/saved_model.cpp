@@ -2,7 +2,9 @@
 #include "clinfer/saved_model.hpp"
 
 #include <algorithm>
+#include <new>
 
+#include "core/host_memory.hpp"
 #include "core/utility.hpp"
 #include "device/memory_state.hpp"
 #include "import/elements.hpp"
@@ -10,6 +12,7 @@
 #include "import/native/codecs.hpp"
 #include "import/native/container.hpp"
 #include "import/native/native.hpp"
+#include "import/native/seal.hpp"
 #include "import/replace_file.hpp"
 #include "import/tally.hpp"
 
@@ -82,41 +85,103 @@ namespace {
 
 constexpr std::string_view kernel_prefix = "kernel.";
 
+constexpr std::string_view trust_remedy =
+    "if you trust its maker, pass --trusted, or set `trusted` in Python or in C++'s load_options";
+
+const topology::node* first_custom_node(const topology& network) {
+  for (const topology::node& each : network.get_nodes()) {
+    if (std::get_if<custom>(std::get_if<primitive>(&each.definition)) != nullptr) return &each;
+  }
+  return nullptr;
+}
+
+bool has_code(const model_package& model) {
+  const kernel_binaries& binaries = model.options.binaries;
+  return !binaries.kernels.empty() || !binaries.checked_cores.empty() ||
+         first_custom_node(model.description) != nullptr;
+}
+
+// A model as the arrays of its file, but for the seal and the checksum. It refers to the model's kernels.
+class stored_model {
+ public:
+  explicit stored_model(const model_package& model)
+      : has_custom_node_(first_custom_node(model.description) != nullptr),
+        settings_(print_json(encode(stored_settings{model.description.get_output_ids(), model.options,
+                                                    model.input_shapes, model.detection}))) {
+    for (const topology::node& each : model.description.get_nodes()) {
+      stored_node stored{each.id, {}, {}, {}, each.inputs, each.label == each.id ? "" : each.label};
+      std::visit(overloaded{[&](const input_layout& input) { stored.input = input; },
+                            [&](const primitive& operation) { stored.primitive = operation; },
+                            [&](const memory& values) { stored.data = array_for(values); }},
+                 each.definition);
+      nodes_ += print_json(encode(stored)) + '\n';
+    }
+    arrays_.emplace_back("nodes", array_of(nodes_));
+    arrays_.emplace_back("settings", array_of(settings_));
+    for (const auto& [key, binary] : model.options.binaries.kernels) {
+      arrays_.emplace_back(std::string(kernel_prefix) + key, array_of(binary));
+    }
+  }
+  stored_model(const stored_model&) = delete;
+  stored_model& operator=(const stored_model&) = delete;
+
+  const named_arrays& arrays() const { return arrays_; }
+
+  // A built kernel serves only the source that it is named after, so other weights can do no harm, and their
+  // gigabytes are left out. But nothing checks what a custom kernel does with the sizes and indices in them.
+  named_arrays sealed_arrays() const {
+    named_arrays covered = arrays_;
+    if (has_custom_node_) return covered;
+    for (std::size_t index = 0; index < constants_.size(); ++index) covered[index].second.bytes = "";
+    return covered;
+  }
+
+ private:
+  // Nodes that share their elements share an array.
+  std::string array_for(const memory& values) {
+    const host_tensor elements = to_host_tensor(values);
+    for (auto [each, end] = by_address_.equal_range(elements.bytes().data()); each != end; ++each) {
+      if (constants_[each->second].description() == elements.description())
+        return arrays_[each->second].first;
+    }
+    if (elements.count() > 0) by_address_.emplace(elements.bytes().data(), constants_.size());
+    arrays_.emplace_back(fmt::format("constant.{}", constants_.size()),
+                         array{elements.description(), as_text(elements.bytes())});
+    constants_.push_back(elements);
+    return arrays_.back().first;
+  }
+
+  bool has_custom_node_;
+  std::string settings_;
+  std::string nodes_;
+  std::vector<host_tensor> constants_;  // Those of the first arrays.
+  std::multimap<const std::byte*, std::size_t> by_address_;
+  named_arrays arrays_;
+};
+
 // Calls `use` with the pieces of the model's file.
 void with_pieces(const model_package& model,
-                 const std::function<void(std::span<const std::string_view>)>& use) {
-  std::vector<std::pair<std::string, array>> arrays;
-  std::vector<host_tensor> constants;  // They keep the arrays' bytes alive.
-  std::multimap<const std::byte*, std::size_t> by_address;
-  // Nodes that share their elements share an array.
-  const auto array_for = [&](const memory& values) {
-    const host_tensor elements = to_host_tensor(values);
-    for (auto [each, end] = by_address.equal_range(elements.bytes().data()); each != end; ++each) {
-      if (constants[each->second].description() == elements.description()) return arrays[each->second].first;
-    }
-    if (elements.count() > 0) by_address.emplace(elements.bytes().data(), constants.size());
-    arrays.emplace_back(fmt::format("constant.{}", constants.size()),
-                        array{elements.description(), as_text(elements.bytes())});
-    constants.push_back(elements);
-    return arrays.back().first;
-  };
-  std::string nodes;
-  for (const topology::node& each : model.description.get_nodes()) {
-    stored_node stored{each.id, {}, {}, {}, each.inputs, each.label == each.id ? "" : each.label};
-    std::visit(overloaded{[&](const input_layout& input) { stored.input = input; },
-                          [&](const primitive& operation) { stored.primitive = operation; },
-                          [&](const memory& values) { stored.data = array_for(values); }},
-               each.definition);
-    nodes += print_json(encode(stored)) + '\n';
-  }
-  const std::string settings = print_json(encode(stored_settings{
-      model.description.get_output_ids(), model.options, model.input_shapes, model.detection}));
-  arrays.emplace_back("nodes", array_of(nodes));
-  arrays.emplace_back("settings", array_of(settings));
-  for (const auto& [key, binary] : model.options.binaries.kernels) {
-    arrays.emplace_back(std::string(kernel_prefix) + key, array_of(binary));
-  }
+                 const std::function<void(std::span<const std::string_view>)>& use) try {
+  const stored_model stored(model);
+  named_arrays arrays = stored.arrays();
+  const std::optional<std::string> seal = has_code(model) ? seal_of(stored.sealed_arrays()) : std::nullopt;
+  if (seal) arrays.emplace_back("seal", array_of(*seal));
   use(container(std::move(arrays)).pieces());
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory("save the model");
+}
+
+// The seal is held against the model as it has been read, so the file cannot change after the check. Nothing
+// of the code is kept, so saving the model again cannot vouch for it.
+void drop_unsealed_code(model_package& model, std::string_view seal) {
+  if (!has_code(model)) return;
+  const std::optional<std::string> doubt = doubt_about(seal, stored_model(model).sealed_arrays());
+  if (!doubt) return;
+  if (const topology::node* own = first_custom_node(model.description)) {
+    fail("the node \"{}\" is a kernel of the file's own, and {}; {}", own->label, *doubt, trust_remedy);
+  }
+  kernel_binaries& binaries = model.options.binaries;
+  binaries = {.made_for = binaries.made_for, .distrust = fmt::format("{}; {}", *doubt, trust_remedy)};
 }
 
 class model_reader {
@@ -135,6 +200,8 @@ class model_reader {
     }
     return model;
   }
+
+  std::string_view seal() const { return arrays_.contains("seal") ? arrays_.at("seal").bytes : ""; }
 
  private:
   const array& array_named(const std::string& name) const {
@@ -194,8 +261,19 @@ class model_reader {
 
 }  // namespace
 
-model_package read_model(std::string_view file, const mapped_file* mapping) {
-  return model_reader(file, mapping).read();
+model_package read_model(std::string_view file, const mapped_file* mapping, const load_options& options) try {
+  model_reader reader(file, mapping);
+  model_package model = reader.read();
+  if (!options.trusted) drop_unsealed_code(model, reader.seal());
+  return model;
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory("read the model");
+}
+
+std::string fingerprint_of(const topology& network) {
+  const model_package model{network};
+  const stored_model stored(model);
+  return std::string(container(stored.arrays()).pieces().back());
 }
 
 }  // namespace clinfer::native
@@ -228,21 +306,20 @@ std::vector<std::byte> serialize(const model_package& model) {
 
 void drop_code(model_package& model) {
   model.options.binaries = {};
-  for (const topology::node& each : model.description.get_nodes()) {
-    require(std::get_if<custom>(std::get_if<primitive>(&each.definition)) == nullptr,
-            "the node \"{}\" is a kernel of the file's own, which is not trusted", each.label);
+  if (const topology::node* own = native::first_custom_node(model.description)) {
+    fail("the node \"{}\" is a kernel of the file's own, which is not trusted", own->label);
   }
 }
 
-model_package load_clinfer(const std::filesystem::path& file) try {
+model_package load_clinfer(const std::filesystem::path& file, const load_options& options) try {
   const mapped_file contents(file);
-  return native::read_model(contents.bytes(), &contents);
+  return native::read_model(contents.bytes(), &contents, options);
 } catch (const error&) {
   rethrow_in(file.string());
 }
 
-model_package load_clinfer(std::span<const std::byte> bytes) {
-  return native::read_model(as_text(bytes), nullptr);
+model_package load_clinfer(std::span<const std::byte> bytes, const load_options& options) {
+  return native::read_model(as_text(bytes), nullptr, options);
 }
 
 }  // namespace clinfer
