@@ -126,6 +126,8 @@ class device : public interface {
   virtual std::shared_ptr<buffer> adopt(native_buffer given, std::size_t bytes) = 0;
   virtual std::shared_ptr<event> adopt(native_event given) = 0;
   virtual std::unique_ptr<queue> adopt(native_queue given, bool profiling) = 0;
+  // Waits for all that any queue has been given, the application's included.
+  virtual void finish_all() { throw unsupported("this back end cannot wait for the application's queues"); }
 };
 
 template <class Handle, class Native>

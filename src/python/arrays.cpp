@@ -2,9 +2,12 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <memory>
+#include <utility>
 
 #include "bindings.hpp"
 #include "core/errors.hpp"
+#include "device/engine_state.hpp"
 
 namespace clinfer::python {
 namespace {
@@ -101,9 +104,37 @@ nb::ndarray<nb::numpy> to_numpy(const memory& values) {
   return array_over<nb::numpy>(address, description, std::move(copy), nb::device::cpu::value, 0);
 }
 
-nb::ndarray<nb::array_api> share_memory(const memory& values, int device_type, int ordinal) {
-  return array_over<nb::array_api>(std::get<void*>(get_native(values)), plain_layout_of(values), values,
-                                   device_type, ordinal);
+// Memory that another library has taken. That lets go of it as soon as it has queued its last use, on any
+// stream, and the stream may be gone by then. So the whole device is waited for, as it is by `cudaFree`.
+class lent_memory {
+ public:
+  lent_memory(engine device, memory values) : device_(std::move(device)), values_(std::move(values)) {}
+  lent_memory(const lent_memory&) = delete;
+  lent_memory& operator=(const lent_memory&) = delete;
+
+  ~lent_memory() {
+    // The wait fails while any thread captures a graph. The memory is then held until one succeeds.
+    static auto& unsettled = *new std::multimap<std::string, memory>;  // By device. The GIL guards it.
+    const std::string& id = device_.get_info().id;
+    std::multimap<std::string, memory> held{{id, values_}};
+    while (auto earlier = unsettled.extract(id)) held.insert(std::move(earlier));
+    try {
+      const gil_released released;
+      detail::access::state(device_)->device().finish_all();
+    } catch (const error&) {
+      unsettled.merge(held);
+    }
+  }
+
+ private:
+  engine device_;
+  memory values_;
+};
+
+nb::ndarray<nb::array_api> share_memory(const memory& values, const engine& device, int device_type,
+                                        int ordinal) {
+  return array_over<nb::array_api>(std::get<void*>(get_native(values)), plain_layout_of(values),
+                                   std::make_unique<lent_memory>(device, values), device_type, ordinal);
 }
 
 }  // namespace
@@ -124,7 +155,7 @@ void bind_arrays(nb::module_& module) {
       .def_prop_ro("shape", [](const memory& values) { return values.get_layout().size.sizes(); })
       .def_prop_ro("dtype", [](const memory& values) { return numpy_name(values.get_layout().data_type); })
       .def("to_numpy", to_numpy)
-      .def("share", share_memory, nb::arg("device_type"), nb::arg("ordinal"));
+      .def("share", share_memory, nb::arg("device"), nb::arg("device_type"), nb::arg("ordinal"));
 }
 
 }  // namespace clinfer::python

@@ -1,7 +1,7 @@
 // Topologies, options and files.
 #include "bindings.hpp"
-#include "device/disk_cache.hpp"
 #include "import/native/codecs.hpp"
+#include "import/native/native.hpp"
 
 namespace clinfer::python {
 namespace {
@@ -48,9 +48,13 @@ nb::dict inputs_of(const topology& net) {
   return inputs;
 }
 
-std::string digest_of_topology(const topology& net) {
-  const std::vector<std::byte> bytes = serialize({net});
-  return digest_of({{reinterpret_cast<const char*>(bytes.data()), bytes.size()}});
+nb::bytes digest_of_topology(const topology& net) {
+  std::string digest;
+  {
+    const gil_released released;
+    digest = native::fingerprint_of(net);
+  }
+  return nb::bytes(digest.data(), digest.size());
 }
 
 nb::bytes serialize_package(const model_package& model) {
@@ -71,7 +75,7 @@ void bind_topology(nb::module_& module) {
       .def("output", &topology::output, "name"_a)
       .def_prop_ro("inputs", inputs_of)
       .def_prop_ro("outputs", &topology::get_output_ids)
-      .def("digest", digest_of_topology, without_gil())
+      .def("digest", digest_of_topology)
       .def(
           "with_u8_images",
           [](const topology& net, const std::vector<double>& mean, const std::vector<double>& deviation,
@@ -117,16 +121,16 @@ void bind_models(nb::module_& module) {
           "file"_a, without_gil());
   module.def(
       "load",
-      [](const std::filesystem::path& model, const std::optional<std::filesystem::path>& weights) {
-        return load_package(model, weights.value_or(""));
-      },
-      "model"_a, "weights"_a.none(), without_gil());
+      [](const std::filesystem::path& model, const std::optional<std::filesystem::path>& weights,
+         bool trusted) { return load_package(model, weights.value_or(""), {.trusted = trusted}); },
+      "model"_a, "weights"_a.none(), "trusted"_a, without_gil());
   module.def(
       "load_onnx", [](const file_bytes& file) { return model_package{load_onnx(bytes_in(file))}; }, "file"_a,
       without_gil());
+  // Only for snapshots and pickles. A pickle can run any code in any case.
   module.def(
-      "load_clinfer", [](const file_bytes& file) { return load_clinfer(bytes_in(file)); }, "file"_a,
-      without_gil());
+      "deserialize", [](const file_bytes& file) { return load_clinfer(bytes_in(file), {.trusted = true}); },
+      "file"_a, without_gil());
 }
 
 }  // namespace clinfer::python

@@ -12,14 +12,19 @@ void bind_errors(nb::module_& module) {
   const nb::exception<unsupported> missing(module, "UnsupportedError", also(PyExc_NotImplementedError));
   const nb::exception<internal_error> defect(module, "InternalError", any);
   const nb::exception<device_error> driver(module, "DeviceError", any);
-  const nb::exception<out_of_memory> full(module, "OutOfMemoryError", driver);
-  nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
-    try {
-      std::rethrow_exception(thrown);
-    } catch (const cancelled&) {
-      return;  // Only `until_interrupted` cancels.
-    }
-  });
+  const nb::exception<out_of_memory> full(module, "OutOfMemoryError",
+                                          nb::make_tuple(driver, nb::handle(PyExc_MemoryError)));
+  nb::register_exception_translator(
+      [](const std::exception_ptr& thrown, void* memory_error) {
+        try {
+          std::rethrow_exception(thrown);
+        } catch (const cancelled&) {
+          return;  // Only `until_interrupted` cancels.
+        } catch (const std::bad_alloc&) {
+          PyErr_SetString(static_cast<PyObject*>(memory_error), "the host has too little memory");
+        }
+      },
+      full.ptr());
 }
 
 void bind_devices(nb::module_& module) {

@@ -1,5 +1,6 @@
 // Programs, networks, and the tools that run a model for themselves.
 #include "bindings.hpp"
+#include "runtime/network_state.hpp"
 
 namespace clinfer::python {
 namespace {
@@ -20,6 +21,12 @@ std::vector<memory> run_network(network& runner, const tensors& inputs) {
   std::vector<memory> results;
   for (const primitive_id& id : compiled.get_output_ids()) results.push_back(outputs.at(id).get_memory());
   return results;
+}
+
+// `get_plan_info` would also copy every step, at each call of the model.
+std::vector<std::string> notes_of(network& runner) {
+  runner.prepare();  // A run can change the plan.
+  return detail::access::state(runner)->present->info.notes;
 }
 
 memory_needs needs_of(const engine& device, const topology& net, const build_options& options,
@@ -92,6 +99,7 @@ void bind_running(nb::module_& module) {
                      return std::visit([](auto* queue) { return reinterpret_cast<std::uintptr_t>(queue); },
                                        get_native(runner));
                    })
+      .def("notes", notes_of, without_gil())
       .def("run", run_network, "inputs"_a, without_gil());
   module.def("memory_needs", needs_of, "device"_a, "topology"_a, "options"_a, "shapes"_a, without_gil());
   module.def("verify", verify_model, "device"_a, "topology"_a, "options"_a, "inputs"_a, "tolerance"_a.none(),

@@ -36,6 +36,7 @@ TEST(CudaCalls, AreThoseOfTheDriver) {
   EXPECT_CALL_IS(create_stream, cuStreamCreate);
   EXPECT_CALL_IS(destroy_stream, cuStreamDestroy);
   EXPECT_CALL_IS(wait_for_stream, cuStreamSynchronize);
+  EXPECT_CALL_IS(wait_for_device, cuCtxSynchronize);
   EXPECT_CALL_IS(create_event, cuEventCreate);
   EXPECT_CALL_IS(destroy_event, cuEventDestroy);
   EXPECT_CALL_IS(record_event, cuEventRecord);

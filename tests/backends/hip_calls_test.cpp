@@ -36,6 +36,7 @@ TEST(HipCalls, AreThoseOfTheRuntime) {
   EXPECT_CALL_IS(create_stream, hipStreamCreateWithFlags);
   EXPECT_CALL_IS(destroy_stream, hipStreamDestroy);
   EXPECT_CALL_IS(wait_for_stream, hipStreamSynchronize);
+  EXPECT_CALL_IS(wait_for_device, hipDeviceSynchronize);
   EXPECT_CALL_IS(create_event, hipEventCreateWithFlags);
   EXPECT_CALL_IS(destroy_event, hipEventDestroy);
   EXPECT_CALL_IS(record_event, hipEventRecord);

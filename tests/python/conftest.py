@@ -7,6 +7,10 @@ import clinfer
 from clinfer import primitives as p
 
 
+def pytest_configure(config):
+    config.addinivalue_line("filterwarnings", "ignore:found no GPU")
+
+
 @pytest.fixture
 def classifier():
     return Path(__file__).parents[2] / "tools/classifier/model.onnx"

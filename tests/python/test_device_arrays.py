@@ -1,3 +1,5 @@
+import ctypes
+
 import numpy as np
 import pytest
 
@@ -48,11 +50,57 @@ def test_dlpack_in_and_out(cuda_model):
     assert cuda_model(Foreign(first))["y"].numpy().tolist() == [[634, 924]]
 
 
-@pytest.mark.usefixtures("cuda_model")
-def test_dlpack_with_pytorch():
+def address_in(capsule):
+    contents = ctypes.PYFUNCTYPE(ctypes.POINTER(ctypes.c_void_p), ctypes.py_object, ctypes.c_char_p)
+    return ctypes.c_void_p(contents(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")[0])
+
+
+def test_dlpack_results_outlast_the_reads_of_any_stream(cuda_model):
+    """The simulated driver does a stream's work as late as it may."""
+    cuda = ctypes.CDLL("libcuda.so.1")
+    context, stream, pinned = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.POINTER(ctypes.c_float)()
+    size = ctypes.c_size_t(8)
+    ordinal = int(cuda_model.device.id.split(":")[1])
+    assert cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), ordinal) == 0
+    assert cuda.cuCtxSetCurrent(context) == 0
+    assert cuda.cuStreamCreate(ctypes.byref(stream), 1) == 0
+    assert cuda.cuMemHostAlloc(ctypes.byref(pinned), size, 0) == 0
+    ones, twos = (cuda_model.to_device([[value, value]]) for value in (1.0, 2.0))
+
+    for named_stream in stream.value, None:
+        capsule = cuda_model(ones)["y"].__dlpack__(stream=named_stream)
+        assert cuda.cuMemcpyDtoHAsync_v2(pinned, address_in(capsule), size, stream) == 0
+        del capsule
+        assert cuda_model(twos)["y"].numpy().tolist() == [[44, 64]]
+        assert cuda.cuStreamSynchronize(stream) == 0
+        assert pinned[:2] == [22, 32]
+
+
+@pytest.fixture
+def torch():
     torch = pytest.importorskip("torch")
     if not torch.cuda.is_available():
         pytest.skip("PyTorch has no GPU")
+    return torch
+
+
+def test_dlpack_results_outlast_the_reads_of_pytorch(cuda_model, torch):
+    ones, twos = torch.ones(1, 2, device="cuda"), torch.full((1, 2), 2.0, device="cuda")
+    side = torch.cuda.Stream()
+    for _ in range(3):  # The first round's allocations wait for the device by themselves.
+        result = cuda_model(ones)["y"]
+        with torch.cuda.stream(side):
+            shared = torch.from_dlpack(result)
+            torch.cuda._sleep(500_000_000)
+            late_copy = shared.clone()
+        del result, shared
+        assert cuda_model(twos)["y"].numpy().tolist() == [[44, 64]]
+        side.synchronize()
+        assert late_copy.tolist() == [[22, 32]]
+
+
+@pytest.mark.usefixtures("cuda_model")
+def test_dlpack_with_pytorch(torch):
     net = clinfer.Topology()
     net.add("y", p.Activation("negative"), [net.input("x", "float32", ["rows", "columns"])])
     model = clinfer.Model(net)

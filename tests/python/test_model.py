@@ -1,7 +1,10 @@
+import array
+import collections
 import shutil
 import signal
 import sys
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -85,6 +88,58 @@ def test_mistakes_are_named(two_layers, tmp_path):
     assert issubclass(clinfer.OutOfMemoryError, clinfer.Error)
 
 
+class Picture:
+    """As Pillow's images, it has no dtype."""
+
+    def __init__(self, pixels):
+        self._pixels = pixels
+        self.__array_interface__ = pixels.__array_interface__
+
+
+ROW = np.ones(2, np.uint8)
+
+
+@pytest.mark.parametrize(
+    "pixels",
+    [
+        [ROW, ROW],
+        (ROW,),
+        collections.deque([ROW]),
+        [ROW / 255, ROW],
+        [[0.5, 0.5], ROW],
+        [list(ROW)],
+        Picture(ROW[None]),
+        [Picture(ROW)],
+        memoryview(ROW[None]),
+        [bytearray(2)],
+        [array.array("B", [1, 1])],
+    ],
+)
+def test_unscaled_images_are_refused_however_they_are_held(two_layers, pixels):
+    with pytest.raises(clinfer.InvalidInputError, match="it takes float32, but the data is uint8"):
+        clinfer.Model(two_layers)(pixels)
+
+
+def test_lists_of_floats_and_of_pythons_integers_are_taken(two_layers):
+    model = clinfer.Model(two_layers)
+    for ones in [np.ones(2)], [(1, 1.0)], [range(1, 3)], [[np.float32(1), 1]]:
+        assert_array_equal(model(ones)["y"], model(np.array(ones, np.float32))["y"])
+
+
+def test_falling_back_to_the_cpu_warns(two_layers, monkeypatch):
+    if any(device.is_gpu for device in clinfer.list_devices()):
+        pytest.skip("there is a GPU")
+    monkeypatch.delenv("CLINFER_DEVICE", raising=False)
+    with pytest.warns(RuntimeWarning, match="found no GPU") as heard:
+        clinfer.Model(two_layers)([[1, 1]])
+    assert [each.filename for each in heard] == [__file__]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        clinfer.Model(two_layers, device="cpu")([[1, 1]])
+        monkeypatch.setenv("CLINFER_DEVICE", "cpu")
+        clinfer.Model(two_layers)([[1, 1]])
+
+
 def test_arguments_may_be_written_the_short_way(two_layers, classifier):
     model = clinfer.Model(two_layers, device=None, outputs="hidden", keep_in_f32="act", memory_limit=1e9)
     assert model([[1, 1]])["hidden"].tolist() == [[4, 6]]
@@ -107,6 +162,32 @@ def test_memory_is_known_and_capped(two_layers):
     assert model(np.ones((1000, 2)))["y"][-1].tolist() == [22, 32]
     with pytest.raises(clinfer.OutOfMemoryError):
         model(np.ones((100_000, 2)))
+
+
+class Meeting:
+    """An input that makes its call wait until the others are under way."""
+
+    def __init__(self, values, barrier):
+        self._values, self._barrier = values, barrier
+
+    def __array__(self, *_, **__):
+        if barrier := self._barrier:
+            self._barrier = None
+            barrier.wait(60)
+        return self._values
+
+
+@pytest.mark.parametrize("rows_each", [250, 1000])
+def test_idle_networks_give_way_under_a_memory_limit(two_layers, rows_each):
+    needs = clinfer.Model(two_layers).memory_needs({"x": (1000, 2)})
+    model = clinfer.Model(two_layers, memory_limit=needs.total_bytes)
+    barrier = threading.Barrier(3)
+    with ThreadPoolExecutor(3) as threads:
+        calls = [threads.submit(model, Meeting(np.ones((rows_each, 2)), barrier)) for _ in range(3)]
+    # The calls keep the errors of those that did not fit, and with them their frames.
+    assert all(isinstance(call.exception(), clinfer.OutOfMemoryError | None) for call in calls)
+    assert model(np.ones((1000, 2)))["y"][-1].tolist() == [22, 32]
+    assert model.to_device(np.ones((2000, 2))).shape == (2000, 2)
 
 
 def test_options_are_saved_with_the_model(two_layers, tmp_path):
@@ -173,7 +254,8 @@ def test_a_run_lets_other_threads_go_on():
     net = clinfer.Topology()
     x = net.input("x", "float32", [1024, 1024])
     net.add("y", p.Gemm(), [x, x])
-    run = clinfer.Model(net)._compile()
+    model = clinfer.Model(net)
+    network = clinfer._native.Network(model._compile(model._open()).program)
     inputs = {"x": clinfer._native.Memory.attach(np.ones((1024, 1024), np.float32))}
     started, has_run = threading.Lock(), []
     started.acquire()
@@ -183,9 +265,8 @@ def test_a_run_lets_other_threads_go_on():
     interval = sys.getswitchinterval()
     sys.setswitchinterval(100)
     try:
-        with run.network(on_device=False) as network:
-            started.release()
-            network.run(inputs)
-            assert has_run
+        started.release()
+        network.run(inputs)
+        assert has_run
     finally:
         sys.setswitchinterval(interval)

@@ -83,7 +83,10 @@ has_run.wait()
 
 def test_a_program_may_end_while_daemon_threads_run(classifier):
     run = subprocess.run(
-        [sys.executable, "-c", DAEMONS, classifier], capture_output=True, timeout=300, check=False
+        [sys.executable, "-W", "ignore:found no GPU", "-c", DAEMONS, classifier],
+        capture_output=True,
+        timeout=300,
+        check=False,
     )
     assert (run.returncode, run.stderr) == (0, b"")
 
@@ -97,7 +100,15 @@ print(clinfer.Model(sys.argv[1]).tune(numpy.zeros((1, 1, 28, 28)), seconds=1).de
 
 
 def test_the_tuners_workers_find_the_package_where_the_program_did(classifier):
-    command = [sys.executable, "-c", TUNES, classifier, Path(clinfer.__file__).parents[1]]
+    command = [
+        sys.executable,
+        "-W",
+        "ignore:found no GPU",
+        "-c",
+        TUNES,
+        classifier,
+        Path(clinfer.__file__).parents[1],
+    ]
     environment = os.environ | {"PYTHONPATH": ""}
     run = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300, check=True)
     assert (run.stdout, run.stderr) == ("True\n", "")

@@ -142,6 +142,10 @@ CUresult cuStreamSynchronize(CUstream stream) {
   wait_for_stream(stream);
   return CUDA_SUCCESS;
 }
+CUresult cuCtxSynchronize() {
+  wait_for_device();
+  return CUDA_SUCCESS;
+}
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
   hold_stream(stream, event);
   return CUDA_SUCCESS;

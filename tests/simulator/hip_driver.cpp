@@ -102,6 +102,10 @@ hipError_t hipStreamSynchronize(hipStream_t stream) {
   wait_for_stream(stream);
   return hipSuccess;
 }
+hipError_t hipDeviceSynchronize() {
+  wait_for_device();
+  return hipSuccess;
+}
 hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned /*flags*/) {
   hold_stream(stream, event);
   return hipSuccess;

@@ -130,6 +130,13 @@ void wait_for_stream(void* stream) {
   while (!target.pending.empty()) target.step();
 }
 
+void wait_for_device() {
+  const std::scoped_lock lock(mutex);
+  for (stream_state* each : streams) {
+    if (each->device == current_device()) wait_for_stream(each);
+  }
+}
+
 void hold_stream(void* stream, void* until_event) {
   enqueue(stream, [awaited = as<event_state>(until_event).last] {
     while (awaited && !awaited->reached_at) awaited->stream->step();

@@ -33,6 +33,7 @@ int device_of_stream(void* stream);
 void destroy_stream(void* stream);
 void enqueue(void* stream, std::function<void()> work);
 void wait_for_stream(void* stream);
+void wait_for_device();
 void hold_stream(void* stream, void* until_event);
 void copy(void* stream, void* destination, const void* source, std::size_t bytes);
 void fill(void* stream, void* destination, int value, std::size_t bytes);

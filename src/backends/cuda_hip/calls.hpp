@@ -44,6 +44,7 @@ struct driver_calls {
   status (*create_stream)(stream_handle*, unsigned flags);
   status (*destroy_stream)(stream_handle);
   status (*wait_for_stream)(stream_handle);
+  status (*wait_for_device)();
   status (*hold_stream)(stream_handle, event_handle until, unsigned flags);
 
   status (*create_event)(event_handle*, unsigned flags);

@@ -184,6 +184,7 @@ cuda_calls find_cuda_calls(const shared_library& driver) {
   driver.find(calls.create_stream, "cuStreamCreate");
   driver.find(calls.destroy_stream, "cuStreamDestroy_v2");
   driver.find(calls.wait_for_stream, "cuStreamSynchronize");
+  driver.find(calls.wait_for_device, "cuCtxSynchronize");
   driver.find(calls.hold_stream, "cuStreamWaitEvent");
   driver.find(calls.create_event, "cuEventCreate");
   driver.find(calls.destroy_event, "cuEventDestroy_v2");

@@ -160,6 +160,7 @@ hip_calls find_hip_calls(const shared_library& runtime) {
   runtime.find(calls.create_stream, "hipStreamCreateWithFlags");
   runtime.find(calls.destroy_stream, "hipStreamDestroy");
   runtime.find(calls.wait_for_stream, "hipStreamSynchronize");
+  runtime.find(calls.wait_for_device, "hipDeviceSynchronize");
   runtime.find(calls.hold_stream, "hipStreamWaitEvent");
   runtime.find(calls.create_event, "hipEventCreateWithFlags");
   runtime.find(calls.destroy_event, "hipEventDestroy");

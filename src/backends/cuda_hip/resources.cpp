@@ -46,6 +46,11 @@ class driver_device final : public device {
     return cuda_hip::make_queue(connection_, profiling, given);
   }
 
+  void finish_all() override {
+    const current_device current(*connection_);
+    connection_->check(connection_->calls.wait_for_device(), "finish the device's work");
+  }
+
  private:
   std::shared_ptr<const connection> connection_;
   std::shared_ptr<mapping_stream> mappings_;

@@ -1,5 +1,7 @@
 """Arrays on their way to and from a device."""
 
+import array as stdlib_array
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from clinfer.devices import claim_drivers
 
 # DLPack's numbers for the devices whose buffers are addresses.
 _DLPACK_TYPES = {"cuda": 2, "hip": 10}
+_BUFFERS = (bytes, bytearray, memoryview, stdlib_array.array)
 
 
 def _dlpack_device(engine: _native.Engine) -> tuple[int, int] | None:
@@ -48,8 +51,9 @@ class DeviceArray:
         return device
 
     def __dlpack__(self, **options: Any) -> Any:
-        options.pop("stream", None)  # The values are ready, so no stream has to wait.
-        return self._memory.share(*self.__dlpack_device__()).__dlpack__(**options)
+        # The values are ready, and the memory is not used again until every stream has finished with it.
+        options.pop("stream", None)
+        return self._memory.share(self._engine, *self.__dlpack_device__()).__dlpack__(**options)
 
     def __repr__(self) -> str:
         return f"<DeviceArray {self.dtype} {self.shape} on {self._engine.info.id}>"
@@ -70,14 +74,27 @@ def elements(values: Any) -> NDArray[Any]:
     return converted(array, np.dtype(np.float32) if dtype == np.float64 else dtype)
 
 
+def _typed_parts(values: Any) -> Iterator[NDArray[Any]]:
+    """All in the data that has a type of its own, such as arrays, tensors, images and buffers."""
+    if isinstance(values, int | float):
+        return
+    if not isinstance(values, Sequence) or isinstance(values, _BUFFERS):
+        yield np.asarray(values)
+    elif not set(map(type, values)) <= {int, float}:
+        for item in values:
+            yield from _typed_parts(item)
+
+
 def converted(values: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     """Row-major and aligned. Floats may change their width, and so may integers that fit."""
     array = np.asarray(values)
-    is_typed = hasattr(values, "dtype")
-    # An array of integers for floats is often an image that has not been scaled.
-    kinds = {"f": "f" if is_typed else "fiu", "i": "iu", "u": "iu", "b": "b"}[dtype.kind]
+    kinds = {"f": "fiu", "i": "iu", "u": "iu", "b": "b"}[dtype.kind]
     if array.dtype.kind not in kinds and array.size > 0:
         raise _native.InvalidInputError(f"it takes {dtype}, but the data is {array.dtype}")
+    # Integers for floats are often an image that has not been scaled, unless they are Python's own.
+    for part in _typed_parts(values) if dtype.kind == "f" else ():
+        if part.dtype.kind != "f" and part.size > 0:
+            raise _native.InvalidInputError(f"it takes {dtype}, but the data is {part.dtype}")
     result = np.require(array, dtype, "CA")
     if dtype.kind != "f" and array.dtype != dtype and not np.array_equal(array, result):
         raise _native.InvalidInputError(f"it takes {dtype}, which cannot hold all of the data")

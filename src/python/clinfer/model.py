@@ -1,10 +1,10 @@
 """Loading and running a model."""
 
-import contextlib
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from clinfer import _native
 from clinfer.arrays import DeviceArray, borrowed, converted, elements, is_on_device
 from clinfer.devices import claim_drivers, open_engine
+from clinfer.networks import NetworkPool, with_room
 from clinfer.reports import MemoryNeeds, TuneResult, VerifyResult, report
 from clinfer.sources import FileSource, Snapshot, StrPath
 from clinfer.topology import Topology
@@ -25,28 +26,6 @@ class Input(NamedTuple):
     dtype: np.dtype[Any]
     shape: tuple[int | str, ...]
     """A string is a symbol, which takes its value from the data."""
-
-
-class _Compiled:
-    """A program, and a network for each call that is under way."""
-
-    def __init__(self, program: _native.Program) -> None:
-        self.program = program
-        # A result on the device is overwritten once it is let go, while the caller's stream may still read
-        # it. Only a run with inputs from that stream waits for it, so such runs have networks of their own.
-        self._idle: dict[bool, list[_native.Network]] = {False: [], True: []}
-
-    @contextlib.contextmanager
-    def network(self, on_device: bool) -> Iterator[_native.Network]:
-        idle = self._idle[on_device]
-        try:
-            taken = idle.pop()
-        except IndexError:
-            taken = _native.Network(self.program)
-        try:
-            yield taken
-        finally:
-            idle.append(taken)
 
 
 class Model:
@@ -62,6 +41,7 @@ class Model:
         matrix_core: One of `DeviceInfo.matrix_cores`, in place of the fastest.
         tuning: A tuning file.
         memory_limit: The most bytes that it may take of the device.
+        trusted: Whether to run the code in a .clinfer file that this user did not save on this machine.
     """
 
     def __init__(
@@ -76,6 +56,7 @@ class Model:
         matrix_core: str | None = None,
         tuning: StrPath | None = None,
         memory_limit: float | None = None,
+        trusted: bool = False,
     ) -> None:
         origin: FileSource | Snapshot
         if isinstance(source, Topology | bytes):
@@ -84,8 +65,8 @@ class Model:
             )
             origin = Snapshot(contents.serialize())
         elif isinstance(source, str | os.PathLike):
-            contents = _native.load(source, weights)
-            origin = FileSource(source, weights, contents)
+            contents = _native.load(source, weights, trusted)
+            origin = FileSource(source, weights, trusted, contents)
         else:
             raise TypeError(
                 "a model is a path, a Topology, or bytes such as ModelProto.SerializeToString() gives, "
@@ -122,7 +103,7 @@ class Model:
         self._outputs = topology.outputs
         self._lock = threading.RLock()
         self._engine: _native.Engine | None = None
-        self._compiled: _Compiled | None = None
+        self._compiled: NetworkPool | None = None
 
     @property
     def inputs(self) -> dict[str, Input]:
@@ -137,6 +118,12 @@ class Model:
         """Opens it."""
         return self._open().info
 
+    @property
+    def notes(self) -> list[str]:
+        """What the plans of the calls so far have to say, for example that saved kernels were built again."""
+        compiled = self._compiled
+        return [] if compiled is None else list(compiled.notes)
+
     def __call__(self, /, *inputs: Any, **named: Any) -> dict[str, Any]:
         """Runs the model on arrays that are given in the order of `inputs`, by name, or as one mapping.
 
@@ -144,17 +131,20 @@ class Model:
         """
         given = self._name_inputs(inputs, named)
         on_device = any(map(is_on_device, given.values()))
-        engine, compiled = self._open(), self._compile()
-        with compiled.network(on_device) as network:
-            results = network.run(
-                self._memory_for(given, lambda values: borrowed(values, engine, network.stream))
-            )
+        engine = self._open()
+        compiled = self._compile(engine)
+
+        def inputs_for(stream: int) -> dict[str, _native.Memory]:
+            return self._memory_for(given, lambda values: borrowed(values, engine, stream))
+
+        results = with_room(engine, lambda: compiled.run(inputs_for))
         arrays = (DeviceArray(result, engine) if on_device else result.to_numpy() for result in results)
         return dict(zip(compiled.program.outputs, arrays, strict=True))
 
     def to_device(self, values: Any) -> DeviceArray:
         """A copy of an array on this model's device. NumPy's default of float64 becomes float32."""
-        return DeviceArray(_native.Memory.copy(elements(values), self._open()), self._open())
+        engine, array = self._open(), elements(values)
+        return DeviceArray(with_room(engine, lambda: _native.Memory.copy(array, engine)), engine)
 
     def with_u8_images(
         self,
@@ -181,9 +171,8 @@ class Model:
 
     def verify(self, inputs: Any, *, tolerance: float | None = None) -> VerifyResult:
         """Holds each step against the host. `inputs` is a mapping, or the only input."""
-        found = _native.verify(
-            self._open(), self._read().topology, self._options, self._on_host(inputs), tolerance
-        )
+        engine, topology, given = self._open(), self._read().topology, self._on_host(inputs)
+        found = with_room(engine, lambda: _native.verify(engine, topology, self._options, given, tolerance))
         return report(VerifyResult, found)
 
     def tune(self, inputs: Any, *, seconds: float = 120, file: StrPath | None = None) -> TuneResult:
@@ -213,21 +202,30 @@ class Model:
     def __setstate__(self, state: tuple[bytes, dict[str, Any]]) -> None:
         saved, attributes = state
         vars(self).update(attributes)
-        self._start(Snapshot(saved), _native.load_clinfer(saved), self._device, self._memory_limit)
+        self._start(Snapshot(saved), _native.deserialize(saved), self._device, self._memory_limit)
 
     def _open(self) -> _native.Engine:
         claim_drivers()
         with self._lock:
             if self._engine is None:
-                self._engine = open_engine(self._device, self._memory_limit)
+                engine = open_engine(self._device, self._memory_limit)
+                if not (engine.info.is_gpu or self._device or os.environ.get("CLINFER_DEVICE")):
+                    warnings.warn(
+                        f"found no GPU; using the CPU device {engine.info.id} ({engine.info.name}). "
+                        'Pass device="cpu" if that is what you want.',
+                        RuntimeWarning,
+                        stacklevel=3,
+                    )
+                self._engine = engine
             return self._engine
 
-    def _compile(self) -> _Compiled:
+    def _compile(self, engine: _native.Engine) -> NetworkPool:
         with self._lock:
             if self._compiled is None:
-                self._compiled = _Compiled(
-                    _native.Program(self._open(), self._read().topology, self._options)
+                program = with_room(
+                    engine, lambda: _native.Program(engine, self._read().topology, self._options)
                 )
+                self._compiled = NetworkPool(engine, program)
                 self._contents = None
             return self._compiled
 

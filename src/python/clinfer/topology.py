@@ -60,4 +60,4 @@ class Topology:
         return _native.Package(self._native).serialize()
 
     def __setstate__(self, saved: bytes) -> None:
-        self._native = _native.load_clinfer(saved).topology
+        self._native = _native.deserialize(saved).topology

@@ -1,0 +1,52 @@
+"""The networks that a model's calls run on."""
+
+import threading
+import weakref
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+from clinfer import _native
+
+_Result = TypeVar("_Result")
+
+
+class NetworkPool:
+    """A program, and a network for each call that is under way."""
+
+    def __init__(self, engine: _native.Engine, program: _native.Program) -> None:
+        self.engine = engine
+        self.program = program
+        self.notes: dict[str, None] = {}  # A set that keeps its order.
+        self.idle: list[_native.Network] = []
+        with _pools_lock:
+            _pools.add(self)
+
+    def run(self, inputs_for: Callable[[int], Mapping[str, _native.Memory]]) -> list[_native.Memory]:
+        """`inputs_for` takes the stream that will read them."""
+        try:
+            network = self.idle.pop()
+        except IndexError:
+            network = _native.Network(self.program)
+        try:
+            results = network.run(inputs_for(network.stream))
+            self.notes.update(dict.fromkeys(network.notes()))
+            return results
+        finally:
+            self.idle.append(network)
+            del network  # Or a traceback that the caller keeps would keep its buffers.
+
+
+_pools: weakref.WeakSet[NetworkPool] = weakref.WeakSet()
+_pools_lock = threading.Lock()
+
+
+def with_room(engine: _native.Engine, action: Callable[[], _Result]) -> _Result:
+    """If `action` runs out of memory, frees the buffers of the engine's idle networks and tries once more."""
+    try:
+        return action()
+    except _native.OutOfMemoryError:
+        with _pools_lock:
+            pools = [pool for pool in _pools if pool.engine is engine]
+        for pool in pools:
+            pool.idle.clear()
+    return action()
