@@ -94,7 +94,7 @@ FUNCTION void store_results(const arguments* args, LOCAL uchar* queries, int bat
   EACH_ROW {
     float total = totals[row] + exchange_in_warp(totals[row], 1);
     total += exchange_in_warp(total, 2);
-    const bool is_zero = ZEROES_NAN_ROWS && !(total > 0.0f);
+    const bool is_zero = ZEROES_NAN_ROWS ? !(total > 0.0f) : ZEROES_MASKED_ROWS && total == 0.0f;
     const float scale = 1.0f / total;
     UNROLL for (int block = 0; block < VALUE_STEPS * 2; ++block) {
       const float low = sums[row][block * 2] * scale;

@@ -214,6 +214,7 @@ KERNEL void attention(PARAMETERS) {
     pack result;
     EACH_LANE {
       LANE(result) = LANE(state.sums[depth]) / LANE(state.total);
+      if (ZEROES_MASKED_ROWS) LANE(result) = LANE(state.total) == 0.0f ? (real)0.0f : LANE(result);
       if (ZEROES_NAN_ROWS) LANE(result) = LANE(state.total) > 0.0f ? LANE(result) : (real)0.0f;
     }
     const int base = result_batch(args, batch) + result_feature(args, depth);

@@ -105,6 +105,7 @@ struct step {
   // In attention the terms give scores, and their softmax over the last axis weighs the head's third input.
   struct weighted_sum {
     bool zeroes_nan_rows = false;
+    bool zeroes_masked_rows = false;  // Only those whose scores are all -infinity.
   };
   std::optional<weighted_sum> attention;
 

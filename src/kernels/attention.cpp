@@ -60,6 +60,7 @@ source_builder start_source(const step& work, const attention_problem& problem, 
   source.define("KEYS_TYPE", type_constant(problem.keys.stored.type));
   source.define("VALUES_TYPE", type_constant(problem.values.stored.type));
   source.define("ZEROES_NAN_ROWS", work.attention->zeroes_nan_rows);
+  source.define("ZEROES_MASKED_ROWS", work.attention->zeroes_masked_rows);
   source.argument("query_count", problem.queries.lines.size);
   source.argument("key_count", problem.keys.lines.size);
   source.argument("query_tiles", divide_up(problem.queries.lines.size, query_tile));

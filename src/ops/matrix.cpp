@@ -115,7 +115,9 @@ value attend(const attention& operation, values inputs) {
   if (operation.result == attention_result::capped_scores) return scores;
   scores = masked(operation, scores, inputs.subspan(3));
   if (operation.result == attention_result::masked_scores) return scores;
-  const value weights = scores.then(softmax{});
+  value weights = scores.then(softmax{});
+  if (inputs.size() > 3 || (operation.causal && operation.causal_offset < 0))
+    weights = where(equals(scores.reduced(reduce_mode::max, {-1}), -infinity), 0, weights);
   return operation.result == attention_result::weights ? weights : graph.add(gemm{}, {weights, inputs[2]});
 }
 

@@ -68,7 +68,7 @@ class fuser {
     }
     scores.weighting = match->softmax;
     scores.weighting.push_back(product);
-    scores.attention = {match->zeroes_nan_rows};
+    scores.attention = {match->zeroes_nan_rows, match->zeroes_masked_rows};
     for (const node_id member : scores.weighting) root_of_[member] = product;
     groups[product] = std::move(scores);
   }

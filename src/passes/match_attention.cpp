@@ -1,6 +1,7 @@
 #include "passes/match_attention.hpp"
 
 #include <algorithm>
+#include <limits>
 
 namespace clinfer::passes {
 namespace {
@@ -32,15 +33,31 @@ class matcher {
 
   // The x of select(is_nan(x), 0, x).
   std::optional<node_id> past_nan_guard(node_id id) {
-    if (network_[id].as<select>() == nullptr) return std::nullopt;
+    if (!chooses_zero(id)) return std::nullopt;
     const std::vector<node_id>& inputs = network_[id].inputs;
-    const host_tensor* replacement = network_[inputs[1]].constant();
-    if (replacement == nullptr || replacement->count() != 1 || replacement->real(0) != 0) return std::nullopt;
     if (through(inputs[0], activation{activation_func::is_nan}) != inputs[2]) return std::nullopt;
     return through(id, select{}, 2);
   }
 
+  // The top of select(top == -infinity, 0, x).
+  std::optional<node_id> top_in_mask_guard(node_id id) {
+    if (!chooses_zero(id)) return std::nullopt;
+    const node_id condition = network_[id].inputs[0];
+    const auto bound = through(condition, eltwise{eltwise_mode::equal}, 1);
+    if (!bound || !is_number(*bound, -std::numeric_limits<double>::infinity())) return std::nullopt;
+    return network_[condition].inputs[0];
+  }
+
  private:
+  bool is_number(node_id id, double number) const {
+    const host_tensor* values = network_[id].constant();
+    return values != nullptr && values->count() == 1 && values->real(0) == number;
+  }
+
+  bool chooses_zero(node_id id) const {
+    return network_[id].as<select>() != nullptr && is_number(network_[id].inputs[1], 0);
+  }
+
   const graph& network_;
 };
 
@@ -50,7 +67,9 @@ std::optional<attention_match> match_attention(const graph& network, const reade
   if (network[product].as<gemm>() == nullptr) return std::nullopt;
   matcher walk(network);
   const std::optional<node_id> guarded = walk.past_nan_guard(network[product].inputs[0]);
-  const node_id weights = walk.past_rounding(guarded.value_or(network[product].inputs[0]));
+  node_id weights = walk.past_rounding(guarded.value_or(network[product].inputs[0]));
+  const std::optional<node_id> guarded_top = walk.top_in_mask_guard(weights);
+  if (guarded_top) weights = walk.through(weights, select{}, 2).value();
   const auto last_axis = static_cast<std::int64_t>(network[weights].value.shape.rank()) - 1;
 
   const auto powers = walk.through(weights, eltwise{eltwise_mode::div}, 0);
@@ -60,6 +79,7 @@ std::optional<attention_match> match_attention(const graph& network, const reade
   const auto scores = walk.through(shifted, eltwise{eltwise_mode::sub}, 0);
   const auto top = walk.through(shifted, eltwise{eltwise_mode::sub}, 1);
   if (!scores || walk.through(top, reduce{reduce_mode::max, {last_axis}}) != scores) return std::nullopt;
+  if (guarded_top && guarded_top != top) return std::nullopt;
 
   const auto is_inside = [&](node_id id) { return std::ranges::find(walk.passed, id) != walk.passed.end(); };
   const auto stays_inside = [&](node_id id) {
@@ -70,7 +90,7 @@ std::optional<attention_match> match_attention(const graph& network, const reade
   if (!stays_inside(*scores) || !std::ranges::all_of(walk.passed, stays_inside)) return std::nullopt;
   std::ranges::sort(walk.passed);
   walk.passed.erase(std::ranges::unique(walk.passed).begin(), walk.passed.end());
-  return attention_match{*scores, walk.passed, guarded.has_value()};
+  return attention_match{*scores, walk.passed, guarded.has_value(), guarded_top.has_value()};
 }
 
 bool fits_attention(const graph& network, node_id first_product, node_id second_product) {

@@ -12,6 +12,7 @@ struct attention_match {
   node_id scores;                // The softmax's input.
   std::vector<node_id> softmax;  // All nodes between the scores and the product.
   bool zeroes_nan_rows;          // Exporters replace the NaN of a fully masked row by 0.
+  bool zeroes_masked_rows;       // The primitive does so too, but leaves any other NaN.
 };
 
 std::optional<attention_match> match_attention(const graph& network, const readers& uses, node_id product);

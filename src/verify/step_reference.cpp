@@ -245,7 +245,16 @@ host_tensor step_reference::multiply(const primitive& product, const host_tensor
 }
 
 host_tensor step_reference::weigh(const host_tensor& scores, double sign) const {
-  const host_tensor weights = computed(softmax{}, {stretched(scores, work_.space)});
+  const host_tensor all_scores = stretched(scores, work_.space);
+  host_tensor weights = computed(softmax{}, {all_scores});
+  if (work_.attention->zeroes_masked_rows) {
+    const host_tensor tops = computed(reduce{reduce_mode::max, {-1}}, {all_scores});
+    const std::int64_t keys = weights.count() / tops.count();
+    for (std::int64_t place = 0; place < weights.count(); ++place) {
+      const double top = tops.real(place / keys);
+      if (std::isinf(top) && top < 0) weights.set_real(place, 0);
+    }
+  }
   if (work_.attention->zeroes_nan_rows) {
     std::ranges::replace_if(weights.elements<float>(), [](float weight) { return std::isnan(weight); }, 0.0F);
   }

@@ -105,6 +105,19 @@ TEST(Attention, GivesZerosForAMaskedRowBehindAGuardAgainstNan) {
   expect_one_kernel(subject);
 }
 
+TEST(Attention, GivesZerosForAQueryThatSeesNoKeyAndKeepsAnyOtherNan) {
+  test_case subject;
+  host_tensor mask(f32, {1, 1, 3, 90});
+  for (std::int64_t key = 0; key < 90; ++key) mask.set_real(key, -inf);
+  mask.set_real(mask.count() - 1, std::numeric_limits<double>::quiet_NaN());
+  const primitive_id result =
+      subject.add(attention{}, {subject.input({1, 2, 3, 8}), subject.input({1, 2, 90, 8}),
+                                subject.input({1, 2, 90, 8}), subject.input(mask)});
+  EXPECT_EQ(subject.expected(result).reals().front(), 0);
+  EXPECT_TRUE(std::isnan(subject.expected(result).reals().back()));
+  expect_one_kernel(subject, {.also_as_gpu = true});
+}
+
 TEST(Attention, IsNotFusedIfItsWeightsAreWanted) {
   test_case subject;
   const primitive_id weights = subject.add(softmax{}, {add_scores(subject, {1, 2, 9, 8}, {1, 2, 11, 8})});

@@ -38,7 +38,7 @@ struct einsum {
 enum class attention_result : std::uint8_t { scaled_scores, capped_scores, masked_scores, weights, output };
 
 /// softmax(scale * Q * transposed K + mask) * V. Leading axes broadcast, and K and V may have fewer heads
-/// than Q: each of theirs then serves a run of Q's. A query that may see no key gives NaN. Inputs: Q (...,
+/// than Q: each of theirs then serves a run of Q's. A query that may see no key gives 0. Inputs: Q (...,
 /// heads, queries, depth), K (..., heads, keys, depth), V (..., heads, keys, width), [mask]. The mask
 /// broadcasts to (..., heads, queries, keys); it is added, or is true where a key may be seen.
 struct attention {

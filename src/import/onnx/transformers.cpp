@@ -110,7 +110,7 @@ void attend(node_context& node) {
     operation.result = wanted;
     const value result = node.add(operation, inputs);
     if (!mask || wanted < attention_result::weights) return result;
-    // ONNX gives zeros for a query that sees no key.
+    // ONNX gives zeros for a query that sees no key, even if its scores are NaN.
     const value sees_nothing =
         node.apply(eltwise_mode::equal, node.add(reduce{reduce_mode::max, {-1}}, {*mask}), -infinity);
     return node.where(sees_nothing, node.scalar(result.type, 0), result);
