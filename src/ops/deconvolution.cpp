@@ -2,6 +2,8 @@
 #include "ops/deconvolution.hpp"
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
 #include "core/checked.hpp"
 #include "core/utility.hpp"
@@ -13,16 +15,68 @@ namespace clinfer::ops {
 namespace {
 
 // Input i and tap t add to the uncut result at i * stride + t * dilation. So the result at q * stride + phase
-// reads the inputs q - lag for which lag * stride + phase is a multiple of the dilation.
-struct phase_window {
-  explicit phase_window(const window_axis& axis)
-      : longest_lag((axis.size - 1) * axis.dilation / axis.stride),
-        dilation(axis.stride == 1 ? axis.dilation : 1) {}
-  std::int64_t size() const { return longest_lag / dilation + 1; }
-
-  std::int64_t longest_lag;
-  std::int64_t dilation;
+// reads the inputs q - lag for which lag * stride + phase is a multiple of the dilation. These are
+// neighbouring phases of one axis that have the same lags, and so neighbouring taps.
+struct phase_run {
+  std::int64_t first_phase;
+  std::int64_t phases;
+  std::int64_t first_tap;
+  std::int64_t taps;  // Of each phase.
+  std::int64_t shortest_lag;
 };
+
+// What lies between one tap of a phase and its next.
+std::int64_t tap_step(const window_axis& axis) {
+  return axis.stride / std::gcd(axis.stride, axis.dilation);
+}
+
+std::int64_t lag_step(const window_axis& axis) {
+  return axis.dilation / std::gcd(axis.stride, axis.dilation);
+}
+
+std::int64_t longest_lag(const window_axis& axis, const phase_run& run) {
+  return run.shortest_lag + (run.taps - 1) * lag_step(axis);
+}
+
+void require_few_runs(std::int64_t count) {
+  constexpr std::int64_t most = 4096;
+  require<unsupported>(count <= most, "its strides and dilations make more than {} kinds of window", most);
+}
+
+// In the order of their phases. A phase without taps is in none.
+std::vector<phase_run> runs_of(const window_axis& axis) {
+  const std::int64_t step = tap_step(axis);
+  const std::int64_t end = std::min(axis.size, step);
+  const std::int64_t longer = axis.size % step;  // So many phases have one tap more than the others.
+  std::vector<phase_run> runs;
+  for (std::int64_t tap = 0; tap < end; tap += runs.back().phases) {
+    const std::int64_t offset = tap * axis.dilation;
+    runs.push_back({.first_phase = offset % axis.stride,
+                    .phases = axis.dilation > 1 ? 1 : (tap < longer ? longer : end) - tap,
+                    .first_tap = tap,
+                    .taps = divide_up(axis.size - tap, step),
+                    .shortest_lag = offset / axis.stride});
+    require_few_runs(std::ssize(runs));
+  }
+  std::ranges::sort(runs, {}, &phase_run::first_phase);
+  return runs;
+}
+
+// A run of each axis: what one convolution computes.
+using phase_block = std::vector<phase_run>;
+
+// In row-major order.
+std::vector<phase_block> blocks_of(std::span<const window_axis> window) {
+  std::vector<phase_block> blocks(1);
+  for (const window_axis& axis : window) {
+    const std::vector<phase_run> runs = runs_of(axis);
+    require_few_runs(std::ssize(blocks) * std::ssize(runs));
+    for (const phase_block& outer : std::exchange(blocks, {})) {
+      for (const phase_run& run : runs) blocks.emplace_back(outer).push_back(run);
+    }
+  }
+  return blocks;
+}
 
 void check_groups(const deconvolution& operation, const tensor& weights) {
   require_at_least("number of groups", operation.groups, 1);
@@ -30,7 +84,7 @@ void check_groups(const deconvolution& operation, const tensor& weights) {
           operation.groups, weights[0]);
 }
 
-value arrange_phases(const deconvolution& operation, value weights) {
+std::vector<value> arrange_phases(const deconvolution& operation, value weights) {
   const tensor shape = weights.shape();
   const std::vector<window_axis> window = window_of(operation, shape);
   check_groups(operation, shape);
@@ -41,63 +95,112 @@ value arrange_phases(const deconvolution& operation, value weights) {
   const composer graph = weights.graph();
 
   // The axes are: output, phases..., feature, taps...
-  std::vector operands{weights.reshaped({operation.groups, features, shape[1], taps.count()})
-                           .then(permute{{0, 2, 1, 3}})
-                           .reshaped(joined({{outputs}, ones(count), {features}, taps}))};
-  value is_used = graph.scalar(data_types::boolean, 1);
-  for (std::size_t index = 0; index < count; ++index) {
-    const window_axis& axis = window[index];
-    const phase_window phases(axis);
-    tensor table = line_shape(axis.stride, 1 + index, 2 * count + 2);
-    table[count + 2 + index] = phases.size();
-    operands.push_back(graph.table(data_types::i32, table, [&](std::int64_t place) {
-      const std::int64_t lag = phases.longest_lag - place % phases.size() * phases.dilation;
-      const std::int64_t offset = lag * axis.stride + place / phases.size();
-      return offset % axis.dilation == 0 && offset / axis.dilation < axis.size ? offset / axis.dilation : -1;
-    }));
-    is_used = is_used & (operands.back() >= 0);
+  const value by_output = weights.reshaped({operation.groups, features, shape[1], taps.count()})
+                              .then(permute{{0, 2, 1, 3}})
+                              .reshaped(joined({{outputs}, ones(count), {features}, taps}));
+  std::vector<value> parts;
+  for (const phase_block& block : blocks_of(window)) {
+    std::vector operands{by_output};
+    for (std::size_t index = 0; index < count; ++index) {
+      const phase_run& run = block[index];
+      tensor table = line_shape(run.phases, 1 + index, 2 * count + 2);
+      table[count + 2 + index] = run.taps;
+      operands.push_back(graph.table(data_types::i32, table, [&](std::int64_t place) {
+        return run.first_tap + place / run.taps + (run.taps - 1 - place % run.taps) * tap_step(window[index]);
+      }));
+    }
+    const value arranged = graph.add(take{axis_range(count + 2, 2 * count + 2)}, operands);
+    parts.push_back(arranged.reshaped(joined({{axes_between(arranged.shape(), 0, count + 1).count()},
+                                              axes_between(arranged.shape(), count + 1)})));
   }
-  const value arranged = where(is_used, graph.add(take{axis_range(count + 2, 2 * count + 2)}, operands), 0);
-  return arranged.reshaped(joined(
-      {{axes_between(arranged.shape(), 0, count + 1).count()}, axes_between(arranged.shape(), count + 1)}));
+  return parts;
 }
 
-value convolve_phases(const deconvolution& operation, value data, value phases, const tensor& weights,
-                      std::optional<value> bias) {
+// The values of q that all convolutions compute along an axis.
+struct phase_range {
+  explicit phase_range(const window_axis& axis)
+      : first(axis.pad / axis.stride), end(divide_up(axis.pad + axis.input, axis.stride)) {
+    // No convolution can leave inputs out.
+    for (const phase_run& run : runs_of(axis)) {
+      first = std::min(first, longest_lag(axis, run));
+      end = std::max(end, axis.output + run.shortest_lag);
+    }
+  }
+
+  std::int64_t first;
+  std::int64_t end;
+};
+
+// The result is (b, outputs, phases..., q...).
+value convolve_block(std::int64_t groups, std::span<const window_axis> window, const phase_block& block,
+                     value data, value weights, std::optional<value> bias) {
+  convolution product{.groups = groups};
+  tensor phases = ones(window.size());
+  for (std::size_t index = 0; index < window.size(); ++index) {
+    const window_axis& axis = window[index];
+    const phase_range range(axis);
+    product.pad.push_back(longest_lag(axis, block[index]) - range.first);
+    product.pad_end.push_back(range.end - axis.output - block[index].shortest_lag);
+    product.dilation.push_back(lag_step(axis));
+    phases[index] = block[index].phases;
+  }
+  const std::int64_t outputs = weights.size(0) / phases.count();
+  std::vector operands{data, weights};
+  if (bias) {
+    operands.push_back(
+        bias->reshaped({outputs, 1}).then(broadcast{{outputs, phases.count()}}).reshaped({weights.size(0)}));
+  }
+  const value result = data.graph().add(product, operands);
+  return result.reshaped(joined({{data.size(0), outputs}, phases, axes_between(result.shape(), 2)}));
+}
+
+// Joins the runs of one axis, which follow each other among the parts. The phases between them get `blank`.
+std::vector<value> join_runs(std::span<const value> parts, const window_axis& axis, std::int64_t phase_axis,
+                             value blank) {
+  const std::vector<phase_run> runs = runs_of(axis);
+  std::vector<value> wholes;
+  for (; !parts.empty(); parts = parts.subspan(runs.size())) {
+    std::vector<value> pieces;
+    std::int64_t next = 0;
+    const auto fill_up_to = [&](std::int64_t phase) {
+      tensor gap = parts[0].shape();
+      gap[phase_axis] = phase - next;
+      if (phase > next) pieces.push_back(blank.then(broadcast{gap.sizes()}));
+    };
+    for (std::size_t index = 0; index < runs.size(); ++index) {
+      fill_up_to(runs[index].first_phase);
+      pieces.push_back(parts[index]);
+      next = runs[index].first_phase + runs[index].phases;
+    }
+    fill_up_to(axis.stride);
+    wholes.push_back(blank.graph().add(concatenation{phase_axis}, pieces));
+  }
+  return wholes;
+}
+
+value convolve_phases(const deconvolution& operation, value data, std::span<const value> phases,
+                      const tensor& weights, std::optional<value> bias) {
   const std::vector<window_axis> window = window_of(operation, data.shape(), weights);
   const auto count = std::ssize(window);
-  convolution product{.groups = operation.groups};
+  std::vector<value> parts;
+  for (const phase_block& block : blocks_of(window))
+    parts.push_back(convolve_block(operation.groups, window, block, data, phases[parts.size()], bias));
+  const value blank =
+      bias ? bias->to(data.type()).along_features(parts[0].rank()) : data.graph().scalar(data.type(), 0);
+  for (std::int64_t index = count; index-- > 0;) parts = join_runs(parts, window[index], 2 + index, blank);
+
   crop wanted{.axes = axis_range(2, data.rank())};
   permute interleaving{{0, 1}};
-  tensor strides = ones(window.size());
+  tensor whole = axes_between(parts[0].shape(), 0, data.rank());
   for (std::int64_t index = 0; index < count; ++index) {
     const window_axis& axis = window[index];
-    const phase_window reach(axis);
-    const std::int64_t skipped = std::min(axis.pad / axis.stride, reach.longest_lag);
-    product.pad.push_back(reach.longest_lag - skipped);
-    product.pad_end.push_back(
-        std::max<std::int64_t>(divide_up(axis.pad + axis.input, axis.stride) - axis.output, 0));
-    product.dilation.push_back(reach.dilation);
-    wanted.starts.push_back(axis.pad - skipped * axis.stride);
+    wanted.starts.push_back(axis.pad - phase_range(axis).first * axis.stride);
     wanted.ends.push_back(wanted.starts.back() + axis.input);
     interleaving.order.insert(interleaving.order.end(), {2 + count + index, 2 + index});
-    strides[index] = axis.stride;
+    whole[2 + index] *= parts[0].size(2 + count + index);
   }
-  const tensor outer{data.size(0), weights[1] * operation.groups};
-  std::vector operands{data, phases};
-  if (bias)
-    operands.push_back(bias->reshaped({outer[1], 1})
-                           .then(broadcast{{outer[1], strides.count()}})
-                           .reshaped({phases.size(0)}));
-  value result = data.graph().add(product, operands);
-  if (strides.count() > 1) {
-    const tensor space = axes_between(result.shape(), 2);
-    tensor whole = space;
-    for (std::size_t axis = 0; axis < space.rank(); ++axis) whole[axis] *= strides[axis];
-    result =
-        result.reshaped(joined({outer, strides, space})).then(interleaving).reshaped(joined({outer, whole}));
-  }
-  return result.then(wanted);
+  const bool has_phases = axes_between(parts[0].shape(), 2, data.rank()).count() > 1;
+  return (has_phases ? parts[0].then(interleaving) : parts[0]).reshaped(whole).then(wanted);
 }
 
 tensor result_space(std::span<const window_axis> window) {
@@ -116,13 +219,17 @@ tensor unpooling_weights(const std::vector<std::int64_t>& size, const tensor& in
 
 }  // namespace
 
-builder::value phase_weights(const deconvolution& operation, builder& graph, builder::value weights) {
-  return arrange_phases(operation, {graph, weights}).id();
+std::vector<builder::value> phase_weights(const deconvolution& operation, builder& graph,
+                                          builder::value weights) {
+  std::vector<builder::value> ids;
+  for (const value part : arrange_phases(operation, {graph, weights})) ids.push_back(part.id());
+  return ids;
 }
 
 builder::value deconvolve(const deconvolution& operation, builder& graph, builder::value data,
-                          builder::value phases, const tensor& weights, std::optional<builder::value> bias) {
-  return convolve_phases(operation, {graph, data}, {graph, phases}, weights,
+                          std::span<const builder::value> phases, const tensor& weights,
+                          std::optional<builder::value> bias) {
+  return convolve_phases(operation, {graph, data}, values_in(graph, phases), weights,
                          bias ? std::optional(value(graph, *bias)) : std::nullopt)
       .id();
 }
@@ -196,17 +303,17 @@ value expand(const max_unpooling& operation, composer& graph, values inputs) {
     result = joined({axes_between(shape, 0, 2), result_space(window)});
   }
   require_rank("result", result, shape.rank());
-  // The spare element at the end takes the negative indices.
-  const value zeros = graph.filled({inputs[0].type(), {checked_sum(result.count(), 1)}}, 0);
-  if (const std::optional<host_tensor> known = inputs[1].known()) {
-    require(std::ranges::count(known->integers(), result.count()) == 0, "index {} is out of range for {}",
-            result.count(), result);
-  }
-  const tensor flat{shape.count()};
-  const value targets = larger(inputs[1], -1).reshaped(flat);
-  return graph.add(scatter{}, {zeros, targets, inputs[0].reshaped(flat)})
-      .sliced(0, 0, result.count())
-      .reshaped(result);
+  if (shape.count() == 0) return graph.filled({inputs[0].type(), result}, 0);
+
+  // Each place learns the number of the last value that goes there, so that -1 can be left out while any
+  // other index is still checked against the result.
+  const value given = inputs[1].reshaped({shape.count()});
+  const value indices = where(given < -1, given - result.count(), given);  // None counts from the end.
+  const value numbers = where(equals(indices, -1), -1, graph.counting(data_types::i32, indices.shape()));
+  const value sources = graph.add(scatter{.mode = scatter_mode::max},
+                                  {graph.filled({data_types::i32, {result.count()}}, -1), indices, numbers});
+  const value found = graph.add(take{{0}}, {inputs[0].reshaped(indices.shape()), sources});
+  return where(sources >= 0, found, 0).reshaped(result);
 }
 
 // average_unpooling

@@ -28,7 +28,13 @@ expander::value expander::add(const primitive& unbound, const std::vector<value>
   const auto* spreading = std::get_if<deconvolution>(&operation);
   const std::optional<tensor> rearranged =
       spreading != nullptr && count > 1 ? phases_of(network_[inputs[1]]) : std::nullopt;
-  if (rearranged) types[1].shape = *rearranged;
+  // Rearranged weights may have become several inputs.
+  const auto is_phases = [&](value input) { return phases_of(network_[input]).has_value(); };
+  const auto parts = rearranged ? std::ranges::count_if(inputs, is_phases) : 0;
+  if (rearranged) {
+    types.erase(types.begin() + 2, types.begin() + 1 + parts);
+    types[1].shape = *rearranged;
+  }
   const value_type result = ops::infer(operation, types);
 
   if (result.shape.count() == 0) return constant(host_tensor(result.type, result.shape));
@@ -36,8 +42,8 @@ expander::value expander::add(const primitive& unbound, const std::vector<value>
     return constant(ops::evaluate(operation, *values));
   }
   if (rearranged) {
-    return ops::deconvolve(*spreading, *this, inputs[0], inputs[1], *rearranged,
-                           count > 2 ? std::optional(inputs[2]) : std::nullopt);
+    return ops::deconvolve(*spreading, *this, inputs[0], inputs.subspan(1, parts), *rearranged,
+                           types.size() > 2 ? std::optional(inputs.back()) : std::nullopt);
   }
   // Formats are the compiler's to choose, and a plan is told those of its outputs.
   if (std::holds_alternative<reorder>(operation) && result == types[0]) return inputs[0];

@@ -165,8 +165,10 @@ class weights_packer {
     if (const auto* operation = reader.as<deconvolution>()) {
       const bool is_packable =
           ops::is_float(weights.type()) && weights.count() != 0 && weights.shape().rank() >= 3;
-      return is_packable ? std::optional(network.add(of_phases(*operation, source, precision)))
-                         : std::nullopt;
+      if (!is_packable) return std::nullopt;
+      const std::vector<node_id> parts = add_phases(network, *operation, source, precision);
+      reader.inputs.insert(reader.inputs.begin() + 2, parts.begin() + 1, parts.end());
+      return parts.front();
     }
     const std::optional<primitive> product = product_of(reader, weights.shape());
     if (!product) return std::nullopt;
@@ -196,17 +198,22 @@ class weights_packer {
     return network.add(std::move(restated));
   }
 
-  node of_phases(const deconvolution& operation, const node& source, data_types precision) const {
+  std::vector<node_id> add_phases(graph& network, const deconvolution& operation, const node& source,
+                                  data_types precision) const {
     graph scratch;
     expander builder(scratch, {});
-    const host_tensor phases =
-        builder.known(ops::phase_weights(operation, builder, builder.constant(*source.constant()))).value();
-    const arrangement order =
-        weights_format(convolution{.groups = operation.groups}, phases.shape(), weights_use::floats, device_);
-    return {weights_node{pack(phases, {order, 0, precision}, device_, keep_), source.value.shape},
-            {},
-            source.labels,
-            phases.description()};
+    std::vector<node_id> parts;
+    for (const auto part : ops::phase_weights(operation, builder, builder.constant(*source.constant()))) {
+      const host_tensor phases = builder.known(part).value();
+      const arrangement order = weights_format(convolution{.groups = operation.groups}, phases.shape(),
+                                               weights_use::floats, device_);
+      parts.push_back(
+          network.add({weights_node{pack(phases, {order, 0, precision}, device_, keep_), source.value.shape},
+                       {},
+                       source.labels,
+                       phases.description()}));
+    }
+    return parts;
   }
 
   // `weights` stand for node `id`. Tied ones are packed once for each format that they are read in.

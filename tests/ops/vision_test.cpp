@@ -28,8 +28,18 @@ TEST(Deconvolution, CutsToTheSizeAsked) {
       gives(deconvolution{.stride = {2}, .output_size = {4}}, inputs, floats({1, 1, 4}, {10, 102, 20, 200})));
   EXPECT_TRUE(gives(deconvolution{.stride = {2}, .output_size = {6}}, inputs,
                     floats({1, 1, 6}, {1, 10, 102, 20, 200, 0})));
-  EXPECT_EQ(expand_fully(deconvolution{.stride = {2}}, inputs, 1).steps,
+  EXPECT_EQ(expand_fully(deconvolution{.stride = {3}, .pad = {1}}, inputs, 1).steps,
             "convolution reshape permute reshape crop");
+}
+
+TEST(Deconvolution, SpreadsANanOnlyOverItsWindow) {
+  const std::vector inputs{floats({1, 1, 4}, {1, nan, 1, inf}), floats({1, 1, 3}, {1, 1, 1})};
+  EXPECT_TRUE(gives(deconvolution{.stride = {2}}, inputs,
+                    floats({1, 1, 9}, {1, 1, nan, nan, nan, 1, inf, inf, inf})));
+  EXPECT_TRUE(gives(deconvolution{.stride = {4}, .pad = {4}}, inputs,
+                    floats({1, 1, 7}, {nan, nan, nan, 0, 1, 1, 1})));
+  EXPECT_TRUE(gives(deconvolution{.stride = {2}, .dilation = {2}}, {floats({1, 1, 1}, {inf}), inputs[1]},
+                    floats({1, 1, 5}, {inf, 0, inf, 0, inf})));
 }
 
 TEST(Pooling, FindsAndRestoresMaxima) {

@@ -256,7 +256,7 @@ TEST(Weights, OfADeconvolutionArePacked) {
   test_case net;
   net.add(deconvolution{.stride = {2, 2}}, {image(net), net.constant({16, 8, 3, 3})});
   const schedule work = schedule_of(net, half_gpu);
-  EXPECT_EQ(count_storages(work, storage::owner::weights), 1);
+  EXPECT_EQ(count_storages(work, storage::owner::weights), 4);  // Even and odd rows and columns.
   EXPECT_EQ(count_storages(work, storage::owner::constant), 0);
 }
 

@@ -73,7 +73,7 @@ struct pooling_indices {
   bool operator==(const pooling_indices&) const = default;
 };
 
-/// Puts values back where `pooling_indices` found them, among zeros.
+/// Puts values back where `pooling_indices` found them, among zeros. A value whose index is -1 goes nowhere.
 /// Inputs: data (b, f, space...), indices of the same shape, [dimensions (bound)].
 struct max_unpooling {
   std::vector<std::int64_t> size{};     ///< The pooling's window.
