@@ -4,6 +4,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <limits>
 #include <string>
 #include <unordered_set>
 #include <utility>
@@ -21,7 +22,7 @@ namespace clinfer {
 using primitive_id = std::string;
 
 /// One dimension of an input: a number, or a symbol that takes its value from the data.
-/// Dimensions with the same symbol must be equal; the empty symbol matches any size.
+/// A symbol is only a label, and may be empty. It is the primitives that check whether sizes fit together.
 struct dimension {
   template <std::integral Integer>
   dimension(Integer fixed) : size(static_cast<std::int64_t>(fixed)) {}
@@ -31,6 +32,14 @@ struct dimension {
   std::int64_t size = 0;
   std::string symbol;
   bool is_symbolic = false;
+  /// The sizes that a symbol may take, both included.
+  std::int64_t least = 0;
+  std::int64_t most = std::numeric_limits<std::int64_t>::max();
+
+  bool is_bounded() const { return least != 0 || most != std::numeric_limits<std::int64_t>::max(); }
+  bool admits(std::int64_t given) const {
+    return is_symbolic ? least <= given && given <= most : given == size;
+  }
 
   bool operator==(const dimension&) const = default;
 };
@@ -48,7 +57,7 @@ struct CLINFER_API input_layout {
   clinfer::format format;
   padding data_padding;
 
-  /// As in "f32 [batch]x3x224x224".
+  /// As in "f32 [batch]x3x224x224", or with bounds "f32 [batch 1..8]x3".
   std::string to_string() const;
 };
 

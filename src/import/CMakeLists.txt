@@ -6,11 +6,16 @@ find_library(SODIUM_LIBRARY sodium REQUIRED)
 add_library(clinfer_sodium INTERFACE)
 target_include_directories(clinfer_sodium SYSTEM INTERFACE ${SODIUM_INCLUDE_DIR})
 target_link_libraries(clinfer_sodium INTERFACE ${SODIUM_LIBRARY})
+
+find_path(UTFCPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
+add_library(clinfer_utfcpp INTERFACE)
+target_include_directories(clinfer_utfcpp SYSTEM INTERFACE ${UTFCPP_INCLUDE_DIR})
+
 find_package(pugixml REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 clinfer_layer(import
-  SOURCES compositions.cpp draft.cpp elements.cpp files.cpp layer_draft.cpp load.cpp npy.cpp
+  SOURCES compositions.cpp doubles.cpp draft.cpp elements.cpp files.cpp layer_draft.cpp load.cpp npy.cpp
           range_reader.cpp replace_file.cpp tally.cpp translator_context.cpp
           darknet/builder.cpp darknet/cfg.cpp darknet/darknet.cpp darknet/heads.cpp darknet/layers.cpp
           native/container.cpp native/json.cpp native/primitives.cpp native/saved_model.cpp native/seal.cpp
@@ -21,4 +26,5 @@ clinfer_layer(import
           openvino/document.cpp openvino/elementwise.cpp openvino/graph.cpp openvino/layer_context.cpp
           openvino/layers.cpp openvino/shapes.cpp openvino/vision.cpp
   USES model ops
-  LIBRARIES clinfer_protozero clinfer_sodium clinfer_xxhash nlohmann_json::nlohmann_json pugixml::pugixml)
+  LIBRARIES clinfer_protozero clinfer_sodium clinfer_utfcpp clinfer_xxhash nlohmann_json::nlohmann_json
+            pugixml::pugixml)

@@ -1,5 +1,7 @@
 #include "import/compositions.hpp"
 
+#include <algorithm>
+
 #include "core/errors.hpp"
 
 namespace clinfer {
@@ -62,11 +64,14 @@ value filled(layer_draft& node, data_types type, double number, value dimensions
   return node.add(broadcast{}, {node.scalar(type, number), dimensions});
 }
 
+value ones_like(layer_draft& node, value list) {
+  return filled(node, data_types::i64, 1, dimensions_of(node, list));
+}
+
 value aligned_at(layer_draft& node, value operand, value data, std::int64_t axis) {
   const value uncovered =
       sliced(node, dimensions_of(node, data, axis), 0, rank_of(node, operand), to_the_end);
-  const value ones = filled(node, data_types::i64, 1, dimensions_of(node, uncovered));
-  return reshaped(node, operand, {dimensions_of(node, operand), ones});
+  return reshaped(node, operand, {dimensions_of(node, operand), ones_like(node, uncovered)});
 }
 
 value flattened_at(layer_draft& node, value data, std::int64_t axis) {
@@ -87,6 +92,28 @@ value reduced_over_any(layer_draft& node, const reduce& operation, value data, v
   const value with_first = node.add(concatenation{0}, {node.constant(integers{0}), moved});
   const value result = node.add(operation, {node.add(unsqueeze{{0}}, {data}), with_first});
   return operation.keep_dimensions ? node.add(squeeze{{0}}, {result}) : result;
+}
+
+value starts_within_axes(layer_draft& node, value data, value starts, std::optional<value> axes,
+                         value steps) {
+  const auto is_at_least = [&](value list, std::int64_t least) {
+    const std::optional<integers> entries = node.known_list(list);
+    return entries && std::ranges::all_of(*entries, [&](std::int64_t entry) { return entry >= least; });
+  };
+  if (is_at_least(steps, 0) || is_at_least(starts, -1)) return starts;
+  const value cropped = axes ? *axes : positions(node, dimensions_of(node, starts));
+  const value sizes = node.add(gather{}, {dimensions_of(node, data), cropped});
+  return node.apply(eltwise_mode::max, node.convert(starts, data_types::i64),
+                    node.apply(activation_func::negative, sizes));
+}
+
+value checked_up_to(layer_draft& node, value numbers, value most) {
+  using enum eltwise_mode;
+  const value count = node.apply(sum, most, 1);
+  const value wide = node.convert(numbers, data_types::i64);
+  // A negative index would count from the end.
+  const value indices = node.where(node.apply(less, wide, 0), node.apply(sub, wide, count), wide);
+  return node.add(gather{}, {positions(node, count), indices});
 }
 
 draft::value log_near_one(layer_draft& node, draft::value x) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <limits>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -42,6 +43,7 @@ draft::value unsqueezed(layer_draft& node, draft::value data, const std::vector<
 // `data[start:end]` along one axis.
 draft::value sliced(layer_draft& node, draft::value data, std::int64_t axis, list_part start, list_part end);
 draft::value filled(layer_draft& node, data_types type, double number, draft::value dimensions);
+draft::value ones_like(layer_draft& node, draft::value list);
 // `operand` with trailing axes of size 1, so that its first axis broadcasts against that axis of `data`.
 draft::value aligned_at(layer_draft& node, draft::value operand, draft::value data, std::int64_t axis);
 // `data` as a matrix whose columns run over `axis` and all later axes.
@@ -49,6 +51,14 @@ draft::value flattened_at(layer_draft& node, draft::value data, std::int64_t axi
 // Reduces over a list that may turn out empty, which `reduce` would take for all axes.
 draft::value reduced_over_any(layer_draft& node, const reduce& operation, draft::value data,
                               draft::value axes);
+
+// The starts for a `crop`. Going backwards from before an axis it gives nothing, as in Python, whereas both
+// ONNX and OpenVINO begin at the first element.
+draft::value starts_within_axes(layer_draft& node, draft::value data, draft::value starts,
+                                std::optional<draft::value> axes, draft::value steps);
+
+// The numbers as i64. One that is not from 0 to `most` is an error, as an index outside its axis is.
+draft::value checked_up_to(layer_draft& node, draft::value numbers, draft::value most);
 
 // log(1 + x), without rounding a small x away. It is for magnitudes below 1.
 draft::value log_near_one(layer_draft& node, draft::value x);

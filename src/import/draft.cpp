@@ -9,6 +9,7 @@
 #include "core/errors.hpp"
 #include "core/utility.hpp"
 #include "device/memory_state.hpp"
+#include "ops/ops.hpp"
 
 namespace clinfer {
 namespace {
@@ -54,12 +55,24 @@ data_types result_type(const primitive& operation, std::span<const draft::value>
           [&](const one_of<convolution, gemm> auto&) {
             return data_type_traits::is_quantized(first) ? data_types::i32 : first;
           },
+          [&](const pooling& it) {
+            const bool averages_bytes = it.mode != pooling_mode::max && data_type_traits::is_quantized(first);
+            return averages_bytes ? data_types::f32 : first;
+          },
           [](const one_of<shape_of, arg_reduce, top_k, pooling_indices, non_max_suppression> auto&) {
             return data_types::i64;
           },
           [&](const auto&) { return first; },
       },
       operation);
+}
+
+// Other bound inputs than those of a range only steer the work, as the floats among the attributes do.
+bool computes_with_doubles(const primitive& operation, std::span<const draft::value> inputs) {
+  if (std::holds_alternative<shape_of>(operation)) return false;
+  if (!std::holds_alternative<range>(operation))
+    inputs = inputs.first(std::min(inputs.size(), ops::operand_limit(operation)));
+  return std::ranges::any_of(inputs, &draft::value::is_double);
 }
 
 }  // namespace
@@ -74,9 +87,24 @@ draft::value draft::constant(host_tensor values) {
   return append({std::move(values)}, type);
 }
 
+draft::value draft::constant(const exact_constant& stored) {
+  if (!stored.is_double) return constant(stored.values);
+  const value rounded = constant(stored.converted(data_types::f32));
+  nodes_[rounded.index].doubles = stored;
+  return {rounded.index, rounded.type, true};
+}
+
 draft::value draft::add(primitive operation, const std::vector<value>& inputs, std::string label) {
   const data_types type = result_type(operation, inputs);
-  return append({std::move(operation), inputs, std::move(label)}, type);
+  bool is_double = false;
+  if (computes_with_doubles(operation, inputs)) {
+    if (const auto result = exact_result(operation, inputs)) return constant(*result);
+    is_double = only_moves(operation);
+    const bool rounds =
+        std::holds_alternative<reorder>(operation) && data_type_traits::is_floating_point(type);
+    require<unsupported>(is_double || rounds, "operands of double precision");
+  }
+  return {append({std::move(operation), inputs, std::move(label)}, type).index, type, is_double};
 }
 
 std::optional<host_tensor> draft::known(value which) const {
@@ -92,7 +120,8 @@ std::optional<std::vector<std::int64_t>> draft::known_list(value which) {
 }
 
 void draft::name(value which, primitive_id id, std::string_view label) {
-  if (!nodes_[which.index].id.empty()) which = add(reorder{}, {which}, std::string(label));
+  if (!nodes_[which.index].id.empty())
+    which = add(reorder{}, {{which.index, which.type}}, std::string(label));
   nodes_[which.index].id = std::move(id);
 }
 
@@ -116,6 +145,19 @@ topology draft::finish() && {
                },
                each.definition);
   }
+  return result;
+}
+
+std::optional<exact_constant> draft::exact_result(const primitive& operation,
+                                                  const std::vector<value>& inputs) {
+  std::vector<exact_constant> constants;
+  for (const value input : inputs) {
+    const std::optional<host_tensor> values = known(input);
+    if (!values) return std::nullopt;
+    constants.push_back(input.is_double ? nodes_[input.index].doubles.value() : exact_constant{*values});
+  }
+  std::optional<exact_constant> result = evaluate_exactly(operation, constants);
+  if (result) size_.add_entries(static_cast<std::size_t>(result->values.count()));
   return result;
 }
 

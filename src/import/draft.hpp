@@ -10,6 +10,7 @@
 
 #include "clinfer/topology.hpp"
 #include "core/host_tensor.hpp"
+#include "import/doubles.hpp"
 #include "import/tally.hpp"
 
 namespace clinfer {
@@ -22,12 +23,15 @@ class draft {
   struct value {
     std::size_t index;
     data_types type;
+    bool is_double = false;  // In the model. Here it is rounded to f32.
   };
 
   value input(input_layout description);
   value constant(host_tensor values);
+  value constant(const exact_constant& stored);
+  // What reads doubles becomes a constant. Failing that it is refused, unless rounding first does no harm.
   value add(primitive operation, const std::vector<value>& inputs, std::string label);
-  // The elements of a constant.
+  // The elements of a constant, with doubles rounded.
   std::optional<host_tensor> known(value which) const;
   // The same as a list, which counts against the limits each time.
   std::optional<std::vector<std::int64_t>> known_list(value which);
@@ -44,8 +48,10 @@ class draft {
     std::vector<value> inputs{};
     std::string label{};
     primitive_id id{};
+    std::optional<exact_constant> doubles{};
   };
 
+  std::optional<exact_constant> exact_result(const primitive& operation, const std::vector<value>& inputs);
   value append(node added, data_types type);
   void name_the_rest();
 

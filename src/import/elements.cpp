@@ -83,6 +83,10 @@ data_types loaded_type(stored_type type) {
   }
 }
 
+stored_type exactly(stored_type type) {
+  return type == stored_type::f64 ? stored_type::i64 : type;
+}
+
 tensor stored_shape(std::span<const std::int64_t> dimensions) {
   require<unsupported>(dimensions.size() <= tensor::max_rank, "a tensor of rank {} (the limit is {})",
                        dimensions.size(), tensor::max_rank);

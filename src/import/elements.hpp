@@ -18,6 +18,9 @@ std::size_t size_of(stored_type type);
 // The narrowest type that holds every value, but for f64 (rounded to f32) and u64 (i64).
 data_types loaded_type(stored_type type);
 
+// The type to read a model's constant as. It keeps the bits of doubles, for `exact_constant`.
+stored_type exactly(stored_type type);
+
 // A shape that a file declares, with negative sizes for unknown ones. Throws `unsupported` past the highest
 // rank, and `invalid_input` past the most elements.
 tensor stored_shape(std::span<const std::int64_t> dimensions);

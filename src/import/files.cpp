@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <utf8.h>
 
 #include <algorithm>
 #include <array>
@@ -56,6 +57,13 @@ std::string recased(std::string text, char from, char to) {
 }
 
 }  // namespace
+
+void require_utf8(std::string_view text, std::string_view what) {
+  const auto valid = static_cast<std::size_t>(utf8::find_invalid(text.begin(), text.end()) - text.begin());
+  if (valid == text.size()) return;
+  fail("{} is not UTF-8 text: it has the byte {:#04x} after \"{:.80}\"", what,
+       static_cast<unsigned char>(text[valid]), text.substr(0, valid));
+}
 
 std::string upper_case(std::string text) {
   return recased(std::move(text), 'a', 'A');

@@ -29,6 +29,9 @@ inline std::string_view as_text(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
+// Throws `invalid_input`, with the first byte that is wrong. `what` is as in "a name".
+void require_utf8(std::string_view text, std::string_view what);
+
 // Of ASCII letters, whatever the locale.
 std::string upper_case(std::string text);
 std::string lower_case_extension(const std::filesystem::path& file);

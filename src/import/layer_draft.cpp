@@ -1,5 +1,7 @@
 #include "import/layer_draft.hpp"
 
+#include "core/errors.hpp"
+
 namespace clinfer {
 
 draft::value layer_draft::add(primitive operation, const std::vector<value>& inputs) {
@@ -25,10 +27,19 @@ draft::value layer_draft::constant(const std::vector<std::int64_t>& values) {
 draft::value layer_draft::convert(value source, data_types type) {
   if (source.type == type) return source;
   // Exporters cast the scalars that translators need to know. Weights are left to the compiler.
-  if (const auto values = known(source); values && values->count() == 1) {
+  if (const auto values = known(source); values && values->count() == 1 && !source.is_double) {
     return constant(values->converted(type));
   }
   return add(reorder{.data_type = type}, {source});
+}
+
+draft::value layer_draft::cast(value source, data_types type) {
+  return {convert(source, type).index, type};
+}
+
+draft::value layer_draft::cast_like(value source, value model) {
+  require<unsupported>(source.is_double || !model.is_double, "a result of double precision");
+  return model.is_double ? source : cast(source, model.type);
 }
 
 std::optional<double> layer_draft::known_scalar(value which) const {

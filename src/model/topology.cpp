@@ -6,6 +6,17 @@
 #include "core/errors.hpp"
 
 namespace clinfer {
+namespace {
+
+std::string text_of(const dimension& axis) {
+  if (!axis.is_symbolic) return std::to_string(axis.size);
+  if (!axis.is_bounded()) return fmt::format("[{}]", axis.symbol);
+  const bool has_end = axis.most != std::numeric_limits<std::int64_t>::max();
+  return fmt::format("[{}{}{}..{}]", axis.symbol, axis.symbol.empty() ? "" : " ", axis.least,
+                     has_end ? std::to_string(axis.most) : "");
+}
+
+}  // namespace
 
 input_layout::input_layout(data_types type, std::vector<dimension> dimensions)
     : data_type(type), shape(std::move(dimensions)) {
@@ -26,7 +37,7 @@ std::string input_layout::to_string() const {
   std::string sizes;
   for (const dimension& axis : shape) {
     if (!sizes.empty()) sizes += 'x';
-    sizes += axis.is_symbolic ? fmt::format("[{}]", axis.symbol) : std::to_string(axis.size);
+    sizes += text_of(axis);
   }
   return fmt::format("{} {}", data_type, shape.empty() ? "scalar" : sizes);
 }

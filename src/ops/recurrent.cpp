@@ -92,7 +92,9 @@ class unroller {
       if (reverses) std::ranges::reverse(outputs);
       return graph().add(concatenation{time_axis()}, outputs);
     }
-    const value last = operation_.result == recurrent_result::last_cell ? current.cell : current.hidden;
+    value last = operation_.result == recurrent_result::last_cell ? current.cell : current.hidden;
+    if (steps_ == 0) last = graph().filled(last.description(), 0);
+    if (has(lengths)) last = where(inputs_[lengths].reshaped({batch_, 1}) > 0, last, 0);
     return last.then(unsqueeze{{time_axis()}});
   }
 

@@ -195,7 +195,7 @@ std::optional<value> expand(const reduce& operation, composer& graph, values inp
   value total = graph.add(core, {inputs[0].to(type)});
   if (is_mean) {
     const std::int64_t count = shape.count() / result.shape.count();
-    total = total / graph.scalar(type, static_cast<double>(count));
+    if (count != 0 || is_float(type)) total = total / graph.scalar(type, static_cast<double>(count));
   }
   return total.to(result.type).reshaped(result.shape);
 }

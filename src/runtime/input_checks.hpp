@@ -1,12 +1,10 @@
-// Whether tensors are what a program's inputs declare. Both throw `invalid_input`.
+// Whether tensors are what a program's inputs declare. It throws `invalid_input`.
 #pragma once
 
-#include "runtime/program_state.hpp"
+#include "clinfer/topology.hpp"
 
 namespace clinfer {
 
 void check_input(const primitive_id& id, const input_layout& declared, const layout& given);
-// Dimensions with the same symbol must be equal.
-void check_symbols(const detail::program_state& owner, const plan_key& key);
 
 }  // namespace clinfer

@@ -27,7 +27,6 @@ plan_key key_for(const detail::program_state& owner, const std::map<primitive_id
             owner.inputs[index].to_string());
     key.inputs.push_back({*layouts[index]});
   }
-  check_symbols(owner, key);
   return key;
 }
 

@@ -87,7 +87,6 @@ void give_back_memory(network_state& state) {
 void adopt_plan(network_state& state, plan_key key) {
   program_state& owner = *access::state(state.compiled);
   detail::engine_state& device = *access::state(owner.device);
-  check_symbols(owner, key);
   drop_recording(state);
   state.present = owner.plan_for(key);
   state.key = std::move(key);

@@ -9,7 +9,8 @@ target_include_directories(clinfer_memory_meter PUBLIC ${PROJECT_SOURCE_DIR}/tes
 target_link_options(clinfer_memory_meter INTERFACE LINKER:--wrap=_Znwm,--wrap=calloc)
 
 clinfer_test(import
-  SOURCES errors_test.cpp graphs_test.cpp operators_test.cpp table_test.cpp tensor_files_test.cpp
+  SOURCES corners_test.cpp errors_test.cpp graphs_test.cpp operators_test.cpp table_test.cpp
+          tensor_files_test.cpp
   LIBRARIES clinfer_interpreter clinfer_protozero)
 set_source_files_properties(table_test.cpp PROPERTIES COMPILE_DEFINITIONS
                             OPERATORS_PAGE="${PROJECT_SOURCE_DIR}/docs/operators.md")
@@ -19,6 +20,9 @@ target_compile_definitions(saved_model_tests PRIVATE CLINFER_TESTS="${PROJECT_SO
 
 clinfer_test(untrusted SOURCES untrusted_test.cpp
              LIBRARIES clinfer_interpreter clinfer_memory_meter clinfer_protozero clinfer_test_support)
+
+clinfer_test(dimensions SOURCES dimensions_test.cpp
+             LIBRARIES clinfer_interpreter clinfer_protozero clinfer_test_support DEVICE)
 
 clinfer_test(darknet SOURCES darknet_test.cpp LIBRARIES clinfer_interpreter)
 clinfer_test(published_darknet SOURCES published_darknet_test.cpp

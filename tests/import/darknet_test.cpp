@@ -361,6 +361,10 @@ TEST(DarknetFiles, ListAllThatIsUnsupported) {
                              HasSubstr("tree=9k.tree"), HasSubstr("coords=5"), HasSubstr("nms_kind=soft")));
 }
 
+TEST(DarknetFiles, MayHaveCommentsInAnyEncoding) {
+  EXPECT_THAT(run(doubler + "# Andr\xe9\n", {3}, {1, 2}), near({7}));
+}
+
 TEST(DarknetFiles, NameWhatIsWrong) {
   const std::vector<std::pair<std::string, std::string>> faults{
       {"", "no layer after [net]"},
@@ -371,6 +375,8 @@ TEST(DarknetFiles, NameWhatIsWrong) {
       {"letterbox=1\n[conv]", "spells it letter_box"},
       {"[conv]\nstride 4", "line 6 has \"stride 4\"; expected key=value"},
       {"[conv]\nactivation: linear", "expected key=value"},
+      {"[conv]\nactivation=lin\xe9\n",
+       "line 6 is not UTF-8 text: it has the byte 0xe9 after \"activation=lin\""},
       {"[conv]\nstride=0", "stride has 0"},
       {"[conv]\ngroups=4", "must divide the 6 channels"},
       {"[conv]\nsize=5", "does not fit"},

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <limits>
 #include <span>
 
 #include "clinfer/error.hpp"
@@ -17,6 +18,10 @@ namespace {
 using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::IsNan;
+
+constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+constexpr double infinity = std::numeric_limits<double>::infinity();
 
 topology read(const std::string& xml, const std::string& weights) {
   return load_openvino(std::as_bytes(std::span(xml)), std::as_bytes(std::span(weights)));
@@ -151,6 +156,161 @@ TEST(OpenVino, TakesCaffesParametersOfPriorsIfTheyAreUnset) {
   EXPECT_THAT(priors("PriorBoxClustered", R"(width="4" height="4")"), centred);
   EXPECT_THAT(message_of<unsupported>([&] { priors("PriorBox", R"(min_size="4" img_size="300")"); }),
               HasSubstr("PriorBox with img_size = 300"));
+}
+
+TEST(OpenVino, TakesAnOpsetForTheNewestVersionThatItHolds) {
+  const auto labelled = [](const std::string& type, const std::string& attributes, int opset) {
+    ir_writer model;
+    const int x = model.parameter("2");
+    std::vector inputs{x, x};
+    if (type == "Gather")
+      inputs = {x, model.constant<std::int32_t>("i32", {2}), model.constant<std::int32_t>("i32", {0})};
+    model.result(model.add(type, attributes, inputs, opset));
+    return interpret(read(model), {floats({2}, {1, 2})}).at(0).reals();
+  };
+  EXPECT_THAT(labelled("Add", "", 6), ElementsAre(2, 4));
+  EXPECT_THAT(labelled("Gather", "", 13), ElementsAre(0));
+  EXPECT_THAT(message_of<invalid_input>([&] { labelled("Gather", "", 6); }), HasSubstr("out of range"));
+  EXPECT_THAT(message_of<unsupported>([&] { labelled("Add", "", openvino::newest_opset + 1); }),
+              HasSubstr("the operation Add of opset"));
+  EXPECT_THAT(message_of<unsupported>([&] { labelled("BatchNormInference", "", 4); }),
+              HasSubstr("BatchNormInference of opset4"));
+}
+
+TEST(OpenVino, TakesWhatOldConvertersSayTwice) {
+  const auto padded = [](const std::string& mode, bool has_value) {
+    ir_writer model;
+    const int one = model.constant<std::int64_t>("i64", {1});
+    std::vector inputs{model.parameter("1"), one, one};
+    if (has_value) inputs.push_back(model.constant<float>("f32", {7}, ""));
+    model.result(model.add(
+        "Pad", fmt::format(R"(pad_mode="{}" pad_value="7.0" pads_begin="1" pads_end="1")", mode), inputs));
+    return interpret(read(model), {floats({1}, {3})}).at(0).reals();
+  };
+  EXPECT_THAT(padded("constant", true), ElementsAre(7, 3, 7));
+  EXPECT_THAT(padded("edge", false), ElementsAre(3, 3, 3));
+  EXPECT_THAT(message_of<unsupported>([&] { padded("constant", false); }), HasSubstr("pad_value"));
+
+  ir_writer model;
+  model.result(
+      model.add("MaxPool", R"(kernel="2" exclude-pad="true" pool-method="max")", {model.parameter("1,1,2")}));
+  EXPECT_THAT(interpret(read(model), {floats({1, 1, 2}, {3, 4})}).at(0).reals(), ElementsAre(4));
+}
+
+TEST(OpenVino, GathersZerosOutsideTheAxis) {
+  const auto gathered = [](std::int32_t axis) {
+    ir_writer model;
+    const std::vector inputs{model.parameter("?,2"), model.parameter("4", "i32"),
+                             model.constant<std::int32_t>("i32", {axis})};
+    model.result(model.add("Gather", "", inputs, 8));
+    return interpret_plan(read(model),
+                          {floats({2, 2}, {infinity, 2, 3, 4}),
+                           host_tensor::from_reals(data_types::i32, {4}, std::vector<double>{2, -1, -3, 0})})
+        .at(0)
+        .reals();
+  };
+  EXPECT_THAT(gathered(0), ElementsAre(0, 0, 3, 4, 0, 0, infinity, 2));
+  EXPECT_THAT(gathered(-1), ElementsAre(0, 2, 0, infinity, 0, 4, 0, 3));
+}
+
+TEST(OpenVino, SlicesBackwardsFromBeforeTheAxisAtItsFirstElement) {
+  for (const std::string type : {"Slice", "StridedSlice"}) {
+    ir_writer model;
+    const auto list = [&](std::int64_t entry) { return model.constant<std::int64_t>("i64", {entry}); };
+    model.result(model.add(type, "", {model.parameter("?"), list(-10), list(-5), list(-1)}, 8));
+    EXPECT_THAT(interpret_plan(read(model), {floats({4}, {1, 2, 3, 4})}).at(0).reals(), ElementsAre(1))
+        << type;
+  }
+}
+
+TEST(OpenVino, RollsAnEmptyAxis) {
+  ir_writer model;
+  const int zero = model.constant<std::int64_t>("i64", {0});
+  model.result(model.add("Roll", "", {model.parameter("?"), zero, zero}, 7));
+  EXPECT_EQ(interpret_plan(read(model), {floats({0}, {})}).at(0).shape(), tensor{0});
+}
+
+TEST(OpenVino, KeepsANanOrAnInfinityInItsOwnBins) {
+  ir_writer model;
+  model.result(model.add("AdaptiveAvgPool", "",
+                         {model.parameter("1,1,?"), model.constant<std::int64_t>("i64", {3})}, 8));
+  EXPECT_THAT(
+      interpret_plan(read(model), {floats({1, 1, 5}, {not_a_number, 1, 2, 3, infinity})}).at(0).reals(),
+      ElementsAre(IsNan(), 2, infinity));
+}
+
+TEST(OpenVino, AttendsToNothingWithZeros) {
+  const auto attended = [](const std::string& type, const host_tensor& mask) {
+    ir_writer model;
+    const int x = model.parameter("1,2,1");
+    model.result(model.add("ScaledDotProductAttention", "", {x, x, x, model.parameter("2,2", type)}, 13));
+    return interpret_plan(read(model), {floats({1, 2, 1}, {3, 4}), mask}).at(0).reals();
+  };
+  EXPECT_THAT(attended("f32", floats({2, 2}, {0, -infinity, -infinity, -infinity})), ElementsAre(3, 0));
+  EXPECT_THAT(attended("boolean", floats({2, 2}, {0, 0, 0, 1}).converted(data_types::boolean)),
+              ElementsAre(0, 4));
+}
+
+TEST(OpenVino, SaturatesBytes) {
+  using numbers = std::vector<double>;
+  const auto result = [](const std::string& type, data_types bytes, const std::vector<numbers>& operands,
+                         const std::string& attributes = "") {
+    ir_writer model;
+    std::vector<int> inputs;
+    std::vector<host_tensor> values;
+    for (const numbers& each : operands) {
+      inputs.push_back(model.parameter("1,1,?", bytes == data_types::u8 ? "u8" : "i8"));
+      values.push_back(host_tensor::from_reals(bytes, {1, 1, std::ssize(each)}, each));
+    }
+    if (type.starts_with("Reduce")) inputs.push_back(model.constant<std::int64_t>("i64", {2}));
+    const host_tensor found =
+        interpret_plan(read(model.result(model.add(type, attributes, inputs, 4))), values).at(0);
+    EXPECT_EQ(found.type(), bytes) << type;
+    return found.reals();
+  };
+  using enum data_types;
+  const numbers x{100, -100, -128, 127};
+  const numbers y{100, 100, -1, -128};
+  EXPECT_THAT(result("Add", u8, {{200, 3}, {100, 5}}), ElementsAre(255, 8));
+  EXPECT_THAT(result("Subtract", u8, {{200, 3}, {100, 5}}), ElementsAre(100, 0));
+  EXPECT_THAT(result("Add", i8, {x, y}), ElementsAre(127, 0, -128, -1));
+  EXPECT_THAT(result("Multiply", i8, {x, y}), ElementsAre(127, -128, 127, -128));
+  EXPECT_THAT(result("Divide", i8, {x, y}), ElementsAre(1, -1, 127, -1));
+  EXPECT_THAT(result("SquaredDifference", i8, {x, y}), ElementsAre(0, 127, 127, 127));
+  EXPECT_THAT(result("PReLU", i8, {x, y}), ElementsAre(100, -128, 127, 127));
+  EXPECT_THAT(result("Negative", i8, {x}), ElementsAre(-100, 100, 127, -127));
+  EXPECT_THAT(result("Abs", i8, {x}), ElementsAre(100, 100, 127, 127));
+  EXPECT_THAT(result("ReduceSum", u8, {{200, 100}}), ElementsAre(255));
+  EXPECT_THAT(result("ReduceL1", i8, {x}), ElementsAre(127));
+  EXPECT_THAT(result("ReduceProd", i8, {{100, -100}}), ElementsAre(-128));
+  EXPECT_THAT(result("MatMul", i8, {x, y}, R"(transpose_b="true")"), ElementsAre(-128));
+  EXPECT_THAT(result("Convolution", i8, {x, y}), ElementsAre(-128));
+  EXPECT_THAT(result("AvgPool", u8, {{200, 3, 100, 255}}, R"(kernel="2")"), ElementsAre(102, 52, 178));
+  EXPECT_THAT(message_of<unsupported>([&] { result("Power", i8, {x, y}); }), HasSubstr("Power with 8-bit"));
+}
+
+TEST(OpenVino, LosesNoDigitOfAWideConstant) {
+  const auto whole = []<class Element>(const std::string& type, Element number) {
+    ir_writer model;
+    const int wide = model.constant<Element>(type, {number});
+    model.result(model.add("Convert", R"(destination_type="i64")", {model.add("Add", "", {wide, wide})}));
+    return interpret(read(model)).at(0).integers();
+  };
+  EXPECT_THAT(whole("f64", 16777217.0), ElementsAre(33554434));
+  EXPECT_THAT(message_of<invalid_input>([&] { whole("u64", std::uint64_t{1} << 63U); }),
+              HasSubstr("9223372036854775808 does not fit i64"));
+}
+
+TEST(OpenVino, NeedsUtf8UnlessTheFileDeclaresAnotherEncoding) {
+  EXPECT_THAT(complaint("n0", "caf\xe9"),
+              HasSubstr(R"(is not UTF-8 text: it has the byte 0xe9 after "caf")"));
+  EXPECT_THAT(complaint("numpy", "\xff"), HasSubstr("is not UTF-8"));
+  const ir_writer model = difference();
+  const std::string declared =
+      R"(<?xml version="1.0" encoding="ISO-8859-1"?>)" + replaced(model.xml(), "n0", "caf\xe9");
+  EXPECT_THAT(read(declared, model.weights()).get_input_ids(), ElementsAre("café"));
+  expect_difference(
+      read(replaced(model.xml(), "</net>", "<meta_data path=\"caf\xe9\"/></net>"), model.weights()));
 }
 
 TEST(OpenVino, ListsAllThatItLacksAtOnce) {

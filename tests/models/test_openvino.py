@@ -1,6 +1,8 @@
 """IR files that OpenVINO writes, against the results of its CPU plugin."""
 
 import itertools
+import re
+from pathlib import Path
 
 import numpy as np
 import openvino as ov
@@ -309,6 +311,32 @@ def test_operations_give_the_same_results(clinfer, family, kind, compressed, tmp
     assert wrong == []
 
 
+def test_no_later_version_of_an_operation_is_left_out():
+    """A file's opset stands for the newest listed version, so one that is missing would pass for another."""
+    root = Path(__file__).resolve().parents[2]
+    header = (root / "src/import/openvino/operations.hpp").read_text()
+    newest = int(re.search(r"newest_opset = (\d+)", header)[1])
+    tables = Path(ov.__file__).parent / "include/openvino/opsets"
+    versions = {
+        opset: dict(
+            re.findall(r"reg\((\w+), ov::op::(v\d+)", (tables / f"opset{opset}_tbl.hpp").read_text().lower())
+        )
+        for opset in range(1, newest + 1)
+    }
+    listed = re.findall(
+        r"(\w+)-([\d/]+)[,.]\s",
+        (root / "docs/openvino.md").read_text().split("## Operations")[1].lower().split("any other")[0],
+    )
+    assert len(listed) > 100
+    for name, numbers in listed:
+        opsets = [int(number) for number in numbers.split("/")]
+        for opset in range(opsets[0] + 1, newest + 1):
+            assert opset in opsets or versions[opset].get(name) == versions[opset - 1].get(name), (
+                name,
+                opset,
+            )
+
+
 def error_of(clinfer, model, inputs):
     (actual,) = run(clinfer, model, inputs).values()
     (expected,) = reference(model, inputs)
@@ -317,12 +345,14 @@ def error_of(clinfer, model, inputs):
 
 def expect_the_launches_of(onnx_file, clinfer, model, inputs):
     options = list(input_options(inputs, model.parent))
+    # Gather-8 checks the indices that arrive with a run, in two small launches.
+    checks = 2 * sum(each.dtype.kind == "i" for each in map(np.asarray, inputs))
     for precision in TOLERANCES:
         own, wanted = (
             clinfer.json("inspect", file, *options, "--precision", precision)["launches"]
             for file in (model, onnx_file)
         )
-        assert 0 < own <= wanted + 2
+        assert 0 < own <= wanted + 2 + checks
 
 
 @pytest.fixture(scope="module", params=["resnet50", "mobilenet_v2", "vit_b_16", "minilm"])

@@ -211,6 +211,10 @@ TEST(Reduce, CombinesAlongAxes) {
   EXPECT_TRUE(gives(reduce{min, {1}}, {of(boolean, {2, 2}, {1, 1, 0, 1})}, of(boolean, {2, 1}, {1, 0})));
 }
 
+TEST(Reduce, MeanOfNoIntegersIsZero) {
+  EXPECT_TRUE(gives(reduce{reduce_mode::mean}, {of(i32, {0}, {})}, of(i32, {1}, {0})));
+}
+
 TEST(Reduce, MeanSurvivesASumBeyondItsType) {
   const reduce mean{reduce_mode::mean};
   EXPECT_TRUE(gives(mean, {of(f16, {2}, {60000, 40000})}, of(f16, {1}, {50000})));

@@ -199,7 +199,7 @@ TEST_P(Network, SaysWhatIsWrongWithAnInput) {
 
   const memory other = memory::allocate(device(), {f32, {2}});
   run.set_input_data("other", other);
-  EXPECT_THAT([&] { run.execute(); }, throws("the dimension \"n\" is 2 in input \"other\", but 1"));
+  EXPECT_THAT([&] { result_of(run, floats({3}, {1, 2, 3})); }, throws("the shapes 3 and 2"));
   {
     const auto alive = other.pointer<float>();
     alive[1] = 5;

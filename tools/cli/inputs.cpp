@@ -62,7 +62,7 @@ bool fits(const input_layout& wanted, std::span<const std::int64_t> sizes) {
   });
 }
 
-// The sizes that symbols have taken so far. If two inputs disagree, the network says so.
+// The first size that each symbol has taken. It serves the inputs whose sizes nothing else tells.
 using symbol_table = std::map<std::string, std::int64_t>;
 
 void note_symbols(const input_layout& wanted, std::span<const std::int64_t> sizes, symbol_table& symbols) {

@@ -12,7 +12,7 @@
 
 namespace clinfer {
 
-/// round(x / scale) + zero point, saturated. Halves go to the even level; NaN may go to any.
+/// round(x / scale) + zero point, saturated. Halves go to the even level. As in ONNX, NaN has no set level.
 /// Inputs: data, [scale, [zero point, of the result's type]]. Those two each hold one value, are a vector
 /// along `axis`, or broadcast to the data.
 struct quantize {

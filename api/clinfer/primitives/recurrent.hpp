@@ -17,7 +17,7 @@ enum class recurrent_direction : std::uint8_t { forward, reverse, bidirectional 
 
 enum class recurrent_result : std::uint8_t {
   sequence,     ///< (time, directions, b, hidden), with zeros beyond an item's length.
-  last_hidden,  ///< (directions, b, hidden)
+  last_hidden,  ///< (directions, b, hidden), with zeros for an item of length 0.
   last_cell,    ///< The same shape; `lstm` only.
 };
 

@@ -95,6 +95,7 @@ std::vector<section> parse_cfg(std::string_view text) {
   std::vector<section> sections;
   for (std::size_t number = 1; !text.empty(); ++number) {
     const std::string_view line = take_line(text);
+    if (!line.empty()) require_utf8(line, fmt::format("line {}", number));
     if (line.starts_with('[')) {
       require(line.ends_with(']'), "line {} has \"{:.40}\"; expected a name in brackets", number, line);
       sections.push_back({trimmed(line.substr(1, line.size() - 2)), number});

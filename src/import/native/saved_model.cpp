@@ -39,10 +39,17 @@ struct stored_node {
 template <>
 struct codec<dimension> {
   static json write(const dimension& axis) {
-    return axis.is_symbolic ? encode(axis.symbol) : encode(axis.size);
+    if (!axis.is_symbolic) return encode(axis.size);
+    if (!axis.is_bounded()) return encode(axis.symbol);
+    return {{"symbol", encode(axis.symbol)}, {"least", encode(axis.least)}, {"most", encode(axis.most)}};
   }
   static dimension read(const json& axis) {
-    return axis.is_string() ? dimension(decode<std::string>(axis)) : dimension(decode<std::int64_t>(axis));
+    if (axis.is_string()) return decode<std::string>(axis);
+    if (!axis.is_object()) return decode<std::int64_t>(axis);
+    dimension bounded(decode<std::string>(axis, "symbol"));
+    bounded.least = decode<std::int64_t>(axis, "least");
+    bounded.most = decode<std::int64_t>(axis, "most");
+    return bounded;
   }
 };
 

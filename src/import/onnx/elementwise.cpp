@@ -55,8 +55,8 @@ void power(node_context& node) {
   if (!is_real(base) && is_real(exponent)) node.refuse("an integer base and a floating-point exponent");
   const data_types wide = is_real(base) ? data_types::f32 : data_types::i64;
   const data_types type = base.type == exponent.type ? base.type : wide;
-  const value result =
-      node.add(eltwise{eltwise_mode::pow}, {node.convert(base, type), node.convert(exponent, type)});
+  const value narrowed = base.is_double ? node.convert(exponent, type) : node.cast(exponent, type);
+  const value result = node.add(eltwise{eltwise_mode::pow}, {node.convert(base, type), narrowed});
   node.output(node.convert(result, base.type));
 }
 
@@ -179,7 +179,7 @@ void clip(node_context& node) {
 
   const std::optional<double> known_low = low ? node.known_scalar(*low) : -infinity;
   const std::optional<double> known_high = high ? node.known_scalar(*high) : infinity;
-  if (is_real(data) && known_low && known_high && *known_low <= *known_high) {
+  if (is_real(data) && !data.is_double && known_low && known_high && *known_low <= *known_high) {
     node.output(
         activation{activation_func::clamp, static_cast<float>(*known_low), static_cast<float>(*known_high)},
         {data});
@@ -194,17 +194,19 @@ void where(node_context& node) {
   node.output(select{}, {node.input(0), node.input(1), node.input(2)});
 }
 
-void cast_to(node_context& node, data_types type) {
+void ignore_rounding(node_context& node) {
   node.ignore({"saturate", "round_mode"});  // They concern 8-bit floats alone.
-  node.output(node.convert(node.input(0), type));
 }
 
 void cast(node_context& node) {
-  cast_to(node, element_type(node.required<std::int64_t>("to")));
+  const data_types type = element_type(node.required<std::int64_t>("to"));
+  ignore_rounding(node);
+  node.output(node.cast(node.input(0), type));
 }
 
 void cast_like(node_context& node) {
-  cast_to(node, node.input(1).type);
+  ignore_rounding(node);
+  node.output(node.cast_like(node.input(0), node.input(1)));
 }
 
 void identity(node_context& node) {

@@ -31,7 +31,7 @@ input_layout declared_layout(const value_proto& declaration) {
   stored_shape(sizes);
   std::vector<dimension> shape;
   for (const auto& [size, symbol] : *declaration.shape) {
-    // Converters write these for any unknown size; they do not mean that two sizes are equal.
+    // Converters write these for any unknown size, so they name nothing.
     const bool is_anonymous = symbol == "?" || symbol == "None";
     shape.push_back(size >= 0 ? dimension(size) : dimension(std::string(is_anonymous ? "" : symbol)));
   }

@@ -44,11 +44,14 @@ void update_cache(node_context& node) {
   const value update = node.input(1);
   const std::int64_t axis = node.integer("axis", -2);
   value source = positions_along(node, cache, axis);
-  if (const auto starts = node.optional_input(2))
+  const value size = size_along(node, cache, axis);
+  const bool is_circular = node.choice<bool>("mode", {{"linear", false}, {"circular", true}});
+  if (auto starts = node.optional_input(2)) {
+    if (!is_circular)
+      starts = checked_up_to(node, *starts, node.apply(sub, size, size_along(node, update, axis)));
     source = node.apply(sub, source, aligned_at(node, *starts, cache, 0));
-  if (node.choice<bool>("mode", {{"linear", false}, {"circular", true}})) {
-    source = node.apply(mod, source, size_along(node, cache, axis));
   }
+  if (is_circular) source = node.apply(mod, source, size);
   const value is_new = node.apply(logical_and, node.apply(greater_equal, source, 0),
                                   node.apply(less, source, size_along(node, update, axis)));
   const value found =
@@ -64,7 +67,8 @@ void reverse_sequences(node_context& node) {
   require((time_axis == 0 && batch_axis == 1) || (time_axis == 1 && batch_axis == 0),
           "time_axis and batch_axis are {} and {}; expected 0 and 1 in either order", time_axis, batch_axis);
   const value times = positions_along(node, data, time_axis);
-  const value lengths = aligned_at(node, node.input(1), data, batch_axis);
+  const value lengths = aligned_at(
+      node, checked_up_to(node, node.input(1), size_along(node, data, time_axis)), data, batch_axis);
   const value mirrored = node.apply(sub, node.apply(sub, lengths, 1), times);
   node.output(take{{time_axis}}, {data, node.where(node.apply(less, times, lengths), mirrored, times)});
 }

@@ -127,36 +127,85 @@ void max_unpool(node_context& node) {
   node.output(with_pads(node, operation), node.inputs_with_optional(2));
 }
 
-// The transposed convolution with weights that put each entry of a block in its place.
+// Col2Im along one axis. Each is a size.
+struct block_axis {
+  value image;
+  value pad;
+  value stride;
+  value dilation;
+  value reach;
+  value blocks;
+};
+
+// For each place of the image, the blocks that may cover it. All are matrices (candidates, places).
+struct block_sources {
+  value entry;
+  value block;
+  value covers;
+};
+
+block_sources sources_along(node_context& node, const block_axis& axis) {
+  using enum eltwise_mode;
+  const value places = node.apply(sum, positions(node, axis.image), axis.pad);
+  const value candidates = node.apply(sum, node.apply(div, node.apply(sub, axis.reach, 1), axis.stride), 1);
+  const value block = node.apply(sub, node.apply(div, places, axis.stride),
+                                 unsqueezed(node, positions(node, candidates), {1}));
+  const value offset = node.apply(sub, places, node.apply(prod, block, axis.stride));
+  const value covers = node.add(
+      eltwise{logical_and},
+      {node.apply(greater_equal, block, 0), node.apply(less, block, axis.blocks),
+       node.apply(less, offset, axis.reach), node.apply(equal, node.apply(mod, offset, axis.dilation), 0)});
+  const value zero = node.scalar(data_types::i64, 0);
+  return {node.where(covers, node.apply(div, offset, axis.dilation), zero), node.where(covers, block, zero),
+          covers};
+}
+
+// Each place of the image looks up the entries that fall on it. The number of axes may not be known yet, so
+// there are always three, of which the first ones may have size 1.
 void columns_to_image(node_context& node) {
   using enum eltwise_mode;
+  constexpr std::int64_t axes = 3;
   const value data = node.input(0);
   const value image = node.input(1);
-  const value block = node.input(2);
-  if (!is_real(data)) node.refuse("integers");
+  if (const auto sizes = node.known(image); sizes && sizes->count() > axes)
+    node.refuse("more than three spatial axes");
   const auto window =
-      with_pads(node, deconvolution{.stride = node.list("strides"), .dilation = node.list("dilations")});
-  const auto each_axis = [&](const integers& list, std::int64_t if_empty) {
-    return node.constant(list.empty() ? integers{if_empty} : list);
+      with_pads(node, convolution{.stride = node.list("strides"), .dilation = node.list("dilations")});
+  const auto extended = [&](value list, std::int64_t neutral) {
+    const value one_an_axis = node.add(broadcast{}, {list, dimensions_of(node, image)});
+    return sliced(node, joined(node, {neutral, neutral, one_an_axis}), 0, -axes, to_the_end);
   };
-  const value before = node.apply(sum, node.apply(prod, image, 0), each_axis(window.pad, 0));
-  const value end = node.apply(sum, image, before);
-  const value reach =
-      node.apply(sum, node.apply(prod, node.apply(sub, block, 1), each_axis(window.dilation, 1)), 1);
-  const value room = node.apply(sub, node.apply(sum, end, each_axis(window.pad_end, 0)), reach);
-  const value blocks = node.apply(sum, node.apply(div, room, each_axis(window.stride, 1)), 1);
+  const auto attribute = [&](std::string_view name, const integers& list, std::int64_t least) {
+    require(std::ranges::all_of(list, [&](std::int64_t entry) { return entry >= least; }),
+            "{} has an entry below {}", name, least);
+    return extended(node.constant(list.empty() ? integers{least} : list), least);
+  };
+  const value sizes = extended(image, 1);
+  const value entries = extended(node.input(2), 1);
+  const value pads = attribute("pads", window.pad, 0);
+  const value strides = attribute("strides", window.stride, 1);
+  const value dilations = attribute("dilations", window.dilation, 1);
+  const value reach = node.apply(sum, node.apply(prod, node.apply(sub, entries, 1), dilations), 1);
+  const value padded = node.add(eltwise{sum}, {sizes, pads, attribute("pads", window.pad_end, 0), strides});
+  const value blocks = node.apply(div, node.apply(sub, padded, reach), strides);
 
-  const value entries = product_of(node, block);
   const value batch = size_along(node, data, 0);
-  const value features = node.apply(div, size_along(node, data, 1), entries);
-  const value columns = reshaped(node, data, {node.apply(prod, batch, features), entries, blocks});
-  const value identity = node.add(one_hot{.data_type = data.type}, {positions(node, entries), entries});
-  const value weights = reshaped(node, identity, {entries, 1, block});
-  const value sums =
-      node.add(deconvolution{.stride = window.stride, .dilation = window.dilation}, {columns, weights});
-  const value pads = joined(node, {0, 0, node.apply(activation_func::negative, before), 0, 0,
-                                   node.apply(sub, end, dimensions_of(node, sums, 2))});
-  node.output(reshaped(node, node.add(border{}, {sums, pads}), {batch, features, image}));
+  const value features = node.apply(div, size_along(node, data, 1), product_of(node, entries));
+  // The lookup's axes are the planes, the candidates along each axis, and the places along each.
+  std::vector operands{reshaped(node, data, {node.apply(prod, batch, features), entries, blocks})};
+  std::vector<value> masks;
+  for (std::int64_t axis = 0; axis < axes; ++axis) {
+    const auto own = [&](value list) { return sliced(node, list, 0, axis, axis + 1); };
+    const auto [entry, block, covers] =
+        sources_along(node, {own(sizes), own(pads), own(strides), own(dilations), own(reach), own(blocks)});
+    integers others = axes_between(0, 2 * axes);
+    std::erase_if(others, [&](std::int64_t other) { return other % axes == axis; });
+    operands.insert(operands.end(), {unsqueezed(node, entry, others), unsqueezed(node, block, others)});
+    masks.push_back(unsqueezed(node, covers, others));
+  }
+  value terms = node.add(take{{1, 4, 2, 5, 3, 6}}, operands);
+  for (const value covers : masks) terms = node.where(covers, terms, node.scalar(data.type, 0));
+  node.output(reshaped(node, node.add(reduce{.axes = {1, 2, 3}}, {terms}), {batch, features, image}));
 }
 
 // Each function takes its parameters from the front of the two lists.
@@ -212,8 +261,7 @@ constexpr std::string_view unrolled = "Unrolled over time. No `ScaledTanh`.";
 
 constexpr auto layer_rows = std::to_array<operator_row>({
     {"AveragePool", average_pool, 1, spatial},
-    {"Col2Im", columns_to_image, 18,
-     "Floats, and one to three spatial axes. An infinity or NaN spreads over its block."},
+    {"Col2Im", columns_to_image, 18, spatial},
     {"Conv", convolve, 1, spatial},
     {"ConvTranspose", convolve_transposed, 1, spatial},
     {"Einsum", contract, 12},
@@ -227,13 +275,13 @@ constexpr auto layer_rows = std::to_array<operator_row>({
     {"LpPool", norm_pool, 2, spatial},
     {"MatMul", matrix_product},
     {"MaxPool", max_pool, 1, spatial},
-    {"MaxUnpool", max_unpool, 9, "Indices count within `output_shape`."},
+    {"MaxUnpool", max_unpool, 9, "Indices count within `output_shape`, as in ONNX Runtime."},
     {"RNN", recur<recurrent_cell::rnn>, 1, unrolled},
 });
 
 }  // namespace
 
-void output_recurrent(node_context& node, recurrent_cell cell, const std::vector<value>& inputs) {
+void output_recurrent(node_context& node, recurrent_cell cell, std::vector<value> inputs) {
   using enum recurrent_direction;
   const bool is_lstm = cell == recurrent_cell::lstm;
   node.ignore({"hidden_size", "output_sequence"});  // The weights and the outputs tell the same.
@@ -251,6 +299,8 @@ void output_recurrent(node_context& node, recurrent_cell cell, const std::vector
       operation.activations.size() == 2) {
     operation.activations.pop_back();
   }
+  if (const auto lengths = node.optional_input(4))
+    inputs[4] = checked_up_to(node, *lengths, size_along(node, inputs[0], operation.batch_first ? 1 : 0));
   constexpr std::array results{recurrent_result::sequence, recurrent_result::last_hidden,
                                recurrent_result::last_cell};
   for (std::size_t index = 0; index < (is_lstm ? 3 : 2); ++index) {

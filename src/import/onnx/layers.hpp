@@ -7,6 +7,6 @@ namespace clinfer::onnx {
 
 convolution convolution_of(node_context& node, value weights);
 pooling average_pooling_of(node_context& node);
-void output_recurrent(node_context& node, recurrent_cell cell, const std::vector<value>& inputs);
+void output_recurrent(node_context& node, recurrent_cell cell, std::vector<value> inputs);
 
 }  // namespace clinfer::onnx

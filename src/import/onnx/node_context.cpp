@@ -49,7 +49,7 @@ integers node_context::list(std::string_view name) {
   return attribute<integers>(name).value_or(integers{});
 }
 
-std::optional<host_tensor> node_context::values(std::string_view name) {
+std::optional<exact_constant> node_context::values(std::string_view name) {
   const auto message = attribute<tensor_attribute>(name);
   if (!message) return std::nullopt;
   return outside_.tensors->read_constant(**message);

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/errors.hpp"
+#include "import/files.hpp"
 #include "import/onnx/proto.hpp"
 #include "import/onnx/tensors.hpp"
 #include "import/translator_context.hpp"
@@ -53,6 +54,7 @@ class node_context : public translator_context {
     if (!place) return std::nullopt;
     const T* found = std::get_if<T>(&node_.attributes[*place].value);
     if (found == nullptr) fail("the attribute {} has a value of the wrong kind", name);
+    check_text(*found);
     return *found;
   }
   template <class T>
@@ -77,7 +79,7 @@ class node_context : public translator_context {
   bool flag(std::string_view name, bool fallback = false);
   // Empty if it is missing.
   integers list(std::string_view name);
-  std::optional<host_tensor> values(std::string_view name);
+  std::optional<exact_constant> values(std::string_view name);
   data_types type(std::string_view name, data_types fallback);
   // Translates a graph that takes no inputs, and gives its outputs.
   std::vector<value> subgraph(std::string_view name);
@@ -87,6 +89,14 @@ class node_context : public translator_context {
   outcome finish() &&;
 
  private:
+  // Attributes may hold any bytes, but those that translators read are text.
+  static void check_text(std::string_view text) { require_utf8(text, "an attribute"); }
+  static void check_text(const std::vector<std::string_view>& texts) {
+    for (const std::string_view text : texts) check_text(text);
+  }
+  template <class Other>
+  static void check_text(const Other& /*value*/) {}
+
   const node_proto& node_;
   surroundings outside_;
 };

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/errors.hpp"
+#include "import/files.hpp"
 #include "import/onnx/survey.hpp"
 
 namespace clinfer::onnx {
@@ -35,6 +36,12 @@ class fields {
     expect(protozero::pbf_wire_type::length_delimited);
     const protozero::data_view view = reader_.get_view();
     return {view.data(), view.size()};
+  }
+
+  std::string_view name() {
+    const std::string_view text = bytes();
+    require_utf8(text, "a name");
+    return text;
   }
 
   // A repeated number comes packed or one at a time, as its writer likes.
@@ -85,8 +92,8 @@ void parse_external_entry(std::string_view message, external_data& result) {
   std::string_view value;
   for (fields field(message); field.next();) {
     switch (field.number()) {
-      case 1: key = field.bytes(); break;
-      case 2: value = field.bytes(); break;
+      case 1: key = field.name(); break;
+      case 2: value = field.name(); break;
       default: field.skip();
     }
   }
@@ -100,7 +107,7 @@ void parse_opset(std::string_view message, std::optional<std::int64_t>& result) 
   std::int64_t version = 0;
   for (fields field(message); field.next();) {
     switch (field.number()) {
-      case 1: domain = without_default(field.bytes()); break;
+      case 1: domain = without_default(field.name()); break;
       case 2: version = field.integer(); break;
       default: field.skip();
     }
@@ -131,7 +138,7 @@ tensor_proto tensor_in(std::string_view message) {
       case 5:                                                  // int32_data
       case 7:                                                  // int64_data
       case 11: field.append_integers(result.integers); break;  // uint64_data
-      case 8: result.name = field.bytes(); break;
+      case 8: result.name = field.name(); break;
       case 9: result.raw = field.bytes(); break;
       case 10: field.append_reals<double>(result.double_bytes); break;
       case 13: parse_external_entry(field.bytes(), result.external); break;
@@ -153,7 +160,7 @@ dimension_proto dimension_in(std::string_view message) {
   for (fields field(message); field.next();) {
     switch (field.number()) {
       case 1: result.size = field.integer(); break;
-      case 2: result.symbol = field.bytes(); break;
+      case 2: result.symbol = field.name(); break;
       default: field.skip();
     }
   }
@@ -200,7 +207,7 @@ value_proto value_in(std::string_view message) {
   value_proto result;
   for (fields field(message); field.next();) {
     switch (field.number()) {
-      case 1: result.name = field.bytes(); break;
+      case 1: result.name = field.name(); break;
       case 2: parse_type(field.bytes(), result); break;
       default: field.skip();
     }
@@ -219,7 +226,7 @@ attribute_proto attribute_in(std::string_view message) {
   std::vector<std::string_view> texts;
   for (fields field(message); field.next();) {
     switch (field.number()) {
-      case 1: result.name = field.bytes(); break;
+      case 1: result.name = field.name(); break;
       case 2: result.value = field.real(); break;
       case 3: result.value = field.integer(); break;
       case 4: result.value = field.bytes(); break;
@@ -229,7 +236,7 @@ attribute_proto attribute_in(std::string_view message) {
       case 8: field.append_integers(integers); break;
       case 9: texts.push_back(field.bytes()); break;
       case 20: declared_kind = field.integer(); break;
-      case 21: result.reference = field.bytes(); break;  // ref_attr_name
+      case 21: result.reference = field.name(); break;  // ref_attr_name
       default: field.skip();
     }
   }
@@ -249,13 +256,13 @@ node_proto node_in(std::string_view message) {
   node_proto result;
   for (fields field(message); field.next();) {
     switch (field.number()) {
-      case 1: result.inputs.push_back(field.bytes()); break;
-      case 2: result.outputs.push_back(field.bytes()); break;
-      case 3: result.name = field.bytes(); break;
-      case 4: result.operation = field.bytes(); break;
+      case 1: result.inputs.push_back(field.name()); break;
+      case 2: result.outputs.push_back(field.name()); break;
+      case 3: result.name = field.name(); break;
+      case 4: result.operation = field.name(); break;
       case 5: result.attributes.push_back(attribute_in(field.bytes())); break;
-      case 7: result.domain = without_default(field.bytes()); break;
-      case 8: result.overload = field.bytes(); break;
+      case 7: result.domain = without_default(field.name()); break;
+      case 8: result.overload = field.name(); break;
       default: field.skip();
     }
   }
@@ -282,14 +289,14 @@ function_proto function_in(std::string_view message) {
   result.size = survey_function(message);
   for (fields field(message); field.next();) {
     switch (field.number()) {
-      case 1: result.name = field.bytes(); break;
-      case 4: result.inputs.push_back(field.bytes()); break;
-      case 5: result.outputs.push_back(field.bytes()); break;
+      case 1: result.name = field.name(); break;
+      case 4: result.inputs.push_back(field.name()); break;
+      case 5: result.outputs.push_back(field.name()); break;
       case 7: result.nodes.push_back(node_in(field.bytes())); break;
       case 9: parse_opset(field.bytes(), result.opset); break;
-      case 10: result.domain = without_default(field.bytes()); break;
+      case 10: result.domain = without_default(field.name()); break;
       case 11: result.defaults.push_back(attribute_in(field.bytes())); break;  // attribute_proto
-      case 13: result.overload = field.bytes(); break;
+      case 13: result.overload = field.name(); break;
       default: field.skip();
     }
   }

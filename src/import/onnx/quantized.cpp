@@ -1,7 +1,9 @@
 // Quantised operators, with those of ONNX Runtime's own domain that its quantiser writes. Each becomes its
 // float twin between `dequantize` and `quantize`, which the compiler turns back into integers.
+#include <algorithm>
 #include <array>
 
+#include "core/checked.hpp"
 #include "import/compositions.hpp"
 #include "import/onnx/layers.hpp"
 #include "import/onnx/operators.hpp"
@@ -110,17 +112,35 @@ void apply_to_levels(node_context& node, const primitive& operation) {
   output_quantised(node, node.add(operation, {dequantised_input(node, 0)}), 3, node.input(0).type);
 }
 
-void pool_levels(node_context& node, const pooling& operation) {
+value channels_first_input(node_context& node) {
   if (node.flag("channels_last")) node.refuse("channels_last");
-  apply_to_levels(node, operation);
+  return dequantised_input(node, 0);
+}
+
+// Unlike AveragePool, it counts as padding what ceil_mode lets a window overhang.
+value average_with_overhang(node_context& node, pooling operation, value data) {
+  const value shape = dimensions_of(node, node.add(operation, {data}));
+  operation.ceil_mode = false;
+  operation.pad_end.resize(std::max(operation.pad_end.size(), operation.stride.size()));
+  for (std::size_t axis = 0; axis < operation.stride.size(); ++axis)
+    operation.pad_end[axis] =
+        checked_sum(operation.pad_end[axis], checked_difference(operation.stride[axis], 1));
+  return node.add(crop{}, {node.add(operation, {data}), node.apply(eltwise_mode::prod, shape, 0), shape});
 }
 
 void average_levels(node_context& node) {
-  pool_levels(node, average_pooling_of(node));
+  const pooling operation = average_pooling_of(node);
+  const value data = channels_first_input(node);
+  const bool overhangs = operation.ceil_mode && operation.mode == pooling_mode::average &&
+                         operation.auto_pad == auto_pad_mode::none;
+  output_quantised(node,
+                   overhangs ? average_with_overhang(node, operation, data) : node.add(operation, {data}), 3,
+                   node.input(0).type);
 }
 
 void average_all_levels(node_context& node) {
-  pool_levels(node, {pooling_mode::average});
+  output_quantised(node, node.add(pooling{pooling_mode::average}, {channels_first_input(node)}), 3,
+                   node.input(0).type);
 }
 
 void logistic_of_levels(node_context& node) {
@@ -180,7 +200,7 @@ constexpr auto quantized_rows = std::to_array<operator_row>({
     {"QuantizeLinear", quantise, 10, only_bytes},
     {"com.microsoft.DequantizeLinear", dequantise, 1, "Levels of 8 or 32 bits."},
     {"com.microsoft.DynamicQuantizeLSTM", lstm_of_levels, 1,
-     "Runs in floats, without rounding its activations."},
+     "Runs in floats; its specification prescribes no rounding of the activations."},
     {"com.microsoft.QGemm", general_product_of_levels},
     {"com.microsoft.QLinearAdd", combine_levels<eltwise_mode::sum>},
     {"com.microsoft.QLinearAveragePool", average_levels, 1, "Channels first."},

@@ -10,8 +10,7 @@
 namespace clinfer::onnx {
 namespace {
 
-std::optional<host_tensor> constant_values(node_context& node) {
-  if (auto values = node.values("value")) return values;
+std::optional<host_tensor> listed_values(node_context& node) {
   if (const auto number = node.attribute<float>("value_float")) {
     return host_tensor::scalar(data_types::f32, *number);
   }
@@ -30,13 +29,20 @@ std::optional<host_tensor> constant_values(node_context& node) {
 
 void constant(node_context& node) {
   require(node.has_attributes(), "the attribute value is missing");
-  if (const auto values = constant_values(node)) node.output(node.constant(*values));
+  if (const auto stored = node.values("value")) {
+    node.output(node.constant(*stored));
+  } else if (const auto listed = listed_values(node)) {
+    node.output(node.constant(*listed));
+  }
 }
 
 void constant_of_shape(node_context& node) {
-  const host_tensor filling = node.values("value").value_or(host_tensor::scalar(data_types::f32, 0));
-  require(filling.count() == 1, "the attribute value is {}; expected one element", filling.shape());
-  node.output(broadcast{}, {node.constant(filling.with_shape({})), node.input(0)});
+  exact_constant filling =
+      node.values("value").value_or(exact_constant{host_tensor::scalar(data_types::f32, 0)});
+  require(filling.values.count() == 1, "the attribute value is {}; expected one element",
+          filling.values.shape());
+  filling.values = filling.values.with_shape({});
+  node.output(broadcast{}, {node.constant(filling), node.input(0)});
 }
 
 void sequence(node_context& node) {
@@ -116,7 +122,10 @@ void slice(node_context& node) {
                 {node.input(0)});
     return;
   }
-  node.output(crop{}, node.inputs_with_gaps(3, 5));
+  std::vector<value> inputs = node.inputs_with_gaps(3, 5);
+  if (const auto steps = node.optional_input(4))
+    inputs[1] = starts_within_axes(node, inputs[0], inputs[1], node.optional_input(3), *steps);
+  node.output(crop{}, inputs);
 }
 
 void expand(node_context& node) {

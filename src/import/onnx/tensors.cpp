@@ -101,8 +101,11 @@ data_types element_type(std::int64_t code) {
 }
 
 host_tensor tensor_reader::read(const tensor_proto& message) {
+  return read_as(stored_type_of(message.type), message);
+}
+
+host_tensor tensor_reader::read_as(stored_type type, const tensor_proto& message) {
   require<unsupported>(!message.is_sparse, "a sparse tensor");
-  const stored_type type = stored_type_of(message.type);
   const tensor shape = stored_shape(message.dimensions);
   if (message.is_external) {
     const mapped_file& file = external_file(message.external.location);
@@ -110,16 +113,18 @@ host_tensor tensor_reader::read(const tensor_proto& message) {
         static_cast<std::size_t>(checked_product(shape.count(), static_cast<std::int64_t>(size_of(type))));
     return ranges_.read(type, shape, external_bytes(file.bytes(), message.external, needed), &file);
   }
-  if (message.raw.empty()) return decode(type, shape, listed_bytes(message, type));
+  if (message.raw.empty()) return decode(type, shape, listed_bytes(message, stored_type_of(message.type)));
   host_tensor values = decode(type, shape, message.raw);
   if (source_) source_->file.evict(message.raw);
   return values;
 }
 
-host_tensor tensor_reader::read_constant(const tensor_proto& message) {
+exact_constant tensor_reader::read_constant(const tensor_proto& message) {
   if (const auto found = constants_.find(&message); found != constants_.end()) return found->second;
-  if (loaded_type(stored_type_of(message.type)) != data_types::f32) element_type(message.type);
-  return constants_.emplace(&message, read(message)).first->second;
+  const stored_type type = stored_type_of(message.type);
+  if (loaded_type(type) != data_types::f32) element_type(message.type);
+  const exact_constant stored{read_as(exactly(type), message), type == stored_type::f64};
+  return constants_.emplace(&message, stored).first->second;
 }
 
 const mapped_file& tensor_reader::external_file(std::string_view location) try {

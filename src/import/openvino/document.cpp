@@ -66,6 +66,17 @@ void check_limits(std::string_view xml) {
   }
 }
 
+// The parser converts the encodings that a file declares, and takes any other bytes for UTF-8.
+void check_encoding(pugi::xml_node element) {
+  constexpr std::string_view what = "a name or value in the XML";
+  require_utf8(element.name(), what);
+  require_utf8(element.text().get(), what);
+  for (const pugi::xml_attribute each : element.attributes()) {
+    require_utf8(each.name(), what);
+    require_utf8(each.value(), what);
+  }
+}
+
 // Ids are labels. This finds a port's place from the ids of its layer and of itself.
 using port_places = std::map<std::pair<std::int64_t, std::int64_t>, source>;
 
@@ -110,7 +121,8 @@ class reader {
               "there are two of port {} of layer {}", id, layer_id);
       ports.push_back({{}, best_name(element.attribute("names").value(), layer_name)});
       for (const pugi::xml_node size : element.children("dim")) {
-        ports.back().dimensions.push_back(parse_dimension(size.text().get(), "a port's dimension"));
+        const dimension axis = parse_dimension(size.text().get(), "a port's dimension");
+        ports.back().dimensions.push_back(axis.is_symbolic ? -1 : axis.size);
       }
     }
     return ports;
@@ -158,10 +170,18 @@ document parse_document(std::string_view xml) {
          parsed.description());
   }
   const pugi::xml_node net = tree.document_element();
+  check_encoding(net);
   require(net.name() == std::string_view("net"),
           "the file is not an OpenVINO model: its root is <{}>; expected <net>", net.name());
   const std::int64_t version = integer_of(net, "version");
   require<unsupported>(version == 10 || version == 11, "the IR version is {}; expected 10 or 11", version);
+  // The rest of a file is a converter's notes, which are not read.
+  for (const char* part : {"layers", "edges"}) {
+    net.child(part).find_node([](pugi::xml_node element) {
+      check_encoding(element);
+      return false;
+    });
+  }
   return reader().read(net);
 }
 
@@ -194,11 +214,22 @@ double parse_real(std::string_view text, std::string_view what) {
   return parse_number<double>(text, what, "a number");
 }
 
-std::int64_t parse_dimension(std::string_view text, std::string_view what) {
-  if (text == "?" || text.find("..") != std::string_view::npos) return -1;
-  const std::int64_t size = parse_integer(text, what);
+dimension parse_dimension(std::string_view text, std::string_view what) {
+  dimension dynamic("");
+  if (const std::size_t dots = text.find(".."); dots != std::string_view::npos) {
+    const auto bound = [&](std::string_view written, std::int64_t if_open) {
+      const std::int64_t number = trimmed(written).empty() ? -1 : parse_integer(written, what);
+      return number == -1 ? if_open : number;
+    };
+    dynamic.least = bound(text.substr(0, dots), dynamic.least);
+    dynamic.most = bound(text.substr(dots + 2), dynamic.most);
+    require(0 <= dynamic.least && dynamic.least <= dynamic.most, "{} is {}; expected a range of sizes", what,
+            text);
+    return dynamic;
+  }
+  const std::int64_t size = text == "?" ? -1 : parse_integer(text, what);
   require(size >= -1, "{} is {}; expected a size, or -1", what, size);
-  return size;
+  return size == -1 ? dynamic : size;
 }
 
 }  // namespace clinfer::openvino

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "clinfer/topology.hpp"
+
 namespace clinfer::openvino {
 
 struct source {
@@ -52,7 +54,7 @@ bool equal_ignoring_case(std::string_view left, std::string_view right);
 std::vector<std::string_view> split_list(std::string_view text);
 std::int64_t parse_integer(std::string_view text, std::string_view what);
 double parse_real(std::string_view text, std::string_view what);
-// -1 for a dynamic one: `?`, `-1` or a range such as `1..8`.
-std::int64_t parse_dimension(std::string_view text, std::string_view what);
+// A dynamic one is `?`, `-1` or a range such as `1..8`.
+dimension parse_dimension(std::string_view text, std::string_view what);
 
 }  // namespace clinfer::openvino

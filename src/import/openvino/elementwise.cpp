@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "import/compositions.hpp"
+#include "import/openvino/bytes.hpp"
 #include "import/openvino/layer_context.hpp"
 #include "import/openvino/operations.hpp"
 
@@ -12,6 +13,11 @@ namespace {
 template <activation_func Function>
 void unary(layer_context& node) {
   node.output(activation{Function}, {node.input(0)});
+}
+
+template <activation_func Function>
+void change_sign(layer_context& node) {
+  output_saturated(node, node.apply(Function, widened(node, node.input(0))));
 }
 
 // Integers are whole already.
@@ -32,6 +38,22 @@ void binary(layer_context& node) {
   node.output(eltwise{Mode}, {node.input(0), node.input(1)});
 }
 
+value wide_result(layer_context& node, eltwise_mode mode, value x, value y) {
+  allow_broadcast(node);
+  x = widened(node, x);
+  return node.apply(mode, x, widened(node, y));
+}
+
+template <eltwise_mode Mode>
+void arithmetic(layer_context& node) {
+  output_saturated(node, wide_result(node, Mode, node.input(0), node.input(1)));
+}
+
+void power(layer_context& node) {
+  if (is_byte(node.input(0))) node.refuse("8-bit integers");  // No wider type holds all their powers.
+  binary<eltwise_mode::pow>(node);
+}
+
 // Converters give a bias the rank of the other operand, but the compiler knows one as a vector.
 value summand(layer_context& node, std::size_t index) {
   const integers& shape = node.declared_shape(index);
@@ -44,24 +66,23 @@ value summand(layer_context& node, std::size_t index) {
 }
 
 void add_up(layer_context& node) {
-  allow_broadcast(node);
-  node.output(eltwise{eltwise_mode::sum}, {summand(node, 0), summand(node, 1)});
+  const value first = summand(node, 0);
+  output_saturated(node, wide_result(node, eltwise_mode::sum, first, summand(node, 1)));
 }
 
 void divide(layer_context& node) {
   using enum eltwise_mode;
   allow_broadcast(node);
-  value dividend = node.input(0);
-  const value divisor = node.input(1);
+  value dividend = widened(node, node.input(0));
+  const value divisor = widened(node, node.input(1));
   const bool rounds_down = node.flag("m_pythondiv", true) && !is_real(dividend);
   if (rounds_down) dividend = node.apply(sub, dividend, node.apply(mod, dividend, divisor));
-  node.output(node.apply(div, dividend, divisor));
+  output_saturated(node, node.apply(div, dividend, divisor));
 }
 
 void squared_difference(layer_context& node) {
-  allow_broadcast(node);
-  node.output(
-      node.apply(activation_func::square, node.apply(eltwise_mode::sub, node.input(0), node.input(1))));
+  const value difference = wide_result(node, eltwise_mode::sub, node.input(0), node.input(1));
+  output_saturated(node, node.apply(activation_func::square, difference));
 }
 
 void choose(layer_context& node) {
@@ -149,18 +170,18 @@ void sigmoid_linear(layer_context& node) {
 // A vector as long as axis 1 belongs to the channels. Any other slope broadcasts as usual.
 void parametric_relu(layer_context& node) {
   using enum eltwise_mode;
-  const value data = node.input(0);
-  const value slope = node.input(1);
+  const value data = widened(node, node.input(0));
+  const value slope = widened(node, node.input(1));
   const value fits = node.apply(equal, product_of(node, dimensions_of(node, slope)),
                                 product_of(node, dimensions_of(node, data, 1, 2)));
   const value is_per_channel = node.apply(logical_and, fits, node.apply(equal, rank_of(node, slope), 1));
   const value aligned = node.add(branch{}, {aligned_at(node, slope, data, 1), slope, is_per_channel});
-  node.output(node.apply(prelu, data, aligned));
+  output_saturated(node, node.apply(prelu, data, aligned));
 }
 
 // Compressed weights stay as they are stored; the compiler folds this, or keeps their bytes.
 void cast(layer_context& node) {
-  node.output(node.convert(node.input(0), node.type("destination_type")));
+  node.output(node.cast(node.input(0), node.type("destination_type")));
 }
 
 void round_to_levels(layer_context& node) {
@@ -170,7 +191,7 @@ void round_to_levels(layer_context& node) {
 }
 
 void cast_like(layer_context& node) {
-  node.output(node.convert(node.input(0), node.input(1).type));
+  node.output(node.cast_like(node.input(0), node.input(1)));
 }
 
 void identity(layer_context& node) {
@@ -189,7 +210,7 @@ void test_for_infinity(layer_context& node) {
 }
 
 constexpr auto elementwise_rows = std::to_array<operation_row>({
-    {"Abs", unary<activation_func::abs>},
+    {"Abs", change_sign<activation_func::abs>},
     {"Acos", unary<activation_func::acos>},
     {"Acosh", unary<activation_func::acosh>, {4}},
     {"Add", add_up},
@@ -230,16 +251,16 @@ constexpr auto elementwise_rows = std::to_array<operation_row>({
     {"LogicalAnd", binary<eltwise_mode::logical_and>},
     {"LogicalNot", unary<activation_func::logical_not>},
     {"LogicalOr", binary<eltwise_mode::logical_or>},
-    {"LogicalXor", binary<eltwise_mode::logical_xor>, {1, 2}},
+    {"LogicalXor", binary<eltwise_mode::logical_xor>},
     {"Maximum", binary<eltwise_mode::max>},
     {"Minimum", binary<eltwise_mode::min>},
     {"Mish", unary<activation_func::mish>, {4}},
     {"Mod", binary<eltwise_mode::fmod>},
-    {"Multiply", binary<eltwise_mode::prod>},
-    {"Negative", unary<activation_func::negative>},
+    {"Multiply", arithmetic<eltwise_mode::prod>},
+    {"Negative", change_sign<activation_func::negative>},
     {"NotEqual", binary<eltwise_mode::not_equal>},
     {"PReLU", parametric_relu},
-    {"Power", binary<eltwise_mode::pow>},
+    {"Power", power},
     {"ReLU", unary<activation_func::relu>},
     {"Round", round_to_nearest, {5}},
     {"Select", choose},
@@ -252,7 +273,7 @@ constexpr auto elementwise_rows = std::to_array<operation_row>({
     {"SoftSign", unary<activation_func::softsign>, {9}},
     {"Sqrt", unary<activation_func::sqrt>},
     {"SquaredDifference", squared_difference},
-    {"Subtract", binary<eltwise_mode::sub>},
+    {"Subtract", arithmetic<eltwise_mode::sub>},
     {"Swish", sigmoid_linear, {4}},
     {"Tan", unary<activation_func::tan>},
     {"Tanh", unary<activation_func::tanh>},

@@ -28,7 +28,7 @@ class weights_reader {
     ranges_.add_file(bytes.size());
   }
 
-  host_tensor read(layer_context& node) {
+  exact_constant read(layer_context& node) {
     const stored_type type = node.storage("element_type");
     node.required("shape");
     const tensor shape = stored_shape(node.list("shape"));
@@ -39,9 +39,9 @@ class weights_reader {
             size, offset, bytes_.size());
     const std::int64_t needed = checked_product(shape.count(), static_cast<std::int64_t>(size_of(type)));
     require(needed <= size, "the shape {} needs {} bytes, but its size is {}", shape, needed, size);
-    return ranges_.read(type, shape,
-                        bytes_.substr(static_cast<std::size_t>(offset), static_cast<std::size_t>(needed)),
-                        file_);
+    const std::string_view range =
+        bytes_.substr(static_cast<std::size_t>(offset), static_cast<std::size_t>(needed));
+    return {ranges_.read(exactly(type), shape, range, file_), type == stored_type::f64};
   }
 
   // Intel's zoo has the weights in f16 and in f32 under one name, and the first would fit into the second.
@@ -71,21 +71,33 @@ input_layout declared_layout(layer_context& node) {
   const data_types type = node.type("element_type");
   const std::string_view text = node.required("shape");
   require<unsupported>(text != "...", "a rank that is not declared");
-  integers sizes;
-  for (const std::string_view entry : split_list(text))
-    sizes.push_back(parse_dimension(entry, "a dimension"));
   std::vector<dimension> shape;
-  for (const std::int64_t size : stored_shape(sizes)) shape.push_back(size < 0 ? dimension("") : size);
+  integers sizes;
+  for (const std::string_view entry : split_list(text)) {
+    shape.push_back(parse_dimension(entry, "a dimension"));
+    sizes.push_back(shape.back().size);
+  }
+  stored_shape(sizes);
   return {type, std::move(shape)};
 }
 
-// The row for a layer's type and version, if there is one, and the number of its opset.
+// The number in a layer's version, or 0 if that is no known opset.
+int opset_of(const layer& written) {
+  int opset = newest_opset;
+  while (opset > 0 && written.version != fmt::format("opset{}", opset)) --opset;
+  return opset;
+}
+
+// The row for a layer's type and version, if there is one, and the opset that brought that version.
 std::pair<const operation_row*, std::int64_t> find_operation(const layer& written) {
   for (const operation_row& row : all_operations()) {
     if (!written.is(row.type)) continue;
-    for (const std::int64_t opset : row.opsets) {
-      if (opset != 0 && written.version == fmt::format("opset{}", opset)) return {&row, opset};
+    const int named = opset_of(written);
+    int meant = 0;
+    for (const int opset : row.opsets) {
+      if (opset <= named) meant = std::max(meant, opset);
     }
+    if (meant != 0) return {&row, meant};
   }
   return {nullptr, 0};
 }

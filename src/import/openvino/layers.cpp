@@ -4,6 +4,7 @@
 
 #include "core/checked.hpp"
 #include "import/compositions.hpp"
+#include "import/openvino/bytes.hpp"
 #include "import/openvino/layer_context.hpp"
 #include "import/openvino/operations.hpp"
 
@@ -50,7 +51,8 @@ template <bool IsGrouped>
 void convolve(layer_context& node) {
   node.allow_zeros("output_padding");
   const auto [weights, groups] = filters_of(node, IsGrouped);
-  node.output(with_window(node, convolution{.groups = groups}), {node.input(0), weights});
+  output_saturated(node,
+                   node.add(with_window(node, convolution{.groups = groups}), {node.input(0), weights}));
 }
 
 template <bool IsGrouped>
@@ -117,6 +119,9 @@ pooling pooling_of(layer_context& node, pooling_mode mode) {
 }
 
 void max_pool(layer_context& node) {
+  // Old converters write the same attributes for both kinds of pooling.
+  node.ignore({"exclude-pad", "exclude_pad"});
+  node.allow("pool-method", {"max"});
   const pooling operation = pooling_of(node, pooling_mode::max);
   const data_types index_type = node.type("index_element_type", data_types::i64);
   node.output(operation, {node.input(0)});
@@ -125,45 +130,58 @@ void max_pool(layer_context& node) {
   }
 }
 
-void average_pool(layer_context& node) {
-  const bool excludes = node.flag("exclude-pad", node.flag("exclude_pad"));
-  node.output(pooling_of(node, excludes ? pooling_mode::average_no_padding : pooling_mode::average),
-              {node.input(0)});
+// The mean of bytes is rounded to the nearest.
+void output_mean(layer_context& node, value mean) {
+  const value data = node.input(0);
+  node.output(is_byte(data) ? node.add(quantize{data.type}, {mean}) : node.convert(mean, data.type));
 }
 
-// The (size, bins) matrix that averages each bin of an axis.
-value averaging_matrix(layer_context& node, value size, std::int64_t bins) {
+void average_pool(layer_context& node) {
+  node.allow("pool-method", {"avg"});
+  const bool excludes = node.flag("exclude-pad", node.flag("exclude_pad"));
+  const pooling operation =
+      pooling_of(node, excludes ? pooling_mode::average_no_padding : pooling_mode::average);
+  output_mean(node, node.add(operation, {node.input(0)}));
+}
+
+// Each bin looks up as many elements as the longest has, and leaves out those that are not its own.
+value averaged_in_bins(layer_context& node, value data, std::int64_t axis, std::int64_t bins) {
   using enum eltwise_mode;
+  require(bins > 0, "the output's shape has a size of {}; expected positive ones", bins);
+  const value size = size_along(node, data, axis);
   const value count = joined(node, {bins});
-  const value places = unsqueezed(node, node.apply(prod, positions(node, size), count), {1});
-  const value starts = node.apply(prod, positions(node, count), size);
-  const value overlaps = node.apply(logical_and, node.apply(less, starts, node.apply(sum, places, count)),
-                                    node.apply(less, places, node.apply(sum, starts, size)));
-  const value weights = node.convert(overlaps, data_types::f32);
-  return node.apply(div, weights, node.add(reduce{.axes = {0}}, {weights}));
+  const value scaled = node.apply(prod, positions(node, count), size);
+  const value starts = node.apply(div, scaled, count);
+  const value ends =
+      node.apply(sum, node.apply(div, node.apply(sub, node.apply(sum, scaled, size), 1), count), 1);
+  const value lengths = node.apply(sub, ends, starts);
+  const value steps = unsqueezed(node, positions(node, node.add(reduce{reduce_mode::max}, {lengths})), {1});
+  const value is_own = node.apply(less, steps, lengths);
+  const value elements =
+      node.add(gather{axis}, {data, node.where(is_own, node.apply(sum, starts, steps), starts)});
+  const value terms =
+      node.where(aligned_at(node, is_own, elements, axis), elements, node.scalar(data.type, 0));
+  return node.apply(div, node.add(reduce{reduce_mode::sum, {axis}, false}, {terms}),
+                    aligned_at(node, node.convert(lengths, data.type), data, axis));
 }
 
 void adaptive_average_pool(layer_context& node) {
-  value data = node.input(0);
-  const data_types type = data.type;
   const integers sizes = node.constant_list(1, "the output's shape");
   if (std::ranges::count(sizes, 1) == std::ssize(sizes)) {
-    node.output(pooling{.mode = pooling_mode::average}, {data});
+    output_mean(node, node.add(pooling{.mode = pooling_mode::average}, {node.input(0)}));
     return;
   }
-  // Each spatial axis in turn goes last and is pooled there.
-  integers rotation = axes_between(0, std::ssize(sizes) + 2);
-  std::rotate(rotation.begin() + 2, rotation.begin() + 3, rotation.end());
-  for (const std::int64_t bins : sizes) {
-    data = node.add(permute{rotation}, {data});
-    data = node.add(gemm{},
-                    {data, node.convert(averaging_matrix(node, size_along(node, data, -1), bins), type)});
-  }
-  node.output(data);
+  // The permutation checks the rank.
+  value means = node.add(permute{axes_between(0, std::ssize(sizes) + 2)},
+                         {node.convert(node.input(0), data_types::f32)});
+  for (std::int64_t axis = 2; const std::int64_t bins : sizes)
+    means = averaged_in_bins(node, means, axis++, bins);
+  output_mean(node, means);
 }
 
 void matrix_product(layer_context& node) {
-  node.output(gemm{node.flag("transpose_a"), node.flag("transpose_b")}, {node.input(0), node.input(1)});
+  output_saturated(node, node.add(gemm{node.flag("transpose_a"), node.flag("transpose_b")},
+                                  {node.input(0), node.input(1)}));
 }
 
 void contract(layer_context& node) {
@@ -261,11 +279,21 @@ void local_response_normalization(layer_context& node) {
 template <reduce_mode Mode>
 void reduction(layer_context& node) {
   const reduce operation{.mode = Mode, .keep_dimensions = node.flag("keep_dims")};
-  const value data = node.input(0);
+  const bool may_overflow = is_byte(node.input(0)) && (Mode == reduce_mode::sum || Mode == reduce_mode::l1 ||
+                                                       Mode == reduce_mode::product);
+  // No integer holds a long product.
+  const data_types wide = Mode == reduce_mode::product ? data_types::f32 : data_types::i32;
+  const value data = may_overflow ? node.convert(node.input(0), wide) : node.input(0);
   const value axes = node.list_input(1);
   const auto listed = node.known(axes);
   const bool has_axes = listed && listed->count() > 0;
-  node.output(has_axes ? node.add(operation, {data, axes}) : reduced_over_any(node, operation, data, axes));
+  const value result =
+      has_axes ? node.add(operation, {data, axes}) : reduced_over_any(node, operation, data, axes);
+  if (may_overflow) {
+    output_saturated(node, result);
+  } else {
+    node.output(result);
+  }
 }
 
 void best_elements(layer_context& node) {

@@ -11,10 +11,13 @@ namespace clinfer::openvino {
 
 class layer_context;
 
+inline constexpr int newest_opset = 16;
+
 struct operation_row {
   std::string_view type;
   void (*translate)(layer_context&);
-  // A file names the opset that gave an operation its meaning. Any that is not listed is refused.
+  // The opsets that brought a version of the operation. A file's opset means the newest of them that is not
+  // later, so after the first that is listed none up to `newest_opset` may be left out.
   std::array<int, 4> opsets{1};
 };
 

@@ -15,7 +15,7 @@ void shape(layer_context& node) {
 
 void sequence(layer_context& node) {
   const data_types type = node.type("output_type", node.input(0).type);
-  const auto bound = [&](std::size_t index) { return node.convert(node.input(index), type); };
+  const auto bound = [&](std::size_t index) { return node.cast(node.input(index), type); };
   node.output(range{}, {bound(0), bound(1), bound(2)});
 }
 
@@ -84,8 +84,11 @@ void cut(layer_context& node) {
 }
 
 void slice(layer_context& node) {
-  const value axes = node.input_count() > 4 ? node.list_input(4) : node.constant(integers{});
-  node.output(crop{}, {node.input(0), node.list_input(1), node.list_input(2), axes, node.list_input(3)});
+  const value data = node.input(0);
+  const auto axes = node.input_count() > 4 ? std::optional(node.list_input(4)) : std::nullopt;
+  const value steps = node.list_input(3);
+  node.output(crop{}, {data, starts_within_axes(node, data, node.list_input(1), axes, steps),
+                       node.list_input(2), axes ? *axes : node.constant(integers{}), steps});
 }
 
 // The length of a list, which the file must tell.
@@ -149,14 +152,11 @@ void strided_slice(layer_context& node) {
   value data = node.input(0);
   if (!new_axes.empty()) data = unsqueezed(node, data, new_axes);
   if (!entries.empty()) {
-    data = node.add(crop{}, {data, bounds(index, first), bounds(next, last), node.constant(cropped_axes),
-                             bounds(one, stride)});
+    const value axes = node.constant(cropped_axes);
+    const value starts = starts_within_axes(node, data, bounds(index, first), axes, stride);
+    data = node.add(crop{}, {data, starts, bounds(next, last), axes, bounds(one, stride)});
   }
   node.output(dropped_axes.empty() ? data : node.add(squeeze{dropped_axes}, {data}));
-}
-
-value ones_like(layer_context& node, value list) {
-  return filled(node, data_types::i64, 1, dimensions_of(node, list));
 }
 
 void expand(layer_context& node) {
@@ -185,6 +185,10 @@ void pad(layer_context& node) {
   const auto mode = node.choice<border_mode>(
       "pad_mode", {{"constant", constant}, {"edge", edge}, {"reflect", mirror_101}, {"symmetric", mirror}});
   const value data = node.input(0);
+  // Old converters repeat the inputs as attributes.
+  node.ignore({"pads_begin", "pads_end"});
+  if (node.number("pad_value", 0) != 0 && mode == constant && node.input_count() < 4)
+    node.refuse("a pad_value that is no input");
   const value pads = joined(node, {node.list_input(1), node.list_input(2)});
   const value filling = node.optional_input(3).value_or(node.scalar(data.type, 0));
   // What a negative pad removes can still be mirrored at the other end.
@@ -199,7 +203,8 @@ void roll(layer_context& node) {
   for (std::int64_t index = 0; index < std::ssize(axes); ++index) {
     const std::int64_t axis = axes[index];
     const value back = node.apply(activation_func::negative, sliced(node, shifts, 0, index, index + 1));
-    const value first = node.apply(eltwise_mode::mod, back, size_along(node, data, axis));
+    const value first =
+        node.apply(eltwise_mode::mod, back, node.apply(eltwise_mode::max, size_along(node, data, axis), 1));
     data = node.add(concatenation{axis},
                     {sliced(node, data, axis, first, to_the_end), sliced(node, data, axis, 0, first)});
   }
@@ -222,9 +227,39 @@ void shuffle_channels(layer_context& node) {
   node.output(reshaped(node, node.add(permute{{0, 2, 1, 3}}, {grouped}), {dimensions_of(node, data)}));
 }
 
+// Whether the file shows that each of a Gather's indices lies within the axis.
+bool stays_within(layer_context& node, std::int64_t axis) {
+  const std::optional<host_tensor> indices = node.known(node.input(1));
+  if (!indices) return false;
+  const integers& shape = node.declared_shape(0);
+  const std::int64_t place = axis < 0 ? axis + std::ssize(shape) : axis;
+  // An axis that is indexed at all has an element.
+  const std::int64_t size =
+      place >= 0 && place < std::ssize(shape) ? std::max<std::int64_t>(shape[place], 1) : 1;
+  return std::ranges::all_of(indices->integers(),
+                             [&](std::int64_t index) { return -size <= index && index < size; });
+}
+
 void look_up(layer_context& node) {
+  using enum eltwise_mode;
   node.allow_zeros("batch_dims");
-  node.output(gather{node.constant_integer(2, "the axis")}, {node.input(0), node.input(1)});
+  const value data = node.input(0);
+  const gather operation{node.constant_integer(2, "the axis")};
+  if (node.opset() < 8 || stays_within(node, operation.axis)) {
+    node.output(operation, {data, node.input(1)});
+    return;
+  }
+  // An index outside the axis gives zeros.
+  const value indices = node.convert(node.input(1), data_types::i64);
+  const value size = node.add(squeeze{}, {size_along(node, data, operation.axis)});
+  const value is_inside =
+      node.apply(logical_and, node.apply(less, indices, size),
+                 node.apply(greater_equal, indices, node.apply(activation_func::negative, size)));
+  const value found =
+      node.add(operation, {data, node.where(is_inside, indices, node.scalar(indices.type, 0))});
+  const value later_axes = sliced(node, dimensions_of(node, data, operation.axis), 0, 1, to_the_end);
+  const value mask = reshaped(node, is_inside, {dimensions_of(node, indices), ones_like(node, later_axes)});
+  node.output(node.where(mask, found, node.scalar(data.type, 0)));
 }
 
 void look_up_elements(layer_context& node) {

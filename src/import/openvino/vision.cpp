@@ -346,9 +346,9 @@ constexpr auto vision_rows = std::to_array<operation_row>({
     {"PriorBox", priors, {1, 8}},
     {"PriorBoxClustered", clustered_priors},
     {"ROIAlign", align_regions, {3, 9}},
-    {"ROIPooling", pool_regions, {2}},
+    {"ROIPooling", pool_regions, {1, 2}},
     {"RegionYolo", activate_regions},
-    {"ReorgYolo", reorganise, {2}},
+    {"ReorgYolo", reorganise, {1, 2}},
 });
 
 }  // namespace

@@ -1,0 +1,105 @@
+#include "import/doubles.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <span>
+
+#include "ops/functions.hpp"
+#include "ops/operands.hpp"
+#include "ops/ops.hpp"
+
+namespace clinfer {
+namespace {
+
+// Every step of a chain is kept until the model is read.
+constexpr std::int64_t most_exact_elements = 1 << 20;
+
+template <class... Kinds>
+bool is_among(const primitive& operation) {
+  return (std::holds_alternative<Kinds>(operation) || ...);
+}
+
+std::vector<double> numbers_of(const exact_constant& constant) {
+  if (!constant.is_double) return constant.values.reals();
+  std::vector<double> numbers(static_cast<std::size_t>(constant.values.count()));
+  std::ranges::transform(constant.values.elements<std::int64_t>(), numbers.begin(),
+                         [](std::int64_t bits) { return std::bit_cast<double>(bits); });
+  return numbers;
+}
+
+exact_constant as_doubles(const tensor& shape, const std::vector<double>& numbers) {
+  const host_tensor bits(data_types::i64, shape);
+  std::ranges::transform(numbers, bits.elements<std::int64_t>().begin(),
+                         [](double number) { return std::bit_cast<std::int64_t>(number); });
+  return {bits, true};
+}
+
+// Doubles count as f32.
+value_type description_of(const exact_constant& constant) {
+  return {constant.is_double ? data_types::f32 : constant.values.type(), constant.values.shape()};
+}
+
+exact_constant moved_exactly(const primitive& operation, std::span<const exact_constant> operands) {
+  std::vector<host_tensor> bits;
+  bits.reserve(operands.size());
+  for (const exact_constant& each : operands) {
+    const bool is_narrow = ops::is_float(each.values.type());
+    bits.push_back(is_narrow ? as_doubles(each.values.shape(), each.values.reals()).values : each.values);
+  }
+  return {ops::evaluate(operation, bits), true};
+}
+
+std::optional<exact_constant> computed_exactly(const primitive& operation,
+                                               std::span<const exact_constant> operands,
+                                               const value_type& result) {
+  const auto spread = [&](const exact_constant& operand) {
+    return numbers_of({ops::stretched(operand.values, result.shape), operand.is_double});
+  };
+  std::vector<double> numbers = spread(operands.front());
+  if (const auto* unary = std::get_if<activation>(&operation)) {
+    // The bounds of a clamp have been rounded to f32.
+    if (unary->function == activation_func::clamp || ops::works_across_channels(unary->function))
+      return std::nullopt;
+    const auto function = ops::row_of(unary->function).on_reals;
+    for (double& x : numbers) x = function(x, unary->alpha, unary->beta);
+  } else {
+    const auto function = ops::row_of(std::get<eltwise>(operation).mode).on_reals;
+    for (const exact_constant& operand : operands.subspan(1)) {
+      std::ranges::transform(numbers, spread(operand), numbers.begin(),
+                             [&](double x, double y) { return function(x, y, 0); });
+    }
+  }
+  if (ops::is_float(result.type)) return as_doubles(result.shape, numbers);
+  return exact_constant{host_tensor::from_reals(result.type, result.shape, numbers)};
+}
+
+}  // namespace
+
+host_tensor exact_constant::converted(data_types type) const {
+  return is_double ? host_tensor::from_reals(type, values.shape(), numbers_of(*this))
+                   : values.converted(type);
+}
+
+bool only_moves(const primitive& operation) {
+  return is_among<reshape, squeeze, unsqueeze, permute, crop, split, concatenation, broadcast, tile, branch,
+                  select, take, gather, gather_elements, gather_nd>(operation);
+}
+
+std::optional<exact_constant> evaluate_exactly(const primitive& operation,
+                                               const std::vector<exact_constant>& inputs) {
+  if (!only_moves(operation) && !is_among<reorder, activation, eltwise>(operation)) return std::nullopt;
+  const auto operands = std::span(inputs).first(std::min(inputs.size(), ops::operand_limit(operation)));
+  std::vector<host_tensor> bound_inputs;
+  for (const exact_constant& each : std::span(inputs).subspan(operands.size()))
+    bound_inputs.push_back(each.converted(description_of(each).type));
+  const primitive bound = ops::bind(operation, bound_inputs);
+
+  std::vector<value_type> descriptions(operands.size());
+  std::ranges::transform(operands, descriptions.begin(), description_of);
+  const value_type result = ops::infer(bound, descriptions);
+  if (result.shape.count() > most_exact_elements) return std::nullopt;
+  if (is_among<reorder>(bound)) return exact_constant{operands.front().converted(result.type)};
+  return only_moves(bound) ? moved_exactly(bound, operands) : computed_exactly(bound, operands, result);
+}
+
+}  // namespace clinfer
