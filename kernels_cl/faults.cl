@@ -46,26 +46,15 @@ FUNCTION void check_halves(GLOBAL uchar* check, pack values, int count) {
 #if NATIVE_VECTORS
   if (!any(fabs(values) >= HALF_LIMIT)) return;
   UNROLL_LANES for (int lane = 0; lane < count; ++lane) check_half(check, AT(values, lane));
-#elif OVERFLOW_VARIANT == 1
+#else
   // A branch for each pack would cost more than this does. Times 0 an infinity is NaN, which fmax passes
   // over.
   EACH_LANE LANE(values) = lane < count ? fabs(fma(LANE(values), 0.0f, LANE(values))) : 0.0f;
-  UNROLL for (int half_width = LANES / 2; half_width > 0; half_width /= 2) {
-    UNROLL for (int lane = 0; lane < half_width; ++lane) LANE(values) =
-        fmax(LANE(values), AT(values, lane + half_width));
+  UNROLL for (int width = LANES / 2; width > 0; width /= 2) {
+    UNROLL for (int lane = 0; lane < width; ++lane) {
+      LANE(values) = fmax(LANE(values), AT(values, lane + width));
+    }
   }
   if (AT(values, 0) >= HALF_LIMIT) report(check, 1);
-#elif OVERFLOW_VARIANT == 2
-  uint largest = 0;
-  EACH_LANE largest = max(largest, lane < count ? as_uint(LANE(values)) * 2u + 0x01000000u : 0u);
-  if (largest >= as_uint(HALF_LIMIT) * 2u + 0x01000000u) report(check, 1);
-#elif OVERFLOW_VARIANT == 3
-  uint sum = 0;
-  UNROLL for (int lane = 0; lane < LANES; lane += 2) sum =
-      multiply_add_pairs(pair_of_halves(AT(values, lane), AT(values, lane + 1)), 0, sum);
-  if (sum == 0) return;
-  bool overflows = false;
-  EACH_LANE overflows |= lane < count && overflows_half(AT(values, lane));
-  if (overflows) report(check, 1);
 #endif
 }

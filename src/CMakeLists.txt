@@ -1,5 +1,10 @@
+# xxHash ships no CMake package. Its header holds the whole library.
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+add_library(clinfer_xxhash INTERFACE)
+target_include_directories(clinfer_xxhash SYSTEM INTERFACE ${XXHASH_INCLUDE_DIR})
+
 # From the bottom up; each folder's CMakeLists.txt names the layers that it uses.
-set(layers core ops backends device model import graph passes kernels runtime detect verify tune)
+set(layers core ops model import graph passes kernels backends device runtime detect verify tune)
 add_library(clinfer SHARED)
 add_library(clinfer::clinfer ALIAS clinfer)
 foreach(layer IN LISTS layers)

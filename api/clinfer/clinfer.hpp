@@ -9,6 +9,7 @@
 #include "clinfer/event.hpp"
 #include "clinfer/format.hpp"
 #include "clinfer/half.hpp"
+#include "clinfer/inspect.hpp"
 #include "clinfer/interop.hpp"
 #include "clinfer/layout.hpp"
 #include "clinfer/load.hpp"

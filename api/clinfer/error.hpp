@@ -37,7 +37,8 @@ class CLINFER_API device_error : public error {
   using error::error;
 };
 
-/// The device has no room, or `engine_configuration::memory_limit` is reached. Smaller work can go on.
+/// The device or the host has no room, or `engine_configuration::memory_limit` is reached. Smaller work can
+/// go on.
 class CLINFER_API out_of_memory : public device_error {
  public:
   using device_error::device_error;

@@ -24,13 +24,6 @@ FUNCTION uint pair_of_halves(float low, float high) {
   return pair;
 }
 
-#if PTX_ARCHITECTURE >= 60
-FUNCTION uint multiply_add_pairs(uint left, uint right, uint sum) {
-  asm("fma.rn.f16x2 %0, %1, %2, %0;" : "+r"(sum) : "r"(left), "r"(right));
-  return sum;
-}
-#endif
-
 // `word`, with byte number `index` of `source` in place of its lowest.
 FUNCTION uint with_low_byte(uint word, uint source, int index) {
   uint result;

@@ -14,10 +14,6 @@
 
 namespace clinfer {
 
-// Starts a line of inline PTX that only the sm_90a target accepts. It is a comment to a compiler that cannot
-// be given that target; the back end then removes it from the PTX and changes the target itself.
-inline constexpr const char* sm90a_marker = "//sm_90a ";
-
 struct kernel_source {
   std::string entry;
   std::string text;  // Complete, prelude included; it needs no build options.
@@ -64,8 +60,7 @@ struct kernel_launch {
   std::int64_t large_local_bytes = 0;       // On CUDA the launch supplies them.
   // It may start before the launch before it has finished, since the kernel waits for that by itself.
   bool starts_early = false;
-  // Each work-group takes a processor for the whole launch. The next launch would lose by starting early.
-  bool is_persistent = false;
+  bool lets_next_start_early = true;
 
   bool is_empty() const { return groups[0] == 0 || groups[1] == 0 || groups[2] == 0; }
 };

@@ -34,7 +34,7 @@ descriptor open_unalterable_folder(const fs::path& folder) {
 }
 
 void make_missing_folders(const fs::path& folder) {
-  if (!folder.has_relative_path() || access(folder.c_str(), F_OK) == 0) return;
+  if (!folder.has_relative_path() || ::access(folder.c_str(), F_OK) == 0) return;
   make_missing_folders(folder.parent_path());
   // The umask may take even the owner's rights away.
   if (mkdir(folder.c_str(), S_IRWXU) == 0) chmod(folder.c_str(), S_IRWXU);

@@ -111,6 +111,13 @@ std::int64_t distinct_elements(const view& elements) {
   return count;
 }
 
+bool same_elements(const view& left, const view& right) {
+  const auto same_axis = [](const view_axis& one, const view_axis& other) {
+    return one.size == 1 || one == other;
+  };
+  return left.offset == right.offset && std::ranges::equal(left.axes, right.axes, same_axis);
+}
+
 view permuted(const view& source, std::span<const std::size_t> order) {
   require<internal_error>(std::ranges::is_permutation(order, row_major(source.axes.size()).order),
                           "an order of {} axes is no permutation of the shape {}", order.size(),

@@ -63,6 +63,9 @@ view view_of(const layout& description);
 // The elements that it reaches, counting a repeated one once.
 std::int64_t distinct_elements(const view& elements);
 
+// Whether two views of one shape put each element in the same place.
+bool same_elements(const view& left, const view& right);
+
 view permuted(const view& source, std::span<const std::size_t> order);
 // Adds leading axes and stretches those of size 1, as NumPy does. `shape` must allow that.
 view broadcast_to(const view& source, const tensor& shape);

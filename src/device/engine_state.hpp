@@ -9,21 +9,10 @@
 
 #include "backends/device.hpp"
 #include "clinfer/engine.hpp"
+#include "core/access.hpp"
 #include "device/kernel_cache.hpp"
 
 namespace clinfer::detail {
-
-// Opens the public handles to the library's own code.
-struct access {
-  template <class Handle>
-  static auto& state(Handle& handle) {
-    return handle.state_;
-  }
-  template <class Handle, class State>
-  static Handle make(State state) {
-    return Handle(std::move(state));
-  }
-};
 
 // Any thread may use it.
 struct engine_state {

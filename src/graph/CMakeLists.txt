@@ -1,1 +1,1 @@
-clinfer_layer(graph SOURCES from_topology.cpp graph.cpp schedule.cpp USES model ops)
+clinfer_layer(graph SOURCES evaluator.cpp from_topology.cpp graph.cpp listing.cpp schedule.cpp USES model ops)

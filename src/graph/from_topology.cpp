@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "core/errors.hpp"
-#include "device/memory_state.hpp"
+#include "core/memory_state.hpp"
 #include "graph/graph.hpp"
 
 namespace clinfer {

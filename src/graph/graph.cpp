@@ -73,15 +73,20 @@ void verify(const graph& network) {
   }
 }
 
-std::string to_string(const graph& network) {
-  std::string text;
-  for (node_id id = 0; id < network.size(); ++id) {
-    text += fmt::format("%{} = {}", id, network[id].description());
-    for (const node_id input : network[id].inputs) text += fmt::format(" %{}", input);
-    text += '\n';
+void verify_types(const graph& network) {
+  for (const node& each : network.nodes) {
+    if (each.operation() == nullptr && each.constant() == nullptr) continue;
+    try {
+      std::vector<value_type> inputs;
+      for (const node_id input : each.inputs) inputs.push_back(network[input].value);
+      const value_type inferred =
+          each.role() ? ops::infer(*each.operation(), inputs) : each.constant()->description();
+      require(inferred == each.value, "it is {} {}, but should be {} {}", each.value.type, each.value.shape,
+              inferred.type, inferred.shape);
+    } catch (const error& failure) {
+      fail<internal_error>("{}: {}", each.description(), failure.what());
+    }
   }
-  for (const node_id output : network.outputs) text += fmt::format("output %{}\n", output);
-  return text;
 }
 
 }  // namespace clinfer

@@ -100,7 +100,8 @@ graph rewrite(const graph& source, const std::function<node_id(graph&, node, nod
 
 // Throws `internal_error` unless every node comes after its inputs.
 void verify(const graph& network);
-// One line a node.
-std::string to_string(const graph& network);
+// The same for a plan's graph, unless each primitive is of the core and has the type and shape that its
+// inputs give.
+void verify_types(const graph& network);
 
 }  // namespace clinfer

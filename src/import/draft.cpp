@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "core/errors.hpp"
+#include "core/memory_state.hpp"
 #include "core/utility.hpp"
-#include "device/memory_state.hpp"
 #include "ops/ops.hpp"
 
 namespace clinfer {

@@ -7,7 +7,7 @@
 
 #include "core/errors.hpp"
 #include "core/host_memory.hpp"
-#include "device/memory_state.hpp"
+#include "core/memory_state.hpp"
 #include "import/darknet/darknet.hpp"
 #include "import/files.hpp"
 #include "import/native/native.hpp"

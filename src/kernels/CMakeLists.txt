@@ -10,25 +10,31 @@ add_custom_command(
 add_custom_target(clinfer_kernel_files DEPENDS ${embedded})
 
 clinfer_layer(kernels USES graph SOURCES
-  attention.cpp
-  chained_window.cpp
+  chain_steps.cpp
   expression.cpp
   indexing.cpp
-  lower.cpp
-  map.cpp
   matrix_cores.cpp
   problem_name.cpp
-  product_boxes.cpp
-  product_configs.cpp
-  product_cost.cpp
-  product_kernels.cpp
-  product_library.cpp
-  product_problem.cpp
-  product_source.cpp
-  product_winograd.cpp
-  reduce.cpp
-  sliding_window.cpp
+  selector.cpp
   source_builder.cpp
-  standalone.cpp)
+  families/attention.cpp
+  families/chained_window.cpp
+  families/cpu_tile.cpp
+  families/gpu_cost.cpp
+  families/gpu_tile.cpp
+  families/map.cpp
+  families/matrix_vector.cpp
+  families/product_boxes.cpp
+  families/product_cpu.cpp
+  families/product_first_layer.cpp
+  families/product_library.cpp
+  families/product_persistent.cpp
+  families/product_problem.cpp
+  families/product_source.cpp
+  families/product_tiled.cpp
+  families/product_winograd.cpp
+  families/reduce.cpp
+  families/sliding_window.cpp
+  families/standalone.cpp)
 target_include_directories(clinfer_kernels PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 add_dependencies(clinfer_kernels clinfer_kernel_files)

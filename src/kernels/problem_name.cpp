@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "core/errors.hpp"
-#include "kernels/lower.hpp"
+#include "kernels/selector.hpp"
 #include "ops/ops.hpp"
 
 namespace clinfer::kernels {

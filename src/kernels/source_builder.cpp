@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <limits>
 #include <utility>
 
@@ -29,8 +28,6 @@ source_builder::source_builder(const device_caps& device, int lanes, bool native
   define("LANES", lanes);
   define("NATIVE_VECTORS", native_vectors);
   define("PTX_ARCHITECTURE", device.ptx_architecture);
-  define("STARTS_EARLY", device.overlaps_launches);
-  define("OVERFLOW_VARIANT", std::getenv("OVERFLOW_VARIANT") ? std::getenv("OVERFLOW_VARIANT") : "1");
 }
 
 void source_builder::define(std::string_view name, std::string_view text) {
@@ -121,9 +118,6 @@ void source_builder::add_buffer(access use, std::string_view name, buffer_refere
 }
 
 kernel_launch source_builder::finish(std::string_view entry, std::int64_t groups, int group_size) const {
-  // The text decides, since a flag beside it could start a kernel early that does not wait.
-  const bool starts_early =
-      device_->overlaps_launches && body_.find("await_earlier_launches();") != std::string::npos;
   std::string parameters = parameters_.substr(2);
   std::vector<kernel_argument> arguments = arguments_;
   for (std::size_t index = 0; index < buffers_.size(); ++index) {
@@ -131,13 +125,14 @@ kernel_launch source_builder::finish(std::string_view entry, std::int64_t groups
     // Work-groups talk to each other through the shared buffers, so the compiler may assume nothing of those.
     // Nor may it of what an earlier launch still writes, or it would move loads above the wait.
     const bool is_private =
-        starts_early ? use == access::constant : slot != workspace_slot && slot != zeros_slot;
+        starts_early_ ? use == access::constant : slot != workspace_slot && slot != zeros_slot;
     parameters += fmt::format(", GLOBAL {1}uchar* {2}buffer{0}, long start{0}", index,
                               use == access::written ? "" : "const ", is_private ? "RESTRICT " : "");
     arguments.emplace_back(buffer_reference{slot, 0});
   }
 
-  std::string text = fmt::format("#define GROUP_SIZE {}\n{}\n", group_size, defines_);
+  std::string text = fmt::format("#define GROUP_SIZE {}\n#define STARTS_EARLY {:d}\n{}\n", group_size,
+                                 starts_early_, defines_);
   if (device_->language == dialect::opencl) {
     text += kernel_file("dialect/opencl.cl");
   } else {
@@ -161,7 +156,7 @@ kernel_launch source_builder::finish(std::string_view entry, std::int64_t groups
           .groups = {to_index(groups), 1, 1},
           .group_size = group_size,
           .large_local_bytes = large_local_bytes_,
-          .starts_early = starts_early};
+          .starts_early = starts_early_};
 }
 
 void define_overflow_check(source_builder& source, std::string_view name, const step& work,
@@ -183,7 +178,8 @@ void include_mma(source_builder& source) {
 }
 
 void include_hopper(source_builder& source, const device_caps& device) {
-  source.define("SM90A", fmt::format("\"{}\"", device.language == dialect::opencl ? sm90a_marker : ""));
+  // NVIDIA's OpenCL compiler cannot be given that target, so its back end uncovers these comments in the PTX.
+  source.define("SM90A", device.language == dialect::opencl ? R"("//sm_90a ")" : R"("")");
   source.include("dialect/ptx_hopper.cl");
 }
 

@@ -48,7 +48,9 @@ class source_builder {
   // The word of one of the step's checks, for the functions of faults.cl.
   std::string check(const step& work, check_id which);
 
-  // A kernel that calls `await_earlier_launches` starts early, where the device allows.
+  // The kernel calls the function of this name before it touches what a run writes, and so may start early.
+  void await_earlier_launches() { starts_early_ = device_->overlaps_launches; }
+
   kernel_launch finish(std::string_view entry, std::int64_t groups, int group_size) const;
 
  private:
@@ -67,6 +69,7 @@ class source_builder {
   bool native_vectors_;
   numbers policy_;
   bool redefines_ = false;
+  bool starts_early_ = false;
   std::int64_t large_local_bytes_ = 0;
   std::string defines_;
   std::string body_;

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "core/errors.hpp"
-#include "device/memory_state.hpp"
+#include "core/memory_state.hpp"
 
 namespace clinfer {
 namespace {

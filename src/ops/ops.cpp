@@ -1,6 +1,7 @@
 // Sends each request to the overloads of rules.hpp, and supplies those that a primitive leaves out.
 #include "ops/ops.hpp"
 
+#include <algorithm>
 #include <variant>
 
 #include "core/checked.hpp"
@@ -103,6 +104,11 @@ host_tensor evaluate(const primitive& operation, std::span<const host_tensor> in
         }
       },
       operation);
+}
+
+host_tensor bind_and_evaluate(const primitive& operation, std::span<const host_tensor> inputs) {
+  const std::size_t operands = std::min(inputs.size(), operand_limit(operation));
+  return evaluate(bind(operation, inputs.subspan(operands)), inputs.first(operands));
 }
 
 std::string index_out_of_range(std::int64_t index, std::int64_t axis_size, std::int64_t lowest) {

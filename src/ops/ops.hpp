@@ -31,6 +31,8 @@ bool has_reference(const primitive& operation);
 // The host reference: plain loops, with sums in double precision. It checks as `infer` does, and refuses an
 // index that is out of range. The result may share its elements with an input.
 host_tensor evaluate(const primitive& operation, std::span<const host_tensor> inputs);
+// The same for a primitive that is not bound yet, with all its inputs.
+host_tensor bind_and_evaluate(const primitive& operation, std::span<const host_tensor> inputs);
 
 // The words for these faults, wherever they are found.
 std::string index_out_of_range(std::int64_t index, std::int64_t axis_size, std::int64_t lowest);

@@ -1,6 +1,5 @@
 clinfer_layer(passes USES graph SOURCES
   add_savers.cpp
-  chain_steps.cpp
   choose_formats.cpp
   choose_types.cpp
   drop_dead_nodes.cpp

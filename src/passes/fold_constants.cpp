@@ -39,9 +39,7 @@ class folder {
     std::vector<host_tensor> values;
     values.reserve(current.inputs.size());
     for (const node_id input : current.inputs) values.push_back(value_of(network_, input).value());
-    const std::size_t operands = std::min(values.size(), ops::operand_limit(*current.operation()));
-    const primitive bound = ops::bind(*current.operation(), std::span(values).subspan(operands));
-    return ops::evaluate(bound, std::span(values).first(operands));
+    return ops::bind_and_evaluate(*current.operation(), values);
   }
 
   graph& network_;

@@ -191,13 +191,6 @@ bool format_rules::can_write(node_id writer, const operand& place, data_types ty
   return !would_round && !has_blocks(place.elements);
 }
 
-bool same_elements(const view& left, const view& right) {
-  const auto same_axis = [](const view_axis& one, const view_axis& other) {
-    return one.size == 1 || one == other;
-  };
-  return left.offset == right.offset && std::ranges::equal(left.axes, right.axes, same_axis);
-}
-
 bool fits_f16(const host_tensor& values) {
   if (values.type() != data_types::f32) return true;
   return std::ranges::none_of(values.elements<const float>(), [](float value) {

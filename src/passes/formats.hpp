@@ -47,9 +47,6 @@ class format_rules {
   std::vector<attention_part> parts_;
 };
 
-// Whether two views of one shape put each element in the same place.
-bool same_elements(const view& left, const view& right);
-
 bool fits_f16(const host_tensor& values);
 
 }  // namespace clinfer::passes

@@ -1,4 +1,4 @@
-// The passes, each in a file of its name. pipeline.cpp calls them in order.
+// The passes, each in a file of its name. pipeline.cpp lists them in order.
 #pragma once
 
 #include <cstddef>
@@ -89,9 +89,6 @@ std::vector<bool> find_safe_values(const graph& network, std::span<const std::op
 // Chooses each stored value's format and place, so that views and concatenations copy as little as they can.
 schedule place_values(const graph& network, std::span<const std::optional<group>> groups,
                       const storage_types& types, const plan_request& request);
-
-// Makes a step the producer of the next, if that one's head is its only reader and the pair is worth it.
-schedule chain_steps(schedule work, const std::function<bool(const step&)>& is_worth_it);
 
 // Has each step start where the one that wrote its input ended, and tells each product the next one's
 // weights.

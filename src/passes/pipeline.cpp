@@ -1,9 +1,13 @@
 #include "passes/pipeline.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "core/errors.hpp"
+#include "graph/listing.hpp"
 #include "ops/ops.hpp"
 #include "passes/passes.hpp"
 
@@ -18,15 +22,138 @@ graph own_constants(graph network) {
   return network;
 }
 
-// Dropping dead nodes after each pass keeps the counts of readers true, and frees replaced constants.
-void run(graph& network, const std::function<graph(const graph&)>& pass) {
-  network = drop_dead_nodes(pass(network));
-  verify(network);
-}
-
 template <class... Primitives>
 bool has(const graph& network) {
   return std::ranges::any_of(network.nodes, [](const node& each) { return each.is<Primitives...>(); });
+}
+
+// What the passes work on. Each stage fills in more of it.
+struct compilation {
+  const target& device;
+  const weights_sink* keep;     // For a program.
+  const plan_request* request;  // For a plan.
+  const graph* program;         // The same.
+  graph network{};
+  storage_types types{};
+  std::vector<std::optional<group>> groups{};
+  schedule work{};
+};
+
+enum class stage : std::uint8_t { program, graph, schedule };
+
+struct pass {
+  std::string_view name;
+  passes::stage stage;
+  bool (*applies)(const compilation&);
+  void (*run)(compilation&);
+};
+
+bool always(const compilation& /*unit*/) {
+  return true;
+}
+bool optimising(const compilation& unit) {
+  return unit.device.optimize;
+}
+bool optimising_quantised(const compilation& unit) {
+  return unit.device.optimize && is_quantised(*unit.program);
+}
+bool optimising_for_gpu(const compilation& unit) {
+  return unit.device.optimize && !unit.device.is_cpu;
+}
+bool in_f16(const compilation& unit) {
+  return unit.device.precision == data_types::f16;
+}
+bool has_quantised_weights(const compilation& unit) {
+  return has<dequantize>(unit.network);
+}
+
+template <graph (*Rewrite)(const graph&)>
+void plain(compilation& unit) {
+  unit.network = Rewrite(unit.network);
+}
+
+// clang-format off
+constexpr std::array pipeline = std::to_array<pass>({
+    {"import", stage::program, always, [](compilation&) {}},
+    {"fold-constants", stage::program, always,
+     [](compilation& unit) { unit.network = fold_constants(unit.network, unit.device.optimize); }},
+    {"merge-equal-nodes", stage::program, optimising, plain<merge_equal_nodes>},
+    {"fold-batch-norms", stage::program, optimising,
+     [](compilation& unit) { unit.network = fold_batch_norms(unit.network, unit.device.precision); }},
+    {"merge-products", stage::program, optimising, plain<merge_products>},
+    {"pack-weights", stage::program, always,
+     [](compilation& unit) { unit.network = pack_weights(unit.network, unit.device, *unit.keep); }},
+    // Those that no product has taken as they are.
+    {"expand-quantised-weights", stage::program, has_quantised_weights,
+     [](compilation& unit) {
+       unit.network = pack_weights(drop_dead_nodes(fold_constants(unit.network, false)), unit.device, *unit.keep);
+     }},
+    {"pack-tables", stage::program, always,
+     [](compilation& unit) { unit.network = pack_tables(unit.network, unit.device, *unit.keep); }},
+
+    {"specialise", stage::graph, always,
+     [](compilation& unit) {
+       unit.network = add_savers(specialise(*unit.program, unit.request->inputs), unit.request->outputs);
+     }},
+    {"merge-equal-definitions", stage::graph, optimising, plain<merge_equal_nodes>},
+    {"recognise-activations", stage::graph, optimising, plain<recognise_activations>},
+    {"hoist-quantization", stage::graph, optimising_quantised, plain<hoist_quantization>},
+    {"fold-scales", stage::graph, optimising_quantised,
+     [](compilation& unit) { unit.network = fold_scales(unit.network, unit.device); }},
+    {"nest-concatenations", stage::graph, optimising, plain<nest_concatenations>},
+    {"simplify-views", stage::graph, optimising, plain<simplify_views>},
+    {"sink-factors", stage::graph, optimising,
+     [](compilation& unit) {
+       unit.network = sink_factors(unit.network, choose_types(unit.network, unit.device, unit.request->weights).stored);
+     }},
+    {"hoist-pointwise", stage::graph, optimising, plain<hoist_pointwise>},
+
+    {"choose-types", stage::schedule, always,
+     [](compilation& unit) { unit.types = choose_types(unit.network, unit.device, unit.request->weights); }},
+    {"fuse", stage::schedule, always,
+     [](compilation& unit) { unit.groups = fuse(unit.network, unit.device.optimize); }},
+    {"find-safe-values", stage::schedule, in_f16,
+     [](compilation& unit) { unit.types.is_safe = find_safe_values(unit.network, unit.groups, unit.types); }},
+    {"place-values", stage::schedule, always,
+     [](compilation& unit) { unit.work = place_values(unit.network, unit.groups, unit.types, *unit.request); }},
+    {"favour-cache", stage::schedule, optimising_for_gpu,
+     [](compilation& unit) { unit.work = favour_cache(std::move(unit.work)); }},
+});
+// clang-format on
+
+// What the passes so far have decided about a node, beside the graph itself.
+std::string remark_on(const compilation& unit, node_id id) {
+  std::string text;
+  if (!unit.types.stored.empty() && unit.types.stored[id] != unit.network[id].value.type)
+    text += fmt::format(", stored as {}", unit.types.stored[id]);
+  if (!unit.types.is_safe.empty() && unit.types.is_safe[id]) text += ", cannot overflow";
+  if (!unit.groups.empty() && unit.groups[id])
+    text += fmt::format(", ends the group %{}", fmt::join(unit.groups[id]->members, " %"));
+  return text;
+}
+
+std::string listing_of(const compilation& unit, stage reached) {
+  if (!unit.work.storages.empty()) return to_string(unit.work);
+  return to_string(unit.network, reached != stage::program, [&](node_id id) { return remark_on(unit, id); });
+}
+
+void run_stage(stage which, compilation& unit, const pass_observer& observer) {
+  for (const pass& next : pipeline) {
+    if (next.stage != which || !next.applies(unit)) continue;
+    next.run(unit);
+    if (which != stage::schedule) {
+      // This keeps the counts of readers true, and frees replaced constants.
+      unit.network = drop_dead_nodes(std::move(unit.network));
+      verify(unit.network);
+    }
+    if (!observer) continue;
+    try {
+      if (which == stage::graph) verify_types(unit.network);
+    } catch (const error&) {
+      rethrow_in(fmt::format("after {}", next.name));
+    }
+    observer(next.name, [&] { return listing_of(unit, which); });
+  }
 }
 
 }  // namespace
@@ -41,21 +168,17 @@ bool plan_input::operator==(const plan_input& other) const {
          (!values || std::ranges::equal(values->bytes(), other.values->bytes()));
 }
 
-graph compile_program(graph network, const target& device, const weights_sink& keep) {
-  network = drop_dead_nodes(std::move(network));
-  run(network, [&](const graph& source) { return fold_constants(source, device.optimize); });
-  if (device.optimize) {
-    run(network, merge_equal_nodes);
-    run(network, [&](const graph& source) { return fold_batch_norms(source, device.precision); });
-    run(network, merge_products);
-  }
-  run(network, [&](const graph& source) { return pack_weights(source, device, keep); });
-  // Quantised weights that no product has taken.
-  if (has<dequantize>(network)) {
-    run(network, [](const graph& source) { return fold_constants(source, false); });
-    run(network, [&](const graph& source) { return pack_weights(source, device, keep); });
-  }
-  return own_constants(pack_tables(network, device, keep));
+std::vector<std::string> pass_names() {
+  std::vector<std::string> names(pipeline.size());
+  std::ranges::transform(pipeline, names.begin(), &pass::name);
+  return names;
+}
+
+graph compile_program(graph network, const target& device, const weights_sink& keep,
+                      const pass_observer& observer) {
+  compilation unit{device, &keep, nullptr, nullptr, std::move(network)};
+  run_stage(stage::program, unit, observer);
+  return own_constants(std::move(unit.network));
 }
 
 bool is_quantised(const graph& program) {
@@ -87,38 +210,16 @@ void check_shapes(const graph& program, std::span<const plan_input> inputs) {
   specialise(program, inputs);
 }
 
-compiled_plan compile_plan(const graph& program, const plan_request& request) {
-  graph network = drop_dead_nodes(add_savers(specialise(program, request.inputs), request.outputs));
-  if (request.device.optimize) {
-    run(network, merge_equal_nodes);
-    run(network, recognise_activations);
-    if (is_quantised(program)) {
-      run(network, hoist_quantization);
-      run(network, [&](const graph& source) { return fold_scales(source, request.device); });
-    }
-    run(network, nest_concatenations);
-    run(network, simplify_views);
-    run(network, [&](const graph& source) {
-      return sink_factors(source, choose_types(source, request.device, request.weights).stored);
-    });
-    run(network, hoist_pointwise);
-  }
+graph compile_graph(const graph& program, const plan_request& request) {
+  compilation unit{request.device, nullptr, &request, &program};
+  run_stage(stage::graph, unit, request.observer);
+  return std::move(unit.network);
+}
 
-  compiled_plan plan;
-  for (std::size_t index = 0; index < network.outputs.size(); ++index) {
-    plan.outputs.push_back(layout_of(request.outputs[index], network[network.outputs[index]].value));
-  }
-  storage_types types = choose_types(network, request.device, request.weights);
-  const std::vector<std::optional<group>> groups = fuse(network, request.device.optimize);
-  if (request.device.precision == data_types::f16) types.is_safe = find_safe_values(network, groups, types);
-  plan.work = place_values(network, groups, types, request);
-  if (!request.device.optimize) return plan;
-  if (!request.device.is_cpu) {
-    plan.work = favour_cache(std::move(plan.work));
-  } else if (request.is_worth_chaining) {
-    plan.work = chain_steps(std::move(plan.work), request.is_worth_chaining);
-  }
-  return plan;
+schedule compile_schedule(const graph& network, const plan_request& request) {
+  compilation unit{request.device, nullptr, &request, nullptr, network};
+  run_stage(stage::schedule, unit, request.observer);
+  return std::move(unit.work);
 }
 
 layout layout_of(const plan_output& output, const value_type& value) {

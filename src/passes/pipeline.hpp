@@ -1,4 +1,5 @@
-// The compiler's two stages: once for a program, and then once for each set of input shapes.
+// The compiler's stages: one for a program, and then for each set of input shapes one that rewrites the graph
+// and one that schedules it.
 #pragma once
 
 #include <cstddef>
@@ -8,6 +9,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "clinfer/layout.hpp"
@@ -39,8 +41,16 @@ struct packed_weights {
 // Takes the bytes of some weights, and returns their index.
 using weights_sink = std::function<std::size_t(const packed_weights&, std::span<const std::byte>)>;
 
+// It is called after each pass that has run, and can ask for the IR as text. With one, the passes' types and
+// shapes are verified too.
+using pass_observer = std::function<void(std::string_view pass, const std::function<std::string()>& listing)>;
+
+// In their order.
+std::vector<std::string> pass_names();
+
 // The result shares no elements with `network`.
-graph compile_program(graph network, const target& device, const weights_sink& keep);
+graph compile_program(graph network, const target& device, const weights_sink& keep,
+                      const pass_observer& observer = {});
 
 // Whether it computes with levels, and so may have products of integers.
 bool is_quantised(const graph& program);
@@ -70,18 +80,15 @@ struct plan_request {
   std::span<const packed_weights> weights;
   std::span<const plan_input> inputs;
   std::span<const plan_output> outputs;
-  // Whether a step with a producer beats the two apart, which only the kernels can tell.
-  std::function<bool(const step&)> is_worth_chaining{};
+  pass_observer observer{};
 };
 
-// Throws what `compile_plan` would about types and shapes, at a fraction of the cost.
+// Throws what `compile_graph` would about types and shapes, at a fraction of the cost.
 void check_shapes(const graph& program, std::span<const plan_input> inputs);
 
-struct compiled_plan {
-  schedule work;
-  std::vector<layout> outputs;
-};
-compiled_plan compile_plan(const graph& program, const plan_request& request);
+// Core primitives with shapes, ready to be fused.
+graph compile_graph(const graph& program, const plan_request& request);
+schedule compile_schedule(const graph& network, const plan_request& request);
 
 // The layout of an output of this type and shape.
 layout layout_of(const plan_output& output, const value_type& value);

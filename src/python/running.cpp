@@ -16,11 +16,17 @@ build_options interruptible(build_options options) {
 // It waits, so that the results are ready for any stream, and a failure is raised by the call that caused it.
 std::vector<memory> run_network(network& runner, const tensors& inputs) {
   for (const auto& [id, values] : inputs) runner.set_input_data(id, values);
-  const std::map<primitive_id, network_output> outputs = runner.execute();
   const program compiled = runner.get_program();
-  std::vector<memory> results;
-  for (const primitive_id& id : compiled.get_output_ids()) results.push_back(outputs.at(id).get_memory());
-  return results;
+  for (;;) {
+    try {
+      const std::map<primitive_id, network_output> outputs = runner.execute();
+      std::vector<memory> results;
+      for (const primitive_id& id : compiled.get_output_ids()) results.push_back(outputs.at(id).get_memory());
+      return results;
+    } catch (const f16_overflow&) {
+      continue;  // The library cannot know that the caller's inputs stay as they are until this returns.
+    }
+  }
 }
 
 // `get_plan_info` would also copy every step, at each call of the model.

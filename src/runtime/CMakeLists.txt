@@ -1,4 +1,4 @@
-clinfer_layer(runtime SOURCES arena.cpp choices.cpp event.cpp examination.cpp input_checks.cpp memory_needs.cpp
+clinfer_layer(runtime SOURCES arena.cpp choices.cpp event.cpp examination.cpp input_checks.cpp inspect.cpp memory_needs.cpp
                               network.cpp plan.cpp plan_writer.cpp program.cpp run_outcome.cpp self_check.cpp
                               stepper.cpp
-              USES kernels passes)
+              USES device kernels passes)

@@ -69,9 +69,8 @@ std::optional<plan_problem> problem_of_plan(const schedule& by_default) {
                       std::move(candidates)};
 }
 
-void apply_choice(const kernel_options& chosen, passes::plan_request& request) {
-  request.device.blocks_features = chosen.at("features") == "blocked";
-  if (chosen.contains("chains")) request.is_worth_chaining = nullptr;
+plan_choice choice_of(const kernel_options& candidate, bool optimize) {
+  return {candidate.at("features") == "blocked", optimize && !candidate.contains("chains")};
 }
 
 }  // namespace clinfer

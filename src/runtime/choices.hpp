@@ -10,8 +10,7 @@
 #include "clinfer/engine.hpp"
 #include "clinfer/tuning.hpp"
 #include "graph/schedule.hpp"
-#include "kernels/lower.hpp"
-#include "passes/pipeline.hpp"
+#include "kernels/selector.hpp"
 
 namespace clinfer {
 
@@ -37,6 +36,11 @@ struct plan_problem {
 };
 // None if the default schedule has neither blocks nor chains.
 std::optional<plan_problem> problem_of_plan(const schedule& by_default);
-void apply_choice(const kernel_options& chosen, passes::plan_request& request);
+
+struct plan_choice {
+  bool blocks_features;
+  bool chains;
+};
+plan_choice choice_of(const kernel_options& candidate, bool optimize);
 
 }  // namespace clinfer

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "core/errors.hpp"
+#include "device/device_memory.hpp"
 #include "device/disk_cache.hpp"
-#include "device/memory_state.hpp"
-#include "ops/ops.hpp"
+#include "graph/evaluator.hpp"
 
 namespace clinfer {
 namespace {
@@ -31,24 +31,19 @@ std::string digest_of_kernels(const engine& device, const examination& exam) {
 }
 
 bool gives_the_hosts_results(network& run, const topology& description, std::minstd_rand& generator) {
-  std::map<primitive_id, host_tensor> expected;
-  for (const topology::node& each : description.get_nodes()) {
-    if (const auto* input = std::get_if<input_layout>(&each.definition)) {
-      const memory values = small_integers(fixed_layout(*input).value(), generator);
-      run.set_input_data(each.id, values);
-      expected.emplace(each.id, to_host_tensor(values).clone());
-    } else if (const auto* constant = std::get_if<memory>(&each.definition)) {
-      expected.emplace(each.id, to_host_tensor(*constant));
-    } else {
-      std::vector<host_tensor> operands;
-      operands.reserve(each.inputs.size());
-      for (const primitive_id& id : each.inputs) operands.push_back(expected.at(id));
-      expected.emplace(each.id, ops::evaluate(std::get<primitive>(each.definition), operands));
-    }
+  const program compiled = run.get_program();
+  std::map<primitive_id, host_tensor> inputs;
+  for (const primitive_id& id : compiled.get_input_ids()) {
+    const memory values = small_integers(fixed_layout(compiled.get_input_layout(id)).value(), generator);
+    run.set_input_data(id, values);
+    inputs.emplace(id, to_host_tensor(values).clone());
   }
-  return std::ranges::all_of(run.execute(), [&](const auto& output) {
-    return to_host_tensor(output.second.get_memory()).reals() == expected.at(output.first).reals();
-  });
+  const auto results = run.execute();
+  const auto is_equal = [&](const primitive_id& id, const host_tensor& expected) {
+    return to_host_tensor(results.at(id).get_memory()).reals() == expected.reals();
+  };
+  const std::vector<primitive_id>& outputs = compiled.get_output_ids();
+  return std::ranges::equal(outputs, evaluate(description, inputs, outputs), is_equal);
 }
 
 std::optional<std::string> fault_in(const engine& device, const examination& exam) {
@@ -77,21 +72,21 @@ memory small_integers(const layout& description, std::minstd_rand& generator) {
   return result;
 }
 
-verdict examine(const engine& device, const examination& exam, std::span<const std::string> saved_passes) {
+verdict examine(const engine& device, const examination& exam, std::span<const std::string> passed_checks) {
   kernel_cache& facts = detail::access::state(device)->kernels();
   // Under a tight memory limit the check would fail, and something slower take over.
   const engine unmetered = detail::access::state(device)->unmetered();
   verdict result;
   try {
-    result.subject = fmt::format("{} {}", exam.name, digest_of_kernels(unmetered, exam));
-    if (std::ranges::count(saved_passes, result.subject) != 0 || facts.recall(result.subject)) return result;
+    result.key = fmt::format("{} {}", exam.name, digest_of_kernels(unmetered, exam));
+    if (std::ranges::count(passed_checks, result.key) != 0 || facts.recall(result.key)) return result;
     result.fault = fault_in(unmetered, exam);
   } catch (const device_error& failure) {
     const std::string_view message = failure.what();
     result.fault = message.substr(0, message.find('\n'));
   }
-  // Only a pass is remembered: a failure may have come from a passing lack of memory.
-  if (!result.fault) facts.remember(result.subject, "passed");
+  // Only success is remembered: a failure may have come from a passing lack of memory.
+  if (!result.fault) facts.remember(result.key, "passed");
   return result;
 }
 

@@ -22,15 +22,15 @@ struct examination {
 };
 
 struct verdict {
-  std::string subject;  // The name, and a digest of the kernels: a pass vouches for no other sources.
+  std::string key;  // The name, and a digest of the kernels: a check vouches for no other sources.
   std::optional<std::string> fault;
 };
 
 // Their products and sums are exact in f16 and f32, so a result must match the host's to the bit.
 memory small_integers(const layout& description, std::minstd_rand& generator);
 
-// A pass is remembered with the engine's kernels. `saved_passes` are the subjects of those that came with a
-// model.
-verdict examine(const engine& device, const examination& exam, std::span<const std::string> saved_passes);
+// A passed check is remembered with the engine's kernels. `passed_checks` are the keys of those that came
+// with a model.
+verdict examine(const engine& device, const examination& exam, std::span<const std::string> passed_checks);
 
 }  // namespace clinfer

@@ -1,10 +1,15 @@
-// Whether tensors are what a program's inputs declare. It throws `invalid_input`.
+// What a program makes of the inputs that it is given.
 #pragma once
 
-#include "clinfer/topology.hpp"
+#include <optional>
+
+#include "runtime/program_state.hpp"
 
 namespace clinfer {
 
 void check_input(const primitive_id& id, const input_layout& declared, const layout& given);
+// Without data, an input must have a fixed shape and decide no other.
+passes::plan_input plan_input_of(const detail::program_state& owner, std::size_t index,
+                                 const std::optional<memory>& data);
 
 }  // namespace clinfer

@@ -5,7 +5,7 @@
 
 #include "clinfer/interop.hpp"
 #include "core/errors.hpp"
-#include "device/memory_state.hpp"
+#include "device/device_memory.hpp"
 #include "runtime/input_checks.hpp"
 #include "runtime/network_state.hpp"
 
@@ -16,31 +16,15 @@ using detail::access;
 using detail::network_state;
 using detail::program_state;
 
-passes::plan_input describe_input(const network_state& state, std::size_t index) {
-  // Such an input is a few dimensions or bounds. Anything larger is data, which must not be computed on the
-  // host.
-  constexpr std::int64_t most_bound_elements = 64;
-  const program_state& owner = *access::state(state.compiled);
-  const std::optional<memory>& data = state.inputs[index].data;
-  if (!data) {
-    const std::optional<layout> fixed = fixed_layout(owner.inputs[index]);
-    require(fixed && !owner.input_is_bound[index], "input \"{}\" has no data", owner.input_ids[index]);
-    return {*fixed};
-  }
-  if (!owner.input_is_bound[index]) return {data->get_layout()};
-  require<unsupported>(data->count() <= most_bound_elements,
-                       "a shape depends on the {} values of input \"{}\"; at most {} may decide one",
-                       data->count(), owner.input_ids[index], most_bound_elements);
-  // The application may have written it on the network's queue.
-  if (is_adopted(*data)) state.queue->finish();
-  return {data->get_layout(), to_host_tensor(*data).clone()};
-}
-
 plan_key present_key(const network_state& state) {
   program_state& owner = *access::state(state.compiled);
   plan_key key{{}, owner.outputs, state.trial, owner.widened()};
-  for (std::size_t index = 0; index < state.inputs.size(); ++index)
-    key.inputs.push_back(describe_input(state, index));
+  for (std::size_t index = 0; index < state.inputs.size(); ++index) {
+    const std::optional<memory>& data = state.inputs[index].data;
+    // The application may have written it on the network's queue.
+    if (data && owner.input_is_bound[index] && is_adopted(*data)) state.queue->finish();
+    key.inputs.push_back(plan_input_of(owner, index, data));
+  }
   for (std::size_t index = 0; index < state.outputs.size(); ++index) {
     if (const std::optional<memory>& destination = state.outputs[index].destination) {
       key.outputs[index].format = destination->get_layout().format;

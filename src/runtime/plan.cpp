@@ -3,10 +3,12 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <new>
 #include <utility>
 
 #include "core/errors.hpp"
-#include "kernels/lower.hpp"
+#include "core/host_memory.hpp"
+#include "kernels/selector.hpp"
 #include "runtime/arena.hpp"
 #include "runtime/plan_writer.hpp"
 
@@ -72,39 +74,47 @@ void apply_widening(const widening& widened, passes::target& device, std::vector
                               fmt::join(widened.labels, R"(", ")")));
 }
 
-passes::compiled_plan compile(const detail::program_state& program, const plan_key& key,
-                              const kernel_choices& choices, plan& result) {
-  passes::plan_request request{program.target, program.weights, key.inputs, key.outputs};
+schedule compile(const detail::program_state& program, const plan_key& key, const kernel_choices& choices,
+                 plan& result) {
+  passes::plan_request request{program.target, program.weights, key.inputs, key.outputs,
+                               program.hooks.observer};
   if (key.widened) apply_widening(*key.widened, request.device, result.info.notes);
-  request.is_worth_chaining = [&](const step& work) {
-    return kernels::is_worth_chaining(work, program.selector);
+  const graph network = passes::compile_graph(program.network, request);
+  for (std::size_t index = 0; index < key.outputs.size(); ++index) {
+    result.info.outputs.emplace_back(
+        program.output_ids[index],
+        passes::layout_of(key.outputs[index], network[network.outputs[index]].value));
+  }
+
+  const auto schedule_by = [&](const plan_choice& choice) {
+    request.device.blocks_features = choice.blocks_features;
+    schedule work = passes::compile_schedule(network, request);
+    if (!choice.chains) return work;
+    return kernels::chain_steps(std::move(work), program.selector);
   };
-  passes::compiled_plan compiled = passes::compile_plan(program.network, request);
-  result.whole = problem_of_plan(compiled.work);
-  if (!result.whole) return compiled;
+  schedule by_default = schedule_by({program.target.blocks_features, program.target.optimize});
+  // A tuning knows a plan by its default steps.
+  result.whole = problem_of_plan(by_default);
+  if (!result.whole) return by_default;
   const std::size_t chosen =
       find_choice(choices, result.whole->name, result.whole->candidates, result.info.notes).value_or(0);
-  if (chosen == 0) return compiled;
-  apply_choice(result.whole->candidates[chosen], request);
-  return passes::compile_plan(program.network, request);
+  if (chosen == 0) return by_default;
+  return schedule_by(choice_of(result.whole->candidates[chosen], program.target.optimize));
 }
 
 // Gives the steps, and sets all of `placed` that does not depend on their kernels.
 schedule place(const detail::program_state& program, const plan_key& key, const kernel_choices& choices,
                plan& placed) {
   placed.info.notes = program.notes;
-  passes::compiled_plan compiled = compile(program, key, choices, placed);
-  placed.checks = compiled.work.checks;
+  schedule work = compile(program, key, choices, placed);
+  placed.checks = work.checks;
   placed.widened = key.widened;
-  add_slots(compiled.work, program, placed);
-  place_in_arena(compiled.work, program, placed);
+  add_slots(work, program, placed);
+  place_in_arena(work, program, placed);
   for (std::size_t index = 0; index < key.inputs.size(); ++index) {
     placed.info.inputs.emplace_back(program.input_ids[index], key.inputs[index].description);
   }
-  for (std::size_t index = 0; index < key.outputs.size(); ++index) {
-    placed.info.outputs.emplace_back(program.output_ids[index], compiled.outputs[index]);
-  }
-  return std::move(compiled.work);
+  return work;
 }
 
 }  // namespace
@@ -118,7 +128,7 @@ plan sketch_plan(detail::program_state& program, const plan_key& key) {
   return result;
 }
 
-std::shared_ptr<const plan> make_plan(detail::program_state& program, const plan_key& key) {
+std::shared_ptr<const plan> make_plan(detail::program_state& program, const plan_key& key) try {
   const kernel_choices& choices = key.trial ? *key.trial : program.tuned;
   plan placed;
   const schedule work = place(program, key, choices, placed);
@@ -143,6 +153,8 @@ std::shared_ptr<const plan> make_plan(detail::program_state& program, const plan
         "the tuning is passed over: it is for other models, shapes or precisions");
   }
   return result;
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory("plan for these shapes");
 }
 
 }  // namespace clinfer

@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <new>
 #include <set>
 
 #include "core/errors.hpp"
+#include "core/host_memory.hpp"
 #include "device/disk_cache.hpp"
 #include "runtime/program_state.hpp"
 #include "runtime/self_check.hpp"
@@ -51,9 +53,9 @@ std::optional<matrix_core> core_asked_for(const std::string& name, const std::ve
   return core;
 }
 
-// Keeps the subject of a pass for saved models. Gives the fault, if there is one.
+// Notes a passed check for saved models. Gives the fault, if there is one.
 std::optional<std::string> record(detail::program_state& state, const verdict& found) {
-  if (!found.fault) state.checked_cores.push_back(found.subject);
+  if (!found.fault) state.checked_cores.push_back(found.key);
   return found.fault;
 }
 
@@ -71,7 +73,7 @@ void check_early_launches(detail::program_state& state) {
   state.notes.push_back(fmt::format("launches do not overlap, as that failed its self-check: {}", *fault));
 }
 
-bool passes_self_check(detail::program_state& state, matrix_core core, data_types product_type) {
+bool is_sound(detail::program_state& state, matrix_core core, data_types product_type) {
   if (state.hooks.skips_self_checks) return true;
   const auto fault_with = [&](const device_caps& caps) {
     return record(state,
@@ -80,14 +82,15 @@ bool passes_self_check(detail::program_state& state, matrix_core core, data_type
   device_caps& caps = state.selector.device;
   const std::optional<std::string> fault = fault_with(caps);
   if (!fault) return true;
-  if (core == matrix_core::wgmma && caps.has_tensor_maps) {
-    device_caps without_tma = caps;
-    without_tma.has_tensor_maps = false;
-    if (!fault_with(without_tma)) {
-      caps = without_tma;
-      state.notes.push_back(fmt::format("TMA is not used, as it failed its self-check: {}", *fault));
-      return true;
-    }
+  for (const kernels::probe& each : kernels::probes_of(core, caps)) {
+    if (each.capability == nullptr) continue;
+    device_caps without = caps;
+    without.*each.capability = false;
+    if (fault_with(without)) continue;
+    caps = without;
+    state.notes.push_back(
+        fmt::format("{} is not used, as it failed its self-check: {}", each.capability_name, *fault));
+    return true;
   }
   state.notes.push_back(fmt::format("the {}{} core is not used, as it failed its self-check: {}",
                                     name_of(core), product_type == data_types::i8 ? " i8" : "", *fault));
@@ -96,9 +99,8 @@ bool passes_self_check(detail::program_state& state, matrix_core core, data_type
 
 // Unless `is_needed`, it leaves out the vendors' cores, and spares them their self-check.
 std::vector<matrix_core> sound_cores(detail::program_state& state, data_types product_type, bool is_needed) {
-  return cores_for(state.selector.device, product_type, state.selector.preferred, [&](matrix_core core) {
-    return is_needed && passes_self_check(state, core, product_type);
-  });
+  return cores_for(state.selector.device, product_type, state.selector.preferred,
+                   [&](matrix_core core) { return is_needed && is_sound(state, core, product_type); });
 }
 
 void describe_ends(detail::program_state& state, const topology& description, const build_options& options) {
@@ -150,7 +152,7 @@ void check_fixed_shapes(const detail::program_state& state) {
 }  // namespace
 
 program make_program(const engine& device, const topology& description, const build_options& options,
-                     const program_hooks& hooks) {
+                     const program_hooks& hooks) try {
   require(data_type_traits::is_floating_point(options.precision),
           "the precision is {}, but must be f32 or f16", options.precision);
   detail::engine_state& backend = *detail::access::state(device);
@@ -181,11 +183,13 @@ program make_program(const engine& device, const topology& description, const bu
     if (hooks.uploads_weights) state->weight_buffers.push_back(backend.upload(bytes));
     return state->weights.size() - 1;
   };
-  state->network = passes::compile_program(std::move(network), state->target, keep);
+  state->network = passes::compile_program(std::move(network), state->target, keep, hooks.observer);
   state->selector.integer_cores = sound_cores(*state, data_types::i8, passes::is_quantised(state->network));
   state->input_is_bound = passes::find_bound_inputs(state->network, state->inputs.size());
   check_fixed_shapes(*state);
   return detail::access::make<program>(std::move(state));
+} catch (const std::bad_alloc&) {
+  fail_for_host_memory("compile the model");
 }
 
 std::optional<layout> fixed_layout(const input_layout& declared) {

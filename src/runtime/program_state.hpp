@@ -16,7 +16,7 @@
 
 #include "clinfer/program.hpp"
 #include "device/engine_state.hpp"
-#include "kernels/lower.hpp"
+#include "kernels/selector.hpp"
 #include "runtime/plan.hpp"
 
 namespace clinfer {
@@ -30,6 +30,7 @@ struct program_hooks {
   std::int64_t guard_bytes = 0;
   // What the passes and the selector see in place of the engine's device. Its language stays.
   std::optional<device_caps> device{};
+  passes::pass_observer observer{};
   // Changes a launch before it is built, to plant a fault.
   std::function<void(const step_info&, kernel_launch&)> tamper{};
 };

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "device/memory_state.hpp"
+#include "device/device_memory.hpp"
 #include "runtime/program_state.hpp"
 
 namespace clinfer {

@@ -4,17 +4,17 @@
 #include <span>
 #include <string>
 
-#include "kernels/product_configs.hpp"
+#include "kernels/matrix_cores.hpp"
 #include "runtime/examination.hpp"
 
 namespace clinfer {
 
 // Of a core's matrix instructions.
 verdict self_check(const engine& device, const device_caps& caps, kernels::matrix_core core,
-                   data_types product_type, std::span<const std::string> saved_passes);
+                   data_types product_type, std::span<const std::string> passed_checks);
 
 // Of launches that start while the one before them runs.
 verdict early_launch_self_check(const engine& device, const device_caps& caps,
-                                std::span<const std::string> saved_passes);
+                                std::span<const std::string> passed_checks);
 
 }  // namespace clinfer

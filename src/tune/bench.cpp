@@ -5,7 +5,7 @@
 #include <set>
 
 #include "core/errors.hpp"
-#include "device/memory_state.hpp"
+#include "device/device_memory.hpp"
 #include "runtime/stepper.hpp"
 #include "tune/statistics.hpp"
 

@@ -5,7 +5,7 @@
 
 #include "clinfer/saved_model.hpp"
 #include "core/errors.hpp"
-#include "device/memory_state.hpp"
+#include "device/device_memory.hpp"
 #include "import/files.hpp"
 #include "runtime/stepper.hpp"
 #include "tune/bench.hpp"

@@ -7,9 +7,9 @@
 #include <span>
 
 #include "core/utility.hpp"
+#include "graph/evaluator.hpp"
 #include "ops/ops.hpp"
 #include "passes/formats.hpp"
-#include "verify/reference.hpp"
 
 namespace clinfer::verifying {
 namespace {
@@ -26,7 +26,7 @@ bool is_float(const host_tensor& values) {
 }
 
 host_tensor computed(const primitive& operation, const std::vector<host_tensor>& inputs) {
-  return widened(ops::evaluate(operation, inputs));
+  return without_f16(ops::evaluate(operation, inputs));
 }
 
 host_tensor stretched(const host_tensor& values, const tensor& shape) {
@@ -114,18 +114,18 @@ std::vector<std::int64_t> unexplained(const host_tensor& result, const std::vect
 step_reference::step_reference(const step& work, const stepper& device) : work_(work) {
   if (work.producer) producer_ = std::make_unique<step_reference>(*work.producer, device);
   for (const operand& each : std::span(work.head_inputs).subspan(producer_ ? 1 : 0)) {
-    head_inputs_.push_back(stretched(widened(device.read(each)), each.elements.shape()));
+    head_inputs_.push_back(stretched(without_f16(device.read(each)), each.elements.shape()));
   }
   for (const term& each : work.terms) {
     if (const auto* read = std::get_if<term::read>(&each.kind)) {
-      operands_.emplace(read->operand, widened(device.read(work.operands[read->operand])));
+      operands_.emplace(read->operand, without_f16(device.read(work.operands[read->operand])));
     } else if (const auto* lookup = std::get_if<term::lookup>(&each.kind)) {
       operand whole = work.operands[lookup->operand];
       view elements = whole.elements;
       whole.elements.axes.insert(whole.elements.axes.end(), lookup->indexed.begin(), lookup->indexed.end());
       const auto [range, start] = device.read_range(whole);
       elements.offset -= start;
-      tables_.emplace(lookup->operand, table{widened(range), elements});
+      tables_.emplace(lookup->operand, table{without_f16(range), elements});
     }
   }
 }
@@ -172,7 +172,7 @@ host_tensor step_reference::evaluate(const term& current, const std::vector<host
           [&](const term::head_result&) { return evaluate_head(sign); },
           [&](const term::read& read) { return operands_.at(read.operand); },
           [&](const term::lookup& lookup) { return look_up(lookup, inputs); },
-          [&](const host_tensor& constant) { return widened(constant).with_shape({}); },
+          [&](const host_tensor& constant) { return without_f16(constant).with_shape({}); },
           [&](const activation& function) { return rounded(computed(function, inputs), function_error); },
           [&](const eltwise& operation) { return rounded(computed(operation, inputs), function_error); },
           [&](const select& choice) { return computed(choice, inputs); },

@@ -8,9 +8,9 @@
 #include <set>
 
 #include "core/errors.hpp"
-#include "device/memory_state.hpp"
+#include "core/memory_state.hpp"
+#include "graph/evaluator.hpp"
 #include "passes/formats.hpp"
-#include "verify/reference.hpp"
 #include "verify/step_reference.hpp"
 
 namespace clinfer::verifying {
@@ -119,12 +119,6 @@ std::string coordinates_of(std::int64_t index, const tensor& shape) {
   return fmt::format("[{}]", text);
 }
 
-std::vector<host_tensor> in_order(const program& compiled, const std::map<primitive_id, memory>& inputs) {
-  std::vector<host_tensor> values;
-  for (const primitive_id& id : compiled.get_input_ids()) values.push_back(to_host_tensor(inputs.at(id)));
-  return values;
-}
-
 // One pass over a plan.
 class checker {
  public:
@@ -132,9 +126,12 @@ class checker {
       : network_(with_inputs(network(compiled), inputs)),
         device_(network_),
         stages_(device_.present().stages),
-        host_(from_topology(description, compiled.get_output_ids()), in_order(compiled, inputs)),
+        host_(from_topology(description, compiled.get_output_ids()), host_floats::f32),
         result_{device_.present().info},
         is_quantised_(passes::is_quantised(detail::access::state(compiled)->network)) {
+    // Inputs are the first nodes.
+    for (node_id id = 0; const primitive_id& name : compiled.get_input_ids())
+      host_.supply(id++, to_host_tensor(inputs.at(name)));
     result_.step_errors.resize(result_.plan.steps.size());
     for (const plan::stage& each : stages_) {
       if (each.work.origin) host_.reserve(*each.work.origin);
@@ -326,7 +323,7 @@ class checker {
   network network_;
   stepper device_;
   const std::vector<plan::stage>& stages_;
-  reference host_;
+  evaluator host_;
   verify_result result_;
   bool is_quantised_;
   std::optional<std::size_t> first_unfollowed_;  // The first stage whose levels are no tensor of the model.

@@ -214,6 +214,14 @@ TEST_F(Program, InspectShowsWhatWasFused) {
       AllOf(HasSubstr(R"("launches": 2,)"), HasSubstr(R"("compute_type": "f32")"), HasSubstr(R"("shift")")));
 }
 
+TEST_F(Program, InspectShowsThePassesAndTheKernelsPassedOver) {
+  EXPECT_THAT(output_of("inspect net.onnx --shape x=2x3 --ir"), HasSubstr("step 0 over 2x3"));
+  EXPECT_THAT(output_of("inspect net.onnx --shape x=2x3 --ir-after fuse"), HasSubstr("ends the group"));
+  expect_failure(2, "inspect net.onnx --shape x=2x3 --ir-after melt", "the passes are import, ");
+  write("product.onnx", {.inputs = {value("x", f32, {8, 8})}, .nodes = {node("MatMul", {"x", "x"}, {"y"})}});
+  EXPECT_THAT(output_of("inspect product.onnx --why"), ContainsRegex("1 +matrix-vector +it "));
+}
+
 TEST_F(Program, BenchWritesATraceAndInspectAPicture) {
   write("odd.onnx",
         {.inputs = {value("x", f32, {2, 3})}, .nodes = {node("Relu", {"x"}, {"y"}, {}, "a\"><b>&\n")}});

@@ -11,7 +11,7 @@
 #include <string_view>
 
 #include "clinfer/load.hpp"
-#include "device/memory_state.hpp"
+#include "core/memory_state.hpp"
 
 namespace clinfer::test {
 namespace {

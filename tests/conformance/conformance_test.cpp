@@ -13,7 +13,7 @@
 #include "clinfer/error.hpp"
 #include "clinfer/network.hpp"
 #include "conformance/cases.hpp"
-#include "device/memory_state.hpp"
+#include "core/memory_state.hpp"
 #include "import/interpreter.hpp"
 
 namespace clinfer::test {

@@ -8,7 +8,7 @@
 
 #include "backends/test_devices.hpp"
 #include "core/throws.hpp"
-#include "device/memory_state.hpp"
+#include "device/device_memory.hpp"
 #include "support/scratch_folder.hpp"
 
 namespace clinfer {

@@ -8,7 +8,7 @@
 #include "clinfer/error.hpp"
 #include "clinfer/load.hpp"
 #include "clinfer/saved_model.hpp"
-#include "device/memory_state.hpp"
+#include "core/memory_state.hpp"
 #include "fuzz/seeds.hpp"
 #include "import/darknet_writer.hpp"
 #include "import/files.hpp"

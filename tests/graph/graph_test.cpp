@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "core/throws.hpp"
+#include "graph/listing.hpp"
 
 namespace clinfer {
 namespace {
@@ -29,9 +30,9 @@ TEST(FromTopology, PutsInputsFirstAndEachNodeAfterWhatItReads) {
   net.input("x", {data_types::f32, {2, 3}});
   EXPECT_EQ(to_string(graph_of(net, {"sum", "act"})),
             "%0 = input \"x\"\n"
-            "%1 = activation \"layer\" %0\n"
+            "%1 = activation \"layer\" relu %0\n"
             "%2 = data \"k\"\n"
-            "%3 = eltwise \"sum\" %1 %2\n"
+            "%3 = eltwise \"sum\" sum %1 %2\n"
             "output %3\n"
             "output %1\n");
 }
@@ -84,7 +85,7 @@ TEST(Rewrite, RenumbersInputsAndNamesTheNodeInAnError) {
   const graph shorter = rewrite(source, [](graph& result, node current, node_id id) {
     return id == 1 ? current.inputs[0] : result.add(std::move(current));
   });
-  EXPECT_EQ(to_string(shorter), "%0 = input \"x\"\n%1 = activation \"b\" %0\noutput %1\n");
+  EXPECT_EQ(to_string(shorter), "%0 = input \"x\"\n%1 = activation \"b\" relu %0\noutput %1\n");
 
   const auto refuse = [](graph&, const node&, node_id) -> node_id { throw unsupported("not this"); };
   EXPECT_THAT([&] { rewrite(source, refuse); }, throws<unsupported>("input \"x\": not this"));
@@ -94,6 +95,19 @@ TEST(Verify, RefusesANodeThatReadsAhead) {
   graph network;
   network.add({.kind = primitive(relu), .inputs = {0}});
   EXPECT_THAT([&] { verify(network); }, throws<internal_error>("reads the later node"));
+}
+
+TEST(Verify, RefusesWrongShapesAndPrimitivesOutsideTheCore) {
+  graph network;
+  const value_type matrix{data_types::f32, {2, 3}};
+  network.add({.kind = input_node{0}, .value = matrix});
+  network.add({primitive(permute{{1, 0}}), {0}, {"turn"}, {data_types::f32, {3, 2}}});
+  verify_types(network);
+  network.nodes[1].value = matrix;
+  EXPECT_THAT([&] { verify_types(network); },
+              throws<internal_error>("\"turn\": it is f32 2x3, but should be f32 3x2"));
+  network.nodes[1].kind = primitive(softmax{});
+  EXPECT_THAT([&] { verify_types(network); }, throws<internal_error>("should have been expanded"));
 }
 
 }  // namespace

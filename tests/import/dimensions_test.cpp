@@ -3,8 +3,8 @@
 
 #include "clinfer/load.hpp"
 #include "clinfer/saved_model.hpp"
+#include "core/memory_state.hpp"
 #include "core/throws.hpp"
-#include "device/memory_state.hpp"
 #include "import/interpreter.hpp"
 #include "import/onnx_writer.hpp"
 #include "import/openvino_writer.hpp"

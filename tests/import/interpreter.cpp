@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include "clinfer/load.hpp"
-#include "device/memory_state.hpp"
+#include "core/memory_state.hpp"
 #include "passes/passes.hpp"
 
 namespace clinfer::test {

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "device/memory_state.hpp"
+#include "core/memory_state.hpp"
 #include "import/darknet_writer.hpp"
 #include "import/helpers.hpp"
 #include "import/interpreter.hpp"

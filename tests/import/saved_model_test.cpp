@@ -14,8 +14,8 @@
 #include <set>
 #include <thread>
 
+#include "core/memory_state.hpp"
 #include "core/throws.hpp"
-#include "device/memory_state.hpp"
 #include "import/files.hpp"
 #include "import/helpers.hpp"
 #include "import/interpreter.hpp"

@@ -1,6 +1,6 @@
 #include "clinfer/error.hpp"
 #include "clinfer/load.hpp"
-#include "device/memory_state.hpp"
+#include "core/memory_state.hpp"
 #include "import/helpers.hpp"
 #include "import/onnx_writer.hpp"
 

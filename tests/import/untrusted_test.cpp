@@ -10,7 +10,7 @@
 #include "import/npy.hpp"
 #include "import/onnx_writer.hpp"
 #include "import/openvino_writer.hpp"
-#include "kernels/lower.hpp"
+#include "kernels/selector.hpp"
 #include "passes/pipeline.hpp"
 #include "support/test_case.hpp"
 
@@ -303,7 +303,8 @@ std::string kernel_sources(const std::string& prefix, const device_caps& device)
   const std::vector<passes::plan_input> inputs{{layout(data_types::f32, tensor{2, 1, 4})}};
   const std::vector<passes::plan_output> outputs{{id("y")}};
   std::string sources;
-  for (const step& each : passes::compile_plan(program, {target, weights, inputs, outputs}).work.steps) {
+  const passes::plan_request request{target, weights, inputs, outputs};
+  for (const step& each : passes::compile_schedule(passes::compile_graph(program, request), request).steps) {
     for (const kernels::named_launch& launch :
          kernels::lower(each, {device, {kernels::matrix_core::portable}}).launches) {
       const kernel_source& source = std::get<kernel_launch>(launch.work).source;

@@ -1,7 +1,6 @@
 // A CPU's kernel for a convolution and the window that slides over its result.
 #include <algorithm>
 
-#include "passes/passes.hpp"
 #include "support/harness.hpp"
 
 namespace clinfer::test {
@@ -14,10 +13,7 @@ using testing::HasSubstr;
 std::ptrdiff_t chains_in(const test_case& net, int cores = 2, std::optional<kernels::matrix_core> core = {}) {
   device_caps cpu = wide_cpu();
   cpu.info.compute_units = cores;
-  const auto is_worth_it = [&](const step& work) {
-    return is_worth_chaining(work, selector_of(cpu, f32, core));
-  };
-  const schedule work = passes::chain_steps(schedule_of(net, target_of(cpu, f32)), is_worth_it);
+  const schedule work = chain_steps(schedule_of(net, target_of(cpu, f32)), selector_of(cpu, f32, core));
   return std::ranges::count_if(work.steps, [](const step& each) { return each.producer != nullptr; });
 }
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <array>
 
-#include "device/memory_state.hpp"
+#include "core/memory_state.hpp"
 #include "ops/functions.hpp"
 #include "support/harness.hpp"
 

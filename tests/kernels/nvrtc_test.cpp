@@ -8,7 +8,7 @@
 #include <functional>
 #include <string>
 
-#include "kernels/lower.hpp"
+#include "kernels/selector.hpp"
 #include "support/profiles.hpp"
 #include "support/quantised.hpp"
 

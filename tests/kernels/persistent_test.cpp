@@ -2,7 +2,7 @@
 // Hopper.
 #include <algorithm>
 
-#include "kernels/product_boxes.hpp"
+#include "kernels/families/product_boxes.hpp"
 #include "support/harness.hpp"
 #include "support/quantised.hpp"
 

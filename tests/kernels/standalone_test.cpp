@@ -1,8 +1,8 @@
 // Lookups, and the kernels that take no epilogue.
 #include <array>
 
+#include "core/memory_state.hpp"
 #include "core/throws.hpp"
-#include "device/memory_state.hpp"
 #include "support/harness.hpp"
 
 namespace clinfer::test {

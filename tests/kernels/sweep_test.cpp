@@ -16,7 +16,6 @@ namespace clinfer::test {
 namespace {
 
 using kernels::matrix_core;
-using kernels::product_config;
 
 struct problem {
   const char* name;
@@ -107,7 +106,7 @@ struct trial {
   variant way;
   const problem* subject;
   data_types type;
-  product_config config;
+  kernel_options config;
   std::string profile;  // If the device stands in for another.
 };
 
@@ -136,8 +135,9 @@ std::vector<trial> trials_of(const engine& device, matrix_core core, bool in_int
     for (const step& work :
          schedule_of(case_of(subject, type), target_of(way.caps(), precision, core)).steps) {
       if (!work.head) continue;
-      for (const product_config& config : ranked_configs(kernels::problem_of(work), way.caps(), {&core, 1})) {
-        trials.push_back({way, &subject, type, config, profile});
+      for (const kernels::candidate& each : candidates_for(work, selector_of(way.caps(), precision, core))) {
+        if (each.options.contains("tile") && each.options.at("core") == name_of(core))
+          trials.push_back({way, &subject, type, each.options, profile});
       }
     }
   }
@@ -154,12 +154,12 @@ std::vector<std::string> stand_ins(const device_caps& device) {
 
 // Each tile shape in turn, while the problem, the stages and the split go round.
 std::vector<trial> sample(const std::vector<trial>& all, bool builds_slowly) {
-  std::map<std::tuple<int, int, int, int, int, kernels::feeding>, std::vector<trial>> by_tile;
+  std::map<kernel_options, std::vector<trial>> by_tile;
   for (const trial& each : all) {
-    const product_config& tile = each.config;
-    by_tile[{tile.tile_rows, tile.tile_columns, tile.tile_depth, tile.part_rows, tile.part_columns,
-             tile.feed}]
-        .push_back(each);
+    kernel_options tile = each.config;
+    tile.erase("stages");
+    tile.erase("split");
+    by_tile[tile].push_back(each);
   }
   const std::size_t tile_step = builds_slowly ? (by_tile.size() + 3) / 4 : 1;
   const std::size_t per_tile = builds_slowly ? 1 : 4;
@@ -207,9 +207,9 @@ TEST_P(Sweep, MatchesTheReference) {
   const trial& given = GetParam();
   outcome result{given.way, {}};
   result.way.hooks.skips_self_checks = true;
-  result.way.hooks.choose = choosing(options_of(given.config));
+  result.way.hooks.choose = choosing(given.config);
   EXPECT_TRUE(runs_right(case_of(*given.subject, given.type), result.way, {}, &result.plan));
-  EXPECT_THAT(result.kernels(), testing::Contains(to_string(given.config)));
+  EXPECT_THAT(result.plan.steps, testing::Contains(testing::Field(&step_info::options, given.config)));
 }
 
 INSTANTIATE_TEST_SUITE_P(, Sweep, testing::ValuesIn(all_trials()), testing::PrintToStringParamName());

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <functional>
 
-#include "device/memory_state.hpp"
+#include "core/memory_state.hpp"
 #include "ops/ops.hpp"
 #include "support/harness.hpp"
 #include "support/quantised.hpp"
@@ -15,9 +15,8 @@ bool is_offered_winograd(const test_case& net, const device_caps& cpu = wide_cpu
   const schedule work = schedule_of(net, target_of(cpu, f32));
   const step& product =
       *std::ranges::find_if(work.steps, [](const step& each) { return each.head.has_value(); });
-  const kernels::matrix_core core = kernels::matrix_core::cpu;
-  return std::ranges::any_of(ranked_configs(kernels::problem_of(product), cpu, {&core, 1}),
-                             &kernels::product_config::is_winograd);
+  return std::ranges::any_of(candidates_for(product, selector_of(cpu, f32)),
+                             [](const kernels::candidate& each) { return each.options.contains("loader"); });
 }
 
 void check_winograd(const test_case& net, data_types precision = f32, int cores = 2, int lanes = 0) {

@@ -1,4 +1,4 @@
-clinfer_test(runtime SOURCES arena_test.cpp graphs_test.cpp network_test.cpp options_test.cpp overflow_test.cpp
+clinfer_test(runtime SOURCES arena_test.cpp graphs_test.cpp inspect_test.cpp network_test.cpp options_test.cpp overflow_test.cpp
                              random_graph_test.cpp random_numbers_test.cpp rewrites_test.cpp run_faults_test.cpp savers_test.cpp shapes_test.cpp
                              u8_images_test.cpp
              LIBRARIES clinfer_test_support DEVICE)

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "core/throws.hpp"
-#include "device/memory_state.hpp"
+#include "device/device_memory.hpp"
 #include "runtime/network_state.hpp"
 #include "support/faults.hpp"
 #include "support/harness.hpp"

@@ -1,7 +1,7 @@
 // The build options that carry knowledge from one process to the next.
 #include "clinfer/saved_model.hpp"
+#include "core/memory_state.hpp"
 #include "core/throws.hpp"
-#include "device/memory_state.hpp"
 #include "runtime/self_check.hpp"
 #include "support/harness.hpp"
 #include "support/scratch_folder.hpp"
@@ -60,7 +60,7 @@ TEST(SavedSelfCheck, VouchesOnlyForItsOwnKernels) {
                           const std::vector<std::string>& saved) {
     const verdict result = self_check(device, caps, kernels::matrix_core::portable, f32, saved);
     EXPECT_EQ(result.fault, std::nullopt);
-    return result.subject;
+    return result.key;
   };
   const scratch_folder cache;
   const std::string subject = passing(fresh_engine({.cache_directory = cache.path()}), plain_gpu(), {});
@@ -90,12 +90,11 @@ TEST(SavedSelfCheck, OfWgmmaWithoutTmaDoesNotVouchForTma) {
     };
     device_caps without_tma = hopper();
     without_tma.has_tensor_maps = false;
-    const std::string subject =
-        self_check(device, without_tma, kernels::matrix_core::wgmma, type, {}).subject;
+    const std::string subject = self_check(device, without_tma, kernels::matrix_core::wgmma, type, {}).key;
     EXPECT_EQ(fault_of(without_tma, subject), std::nullopt);
     EXPECT_NE(fault_of(hopper(), subject), std::nullopt);
 
-    const std::string with_tma = self_check(device, hopper(), kernels::matrix_core::wgmma, type, {}).subject;
+    const std::string with_tma = self_check(device, hopper(), kernels::matrix_core::wgmma, type, {}).key;
     EXPECT_EQ(fault_of(hopper(), with_tma), std::nullopt);
   }
 }

@@ -1,7 +1,7 @@
 // Values that f16 cannot hold move their nodes to f32.
 #include "clinfer/interop.hpp"
+#include "core/memory_state.hpp"
 #include "core/throws.hpp"
-#include "device/memory_state.hpp"
 #include "runtime/stepper.hpp"
 #include "support/harness.hpp"
 

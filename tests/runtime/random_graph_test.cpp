@@ -4,6 +4,7 @@
 
 #include "core/errors.hpp"
 #include "graph/graph.hpp"
+#include "graph/listing.hpp"
 #include "support/harness.hpp"
 
 namespace clinfer::test {

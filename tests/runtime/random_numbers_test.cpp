@@ -2,7 +2,7 @@
 #include <set>
 
 #include "clinfer/verify.hpp"
-#include "device/memory_state.hpp"
+#include "core/memory_state.hpp"
 #include "ops/ops.hpp"
 #include "runtime/network_state.hpp"
 #include "support/harness.hpp"

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "device/memory_state.hpp"
+#include "core/memory_state.hpp"
 #include "support/harness.hpp"
 
 namespace clinfer::test {

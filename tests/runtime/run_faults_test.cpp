@@ -1,6 +1,6 @@
 // Indices and divisors that only a run finds to be wrong.
+#include "core/memory_state.hpp"
 #include "core/throws.hpp"
-#include "device/memory_state.hpp"
 #include "runtime/stepper.hpp"
 #include "support/harness.hpp"
 

@@ -1,8 +1,8 @@
 // Outputs that are combined with what the user's memory holds.
 #include <algorithm>
 
+#include "core/memory_state.hpp"
 #include "core/throws.hpp"
-#include "device/memory_state.hpp"
 #include "ops/ops.hpp"
 #include "support/harness.hpp"
 

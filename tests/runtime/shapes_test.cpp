@@ -1,7 +1,7 @@
 // One program for many shapes.
 #include <set>
 
-#include "device/memory_state.hpp"
+#include "core/memory_state.hpp"
 #include "runtime/network_state.hpp"
 #include "support/harness.hpp"
 
@@ -54,7 +54,9 @@ std::map<std::int64_t, std::vector<std::string>> builds(const kernels::selector&
   std::map<std::int64_t, std::vector<std::string>> built;
   for (std::int64_t length = 1; length <= 256; ++length) {
     const std::vector<passes::plan_input> inputs{{{i64, {1, length}}}, {{boolean, {1, 1, 1, length}}}};
-    for (const step& work : passes::compile_plan(program, {device, weights, inputs, outputs}).work.steps) {
+    const passes::plan_request request{device, weights, inputs, outputs};
+    for (const step& work :
+         passes::compile_schedule(passes::compile_graph(program, request), request).steps) {
       for (const kernels::named_launch& each : kernels::lower(work, choices).launches) {
         if (sources.insert(std::get<kernel_launch>(each.work).source.text).second)
           built[length].push_back(each.name);

@@ -1,7 +1,7 @@
 #include "clinfer/u8_images.hpp"
 
+#include "core/memory_state.hpp"
 #include "core/throws.hpp"
-#include "device/memory_state.hpp"
 #include "support/harness.hpp"
 #include "support/quantised.hpp"
 

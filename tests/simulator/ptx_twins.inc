@@ -5,9 +5,6 @@ inline float high_half(uint pair) { return low_half(pair >> 16); }
 inline uint pair_of_halves(float low, float high) {
   return __builtin_bit_cast(ushort, (_Float16)low) | (uint)__builtin_bit_cast(ushort, (_Float16)high) << 16;
 }
-inline uint multiply_add_pairs(uint left, uint right, uint sum) {
-  return pair_of_halves(fma(low_half(left), low_half(right), low_half(sum)), fma(high_half(left), high_half(right), high_half(sum)));
-}
 inline float quick_divide(float dividend, float divisor) { return dividend / divisor; }
 inline float quick_exp2(float value) { return __builtin_exp2f(value); }
 inline void await_earlier_launches() {}

@@ -7,7 +7,7 @@
 #include "backends/test_devices.hpp"
 #include "clinfer/saved_model.hpp"
 #include "core/errors.hpp"
-#include "device/memory_state.hpp"
+#include "device/device_memory.hpp"
 #include "runtime/network_state.hpp"
 #include "support/profiles.hpp"
 #include "verify/verify.hpp"
@@ -43,7 +43,9 @@ bytes laid_out(const host_tensor& values, const layout& description) {
 }
 
 network prepare(const topology& model, const test_case& subject, const variant& way) {
-  const program compiled = make_program(way.device, model, way.options, way.hooks);
+  program_hooks hooks = way.hooks;
+  hooks.observer = only_verifying;
+  const program compiled = make_program(way.device, model, way.options, hooks);
   network run(compiled);
   for (const auto& [id, values] : subject.inputs()) {
     const layout description = fixed_layout(compiled.get_input_layout(id)).value();

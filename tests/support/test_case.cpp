@@ -6,7 +6,8 @@
 #include <string>
 
 #include "core/errors.hpp"
-#include "device/memory_state.hpp"
+#include "core/memory_state.hpp"
+#include "graph/evaluator.hpp"
 #include "ops/ops.hpp"
 #include "runtime/program_state.hpp"
 
@@ -80,22 +81,8 @@ std::map<primitive_id, memory> test_case::input_memory() const {
 }
 
 const host_tensor& test_case::expected(const primitive_id& id) const {
-  while (!values_.contains(id)) {
-    const topology::node& next = description_.get_nodes().at(values_.size());
-    if (const auto* operation = std::get_if<primitive>(&next.definition)) {
-      std::vector<host_tensor> arguments;
-      arguments.reserve(next.inputs.size());
-      for (const primitive_id& input : next.inputs) arguments.push_back(values_.at(input));
-      const std::span all(arguments);
-      const std::size_t operands = std::min(ops::operand_limit(*operation), all.size());
-      values_.emplace(next.id,
-                      ops::evaluate(ops::bind(*operation, all.subspan(operands)), all.first(operands)));
-    } else if (const auto* values = std::get_if<memory>(&next.definition)) {
-      values_.emplace(next.id, to_host_tensor(*values));
-    } else {
-      values_.emplace(next.id, inputs_.at(next.id));
-    }
-  }
+  values_.insert(inputs_.begin(), inputs_.end());
+  if (!values_.contains(id)) values_.emplace(id, evaluate(description_, values_, {&id, 1}).front());
   return values_.at(id);
 }
 
@@ -180,7 +167,8 @@ schedule schedule_of(const test_case& subject, const passes::target& device) {
   };
   const graph program =
       passes::compile_program(from_topology(subject.description(), output_ids), device, keep);
-  return passes::compile_plan(program, {device, weights, inputs, outputs}).work;
+  const passes::plan_request request{device, weights, inputs, outputs, only_verifying};
+  return passes::compile_schedule(passes::compile_graph(program, request), request);
 }
 
 }  // namespace clinfer::test

@@ -10,7 +10,7 @@
 #include "core/host_tensor.hpp"
 #include "core/launch.hpp"
 #include "graph/schedule.hpp"
-#include "kernels/lower.hpp"
+#include "kernels/selector.hpp"
 #include "passes/pipeline.hpp"
 
 namespace clinfer::test {
@@ -58,7 +58,7 @@ class test_case {
   std::mt19937 generator_;  // NOLINT(cert-msc*): tests must repeat
   topology description_;
   tensor_map inputs_;
-  mutable tensor_map values_;  // Of the leading nodes, as far as they were asked for.
+  mutable tensor_map values_;  // Those that have been asked for.
 };
 
 // A GPU of no vendor, whose kernels any OpenCL device can run.
@@ -76,7 +76,10 @@ passes::target target_of(const device_caps& device, data_types precision,
 // Picks the first candidate with these options for each step that has a head. Without one, the plan fails.
 kernels::chooser choosing(const kernel_options& wanted);
 
-// Both stages of the compiler, for the inputs' declared layouts. It needs no device.
+// An observer, under which the passes are verified.
+inline void only_verifying(std::string_view /*pass*/, const std::function<std::string()>& /*listing*/) {}
+
+// All stages of the compiler, for the inputs' declared layouts. It needs no device.
 schedule schedule_of(const test_case& subject, const passes::target& device);
 
 }  // namespace clinfer::test

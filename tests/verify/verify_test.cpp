@@ -3,8 +3,8 @@
 
 #include <cstring>
 
+#include "core/memory_state.hpp"
 #include "core/throws.hpp"
-#include "device/memory_state.hpp"
 #include "support/faults.hpp"
 #include "support/harness.hpp"
 #include "support/quantised.hpp"

@@ -18,7 +18,8 @@
 #include <vector>
 
 #include "clinfer/clinfer.hpp"
-#include "device/memory_state.hpp"
+#include "core/memory_state.hpp"
+#include "kernels/families/product_problem.hpp"
 #include "runtime/program_state.hpp"
 
 namespace clinfer {

@@ -24,8 +24,9 @@ report run(const options& given) {
   spare_inputs(compiled, given.output_folder, files_read(model, given));
   network runner(compiled);
   set_inputs(runner, inputs);
-  notify_of_notes(runner.get_plan_info());
   const run_results results = runner.execute();
+  for (const auto& [name, output] : results) output.get_event().wait();
+  notify_of_notes(runner.get_plan_info());  // Only now, as a run can move nodes to f32.
 
   run_report result{device.get_info(), collect_outputs(compiled, results, given.output_folder), {}};
   if (given.top > 0) {
@@ -68,9 +69,13 @@ report inspect(const options& given) {
   const auto inputs = make_inputs(model.description, given, missing_input::is_random, model.input_shapes);
 
   const engine device = open_device(given);
+  if (given.ir_after) {
+    return ir_report{get_ir(device, model.description, by_name(inputs), model.options, *given.ir_after)};
+  }
   network runner(device, model.description, model.options);
   set_inputs(runner, inputs);
   plan_report result{device.get_info(), model.options.precision, runner.get_plan_info()};
+  if (given.explains) result.passed_over = explain_kernels(runner);
   if (!given.dot_file.empty()) write_file(given.dot_file, to_dot(result.plan));
   return result;
 }

@@ -108,7 +108,16 @@ json describe(const plan_report& built) {
   json result = summarise(built);
   result["steps"] = json::array();
   for (const step_info& step : built.plan.steps) result["steps"].push_back(describe(step));
+  for (std::size_t index = 0; index < built.passed_over.size(); ++index) {
+    json& list = result["steps"][index]["passed_over"] = json::array();
+    for (const auto& [family, core, reason] : built.passed_over[index])
+      list.push_back({{"family", family}, {"core", core}, {"reason", reason}});
+  }
   return result;
+}
+
+json describe(const ir_report& listing) {
+  return {{"ir", listing.text}};
 }
 
 json describe(const bench_report& bench) {

@@ -163,7 +163,16 @@ void add_bench_options(CLI::App& command, options& given) {
 }
 
 void add_inspect_options(CLI::App& command, options& given) {
-  command.add_option("--dot", given.dot_file, "Draw the plan for Graphviz")->type_name("FILE");
+  CLI::Option* dot =
+      command.add_option("--dot", given.dot_file, "Draw the plan for Graphviz")->type_name("FILE");
+  CLI::Option* why =
+      command.add_flag("--why", given.explains, "Say why each other kernel and core was not used");
+  CLI::Option* last = command.add_flag_callback(
+      "--ir", [&] { given.ir_after = ""; }, "Print the compiler's final IR instead");
+  last->excludes(dot, why);
+  command.add_option("--ir-after", given.ir_after, "The same after one of its passes, such as fuse")
+      ->type_name("PASS")
+      ->excludes(dot, why, last);
 }
 
 void add_verify_options(CLI::App& command, options& given) {

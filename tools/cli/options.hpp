@@ -48,6 +48,8 @@ struct options {
   bool profile = false;
   std::filesystem::path trace_file;
   std::filesystem::path dot_file;
+  std::optional<std::string> ir_after;  // A pass, or empty for the last.
+  bool explains = false;
 
   std::filesystem::path result_file;  // Of compile and tune.
   std::optional<double> tolerance;

@@ -9,6 +9,7 @@
 
 #include "classes.hpp"
 #include "clinfer/detect.hpp"
+#include "clinfer/inspect.hpp"
 #include "clinfer/network.hpp"
 #include "clinfer/tune.hpp"
 #include "clinfer/verify.hpp"
@@ -40,6 +41,11 @@ struct plan_report {
   device_info device;
   data_types precision;
   plan_info plan;
+  std::vector<std::vector<passed_over_kernel>> passed_over{};  // For each step, if that was asked for.
+};
+
+struct ir_report {
+  std::string text;
 };
 
 struct bench_report : plan_report {
@@ -83,8 +89,8 @@ inline double giga_rate(double amount, double milliseconds) {
 std::string_view name_of(device_type type);
 std::string_view name_of(verify_fault_kind kind);
 
-using report = std::variant<device_list, run_report, detect_report, plan_report, bench_report, compile_report,
-                            verify_report, tune_report>;
+using report = std::variant<device_list, run_report, detect_report, plan_report, ir_report, bench_report,
+                            compile_report, verify_report, tune_report>;
 
 std::string to_text(const report& findings);
 std::string to_json(const report& findings);

@@ -129,7 +129,17 @@ std::string describe(const plan_report& built) {
                      std::string(data_type_traits::name(step.compute_type)), step.format,
                      step.shape.to_string(), joined(step.nodes)});
   }
-  return table("><<<<<", steps) + '\n' + table("<<", summarise(built));
+  std::vector<row> reasons{{"step", "passed over", "core", "because"}};
+  for (std::size_t index = 0; index < built.passed_over.size(); ++index) {
+    for (const auto& [family, core, reason] : built.passed_over[index])
+      reasons.push_back({std::to_string(index + 1), family, core, reason});
+  }
+  return table("><<<<<", steps) + '\n' + (reasons.size() > 1 ? table("><<<", reasons) + '\n' : "") +
+         table("<<", summarise(built));
+}
+
+std::string describe(const ir_report& listing) {
+  return listing.text;
 }
 
 std::string profile_table(const bench_report& bench) {

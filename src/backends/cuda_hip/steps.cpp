@@ -80,7 +80,7 @@ prepared_steps prepare_steps(const connection& owner, libraries* vendors, std::s
       for (const kernel_argument& argument : work.arguments) {
         if (const auto* place = std::get_if<buffer_reference>(&argument)) result.slots.insert(place->slot);
       }
-      return kernel_step(owner, work, *code, std::exchange(may_start_early, !work.is_persistent));
+      return kernel_step(owner, work, *code, std::exchange(may_start_early, work.lets_next_start_early));
     };
     result.steps.push_back(std::visit(
         overloaded{by_kernel,

@@ -3,7 +3,6 @@
 #include <string_view>
 
 #include "core/errors.hpp"
-#include "core/launch.hpp"
 
 namespace clinfer::backend::opencl {
 

@@ -5,8 +5,8 @@
 #include <new>
 
 #include "core/host_memory.hpp"
+#include "core/memory_state.hpp"
 #include "core/utility.hpp"
-#include "device/memory_state.hpp"
 #include "import/elements.hpp"
 #include "import/files.hpp"
 #include "import/native/codecs.hpp"

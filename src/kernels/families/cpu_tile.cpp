@@ -1,0 +1,87 @@
+#include "kernels/families/cpu_tile.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/errors.hpp"
+#include "kernels/indexing.hpp"
+
+namespace clinfer::kernels {
+namespace {
+
+// The most features, up to a vector, that always lie together.
+std::int64_t feature_run(const product_problem& problem, int lanes) {
+  std::int64_t run = std::gcd(problem.features, lanes);
+  while (run > 1 && !lies_in_runs(problem.left_features, run, problem.features)) run /= 2;
+  return run;
+}
+
+// The weights of an integer product, whose columns are words.
+operand right_words(const product_problem& problem) {
+  view_axis columns = problem.right_columns;
+  columns.stride = 1;
+  columns.block_stride /= 4;
+  return {problem.right.slot, data_types::i32, {0, {columns}}};
+}
+
+}  // namespace
+
+std::string cpu_tile::name() const {
+  return fmt::format("cpu {}x{}", rows, columns);
+}
+
+kernel_options cpu_tile::options() const {
+  return {{"core", "cpu"}, {"tile", fmt::format("{}x{}", rows, columns)}};
+}
+
+double cpu_tile::cycles_over(double depth, const device_caps& device) const {
+  const double packs = static_cast<double>(columns) / cpu_lanes(device);
+  // Two multiply-adds and two loads start in a cycle, and a sum is ready again after four.
+  const double step = std::max({rows * packs / 2, (rows + packs) / 2, 4.0}) + 0.25 * (rows + packs);
+  return step * depth + 100 + 4 * rows * packs;
+}
+
+// As many rows of sums as the registers hold beside one row of weights and a broadcast input.
+std::vector<cpu_tile> cpu_tiles(std::int64_t rows, const device_caps& device) {
+  const int lanes = cpu_lanes(device);
+  const int registers = lanes == 16 ? 32 : 16;
+  constexpr int most_rows = 8;  // Each takes a register for its address.
+  std::vector<cpu_tile> tiles;
+  for (int packs = 1; packs <= registers / 8; ++packs) {
+    const int most = std::min((registers - packs - 1) / packs, most_rows);
+    for (int height = most; height > 0; --height) {
+      if (height >= most - 2 || height == rows) tiles.push_back({height, packs * lanes});
+    }
+  }
+  return tiles;
+}
+
+std::int64_t add_cpu_core(source_builder& source, const product_problem& problem, const cpu_tile& tile,
+                          const device_caps& device) {
+  std::int64_t run = feature_run(problem, problem.is_integer() ? 16 : source.lanes());
+  source.define("OWN_PACKS", tile.columns / source.lanes());
+  source.define("UNROLL_FEATURES", problem.features <= 4 ? "UNROLL" : "NO_UNROLL");
+  source.define("RIGHT_HAS_TAIL", problem.right.has_zero_tail);
+  source.shared_buffer("zeros", zeros_slot);
+
+  const std::int64_t step = problem.is_grouped() ? problem.columns : source.lanes();
+  if (problem.is_integer()) {
+    const bool is_in_words = problem.left_lies_in_vectors(4);
+    if (!is_in_words) run = 4;
+    source.define("LEFT_IN_WORDS", is_in_words);
+    source.define("HAS_VNNI", device.has_vnni);
+    const operand words = right_words(problem);
+    define_strip(source, "right", words, words.elements.axes.front(), {}, step);
+  } else {
+    // Measured on PoCL. A window's loops have no registers to spare for more.
+    const int steps = problem.is_dense() && source.lanes() == 16 ? 8 : 4;
+    source.define("UNROLL_RUN", fmt::format("_Pragma(\"unroll {}\")", steps));
+    define_strip(source, "right", problem.right, problem.right_columns, {}, step);
+  }
+  source.define("RUN", run);
+  source.include(problem.is_integer() ? "matmul/cpu_bytes.cl" : "matmul/cpu_reals.cl");
+  source.include("matmul/cpu_tile.cl");
+  return run * 4;
+}
+
+}  // namespace clinfer::kernels

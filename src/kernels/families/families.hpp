@@ -1,0 +1,46 @@
+// The families of kernels, and what little they take from each other.
+#pragma once
+
+#include <array>
+
+#include "kernels/family.hpp"
+
+namespace clinfer::kernels {
+
+extern const family map_family;
+extern const family reduce_family;
+extern const family standalone_family;
+extern const family matrix_attention_family;
+extern const family portable_attention_family;
+extern const family sliding_window_family;
+extern const family chained_window_family;
+extern const family matrix_vector_family;
+extern const family cpu_family;
+extern const family winograd_family;
+extern const family tiled_family;
+extern const family first_layer_family;
+extern const family persistent_family;
+extern const family library_family;
+
+// Of two candidates with the same cost, that of the earlier family wins.
+inline constexpr std::array families{&map_family,
+                                     &reduce_family,
+                                     &standalone_family,
+                                     &matrix_attention_family,
+                                     &portable_attention_family,
+                                     &sliding_window_family,
+                                     &chained_window_family,
+                                     &matrix_vector_family,
+                                     &cpu_family,
+                                     &winograd_family,
+                                     &tiled_family,
+                                     &first_layer_family,
+                                     &persistent_family,
+                                     &library_family};
+
+// By the default candidate, for a step that is part of another.
+lowered_step lower_map(const step& work, const device_caps& device);
+// Whether a step with a producer has a kernel, and one that is faster than the two steps apart.
+bool is_worth_chaining(const step& work, const selector& choices);
+
+}  // namespace clinfer::kernels

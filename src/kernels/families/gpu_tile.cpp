@@ -1,0 +1,102 @@
+#include "kernels/families/gpu_tile.hpp"
+
+#include "core/errors.hpp"
+#include "core/utility.hpp"
+
+namespace clinfer::kernels {
+namespace {
+
+int lanes_of(const step& work, const product_problem& problem, const gpu_tile& tile,
+             std::int64_t column_multiple) {
+  if (tile.core == matrix_core::sub_group) return 1;
+  if (tile.staging() == staging::words) return 4;
+  const bool has_bytes = problem.is_integer() && data_type_traits::is_quantized(work.result.type);
+  return has_bytes && tile.part_columns % 64 == 0 && problem.columns % column_multiple == 0 ? 16 : 8;
+}
+
+// Inline PTX numbers its operands, so the instruction is spelled out for the tile's width.
+void add_wgmma(source_builder& source, const product_problem& problem, int columns,
+               const device_caps& device) {
+  std::string registers;
+  std::string sums;
+  for (int index = 0; index < columns / 2; ++index) {
+    const std::string_view separator = index == 0 ? "" : ", ";
+    registers += fmt::format("{}%{}", separator, index);
+    sums += fmt::format("{}\"+{}\"(FRAGMENT_SUM(sums, block, {}, {}))", separator,
+                        problem.is_integer() ? 'r' : 'f', index / 4, index % 4);
+  }
+  const std::string types = problem.is_integer() ? fmt::format("k32.s32.{}8.{}8", sign_of(problem.left.type),
+                                                               sign_of(problem.right.type))
+                                                 : "k16.f32.f16.f16";
+  // The sums are added to; floats are also neither negated nor transposed.
+  const std::string_view flags = problem.is_integer() ? "1" : "1, 1, 1, 0, 0";
+  include_hopper(source, device);
+  source.define("WGMMA_FORM", fmt::format("\"m64n{}{} {{{}}}, %{}, %{}, {}\"", columns, types, registers,
+                                          columns / 2, columns / 2 + 1, flags));
+  source.define("WGMMA_SUMS(sums, block)", sums);
+  source.include("units/wgmma.cl");
+}
+
+}  // namespace
+
+std::string gpu_tile::sizes() const {
+  return fmt::format("{}x{}x{} part {}x{} stages {}", rows, columns, depth, part_rows, part_columns, stages);
+}
+
+kernel_options gpu_tile::options() const {
+  return {{"core", std::string(name_of(core))}, {"tile", fmt::format("{}x{}", rows, columns)},
+          {"depth", std::to_string(depth)},     {"part", fmt::format("{}x{}", part_rows, part_columns)},
+          {"stages", std::to_string(stages)},   {"split", "1"}};
+}
+
+// What is more than the tiles spreads them over the banks; see the cores.
+std::int64_t gpu_tile::local_bytes(const product_problem& problem) const {
+  constexpr std::int64_t ring_alignment = 1024;
+  const std::int64_t lines = rows + columns;
+  const int floats = depth / problem.density_on(core);
+  switch (staging()) {
+    case staging::words: return (lines + 8) * floats * 4 * stages;
+    case staging::halves: return lines * (floats + 8) * 2 * stages;
+    case staging::ring: return lines * floats * 2 * stages + ring_alignment;
+    default: return 0;
+  }
+}
+
+std::int64_t gpu_tile::count_in(const product_problem& problem) const {
+  return problem.batches * divide_up(problem.rows, rows) * divide_up(problem.columns, columns);
+}
+
+source_builder start_gpu_source(const step& work, const product_problem& problem, const gpu_tile& tile,
+                                std::int64_t column_multiple, const device_caps& device) {
+  source_builder source = start_product_source(
+      work, problem, {tile.core, tile.rows, tile.columns, lanes_of(work, problem, tile, column_multiple)},
+      device);
+  source.await_earlier_launches();
+  return source;
+}
+
+// Each step of the sum then rounds at the addend's scale, which only a result in f32 could show.
+bool starts_from_addends(const step& work, const product_problem& problem, const gpu_tile& tile) {
+  return tile.staging() == staging::ring && !problem.is_integer() && work.result.type == data_types::f16;
+}
+
+void define_tile(source_builder& source, const gpu_tile& tile, const device_caps& device) {
+  source.define("GFX_ARCHITECTURE", device.gfx_architecture);
+  source.define("TILE_DEPTH", tile.depth);
+  source.define("PART_ROWS", tile.part_rows);
+  source.define("PART_COLUMNS", tile.part_columns);
+  source.define("STAGES", tile.stages);
+  source.define("TEAM", tile.team);
+  if (tile.core == matrix_core::xmx || tile.core == matrix_core::sub_group)
+    source.define("SUB_GROUP_SIZE", tile.team);
+  source.include("matmul/tile.cl");
+}
+
+void add_ring(source_builder& source, const product_problem& problem, const gpu_tile& tile,
+              const device_caps& device) {
+  include_mma(source);
+  source.include("matmul/ring.cl");
+  if (tile.core == matrix_core::wgmma) add_wgmma(source, problem, tile.columns, device);
+}
+
+}  // namespace clinfer::kernels

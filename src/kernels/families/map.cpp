@@ -1,0 +1,61 @@
+#include "core/utility.hpp"
+#include "kernels/expression.hpp"
+#include "kernels/families/families.hpp"
+
+namespace clinfer::kernels {
+namespace {
+
+struct map_config {
+  int span;  // The packs of one work-item.
+  int group_size;
+};
+
+lowered_step lower_by(const step& work, const map_config& config, const device_caps& device) {
+  const auto [span, group_size] = config;
+  // Walks the result in the order of its memory, so that stores are whole vectors.
+  traversal walk;
+  walk.rows = join_axes(views_of(work), memory_order(work.result.elements));
+  walk.columns = take_columns(walk.rows, work);
+
+  source_builder source(device, streaming_lanes(device, work), device.is_cpu(), numbers::arguments);
+  const std::int64_t spans_per_row = divide_up(walk.column_count(), std::int64_t{span} * source.lanes());
+  const std::int64_t items = count_of(walk.rows) * spans_per_row;
+  const std::int64_t groups = divide_up(items, group_size);
+
+  source.await_earlier_launches();
+  define_order(source, work, groups);
+  source.define("SPAN", span);
+  source.argument("items", items);
+  source.argument("spans_per_row", spans_per_row);
+  source.argument("columns", walk.column_count());
+  define_lanes_left(source, walk.column_count());
+  write_expression(source, work, walk);
+  source.include("map.cl");
+  return {.launches = {{"map", source.finish("map", groups, group_size)}}, .operations = operations_of(work)};
+}
+
+std::vector<candidate> map_candidates(const device_caps& device) {
+  std::vector<candidate> found;
+  // A CPU's work-item finds its row once for many packs; a GPU wants as many work-items as it can get.
+  for (const int span : device.is_cpu() ? std::vector{64, 16, 256} : std::vector{1}) {
+    for (const int group_size : device.is_cpu() ? std::vector{8, 1, 64} : std::vector{256, 128, 512, 64}) {
+      const map_config config{span, group_size_up_to(device, group_size)};
+      found.push_back(
+          {{{"span", std::to_string(span)}, {"group", std::to_string(config.group_size)}},
+           [config](const step& work, const device_caps& caps) { return lower_by(work, config, caps); }});
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+constexpr family map_family{
+    "map", [](const step& work) { return !work.head && work.reduced_axes.empty(); },
+    [](const step& /*work*/, const selector& choices) { return offer{map_candidates(choices.device)}; }};
+
+lowered_step lower_map(const step& work, const device_caps& device) {
+  return map_candidates(device).front().lower(work, device);
+}
+
+}  // namespace clinfer::kernels

@@ -1,0 +1,65 @@
+#include "kernels/families/product_boxes.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/utility.hpp"
+#include "kernels/indexing.hpp"
+
+namespace clinfer::kernels {
+namespace {
+
+// The copy engine's limits.
+constexpr std::int64_t longest_box = 256;
+constexpr std::int64_t longest_step = 8;
+
+std::optional<std::string> why_not_images(const product_problem& problem, std::int64_t line) {
+  if (problem.window.size() != 2) return "its rows are not evenly spaced";
+  if (problem.pad_value != 0) return "its padding is not zero";
+  if (problem.features % line != 0) return "its features are not whole lines";
+  const auto is_far = [](const ops::window_axis& axis) { return axis.stride > longest_step; };
+  if (std::ranges::any_of(problem.window, is_far)) return "its stride is too long";
+  const auto is_odd = [&](const view_axis& axis) {
+    return axis.block != 0 || axis.stride < 0 || (axis.stride != 1 && axis.stride % (line / 8) != 0);
+  };
+  const std::vector<view_axis>& axes = problem.left.elements.axes;
+  if (std::ranges::any_of(axes, is_odd) || std::ranges::count(axes, 1, &view_axis::stride) != 1)
+    return "its input's pitches are not whole chunks";
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::string> why_not_boxes(const product_problem& problem) {
+  const std::int64_t chunk = problem.is_integer() ? 16 : 8;
+  if (!problem.is_integer() &&
+      (problem.left.type != data_types::f16 || problem.right.type != data_types::f16))
+    return "its operands are not stored in f16";
+  if (problem.batches != 1) return "it is a batch of products";
+  if (!problem.left_lies_in_vectors(chunk) || problem.left_features.block != 0 ||
+      !problem.right_lies_in_vectors(chunk) || join_axes(problem.right_depth).size() != 1)
+    return "its depth does not lie in aligned lines";
+  if (problem.right_columns.block != 0 || problem.right_columns.stride < problem.depth())
+    return "its columns are not evenly spaced";
+  if (problem.columns % 32 != 0) return "its columns are not whole bands";
+  return problem.left_matrix ? std::nullopt : why_not_images(problem, 8 * chunk);
+}
+
+// The fewest boxes, and of those the widest and then the highest, whose rows lie closest together.
+image_box image_box_of(const product_problem& problem, int tile_rows) {
+  const ops::window_axis& y = problem.window[0];
+  const ops::window_axis& x = problem.window[1];
+  const std::int64_t images = problem.rows / (y.output * x.output);
+  image_box best{1, 1, std::numeric_limits<std::int64_t>::max()};
+  for (std::int64_t width = 1; width <= tile_rows && width * x.stride <= longest_box; width *= 2) {
+    for (std::int64_t height = 1; width * height <= tile_rows && height * y.stride <= longest_box;
+         height *= 2) {
+      const std::int64_t count = divide_up(x.output, width) * divide_up(y.output, height) *
+                                 divide_up(images, tile_rows / (width * height));
+      if (count <= best.count) best = {width, height, count};
+    }
+  }
+  return best;
+}
+
+}  // namespace clinfer::kernels

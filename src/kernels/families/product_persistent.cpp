@@ -1,0 +1,158 @@
+// Large products on Hopper, whose copy engine, TMA, streams tiles to work-groups that stay for the whole
+// launch; see matmul/matmul_persistent.cl.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "core/errors.hpp"
+#include "core/utility.hpp"
+#include "kernels/families/families.hpp"
+#include "kernels/families/gpu_cost.hpp"
+#include "kernels/families/product_boxes.hpp"
+#include "kernels/indexing.hpp"
+
+namespace clinfer::kernels {
+namespace {
+
+// The rows, the columns and the rows of a part. Two warpgroups take turns if a part is the whole tile.
+constexpr std::array persistent_tiles = std::to_array<std::array<int, 3>>({{64, 64, 64},
+                                                                           {64, 128, 64},
+                                                                           {128, 64, 128},
+                                                                           {128, 96, 128},
+                                                                           {128, 128, 128},
+                                                                           {128, 192, 128},
+                                                                           {128, 64, 64},
+                                                                           {128, 128, 64},
+                                                                           {128, 192, 64},
+                                                                           {128, 256, 64},
+                                                                           {256, 64, 128},
+                                                                           {256, 128, 128}});
+
+struct persistent_config {
+  static constexpr matrix_core core = matrix_core::wgmma;
+  static constexpr int warpgroup = 128;
+  static constexpr int group_size = 3 * warpgroup;
+
+  gpu_tile tile;
+
+  kernel_options options() const {
+    kernel_options all = tile.options();
+    all["loader"] = "tma";
+    return all;
+  }
+
+  std::int64_t local_bytes(const product_problem& problem) const {
+    constexpr std::int64_t maps_and_barriers = 512;
+    return tile.local_bytes(problem) + maps_and_barriers;
+  }
+
+  std::int64_t tiles(const product_problem& problem) const {
+    if (problem.left_matrix) return tile.count_in(problem);
+    return image_box_of(problem, tile.rows).count * divide_up(problem.columns, tile.columns);
+  }
+
+  std::optional<std::string> why_not(const product_problem& problem, const device_caps& device) const {
+    return why_too_large(group_size, local_bytes(problem), device);
+  }
+
+  // Where the warpgroups take turns, one's epilogue partly hides behind the other's products.
+  double cycles(const product_problem& problem, const device_caps& device) const {
+    constexpr double maps_latency = 4330;
+    constexpr double box_bytes = 81;
+    constexpr double least_iteration = 270;
+    constexpr double tile_start = 430;
+    constexpr double lone_epilogue_bytes = 12.5;
+    constexpr double last_epilogue_byte_latency = 4.7;
+    constexpr double line_bytes = 128;
+    const auto result_bytes = static_cast<double>(problem.epilogue_bytes);
+    const double iteration = std::max({multiply_cycles(tile, problem.density_on(core), ring_rates),
+                                       (tile.rows + tile.columns) * line_bytes / box_bytes, least_iteration});
+    const double products = static_cast<double>(divide_up(problem.depth(), tile.depth)) * iteration;
+    const double epilogue = tile_start + tile.rows * tile.columns * result_bytes / lone_epilogue_bytes;
+    const double round = tile.part_rows == tile.rows ? std::hypot(products, epilogue) : products + epilogue;
+    const auto rounds = static_cast<double>(divide_up(tiles(problem), device.processors()));
+    return maps_latency + (rounds - 1) * round + products +
+           last_epilogue_byte_latency * tile.part_rows * tile.part_columns / tile.team * result_bytes;
+  }
+
+  lowered_step lower(const step& work, const product_problem& problem, const device_caps& device) const {
+    const std::int64_t count = tiles(problem);
+    const std::int64_t groups = std::min(count, device.processors());
+    const std::int64_t element_bytes = problem.is_integer() ? 1 : 2;
+    source_builder source = start_gpu_source(work, problem, tile, 64, device);
+    source.define("SPLIT", 1);
+    source.define("RIGHT_PITCH", problem.right_columns.stride * element_bytes);
+    source.argument("tiles", count);
+    define_order(source, work, count);
+    source.argument("groups", groups);
+    source.shared_buffer("workspace", workspace_slot);
+    source.large_local_storage(local_bytes(problem));
+    epilogue_form form{starts_from_addends(work, problem, tile)};
+    // The copy engine takes the rows as they lie.
+    if (problem.left_matrix) form.row_axes = problem.left_matrix->axes;
+    add_expression(source, work, problem, form);
+    define_tile(source, tile, device);
+    add_ring(source, problem, tile, device);
+    source.define("IS_PERSISTENT", true);
+    if (problem.left_matrix) {
+      source.define("LEFT_PITCH", problem.left_matrix->pitch * element_bytes);
+      source.include("matmul/boxes_dense.cl");
+    } else {
+      const image_box box = image_box_of(problem, tile.rows);
+      define_window(source, problem.window, problem.left.elements);
+      source.define("BOX_X", box.width);
+      source.define("BOX_Y", box.height);
+      source.include("matmul/boxes_images.cl");
+    }
+    source.include("matmul/tensor_maps.cl");
+    source.include("matmul/epilogue.cl");
+    source.include("matmul/matmul_persistent.cl");
+    kernel_launch launch = source.finish("matmul_persistent", groups, group_size);
+    // Each work-group has a processor to itself until the end, so the next launch would only lose by waiting
+    // there.
+    launch.lets_next_start_early = false;
+    constexpr std::int64_t map_bytes = 128;
+    return {.launches = {{"wgmma tma " + tile.sizes(), std::move(launch)}},
+            .workspace_bytes = groups * 2 * map_bytes};
+  }
+};
+
+// Such a work-group has its processor to itself, so its ring takes the local memory that there is.
+std::vector<persistent_config> persistent_configs(const product_problem& problem, const device_caps& device) {
+  constexpr matrix_core core = persistent_config::core;
+  constexpr int most_stages = 12;
+  std::vector<persistent_config> configs;
+  for (const auto& [rows, columns, part_rows] : persistent_tiles) {
+    persistent_config config{{core, rows, columns, 64 * problem.density_on(core), part_rows, columns,
+                              most_stages, persistent_config::warpgroup}};
+    while (config.tile.stages > 3 && config.why_not(problem, device)) --config.tile.stages;
+    configs.push_back(config);
+  }
+  return configs;
+}
+
+offer offer_persistent_products(const step& work, const selector& choices) {
+  offer result;
+  if (!result.admits(choices, persistent_config::core, work.product_type)) return result;
+  const product_problem problem = nominal_problem_of(work, choices.device);
+  if (!choices.device.has_tensor_maps) {
+    result.refuse(persistent_config::core, "the driver is too old for TMA, or TMA has failed its self-check");
+  } else if (std::optional<std::string> reason = why_not_boxes(problem)) {
+    result.refuse(persistent_config::core, std::move(*reason));
+  } else {
+    offer_configs(result, persistent_configs(problem, choices.device), problem, choices.device);
+  }
+  return result;
+}
+
+std::optional<probe> probe_tma(matrix_core core, const device_caps& device) {
+  if (core != persistent_config::core || !device.has_tensor_maps) return std::nullopt;
+  return probe{64, 32, {{"tile", "64x64"}, {"loader", "tma"}}, &device_caps::has_tensor_maps, "TMA"};
+}
+
+}  // namespace
+
+constexpr family persistent_family{"persistent", is_product, offer_persistent_products, probe_tma};
+
+}  // namespace clinfer::kernels

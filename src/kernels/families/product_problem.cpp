@@ -1,0 +1,151 @@
+#include "kernels/families/product_problem.hpp"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <numeric>
+
+#include "core/errors.hpp"
+#include "core/utility.hpp"
+#include "kernels/families/sliding_window.hpp"
+#include "kernels/indexing.hpp"
+#include "ops/ops.hpp"
+
+namespace clinfer::kernels {
+namespace {
+
+void state_convolution(product_problem& problem, const convolution& operation, const tensor& result) {
+  const std::vector<view_axis>& input = problem.left.elements.axes;
+  const std::vector<view_axis>& weights = problem.right.elements.axes;
+  problem.window = ops::window_of(operation, problem.left.elements.shape(), problem.right.elements.shape());
+  problem.pad_value = static_cast<std::int64_t>(operation.pad_value);
+  problem.batches = operation.groups;
+  problem.rows = result.count() / result.feature();
+  problem.columns = result.feature() / operation.groups;
+  problem.features = weights[1].size;
+  problem.column_axis = 1;
+
+  problem.left_rows = {input[0]};
+  problem.left_features = input[1];
+  for (std::size_t axis = 0; axis < problem.window.size(); ++axis) {
+    const ops::window_axis& along = problem.window[axis];
+    problem.taps *= along.size;
+    problem.left_rows.push_back({.size = along.output, .stride = input[2 + axis].stride * along.stride});
+  }
+  problem.right_depth.assign(weights.begin() + 2, weights.end());
+  problem.right_depth.push_back(weights[1]);
+  problem.right_columns = weights[0];
+}
+
+std::vector<view_axis> broadcast_batches(const view& matrices, const tensor& result) {
+  tensor shape = result;
+  shape[shape.rank() - 2] = matrices.axes[matrices.axes.size() - 2].size;
+  shape[shape.rank() - 1] = matrices.axes.back().size;
+  return broadcast_to(matrices, shape).axes;
+}
+
+void state_gemm(product_problem& problem, const tensor& result) {
+  std::vector<view_axis> left = broadcast_batches(problem.left.elements, result);
+  std::vector<view_axis> right = broadcast_batches(problem.right.elements, result);
+  problem.column_axis = result.rank() - 1;
+  problem.left_features = left.back();
+  problem.left_rows.assign(left.begin(), left.end() - 1);
+  problem.right_columns = right.back();
+  problem.right_depth = {right[right.size() - 2]};
+  problem.features = problem.left_features.size;
+  problem.columns = problem.right_columns.size;
+
+  // Batches that share one right matrix are just more rows.
+  right.resize(right.size() - 2);
+  while (!right.empty() && (right.back().size == 1 || right.back().stride == 0)) right.pop_back();
+  problem.right_batches = right;
+  for (const view_axis& axis : right) problem.batches *= axis.size;
+  problem.rows = result.count() / problem.columns / problem.batches;
+}
+
+std::optional<even_rows> even_rows_of(const product_problem& problem) {
+  if (!problem.is_dense()) return std::nullopt;
+  std::vector<std::size_t> order(problem.left_rows.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](std::size_t axis) { return problem.left_rows[axis].stride; });
+  const std::vector<joint_axis> joined = join_axes(std::array{view{0, problem.left_rows}}, order);
+  if (joined.size() != 1 || joined[0][0].block != 0 || joined[0][0].stride < problem.features)
+    return std::nullopt;
+  for (std::size_t& axis : order) axis += axis >= problem.column_axis ? 1 : 0;
+  return even_rows{joined[0][0].stride, order};
+}
+
+// A gemm's rows follow the sequence length and are only an argument of its kernel. Ranking for a rounded
+// number of them keeps the choice, and so the kernel, the same from one length to the next.
+std::int64_t nominal_rows(const product_problem& problem, const device_caps& device) {
+  if (problem.is_convolution() || problem.rows == 1) return problem.rows;
+  // Every height of a CPU tile but seven divides the larger figure.
+  if (device.is_cpu()) return problem.rows <= 4 ? 4 : round_up(problem.rows, 120);
+  return round_up(problem.rows, problem.rows <= 64 ? 64 : 128);
+}
+
+}  // namespace
+
+int product_problem::density_on(matrix_core core) const {
+  if (!is_integer()) return 1;
+  return traits_of(core).staging == staging::ring ? 2 : 4;
+}
+
+bool product_problem::is_dense() const {
+  return std::ranges::all_of(window, [](const ops::window_axis& axis) {
+    return axis.size == 1 && axis.pad == 0 && axis.pad_end == 0;
+  });
+}
+
+bool product_problem::left_lies_in_vectors(std::int64_t width) const {
+  std::vector<view_axis> others = left.elements.axes;
+  others.erase(is_convolution() ? others.begin() + 1 : others.end() - 1);
+  return features % width == 0 && lies_in_runs(left_features, width, features) &&
+         left_features.block_stride % width == 0 && keeps_alignment(left.elements.offset, others, width);
+}
+
+bool product_problem::right_lies_in_vectors(std::int64_t width) const {
+  const std::vector<joint_axis> joined = join_axes(right_depth);
+  if (joined.empty() || joined.back()[0].stride != 1 || joined.back()[0].block != 0) return false;
+  const bool ends_in_zeros = right.has_zero_tail && joined.size() == 1;
+  if (joined.back()[0].size % width != 0 && !ends_in_zeros) return false;
+  std::vector<view_axis> others = right_batches;
+  others.push_back(right_columns);
+  for (std::size_t axis = 0; axis + 1 < joined.size(); ++axis) others.push_back(joined[axis][0]);
+  return keeps_alignment(right.elements.offset, others, width);
+}
+
+bool is_product(const step& work) {
+  return work.head && ops::role_of(*work.head) == ops::role::product && !work.attention &&
+         !is_sliding_window(work);
+}
+
+product_problem nominal_problem_of(const step& work, const device_caps& device) {
+  product_problem problem = problem_of(work);
+  problem.rows = nominal_rows(problem, device);
+  return problem;
+}
+
+product_problem problem_of(const step& work) {
+  product_problem problem;
+  problem.left = work.head_inputs[0];
+  problem.right = work.head_inputs[1];
+  problem.product_type = work.product_type;
+  if (const auto* operation = std::get_if<convolution>(&*work.head)) {
+    state_convolution(problem, *operation, work.space);
+  } else {
+    state_gemm(problem, work.space);
+  }
+  problem.left_matrix = even_rows_of(problem);
+
+  std::size_t bytes = data_type_traits::size_of(work.result.type);
+  for (const operand& each : work.operands) {
+    const auto varies = [](const view_axis& axis) { return axis.size == 1 || axis.stride != 0; };
+    if (std::ranges::all_of(each.elements.axes, varies)) bytes += data_type_traits::size_of(each.type);
+  }
+  problem.epilogue_bytes = static_cast<std::int64_t>(bytes);
+  return problem;
+}
+
+}  // namespace clinfer::kernels

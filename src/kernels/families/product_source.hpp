@@ -1,0 +1,38 @@
+// The parts of a product's source that every family has.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "kernels/families/product_problem.hpp"
+#include "kernels/source_builder.hpp"
+
+namespace clinfer::kernels {
+
+struct product_tile {
+  matrix_core core;
+  int rows;
+  int columns;
+  int lanes;
+};
+
+// With the problem's sizes, types and operands.
+source_builder start_product_source(const step& work, const product_problem& problem,
+                                    const product_tile& tile, const device_caps& device);
+
+struct epilogue_form {
+  bool has_addends = false;             // Whether the sums start from the bias and the residual.
+  std::vector<std::size_t> row_axes{};  // If they are not in the result's order.
+};
+void add_expression(source_builder& source, const step& work, const product_problem& problem,
+                    const epilogue_form& form = {});
+
+void add_loader(source_builder& source, const product_problem& problem);
+void add_window_loader(source_builder& source, const product_problem& problem);
+
+// As PTX spells the sign of a type.
+char sign_of(data_types type);
+// Of a work-group.
+std::optional<std::string> why_too_large(int group_size, std::int64_t local_bytes, const device_caps& device);
+
+}  // namespace clinfer::kernels

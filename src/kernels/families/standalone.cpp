@@ -1,0 +1,350 @@
+// The kernels of kernels_cl/standalone/, which take no epilogue, and the user's.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <numeric>
+
+#include "core/errors.hpp"
+#include "core/utility.hpp"
+#include "kernels/families/families.hpp"
+#include "kernels/indexing.hpp"
+#include "ops/functions.hpp"
+#include "ops/ops.hpp"
+
+namespace clinfer::kernels {
+namespace {
+
+constexpr std::int64_t index_bytes = sizeof(std::int32_t);
+
+// A kernel whose `element` holds the values of one type.
+class scalar_kernel : public source_builder {
+ public:
+  scalar_kernel(const device_caps& device, data_types elements, int lanes = 1)
+      : source_builder(device, lanes, lanes > 1 && device.is_cpu(), numbers::arguments),
+        group_size_(group_size_up_to(device, 64)) {
+    define("INTEGER_ELEMENTS", !ops::computes_as_real(elements));
+    include("standalone/elements.cl");
+  }
+
+  // Defines `name_type`, and `name_at(args, index)`: the offset of a row-major index.
+  void add_tensor(std::string_view name, const operand& tensor) {
+    add_pointer(name, tensor);
+    define_offset_function(*this, fmt::format("{}_at", name), tensor.elements.axes);
+  }
+
+  // Likewise, but the index counts the lines along `axis`, on which elements are `name_stride` apart.
+  void add_lines(std::string_view name, const operand& tensor, std::int64_t axis) {
+    add_pointer(name, tensor);
+    std::vector<view_axis> others = tensor.elements.axes;
+    argument(fmt::format("{}_stride", name), (others.begin() + axis)->stride);
+    others.erase(others.begin() + axis);
+    define_offset_function(*this, fmt::format("{}_at", name), others);
+  }
+
+  // Defines `name_strip`, for packs of an image's features.
+  void add_features(std::string_view name, const operand& tensor) {
+    add_pointer(name, tensor);
+    std::vector<view_axis> others = tensor.elements.axes;
+    others.erase(others.begin() + 1);
+    define_strip(*this, name, tensor, tensor.elements.axes[1], others, lanes());
+  }
+
+  named_launch launch_for(std::int64_t items, std::string_view file, const std::string& entry) {
+    argument("items", items);
+    include(file);
+    return {entry, finish(entry, divide_up(items, group_size_), group_size_)};
+  }
+
+ private:
+  void add_pointer(std::string_view name, const operand& tensor) {
+    if (name == "result") {
+      output(name, tensor);
+    } else {
+      input(name, tensor);
+    }
+    define(fmt::format("{}_type", name), type_constant(tensor.type));
+  }
+
+  int group_size_;
+};
+
+view_axis& axis_of(view& elements, std::int64_t axis) {
+  return elements.axes[static_cast<std::size_t>(axis)];
+}
+
+std::int64_t size_along(const operand& tensor, std::int64_t axis) {
+  return tensor.elements.axes[static_cast<std::size_t>(axis)].size;
+}
+
+// The part of a scatter's result that its indices can reach.
+view within_reach(view elements, const tensor& indices, std::int64_t indexed_axis) {
+  for (std::int64_t axis = 0; axis < std::ssize(elements.axes); ++axis) {
+    if (axis != indexed_axis) axis_of(elements, axis).size = indices[static_cast<std::size_t>(axis)];
+  }
+  return elements;
+}
+
+// Defines `is_inside(index)`, for an axis of `args->size`.
+void define_index_test(source_builder& source, const step& work) {
+  source.define("is_inside(index)", work.index_check ? fmt::format("check_index({}, index, args->size)",
+                                                                   source.check(work, *work.index_check))
+                                                     : "true");
+}
+
+lowered_step lower_assignment(const step& work, std::int64_t axis, const device_caps& device) {
+  const operand& indices = work.head_inputs[1];
+  const tensor updates = indices.elements.shape();
+  view claims = within_reach(dense_view(work.space, row_major(work.space.rank())), updates, axis);
+
+  scalar_kernel claim(device, work.result.type);
+  claim.define("CLAIMS", 1);
+  claim.add_tensor("indices", indices);
+  define_index_test(claim, work);
+  claim.shared_buffer("zeros", zeros_slot);
+  claim.argument("size", axis_of(claims, axis).size);
+  claim.argument("claims_stride", axis_of(claims, axis).stride);
+  axis_of(claims, axis) = {size_along(indices, axis), 0};
+  define_offset_function(claim, "claims_at", claims.axes);
+
+  scalar_kernel assign(device, work.result.type);
+  assign.define("ASSIGNS", 1);
+  assign.add_tensor("data", work.head_inputs[0]);
+  assign.add_tensor("updates", work.head_inputs[2]);
+  assign.add_tensor("result", work.result);
+  assign.shared_buffer("zeros", zeros_slot);
+  define_result_check(assign, work);
+  return {.launches = {claim.launch_for(updates.count(), "standalone/scatter.cl", "scatter_claim"),
+                       assign.launch_for(work.space.count(), "standalone/scatter.cl", "scatter_assign")},
+          .zeros_bytes = work.space.count() * index_bytes};
+}
+
+eltwise_mode function_of(scatter_mode mode) {
+  switch (mode) {
+    case scatter_mode::sum: return eltwise_mode::sum;
+    case scatter_mode::product: return eltwise_mode::prod;
+    case scatter_mode::max: return eltwise_mode::max;
+    case scatter_mode::min: return eltwise_mode::min;
+    default: return eltwise_mode::right;
+  }
+}
+
+lowered_step lower_head(const scatter& operation, const step& work, const device_caps& device) {
+  if (operation.mode == scatter_mode::assign) return lower_assignment(work, operation.axis, device);
+  const operand& indices = work.head_inputs[1];
+  const std::int64_t length = size_along(indices, operation.axis);
+  const std::int64_t updates = indices.elements.shape().count();
+  operand result = work.result;
+  result.elements = within_reach(result.elements, indices.elements.shape(), operation.axis);
+
+  scalar_kernel source(device, result.type);
+  const ops::function_row& function = ops::row_of(function_of(operation.mode));
+  source.append(
+      fmt::format("FUNCTION element combine(element x, element y) {{ {} }}\n",
+                  ops::computes_as_real(result.type) ? function.real_formula : function.integer_formula));
+  source.add_lines("indices", indices, operation.axis);
+  source.add_lines("updates", work.head_inputs[2], operation.axis);
+  source.add_lines("result", result, operation.axis);
+  source.argument("size", size_along(result, operation.axis));
+  source.argument("length", length);
+  define_index_test(source, work);
+  define_result_check(source, work);
+
+  step copy = copy_step(work.head_inputs[0], work.result, {});
+  copy.result_check = work.result_check;
+  copy.report = work.report;
+  lowered_step lowered = lower_map(copy, device);
+  lowered.launches.push_back(source.launch_for(updates / length, "standalone/scatter.cl", "scatter_combine"));
+  lowered.operations = static_cast<double>(updates);
+  return lowered;
+}
+
+lowered_step lower_head(const top_k& operation, const step& work, const device_caps& device) {
+  const operand& data = work.head_inputs[0];
+  const std::int64_t length = size_along(data, operation.axis);
+  const std::int64_t lines = work.space.count() / operation.k;
+  // The runs of a line cover less than twice its length. The passes write to each half in turn.
+  const std::int64_t half = 2 * lines * length;
+
+  lowered_step lowered;
+  for (std::int64_t span = 1; lowered.launches.empty() || span < length;) {
+    // Single elements need no search, so many of them can meet at once.
+    const std::int64_t ways = span == 1 ? 32 : 4;
+    const std::int64_t runs = divide_up(length, span);
+    const std::int64_t kept = std::min(span, operation.k);
+    const bool writes_first_half = lowered.launches.size() % 2 == 0;
+    scalar_kernel source(device, data.type);
+    source.define("LARGEST", operation.largest);
+    source.add_lines("data", data, operation.axis);
+    source.add_lines("result", work.result, operation.axis);
+    source.shared_buffer("workspace", workspace_slot);
+    source.argument("length", length);
+    source.argument("span", span);
+    source.argument("ways", ways);
+    source.argument("runs", runs);
+    source.argument("kept", kept);
+    source.argument("merged_kept", std::min(span * ways, operation.k));
+    source.argument("source_start", writes_first_half ? half : 0);
+    source.argument("merged_start", writes_first_half ? 0 : half);
+    lowered.launches.push_back(source.launch_for(lines * runs * kept, "standalone/top_k.cl", "top_k"));
+    span *= ways;
+  }
+  if (lowered.launches.size() > 1) lowered.workspace_bytes = 2 * half * index_bytes;
+  return lowered;
+}
+
+lowered_step lower_head(const cumulative_sum& operation, const step& work, const device_caps& device) {
+  const std::int64_t length = size_along(work.result, operation.axis);
+  const std::int64_t lines = work.space.count() / length;
+  // A work-item adds up the parts before its own and then its own elements, so the root is the least work.
+  const std::int64_t part_length = std::max<std::int64_t>(std::llround(std::sqrt(length)), 256);
+  const std::int64_t parts = divide_up(length, part_length);
+  const auto in_order = [&](operand tensor) {
+    const auto axis = static_cast<std::size_t>(operation.axis);
+    if (operation.reverse) tensor.elements = cropped(tensor.elements, axis, length - 1, length, -1).value();
+    return tensor;
+  };
+  const auto write_kernel = [&](bool totals_parts) {
+    scalar_kernel source(device, work.result.type);
+    source.add_lines("data", in_order(work.head_inputs[0]), operation.axis);
+    source.add_lines("result", in_order(work.result), operation.axis);
+    source.shared_buffer("workspace", workspace_slot);
+    define_result_check(source, work);
+    source.argument("totals_parts", totals_parts);
+    source.argument("exclusive", operation.exclusive);
+    source.argument("lines", lines);
+    source.argument("length", length);
+    source.argument("part_length", part_length);
+    return source.launch_for(lines * (totals_parts ? parts - 1 : parts), "standalone/cumulative_sum.cl",
+                             "cumulative_sum");
+  };
+
+  lowered_step lowered{.launches = {},
+                       .workspace_bytes = lines * (parts - 1) * std::int64_t{sizeof(std::int64_t)},
+                       .operations = static_cast<double>(work.space.count())};
+  if (parts > 1) lowered.launches.push_back(write_kernel(true));
+  lowered.launches.push_back(write_kernel(false));
+  return lowered;
+}
+
+lowered_step lower_head(const box_suppression& operation, const step& work, const device_caps& device) {
+  scalar_kernel source(device, data_types::f32);
+  source.add_lines("boxes", work.head_inputs[0], 2);
+  source.add_lines("candidates", work.head_inputs[1], 1);
+  source.add_lines("result", work.result, 1);
+  source.argument("count", to_index(work.space.count()) / work.space[0]);
+  source.argument("limit", std::min(operation.limit, work.space[1]));
+  source.define("THRESHOLD", source.scalar(host_tensor::scalar(data_types::f32, operation.iou_threshold)));
+  source.define("PIXEL_OFFSET", source.scalar(host_tensor::scalar(data_types::f32, operation.pixel_offset)));
+  source.include("standalone/box_suppression.cl");
+  const int group_size = device.is_cpu() ? 1 : group_size_up_to(device, 256);
+  return {.launches = {{"box_suppression", source.finish("box_suppression", work.space[0], group_size)}}};
+}
+
+// What both kinds of pooling over regions share.
+template <class Primitive>
+lowered_step lower_regions(const Primitive& operation, const step& work, scalar_kernel& source) {
+  const std::vector<view_axis>& data = work.head_inputs[0].elements.axes;
+  const std::vector<view_axis>& result = work.result.elements.axes;
+  const std::int64_t features = work.space[1];
+  const std::int64_t packs = divide_up(features, source.lanes());
+  source.define("TAKES_MAX", operation.mode == roi_mode::max);
+  source.define("BY_POSITION", features != data[1].size);
+  source.define("SCALE", source.scalar(host_tensor::scalar(data_types::f32, operation.spatial_scale)));
+  source.add_features("data", work.head_inputs[0]);
+  source.add_lines("regions", work.head_inputs[1], 1);
+  source.add_features("result", work.result);
+  define_offset_function(source, "result_at", std::array{result[0], result[2], result[3]});
+  define_lanes_left(source, features);
+  source.define("ITEM_CHECK", source.check(work, work.index_check.value()));
+  define_result_check(source, work);
+  source.argument("features", features);
+  source.argument("packs", packs);
+  source.argument("bins_y", operation.height);
+  source.argument("bins_x", operation.width);
+  source.argument("batch", data[0].size);
+  source.argument("size_y", data[2].size);
+  source.argument("size_x", data[3].size);
+  source.argument("stride_b", data[0].stride);
+  source.argument("stride_y", data[2].stride);
+  source.argument("stride_x", data[3].stride);
+  const std::int64_t items = work.space.count() / features * packs;
+  return {.launches = {source.launch_for(items, "standalone/regions.cl", "pool_regions")}};
+}
+
+lowered_step lower_head(const roi_pooling& operation, const step& work, const device_caps& device) {
+  // The features of one bin are then no neighbours.
+  const int lanes = operation.position_sensitive ? 1 : streaming_lanes(device, work);
+  scalar_kernel source(device, data_types::f32, lanes);
+  source.define("ALIGNS", false);
+  return lower_regions(operation, work, source);
+}
+
+lowered_step lower_head(const roi_align& operation, const step& work, const device_caps& device) {
+  scalar_kernel source(device, data_types::f32, streaming_lanes(device, work));
+  source.define("ALIGNS", true);
+  source.add_tensor("batch_items", work.head_inputs[2]);
+  source.argument("ratio", operation.sampling_ratio);
+  source.argument("half_pixel", operation.half_pixel);
+  return lower_regions(operation, work, source);
+}
+
+lowered_step lower_head(const random_tensor& operation, const step& work, const device_caps& device) {
+  scalar_kernel source(device, data_types::f32);
+  source.add_tensor("result", work.result);
+  define_result_check(source, work);
+  source.shared_buffer("run_seed", seed_slot);
+  source.argument("count", work.space.count());
+  source.define("IS_NORMAL", operation.distribution == distribution::normal);
+  source.define("DIGITS",
+                work.result.type == data_types::f16 || operation.data_type == data_types::f16 ? 11 : 24);
+  const std::array seed{static_cast<std::int64_t>(operation.seed)};
+  source.define("SEED", source.scalar(host_tensor::from_integers(data_types::i64, {}, seed)));
+  source.define("OFFSET", source.scalar(host_tensor::scalar(data_types::f32, operation.offset)));
+  source.define("SPREAD", source.scalar(host_tensor::scalar(data_types::f32, operation.spread)));
+  return {.launches = {source.launch_for(divide_up(work.space.count(), 4), "standalone/random.cl",
+                                         "draw_random")},
+          .reads_seed = true};
+}
+
+lowered_step lower_head(const custom& operation, const step& work, const device_caps& device) {
+  require<unsupported>(device.language == dialect::opencl, "a custom kernel needs an OpenCL device");
+  const auto& local = operation.local_size;
+  const double group_size = std::accumulate(local.begin(), local.end(), 1.0, std::multiplies());
+  require(group_size <= device.info.max_work_group_size,
+          "the local size has {} work-items, but the device allows {}", group_size,
+          device.info.max_work_group_size);
+
+  kernel_launch launch{{operation.entry_point, operation.source}, {}};
+  launch.users_range = {
+      operation.global_size.empty() ? std::vector{work.space.count()} : operation.global_size, local};
+  std::vector<operand> tensors = work.head_inputs;
+  tensors.push_back(work.result);
+  for (const operand& tensor : tensors) {
+    const auto element_bytes = static_cast<std::int64_t>(data_type_traits::size_of(tensor.type));
+    launch.arguments.emplace_back(
+        plain_pointer{{tensor.slot}, tensor.elements.shape().count() * element_bytes});
+  }
+  return {.launches = {{"custom " + operation.entry_point, std::move(launch)}}};
+}
+
+lowered_step lower_standalone(const step& work, const device_caps& device) {
+  return std::visit(
+      [&](const auto& operation) -> lowered_step {
+        if constexpr (requires { lower_head(operation, work, device); }) {
+          return lower_head(operation, work, device);
+        } else {
+          fail<internal_error>("this primitive has no standalone kernel");
+        }
+      },
+      *work.head);
+}
+
+}  // namespace
+
+constexpr family standalone_family{
+    "standalone",
+    [](const step& work) { return work.head && ops::role_of(*work.head) == ops::role::standalone; },
+    [](const step& /*work*/, const selector& /*choices*/) { return offer{{{{}, lower_standalone}}}; }};
+
+}  // namespace clinfer::kernels

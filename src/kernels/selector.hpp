@@ -1,0 +1,40 @@
+// From a step to the launches that compute it. The selector knows only the list of families.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "clinfer/inspect.hpp"
+#include "kernels/family.hpp"
+
+namespace clinfer::kernels {
+
+// The device's cores that serve products in this type. Of a vendor's, it takes those that `is_sound` passes.
+std::vector<matrix_core> cores_for(const device_caps& device, data_types product_type,
+                                   std::optional<matrix_core> preferred,
+                                   const std::function<bool(matrix_core)>& is_sound);
+std::vector<probe> probes_of(matrix_core core, const device_caps& device);
+
+// Makes a step the producer of the next, where one kernel for both beats two.
+schedule chain_steps(schedule work, const selector& choices);
+
+// At least one, with the default first. No two have the same options.
+std::vector<candidate> candidates_for(const step& work, const selector& choices);
+std::vector<kernel_options> options_of(std::span<const candidate> candidates);
+// By the candidate that the selector picks.
+lowered_step lower(const step& work, const selector& choices);
+// Why each other family and core that serves such steps was not taken.
+std::vector<passed_over_kernel> explain(const step& work, const selector& choices,
+                                        const kernel_options& taken);
+
+// Picks the first candidate that has all these options, or else the default.
+chooser preferring(kernel_options wanted);
+
+// All that decides how fast a step's candidates are, in words. Tuning files depend on them, so they must
+// stay.
+std::string problem_name(const step& work);
+
+}  // namespace clinfer::kernels

@@ -1,0 +1,94 @@
+// Looking inside the compiler.
+#include "clinfer/inspect.hpp"
+
+#include <set>
+
+#include "core/throws.hpp"
+#include "runtime/stepper.hpp"
+#include "support/harness.hpp"
+
+namespace clinfer::test {
+namespace {
+
+using testing::AllOf;
+using testing::Contains;
+using testing::HasSubstr;
+using testing::Not;
+
+test_case product_and_softmax() {
+  test_case net;
+  net.add(softmax{}, {net.add(gemm{}, {net.input({3, 8}), net.weights({8, 5})})});
+  return net;
+}
+
+TEST(Inspect, PrintsTheIrAfterAnyPassWithoutBuilding) {
+  const test_case net = product_and_softmax();
+  const engine fresh(engines().front().get_info().id, {.use_cache = false});
+  const auto after = [&](std::string_view pass) { return get_ir(fresh, net.description(), {}, {}, pass); };
+  EXPECT_THAT(after("import"), AllOf(HasSubstr("= data"), HasSubstr("= softmax")));
+  EXPECT_THAT(after("pack-weights"), AllOf(HasSubstr("= weights"), HasSubstr("= softmax")));
+  EXPECT_THAT(after("specialise"), AllOf(HasSubstr("exp %5 : f32 3x5"), Not(HasSubstr("= softmax"))));
+  EXPECT_EQ(after("fold-scales"), after("recognise-activations"));
+  EXPECT_THAT(after("fuse"), HasSubstr("ends the group"));
+  EXPECT_THAT(after(""), AllOf(HasSubstr("step 1 over 3x5"), HasSubstr("store (output0: f32")));
+  EXPECT_THAT([&] { after("melt"); }, throws("the passes are import, fold-constants"));
+  EXPECT_EQ(fresh.get_statistics().peak_device_bytes, 0);
+}
+
+auto is_passed_over(const std::string& family, const std::string& core, const std::string& reason) {
+  return testing::FieldsAre(family, core, HasSubstr(reason));
+}
+
+TEST(Inspect, SaysWhyEachOtherCoreWasNotUsed) {
+  test_case net(f16);
+  net.add(gemm{}, {net.input({256, 512}), net.weights({512, 40})});
+  const auto reasons_in = [&](data_types precision, std::optional<kernels::matrix_core> asked_for = {}) {
+    const step work = schedule_of(net, target_of(hopper(), precision)).steps.back();
+    const kernels::selector choices = selector_of(hopper(), precision, asked_for);
+    return explain(work, choices, candidates_for(work, choices).front().options);
+  };
+  EXPECT_THAT(reasons_in(f32), Contains(is_passed_over("tiles", "wgmma", "does not multiply in f32")));
+  EXPECT_THAT(reasons_in(f16),
+              AllOf(Contains(is_passed_over("persistent", "wgmma", "not whole bands")),
+                    Contains(is_passed_over("first layer", "mma", "no plain two-dimensional")),
+                    Contains(is_passed_over("tiles", "portable", "times as long"))));
+  EXPECT_THAT(reasons_in(f16, kernels::matrix_core::mma),
+              Contains(is_passed_over("tiles", "wgmma", "another core was asked")));
+}
+
+TEST(Inspect, ExplainsEachStepOfANetwork) {
+  const test_case net = product_and_softmax();
+  network run = with_inputs(network(engines().front(), net.description()), net.input_memory());
+  const auto lists = explain_kernels(run);
+  EXPECT_EQ(lists.size(), run.get_plan_info().steps.size());
+  EXPECT_THAT(lists.at(0), Contains(is_passed_over("matrix-vector", "", "it is")));
+}
+
+// A kernel that started early and did not wait would read what the one before it has yet to write.
+TEST(EarlyLaunches, AreExactlyThoseThatWait) {
+  test_case net(f16);
+  const auto image = net.add(convolution{}, {net.input({1, 3, 32, 32}), net.weights({64, 3, 3, 3})});
+  const auto pooled =
+      net.add(pooling{.size = {2, 2}}, {net.add(convolution{}, {image, net.weights({64, 64, 1, 1})})});
+  net.add(top_k{.k = 2}, {net.add(softmax{}, {net.add(attention{}, {image, image, image})})});
+  net.add(cumulative_sum{}, {net.add(activation_func::exp, net.add(permute{}, {pooled}))});
+  std::set<std::string> early;
+  for (const step& work : schedule_of(net, target_of(hopper(), f16)).steps) {
+    std::set<std::string> seen;
+    for (const kernels::candidate& each : candidates_for(work, selector_of(hopper(), f16))) {
+      const auto option = [&](const char* name) {
+        return each.options.contains(name) ? each.options.at(name) : "";
+      };
+      if (!seen.insert(option("core") + option("loader")).second) continue;
+      const auto kernel = std::get<kernel_launch>(each.lower(work, hopper()).launches.front().work);
+      EXPECT_EQ(kernel.starts_early,
+                kernel.source.text.find("await_earlier_launches();") != std::string::npos);
+      if (kernel.starts_early) early.insert(kernel.source.entry);
+    }
+  }
+  EXPECT_THAT(early, testing::ElementsAre("attention", "first_layer", "map", "matmul", "matmul_persistent",
+                                          "reduce", "sliding_window"));
+}
+
+}  // namespace
+}  // namespace clinfer::test
