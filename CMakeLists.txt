@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(clinfer VERSION 0.1.0 DESCRIPTION "Neural-network inference on any vendor's GPU" LANGUAGES CXX)
+project(clinfer VERSION 0.2.0 DESCRIPTION "Neural-network inference on any vendor's GPU" LANGUAGES CXX)
 
 option(CLINFER_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(CLINFER_BUILD_TOOLS "Build the command line" ${PROJECT_IS_TOP_LEVEL})

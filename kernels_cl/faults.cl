@@ -6,15 +6,15 @@ FUNCTION void report(GLOBAL uchar* check, long value) {
 }
 
 // Whether it lies inside. An axis is never empty, so an index outside it is not 0.
-FUNCTION bool check_index(GLOBAL uchar* check, long index, int size) {
-  const bool is_inside = index >= -size && index < size;
+FUNCTION bool check_index(GLOBAL uchar* check, long index, int lowest, int size) {
+  const bool is_inside = index >= lowest && index < size;
   if (!is_inside) report(check, index);
   return is_inside;
 }
 
-FUNCTION void check_indices(GLOBAL uchar* check, integer_pack indices, int size, int count) {
+FUNCTION void check_indices(GLOBAL uchar* check, integer_pack indices, int lowest, int size, int count) {
   UNROLL_LANES for (int lane = 0; lane < LANES; ++lane) {
-    if (lane < count) check_index(check, AT(indices, lane), size);
+    if (lane < count) check_index(check, AT(indices, lane), lowest, size);
   }
 }
 

@@ -58,8 +58,9 @@ struct tracked_buffer final : detail::remote_storage {
     const auto add = [&](std::shared_ptr<checked_run> run) {
       if (run && !run->is_settled()) runs.push_back(std::move(run));
     };
-    add(writer);
     for (const std::weak_ptr<checked_run>& reader : readers) add(reader.lock());
+    // Last, as a reader must not be repeated on a buffer that the writer has given up.
+    add(writer);
     return runs;
   }
 

@@ -78,6 +78,7 @@ void verify_types(const graph& network) {
     if (each.operation() == nullptr && each.constant() == nullptr) continue;
     try {
       std::vector<value_type> inputs;
+      inputs.reserve(each.inputs.size());
       for (const node_id input : each.inputs) inputs.push_back(network[input].value);
       const value_type inferred =
           each.role() ? ops::infer(*each.operation(), inputs) : each.constant()->description();

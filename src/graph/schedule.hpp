@@ -77,6 +77,7 @@ struct term {
   struct lookup {
     std::size_t operand;
     std::vector<view_axis> indexed;
+    bool wraps = true;  // As in `take`.
   };
 
   // A `host_tensor` has one element. A `reduce` runs over the step's reduced axes.

@@ -107,13 +107,18 @@ value starts_within_axes(layer_draft& node, value data, value starts, std::optio
                     node.apply(activation_func::negative, sizes));
 }
 
+value checked_below(layer_draft& node, value numbers, value end) {
+  const value zeros =
+      node.add(take{.axes = {0}, .wraps = false}, {filled(node, numbers.type, 0, end), numbers});
+  return node.convert(node.apply(eltwise_mode::sum, numbers, zeros), data_types::i64);
+}
+
 value checked_up_to(layer_draft& node, value numbers, value most) {
-  using enum eltwise_mode;
-  const value count = node.apply(sum, most, 1);
-  const value wide = node.convert(numbers, data_types::i64);
-  // A negative index would count from the end.
-  const value indices = node.where(node.apply(less, wide, 0), node.apply(sub, wide, count), wide);
-  return node.add(gather{}, {positions(node, count), indices});
+  return checked_below(node, numbers, node.apply(eltwise_mode::sum, most, 1));
+}
+
+value checked_batch_items(layer_draft& node, value items, value data) {
+  return node.may_have_spare_rows() ? items : checked_below(node, items, size_along(node, data, 0));
 }
 
 draft::value log_near_one(layer_draft& node, draft::value x) {

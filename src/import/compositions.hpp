@@ -57,8 +57,11 @@ draft::value reduced_over_any(layer_draft& node, const reduce& operation, draft:
 draft::value starts_within_axes(layer_draft& node, draft::value data, draft::value starts,
                                 std::optional<draft::value> axes, draft::value steps);
 
-// The numbers as i64. One that is not from 0 to `most` is an error, as an index outside its axis is.
+// The numbers as i64. One that is negative or too large is an error, as an index outside its axis is.
+draft::value checked_below(layer_draft& node, draft::value numbers, draft::value end);
 draft::value checked_up_to(layer_draft& node, draft::value numbers, draft::value most);
+// For pooling over regions. There -1 stands for no region, which only a suppression's spare rows may mean.
+draft::value checked_batch_items(layer_draft& node, draft::value items, draft::value data);
 
 // log(1 + x), without rounding a small x away. It is for magnitudes below 1.
 draft::value log_near_one(layer_draft& node, draft::value x);

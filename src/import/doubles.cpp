@@ -1,7 +1,9 @@
 #include "import/doubles.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <map>
 #include <span>
 
 #include "ops/functions.hpp"
@@ -73,6 +75,38 @@ std::optional<exact_constant> computed_exactly(const primitive& operation,
   return exact_constant{host_tensor::from_reals(result.type, result.shape, numbers)};
 }
 
+std::optional<exact_constant> reduced_exactly(reduce operation, const exact_constant& operand,
+                                              const tensor& result) {
+  static const std::map<reduce_mode, eltwise_mode> steps{{reduce_mode::sum, eltwise_mode::sum},
+                                                         {reduce_mode::mean, eltwise_mode::sum},
+                                                         {reduce_mode::product, eltwise_mode::prod},
+                                                         {reduce_mode::max, eltwise_mode::max},
+                                                         {reduce_mode::min, eltwise_mode::min}};
+  const std::vector<double> numbers = numbers_of(operand);
+  if (!steps.contains(operation.mode) || operation.nans != nan_mode::propagate || numbers.empty())
+    return std::nullopt;
+  const auto step = ops::row_of(steps.at(operation.mode)).on_reals;
+  operation.keep_dimensions = true;
+  const tensor kept = ops::infer(operation, std::array{description_of(operand)}).shape;
+  const std::vector<std::int64_t> places = ops::broadcast_sources(kept, operand.values.shape());
+
+  std::vector<double> totals;
+  for (std::size_t index = 0; index < numbers.size(); ++index) {
+    // In row-major order the places first appear one after the other.
+    const auto place = static_cast<std::size_t>(places[index]);
+    if (place == totals.size()) {
+      totals.push_back(numbers[index]);
+    } else {
+      totals[place] = step(totals[place], numbers[index], 0);
+    }
+  }
+  if (operation.mode == reduce_mode::mean) {
+    const std::size_t terms = numbers.size() / totals.size();
+    for (double& total : totals) total /= static_cast<double>(terms);
+  }
+  return as_doubles(result, totals);
+}
+
 }  // namespace
 
 host_tensor exact_constant::converted(data_types type) const {
@@ -87,7 +121,8 @@ bool only_moves(const primitive& operation) {
 
 std::optional<exact_constant> evaluate_exactly(const primitive& operation,
                                                const std::vector<exact_constant>& inputs) {
-  if (!only_moves(operation) && !is_among<reorder, activation, eltwise>(operation)) return std::nullopt;
+  if (!only_moves(operation) && !is_among<reorder, activation, eltwise, reduce>(operation))
+    return std::nullopt;
   const auto operands = std::span(inputs).first(std::min(inputs.size(), ops::operand_limit(operation)));
   std::vector<host_tensor> bound_inputs;
   for (const exact_constant& each : std::span(inputs).subspan(operands.size()))
@@ -99,6 +134,8 @@ std::optional<exact_constant> evaluate_exactly(const primitive& operation,
   const value_type result = ops::infer(bound, descriptions);
   if (result.shape.count() > most_exact_elements) return std::nullopt;
   if (is_among<reorder>(bound)) return exact_constant{operands.front().converted(result.type)};
+  if (const auto* reduction = std::get_if<reduce>(&bound))
+    return reduced_exactly(*reduction, operands.front(), result.shape);
   return only_moves(bound) ? moved_exactly(bound, operands) : computed_exactly(bound, operands, result);
 }
 

@@ -96,6 +96,7 @@ draft::value draft::constant(const exact_constant& stored) {
 
 draft::value draft::add(primitive operation, const std::vector<value>& inputs, std::string label) {
   const data_types type = result_type(operation, inputs);
+  may_have_spare_rows_ |= std::holds_alternative<non_max_suppression>(operation);
   bool is_double = false;
   if (computes_with_doubles(operation, inputs)) {
     if (const auto result = exact_result(operation, inputs)) return constant(*result);

@@ -36,6 +36,8 @@ class draft {
   // The same as a list, which counts against the limits each time.
   std::optional<std::vector<std::int64_t>> known_list(value which);
   std::size_t size() const { return nodes_.size(); }
+  // Whether a suppression so far fills its result up with rows of -1.
+  bool may_have_spare_rows() const { return may_have_spare_rows_; }
 
   // The first name becomes the node's id. A later one makes a copy that no other node reads.
   void name(value which, primitive_id id, std::string_view label);
@@ -57,6 +59,7 @@ class draft {
 
   std::vector<node> nodes_;
   tally size_;
+  bool may_have_spare_rows_ = false;
 };
 
 }  // namespace clinfer

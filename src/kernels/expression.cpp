@@ -285,8 +285,9 @@ class expression_writer {
       sum += fmt::format(" + offset_on_axis({}, {}, {})", input(current, axis), size,
                          source_.number(indexed.stride));
       if (const std::optional<check_id> check = current.checks[axis]) {
-        checks += fmt::format("  check_indices({}, t{}, {}, {});\n", source_.check(work_, *check),
-                              current.inputs[axis], size, is_shared ? "min(in.count, 1)" : "in.count");
+        checks += fmt::format("  check_indices({}, t{}, {}, {}, {});\n", source_.check(work_, *check),
+                              current.inputs[axis], lookup.wraps ? "-" + size : "0", size,
+                              is_shared ? "min(in.count, 1)" : "in.count");
       }
     }
     return fmt::format("{2}  integer_pack offsets{0};\n  EACH_LANE LANE(offsets{0}) = {1};\n", index, sum,

@@ -308,8 +308,12 @@ value expand(const max_unpooling& operation, composer& graph, values inputs) {
   // Each place learns the number of the last value that goes there, so that -1 can be left out while any
   // other index is still checked against the result.
   const value given = inputs[1].reshaped({shape.count()});
-  const value indices = where(given < -1, given - result.count(), given);  // None counts from the end.
-  const value numbers = where(equals(indices, -1), -1, graph.counting(data_types::i32, indices.shape()));
+  const value is_dropped = equals(given, -1);
+  const value kept = where(is_dropped, 0, given);
+  // A scatter alone would count a negative index from the end.
+  const value indices = kept + graph.add(take{.axes = {0}, .wraps = false},
+                                         {graph.filled({given.type(), {result.count()}}, 0), kept});
+  const value numbers = where(is_dropped, -1, graph.counting(data_types::i32, indices.shape()));
   const value sources = graph.add(scatter{.mode = scatter_mode::max},
                                   {graph.filled({data_types::i32, {result.count()}}, -1), indices, numbers});
   const value found = graph.add(take{{0}}, {inputs[0].reshaped(indices.shape()), sources});

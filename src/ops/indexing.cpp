@@ -9,17 +9,18 @@ namespace clinfer::ops::rules {
 namespace {
 
 // The indices as places from the start of an axis.
-std::vector<std::int64_t> resolve_indices(const host_tensor& indices, std::int64_t size) {
+std::vector<std::int64_t> resolve_indices(const host_tensor& indices, std::int64_t size, bool wraps = true) {
+  const std::int64_t lowest = wraps ? -size : 0;
   std::vector<std::int64_t> places = indices.integers();
   for (std::int64_t& place : places) {
-    if (place < -size || place >= size) throw invalid_input(index_out_of_range(place, size, -size));
+    if (place < lowest || place >= size) throw invalid_input(index_out_of_range(place, size, lowest));
     if (place < 0) place += size;
   }
   return places;
 }
 
-void check_known_indices(value indices, std::int64_t size) {
-  if (const std::optional<host_tensor> known = indices.known()) resolve_indices(*known, size);
+void check_known_indices(value indices, std::int64_t size, bool wraps = true) {
+  if (const std::optional<host_tensor> known = indices.known()) resolve_indices(*known, size, wraps);
 }
 
 void require_something_to_index(const tensor& data, std::size_t axis, const tensor& indices) {
@@ -101,8 +102,9 @@ host_tensor evaluate(const take& operation, tensors inputs, const value_type& re
   for (std::size_t axis = 0; axis < shape.rank(); ++axis) {
     const auto listed = static_cast<std::size_t>(std::ranges::find(axes, axis) - axes.begin());
     const std::vector<std::int64_t> coordinates =
-        listed < axes.size() ? resolve_indices(stretched(inputs[1 + listed], result.shape), shape[axis])
-                             : broadcast_sources(line_shape(shape[axis], axis, shape.rank()), result.shape);
+        listed < axes.size()
+            ? resolve_indices(stretched(inputs[1 + listed], result.shape), shape[axis], operation.wraps)
+            : broadcast_sources(line_shape(shape[axis], axis, shape.rank()), result.shape);
     for (std::size_t place = 0; place < sources.size(); ++place)
       sources[place] = sources[place] * shape[axis] + coordinates[place];
   }
@@ -113,10 +115,10 @@ host_tensor evaluate(const take& operation, tensors inputs, const value_type& re
 }
 
 std::optional<value> expand(const take& operation, composer& graph, values inputs) {
-  take core;
+  take core{.wraps = operation.wraps};
   for (const std::int64_t axis : operation.axes) {
     core.axes.push_back(core_axis(axis, inputs[0].rank()));
-    check_known_indices(inputs[core.axes.size()], inputs[0].size(axis));
+    check_known_indices(inputs[core.axes.size()], inputs[0].size(axis), operation.wraps);
   }
   if (operation == core) return std::nullopt;
   return graph.add(core, {inputs.begin(), inputs.end()});

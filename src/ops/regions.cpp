@@ -74,7 +74,7 @@ host_tensor pool_each_bin(tensors inputs, const std::vector<std::int64_t>& items
         data[1] == features ? place / bins % features : place % (features * bins);  // Or by position.
     output.set_real(place, std::isnan(y.start + y.end + x.start + x.end)
                                ? not_a_number
-                               : pool(feature_map{&inputs[0], item * data[1] + feature}, y, x));
+                               : pool(feature_map{inputs.data(), item * data[1] + feature}, y, x));
   }
   return output;
 }

@@ -29,6 +29,16 @@ interval hull(interval one, interval other) {
   return {std::min(one.low, other.low), std::max(one.high, other.high)};
 }
 
+interval after_rounding(interval exact, data_types stored) {
+  if (std::isnan(exact.low) || std::isnan(exact.high)) return {};
+  // More than a node's rounding adds, and that of its weights.
+  constexpr double slack = 2e-3;
+  const interval wider{exact.low * (exact.low > 0 ? 1 - slack : 1 + slack),
+                       exact.high * (exact.high < 0 ? 1 - slack : 1 + slack)};
+  // In f16 a small number may become 0.
+  return stored == data_types::f16 ? hull(wider, {0, 0}) : wider;
+}
+
 interval product_of_intervals(interval x, interval y) {
   if (std::isinf(x.magnitude()) || std::isinf(y.magnitude()))
     return x.low >= 0 && y.low >= 0 ? interval{0, unbounded} : interval{};
@@ -81,21 +91,13 @@ class range_finder {
  public:
   range_finder(const graph& network, std::span<const std::optional<group>> groups, const storage_types& types)
       : network_(network) {
-    // More than a node's rounding adds, and that of its weights.
-    constexpr double slack = 2e-3;
     for (node_id id = 0; id < network.size(); ++id) {
       const node& current = network[id];
       const bool is_real = data_type_traits::is_floating_point(current.value.type);
       const bool is_attention = groups[id] && groups[id]->attention;
-      const interval exact = !is_real       ? interval{}
-                             : is_attention ? around_zero(intervals_[current.inputs[1]].magnitude())
-                                            : find_interval(current);
-      intervals_.push_back(std::isnan(exact.low) || std::isnan(exact.high)
-                               ? interval{}
-                               : interval{exact.low * (exact.low > 0 ? 1 - slack : 1 + slack),
-                                          exact.high * (exact.high < 0 ? 1 - slack : 1 + slack)});
-      // In f16 a small number may become 0.
-      if (types.stored[id] == data_types::f16) intervals_.back() = hull(intervals_.back(), {0, 0});
+      interval exact;
+      if (is_real) exact = is_attention ? around_zero(input(current, 1).magnitude()) : find_interval(current);
+      intervals_.push_back(after_rounding(exact, types.stored[id]));
       dominances_.push_back(is_real && types.stored[id] != data_types::f16 ? find_dominance(current)
                                                                            : std::nullopt);
     }

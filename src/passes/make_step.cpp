@@ -25,7 +25,7 @@ class step_writer {
     }
     terms_[id] = add({.kind = term::head_result{}, .type = network_[id].value.type});
     if (const auto* operation = network_[id].as<scatter>())
-      step_.index_check = check_indices(id, 1, operation->axis);
+      step_.index_check = check_indices(id, 1, operation->axis, true);
     if (network_[id].is<roi_pooling, roi_align>()) {
       const std::int64_t batch = network_[network_[id].inputs[0]].value.shape[0];
       step_.index_check = add_check({fault_check::kind::index, network_[id].labels, batch, -1});
@@ -68,11 +68,11 @@ class step_writer {
   }
 
   // Those that are constant were checked with the shapes.
-  std::optional<check_id> check_indices(node_id reader, std::size_t input, std::int64_t axis) {
+  std::optional<check_id> check_indices(node_id reader, std::size_t input, std::int64_t axis, bool wraps) {
     const node& current = network_[reader];
     if (network_[current.inputs[input]].constant() != nullptr) return std::nullopt;
     const std::int64_t size = network_[current.inputs[0]].value.shape[static_cast<std::size_t>(axis)];
-    return add_check({fault_check::kind::index, current.labels, size, -size});
+    return add_check({fault_check::kind::index, current.labels, size, wraps ? -size : 0});
   }
 
   bool may_divide_by_zero(const node& member) const {
@@ -111,9 +111,10 @@ class step_writer {
     for (const std::int64_t axis : operation.axes) {
       indexed.push_back(std::exchange(data.elements.axes[static_cast<std::size_t>(axis)], {}));
       indices.push_back(term_of(id, indexed.size()));
-      checks.push_back(check_indices(id, indexed.size(), axis));
+      checks.push_back(check_indices(id, indexed.size(), axis, operation.wraps));
     }
-    return add({term::lookup{add_operand(data), indexed}, indices, network_[id].value.type, checks});
+    return add({term::lookup{add_operand(data), indexed, operation.wraps}, indices, network_[id].value.type,
+                checks});
   }
 
   const graph& network_;
@@ -152,7 +153,7 @@ step make_step(const graph& network, const group& fused, const operand_source& f
   return made;
 }
 
-void add_overflow_checks(step& work, bool is_safe, schedule& whole) {
+void add_overflow_checks(step& work, bool is_safe, bool is_read, schedule& whole) {
   const auto add = [&] {
     whole.checks.push_back({fault_check::kind::overflow, work.labels});
     return whole.checks.size() - 1;
@@ -161,9 +162,9 @@ void add_overflow_checks(step& work, bool is_safe, schedule& whole) {
   if (work.product_type == data_types::f16 && !(work.attention && is_safe)) work.product_check = add();
   const bool copies_halves = !work.head && work.terms.size() == 1 && !work.operands.empty() &&
                              work.operands[0].type == data_types::f16;
-  // An output has the type that the model asks for.
-  const bool is_output = whole.storages[work.result.slot].kind == storage::owner::output;
-  if (work.result.type == data_types::f16 && !is_safe && !copies_halves && !is_output)
+  // An output has the type that the model asks for, but its other readers are owed the true value.
+  const bool only_leaves = whole.storages[work.result.slot].kind == storage::owner::output && !is_read;
+  if (work.result.type == data_types::f16 && !is_safe && !copies_halves && !only_leaves)
     work.result_check = add();
 }
 

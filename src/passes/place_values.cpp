@@ -29,6 +29,18 @@ bool is_same_place(const operand& left, const operand& right) {
   return left.slot == right.slot && same_elements(left.elements, right.elements);
 }
 
+// Whether a kernel computes with each value. Views and concatenations only pass it on.
+std::vector<bool> find_read_values(const graph& network) {
+  std::vector<bool> is_read(network.size());
+  for (node_id id = network.size(); id-- > 0;) {
+    const node& current = network[id];
+    const bool passes_on = current.role() == ops::role::view || current.role() == ops::role::concatenation;
+    if (passes_on && !is_read[id]) continue;
+    for (const node_id input : current.inputs) is_read[input] = true;
+  }
+  return is_read;
+}
+
 class placer {
  public:
   placer(const graph& network, std::span<const std::optional<group>> groups, const storage_types& types,
@@ -41,7 +53,8 @@ class placer {
         rules_(network, groups, request.device),
         formats_(choose_formats(network, groups, rules_, request)),
         places_(network.size()),
-        is_alias_(network.size()) {
+        is_alias_(network.size()),
+        is_read_(find_read_values(network)) {
     work_.storages = {{storage::owner::workspace},
                       {storage::owner::zeros},
                       {storage::owner::report},
@@ -56,7 +69,7 @@ class placer {
     for (node_id id = network_.size(); id-- > 0;) offer_to_inputs(id);
     for (node_id id = 0; id < network_.size(); ++id) compute(id);
     for (std::size_t index = 0; index < outputs_.size(); ++index) {
-      deliver(network_.outputs[index], outputs_[index], {request_.outputs[index].id});
+      deliver(network_.outputs[index], outputs_[index], {request_.outputs[index].id}, false);
     }
     release_unread_constants();
     return std::move(work_);
@@ -69,10 +82,10 @@ class placer {
   }
 
   // Its result is the value of `source`. Returns that, as later steps read it.
-  operand add_step(step added, node_id source) {
+  operand add_step(step added, node_id source, bool is_read) {
     added.result.writers = {work_.steps.size()};
     if (request_.device.precision == data_types::f16)
-      add_overflow_checks(added, types_.is_safe[source], work_);
+      add_overflow_checks(added, types_.is_safe[source], is_read, work_);
     return work_.steps.emplace_back(std::move(added)).result;
   }
 
@@ -106,7 +119,7 @@ class placer {
       fill.terms = {{.kind = host_tensor::scalar(output.type, description.data_padding.filling_value()),
                      .type = output.type}};
       fill.result = {output.slot, output.type, dense_view(fill.space, row_major(1))};
-      add_step(std::move(fill), network_.outputs[index]);
+      add_step(std::move(fill), network_.outputs[index], false);
     }
     return output;
   }
@@ -178,7 +191,7 @@ class placer {
       const std::vector<operand> parts = parts_of(id);
       for (std::size_t input = 0; input < parts.size(); ++input) {
         for (const std::size_t writer :
-             deliver(current.inputs[input], parts[input], current.labels).writers) {
+             deliver(current.inputs[input], parts[input], current.labels, is_read_[id]).writers) {
           if (places_[id]->writers.size() < operand::most_writers) places_[id]->writers.push_back(writer);
         }
       }
@@ -200,8 +213,9 @@ class placer {
     step made = make_step(network_, *groups_[id], find, result, work_.checks);
     if (groups_[id]->head) made.product_type = types_.multiplied[*groups_[id]->head];
     made.origin = root.origin;
-    const operand written = add_step(std::move(made), id);
-    places_[id] = is_direct ? written : add_step(copy_step(written, *places_[id], root.labels), id);
+    const operand written = add_step(std::move(made), id, is_read_[id]);
+    places_[id] =
+        is_direct ? written : add_step(copy_step(written, *places_[id], root.labels), id, is_read_[id]);
   }
 
   void compute_view(node_id id) {
@@ -214,13 +228,15 @@ class placer {
       elements = ops::apply_view(*current.operation(), seen.elements);
     }
     seen.elements = *elements;
-    places_[id] = places_[id] ? add_step(copy_step(seen, *places_[id], current.labels), id) : seen;
+    places_[id] =
+        places_[id] ? add_step(copy_step(seen, *places_[id], current.labels), id, is_read_[id]) : seen;
   }
 
-  operand deliver(node_id id, const operand& destination, const std::vector<std::string>& labels) {
+  operand deliver(node_id id, const operand& destination, const std::vector<std::string>& labels,
+                  bool is_read) {
     if (network_[id].value.shape.count() == 0) return destination;
     if (is_same_place(place_of(id), destination)) return place_of(id);
-    return add_step(copy_step(place_of(id), destination, labels), id);
+    return add_step(copy_step(place_of(id), destination, labels), id, is_read);
   }
 
   operand input_of(node_id reader, std::size_t input) {
@@ -251,7 +267,7 @@ class placer {
       return known.back();
     }
     const operand copy = allocate(type, shape, order);
-    return known.emplace_back(add_step(copy_step(place_of(id), copy, labels), id));
+    return known.emplace_back(add_step(copy_step(place_of(id), copy, labels), id, true));
   }
 
   const graph& network_;
@@ -264,6 +280,7 @@ class placer {
   std::vector<std::optional<operand>> places_;
   std::vector<operand> outputs_;
   std::vector<bool> is_alias_;  // A view whose input is computed straight into the view's place.
+  std::vector<bool> is_read_;
   std::map<node_id, std::vector<operand>> copies_;
   schedule work_;
 };

@@ -104,6 +104,12 @@ nb::ndarray<nb::numpy> to_numpy(const memory& values) {
   return array_over<nb::numpy>(address, description, std::move(copy), nb::device::cpu::value, 0);
 }
 
+// By device. The GIL guards it, and it is never destroyed, as the driver may be gone by then.
+std::multimap<std::string, memory>& unsettled_loans() {
+  static auto& loans = *new std::multimap<std::string, memory>;
+  return loans;
+}
+
 // Memory that another library has taken. That lets go of it as soon as it has queued its last use, on any
 // stream, and the stream may be gone by then. So the whole device is waited for, as it is by `cudaFree`.
 class lent_memory {
@@ -114,7 +120,7 @@ class lent_memory {
 
   ~lent_memory() {
     // The wait fails while any thread captures a graph. The memory is then held until one succeeds.
-    static auto& unsettled = *new std::multimap<std::string, memory>;  // By device. The GIL guards it.
+    std::multimap<std::string, memory>& unsettled = unsettled_loans();
     const std::string& id = device_.get_info().id;
     std::multimap<std::string, memory> held{{id, values_}};
     while (auto earlier = unsettled.extract(id)) held.insert(std::move(earlier));

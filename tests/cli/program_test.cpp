@@ -275,7 +275,7 @@ TEST_F(Program, TuneWritesAFileThatOtherCommandsTake) {
   EXPECT_THAT(output_of("inspect net.onnx -i x.npy --tuning tuning.json --json"),
               HasSubstr(R"("notes": [])"));
   EXPECT_THAT(output_of("inspect net.onnx --shape 5x3 --tuning tuning.json"), HasSubstr("passed over"));
-  expect_failure(2, "tune net.onnx -i x.npy -o net.onnx", "net.onnx: ");
+  expect_failure(2, "tune net.onnx -i x.npy -o net.onnx", "-o would overwrite net.onnx");
   expect_failure(2, "tune-worker 3<&-", "only the tuner starts a worker");
 }
 

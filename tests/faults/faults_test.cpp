@@ -138,8 +138,9 @@ TEST_P(Fault, WhileLoadingCachedKernels) {
 
 TEST_P(Fault, WhileRunning) {
   // The event itself says whether its run has failed, and a run does not need its graph.
-  const names optional{"clWaitForEvents", "create_stream", "begin_capture",
-                       "launch",          "end_capture",   "instantiate"};
+  names optional{"clWaitForEvents", "create_stream", "begin_capture", "launch", "end_capture", "instantiate"};
+  // Only a lasting fault reaches the destructor, which asks about the runs that it leaves.
+  if (GetParam()) optional.insert({"clGetEventInfo", "query_event"});
   EXPECT_THAT(fail_each_call(2, GetParam()), are_final_waits_or(optional));
 }
 

@@ -1,4 +1,6 @@
 // Values at the edges of what ONNX allows. What is expected is what ONNX Runtime gives.
+#include <fmt/format.h>
+
 #include <limits>
 
 #include "clinfer/error.hpp"
@@ -55,6 +57,8 @@ TEST(OnnxDoubles, KeepAllTheirDigitsThroughChainsOfConstants) {
   EXPECT_THAT(from_doubles({node("Constant", {}, {"c"}, {tensor_attribute("value", doubles("", {16777219}))}),
                             node("Clip", {"a", "two", "c"}, {"d"}), cast("d", i64)}),
               ElementsAre(16777217, 16777219));
+  EXPECT_THAT(from_doubles({node("ReduceSum", {"a"}, {"d"}), cast("d", i64)}), ElementsAre(1716777218));
+  EXPECT_THAT(from_doubles({node("ReduceMean", {"a"}, {"d"}), cast("d", i64)}), ElementsAre(858388609));
   EXPECT_THAT(from_doubles({node("Less", {"a", "huge"}, {"y"})}), ElementsAre(1, 1));
   EXPECT_THAT(from_doubles({cast("huge", f32)}), ElementsAre(infinity));
 }
@@ -140,10 +144,12 @@ TEST(OnnxCorners, ALengthOrAPlaceBeyondTheDataIsAnError) {
   EXPECT_THAT(given(reversal, 2), ElementsAre(2, 1));
   EXPECT_THAT(given(caching, 2), ElementsAre(1, 2, 8, 9));
   for (const double wrong : {3, -1}) {
+    const auto names_it =
+        HasSubstr(fmt::format("index {} is out of range: an axis of size 3 allows 0 to 2", wrong));
     EXPECT_THAT(message_of<invalid_input>([&] { last_state("GRU", 3, "hidden", {wrong, 1}); }),
                 HasSubstr("out of range"));
-    EXPECT_THAT(message_of<invalid_input>([&] { given(reversal, wrong); }), HasSubstr("out of range"));
-    EXPECT_THAT(message_of<invalid_input>([&] { given(caching, wrong); }), HasSubstr("out of range"));
+    EXPECT_THAT(message_of<invalid_input>([&] { given(reversal, wrong); }), names_it);
+    EXPECT_THAT(message_of<invalid_input>([&] { given(caching, wrong); }), names_it);
   }
 }
 
@@ -157,8 +163,32 @@ TEST(OnnxCorners, MaxUnpoolChecksEveryIndex) {
         {tensor_of(data_types::i64, {1, 1, 2}, {0, index})});
   };
   EXPECT_THAT(unpooled(3), ElementsAre(5, 0, 0, 6));
-  EXPECT_THAT(message_of<invalid_input>([&] { unpooled(4); }), HasSubstr("index 4 is out of range"));
-  EXPECT_THAT(message_of<invalid_input>([&] { unpooled(-2); }), HasSubstr("out of range"));
+  for (const double wrong : {4, -1, -2})
+    EXPECT_THAT(message_of<invalid_input>([&] { unpooled(wrong); }),
+                HasSubstr(fmt::format("index {} is out of range", wrong)));
+}
+
+TEST(OnnxCorners, ARegionMustNameAnItemOfTheBatchUnlessItMayBeASpareRow) {
+  const std::vector<std::string> constants{
+      float_tensor("x", {1, 1, 1, 1}, {7}), float_tensor("box", {1, 4}, {0, 0, 0, 0}),
+      float_tensor("boxes", {1, 1, 4}, {0, 0, 1, 1}), float_tensor("scores", {1, 1, 1}, {1})};
+  const std::string align = node("RoiAlign", {"x", "box", "item"}, {"y"});
+  const auto aligned = [&](double item, const std::vector<std::string>& nodes) {
+    return planned({.inputs = {value("item", i64, {1})}, .initializers = constants, .nodes = nodes},
+                   {tensor_of(data_types::i64, {1}, {item})});
+  };
+  const auto pooled = [&](double item) {
+    return planned(
+        {.inputs = {value("region", f32, {1, 5})},
+         .initializers = constants,
+         .nodes = {node("MaxRoiPool", {"x", "region"}, {"y"}, {attribute("pooled_shape", integers{1, 1})})}},
+        {tensor_of(data_types::f32, {1, 5}, {item, 0, 0, 0, 0})});
+  };
+  EXPECT_THAT(pooled(0), ElementsAre(7));
+  EXPECT_THAT(message_of<invalid_input>([&] { pooled(-1); }), HasSubstr("index -1 is out of range"));
+  EXPECT_THAT(message_of<invalid_input>([&] { aligned(-1, {align}); }),
+              HasSubstr("index -1 is out of range"));
+  EXPECT_THAT(aligned(-1, {node("NonMaxSuppression", {"boxes", "scores"}, {"rows"}), align}), ElementsAre(0));
 }
 
 TEST(OnnxCorners, QLinearAveragePoolCountsAnOverhangAsPadding) {

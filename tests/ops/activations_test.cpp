@@ -172,7 +172,7 @@ TEST(Eltwise, GivesRemaindersAndBits) {
     EXPECT_TRUE(gives(eltwise{prelu}, inputs, of(type, {4}, {7, -21, 7, -18})));
     EXPECT_TRUE(gives(eltwise{right}, inputs, inputs[1]));
   }
-  EXPECT_TRUE(gives(eltwise{mod}, {longs({5, lowest}), longs({0, -1})}, longs({0, 0})));
+  EXPECT_TRUE(gives(eltwise{mod}, {longs({lowest}), longs({-1})}, longs({0})));
   const std::vector bits{longs({12, -8, 1, -1}), longs({10, 1, 64, -1})};
   EXPECT_TRUE(gives(eltwise{bit_and}, bits, longs({8, 0, 0, -1})));
   EXPECT_TRUE(gives(eltwise{bit_or}, bits, longs({14, -7, 65, -1})));

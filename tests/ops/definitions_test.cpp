@@ -1,4 +1,6 @@
 // Every definition equals its primitive's own reference, on random problems.
+#include <functional>
+
 #include "ops/composer.hpp"
 #include "ops/dice.hpp"
 #include "ops/harness.hpp"
@@ -149,12 +151,29 @@ problem any_gather(dice& roll) {
   return {gather{roll.axis(shape)}, {roll.reals(shape), roll.numbers(i32, indices, -2, 1)}};
 }
 
+bool divides_by_zero(const std::function<void()>& compute) {
+  try {
+    compute();
+    return false;
+  } catch (const invalid_input& failure) {
+    if (failure.what() != ops::division_by_zero) throw;
+    return true;
+  }
+}
+
 void expect_definition_equals_reference(problem (*make)(dice&)) {
   for (unsigned seed = 0; seed < 200; ++seed) {
     dice roll(seed);
-    const auto [operation, inputs] = make(roll);
+    const problem drawn = make(roll);
+    const auto& [operation, inputs] = drawn;
+    const std::int64_t unknown = roll.between(1, std::ssize(inputs));
+    if (divides_by_zero([&] { evaluate(drawn.operation, drawn.inputs); })) {
+      ASSERT_TRUE(divides_by_zero([&] { expand_fully(drawn.operation, drawn.inputs, unknown); }))
+          << "seed " << seed;
+      continue;
+    }
     const host_tensor expected = evaluate(operation, inputs);
-    const expansion defined = expand_fully(operation, inputs, roll.between(1, std::ssize(inputs)));
+    const expansion defined = expand_fully(operation, inputs, unknown);
     // The two may round to neighbouring values of f16.
     const double tolerance = expected.type() == f16 ? 0x1p-10 : 2e-6;
     ASSERT_TRUE(same(defined.result, expected, tolerance)) << "seed " << seed << ": " << defined.steps;

@@ -27,7 +27,8 @@ TEST(Inspect, PrintsTheIrAfterAnyPassWithoutBuilding) {
   const auto after = [&](std::string_view pass) { return get_ir(fresh, net.description(), {}, {}, pass); };
   EXPECT_THAT(after("import"), AllOf(HasSubstr("= data"), HasSubstr("= softmax")));
   EXPECT_THAT(after("pack-weights"), AllOf(HasSubstr("= weights"), HasSubstr("= softmax")));
-  EXPECT_THAT(after("specialise"), AllOf(HasSubstr("exp %5 : f32 3x5"), Not(HasSubstr("= softmax"))));
+  EXPECT_THAT(after("specialise"),
+              AllOf(HasSubstr("max over [1] %2 : f32 3x1"), Not(HasSubstr("= softmax"))));
   EXPECT_EQ(after("fold-scales"), after("recognise-activations"));
   EXPECT_THAT(after("fuse"), HasSubstr("ends the group"));
   EXPECT_THAT(after(""), AllOf(HasSubstr("step 1 over 3x5"), HasSubstr("store (output0: f32")));

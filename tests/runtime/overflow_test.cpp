@@ -58,6 +58,22 @@ TEST(Overflow, DoesNotHideBehindAnArgMax) {
   expect_healing(net, scores);
 }
 
+TEST(Overflow, OfAnOutputInF16SpoilsNoOtherReader) {
+  test_case net;
+  const auto scores = net.add(gemm{}, {net.input(of(f16, {2, 2}, {400, 400, 1, 1})),
+                                       net.constant(of(f16, {2, 3}, {100, 200, 150, 100, 200, 150}))});
+  const auto best = net.add(arg_reduce{.axes = {1}}, {scores});
+  const auto small = net.add(eltwise_mode::prod, {scores, net.constant(of(f16, {1}, {0x1p-10}))});
+  const auto both = net.add(concatenation{0}, {scores, small});
+  const auto results = [&](const std::vector<primitive_id>& outputs) {
+    network run = halved(net, {engines().front(), {.precision = f16, .outputs = outputs}});
+    return to_host_tensor(run.execute().at(outputs.back()).get_memory()).reals();
+  };
+  EXPECT_THAT(results({scores, best}), testing::ElementsAre(1, 1));
+  EXPECT_THAT(results({best, scores}), testing::ElementsAre(inf, inf, inf, 200, 400, 300));
+  EXPECT_EQ(results({both}).at(7), 160000.0 / 1024);
+}
+
 TEST(Overflow, HealsInLayerAfterLayer) {
   test_case net;
   primitive_id x = net.input(net.random(f32, {1, 8, 5, 5}, 0, 3000));

@@ -87,6 +87,8 @@ TEST(RunFaults, AnUnpooledPlaceMustLieInTheResult) {
   const auto places = net.input(of(i64, {1, 1, 1, 2}, {-1, 7}));
   net.add(max_unpooling{.size = {2, 2}, .stride = {2, 2}}, {net.input({1, 1, 1, 2}), places});
   expect_fault(net, places, of(i64, {1, 1, 1, 2}, {0, 8}), "index 8 is out of range: an axis of size 8");
+  expect_fault(net, places, of(i64, {1, 1, 1, 2}, {0, -2}),
+               "index -2 is out of range: an axis of size 8 allows 0 to 7");
 }
 
 TEST(RunFaults, AreFoundBehindAProductAndWithinAReduction) {

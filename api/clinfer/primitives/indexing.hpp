@@ -13,6 +13,7 @@ namespace clinfer {
 /// to 1. Inputs: data, one index tensor for each listed axis.
 struct take {
   std::vector<std::int64_t> axes{};  ///< Axes of the data.
+  bool wraps = true;  ///< Whether a negative index counts from the end. Otherwise it is out of range.
   bool operator==(const take&) const = default;
 };
 

@@ -83,7 +83,7 @@ CLINFER_RECORD(depth_to_space, block_size, order);
 CLINFER_RECORD(space_to_depth, block_size, order);
 CLINFER_RECORD(triangle, upper, diagonal);
 CLINFER_RECORD(branch, condition);
-CLINFER_RECORD(take, axes);
+CLINFER_RECORD(take, axes, wraps);
 CLINFER_RECORD(gather, axis);
 CLINFER_RECORD(gather_elements, axis);
 CLINFER_RECORD(gather_nd, batch_axes);

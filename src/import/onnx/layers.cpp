@@ -122,9 +122,13 @@ void global_norm_pool(node_context& node) {
 }
 
 void max_unpool(node_context& node) {
-  const max_unpooling operation{.size = node.required<integers>("kernel_shape"),
-                                .stride = node.list("strides")};
-  node.output(with_pads(node, operation), node.inputs_with_optional(2));
+  const max_unpooling operation = with_pads(
+      node, max_unpooling{.size = node.required<integers>("kernel_shape"), .stride = node.list("strides")});
+  std::vector<value> inputs = node.inputs_with_optional(2);
+  // The primitive would drop a value whose index is -1.
+  const value places = product_of(node, dimensions_of(node, node.add(operation, inputs)));
+  inputs[1] = checked_below(node, inputs[1], places);
+  node.output(operation, inputs);
 }
 
 // Col2Im along one axis. Each is a size.

@@ -119,8 +119,13 @@ void affine_grid(node_context& node) {
 void pool_regions(node_context& node) {
   const auto size = node.required<integers>("pooled_shape");
   require(size.size() == 2, "pooled_shape has {} entries; expected 2", size.size());
-  node.output(roi_pooling{roi_mode::max, size[0], size[1], node.real("spatial_scale", 1)},
-              {node.input(0), node.input(1)});
+  const value data = node.input(0);
+  const value regions = node.input(1);
+  const value items = node.convert(sliced(node, regions, 1, 0, 1), data_types::i64);
+  const value checked =
+      node.add(concatenation{1}, {node.convert(checked_batch_items(node, items, data), regions.type),
+                                  sliced(node, regions, 1, 1, to_the_end)});
+  node.output(roi_pooling{roi_mode::max, size[0], size[1], node.real("spatial_scale", 1)}, {data, checked});
 }
 
 void align_regions(node_context& node) {
@@ -133,7 +138,8 @@ void align_regions(node_context& node) {
       .half_pixel =
           node.opset() >= 16 && node.choice<bool>("coordinate_transformation_mode",
                                                   {{"half_pixel", true}, {"output_half_pixel", false}})};
-  node.output(operation, {node.input(0), node.input(1), node.input(2)});
+  const value data = node.input(0);
+  node.output(operation, {data, node.input(1), checked_batch_items(node, node.input(2), data)});
 }
 
 void suppress_overlaps(node_context& node) {

@@ -104,7 +104,8 @@ void align_regions(layer_context& node) {
       .spatial_scale = node.real("spatial_scale"),
       .sampling_ratio = node.integer("sampling_ratio"),
       .half_pixel = node.choice<bool>("aligned_mode", {{"asymmetric", false}, {"half_pixel_for_nn", true}})};
-  node.output(operation, {node.input(0), node.input(1), node.input(2)});
+  const value data = node.input(0);
+  node.output(operation, {data, node.input(1), checked_batch_items(node, node.input(2), data)});
 }
 
 void pool_regions(layer_context& node) {

@@ -87,9 +87,10 @@ view within_reach(view elements, const tensor& indices, std::int64_t indexed_axi
 
 // Defines `is_inside(index)`, for an axis of `args->size`.
 void define_index_test(source_builder& source, const step& work) {
-  source.define("is_inside(index)", work.index_check ? fmt::format("check_index({}, index, args->size)",
-                                                                   source.check(work, *work.index_check))
-                                                     : "true");
+  source.define("is_inside(index)", work.index_check
+                                        ? fmt::format("check_index({}, index, -args->size, args->size)",
+                                                      source.check(work, *work.index_check))
+                                        : "true");
 }
 
 lowered_step lower_assignment(const step& work, std::int64_t axis, const device_caps& device) {
