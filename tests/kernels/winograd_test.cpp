@@ -133,12 +133,12 @@ host_tensor changed(host_tensor values, const std::function<double(std::int64_t,
 TEST(Winograd, KeepsSmallInputsBesideAHugeOneUnderAZeroWeight) {
   test_case dice;
   const host_tensor image = changed(dice.random(f32, hard_image), [](std::int64_t place, double value) {
-    return place % (32 * 7 * 8) == 27 ? size_in_item(place) : value;
+    return place % (32L * 7 * 8) == 27 ? size_in_item(place) : value;
   });
   for (const double least : {-1.0, 0.99}) {
     expect_a_plain_sums_accuracy(
         image, changed(dice.random(f32, hard_weights, least, 1), [](std::int64_t place, double value) {
-          return place % (32 * 9) == place / (32 * 9) % 9 ? 0 : value;
+          return place % (32L * 9) == place / (32L * 9) % 9 ? 0 : value;
         }));
   }
 }
@@ -156,7 +156,7 @@ TEST(Winograd, KeepsSparseFeaturesOfAnyScale) {
   test_case dice;
   const auto scale = [](std::int64_t feature) { return std::pow(7.0, feature % 32 - 16); };
   const auto sparse = [&](std::int64_t place, double value) {
-    return value > 1 - 1 / std::sqrt(size_in_item(place)) ? value * scale(place / (7 * 8)) : 0;
+    return value > 1 - 1 / std::sqrt(size_in_item(place)) ? value * scale(place / (7L * 8)) : 0;
   };
   expect_a_plain_sums_accuracy(changed(dice.random(f32, hard_image), sparse),
                                changed(dice.random(f32, hard_weights), [&](std::int64_t place, double value) {

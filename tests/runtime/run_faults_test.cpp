@@ -140,6 +140,7 @@ TEST(RunFaults, BelongToTheirOwnRun) {
   for (const engine& device : engines()) {
     network run(device, lookup_in_three());
     std::vector<network_output> results;
+    results.reserve(12);
     for (int number = 0; number < 12; ++number)
       results.push_back(start_with(run, longs_of({number % 4 * 1.0})));
     for (int number = 12; number-- > 0;) {

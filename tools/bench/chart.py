@@ -9,8 +9,8 @@ from pathlib import Path
 from matplotlib import pyplot
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
-COLOURS = {"clinfer, CUDA": "#0b5394", "clinfer, OpenCL": "#6fa8dc", "The best PyTorch": "#b0b0b0"}
-BAR = 0.27
+COLOURS = {"clinfer, CUDA": "#0b5394", "The best PyTorch": "#b0b0b0"}
+BAR = 0.36
 
 
 def first_table(page: str) -> list[dict[str, str]]:
@@ -30,11 +30,11 @@ def main() -> None:
     rows = [row for row in rows if row["Model"] in at_both_batches]
     # Text stays text, and the same figures give the same file.
     pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "clinfer"})
-    figure, panels = pyplot.subplots(1, 2, figsize=(9, 3.4), sharey=True, layout="constrained")
+    figure, panels = pyplot.subplots(1, 2, figsize=(9, 2.8), sharey=True, layout="constrained")
     for panel, batch in zip(panels, ("1", "64"), strict=True):
         models = {row["Model"]: times_of(row) for row in rows if row["Batch"] == batch}
         for place, (engine, colour) in enumerate(COLOURS.items()):
-            centres = [index + (place - 1) * BAR for index in range(len(models))]
+            centres = [index + (place - 0.5) * BAR for index in range(len(models))]
             bars = panel.barh(
                 centres, [times[place] for times in models.values()], BAR, color=colour, label=engine
             )
@@ -44,7 +44,7 @@ def main() -> None:
         panel.tick_params(left=False)
         panel.spines[["top", "right", "bottom"]].set_visible(False)
     panels[0].invert_yaxis()
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
     figure.savefig(DOCS / "speed.svg", metadata={"Date": None, "Creator": None})
 
 
