@@ -7,6 +7,7 @@
 #include "backends/cuda_hip/hip.hpp"
 #include "backends/same_call.hpp"
 #include "core/throws.hpp"
+#include "support/scoped_variable.hpp"
 
 namespace clinfer::backend::cuda_hip {
 namespace {
@@ -19,6 +20,16 @@ static_assert(offsetof(hip_properties, clock_kilohertz) == offsetof(hipDevicePro
 static_assert(offsetof(hip_properties, processors) == offsetof(hipDeviceProp_t, multiProcessorCount));
 static_assert(offsetof(hip_properties, architecture) == offsetof(hipDeviceProp_t, gcnArchName));
 static_assert(offsetof(hip_properties, is_integrated) == offsetof(hipDeviceProp_t, integrated));
+
+TEST(SharedLibrary, ThatIsLoadedApartKeepsItsOwnEnvironment) {
+  const test::scoped_variable before("CLINFER_TEST_VARIABLE", "before");
+  const auto library = shared_library::load_apart("libc.so.6");
+  ASSERT_TRUE(library);
+  const test::scoped_variable after("CLINFER_TEST_VARIABLE", std::nullopt);
+  char* (*variable)(const char*) = nullptr;
+  library->find(variable, "getenv");
+  EXPECT_STREQ(variable("CLINFER_TEST_VARIABLE"), "before");
+}
 
 TEST(HipCalls, AreThoseOfTheRuntime) {
   const auto library = shared_library::load("libamdhip64.so.5");

@@ -1,10 +1,28 @@
 #include "backends/cuda_hip/shared_library.hpp"
 
 #include <dlfcn.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <vector>
 
 #include "core/errors.hpp"
 
 namespace clinfer::backend::cuda_hip {
+namespace {
+
+// The variables as they first are. Like the libraries that read them, they are never freed.
+char** lasting_environment() {
+  static auto& variables = *[] {
+    auto* const copy = new std::vector<char*>;
+    for (char** each = environ; each != nullptr && *each != nullptr; ++each) copy->push_back(strdup(*each));
+    copy->push_back(nullptr);
+    return copy;
+  }();
+  return variables.data();
+}
+
+}  // namespace
 
 shared_library::shared_library(void* handle, std::string name)
     : handle_(handle),
@@ -27,7 +45,10 @@ std::optional<shared_library> shared_library::load(const std::string& name) {
 }
 
 std::optional<shared_library> shared_library::load_apart(const std::string& name) {
-  return load_among(LM_ID_NEWLM, name);
+  std::optional<shared_library> library = load_among(LM_ID_NEWLM, name);
+  // Its own copy of libc points to our list of variables, which the application's next setenv may free.
+  if (library) *static_cast<char***>(library->address_of("environ")) = lasting_environment();
+  return library;
 }
 
 std::optional<shared_library> shared_library::already_loaded(const std::string& name) {
