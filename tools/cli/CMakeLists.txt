@@ -11,6 +11,7 @@ add_library(clinfer_commands STATIC bench.cpp classes.cpp commands.cpp dot.cpp d
                                     text.cpp tune.cpp ${PROJECT_SOURCE_DIR}/src/import/replace_file.cpp)
 clinfer_configure(clinfer_commands)
 target_include_directories(clinfer_commands INTERFACE ${PROJECT_SOURCE_DIR}/tools PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(clinfer_commands SYSTEM PRIVATE ${UTFCPP_INCLUDE_DIR})
 target_link_libraries(clinfer_commands PUBLIC clinfer fmt::fmt
                       PRIVATE nlohmann_json::nlohmann_json PkgConfig::stb PkgConfig::exif)
 

@@ -1,9 +1,9 @@
 #include "classes.hpp"
 
+#include <utf8.h>
+
 #include <algorithm>
 #include <cmath>
-#include <cwchar>
-#include <locale>
 #include <numeric>
 #include <span>
 
@@ -19,12 +19,7 @@ std::string_view trimmed(std::string_view text) {
 
 // A zero byte is valid UTF-8, but in a text file it is the mark of UTF-16.
 bool is_utf8_text(std::string_view line) {
-  const auto& decoder =
-      std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
-  const std::u8string bytes(line.begin(), line.end());
-  std::mbstate_t state{};
-  const int valid = decoder.length(state, bytes.data(), bytes.data() + bytes.size(), bytes.size());
-  return std::cmp_equal(valid, bytes.size()) && line.find('\0') == std::string_view::npos;
+  return utf8::is_valid(line.begin(), line.end()) && line.find('\0') == std::string_view::npos;
 }
 
 // Scores are (classes) or (batch, classes), with any further axes of size 1.
