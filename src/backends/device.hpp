@@ -45,9 +45,10 @@ class buffer : public interface {
   virtual native_buffer native() const = 0;
   // By kernels. Only an application's buffer may not be.
   virtual bool is_writable() const { return true; }
-  // Host access, which ends when the result is released. It does not wait for any queue's launches.
-  // Mappings that overlap in time share one address; writes reach the device when the last writable one ends.
-  virtual std::shared_ptr<void> map(bool writable) = 0;
+  // Host access to the first `bytes`, which ends when the result is released. It does not wait for any
+  // queue's launches. Mappings that overlap in time must ask for the same count, and share one address;
+  // writes reach the device when the last writable one ends.
+  virtual std::shared_ptr<void> map(std::size_t bytes, bool writable) = 0;
 };
 
 // A built kernel. Any thread may record launches of it.

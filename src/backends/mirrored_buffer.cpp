@@ -7,21 +7,24 @@
 
 namespace clinfer::backend {
 
-std::shared_ptr<void> mirrored_buffer::map(bool writable) try {
+std::shared_ptr<void> mirrored_buffer::map(std::size_t bytes, bool writable) try {
   require_intact();
+  require_range(0, bytes);
   {
     const std::scoped_lock lock(mutex_);
     if (mappings_ == 0) {
-      std::vector<std::byte> contents(size_);
+      std::vector<std::byte> contents(bytes);
       download(contents);
       host_copy_ = std::move(contents);
     }
+    require<internal_error>(bytes == host_copy_.size(), "{} bytes of a buffer are wanted while {} are mapped",
+                            bytes, host_copy_.size());
     ++mappings_;
     if (writable) ++writable_mappings_;
   }
   return {host_copy_.data(), [self = shared_from_this(), writable](void*) { self->unmap(writable); }};
 } catch (const std::bad_alloc&) {
-  fail_for_host_memory(fmt::format("map a buffer of {} bytes", size_));
+  fail_for_host_memory(fmt::format("map a buffer of {} bytes", bytes));
 }
 
 void mirrored_buffer::unmap(bool writable) {

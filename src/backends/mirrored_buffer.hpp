@@ -19,14 +19,14 @@ class mirrored_buffer : public buffer, public std::enable_shared_from_this<mirro
   explicit mirrored_buffer(std::size_t bytes) : size_(bytes) {}
 
   std::size_t size() const final { return size_; }
-  std::shared_ptr<void> map(bool writable) final;
+  std::shared_ptr<void> map(std::size_t bytes, bool writable) final;
 
   void require_range(std::size_t offset, std::size_t bytes) const;
   // Throws unless the buffer holds all that was written to its mappings.
   void require_intact() const;
 
  private:
-  // These two copy the whole buffer, without waiting for any queue's launches.
+  // These two copy the start of the buffer, without waiting for any queue's launches.
   virtual void download(std::span<std::byte> destination) const = 0;
   virtual void upload(std::span<const std::byte> source) const = 0;
 

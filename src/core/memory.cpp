@@ -29,7 +29,8 @@ class mapping {
  public:
   mapping(std::shared_ptr<memory_state> state, bool writable)
       : state_(std::move(state)),
-        bytes_(state_->remote ? state_->remote->map(writable) : state_->host_bytes) {
+        bytes_(state_->remote ? state_->remote->map(state_->description.bytes_count(), writable)
+                              : state_->host_bytes) {
     ++state_->pointers;
   }
   mapping(const mapping&) = delete;

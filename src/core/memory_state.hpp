@@ -19,8 +19,8 @@ class remote_storage {
   remote_storage& operator=(const remote_storage&) = delete;
   virtual ~remote_storage() = default;
 
-  // Waits for the runs that use them.
-  virtual std::shared_ptr<void> map(bool writable) = 0;
+  // Waits for the runs that use them. The storage may be larger than the `bytes` that are wanted.
+  virtual std::shared_ptr<void> map(std::size_t bytes, bool writable) = 0;
   virtual bool belongs_to(const engine& device) const = 0;
   virtual bool overlaps(const remote_storage& other) const = 0;
 };

@@ -24,10 +24,10 @@ struct tracked_buffer final : detail::remote_storage {
   tracked_buffer(engine device, std::shared_ptr<backend::buffer> storage)
       : owner(std::move(device)), buffer(std::move(storage)) {}
 
-  std::shared_ptr<void> map(bool writable) override {
+  std::shared_ptr<void> map(std::size_t bytes, bool writable) override {
     wait_until_idle();
     if (const std::shared_ptr<checked_run> run = doubtful_writer()) run->require_success();
-    return buffer->map(writable);
+    return buffer->map(bytes, writable);
   }
 
   bool belongs_to(const engine& device) const override { return owner == device; }

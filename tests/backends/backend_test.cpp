@@ -148,14 +148,26 @@ TEST_P(Backend, CopiesMegabytesInBothDirections) {
   std::iota(values.begin(), values.end(), 0);
   const auto storage = holding(values);
   EXPECT_TRUE(contents(*storage) == values);
-  static_cast<int*>(storage->map(true).get())[values.size() - 1] = values.back() = -1;
+  static_cast<int*>(storage->map(storage->size(), true).get())[values.size() - 1] = values.back() = -1;
   EXPECT_TRUE(contents(*storage) == values);
+}
+
+TEST_P(Backend, MapsOnlyTheBytesThatAreWanted) {
+  const auto storage = holding({1, 2, 3});
+  std::shared_ptr<void> start = storage->map(2 * sizeof(int), true);
+  static_cast<int*>(start.get())[1] += 10;
+  const std::array last{7};
+  queue_->write(*storage, 2 * sizeof(int), std::as_bytes(std::span(last)));
+  EXPECT_THAT([&] { storage->map(12, false); }, throws<internal_error>("while 8 are mapped"));
+  start.reset();
+  EXPECT_THAT(contents(*storage), ElementsAre(1, 12, 7));
+  EXPECT_THAT([&] { storage->map(13, false); }, throws<internal_error>("leave a buffer of 12"));
 }
 
 TEST_P(Backend, AllowsEmptyBuffersAndRefusesHugeOnes) {
   const auto empty = holding({});
   queue_->fill(*empty, std::byte{1});
-  empty->map(true).reset();
+  empty->map(0, true).reset();
   EXPECT_THAT(contents(*empty), testing::IsEmpty());
   EXPECT_THAT([&] { return device_->allocate(std::size_t{1} << 60U); },
               throws<device_error>("allocate 1152921504606846976 bytes"));
