@@ -3,8 +3,8 @@ find_package(CLBlast QUIET)
 
 clinfer_layer(backends
   SOURCES device.cpp mirrored_buffer.cpp opencl/api.cpp opencl/buffer.cpp opencl/capabilities.cpp
-          opencl/device.cpp opencl/discovery.cpp opencl/events.cpp opencl/pocl.cpp opencl/program.cpp
-          opencl/queue.cpp opencl/sm90a.cpp
+          opencl/device.cpp opencl/discovery.cpp opencl/events.cpp opencl/kernel_step.cpp opencl/pocl.cpp
+          opencl/program.cpp opencl/queue.cpp opencl/sm90a.cpp
   USES core
   LIBRARIES OpenCL::OpenCL)
 target_compile_definitions(clinfer_backends PUBLIC CL_TARGET_OPENCL_VERSION=120)
@@ -19,8 +19,8 @@ endif()
 
 if(CLINFER_WITH_CUDA OR CLINFER_WITH_HIP)
   target_sources(clinfer_backends PRIVATE cuda_hip/compiler.cpp cuda_hip/connection.cpp cuda_hip/events.cpp
-                 cuda_hip/replay.cpp cuda_hip/reports.cpp cuda_hip/resources.cpp cuda_hip/shared_library.cpp
-                 cuda_hip/steps.cpp cuda_hip/stream.cpp)
+                 cuda_hip/graphs.cpp cuda_hip/replay.cpp cuda_hip/reports.cpp cuda_hip/resources.cpp
+                 cuda_hip/shared_library.cpp cuda_hip/steps.cpp cuda_hip/stream.cpp)
   target_link_libraries(clinfer_backends PRIVATE ${CMAKE_DL_LIBS})
 endif()
 if(CLINFER_WITH_CUDA)

@@ -93,6 +93,11 @@ class recording : public interface {
  public:
   // Starts a run without waiting for it. It costs least when few bindings differ from the last run's.
   virtual std::shared_ptr<event> replay(std::span<const binding> slots) = 0;
+  // Gives a recorded launch other numbers for the runs that follow: its groups, its scalars and its offsets.
+  // Its kernel, the kinds of its arguments and their slots stay.
+  virtual void update(std::size_t index, const kernel_launch& work) = 0;
+  // Other work has written to its buffers since its last run.
+  virtual void forget_contents() {}
 };
 
 // Works in order. For one thread at a time.

@@ -2,8 +2,10 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <numeric>
+#include <random>
 
 #include "backends/device.hpp"
 #include "backends/opencl/sm90a.hpp"
@@ -106,11 +108,22 @@ class Backend : public testing::TestWithParam<std::string> {
         .source = add_kernel(), .arguments = {to, amount, from}, .groups = groups, .group_size = 2};
   }
 
-  std::unique_ptr<recording> record(const std::vector<launch>& launches) {
+  std::unique_ptr<recording> record(const std::vector<launch>& launches, report_range report = {}) {
     std::vector<command> commands;
     commands.reserve(launches.size());
     for (const launch& work : launches) commands.push_back({&work, add_});
-    return queue_->record(commands, {});
+    return queue_->record(commands, report);
+  }
+
+  // The first launch adds 0 to slot 0, and three more count the runs in slot 1, so that most stay as they
+  // are.
+  std::unique_ptr<recording> record_with_counter() {
+    const launch count = addition({1}, 1, {1});
+    return record({addition({0}, 0, {0}), count, count, count});
+  }
+
+  static void update(recording& launches, std::size_t index, const launch& work) {
+    launches.update(index, std::get<kernel_launch>(work));
   }
 
   static std::shared_ptr<event> replay(recording& launches, const std::vector<binding>& slots) {
@@ -217,6 +230,88 @@ TEST_P(Backend, GoesRoundMoreBuffersThanItKeepsGraphsFor) {
   for (const auto& each : counters) EXPECT_THAT(contents(*each), ElementsAre(66, 166));
 }
 
+TEST_P(Backend, UpdatesGroupsScalarsAndOffsets) {
+  const auto counter = holding({0, 0});
+  const auto values = holding({1, 2, 3, 4, 0, 0, 0, 0});
+  const auto launches = record_with_counter();
+  for (int run = 0; run < 2; ++run) replay(*launches, {{values}, {counter}})->wait();
+  update(*launches, 0, addition({0, 16}, 10, {0}, {2, 1, 1}));
+  replay(*launches, {{values}, {counter}});
+  EXPECT_THAT(contents(*values), ElementsAre(1, 2, 3, 4, 11, 12, 13, 14));
+  update(*launches, 0, addition({0, 16}, 20, {0, 8}));
+  replay(*launches, {{values}, {counter}});
+  EXPECT_THAT(contents(*values), ElementsAre(1, 2, 3, 4, 23, 24, 13, 14));
+  EXPECT_THAT(contents(*counter), ElementsAre(12, 12));
+
+  launch other_kinds = addition({0}, 1, {0});
+  std::get<kernel_launch>(other_kinds).arguments[1] = 1.0F;
+  EXPECT_THAT([&] { update(*launches, 0, other_kinds); }, throws<internal_error>("other kinds"));
+  EXPECT_THAT([&] { update(*launches, 4, other_kinds); }, throws<internal_error>("without a kernel"));
+}
+
+TEST_P(Backend, AnUpdateLeavesEarlierRunsAlone) {
+  const auto counter = holding({0, 0});
+  const auto values = holding(std::vector(12, 0));
+  const auto launches = record_with_counter();
+  for (int run = 0; run < 6; ++run) {
+    update(*launches, 0, addition({0, 8 * run}, run + 1, {0, 8 * run}));
+    replay(*launches, {{values}, {counter}});
+  }
+  EXPECT_THAT(contents(*values), ElementsAre(1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6));
+}
+
+TEST_P(Backend, ALaunchMayCeaseToBeEmptyAndBecomeSoAgain) {
+  const auto counter = holding({0, 0});
+  const auto values = holding({0, 0});
+  const launch count = addition({1}, 1, {1});
+  const auto launches = record({count, count, count, addition({0}, 1, {0}, {0, 1, 1})});
+  for (int round = 1; round <= 3; ++round) {
+    // Its slot needs no buffer meanwhile.
+    for (int run = 0; run < 3; ++run) replay(*launches, {{}, {counter}})->wait();
+    update(*launches, 3, addition({0}, round, {0}));
+    for (int run = 0; run < 3; ++run) replay(*launches, {{values}, {counter}})->wait();
+    update(*launches, 3, addition({0}, 100, {0}, {1, 1, 0}));
+  }
+  EXPECT_THAT(contents(*values), ElementsAre(18, 18));
+  EXPECT_THAT(contents(*counter), ElementsAre(54, 54));
+}
+
+TEST_P(Backend, FollowsAnyMixtureOfNumbersAndBuffers) {
+  const auto counter = holding({0, 0});
+  const std::array buffers{holding({0, 0}), holding({0, 0}), holding({0, 0})};
+  std::array<int, 3> sums{};
+  const auto launches = record_with_counter();
+  std::minstd_rand random;
+  for (int run = 0; run < 300; ++run) {
+    const std::size_t chosen = random() % buffers.size();
+    const auto amount = static_cast<int>(random() % 6);
+    update(*launches, 0, addition({0}, amount, {0}, {amount == 5 ? 0 : 1, 1, 1}));
+    const auto done = replay(*launches, {{buffers.at(chosen)}, {counter}});
+    if (random() % 2 == 0) done->wait();
+    sums.at(chosen) += amount % 5;
+  }
+  for (std::size_t index = 0; index < sums.size(); ++index)
+    EXPECT_THAT(contents(*buffers.at(index)), testing::Each(sums.at(index)));
+  EXPECT_THAT(contents(*counter), ElementsAre(900, 900));
+}
+
+TEST_P(Backend, ClearsAReportThatMayHoldSomethingElse) {
+  const auto values = holding({0, 0});
+  const auto first = holding({7, 7, 7, 7});
+  const auto launches = record({addition({0}, 1, {0})}, {.slot = 1, .words = 1});
+  const auto report_in = [&](const binding& place) {
+    const auto done = replay(*launches, {{values}, place});
+    done->wait();
+    return done->report()[0];
+  };
+  EXPECT_EQ(report_in({first}), 0);
+  queue_->fill(*first, std::byte{1});
+  launches->forget_contents();
+  EXPECT_EQ(report_in({first}), 0);
+  EXPECT_EQ(report_in({first, 8}), 0);
+  EXPECT_EQ(report_in({holding({7, 7, 7, 7}), 8}), 0);
+}
+
 TEST_P(Backend, TimesEveryLaunchWhenProfiling) {
   queue_ = device_->make_queue(true);
   const auto values = holding({1, 2});
@@ -274,10 +369,15 @@ class Simulated : public Backend {
   static void simulate(const char* condition) { setenv("CLINFER_SIMULATE", condition, 1); }
   bool is_cuda() const { return device_->caps().language == dialect::cuda; }
 
-  int graph_launches() const {
+  int graph_launches() const { return count("simulated_graph_launches"); }
+  int graphs_made() const { return count("simulated_graphs_made"); }
+  int node_updates() const { return count("simulated_node_updates"); }
+
+ private:
+  int count(const char* name) const {
     void* const driver =
         dlopen(is_cuda() ? "libsimulated_cuda.so" : "libsimulated_hip.so", RTLD_LAZY | RTLD_NOLOAD);
-    return reinterpret_cast<int (*)()>(dlsym(driver, "simulated_graph_launches"))();
+    return reinterpret_cast<int (*)()>(dlsym(driver, name))();
   }
 };
 
@@ -300,6 +400,94 @@ TEST_P(Simulated, RunsAreOneGraphFromTheSecondOnUnlessTheCaptureFails) {
     EXPECT_EQ(graph_launches(), before + 3);
   }
   EXPECT_THAT(contents(*values), ElementsAre(16, 16));
+}
+
+TEST_P(Simulated, OneGraphServesManyShapes) {
+  const auto counter = holding({0, 0});
+  const auto values = holding(std::vector(40, 0));
+  const auto launches = record_with_counter();
+  const std::array before{graphs_made(), graph_launches(), node_updates()};
+  for (int groups = 1; groups <= 20; ++groups) {
+    update(*launches, 0, addition({0}, 1, {0}, {groups, 1, 1}));
+    replay(*launches, {{values}, {counter}})->wait();
+  }
+  EXPECT_THAT(before, ElementsAre(graphs_made() - 1, graph_launches() - 19, node_updates() - 18));
+  EXPECT_EQ(contents(*values).front(), 20);
+  EXPECT_EQ(contents(*values).back(), 1);
+}
+
+TEST_P(Simulated, BuffersThatTakeTurnsGetAGraphEach) {
+  const auto counter = holding({0, 0});
+  const std::array buffers{holding({0, 0}), holding({0, 0}), holding({0, 0})};
+  const auto launches = record_with_counter();
+  int amount = 0;
+  // What ten rounds cost once they have settled.
+  const auto cost = [&](int growth) {
+    std::array<int, 3> before{};
+    for (int round = -4; round < 10; ++round) {
+      if (round == 0) before = {graphs_made(), graph_launches(), node_updates()};
+      for (const auto& each : buffers) {
+        update(*launches, 1, addition({1}, amount += growth, {1}));
+        replay(*launches, {{each}, {counter}})->wait();
+      }
+    }
+    return std::array{graphs_made() - before[0], graph_launches() - before[1], node_updates() - before[2]};
+  };
+  EXPECT_THAT(cost(1), ElementsAre(0, 30, 30));
+  // More sets of numbers than there is room for graphs.
+  for (; amount < 50; ++amount) EXPECT_THAT(cost(0), ElementsAre(0, 30, 0));
+}
+
+TEST_P(Simulated, LaunchesPlainlyIfAllLaunchesChange) {
+  const auto values = holding({0, 0});
+  const auto launches = record({addition({0}, 0, {0})});
+  for (int run = 0; run < 2; ++run) replay(*launches, {{values}})->wait();
+  const std::array before{graphs_made(), graph_launches()};
+  for (int amount = 1; amount <= 4; ++amount) {
+    update(*launches, 0, addition({0}, amount, {0}));
+    replay(*launches, {{values}})->wait();
+  }
+  EXPECT_THAT(before, ElementsAre(graphs_made(), graph_launches()));
+  EXPECT_THAT(contents(*values), ElementsAre(10, 10));
+}
+
+TEST_P(Simulated, LaunchesPlainlyIfAnUpdateFails) {
+  simulate("failing update");
+  const auto counter = holding({0, 0});
+  const auto values = holding({0, 0});
+  const auto launches = record_with_counter();
+  const std::array before{graphs_made(), graph_launches()};
+  for (int amount = 1; amount <= 6; ++amount) {
+    update(*launches, 0, addition({0}, amount, {0}));
+    replay(*launches, {{values}, {counter}})->wait();
+  }
+  EXPECT_THAT(before, ElementsAre(graphs_made() - 1, graph_launches() - 1));
+  EXPECT_THAT(contents(*values), ElementsAre(21, 21));
+}
+
+TEST_P(Simulated, ALibrarysLaunchIsNeverUpdated) {
+  if (!is_cuda()) GTEST_SKIP() << "HIP has no libraries";
+  const auto bits = [](float value) { return std::bit_cast<int>(value); };
+  const auto counter = holding({0, 0});
+  const std::array matrices{holding({bits(2), 0}), holding({bits(3), 0})};
+  const library_product::matrix factor{.start = {1}, .pitch = 1};
+  const library_product square{.rows = 1,
+                               .columns = 1,
+                               .depth = 1,
+                               .left = factor,
+                               .right = factor,
+                               .result = {.start = {1, 4}, .pitch = 1}};
+  const launch count = addition({0}, 0, {0});
+  const auto launches = record({count, square, count, count});
+  const int before = node_updates();
+  for (int run = 0; run < 5; ++run) {
+    update(*launches, 2, addition({0}, run, {0}));
+    replay(*launches, {{counter}, {matrices.at(run / 4)}});
+  }
+  EXPECT_EQ(node_updates(), before + 2);
+  EXPECT_THAT(contents(*counter), ElementsAre(10, 10));
+  EXPECT_THAT(contents(*matrices[0]), ElementsAre(bits(2), bits(4)));
+  EXPECT_THAT(contents(*matrices[1]), ElementsAre(bits(3), bits(9)));
 }
 
 TEST_P(Simulated, OnlyHip5GetsNoGraphs) {

@@ -19,6 +19,13 @@ static_assert(sizeof(launch_attribute) == sizeof(CUlaunchAttribute) &&
               offsetof(launch_attribute, value) == offsetof(CUlaunchAttribute, value));
 static_assert(sizeof(launch_config) == sizeof(CUlaunchConfig) &&
               offsetof(launch_config, attribute_count) == offsetof(CUlaunchConfig, numAttrs));
+static_assert(offsetof(cuda_kernel_node, groups) == offsetof(CUDA_KERNEL_NODE_PARAMS_v2, gridDimX));
+static_assert(offsetof(cuda_kernel_node, group_size) == offsetof(CUDA_KERNEL_NODE_PARAMS_v2, blockDimX));
+static_assert(offsetof(cuda_kernel_node, local_bytes) ==
+              offsetof(CUDA_KERNEL_NODE_PARAMS_v2, sharedMemBytes));
+static_assert(offsetof(cuda_kernel_node, arguments) == offsetof(CUDA_KERNEL_NODE_PARAMS_v2, kernelParams));
+static_assert(offsetof(cuda_kernel_node, context) == offsetof(CUDA_KERNEL_NODE_PARAMS_v2, ctx));
+static_assert(sizeof(cuda_kernel_node) == sizeof(CUDA_KERNEL_NODE_PARAMS_v2));
 
 TEST(CudaCalls, AreThoseOfTheDriver) {
   const auto library = shared_library::load(CLINFER_CUDA_STUB);
@@ -67,6 +74,15 @@ TEST(CudaCalls, AreThoseOfTheDriver) {
   EXPECT_CALL_IS(set_context, cuCtxSetCurrent);
   EXPECT_CALL_IS(context_of_stream, cuStreamGetCtx);
   EXPECT_CALL_IS(set_function_attribute, cuFuncSetAttribute);
+  EXPECT_CALL_IS(update_node, cuGraphExecKernelNodeSetParams);
+#if CUDA_VERSION >= 13000
+  EXPECT_CALL_IS(capture_info_with_edges, cuStreamGetCaptureInfo);
+#endif
+  // The headers of CUDA 13 hide this one.
+  using capture_info =
+      CUresult(CUstream, CUstreamCaptureStatus*, cuuint64_t*, CUgraph*, const CUgraphNode**, size_t*);
+  expect_same_call(calls.capture_info, std::type_identity<capture_info>(), *library,
+                   "cuStreamGetCaptureInfo_v2");
   // The drivers for CUDA 12 have only the function of this name.
   expect_same_call(calls.milliseconds_between, std::type_identity<decltype(cuEventElapsedTime)>(), *library,
                    "cuEventElapsedTime");

@@ -20,6 +20,12 @@ static_assert(offsetof(hip_properties, clock_kilohertz) == offsetof(hipDevicePro
 static_assert(offsetof(hip_properties, processors) == offsetof(hipDeviceProp_t, multiProcessorCount));
 static_assert(offsetof(hip_properties, architecture) == offsetof(hipDeviceProp_t, gcnArchName));
 static_assert(offsetof(hip_properties, is_integrated) == offsetof(hipDeviceProp_t, integrated));
+static_assert(offsetof(hip_kernel_node, extra) == offsetof(hipKernelNodeParams, extra));
+static_assert(offsetof(hip_kernel_node, function) == offsetof(hipKernelNodeParams, func));
+static_assert(offsetof(hip_kernel_node, groups) == offsetof(hipKernelNodeParams, gridDim));
+static_assert(offsetof(hip_kernel_node, arguments) == offsetof(hipKernelNodeParams, kernelParams));
+static_assert(offsetof(hip_kernel_node, local_bytes) == offsetof(hipKernelNodeParams, sharedMemBytes));
+static_assert(sizeof(hip_kernel_node) == sizeof(hipKernelNodeParams));
 
 TEST(SharedLibrary, ThatIsLoadedApartKeepsItsOwnEnvironment) {
   const test::scoped_variable before("CLINFER_TEST_VARIABLE", "before");
@@ -72,6 +78,9 @@ TEST(HipCalls, AreThoseOfTheRuntime) {
   EXPECT_CALL_IS(get_device, hipGetDevice);
   EXPECT_CALL_IS(set_device, hipSetDevice);
   EXPECT_CALL_IS(device_of_stream, hipGetStreamDeviceId);
+  EXPECT_CALL_IS(query_stream, hipStreamQuery);
+  EXPECT_CALL_IS(update_node, hipGraphExecKernelNodeSetParams);
+  EXPECT_CALL_IS(capture_info, hipStreamGetCaptureInfo_v2);
 }
 
 TEST(SharedLibrary, TellsABrokenFileFromAMissingOne) {

@@ -100,6 +100,15 @@ class faulty_connection final : public connection {
                 void** parameters) const override {
     return must_fail("launch") ? launch_failed : real_->launch(function, shape, target, parameters);
   }
+  std::span<const node_handle> last_nodes(stream_handle captured) const override {
+    return real_->last_nodes(captured);
+  }
+  bool may_update_graphs(stream_handle user) const override { return real_->may_update_graphs(user); }
+  std::uint64_t most_node_updates() const override { return real_->most_node_updates(); }
+  status update_node(executable_handle graph, node_handle node, function_handle function,
+                     const launch_shape& shape, void** parameters) const override {
+    return real_->update_node(graph, node, function, shape, parameters);
+  }
   std::unique_ptr<libraries> open_libraries() const override { return nullptr; }
 
  private:

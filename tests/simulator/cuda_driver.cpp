@@ -210,6 +210,27 @@ CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
   begin_capture(stream);
   return CUDA_SUCCESS;
 }
+CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* state, cuuint64_t* /*id*/,
+                                CUgraph* /*graph*/, const CUgraphNode** last,
+                                const CUgraphEdgeData** /*edges*/, size_t* count) {
+  *state = CU_STREAM_CAPTURE_STATUS_ACTIVE;
+  *last = reinterpret_cast<const CUgraphNode*>(last_node(stream));
+  *count = 1;
+  return CUDA_SUCCESS;
+}
+// NOLINTNEXTLINE(readability-identifier-naming)
+CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus* state, cuuint64_t* id,
+                                   CUgraph* graph, const CUgraphNode** last, size_t* count) {
+  return cuStreamGetCaptureInfo(stream, state, id, graph, last, nullptr, count);
+}
+CUresult cuGraphExecKernelNodeSetParams(CUgraphExec graph, CUgraphNode node,
+                                        const CUDA_KERNEL_NODE_PARAMS* all) {
+  insist(all->extra == nullptr && all->kern == nullptr && all->ctx == nullptr, "a node has stray parameters");
+  const bool is_done =
+      update_node(graph, node, all->func, {all->gridDimX, all->gridDimY, all->gridDimZ},
+                  {all->blockDimX, all->blockDimY, all->blockDimZ}, all->sharedMemBytes, all->kernelParams);
+  return is_done ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   *graph = static_cast<CUgraph>(end_capture(stream));
   return *graph != nullptr ? CUDA_SUCCESS : CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;

@@ -102,6 +102,9 @@ hipError_t hipStreamSynchronize(hipStream_t stream) {
   wait_for_stream(stream);
   return hipSuccess;
 }
+hipError_t hipStreamQuery(hipStream_t stream) {
+  return is_idle(stream) ? hipSuccess : hipErrorNotReady;
+}
 hipError_t hipDeviceSynchronize() {
   wait_for_device();
   return hipSuccess;
@@ -159,6 +162,23 @@ hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode) 
   insist(mode == hipStreamCaptureModeRelaxed, "a capture would make the application's calls fail");
   begin_capture(stream);
   return hipSuccess;
+}
+hipError_t hipStreamGetCaptureInfo_v2(hipStream_t stream, hipStreamCaptureStatus* state,
+                                      unsigned long long* /*id*/, hipGraph_t* /*graph*/,
+                                      const hipGraphNode_t** last, size_t* count) {
+  *state = hipStreamCaptureStatusActive;
+  *last = reinterpret_cast<const hipGraphNode_t*>(last_node(stream));
+  *count = 1;
+  return hipSuccess;
+}
+hipError_t hipGraphExecKernelNodeSetParams(hipGraphExec_t graph, hipGraphNode_t node,
+                                           const hipKernelNodeParams* all) {
+  insist(!is_running(graph), "a graph is updated while it runs");
+  insist(all->extra == nullptr, "a node has stray parameters");
+  const bool is_done = update_node(graph, node, all->func, {all->gridDim.x, all->gridDim.y, all->gridDim.z},
+                                   {all->blockDim.x, all->blockDim.y, all->blockDim.z}, all->sharedMemBytes,
+                                   all->kernelParams);
+  return is_done ? hipSuccess : hipErrorInvalidValue;
 }
 hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t* graph) {
   *graph = static_cast<hipGraph_t>(end_capture(stream));

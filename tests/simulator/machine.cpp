@@ -1,5 +1,6 @@
 #include "simulator/machine.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstdlib>
@@ -20,6 +21,7 @@ struct stream_state {
   int device = current_device();
   work_list pending{};
   std::optional<work_list> captured{};
+  void* last_node = nullptr;
 
   void step() {
     pending.front()();
@@ -39,7 +41,13 @@ struct event_state {
 
 // Work that is not yet done shares these.
 using shared_module = std::shared_ptr<kernel_module>;
-using shared_graph = std::shared_ptr<const work_list>;
+
+// A node's handle is the address of its work in the graph that was captured.
+struct graph_state {
+  std::shared_ptr<const work_list> work;
+  std::weak_ptr<const work_list> original{};  // Of an executable one.
+};
+using shared_graph = std::shared_ptr<graph_state>;
 
 std::recursive_mutex mutex;
 std::set<stream_state*> streams;
@@ -49,6 +57,8 @@ struct allocation {
 };
 std::map<const void*, allocation, std::greater<>> allocations;
 std::atomic<int> graph_launches = 0;
+std::atomic<int> graphs_made = 0;
+std::atomic<int> node_updates = 0;
 
 template <class Object>
 Object& as(void* handle) {
@@ -62,6 +72,18 @@ void destroy_unused(void* handle, const char* message) {
   const std::scoped_lock lock(mutex);
   insist(as<Shared>(handle).use_count() == 1, message);
   delete &as<Shared>(handle);
+}
+
+std::function<void()> kernel_work(void* module, triple groups, triple size, unsigned local_bytes,
+                                  void** parameters) {
+  const shared_module code = as<shared_module>(module);
+  insist(groups.x * groups.y * groups.z > 0 && size.x <= 1024 && size.y * size.z == 1,
+         "a launch has bad sizes");
+  insist(std::cmp_less_equal(local_bytes, code->allowed_local_bytes),
+         "a launch takes local memory that it has not asked for");
+  return [=, words = code->copy_arguments(parameters)] {
+    code->run(groups, static_cast<int>(size.x), local_bytes, words);
+  };
 }
 
 }  // namespace
@@ -128,6 +150,11 @@ void wait_for_stream(void* stream) {
   auto& target = as<stream_state>(stream);
   insist(!target.captured, "a stream is waited for while it is captured");
   while (!target.pending.empty()) target.step();
+}
+
+bool is_idle(void* stream) {
+  const std::scoped_lock lock(mutex);
+  return as<stream_state>(stream).pending.empty();
 }
 
 void wait_for_device() {
@@ -202,28 +229,52 @@ kernel_module& module_of(void* module) {
 }
 
 void launch(void* module, triple groups, triple size, unsigned local_bytes, void* stream, void** parameters) {
-  const shared_module code = as<shared_module>(module);
-  insist(groups.x * groups.y * groups.z > 0 && size.x <= 1024 && size.y * size.z == 1,
-         "a launch has bad sizes");
-  insist(std::cmp_less_equal(local_bytes, code->allowed_local_bytes),
-         "a launch takes local memory that it has not asked for");
-  enqueue(stream, [=, words = code->copy_arguments(parameters)] {
-    code->run(groups, static_cast<int>(size.x), local_bytes, words);
-  });
+  enqueue(stream, kernel_work(module, groups, size, local_bytes, parameters));
 }
 
 void begin_capture(void* stream) {
   as<stream_state>(stream).captured.emplace();
 }
 
+void* const* last_node(void* stream) {
+  auto& target = as<stream_state>(stream);
+  insist(target.captured && !target.captured->empty(), "nothing has been captured");
+  target.last_node = &target.captured.value().back();
+  return &target.last_node;
+}
+
 void* end_capture(void* stream) {
-  work_list work = std::exchange(as<stream_state>(stream).captured, {}).value();
-  return simulates("failing capture") ? nullptr
-                                      : new shared_graph(std::make_shared<work_list>(std::move(work)));
+  auto& target = as<stream_state>(stream);
+  const auto work = std::make_shared<work_list>();
+  work->swap(target.captured.value());
+  target.captured.reset();
+  return simulates("failing capture") ? nullptr : new shared_graph(new graph_state{work});
 }
 
 void* copy_graph(void* graph) {
-  return new shared_graph(std::make_shared<work_list>(*as<shared_graph>(graph)));
+  ++graphs_made;
+  const auto& work = as<shared_graph>(graph)->work;
+  return new shared_graph(new graph_state{std::make_shared<work_list>(*work), work});
+}
+
+bool is_running(void* graph) {
+  return as<shared_graph>(graph).use_count() > 1;
+}
+
+bool update_node(void* graph, void* node, void* module, triple groups, triple size, unsigned local_bytes,
+                 void** parameters) {
+  if (simulates("failing update")) return false;
+  graph_state& target = *as<shared_graph>(graph);
+  const auto original = target.original.lock();
+  insist(original != nullptr, "a node has outlived its graph");
+  const auto found =
+      std::ranges::find(*original, node, [](const auto& work) -> const void* { return &work; });
+  insist(found != original->end(), "a node is of another graph");
+  const auto changed = std::make_shared<work_list>(*target.work);
+  changed->at(found - original->begin()) = kernel_work(module, groups, size, local_bytes, parameters);
+  target.work = changed;
+  ++node_updates;
+  return true;
 }
 
 void destroy_graph(void* graph) {
@@ -232,7 +283,7 @@ void destroy_graph(void* graph) {
 
 void launch_graph(void* graph, void* stream) {
   ++graph_launches;
-  enqueue(stream, [all = as<shared_graph>(graph)] {
+  enqueue(stream, [in_use = as<shared_graph>(graph), all = as<shared_graph>(graph)->work] {
     for (const auto& work : *all) work();
   });
 }
@@ -241,4 +292,12 @@ void launch_graph(void* graph, void* stream) {
 
 int simulated_graph_launches() {
   return simulator::graph_launches;
+}
+
+int simulated_graphs_made() {
+  return simulator::graphs_made;
+}
+
+int simulated_node_updates() {
+  return simulator::node_updates;
 }

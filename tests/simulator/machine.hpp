@@ -12,7 +12,8 @@
 
 namespace simulator {
 
-// Whether `$CLINFER_SIMULATE` says so: "no device", "old driver", "HIP 5" or "failing capture".
+// Whether `$CLINFER_SIMULATE` says so: "no device", "old driver", "HIP 5", "failing capture" or "failing
+// update".
 bool simulates(std::string_view condition);
 
 // The calling thread's, or -1.
@@ -33,6 +34,7 @@ int device_of_stream(void* stream);
 void destroy_stream(void* stream);
 void enqueue(void* stream, std::function<void()> work);
 void wait_for_stream(void* stream);
+bool is_idle(void* stream);
 void wait_for_device();
 void hold_stream(void* stream, void* until_event);
 void copy(void* stream, void* destination, const void* source, std::size_t bytes);
@@ -53,9 +55,15 @@ kernel_module& module_of(void* module);
 void launch(void* module, triple groups, triple size, unsigned local_bytes, void* stream, void** parameters);
 
 void begin_capture(void* stream);
+// The address of the handle of the node that was captured last.
+void* const* last_node(void* stream);
 // Null if the capture failed.
 void* end_capture(void* stream);
 void* copy_graph(void* graph);
+bool is_running(void* graph);
+// Runs that have started keep the old launch. False if it fails.
+bool update_node(void* graph, void* node, void* module, triple groups, triple size, unsigned local_bytes,
+                 void** parameters);
 void destroy_graph(void* graph);
 void launch_graph(void* graph, void* stream);
 
@@ -63,3 +71,5 @@ void launch_graph(void* graph, void* stream);
 
 // For tests to see that graphs are used.
 extern "C" int simulated_graph_launches();
+extern "C" int simulated_graphs_made();
+extern "C" int simulated_node_updates();

@@ -19,6 +19,7 @@ inline constexpr status compilation_failed = 6;  // Of NVRTC and hipRTC.
 inline constexpr unsigned non_blocking_stream = 1;
 inline constexpr unsigned untimed_event = 2;
 inline constexpr int relaxed_capture = 2;
+inline constexpr int active_capture = 1;
 inline constexpr int function_max_threads = 0;
 inline constexpr int pointer_device_ordinal = 9;
 
@@ -28,6 +29,7 @@ using event_handle = struct opaque_event*;
 using module_handle = struct opaque_module*;
 using function_handle = struct opaque_function*;
 using graph_handle = struct opaque_graph*;
+using node_handle = struct opaque_node*;
 using executable_handle = struct opaque_executable*;
 using program_handle = struct opaque_program*;
 

@@ -16,7 +16,7 @@
 
 namespace clinfer::backend::cuda_hip {
 
-// One launch, ready to be put on a stream. It takes the address of each slot.
+// A library's launch, ready to be put on a stream. It takes the address of each slot.
 using step = std::function<void(stream_handle, std::span<const device_address>)>;
 
 struct launch_shape {
@@ -51,6 +51,16 @@ class connection : public interface, public std::enable_shared_from_this<connect
   virtual void allow_local_bytes(function_handle function, std::int64_t bytes) const = 0;
   virtual status launch(function_handle function, const launch_shape& shape, stream_handle target,
                         void** parameters) const = 0;
+  // Of a stream that is being captured: the nodes that its next launch would follow. Empty if the driver does
+  // not tell, and valid until the stream's next use.
+  virtual std::span<const node_handle> last_nodes(stream_handle captured) const = 0;
+  // Whether the graphs that were launched on this stream may be updated now.
+  virtual bool may_update_graphs(stream_handle user) const = 0;
+  // How many updates of nodes one executable graph may have in its life.
+  virtual std::uint64_t most_node_updates() const = 0;
+  // For later launches of `graph`. The node's edges stay, and with them whether it starts early.
+  virtual status update_node(executable_handle graph, node_handle node, function_handle function,
+                             const launch_shape& shape, void** parameters) const = 0;
   // Null if the vendor's libraries are not used.
   virtual std::unique_ptr<libraries> open_libraries() const = 0;
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstdlib>
+#include <limits>
 
 #include "backends/cuda_hip/connection.hpp"
 #include "backends/cuda_hip/cuda_hip.hpp"
@@ -159,6 +160,31 @@ class cuda_connection final : public connection {
     return driver_.calls.launch(&config, function, parameters, nullptr);
   }
 
+  std::span<const node_handle> last_nodes(stream_handle captured) const override {
+    const cuda_calls& own = driver_.calls;
+    int state = 0;
+    const node_handle* nodes = nullptr;
+    const void* edges = nullptr;
+    std::size_t count = 0;
+    const status result =
+        own.capture_info_with_edges != nullptr
+            ? own.capture_info_with_edges(captured, &state, nullptr, nullptr, &nodes, &edges, &count)
+            : own.capture_info(captured, &state, nullptr, nullptr, &nodes, &count);
+    if (result != success || state != active_capture) return {};
+    return {nodes, count};
+  }
+
+  // CUDA promises that an update leaves alone the launches that are under way.
+  bool may_update_graphs(stream_handle /*user*/) const override { return true; }
+  std::uint64_t most_node_updates() const override { return std::numeric_limits<std::uint64_t>::max(); }
+
+  status update_node(executable_handle graph, node_handle node, function_handle function,
+                     const launch_shape& shape, void** parameters) const override {
+    const cuda_kernel_node contents{
+        function, shape.groups, {shape.group_size, 1, 1}, shape.local_bytes, parameters};
+    return driver_.calls.update_node(graph, node, &contents);
+  }
+
   std::unique_ptr<libraries> open_libraries() const override {
     return open_cuda_libraries(*this, newest_toolkit(caps.ptx_architecture, driver_.major()));
   }
@@ -218,6 +244,9 @@ cuda_calls find_cuda_calls(const shared_library& driver) {
   driver.find(calls.context_of_stream, "cuStreamGetCtx");
   driver.find(calls.set_function_attribute, "cuFuncSetAttribute");
   driver.find(calls.launch, "cuLaunchKernelEx");
+  driver.find(calls.update_node, "cuGraphExecKernelNodeSetParams_v2");
+  driver.find(calls.capture_info, "cuStreamGetCaptureInfo_v2");
+  driver.find_if_present(calls.capture_info_with_edges, "cuStreamGetCaptureInfo_v3");
   return calls;
 }
 

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -46,6 +47,19 @@ struct launch_config {
   unsigned attribute_count;
 };
 
+// CUDA_KERNEL_NODE_PARAMS_v2.
+struct cuda_kernel_node {
+  function_handle function;
+  std::array<unsigned, 3> groups;
+  std::array<unsigned, 3> group_size;
+  unsigned local_bytes;
+  void** arguments;
+  void** extra = nullptr;
+  // These two count only without a function.
+  void* kernel = nullptr;
+  context_handle context = nullptr;
+};
+
 struct cuda_calls : driver_calls {
   status (*start)(unsigned flags);
   status (*version)(int*);
@@ -62,6 +76,13 @@ struct cuda_calls : driver_calls {
   status (*context_of_stream)(stream_handle, context_handle*);
   status (*set_function_attribute)(function_handle, int attribute, int value);
   status (*launch)(const launch_config*, function_handle, void** arguments, void** extra);
+  status (*update_node)(executable_handle, node_handle, const cuda_kernel_node*);
+  status (*capture_info)(stream_handle, int* state, std::uint64_t* id, graph_handle*,
+                         const node_handle** last, std::size_t* count);
+  // Null before CUDA 12.3. The other may refuse to answer where edges have data, as those of early launches
+  // do.
+  status (*capture_info_with_edges)(stream_handle, int* state, std::uint64_t* id, graph_handle*,
+                                    const node_handle** last, const void** edges, std::size_t* count);
 };
 
 // Throws `device_error` if the driver is too old.

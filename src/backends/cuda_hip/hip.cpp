@@ -136,6 +136,30 @@ class hip_connection final : public connection {
                        nullptr);
   }
 
+  std::span<const node_handle> last_nodes(stream_handle captured) const override {
+    if (own_.capture_info == nullptr || own_.update_node == nullptr) return {};
+    int state = 0;
+    unsigned long long id = 0;
+    graph_handle graph = nullptr;
+    const node_handle* nodes = nullptr;
+    std::size_t count = 0;
+    const status result = own_.capture_info(captured, &state, &id, &graph, &nodes, &count);
+    if (result != success || state != active_capture) return {};
+    return {nodes, count};
+  }
+
+  // HIP does not promise that an update leaves alone the launches that are under way.
+  bool may_update_graphs(stream_handle user) const override { return own_.query_stream(user) == success; }
+  // Each update takes new room for the node's arguments, which HIP frees only with the graph.
+  std::uint64_t most_node_updates() const override { return std::uint64_t{1} << 15U; }
+
+  status update_node(executable_handle graph, node_handle node, function_handle function,
+                     const launch_shape& shape, void** parameters) const override {
+    const hip_kernel_node contents{{shape.group_size, 1, 1}, nullptr, function, shape.groups, parameters,
+                                   shape.local_bytes};
+    return own_.update_node(graph, node, &contents);
+  }
+
   std::unique_ptr<libraries> open_libraries() const override { return nullptr; }
 
  private:
@@ -187,6 +211,9 @@ hip_calls find_hip_calls(const shared_library& runtime) {
   runtime.find(calls.get_device, "hipGetDevice");
   runtime.find(calls.set_device, "hipSetDevice");
   runtime.find(calls.device_of_stream, "hipGetStreamDeviceId");
+  runtime.find(calls.query_stream, "hipStreamQuery");
+  runtime.find_if_present(calls.update_node, "hipGraphExecKernelNodeSetParams");
+  runtime.find_if_present(calls.capture_info, "hipStreamGetCaptureInfo_v2");
   return calls;
 }
 

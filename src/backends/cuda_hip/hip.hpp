@@ -29,6 +29,16 @@ struct hip_properties {
   std::array<int, 34> later_members;
 };
 
+// hipKernelNodeParams.
+struct hip_kernel_node {
+  std::array<unsigned, 3> group_size;
+  void** extra;
+  function_handle function;
+  std::array<unsigned, 3> groups;
+  void** arguments;
+  unsigned local_bytes;
+};
+
 struct hip_calls : driver_calls {
   status (*launch)(function_handle, unsigned groups_x, unsigned groups_y, unsigned groups_z, unsigned size_x,
                    unsigned size_y, unsigned size_z, unsigned local_bytes, stream_handle, void** arguments,
@@ -40,6 +50,11 @@ struct hip_calls : driver_calls {
   status (*get_device)(int*);
   status (*set_device)(int);
   int (*device_of_stream)(stream_handle);
+  status (*query_stream)(stream_handle);
+  // These two are null in the earliest versions, which get no graphs anyway.
+  status (*update_node)(executable_handle, node_handle, const hip_kernel_node*);
+  status (*capture_info)(stream_handle, int* state, unsigned long long* id, graph_handle*,
+                         const node_handle** last, std::size_t* count);
 };
 
 // Throws `device_error` if the library is too old.

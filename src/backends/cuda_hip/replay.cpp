@@ -1,8 +1,6 @@
 // Queues, and recordings that are replayed as one graph.
-#include <algorithm>
-#include <list>
-
 #include "backends/cuda_hip/events.hpp"
+#include "backends/cuda_hip/graphs.hpp"
 #include "backends/cuda_hip/resources.hpp"
 #include "backends/cuda_hip/steps.hpp"
 #include "core/errors.hpp"
@@ -22,17 +20,14 @@ struct queue_state {
   bool profiling;
 };
 
-// A graph holds the addresses of its buffers, and costs more to make than a run does. So one is made when the
-// same addresses come a second time, and a few are kept, for those who alternate between buffers.
 class graph_recording final : public recording {
  public:
   graph_recording(std::shared_ptr<queue_state> target, std::span<const command> commands, report_range report)
       : queue_(std::move(target)),
         owner_(queue_->work.owner()),
         report_(report),
-        launches_(prepare_steps(owner_, queue_->vendors.get(), commands)) {
-    if (report_.words != 0) launches_.slots.erase(report_.slot);
-  }
+        steps_(owner_, queue_->vendors.get(), commands, report),
+        graphs_(steps_, queue_->work) {}
 
   // Kernels must not be unloaded while they run.
   ~graph_recording() override {
@@ -41,26 +36,18 @@ class graph_recording final : public recording {
   }
 
   std::shared_ptr<event> replay(std::span<const binding> slots) override {
-    std::vector<device_address> addresses = addresses_of(slots);
     report_loan report;
-    if (report_.words != 0) {
+    if (report_.words != 0)
       report = {queue_->reports, queue_->reports->take(owner_, report_.words), report_.words};
-      addresses.at(report_.slot) = static_cast<device_address>(report.block.memory.get());
-    }
-    std::vector<owned<event_handle>> marks = start(addresses);
+    steps_.bind(slots, static_cast<device_address>(report.block.memory.get()));
+    std::vector<owned<event_handle>> marks = start();
     return make_event(std::move(marks), std::move(report));
   }
 
- private:
-  struct known_run {
-    std::vector<device_address> addresses;
-    owned<executable_handle> graph{};
-    std::uint64_t captures = 0;  // That were wanted.
-  };
-  static constexpr std::uint64_t most_captures = 3;
-  static constexpr std::size_t most_known_runs = 8;
+  void update(std::size_t index, const kernel_launch& work) override { steps_.update(index, work); }
 
-  std::vector<owned<event_handle>> start(const std::vector<device_address>& addresses) {
+ private:
+  std::vector<owned<event_handle>> start() {
     const current_device current(owner_);
     stream_handle target = queue_->work.handle();
     std::vector<owned<event_handle>> marks;
@@ -69,12 +56,12 @@ class graph_recording final : public recording {
       owner_.check(owner_.calls.record_event(marks.back().get(), target), "record an event");
     };
     try {
-      if (executable_handle graph = queue_->profiling ? nullptr : graph_for(addresses)) {
+      if (executable_handle graph = queue_->profiling ? nullptr : graphs_.graph_for_run()) {
         owner_.check(owner_.calls.launch_executable(graph, target), "start a run");
       } else {
-        for (const step& next : launches_.steps) {
+        for (std::size_t index = 0; index < steps_.size(); ++index) {
           if (queue_->profiling) mark();
-          next(target, addresses);
+          steps_.launch(index, target);
         }
       }
       mark();
@@ -85,64 +72,11 @@ class graph_recording final : public recording {
     return marks;
   }
 
-  std::vector<device_address> addresses_of(std::span<const binding> slots) const {
-    std::vector<device_address> addresses(slots.size());
-    for (const std::size_t slot : launches_.slots) {
-      require<internal_error>(slot < slots.size() && slots[slot].storage != nullptr, "slot {} has no buffer",
-                              slot);
-      addresses[slot] = device_buffer::from(*slots[slot].storage, owner_).address() + slots[slot].byte_offset;
-    }
-    return addresses;
-  }
-
-  executable_handle graph_for(const std::vector<device_address>& addresses) {
-    if (launches_.steps.empty() || !owner_.can_capture()) return nullptr;
-    const auto found = std::ranges::find(recent_, addresses, &known_run::addresses);
-    if (found == recent_.end()) {
-      recent_.push_front({addresses});
-      if (recent_.size() > most_known_runs) {
-        // HIP does not wait for a graph to finish before it destroys it.
-        if (recent_.back().graph) queue_->work.finish();
-        recent_.pop_back();
-      }
-      return nullptr;
-    }
-    recent_.splice(recent_.begin(), recent_, found);
-    if (!found->graph && found->captures++ < most_captures) found->graph = capture(addresses);
-    return found->graph.get();
-  }
-
-  // Null if it fails, which it does if another thread waits for the whole device meanwhile.
-  owned<executable_handle> capture(const std::vector<device_address>& addresses) const try {
-    const driver_calls& calls = owner_.calls;
-    // While a stream is captured, HIP lets no thread wait for its earlier events. So the queue's own is not
-    // used.
-    const auto scratch =
-        create(owner_, "create a stream", calls.create_stream, calls.destroy_stream, non_blocking_stream);
-    const auto end = [&] {
-      graph_handle graph = nullptr;
-      calls.end_capture(scratch.get(), &graph);
-      return owned<graph_handle>(graph, {owner_.shared_from_this(), calls.destroy_graph});
-    };
-    owner_.check(calls.begin_capture(scratch.get(), relaxed_capture), "start a graph");
-    try {
-      for (const step& next : launches_.steps) next(scratch.get(), addresses);
-    } catch (...) {
-      end();
-      throw;
-    }
-    const owned<graph_handle> graph = end();
-    if (!graph) return nullptr;
-    return create(owner_, "build a graph", calls.instantiate, calls.destroy_executable, graph.get(), 0ULL);
-  } catch (const device_error&) {
-    return nullptr;  // If a launch is at fault, it fails again outside the graph.
-  }
-
   std::shared_ptr<queue_state> queue_;
   const connection& owner_;
   report_range report_;
-  prepared_steps launches_;
-  std::list<known_run> recent_;  // The most recently used first.
+  step_list steps_;
+  graph_cache graphs_;
 };
 
 class stream_queue final : public queue {

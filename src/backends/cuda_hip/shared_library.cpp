@@ -70,6 +70,10 @@ std::optional<shared_library> shared_library::load_beside(const std::string& nam
   return load_among(space, name);
 }
 
+void* shared_library::address_if_present(const std::string& name) const {
+  return dlsym(handle_, name.c_str());
+}
+
 void* shared_library::address_of(const std::string& name) const {
   void* const address = dlsym(handle_, name.c_str());
   require<device_error>(address != nullptr, "{} is too old, as it lacks {}", name_, name);

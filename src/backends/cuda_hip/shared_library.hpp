@@ -27,9 +27,16 @@ class shared_library {
     function = reinterpret_cast<Function*>(address_of(name));
   }
 
+  // Null if there is no such function.
+  template <class Function>
+  void find_if_present(Function*& function, const std::string& name) const {
+    function = reinterpret_cast<Function*>(address_if_present(name));
+  }
+
  private:
   shared_library(void* handle, std::string name);
   static std::optional<shared_library> load_among(long space, const std::string& name);
+  void* address_if_present(const std::string& name) const;
   void* address_of(const std::string& name) const;
 
   void* handle_;

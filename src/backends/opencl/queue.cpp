@@ -1,10 +1,10 @@
 // Queues and recorded launches.
 #include <algorithm>
-#include <map>
 #include <utility>
 #include <variant>
 
 #include "backends/opencl/events.hpp"
+#include "backends/opencl/kernel_step.hpp"
 #include "backends/opencl/matrix_library.hpp"
 #include "backends/opencl/objects.hpp"
 #include "core/errors.hpp"
@@ -26,49 +26,8 @@ owned<cl_event> enqueue_marker(cl_command_queue queue) {
   return owned<cl_event>(marker);
 }
 
-struct kernel_step {
-  owned<cl_kernel> object;
-  std::string entry;
-  std::vector<std::size_t> global_size;
-  std::vector<std::size_t> local_size;  // Empty if the driver chooses.
-};
-
-// `std::monostate` is a launch without work, which OpenCL 1.2 would refuse.
+// `std::monostate` is a launch that never has work.
 using step = std::variant<std::monostate, kernel_step, library_product>;
-
-// The two parameters of a kernel, from `index` on, that take a buffer reference.
-struct slot_use {
-  cl_kernel object;
-  cl_uint index;
-  std::int64_t byte_offset;
-};
-
-// The parameter that takes a plain pointer. OpenCL has one only to a buffer, so the range becomes one.
-struct pointer_use {
-  cl_kernel object;
-  cl_uint index;
-  plain_pointer range;
-  owned<cl_mem> part{};
-};
-
-// A slot, and the binding that its uses hold now.
-struct slot_state {
-  std::size_t number = 0;
-  std::vector<slot_use> uses{};
-  std::vector<pointer_use> pointers{};
-  std::uint64_t serial = 0;
-  std::int64_t byte_offset = 0;
-};
-
-template <class Value>
-void set_argument(cl_kernel object, cl_uint index, const Value& value) {
-  // NOLINTNEXTLINE(bugprone-sizeof-expression): OpenCL's handles are pointers, passed by value.
-  const cl_int status = clSetKernelArg(object, index, sizeof(Value), static_cast<const void*>(&value));
-  if (status == CL_SUCCESS) return;
-  fail_to(fmt::format("set parameter {} of the kernel {}", index,
-                      query<std::string>(clGetKernelInfo, object, CL_KERNEL_FUNCTION_NAME)),
-          status);
-}
 
 // Runs a product once on scratch buffers, so that the library builds its kernels.
 void warm_up(const stream& target, const library_product& product) {
@@ -108,72 +67,56 @@ class opencl_recording final : public recording {
   }
 
   std::shared_ptr<event> replay(std::span<const binding> slots) override {
-    for (auto& [number, slot] : slots_) bind(slot, slots);
+    bind(slots);
 
     cl_command_queue queue = stream_->handle.get();
     const bool reports = report_.words != 0;
-    if (reports) clear_report(slots);
+    if (reports) clear_report();
     std::vector<step_events> events;
     for (const step& next : steps_) {
       const bool needs_event = stream_->profiling || (&next == &steps_.back() && !reports);
-      step_events made = enqueue(next, slots, needs_event);
+      step_events made = enqueue(next, needs_event);
       if (needs_event) events.push_back(std::move(made));
     }
     if (steps_.empty()) events.push_back({nullptr, enqueue_marker(queue)});
-    if (reports) last_report_ = start_reading_report(slots);
+    if (reports) last_report_ = start_reading_report();
     check(clFlush(queue), "start a run");
     return make_event(std::move(events), stream_->profiling && !steps_.empty(), last_report_);
   }
 
+  void update(std::size_t index, const kernel_launch& work) override {
+    auto* const recorded = index < steps_.size() ? std::get_if<kernel_step>(&steps_[index]) : nullptr;
+    require<internal_error>(recorded != nullptr, "launch {} was recorded without a kernel", index);
+    recorded->update(work);
+  }
+
+  // The copy of the report stays, since to release it would wait for its run.
+  void forget_contents() override { report_place_ = {}; }
+
  private:
   // Each command costs as much as a small kernel, so this one is spared where the words are known to be zero.
-  void clear_report(std::span<const binding> slots) {
+  void clear_report() {
+    const auto [storage, byte_offset] = slot_in(slots_, report_.slot);
     const std::shared_ptr<const report_copy> last = std::exchange(last_report_, nullptr);
-    if (last && last->has_arrived_blank()) return;
+    const std::pair place(storage->serial(), byte_offset);
+    if (std::exchange(report_place_, place) == place && last && last->has_arrived_blank()) return;
     const std::int64_t zero = 0;
-    check(clEnqueueFillBuffer(stream_->handle.get(), buffer_in(report_.slot, slots).handle(), &zero,
-                              sizeof zero, static_cast<std::size_t>(slots[report_.slot].byte_offset),
-                              report_.bytes(), 0, nullptr, nullptr),
+    check(clEnqueueFillBuffer(stream_->handle.get(), storage->handle(), &zero, sizeof zero,
+                              static_cast<std::size_t>(byte_offset), report_.bytes(), 0, nullptr, nullptr),
           "fill a buffer");
   }
 
-  std::shared_ptr<const report_copy> start_reading_report(std::span<const binding> slots) const {
-    return std::make_shared<report_copy>(stream_->handle.get(), buffer_in(report_.slot, slots).handle(),
-                                         static_cast<std::size_t>(slots[report_.slot].byte_offset),
-                                         report_.words);
+  std::shared_ptr<const report_copy> start_reading_report() const {
+    const auto [storage, byte_offset] = slot_in(slots_, report_.slot);
+    return std::make_shared<report_copy>(stream_->handle.get(), storage->handle(),
+                                         static_cast<std::size_t>(byte_offset), report_.words);
   }
 
-  step prepare(const kernel_launch& work, const kernel* code) {
-    if (work.is_empty()) return {};
+  static step prepare(const kernel_launch& work, const kernel* code) {
+    if (work.is_empty() && code == nullptr) return {};
     const auto* built = dynamic_cast<const opencl_kernel*>(code);
     require<internal_error>(built != nullptr, "the launch of {} has no OpenCL kernel", work.source.entry);
-
-    owned<cl_kernel> object = built->instantiate();
-    cl_uint index = 0;
-    for (const kernel_argument& argument : work.arguments) {
-      std::visit(overloaded{[&](const buffer_reference& place) {
-                              state_of(place.slot).uses.push_back({object.get(), index, place.byte_offset});
-                              index += 2;
-                            },
-                            [&](const plain_pointer& range) {
-                              state_of(range.start.slot).pointers.push_back({object.get(), index++, range});
-                            },
-                            [&](auto scalar) { set_argument(object.get(), index++, scalar); }},
-                 argument);
-    }
-    const auto parameters = query<cl_uint>(clGetKernelInfo, object.get(), CL_KERNEL_NUM_ARGS);
-    require(!work.users_range || index == parameters,
-            "the custom kernel {} has {} parameters, but should have {}: its inputs and its result",
-            work.source.entry, parameters, index);
-    require<internal_error>(index == parameters, "the kernel {} has {} parameters, but its launch sets {}",
-                            work.source.entry, parameters, index);
-
-    const auto [global, local] = work.users_range.value_or(work_range{
-        {work.groups[0] * work.group_size, work.groups[1], work.groups[2]}, {work.group_size, 1, 1}});
-    return kernel_step{.object = std::move(object),
-                       .entry = work.source.entry,
-                       .global_size = {global.begin(), global.end()},
-                       .local_size = {local.begin(), local.end()}};
+    return kernel_step(work, *built);
   }
 
   step prepare(const library_product& work) const {
@@ -182,64 +125,31 @@ class opencl_recording final : public recording {
     return work;
   }
 
-  slot_state& state_of(std::size_t number) {
-    return slots_.try_emplace(number, slot_state{.number = number}).first->second;
-  }
-
-  const opencl_buffer& buffer_in(std::size_t number, std::span<const binding> slots) const {
-    require<internal_error>(number < slots.size() && slots[number].storage != nullptr,
-                            "slot {} has no buffer", number);
-    return opencl_buffer::from(*slots[number].storage, *stream_->owner);
-  }
-
-  void bind(slot_state& slot, std::span<const binding> slots) const {
-    const opencl_buffer& storage = buffer_in(slot.number, slots);
-    const std::int64_t byte_offset = slots[slot.number].byte_offset;
-    if (storage.serial() == slot.serial && byte_offset == slot.byte_offset) return;
-
-    slot.serial = 0;  // If a call fails, the uses hold a mixture of bindings.
-    for (const slot_use& use : slot.uses) {
-      set_argument(use.object, use.index, storage.handle());
-      set_argument(use.object, use.index + 1, cl_long{byte_offset + use.byte_offset});
+  void bind(std::span<const binding> slots) {
+    slots_.clear();
+    for (const auto& [storage, byte_offset] : slots)
+      slots_.push_back({storage ? &opencl_buffer::from(*storage, *stream_->owner) : nullptr, byte_offset});
+    for (step& next : steps_) {
+      if (auto* work = std::get_if<kernel_step>(&next); work != nullptr && !work->is_empty())
+        work->bind(slots_);
     }
-    for (pointer_use& use : slot.pointers) {
-      use.part = storage.part(static_cast<std::size_t>(byte_offset + use.range.start.byte_offset),
-                              static_cast<std::size_t>(use.range.bytes));
-      set_argument(use.object, use.index, use.part.get());
-    }
-    slot.serial = storage.serial();
-    slot.byte_offset = byte_offset;
   }
 
-  matrix_place place_of(const library_product::matrix& matrix, std::span<const binding> slots) const {
-    const opencl_buffer& storage = buffer_in(matrix.start.slot, slots);
-    const auto bytes =
-        static_cast<std::size_t>(slots[matrix.start.slot].byte_offset + matrix.start.byte_offset);
+  matrix_place place_of(const library_product::matrix& matrix) const {
+    const auto [storage, byte_offset] = slot_in(slots_, matrix.start.slot);
+    const auto bytes = static_cast<std::size_t>(byte_offset + matrix.start.byte_offset);
     require<internal_error>(bytes % sizeof(float) == 0, "a matrix of f32 starts at byte {}", bytes);
-    return {storage.handle(), bytes / sizeof(float)};
+    return {storage->handle(), bytes / sizeof(float)};
   }
 
-  step_events enqueue(const step& next, std::span<const binding> slots, bool needs_event) const {
+  step_events enqueue(const step& next, bool needs_event) const {
     cl_command_queue queue = stream_->handle.get();
+    if (const auto* work = std::get_if<kernel_step>(&next); work != nullptr && !work->is_empty())
+      return {nullptr, work->enqueue(queue, needs_event)};
     step_events events;
-    if (const auto* work = std::get_if<kernel_step>(&next)) {
-      cl_event done = nullptr;
-      const std::size_t* const local = work->local_size.empty() ? nullptr : work->local_size.data();
-      const cl_int status = clEnqueueNDRangeKernel(
-          queue, work->object.get(), static_cast<cl_uint>(work->global_size.size()), nullptr,
-          work->global_size.data(), local, 0, nullptr, needs_event ? &done : nullptr);
-      if (status != CL_SUCCESS) {
-        const std::string groups = local != nullptr ? fmt::format(" in groups of {}", *local) : "";
-        fail_to(fmt::format("launch the kernel {}{}", work->entry, groups), status);
-      }
-      events.done.reset(done);
-      return events;
-    }
     if (stream_->profiling) events.before = enqueue_marker(queue);
-    if (const auto* work = std::get_if<library_product>(&next)) {
-      enqueue_product(queue, *work, place_of(work->left, slots), place_of(work->right, slots),
-                      place_of(work->result, slots));
-    }
+    if (const auto* work = std::get_if<library_product>(&next))
+      enqueue_product(queue, *work, place_of(work->left), place_of(work->right), place_of(work->result));
     if (needs_event) events.done = enqueue_marker(queue);
     return events;
   }
@@ -247,8 +157,9 @@ class opencl_recording final : public recording {
   std::shared_ptr<const stream> stream_;
   report_range report_;
   std::shared_ptr<const report_copy> last_report_;
+  std::pair<std::uint64_t, std::int64_t> report_place_;  // The last run's: a buffer's serial, and an offset.
   std::vector<step> steps_;
-  std::map<std::size_t, slot_state> slots_;
+  std::vector<bound_slot> slots_;  // Valid only within `replay`.
 };
 
 class opencl_queue final : public queue {
