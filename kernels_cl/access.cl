@@ -92,7 +92,7 @@ FUNCTION pack load_run(GLOBAL const uchar* data, int type, int place) {
 
 FUNCTION void store_run(GLOBAL uchar* data, int type, int place, pack values) {
   if (is_byte(type))
-    VECTOR(vstore)(VECTOR(convert_uchar)(VECTOR(convert_int)(to_levels(values, type))), 0, data + place);
+    VECTOR(vstore)(VECTOR(convert_uchar)(VECTOR(convert_int)(to_quantised(values, type))), 0, data + place);
   if (type == TYPE_F16) VECTOR(vstore_half)(values, 0, (GLOBAL half*)data + place);
   if (type == TYPE_F32) VECTOR(vstore)(values, 0, (GLOBAL float*)data + place);
 }

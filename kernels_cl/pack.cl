@@ -92,7 +92,7 @@ FUNCTION integer saturate(integer value, long lowest, long highest) {
   return value < lowest ? (integer)lowest : value > highest ? (integer)highest : value;
 }
 
-// What a head gives its epilogue: reals, or 32-bit integers if INTEGER_SUMS.
+// What an anchor gives its epilogue: reals, or 32-bit integers if INTEGER_SUMS.
 #if !INTEGER_SUMS
 typedef float sum_type;
 typedef pack sum_pack;

@@ -50,9 +50,10 @@ FUNCTION total_pack contribution(const arguments* args, fetched in, const total_
   return values;
 }
 
-FUNCTION total share(total value, int mode, line own, LOCAL total* scratch) {
+FUNCTION total share(const arguments* args, total value, int mode, line own, LOCAL total* scratch) {
 #if PTX_ARCHITECTURE && LANES_REDUCED && !INTEGER_TOTALS
-  UNROLL for (int mask = 1; mask < TEAM && mask < 32; mask *= 2) {
+  UNROLL for (int mask = 1; mask < 32; mask *= 2) {
+    if (mask >= TEAM) break;
     const total other = exchange_in_warp(value, mask);
     value = COMBINE(mode, value, other);
   }
@@ -73,21 +74,22 @@ FUNCTION total share(total value, int mode, line own, LOCAL total* scratch) {
 }
 
 // Gives every member, and every lane of a reduced axis, the total of the line.
-FUNCTION total_pack share_in_team(total_pack running, int mode, line own, LOCAL total* scratch) {
+FUNCTION total_pack share_in_team(const arguments* args, total_pack running, int mode, line own,
+                                  LOCAL total* scratch) {
 #if LANES_REDUCED
   total value = AT(running, 0);
   UNROLL for (int lane = 1; lane < LANES; ++lane) value = COMBINE(mode, value, AT(running, lane));
-  return splat_total(share(value, mode, own, scratch));
+  return splat_total(share(args, value, mode, own, scratch));
 #else
   if (TEAM == 1) return running;
   UNROLL for (int lane = 0; lane < LANES; ++lane) {
-    AT(running, lane) = share(AT(running, lane), mode, own, scratch);
+    AT(running, lane) = share(args, AT(running, lane), mode, own, scratch);
   }
   return running;
 #endif
 }
 
-#if PARTS > 1
+#if MAY_CUT
 FUNCTION GLOBAL total_pack* part_total(const arguments* args, int part, line own) {
   return (GLOBAL total_pack*)args->workspace + part * args->lines + own.index;
 }
@@ -134,14 +136,18 @@ KERNEL void reduce(PARAMETERS) {
       running = combine(mode, running, batch);
     }
 #endif
-    totals[stage] = share_in_team(running, mode, own, (LOCAL total*)scratch);
+    totals[stage] = share_in_team(args, running, mode, own, (LOCAL total*)scratch);
 #endif
   }
   if (!own.exists) return;
 
-#if PARTS > 1 && !JOINS
-  if (own.member == 0) *part_total(args, own.part, own) = totals[0];
-#elif RESULT_FILLS_SPACE
+#if MAY_CUT && !JOINS
+  if (PARTS > 1) {
+    if (own.member == 0) *part_total(args, own.part, own) = totals[0];
+    return;
+  }
+#endif
+#if RESULT_FILLS_SPACE
   EACH_POSITION finish(args, FETCHED, totals, STAGES);
 #else
   fetched in = fetch_position(args, own, 0);

@@ -62,6 +62,7 @@ class CLINFER_API detector {
 
   /// Of the last call of `detect`.
   plan_info get_plan_info() { return network_.get_plan_info(); }
+  std::vector<std::string> get_notes() { return network_.get_notes(); }
 
  private:
   network network_;

@@ -108,15 +108,20 @@ class CLINFER_API network {
   /// Undoes that: later runs give memory of the network's own again.
   void reset_output_memory(const primitive_id& id);
 
-  /// Plans for the present inputs, builds the kernels and allocates. `execute` calls it when it is needed.
-  /// An input of fixed shape needs no data yet.
+  /// Builds the fastest kernels for the present inputs, with their sizes baked in, and allocates. An input of
+  /// fixed shape needs no data yet. Results are the same to the bit with or without it.
   void prepare();
+  /// Builds the kernels that take sizes as arguments, and so serve other shapes than the present ones too.
+  /// `execute` does that when it first needs them.
+  void prepare_for_any_shape();
   /// Starts a run and returns without waiting for it. The device first waits for `dependencies`; for those of
-  /// another engine, this call does.
+  /// another engine, this call does. A new shape seldom needs new kernels.
   std::map<primitive_id, network_output> execute(const std::vector<event>& dependencies = {});
 
   /// Prepares, and describes the plan.
   plan_info get_plan_info();
+  /// As `plan_info::notes`, but of the plan that `execute` would take.
+  std::vector<std::string> get_notes();
   program get_program() const;
 
  private:

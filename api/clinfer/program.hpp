@@ -61,8 +61,8 @@ struct build_options {
   std::function<bool(const build_progress&)> on_progress{};
 };
 
-/// A topology compiled for one device. It owns the one copy of the weights, and the plans made so far for
-/// the shapes that its networks have seen. Copies share it, and any thread may use it.
+/// A topology compiled for one device. It owns the one copy of the weights, and the plans that its networks
+/// have needed of late. Copies share it, and any thread may use it.
 class CLINFER_API program {
  public:
   /// @throws invalid_input if the nodes do not fit together. Checks that need a symbolic dimension's value

@@ -8,6 +8,7 @@
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
 
+#define SKIP_SPARE_GROUP
 #define GROUP_INDEX ((int)blockIdx.x)
 #define LOCAL_INDEX ((int)threadIdx.x)
 #define BARRIER() __syncthreads()

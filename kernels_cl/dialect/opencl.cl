@@ -14,7 +14,15 @@
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
 
+// A folded grid has rows of equal length, and so may end in groups that have no work.
+#ifdef FOLDS_GRID
+#define GROUP_INDEX ((int)(get_group_id(1) * get_num_groups(0) + get_group_id(0)))
+#define SKIP_SPARE_GROUP \
+  if (GROUP_INDEX >= args->group_count) return
+#else
 #define GROUP_INDEX ((int)get_group_id(0))
+#define SKIP_SPARE_GROUP
+#endif
 #define LOCAL_INDEX ((int)get_local_id(0))
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 #define GLOBAL_BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)

@@ -40,9 +40,10 @@ FUNCTION void feed_left(const arguments* args, tile own, const feeder* source, u
     const position row = source->rows[pass];
     const uint chunk = destination + pass * LINES_PER_PASS * LINE_BYTES;
     // A copy can fill with nothing but zeros.
-    if (COPIES_LEFT && (PAD_WORD == 0 || is_inside(row, tap))) {
-      copy_chunk(chunk, left_address(args, row, tap),
-                 has_depth(depth) & is_inside(row, tap) & (pass * LINES_PER_PASS < source->rows_left));
+    if (COPIES_LEFT && (PAD_WORD == 0 || is_inside(args, row, tap))) {
+      copy_chunk(
+          chunk, left_address(args, row, tap),
+          has_depth(args, depth) & is_inside(args, row, tap) & (pass * LINES_PER_PASS < source->rows_left));
     } else {
       store_shared(chunk, left_chunk(args, own, row, depth));
     }
@@ -55,7 +56,7 @@ FUNCTION void feed_right(const arguments* args, const feeder* source, uint desti
     const bool exists =
         COLUMNS % TILE_COLUMNS == 0 || column_in_line(pass * LINES_PER_PASS) < source->columns_left;
     if (COPIES_RIGHT) {
-      copy_chunk(chunk, right_address(args, source->columns[pass], depth), has_depth(depth) & exists);
+      copy_chunk(chunk, right_address(args, source->columns[pass], depth), has_depth(args, depth) & exists);
     } else {
       store_shared(chunk, right_chunk(args, source->columns[pass], depth));
     }

@@ -6,7 +6,7 @@
 #define OWN_PACKS (PART_COLUMNS / BAND)
 #define WARPS_ACROSS (TILE_COLUMNS / PART_COLUMNS)
 // How far the copies run ahead. A short depth fits in the ring whole.
-#define AHEAD (ITERATIONS <= STAGES ? ITERATIONS : STAGES - 1)
+#define AHEAD (FITS_IN_RING ? ITERATIONS : STAGES - 1)
 
 FUNCTION int warp_row() {
   return LOCAL_INDEX / 32 / WARPS_ACROSS * PART_ROWS;

@@ -62,8 +62,9 @@ FUNCTION void multiply(const arguments* args, tile own, LOCAL uint4* scratch,
     float inputs[OWN_ROWS];
     UNROLL for (int row = 0; row < OWN_ROWS; ++row) {
       // The whole sub-group takes the same way here, as a block read needs.
-      inputs[row] =
-          is_inside(rows[row], tap) ? read_block(args->left, LEFT_TYPE, rows[row].offset + tap.offset) : 0.0f;
+      inputs[row] = is_inside(args, rows[row], tap)
+                        ? read_block(args->left, LEFT_TYPE, rows[row].offset + tap.offset)
+                        : 0.0f;
     }
     multiply_block(args, inputs, columns, depth, sums);
   }

@@ -3,7 +3,7 @@
 // With a stage to spare, one iteration's products run on while the next begins.
 #define OVERLAP (STAGES >= 4 ? 1 : 0)
 // How far the copies run ahead. A short depth fits in the ring whole.
-#define AHEAD (ITERATIONS <= STAGES ? ITERATIONS : STAGES - 1 - OVERLAP)
+#define AHEAD (FITS_IN_RING ? ITERATIONS : STAGES - 1 - OVERLAP)
 
 FUNCTION void multiply(const arguments* args, tile own, const feeder* source,
                        sum_pack sums[OWN_ROWS][OWN_PACKS]) {

@@ -72,7 +72,8 @@ FUNCTION void add_padding(const arguments* args, const position rows[TILE_ROWS],
                           const strip columns[OWN_PACKS], sum_pack sums[TILE_ROWS][OWN_PACKS]) {
   NO_UNROLL for (int tap = 0; tap < TAPS; ++tap) {
     bool is_reached = false;
-    UNROLL for (int row = 0; row < TILE_ROWS; ++row) is_reached |= !is_inside(rows[row], locate_tap(tap));
+    UNROLL for (int row = 0; row < TILE_ROWS; ++row) is_reached |=
+        !is_inside(args, rows[row], locate_tap(args, tap));
     if (!is_reached) continue;
     UNROLL for (int index = 0; index < OWN_PACKS; ++index) {
       sum_pack of_tap = 0;
@@ -81,7 +82,7 @@ FUNCTION void add_padding(const arguments* args, const position rows[TILE_ROWS],
         of_tap = add_dots((int)word, weights_at(args, columns[index], tap, feature), of_tap);
       }
       UNROLL for (int row = 0; row < TILE_ROWS; ++row) {
-        if (!is_inside(rows[row], locate_tap(tap))) sums[row][index] += of_tap;
+        if (!is_inside(args, rows[row], locate_tap(args, tap))) sums[row][index] += of_tap;
       }
     }
   }
@@ -90,12 +91,12 @@ FUNCTION void add_padding(const arguments* args, const position rows[TILE_ROWS],
 FUNCTION void multiply(const arguments* args, int batch, const position rows[TILE_ROWS],
                        const strip columns[OWN_PACKS], sum_pack sums[TILE_ROWS][OWN_PACKS]) {
   NO_UNROLL for (int tap_index = 0; tap_index < TAPS; ++tap_index) {
-    const position tap = locate_tap(tap_index);
+    const position tap = locate_tap(args, tap_index);
     UNROLL_FEATURES for (int feature = 0; feature < FEATURES; feature += RUN) {
       const int offset = tap.offset + left_feature(args, batch * FEATURES_PER_BATCH + feature);
       GLOBAL const uchar* inputs[TILE_ROWS];
       UNROLL for (int row = 0; row < TILE_ROWS; ++row) {
-        const bool reads_zeros = LEFT_IN_WORDS && !is_inside(rows[row], tap);
+        const bool reads_zeros = LEFT_IN_WORDS && !is_inside(args, rows[row], tap);
         inputs[row] = reads_zeros ? args->zeros : args->left + (rows[row].offset + offset);
       }
       UNROLL for (int step = 0; step < RUN; step += 4) {
@@ -104,7 +105,7 @@ FUNCTION void multiply(const arguments* args, int batch, const position rows[TIL
           weights[index] = weights_at(args, columns[index], tap_index, feature + step);
         }
         UNROLL for (int row = 0; row < TILE_ROWS; ++row) {
-          const bool is_read = LEFT_IN_WORDS || is_inside(rows[row], tap);
+          const bool is_read = LEFT_IN_WORDS || is_inside(args, rows[row], tap);
           const sum_pack word = is_read ? word_at(args, inputs[row], batch, feature, step) : 0;
           UNROLL for (int index = 0; index < OWN_PACKS; ++index) {
             sums[row][index] = add_dots(word, weights[index], sums[row][index]);

@@ -5,14 +5,14 @@ FUNCTION void produce_line(const arguments* args, int image, int y, int first_co
     // The last tile may overlap the one before it.
     const int x = min(start, OUTPUT_X - TILE_ROWS);
     position rows[TILE_ROWS];
-    UNROLL for (int row = 0; row < TILE_ROWS; ++row) rows[row] = locate_output(image, 0, y, x + row);
+    UNROLL for (int row = 0; row < TILE_ROWS; ++row) rows[row] = locate_output(args, image, 0, y, x + row);
     pack sums[TILE_ROWS][OWN_PACKS];
     sum_tile(args, 0, rows, first_column, sums);
 
     const int first_row = (image * OUTPUT_Y + y) * OUTPUT_X + x;
     UNROLL for (int index = 0; index < OWN_PACKS; ++index) {
       const int column = first_column + index * LANES;
-      if (!has_column(column)) break;
+      if (!has_column(args, column)) break;
       UNROLL for (int row = 0; row < TILE_ROWS; ++row) {
         const producer_fetched operands =
             producer_fetch(args, first_row + row, 0, column, lanes_left(COLUMNS - column));

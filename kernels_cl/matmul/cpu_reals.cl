@@ -26,7 +26,7 @@ FUNCTION void multiply_taps(const arguments* args, int batch, const position row
                             const strip columns[OWN_PACKS], bool is_interior,
                             pack sums[TILE_ROWS][OWN_PACKS]) {
   NO_UNROLL for (int tap_index = 0; tap_index < TAPS; ++tap_index) {
-    const position tap = locate_tap(tap_index);
+    const position tap = locate_tap(args, tap_index);
     GLOBAL const uchar* starts[TILE_ROWS];
     UNROLL for (int row = 0; row < TILE_ROWS; ++row) {
       starts[row] = args->left + (long)(rows[row].offset + tap.offset) * bytes_of(LEFT_TYPE);
@@ -36,7 +36,7 @@ FUNCTION void multiply_taps(const arguments* args, int batch, const position row
           (long)left_feature(args, batch * FEATURES_PER_BATCH + feature) * bytes_of(LEFT_TYPE);
       GLOBAL const uchar* inputs[TILE_ROWS];
       UNROLL for (int row = 0; row < TILE_ROWS; ++row) {
-        inputs[row] = is_interior || is_inside(rows[row], tap) ? starts[row] + offset : args->zeros;
+        inputs[row] = is_interior || is_inside(args, rows[row], tap) ? starts[row] + offset : args->zeros;
       }
       multiply_run(args, inputs, columns, tap_index * FEATURES + feature, sums);
     }
@@ -48,7 +48,8 @@ FUNCTION void multiply(const arguments* args, int batch, const position rows[TIL
   // With an image's few features, testing each tap costs as much as multiplying it.
   bool is_interior = FEATURES <= 4 && TAPS > 1;
   UNROLL for (int row = 0; row < TILE_ROWS; ++row) {
-    is_interior &= is_inside(rows[row], locate_tap(0)) & is_inside(rows[row], locate_tap(TAPS - 1));
+    is_interior &= is_inside(args, rows[row], locate_tap(args, 0)) &
+                   is_inside(args, rows[row], locate_tap(args, TAPS - 1));
   }
   if (is_interior) {
     multiply_taps(args, batch, rows, columns, true, sums);

@@ -1,7 +1,7 @@
 // A CPU device's work-item keeps TILE_ROWS x OWN_PACKS vectors of sums in registers, streams the weights past
 // them and broadcasts the inputs; there are no barriers and no copies.
 
-FUNCTION bool has_column(int column) {
+FUNCTION bool has_column(const arguments* args, int column) {
   return COLUMNS % TILE_COLUMNS == 0 || column < COLUMNS;
 }
 
@@ -10,7 +10,7 @@ FUNCTION void sum_tile(const arguments* args, int batch, const position rows[TIL
                        sum_pack sums[TILE_ROWS][OWN_PACKS]) {
   strip columns[OWN_PACKS];
   UNROLL for (int index = 0; index < OWN_PACKS; ++index) {
-    const int column = first_column + (has_column(first_column + index * LANES) ? index * LANES : 0);
+    const int column = first_column + (has_column(args, first_column + index * LANES) ? index * LANES : 0);
     columns[index] = right_strip(args, right_batch(args, batch) / (INTEGER_SUMS ? 4 : 1),
                                  batch * COLUMNS_PER_BATCH + column,
                                  RIGHT_HAS_TAIL ? LANES : lanes_left(COLUMNS - column));

@@ -69,7 +69,7 @@ typedef struct {
   int image, y, x;  // Of its first output.
 } patch_place;
 
-FUNCTION patch_place find_patch(uint tile) {
+FUNCTION patch_place find_patch(const arguments* args, uint tile) {
   const patch_place place = {(int)(tile / (TILES_X * TILES_Y)), (int)(tile / TILES_X % TILES_Y * TILE_Y),
                              (int)(tile % TILES_X * TILE_X)};
   return place;
@@ -141,17 +141,17 @@ KERNEL void first_layer(PARAMETERS) {
   const uint first_tile = group / COLUMN_TILES * args->tiles_per_group;
   const uint end = min(first_tile + args->tiles_per_group, (uint)args->tiles);
   float pixels[OWN_PIXELS][4];
-  fetch_patch(args, find_patch(first_tile), pixels);
+  fetch_patch(args, find_patch(args, first_tile), pixels);
   stage_weights(args, first_column, fragments);
 
   NO_UNROLL for (uint tile = first_tile; tile < end; ++tile) {
-    const patch_place place = find_patch(tile);
+    const patch_place place = find_patch(args, tile);
     UNROLL for (int pass = 0; pass < OWN_PIXELS; ++pass) {
       const int index = pass * GROUP_SIZE + LOCAL_INDEX;
       UNROLL for (int feature = 0; feature < FEATURES; ++feature) check_left_one(pixels[pass][feature]);
       if (index < PATCH_PIXELS) patch[index] = to_bits(pixels[pass], LEFT_TYPE);
     }
-    if (tile + 1 < end) fetch_patch(args, find_patch(tile + 1), pixels);
+    if (tile + 1 < end) fetch_patch(args, find_patch(args, tile + 1), pixels);
     BARRIER();
     sum_pack sums[ROWS_PER_WARP * 2][OWN_PACKS];
     UNROLL for (int row = 0; row < ROWS_PER_WARP * 2; ++row) {

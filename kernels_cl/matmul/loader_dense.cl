@@ -9,11 +9,11 @@ FUNCTION position locate_row(const arguments* args, int batch, int row) {
   return result;
 }
 
-FUNCTION position locate_tap(uint tap) {
+FUNCTION position locate_tap(const arguments* args, uint tap) {
   const position result = {0};
   return result;
 }
 
-FUNCTION bool is_inside(position row, position tap) {
+FUNCTION bool is_inside(const arguments* args, position row, position tap) {
   return true;
 }

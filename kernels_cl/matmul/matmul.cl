@@ -41,14 +41,16 @@ KERNEL void matmul(PARAMETERS) {
   LARGE_LOCAL_STORAGE(scratch);
   const tile own = find_tile(args, IN_ORDER(GROUP_INDEX));
   sum_tile(args, own, scratch, sums);
-#if SPLIT > 1
-  store_part(args, own, sums);
+#if MAY_SPLIT
+  if (SPLIT > 1) {
+    store_part(args, own, sums);
 #if JOINS_IN_LAUNCH
-  if (!arrives_last(args, own, (LOCAL int*)scratch)) return;
-  add_parts(args, own, sums);
+    if (!arrives_last(args, own, (LOCAL int*)scratch)) return;
+    add_parts(args, own, sums);
 #else
-  return;
+    return;
 #endif
+  }
 #endif
 #endif
   finish_tile(args, own, sums);

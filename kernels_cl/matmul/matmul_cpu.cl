@@ -25,7 +25,7 @@ KERNEL void matmul_cpu(PARAMETERS) {
 
   UNROLL for (int index = 0; index < OWN_PACKS; ++index) {
     const int column = first_column + index * LANES;
-    if (!has_column(column)) break;
+    if (!has_column(args, column)) break;
     UNROLL for (int row = 0; row < TILE_ROWS; ++row) {
       if (first_row + row >= args->rows) break;
       finish(args,

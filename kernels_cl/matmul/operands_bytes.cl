@@ -19,7 +19,7 @@ FUNCTION uint4 left_chunk(const arguments* args, tile own, position row, int dep
   uint words[4] = {0, 0, 0, 0};
   UNROLL for (int first = 0; first < CHUNK_DEPTH; first += LEFT_RUN) {
     const position tap = locate_depth(args, own, depth + first);
-    const bool exists = has_depth(depth + first) && is_inside(row, tap);
+    const bool exists = has_depth(args, depth + first) && is_inside(args, row, tap);
     if (COPIES_LEFT) {
       return exists ? read_chunk(left_address(args, row, tap), true)
                     : chunk_of(PAD_WORD, PAD_WORD, PAD_WORD, PAD_WORD);
@@ -30,11 +30,11 @@ FUNCTION uint4 left_chunk(const arguments* args, tile own, position row, int dep
 }
 
 FUNCTION uint4 right_chunk(const arguments* args, int column, int depth) {
-  if (COPIES_RIGHT) return read_chunk(right_address(args, column, depth), has_depth(depth));
+  if (COPIES_RIGHT) return read_chunk(right_address(args, column, depth), has_depth(args, depth));
   uint words[4] = {0, 0, 0, 0};
   UNROLL for (int first = 0; first < CHUNK_DEPTH; first += RIGHT_RUN) {
     words[first / 4] |=
-        read_bytes(right_address(args, column, depth + first), RIGHT_RUN, has_depth(depth + first), 0)
+        read_bytes(right_address(args, column, depth + first), RIGHT_RUN, has_depth(args, depth + first), 0)
         << first % 4 * 8;
   }
   return chunk_of(words[0], words[1], words[2], words[3]);

@@ -9,7 +9,7 @@ FUNCTION pack left_pack(const arguments* args, tile own, position row, int depth
   pack values = splat(0.0f);
   UNROLL for (int first = 0; first < LANES; first += LEFT_RUN) {
     const position tap = locate_depth(args, own, depth + first);
-    if (!has_depth(depth + first) || !is_inside(row, tap)) continue;
+    if (!has_depth(args, depth + first) || !is_inside(args, row, tap)) continue;
     if (LEFT_RUN == LANES) return load_run(left_address(args, row, tap), LEFT_TYPE, 0);
     AT(values, first) = read_real(left_address(args, row, tap), LEFT_TYPE, 0);
   }
@@ -19,7 +19,7 @@ FUNCTION pack left_pack(const arguments* args, tile own, position row, int depth
 FUNCTION pack right_pack(const arguments* args, int column, int depth) {
   pack values = splat(0.0f);
   UNROLL for (int first = 0; first < LANES; first += RIGHT_RUN) {
-    if (!has_depth(depth + first)) continue;
+    if (!has_depth(args, depth + first)) continue;
     if (RIGHT_RUN == LANES) return load_run(right_address(args, column, depth), RIGHT_TYPE, 0);
     AT(values, first) = read_real(right_address(args, column, depth + first), RIGHT_TYPE, 0);
   }
@@ -34,7 +34,7 @@ FUNCTION uint4 left_chunk(const arguments* args, tile own, position row, int dep
     return as_halves(values);
   }
   const position tap = locate_depth(args, own, depth);
-  return read_chunk(left_address(args, row, tap), has_depth(depth) && is_inside(row, tap));
+  return read_chunk(left_address(args, row, tap), has_depth(args, depth) && is_inside(args, row, tap));
 }
 
 FUNCTION uint4 right_chunk(const arguments* args, int column, int depth) {
@@ -43,6 +43,6 @@ FUNCTION uint4 right_chunk(const arguments* args, int column, int depth) {
     check_right(values, LANES);
     return as_halves(values);
   }
-  return read_chunk(right_address(args, column, depth), has_depth(depth));
+  return read_chunk(right_address(args, column, depth), has_depth(args, depth));
 }
 #endif

@@ -5,10 +5,10 @@
 
 #define DEPTH (TAPS * FEATURES)
 #define COLUMN_TILES ((COLUMNS + TILE_COLUMNS - 1) / TILE_COLUMNS)
-#define DEPTH_TILES ((DEPTH + TILE_DEPTH - 1) / TILE_DEPTH)
-// Each of SPLIT work-groups takes this many tiles of the depth.
-#define ITERATIONS ((DEPTH_TILES + SPLIT - 1) / SPLIT)
-#define DEPTH_IS_RAGGED (ITERATIONS * SPLIT * TILE_DEPTH != DEPTH)
+// Each of SPLIT work-groups takes ITERATIONS tiles of the depth.
+// Where DEPTH_VARIES, that or the split is an argument, and the compiler can unroll nothing by it.
+#define DEPTH_IS_RAGGED (DEPTH_VARIES || ITERATIONS * SPLIT * TILE_DEPTH != DEPTH)
+#define FITS_IN_RING (!DEPTH_VARIES && ITERATIONS <= STAGES)
 // The elements in the 16 bytes that matrix units are fed by.
 #define CHUNK_DEPTH (INTEGER_SUMS ? 16 : 8)
 

@@ -16,12 +16,12 @@ FUNCTION int locate_tile_column(const arguments* args, tile own, int column) {
 }
 
 FUNCTION position locate_depth(const arguments* args, tile own, uint depth) {
-  position result = locate_tap(depth / FEATURES);
+  position result = locate_tap(args, depth / FEATURES);
   result.offset += left_feature(args, own.batch * FEATURES_PER_BATCH + (TAPS > 1 ? depth % FEATURES : depth));
   return result;
 }
 
-FUNCTION bool has_depth(int depth) {
+FUNCTION bool has_depth(const arguments* args, int depth) {
   return !DEPTH_IS_RAGGED || depth < DEPTH;
 }
 

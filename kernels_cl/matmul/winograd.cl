@@ -36,7 +36,7 @@ typedef struct {
   int image, y, x;  // Of its first output.
 } square;
 
-FUNCTION square find_square(uint index) {
+FUNCTION square find_square(const arguments* args, uint index) {
   const square found = {index / (SQUARES_X * SQUARES_Y), index / SQUARES_X % SQUARES_Y * 2,
                         index % SQUARES_X * 2};
   return found;
@@ -62,12 +62,12 @@ FUNCTION pack lesser(pack left, pack right) {
   return left < right ? left : right;
 }
 
-FUNCTION bool is_in_image(position place) {
+FUNCTION bool is_in_image(const arguments* args, position place) {
   return (uint)place.y < INPUT_Y && (uint)place.x < INPUT_X;
 }
 
 FUNCTION pack input_at(const arguments* args, position place, int feature) {
-  if (!is_in_image(place)) return splat(0.0f);
+  if (!is_in_image(args, place)) return splat(0.0f);
   return load(args->left, left_strip(args, place.offset, feature,
                                      FEATURES % LANES == 0 ? LANES : min(FEATURES - feature, LANES)));
 }
@@ -85,7 +85,7 @@ FUNCTION void transform_inputs(const arguments* args, square own, int feature, L
   UNROLL for (int y = 0; y < 4; ++y) {
     pack line[4];
     UNROLL for (int x = 0; x < 4; ++x) line[x] =
-        input_at(args, locate_output(own.image, 0, own.y + y, own.x + x), feature);
+        input_at(args, locate_output(args, own.image, 0, own.y + y, own.x + x), feature);
     UNROLL for (int x = 0; x < 4; ++x) lines[y][x] = of_inputs(x, line[0], line[1], line[2], line[3]);
     middles[y] = fabs(line[1]) + fabs(line[2]);
     ends[y] = fabs(line[0]) + fabs(line[3]);
@@ -186,12 +186,13 @@ FUNCTION void sum_plainly(const arguments* args, square own, const int columns[P
   NO_UNROLL for (int tap = 0; tap < TAPS; ++tap) {
     position places[4];
     UNROLL for (int output = 0; output < 4; ++output) places[output] =
-        locate_output(own.image, 0, own.y + output / 2 + tap / 3, own.x + output % 2 + tap % 3);
+        locate_output(args, own.image, 0, own.y + output / 2 + tap / 3, own.x + output % 2 + tap % 3);
     NO_UNROLL for (int feature = 0; feature < FEATURES; feature += RUN) {
       GLOBAL const uchar* inputs[4];
       UNROLL for (int output = 0; output < 4; ++output) {
         const long place = places[output].offset + left_feature(args, feature);
-        inputs[output] = is_in_image(places[output]) ? args->left + place * bytes_of(LEFT_TYPE) : args->zeros;
+        inputs[output] =
+            is_in_image(args, places[output]) ? args->left + place * bytes_of(LEFT_TYPE) : args->zeros;
       }
       UNROLL for (int step = 0; step < RUN; ++step) {
         UNROLL for (int index = 0; index < PART_PACKS; ++index) {
@@ -250,7 +251,7 @@ KERNEL void winograd(PARAMETERS) {
     // Rows and packs that only fill up a part repeat the last one.
     NO_UNROLL for (int index = 0; index * LANES < depth; ++index) {
       NO_UNROLL for (int row = 0; row < (squares + PART_ROWS - 1) / PART_ROWS * PART_ROWS; ++row) {
-        transform_inputs(args, find_square(first_square + min(row, squares - 1)),
+        transform_inputs(args, find_square(args, first_square + min(row, squares - 1)),
                          first_feature + index * LANES, points, &bounds, row, index);
       }
     }
@@ -280,14 +281,15 @@ KERNEL void winograd(PARAMETERS) {
     NO_UNROLL for (int row = 0; row < squares; ++row) {
       if (is_accurate(points, &bounds, row, first_pack)) continue;
       pack sums[4][PART_PACKS];
-      sum_plainly(args, find_square(first_square + row), columns, sums);
+      sum_plainly(args, find_square(args, first_square + row), columns, sums);
       replace_sums(sums, points, row, first_pack);
     }
   }
 
   NO_UNROLL for (int index = 0; index < packs; ++index) {
     NO_UNROLL for (int row = 0; row < squares; ++row) {
-      finish_square(args, find_square(first_square + row), first_column + index * LANES, points, row, index);
+      finish_square(args, find_square(args, first_square + row), first_column + index * LANES, points, row,
+                    index);
     }
   }
 }

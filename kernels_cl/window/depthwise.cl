@@ -12,6 +12,6 @@ FUNCTION real take(real sum, real value, real weight) {
   return sum + value * weight;
 }
 
-FUNCTION pack conclude(pack sum, int z, int y, int x) {
+FUNCTION pack conclude(const arguments* args, pack sum, int z, int y, int x) {
   return sum;
 }

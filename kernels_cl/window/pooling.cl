@@ -25,7 +25,7 @@ FUNCTION int taps_between(int start, int size, int dilation, int lower, int uppe
   return max(reached - skipped, 0);
 }
 
-FUNCTION pack conclude(pack running, int z, int y, int x) {
+FUNCTION pack conclude(const arguments* args, pack running, int z, int y, int x) {
   if (!AVERAGES) return running;
   const float taps = (float)(COUNTED(Z, z) * COUNTED(Y, y) * COUNTED(X, x));
   EACH_LANE LANE(running) /= taps;

@@ -39,7 +39,7 @@ FUNCTION void slide(const arguments* args, window_input source, int image, int z
   UNROLL for (int pixel = 0; pixel < PIXELS; ++pixel) {
     if (OUTPUT_X % PIXELS != 0 && x + pixel >= OUTPUT_X) break;
     finish(args, fetch(args, first_row + pixel, 0, feature, count),
-           conclude(running[pixel], z, y, x + pixel));
+           conclude(args, running[pixel], z, y, x + pixel));
   }
 }
 

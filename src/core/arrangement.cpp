@@ -43,8 +43,8 @@ std::string spell(const arrangement& order) {
   return name;
 }
 
-std::int64_t outer_stride(const view_axis& axis) {
-  return std::abs(axis.block == 0 ? axis.stride : axis.block_stride);
+extent outer_stride(const view_axis& axis) {
+  return magnitude(axis.block == 0 ? axis.stride : axis.block_stride);
 }
 
 bool moves(const view_axis& axis) {
@@ -57,7 +57,7 @@ bool has_stride(const view_axis& axis) {
 
 // Whether the strides of the axes that count never grow along `order`.
 bool descends(const view& elements, const std::vector<std::size_t>& order, bool (*counts)(const view_axis&)) {
-  std::vector<std::int64_t> strides;
+  std::vector<extent> strides;
   for (const std::size_t axis : order) {
     if (counts(elements.axes[axis])) strides.push_back(outer_stride(elements.axes[axis]));
   }
@@ -70,17 +70,17 @@ std::vector<format_traits::block> blocks_of(const view& elements) {
     if (elements.axes[axis].block != 0) blocks.push_back({axis, elements.axes[axis].block});
   }
   std::ranges::stable_sort(blocks, std::greater{}, [&](const format_traits::block& block) {
-    return std::abs(elements.axes[block.axis].stride);
+    return magnitude(elements.axes[block.axis].stride);
   });
   return blocks;
 }
 
 // An axis that does not move follows the one before it in the tensor.
 std::vector<std::size_t> order_by_stride(const view& elements) {
-  std::vector<std::int64_t> strides;
+  std::vector<extent> strides;
   for (const view_axis& axis : elements.axes) {
-    const std::int64_t inherited =
-        strides.empty() ? std::numeric_limits<std::int64_t>::max() : strides.back();
+    const extent inherited =
+        strides.empty() ? extent(std::numeric_limits<std::int64_t>::max()) : strides.back();
     strides.push_back(moves(axis) ? outer_stride(axis) : inherited);
   }
   std::vector<std::size_t> order = row_major(strides.size()).order;

@@ -106,7 +106,7 @@ host_tensor::host_tensor(data_types type, const tensor& shape)
     : host_tensor(type, shape, allocate_zeros(checked_bytes(type, shape.count()))) {}
 
 host_tensor::host_tensor(data_types type, const tensor& shape, std::shared_ptr<std::byte> elements)
-    : description_{type, shape}, count_(shape.count()), elements_(std::move(elements)) {}
+    : type_(type), shape_(shape), count_(shape.count()), elements_(std::move(elements)) {}
 
 host_tensor host_tensor::from_reals(data_types type, const tensor& shape, std::span<const double> values) {
   return from_numbers(type, shape, values);
@@ -157,12 +157,12 @@ host_tensor host_tensor::clone() const {
 
 host_tensor host_tensor::with_shape(const tensor& shape) const {
   require(shape.count() == count_, "the shape {} has {} elements, but {} has {}", shape, shape.count(),
-          description_.shape, count_);
+          shape_, count_);
   return {type(), shape, elements_};
 }
 
 host_tensor host_tensor::converted(data_types type) const {
-  if (type == description_.type) return *this;
+  if (type == type_) return *this;
   host_tensor result(type, shape());
   visit_elements(*this, [&](auto source) {
     visit_elements(result, [&](auto destination) { convert_all(source, destination); });

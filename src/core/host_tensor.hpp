@@ -14,8 +14,11 @@ namespace clinfer {
 
 struct value_type {
   data_types type = data_types::f32;
-  tensor shape;
-  bool operator==(const value_type&) const = default;
+  extents shape;
+  // Of a small tensor that is computed from sizes that vary, its elements; a float as the bits of an f32.
+  std::vector<extent> elements{};
+
+  bool operator==(const value_type& other) const { return type == other.type && shape == other.shape; }
 };
 
 // A dense row-major tensor on the host. Copies share the elements, so only its maker writes to one.
@@ -32,9 +35,9 @@ class host_tensor {
                                    std::span<const std::int64_t> values);
   static host_tensor scalar(data_types type, double value);
 
-  data_types type() const { return description_.type; }
-  const tensor& shape() const { return description_.shape; }
-  const value_type& description() const { return description_; }
+  data_types type() const { return type_; }
+  const tensor& shape() const { return shape_; }
+  value_type description() const { return {type_, shape_}; }
   std::int64_t count() const { return count_; }
   std::span<std::byte> bytes() const;
   // `T` must be the element type.
@@ -58,7 +61,8 @@ class host_tensor {
   host_tensor converted(data_types type) const;
 
  private:
-  value_type description_;
+  data_types type_;
+  tensor shape_;
   std::int64_t count_;
   std::shared_ptr<std::byte> elements_;
 };

@@ -16,7 +16,7 @@ namespace clinfer {
 
 struct kernel_source {
   std::string entry;
-  std::string text;  // Complete, prelude included; it needs no build options.
+  std::string text;  // It needs no build options.
   bool operator==(const kernel_source&) const = default;
 };
 

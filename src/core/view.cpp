@@ -1,7 +1,7 @@
 #include "core/view.hpp"
 
 #include <algorithm>
-#include <cstdlib>
+#include <cstdint>
 
 #include "core/checked.hpp"
 #include "core/errors.hpp"
@@ -25,13 +25,13 @@ view normalised(view result) {
 }
 
 // The steps that an axis takes outside the blocks.
-std::int64_t outer_size(const view_axis& axis) {
+extent outer_size(const view_axis& axis) {
   if (axis.block == 0) return axis.size;
-  return axis.size / axis.block + (axis.size % axis.block == 0 ? 0 : 1);
+  return axis.size == 0 ? extent(0) : (axis.size - 1) / axis.block + 1;
 }
 
 // Takes `size` coordinates off the fast end of `remaining`, which has no axes of size 1, as one axis.
-std::optional<view_axis> take_innermost(std::vector<view_axis>& remaining, std::int64_t size) {
+std::optional<view_axis> take_innermost(std::vector<view_axis>& remaining, extent size) {
   view_axis run = remaining.back();
   remaining.pop_back();
   if (run.size == size) return run;
@@ -47,53 +47,67 @@ std::optional<view_axis> take_innermost(std::vector<view_axis>& remaining, std::
   return view_axis{.size = size, .stride = run.stride};
 }
 
+extents with_margins(extents shape, const padding& margins) {
+  for (std::size_t axis = 0; margins && axis < shape.rank(); ++axis)
+    shape[axis] += margins.lower_size()[axis] + margins.upper_size()[axis];
+  return shape;
+}
+
 }  // namespace
 
-tensor view::shape() const {
-  tensor result = tensor::filled(axes.size(), 0);
+extents view::shape() const {
+  extents result = extents::filled(axes.size(), 0);
   for (std::size_t axis = 0; axis < axes.size(); ++axis) result[axis] = axes[axis].size;
   return result;
 }
 
-std::vector<view_axis> dense_axes(const tensor& shape, const arrangement& order) {
+std::vector<view_axis> dense_axes(const extents& shape, const arrangement& order) {
   require<internal_error>(order.order.size() == shape.rank(),
                           "an order of {} axes cannot arrange the shape {}", order.order.size(), shape);
   std::vector<view_axis> axes(shape.rank());
-  std::int64_t stride = 1;
+  extent stride = 1;
   for (auto block = order.blocks.rbegin(); block != order.blocks.rend(); ++block) {
     axes.at(block->axis) = {.stride = stride, .block = block->size};
-    stride = checked_product(stride, block->size);
+    stride *= block->size;
   }
   for (auto index = order.order.rbegin(); index != order.order.rend(); ++index) {
     view_axis& axis = axes.at(*index);
     axis.size = shape[*index];
     (axis.block == 0 ? axis.stride : axis.block_stride) = stride;
     // An empty axis counts as 1, so that the strides still show the order.
-    require(!__builtin_mul_overflow(stride, std::max<std::int64_t>(outer_size(axis), 1), &stride),
-            "the size of the shape {} overflows 64 bits", shape);
+    const extent steps = std::max<extent>(outer_size(axis), 1);
+    require(stride.example() <= INT64_MAX / steps.example(), "the size of the shape {} overflows 64 bits",
+            shape);
+    stride *= steps;
   }
   return axes;
 }
 
-view dense_view(const tensor& shape, const arrangement& order) {
+view dense_view(const extents& shape, const arrangement& order) {
   return normalised({.offset = 0, .axes = dense_axes(shape, order)});
 }
 
-std::int64_t dense_size(const tensor& shape, const arrangement& order) {
+extent dense_size(const extents& shape, const arrangement& order) {
   const std::vector<view_axis> axes = dense_axes(shape, order);
   if (shape.count() == 0) return 0;
-  std::int64_t size = 1;
+  extent size = 1;
   for (const view_axis& axis : axes) size *= outer_size(axis) * std::max<std::int64_t>(axis.block, 1);
   return size;
 }
 
 view view_of(const layout& description) {
-  const tensor& shape = description.size;
-  view result{
-      .offset = 0,
-      .axes = dense_axes(description.get_buffer_size(), arrangement_of(description.format, shape.rank()))};
+  return view_of(description.size, description.format, description.data_padding);
+}
+
+extent buffer_size(const extents& shape, format order, const padding& margins) {
+  return dense_size(with_margins(shape, margins), arrangement_of(order, shape.rank()));
+}
+
+view view_of(const extents& shape, format order, const padding& margins) {
+  view result{.offset = 0,
+              .axes = dense_axes(with_margins(shape, margins), arrangement_of(order, shape.rank()))};
   for (std::size_t index = 0; index < shape.rank(); ++index) {
-    const std::int64_t margin = description.data_padding ? description.data_padding.lower_size()[index] : 0;
+    const std::int64_t margin = margins ? margins.lower_size()[index] : 0;
     view_axis& axis = result.axes[index];
     axis.size = shape[index];
     if (axis.block == 0) {
@@ -105,10 +119,30 @@ view view_of(const layout& description) {
   return normalised(std::move(result));
 }
 
-std::int64_t distinct_elements(const view& elements) {
-  std::int64_t count = 1;
-  for (const view_axis& axis : elements.axes) count *= axis.stride == 0 ? 1 : axis.size;
+extent distinct_elements(const view& elements) {
+  extent count = 1;
+  for (const view_axis& axis : elements.axes) count *= axis.stride == 0 ? extent(1) : axis.size;
   return count;
+}
+
+double rough_elements(const view& elements) {
+  double count = 1;
+  for (const view_axis& axis : elements.axes) count *= axis.stride == 0 ? 1 : rough_size(axis.size);
+  return count;
+}
+
+bool varies(const view& elements) {
+  return std::ranges::any_of(elements.axes, [](const view_axis& axis) {
+    return axis.size.varies() || axis.stride.varies() || axis.block_stride.varies();
+  });
+}
+
+view at_example(view elements) {
+  elements.offset = elements.offset.example();
+  for (view_axis& axis : elements.axes) {
+    for (extent* number : {&axis.size, &axis.stride, &axis.block_stride}) *number = number->example();
+  }
+  return elements;
 }
 
 bool same_elements(const view& left, const view& right) {
@@ -127,7 +161,7 @@ view permuted(const view& source, std::span<const std::size_t> order) {
   return normalised(std::move(result));
 }
 
-view broadcast_to(const view& source, const tensor& shape) {
+view broadcast_to(const view& source, const extents& shape) {
   require<internal_error>(source.axes.size() <= shape.rank(), "cannot broadcast {} to {}", source.shape(),
                           shape);
   view result = normalised(source);
@@ -141,7 +175,7 @@ view broadcast_to(const view& source, const tensor& shape) {
   return result;
 }
 
-std::optional<view> cropped(const view& source, std::size_t axis, std::int64_t start, std::int64_t count,
+std::optional<view> cropped(const view& source, std::size_t axis, extent start, extent count,
                             std::int64_t step) {
   require<internal_error>(axis < source.axes.size() && count >= 0, "cannot keep {} of axis {} of {}", count,
                           axis, source.shape());
@@ -151,9 +185,9 @@ std::optional<view> cropped(const view& source, std::size_t axis, std::int64_t s
     kept.size = 0;
     return normalised(std::move(result));
   }
-  if (count == 1) step = 1;
-  const std::int64_t last = checked_sum(start, checked_product(count - 1, step));
-  require<internal_error>(std::min(start, last) >= 0 && std::max(start, last) < kept.size,
+  if (step != 1 && count == 1) step = 1;
+  const extent last = start + (count - 1) * step;
+  require<internal_error>((step > 0 ? start : last) >= 0 && (step > 0 ? last : start) < kept.size,
                           "the coordinates {} to {} leave axis {} of {}", start, last, axis, source.shape());
 
   if (kept.block != 0 && step == 1) {
@@ -168,7 +202,7 @@ std::optional<view> cropped(const view& source, std::size_t axis, std::int64_t s
   return normalised(std::move(result));
 }
 
-std::optional<view> reshaped(const view& source, const tensor& shape) {
+std::optional<view> reshaped(const view& source, const extents& shape) {
   require<internal_error>(source.shape().count() == shape.count(), "cannot reshape {} to {}", source.shape(),
                           shape);
   view remaining = normalised(source);
@@ -178,7 +212,7 @@ std::optional<view> reshaped(const view& source, const tensor& shape) {
 
   std::erase_if(remaining.axes, [](const view_axis& axis) { return axis.size == 1; });
   // Axes of size 1 get the stride that they would have in row-major order.
-  std::int64_t unit_stride = 1;
+  extent unit_stride = 1;
   for (auto axis = result.axes.rbegin(); axis != result.axes.rend(); ++axis) {
     if (axis->size == 1) {
       axis->stride = unit_stride;
@@ -187,7 +221,7 @@ std::optional<view> reshaped(const view& source, const tensor& shape) {
     const std::optional<view_axis> taken = take_innermost(remaining.axes, axis->size);
     if (!taken) return std::nullopt;
     *axis = *taken;
-    unit_stride = outer_size(*axis) * std::abs(axis->block == 0 ? axis->stride : axis->block_stride);
+    unit_stride = outer_size(*axis) * magnitude(axis->block == 0 ? axis->stride : axis->block_stride);
   }
   return result;
 }

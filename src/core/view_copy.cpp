@@ -9,10 +9,30 @@
 namespace clinfer {
 namespace {
 
-// The same walk over as few axes as possible, and at least one.
-view merged(const view& source) {
-  view result{.offset = source.offset, .axes = {}};
-  for (const view_axis& axis : source.axes) {
+// A `view_axis` in plain integers, for the inner loops.
+struct walked_axis {
+  std::int64_t size = 1;
+  std::int64_t stride = 0;
+  std::int64_t block = 0;
+  std::int64_t block_stride = 0;
+  std::int64_t phase = 0;
+
+  std::int64_t at(std::int64_t coordinate) const {
+    if (block == 0) return coordinate * stride;
+    return (coordinate + phase) / block * block_stride + (coordinate + phase) % block * stride;
+  }
+};
+
+struct element_walk {
+  std::int64_t offset;
+  std::vector<walked_axis> axes{};
+};
+
+// Over as few axes as possible, and at least one.
+element_walk walk_of(const view& source) {
+  element_walk result{source.offset};
+  for (const view_axis& each : source.axes) {
+    const walked_axis axis{each.size, each.stride, each.block, each.block_stride, each.phase};
     if (axis.size == 1) {
       result.offset += axis.at(0);
     } else if (!result.axes.empty() && axis.block == 0 && result.axes.back().block == 0 &&
@@ -32,8 +52,8 @@ class copier {
  public:
   copier(Byte* buffer, std::byte* dense) : buffer_(buffer), dense_(dense) {}
 
-  void copy(std::int64_t offset, std::span<const view_axis> axes) {
-    const view_axis& outer = axes.front();
+  void copy(std::int64_t offset, std::span<const walked_axis> axes) {
+    const walked_axis& outer = axes.front();
     if (axes.size() == 1) {
       copy_row(offset, outer);
       return;
@@ -42,7 +62,7 @@ class copier {
   }
 
  private:
-  void copy_row(std::int64_t offset, const view_axis& row) {
+  void copy_row(std::int64_t offset, const walked_axis& row) {
     if (row.block == 0) {
       copy_run(offset, row.size, row.stride);
       return;
@@ -83,7 +103,7 @@ class copier {
 template <class Byte>
 void copy_elements(Byte* buffer, const view& elements, const host_tensor& values) {
   if (values.count() == 0) return;
-  const view walk = merged(elements);
+  const element_walk walk = walk_of(elements);
   std::byte* const dense = values.bytes().data();
   switch (data_type_traits::size_of(values.type())) {
     case 1: copier<1, Byte>(buffer, dense).copy(walk.offset, walk.axes); break;

@@ -131,6 +131,10 @@ memory allocate_uninitialised(const engine& device, const layout& description) {
   return memory_on(device, description, access::state(device)->allocate(description.bytes_count()));
 }
 
+void reuse_for(const memory& values, const layout& description) {
+  access::state(values)->description = description;
+}
+
 bool is_adopted(const memory& values) {
   return tracked(values).is_adopted;
 }

@@ -32,6 +32,8 @@ class checked_run {
 const std::shared_ptr<backend::buffer>& buffer_of(const memory& values);
 // As `memory::allocate`, without the filling.
 memory allocate_uninitialised(const engine& device, const layout& description);
+// Gives it another layout, which must fit its buffer. Nobody else may hold it.
+void reuse_for(const memory& values, const layout& description);
 // Whether its buffer is the application's.
 bool is_adopted(const memory& values);
 // Whether the application's own code can reach it: it is adopted, or its handle has been given out.

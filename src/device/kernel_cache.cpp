@@ -88,7 +88,8 @@ std::vector<std::shared_ptr<const backend::kernel>> kernel_cache::build(
     wanted.push_back(found.get());
   }
 
-  const std::size_t threads = device_->caps().builds_in_parallel ? std::thread::hardware_concurrency() : 1;
+  const std::size_t cores = std::thread::hardware_concurrency() / (settings.is_in_background ? 2 : 1);
+  const std::size_t threads = device_->caps().builds_in_parallel ? cores : 1;
   std::mutex refusals_mutex;
   for_each_index(
       missing.size(), threads,
@@ -139,7 +140,7 @@ void kernel_cache::complete(entry& wanted, const kernel_source& source, const bu
       wanted.code = load(source, *binary);
   }
   if (!wanted.code) {
-    wanted.code = device_->compile(source);
+    wanted.code = device_->compile(settings.complete != nullptr ? settings.complete(source) : source);
     ++compiled_;
     if (settings.keeps_on_disk) store(wanted.key, *wanted.code);
   }

@@ -28,6 +28,10 @@ struct build_settings {
   std::function<bool(const build_progress&)> on_progress{};
   // If set, a kernel that the driver refuses is null, and this gains its key and the driver's words.
   std::map<std::string, std::string>* refusals = nullptr;
+  // Gives the text to compile, if the source is only its key.
+  kernel_source (*complete)(const kernel_source&) = nullptr;
+  // It leaves half of the cores to the application.
+  bool is_in_background = false;
 };
 
 // Any thread may use it.

@@ -1,5 +1,6 @@
 #include "graph/graph.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/errors.hpp"
@@ -11,11 +12,17 @@ std::optional<ops::role> node::role() const {
   return operation() != nullptr ? std::optional(ops::role_of(*operation())) : std::nullopt;
 }
 
+std::span<const node_id> node::operands() const {
+  return std::span(inputs).first(
+      operation() != nullptr ? std::min(inputs.size(), ops::operand_limit(*operation())) : 0);
+}
+
 std::string node::description() const {
   const std::string_view name =
       std::visit(overloaded{[](const input_node&) { return std::string_view("input"); },
                             [](const destination_node&) { return std::string_view("destination"); },
                             [](const host_tensor&) { return std::string_view("data"); },
+                            [](const ops::size_table&) { return std::string_view("sizes"); },
                             [](const weights_node&) { return std::string_view("weights"); },
                             [](const primitive& operation) { return ops::name_of(operation); }},
                  kind);
@@ -30,6 +37,17 @@ node_id graph::add(node added) {
 
 node_id graph::add_constant(const host_tensor& values, std::vector<std::string> labels) {
   return add({.kind = values, .labels = std::move(labels), .value = values.description()});
+}
+
+std::vector<value_type> graph::types_of(std::span<const node_id> ids) const {
+  std::vector<value_type> types;
+  types.reserve(ids.size());
+  for (const node_id id : ids) types.push_back(nodes[id].value);
+  return types;
+}
+
+std::optional<view> graph::apply_view(const node& which, const view& input) const {
+  return ops::apply_view(*which.operation(), types_of(which.inputs), input);
 }
 
 readers::readers(const graph& network) : readers_(network.size()), is_output_(network.size()) {
@@ -77,11 +95,8 @@ void verify_types(const graph& network) {
   for (const node& each : network.nodes) {
     if (each.operation() == nullptr && each.constant() == nullptr) continue;
     try {
-      std::vector<value_type> inputs;
-      inputs.reserve(each.inputs.size());
-      for (const node_id input : each.inputs) inputs.push_back(network[input].value);
-      const value_type inferred =
-          each.role() ? ops::infer(*each.operation(), inputs) : each.constant()->description();
+      const value_type inferred = each.role() ? ops::infer(*each.operation(), network.types_of(each.inputs))
+                                              : each.constant()->description();
       require(inferred == each.value, "it is {} {}, but should be {} {}", each.value.type, each.value.shape,
               inferred.type, inferred.shape);
     } catch (const error& failure) {

@@ -40,7 +40,7 @@ struct weights_node {
 };
 
 struct node {
-  std::variant<input_node, destination_node, host_tensor, weights_node, primitive> kind;
+  std::variant<input_node, destination_node, host_tensor, ops::size_table, weights_node, primitive> kind;
   std::vector<node_id> inputs{};
   std::vector<std::string> labels{};  // The user's nodes that it stands for.
   value_type value{};  // An input's shape, and all of a primitive's, is known only in a plan's graph.
@@ -49,6 +49,7 @@ struct node {
   std::optional<node_id> origin{};
 
   const host_tensor* constant() const { return std::get_if<host_tensor>(&kind); }
+  const ops::size_table* table() const { return std::get_if<ops::size_table>(&kind); }
   const primitive* operation() const { return std::get_if<primitive>(&kind); }
   template <class Primitive>
   const Primitive* as() const {
@@ -58,6 +59,8 @@ struct node {
   bool is() const {
     return ((as<Primitives>() != nullptr) || ...);
   }
+  // Its inputs, but for any bound ones that have stayed as their sizes vary.
+  std::span<const node_id> operands() const;
   // Nothing for a leaf. Only the primitives of a plan's graph have one.
   std::optional<ops::role> role() const;
   // As in `convolution "conv1"`.
@@ -72,6 +75,10 @@ struct graph {
   std::size_t size() const { return nodes.size(); }
   node_id add(node added);
   node_id add_constant(const host_tensor& values, std::vector<std::string> labels = {});
+
+  std::vector<value_type> types_of(std::span<const node_id> ids) const;
+  // As `ops::apply_view`, for a node of this graph.
+  std::optional<view> apply_view(const node& which, const view& input) const;
 };
 
 // Inputs come first. Constants share their elements with the topology.

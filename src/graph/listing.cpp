@@ -28,20 +28,23 @@ std::string detail_of(const primitive& operation) {
 }
 
 std::string place_of(const operand& tensor, const schedule& work) {
-  constexpr std::array owners{"workspace", "zeros",   "report",   "seed", "input",
-                              "output",    "weights", "constant", "arena"};
+  constexpr std::array owners{"workspace", "zeros",   "report",   "seed",  "input",
+                              "output",    "weights", "constant", "table", "arena"};
   const storage& home = work.storages[tensor.slot];
-  const bool has_index = home.kind != storage::owner::arena && home.kind != storage::owner::constant;
-  return fmt::format("{}{}{}: {} {} {}", owners.at(static_cast<std::size_t>(home.kind)),
-                     has_index ? home.index : tensor.slot,
-                     tensor.elements.offset != 0 ? fmt::format(" + {}", tensor.elements.offset) : "",
-                     tensor.type, name_of(arrangement_of(tensor.elements)), tensor.elements.shape());
+  const bool has_index = home.kind != storage::owner::arena && home.kind != storage::owner::constant &&
+                         home.kind != storage::owner::table;
+  return fmt::format(
+      "{}{}{}: {} {} {}", owners.at(static_cast<std::size_t>(home.kind)),
+      has_index ? home.index : tensor.slot,
+      is_surely_equal(tensor.elements.offset, 0) ? "" : " + " + formula_text(tensor.elements.offset),
+      tensor.type, name_of(arrangement_of(at_example(tensor.elements))),
+      formula_text(tensor.elements.shape()));
 }
 
 std::string text_of(const term& current, const step& owner, const schedule& work) {
-  return std::visit(overloaded{[&](const term::head_result&) {
-                                 std::string text(ops::name_of(*owner.head));
-                                 for (const operand& input : owner.head_inputs)
+  return std::visit(overloaded{[&](const term::anchor_result&) {
+                                 std::string text(ops::name_of(*owner.anchor));
+                                 for (const operand& input : owner.anchor_inputs)
                                    text += fmt::format(" ({})", place_of(input, work));
                                  return text;
                                },
@@ -81,7 +84,8 @@ std::string to_string(const graph& network, bool has_shapes,
     text += fmt::format("%{} = {}", id, current.description());
     if (current.operation() != nullptr) text += detail_of(*current.operation());
     for (const node_id input : current.inputs) text += fmt::format(" %{}", input);
-    if (has_shapes) text += fmt::format(" : {} {}", current.value.type, current.value.shape);
+    if (has_shapes) text += fmt::format(" : {} {}", current.value.type, formula_text(current.value.shape));
+    for (const extent element : current.value.elements) text += fmt::format(" [{}]", formula_text(element));
     if (remark) text += remark(id);
     text += '\n';
   }
@@ -93,7 +97,7 @@ std::string to_string(const schedule& work) {
   std::string text;
   for (std::size_t index = 0; index < work.steps.size(); ++index) {
     const step& current = work.steps[index];
-    text += fmt::format("step {} over {}: \"{}\"\n{}", index, current.space,
+    text += fmt::format("step {} over {}: \"{}\"\n{}", index, formula_text(current.space),
                         fmt::join(current.labels, "\", \""), text_of(current, work));
   }
   return text;

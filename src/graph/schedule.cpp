@@ -6,21 +6,30 @@
 
 namespace clinfer {
 
+bool step::varies() const {
+  const auto looks_up_varying = [](const term& each) {
+    const auto* lookup = std::get_if<term::lookup>(&each.kind);
+    return lookup != nullptr && clinfer::varies(view{0, lookup->indexed});
+  };
+  return space.varies() || std::ranges::any_of(terms, looks_up_varying) ||
+         std::ranges::any_of(tensors(), [](const operand* each) { return clinfer::varies(each->elements); });
+}
+
 std::vector<const operand*> step::tensors() const {
   std::vector<const operand*> all{&result};
   if (producer) {
     all = producer->tensors();
     all.front() = &result;
   }
-  for (const operand& each : std::span(head_inputs).subspan(producer ? 1 : 0)) all.push_back(&each);
+  for (const operand& each : std::span(anchor_inputs).subspan(producer ? 1 : 0)) all.push_back(&each);
   for (const operand& each : operands) all.push_back(&each);
   return all;
 }
 
 const operand* step::main_input() const {
-  if (head) return head_inputs.empty() ? nullptr : &head_inputs.front();
+  if (anchor) return anchor_inputs.empty() ? nullptr : &anchor_inputs.front();
   const auto largest = std::ranges::max_element(
-      operands, {}, [](const operand& each) { return distinct_elements(each.elements); });
+      operands, {}, [](const operand& each) { return rough_elements(each.elements); });
   return largest == operands.end() ? nullptr : &*largest;
 }
 

@@ -13,6 +13,7 @@
 #include "core/host_tensor.hpp"
 #include "core/launch.hpp"
 #include "core/view.hpp"
+#include "ops/size_table.hpp"
 
 namespace clinfer {
 
@@ -27,13 +28,19 @@ struct storage {
     output,
     weights,
     constant,
+    table,  // The host fills it in for each new shape.
     arena,
+  };
+  struct table_of_sizes {
+    ops::size_table elements;
+    value_type value;
   };
 
   owner kind;
   std::size_t index = 0;                // Which input, output or weights.
-  std::int64_t bytes = 0;               // In the arena.
+  extent bytes = 0;                     // In the arena.
   std::optional<host_tensor> values{};  // Of a constant.
+  std::optional<table_of_sizes> table{};
 };
 
 inline constexpr std::size_t workspace_slot = 0;
@@ -48,12 +55,17 @@ struct fault_check {
 
   kind fault;
   std::vector<std::string> labels;  // Of the nodes that are to blame.
-  std::int64_t axis_size = 0;
-  std::int64_t lowest_index = 0;
+  extent axis_size = 0;
+  extent lowest_index = 0;
 };
 
 // A place in `schedule::checks`.
 using check_id = std::size_t;
+
+struct slot_offset {
+  std::size_t slot = 0;
+  extent bytes = 0;
+};
 
 struct operand {
   std::size_t slot = 0;
@@ -69,7 +81,7 @@ struct operand {
 
 // One value in a step's expression, at one point of the step's space.
 struct term {
-  struct head_result {};
+  struct anchor_result {};
   struct read {
     std::size_t operand;
   };
@@ -81,7 +93,8 @@ struct term {
   };
 
   // A `host_tensor` has one element. A `reduce` runs over the step's reduced axes.
-  std::variant<head_result, read, lookup, host_tensor, activation, eltwise, select, reorder, quantize, reduce>
+  std::variant<anchor_result, read, lookup, host_tensor, activation, eltwise, select, reorder, quantize,
+               reduce>
       kind;
   std::vector<std::size_t> inputs{};  // Earlier terms.
   data_types type = data_types::f32;
@@ -93,17 +106,17 @@ struct term {
 // One fused kernel: for each point of `space`, it stores the last term in `result`.
 struct step {
   std::vector<std::string> labels;
-  tensor space;
+  extents space;
 
   // The primitive that has a kernel of its own. The terms are its epilogue, or if it stands alone just its
   // result.
-  std::optional<primitive> head;
-  std::vector<operand> head_inputs;
+  std::optional<primitive> anchor;
+  std::vector<operand> anchor_inputs;
   data_types product_type = data_types::f32;  // What a product may round its operands to; i8 for any bytes.
   // The step that gives the first of those inputs within this one's kernel, so that it is never stored.
   std::shared_ptr<const step> producer{};
 
-  // In attention the terms give scores, and their softmax over the last axis weighs the head's third input.
+  // In attention the terms give scores, and their softmax over the last axis weighs the anchor's third input.
   struct weighted_sum {
     bool zeroes_nan_rows = false;
     bool zeroes_masked_rows = false;  // Only those whose scores are all -infinity.
@@ -117,18 +130,23 @@ struct step {
   operand result;  // Of the shape `space`, or with size 1 on the reduced axes; or the weighted sums.
   std::optional<std::size_t> origin;  // Of the node that `result` is the value of.
 
-  std::optional<check_id> index_check{};    // Of a head that takes indices.
+  std::optional<check_id> index_check{};    // Of an anchor that takes indices.
   std::optional<check_id> product_check{};  // For overflow, in what a product rounds to f16 on its way.
   std::optional<check_id> result_check{};   // For overflow, if the compiler chose f16 for the result.
-  buffer_reference report{report_slot};
+  slot_offset report{report_slot};
+
+  // Where its sizes were varying, how it had to add up its terms for these: as in `kernels::candidate`.
+  std::optional<std::string> sum_order{};
 
   // For the cache's sake alone: whether to work from the end, and the bytes of the next product's weights.
   bool runs_backwards = false;
   std::optional<operand> next_weights{};
 
+  // Whether any size or stride does.
+  bool varies() const;
   // Its result, and then all the stored tensors that this depends on.
   std::vector<const operand*> tensors() const;
-  // A head's first input, or else the largest operand. Null if it reads nothing.
+  // An anchor's first input, or else the largest operand. Null if it reads nothing.
   const operand* main_input() const;
 };
 

@@ -13,6 +13,7 @@ clinfer_layer(kernels USES graph SOURCES
   chain_steps.cpp
   expression.cpp
   indexing.cpp
+  kernel_files.cpp
   matrix_cores.cpp
   problem_name.cpp
   selector.cpp
@@ -35,6 +36,7 @@ clinfer_layer(kernels USES graph SOURCES
   families/product_winograd.cpp
   families/reduce.cpp
   families/sliding_window.cpp
-  families/standalone.cpp)
+  families/standalone.cpp
+  families/tiled_configs.cpp)
 target_include_directories(clinfer_kernels PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 add_dependencies(clinfer_kernels clinfer_kernel_files)

@@ -16,9 +16,9 @@ std::vector<int> count_uses(const schedule& work) {
   return uses;
 }
 
-bool feeds_head(const step& first, const step& second) {
-  if (second.head_inputs.empty()) return false;
-  const operand& input = second.head_inputs.front();
+bool feeds_anchor(const step& first, const step& second) {
+  if (second.anchor_inputs.empty()) return false;
+  const operand& input = second.anchor_inputs.front();
   return input.slot == first.result.slot && input.elements.shape() == first.result.elements.shape() &&
          same_elements(input.elements, first.result.elements);
 }
@@ -35,7 +35,7 @@ void renumber_writers(step& work, std::span<const std::size_t> new_places) {
   const auto renumber = [&](operand& tensor) {
     for (std::size_t& writer : tensor.writers) writer = new_places[writer];
   };
-  std::ranges::for_each(work.head_inputs, renumber);
+  std::ranges::for_each(work.anchor_inputs, renumber);
   std::ranges::for_each(work.operands, renumber);
 }
 
@@ -45,6 +45,8 @@ schedule chain_steps(schedule work, const selector& choices) {
   if (choices.first_core() != matrix_core::cpu) return work;
   const std::vector<int> uses = count_uses(work);
   const auto can_vanish = [&](const step& first) {
+    // The chained kernel sums plainly, and does not round what it hands on.
+    if (first.sum_order && (!first.sum_order->empty() || first.result.type != data_types::f32)) return false;
     return !first.producer && work.storages[first.result.slot].kind == storage::owner::arena &&
            uses[first.result.slot] == 2;
   };
@@ -52,7 +54,7 @@ schedule chain_steps(schedule work, const selector& choices) {
   std::vector<std::size_t> new_places;
   for (step& each : work.steps) {
     renumber_writers(each, new_places);
-    if (!steps.empty() && can_vanish(steps.back()) && feeds_head(steps.back(), each)) {
+    if (!steps.empty() && can_vanish(steps.back()) && feeds_anchor(steps.back(), each)) {
       if (step both = chained(steps.back(), each); is_worth_chaining(both, choices)) {
         steps.pop_back();
         each = std::move(both);

@@ -50,21 +50,21 @@ std::string real_converted(const std::string& value, data_types to) {
   }
 }
 
-// If the head's only use is to be added to an operand, gives that operand and makes the sum the head.
+// If the anchor's only use is to be added to an operand, gives that operand and makes the sum the anchor.
 std::optional<std::size_t> take_addend(std::vector<term>& terms) {
-  const auto is_head = [&](std::size_t index) {
-    return std::holds_alternative<term::head_result>(terms[index].kind);
+  const auto is_anchor = [&](std::size_t index) {
+    return std::holds_alternative<term::anchor_result>(terms[index].kind);
   };
-  const auto uses_head = [&](const term& each) { return std::ranges::any_of(each.inputs, is_head); };
-  if (std::ranges::count_if(terms, uses_head) != 1) return std::nullopt;
-  term& sum = *std::ranges::find_if(terms, uses_head);
+  const auto uses_anchor = [&](const term& each) { return std::ranges::any_of(each.inputs, is_anchor); };
+  if (std::ranges::count_if(terms, uses_anchor) != 1) return std::nullopt;
+  term& sum = *std::ranges::find_if(terms, uses_anchor);
   const auto* function = std::get_if<eltwise>(&sum.kind);
   if (function == nullptr || function->mode != eltwise_mode::sum ||
       !data_type_traits::is_floating_point(sum.type))
     return std::nullopt;
-  const auto* other = std::get_if<term::read>(&terms[sum.inputs[is_head(sum.inputs[0]) ? 1 : 0]].kind);
+  const auto* other = std::get_if<term::read>(&terms[sum.inputs[is_anchor(sum.inputs[0]) ? 1 : 0]].kind);
   if (other == nullptr) return std::nullopt;
-  sum = {term::head_result{}, {}, sum.type};
+  sum = {term::anchor_result{}, {}, sum.type};
   return other->operand;
 }
 
@@ -94,11 +94,11 @@ class expression_writer {
                       prefix_, parameters, statements, ending));
     };
     if (!stores_) {
-      write_finish("pack", ", pack head", fmt::format("  return t{};\n", last));
+      write_finish("pack", ", pack anchor", fmt::format("  return t{};\n", last));
     } else if (!work_.reduced_axes.empty()) {
       write_finish("total_pack", ", const total_pack* totals, int stage", store + "  return totals[0];\n");
     } else {
-      write_finish("void", work_.head ? ", sum_pack head" : "", store);
+      write_finish("void", work_.anchor ? ", sum_pack anchor" : "", store);
     }
   }
 
@@ -166,7 +166,7 @@ class expression_writer {
                     "int count) {{\n"
                     "{2}  return in;\n}}\n",
                     prefix_, members, body));
-    if (work_.head && stores_) {
+    if (work_.anchor && stores_) {
       source_.append(
           fmt::format("FUNCTION void prefetch_operands(const arguments* args, uint row, int column, int "
                       "count) {{\n{}}}\n",
@@ -192,9 +192,9 @@ class expression_writer {
 
     return std::visit(
         overloaded{
-            [&](const term::head_result&) {
+            [&](const term::anchor_result&) {
               varies_by_lane_[index] = true;
-              return by_lane(is_held_as_real(current.type) ? "LANE(head)" : "sum_to_integer(LANE(head))");
+              return by_lane(is_held_as_real(current.type) ? "LANE(anchor)" : "sum_to_integer(LANE(anchor))");
             },
             [&](const term::read& read) {
               note_operand(read.operand);
@@ -243,7 +243,8 @@ class expression_writer {
             [&](const quantize&) {
               // A store rounds by itself.
               if (index + 1 == work_.terms.size()) return whole(fmt::format("t{}", current.inputs[0]));
-              return whole(fmt::format("to_levels(t{}, {})", current.inputs[0], type_constant(current.type)));
+              return whole(
+                  fmt::format("to_quantised(t{}, {})", current.inputs[0], type_constant(current.type)));
             },
             [&](const reduce&) {
               const int stage = stages_++;
@@ -327,8 +328,8 @@ class expression_writer {
   std::string real_input(const term& current, std::size_t place) const {
     const term& source = work_.terms[current.inputs[place]];
     if (is_held_as_real(source.type)) return input(current, place);
-    // Spares a head's sums the way through 64 bits.
-    if (std::holds_alternative<term::head_result>(source.kind)) return "sum_to_real(LANE(head))";
+    // Spares an anchor's sums the way through 64 bits.
+    if (std::holds_alternative<term::anchor_result>(source.kind)) return "sum_to_real(LANE(anchor))";
     return fmt::format("to_real({})", input(current, place));
   }
   static std::string input(const term& current, std::size_t place) {
@@ -378,7 +379,7 @@ traversal traverse_rows(const step& work, std::size_t column_axis, std::vector<s
 double operations_of(const step& work) {
   const auto functions =
       std::ranges::count_if(work.terms, [](const term& each) { return !each.inputs.empty(); });
-  return static_cast<double>(functions) * static_cast<double>(work.space.count());
+  return static_cast<double>(functions) * static_cast<double>(work.space.example().count());
 }
 
 void write_expression(source_builder& source, const step& work, const traversal& walk) {

@@ -17,15 +17,15 @@ struct traversal {
   // Packs start at multiples of this, if not only at those of their length.
   std::int64_t column_step = 0;
 
-  std::int64_t column_count() const { return columns.front().size; }
+  extent column_count() const { return columns.front().size; }
 };
 
 // The views of the step's operands and result, over its whole space.
 std::vector<view> views_of(const step& work);
 // Removes the last of `axes` to be a traversal's columns; an axis of size 1 if there is none.
 joint_axis take_columns(std::vector<joint_axis>& axes, const step& work);
-// For a head: packs lie along `column_axis`, and rows are all other axes in the tensor's order or in the one
-// given.
+// For an anchor: packs lie along `column_axis`, and rows are all other axes in the tensor's order or in the
+// one given.
 traversal traverse_rows(const step& work, std::size_t column_axis, std::vector<std::size_t> row_axes = {});
 
 // The expression's arithmetic operations, counting one for each function at each point.
@@ -36,10 +36,10 @@ double operations_of(const step& work);
 //   fetched fetch(args, row, depth, column, count)   loads one pack of each operand
 //   finish(args, fetched)                            evaluates the terms and stores the last
 //
-// After a head, `finish` also takes the head's pack, and `prefetch_operands(args, row, column, count)` asks
-// the cache for the operands that fill the space. With reductions it takes the totals so far and a stage:
-// it returns the pack that this stage reduces, and stores only once the stage is past the last.
-// In attention it returns the scores, and the kernel sees to the result.
+// After an anchor, `finish` also takes the anchor's pack, and `prefetch_operands(args, row, column, count)`
+// asks the cache for the operands that fill the space. With reductions it takes the totals so far and a
+// stage: it returns the pack that this stage reduces, and stores only once the stage is past the last. In
+// attention it returns the scores, and the kernel sees to the result.
 void write_expression(source_builder& source, const step& work, const traversal& walk);
 // The same for a step's producer. The names begin with `producer_`, and `producer_finish` returns its pack.
 void write_producers_expression(source_builder& source, const step& work, const traversal& walk);

@@ -18,26 +18,40 @@
 
 namespace clinfer::kernels {
 
+// One of a kernel launch's numbers that follows the shapes.
+struct varying_number {
+  enum class kind : std::uint8_t { argument, groups };
+  kind what;
+  std::size_t index;  // Of the argument, or of the grid's dimension.
+  extent value;
+};
+
 struct named_launch {
   std::string name;
-  launch work;
+  launch work;  // For the example.
+  std::vector<varying_number> varying{};
 };
 
 struct lowered_step {
   std::vector<named_launch> launches;
-  std::int64_t workspace_bytes = 0;
-  std::int64_t zeros_bytes = 0;
-  double operations = 0;
+  extent workspace_bytes = 0;
+  extent zeros_bytes = 0;
+  double operations = 0;  // For the example.
   bool reads_seed = false;
 };
 
-// One way to run a step.
+// One way to run a step. If the step's sizes vary, what a family offers must not depend on their example, and
+// its order of sums for a shape must be one that the family also offers for that shape alone.
 struct candidate {
   kernel_options options;
   std::function<lowered_step(const step&, const device_caps&)> lower;
   // An estimate that is good for comparing candidates, and no more. A family that makes none lists its best
   // first.
   double cycles = 0;
+  // How it adds up its terms, for the example. Candidates that say the same give the same bits.
+  std::string sum_order{};
+
+  std::optional<matrix_core> core() const;
 };
 
 using chooser = std::function<std::size_t(const step&, std::span<const candidate>)>;

@@ -13,10 +13,15 @@ namespace {
 
 constexpr std::array spatial_letters{'Z', 'Y', 'X'};
 
-bool can_merge(const joint_axis& outer, const joint_axis& inner) {
-  return std::ranges::equal(outer, inner, [](const view_axis& slow, const view_axis& fast) {
-    return slow.block == 0 && fast.block == 0 && slow.stride == fast.stride * fast.size;
-  });
+bool can_merge(const joint_axis& outer, const joint_axis& inner, merging how) {
+  std::vector<std::pair<extent, extent>> strides;
+  for (std::size_t tensor = 0; tensor < outer.size(); ++tensor) {
+    if (outer[tensor].block != 0 || inner[tensor].block != 0) return false;
+    strides.emplace_back(outer[tensor].stride, inner[tensor].stride * inner[tensor].size);
+  }
+  if (how == merging::exact) return are_equal(strides);
+  return std::ranges::all_of(strides,
+                             [](const auto& pair) { return is_surely_equal(pair.first, pair.second); });
 }
 
 std::string_view pattern_of(const source_builder& source, const operand& tensor, const view_axis& lane_axis,
@@ -26,20 +31,21 @@ std::string_view pattern_of(const source_builder& source, const operand& tensor,
   if (source.has_native_vectors()) return "CONTIGUOUS";
   const auto per_access = static_cast<std::int64_t>(16 / data_type_traits::size_of(tensor.type));
   const std::int64_t width = std::min<std::int64_t>(source.lanes(), per_access);
-  const bool is_aligned = step % width == 0 && lane_axis.block_stride % width == 0 &&
+  const bool is_aligned = step % width == 0 && is_surely_multiple(lane_axis.block_stride, width) &&
                           keeps_alignment(tensor.elements.offset, others, width);
   return is_aligned ? "CONTIGUOUS" : "SCATTERED";
 }
 
 }  // namespace
 
-std::vector<joint_axis> join_axes(std::span<const view> views, std::span<const std::size_t> axes) {
+std::vector<joint_axis> join_axes(std::span<const view> views, std::span<const std::size_t> axes,
+                                  merging how) {
   std::vector<joint_axis> joined;
   for (const std::size_t axis : axes) {
     joint_axis next;
     for (const view& each : views) next.push_back(each.axes[axis]);
     if (next.front().size == 1) continue;
-    if (!joined.empty() && can_merge(joined.back(), next)) {
+    if (!joined.empty() && can_merge(joined.back(), next, how)) {
       for (view_axis& each : next) each.size *= joined.back().front().size;
       joined.pop_back();
     }
@@ -54,8 +60,8 @@ std::vector<joint_axis> join_axes(std::span<const view_axis> axes) {
   return join_axes(std::array{view{0, {axes.begin(), axes.end()}}}, all);
 }
 
-std::int64_t count_of(std::span<const joint_axis> axes) {
-  std::int64_t count = 1;
+extent count_of(std::span<const joint_axis> axes) {
+  extent count = 1;
   for (const joint_axis& axis : axes) count *= axis.front().size;
   return count;
 }
@@ -99,9 +105,10 @@ bool lies_in_runs(const view_axis& axis, std::int64_t width, std::int64_t step) 
   return axis.block == 0 || (axis.block % width == 0 && axis.phase % width == 0 && step % width == 0);
 }
 
-bool keeps_alignment(std::int64_t offset, std::span<const view_axis> axes, std::int64_t width) {
-  return offset % width == 0 && std::ranges::all_of(axes, [&](const view_axis& axis) {
-           return axis.size == 1 || (axis.stride % width == 0 && axis.block_stride % width == 0);
+bool keeps_alignment(extent offset, std::span<const view_axis> axes, std::int64_t width) {
+  return is_surely_multiple(offset, width) && std::ranges::all_of(axes, [&](const view_axis& axis) {
+           return (is_surely_multiple(axis.stride, width) && is_surely_multiple(axis.block_stride, width)) ||
+                  axis.size == 1;
          });
 }
 
@@ -115,13 +122,13 @@ void define_strip(source_builder& source, std::string_view name, const operand& 
                   lane_axis.phase, stride, lane_axis.block, source.number(lane_axis.block_stride)));
 }
 
-void define_lanes_left(source_builder& source, std::int64_t columns) {
+void define_lanes_left(source_builder& source, extent columns) {
   source.define("lanes_left(remaining)",
-                columns % source.lanes() == 0 ? "LANES" : "min((int)(remaining), LANES)");
+                is_surely_multiple(columns, source.lanes()) ? "LANES" : "min((int)(remaining), LANES)");
 }
 
-void define_order(source_builder& source, const step& work, std::int64_t count) {
-  source.argument("first_piece", work.runs_backwards ? count - 1 : 0);
+void define_order(source_builder& source, const step& work, extent count) {
+  source.argument("first_piece", work.runs_backwards ? count - 1 : extent(0));
   source.define("IN_ORDER(index)", "max(args->first_piece - (index), (index) - args->first_piece)");
 }
 
@@ -129,21 +136,21 @@ void define_window(source_builder& source, std::span<const ops::window_axis> win
   const std::size_t absent = spatial_letters.size() - window.size();
   for (std::size_t index = 0; index < spatial_letters.size(); ++index) {
     const ops::window_axis axis = index < absent ? ops::window_axis{} : window[index - absent];
-    const auto define = [&](std::string_view name, std::int64_t value) {
+    const auto define = [&](std::string_view name, extent value) {
       source.define(fmt::format("{}_{}", name, spatial_letters.at(index)), value);
     };
     define("INPUT", axis.input);
     define("OUTPUT", axis.output);
-    define("WINDOW", axis.size);
+    define("WINDOW", static_cast<std::int64_t>(axis.size));
     define("STRIDE", axis.stride);
     define("DILATION", axis.dilation);
     define("PAD", axis.pad);
     define("PAD_END", axis.pad_end);
     // Kernels compute the places of the padding too.
     if (index >= absent)
-      to_index((axis.pad + axis.input + axis.pad_end) * input.axes[2 + index - absent].stride);
+      check_index((axis.pad + axis.input + axis.pad_end) * input.axes[2 + index - absent].stride);
   }
-  source.define("INPUT_PITCH_B", input.axes[0].size > 1 ? input.axes[0].stride : 0);
+  source.define("INPUT_PITCH_B", input.axes[0].size > 1 ? input.axes[0].stride : extent(0));
   define_pitches(source, "INPUT", input);
 }
 
@@ -151,7 +158,7 @@ void define_pitches(source_builder& source, std::string_view name, const view& e
   const std::size_t absent = spatial_letters.size() + 2 - elements.axes.size();
   for (std::size_t index = 0; index < spatial_letters.size(); ++index) {
     source.define(fmt::format("{}_PITCH_{}", name, spatial_letters.at(index)),
-                  index < absent ? 0 : elements.axes[2 + index - absent].stride);
+                  index < absent ? extent(0) : elements.axes[2 + index - absent].stride);
   }
 }
 
@@ -172,8 +179,8 @@ std::vector<std::size_t> memory_order(const view& elements) {
   std::iota(order.begin(), order.end(), 0);
   // A repeated axis costs no traffic wherever it goes, but must not take the lanes from a real one.
   std::ranges::stable_sort(order, std::greater(), [&](std::size_t axis) {
-    const std::int64_t stride = std::abs(elements.axes[axis].stride);
-    return stride == 0 ? std::numeric_limits<std::int64_t>::max() : stride;
+    const extent stride = magnitude(elements.axes[axis].stride);
+    return stride == 0 ? extent(std::numeric_limits<std::int64_t>::max()) : stride;
   });
   return order;
 }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <sstream>
 
 #include "core/errors.hpp"
 #include "kernels/selector.hpp"
@@ -20,7 +21,7 @@ std::string attribute(std::string_view name, const std::vector<std::int64_t>& va
 }
 
 std::string describe_window(const std::vector<ops::window_axis>& window) {
-  const auto each = [&](std::int64_t ops::window_axis::* member) {
+  const auto each = [&](auto ops::window_axis::* member) {
     std::vector<std::int64_t> values(window.size());
     std::ranges::transform(window, values.begin(), member);
     return values;
@@ -30,19 +31,19 @@ std::string describe_window(const std::vector<ops::window_axis>& window) {
          attribute("dilation", each(&ops::window_axis::dilation), 1);
 }
 
-std::string describe_head(const step& work) {
-  std::string text(work.attention ? "attention" : ops::name_of(*work.head));
-  if (work.head_inputs.empty()) return text;
-  const tensor input = work.head_inputs.front().elements.shape();
-  if (const auto* pool = std::get_if<pooling>(&*work.head))
+std::string describe_anchor(const step& work) {
+  std::string text(work.attention ? "attention" : ops::name_of(*work.anchor));
+  if (work.anchor_inputs.empty()) return text;
+  const tensor input = work.anchor_inputs.front().elements.shape();
+  if (const auto* pool = std::get_if<pooling>(&*work.anchor))
     text += describe_window(ops::window_of(*pool, input));
-  if (const auto* operation = std::get_if<convolution>(&*work.head)) {
-    text += describe_window(ops::window_of(*operation, input, work.head_inputs[1].elements.shape()));
+  if (const auto* operation = std::get_if<convolution>(&*work.anchor)) {
+    text += describe_window(ops::window_of(*operation, input, work.anchor_inputs[1].elements.shape()));
     text += attribute("groups", {operation->groups}, 1);
   }
-  if (ops::role_of(*work.head) == ops::role::product) text += fmt::format(" in {}", work.product_type);
-  for (const operand& each : work.head_inputs) {
-    text += fmt::format(" {} {}", &each == &work.head_inputs.front() ? "of" : "and", describe(each));
+  if (ops::role_of(*work.anchor) == ops::role::product) text += fmt::format(" in {}", work.product_type);
+  for (const operand& each : work.anchor_inputs) {
+    text += fmt::format(" {} {}", &each == &work.anchor_inputs.front() ? "of" : "and", describe(each));
   }
   return text;
 }
@@ -55,19 +56,29 @@ std::string describe_reduction(const step& work) {
 
 }  // namespace
 
+// A result is spelled " to TYPE FORMAT SHAPE".
+std::vector<std::string> result_shapes_in(const std::string& problem) {
+  std::vector<std::string> shapes;
+  std::istringstream words(problem);
+  for (std::string word; words >> word;) {
+    if (word == "to" && words >> word >> word >> word) shapes.push_back(word.substr(0, word.find(',')));
+  }
+  return shapes;
+}
+
 std::string problem_name(const step& work) {
-  std::string text = work.head                   ? describe_head(work)
+  std::string text = work.anchor                 ? describe_anchor(work)
                      : work.reduced_axes.empty() ? "map"
                                                  : describe_reduction(work);
   const auto size = [](const operand& each) { return distinct_elements(each.elements); };
-  if (!work.head && work.main_input() != nullptr) text += " of " + describe(*work.main_input());
+  if (!work.anchor && work.main_input() != nullptr) text += " of " + describe(*work.main_input());
   text += " to " + describe(work.result);
 
   const auto functions =
       std::ranges::count_if(work.terms, [](const term& each) { return !each.inputs.empty(); });
   const auto tensors = std::ranges::count(work.operands, work.space.count(), size);
   if (functions > 0) text += fmt::format(", functions {}", functions);
-  if (tensors > (work.head ? 0 : 1)) text += fmt::format(", tensors {}", tensors);
+  if (tensors > (work.anchor ? 0 : 1)) text += fmt::format(", tensors {}", tensors);
   return work.producer ? fmt::format("{}, then {}", problem_name(*work.producer), text) : text;
 }
 

@@ -12,21 +12,24 @@
 namespace clinfer::kernels {
 namespace {
 
-std::optional<matrix_core> core_of(const candidate& which) {
-  const auto found = which.options.find("core");
-  return found != which.options.end() ? core_named(found->second) : std::nullopt;
-}
-
-std::string why_not_taken(const candidate& best, const candidate& taken, const selector& choices) {
-  if (choices.preferred && core_of(taken) == choices.preferred && core_of(best) != choices.preferred)
+std::string why_not_taken(const step& work, const candidate& best, const candidate& taken,
+                          const selector& choices) {
+  if (choices.preferred && taken.core() == choices.preferred && best.core() != choices.preferred)
     return "another core was asked for";
   if (std::isinf(best.cycles)) return "a library is used only when it is asked for, or tuned";
+  if (work.sum_order && best.sum_order != work.sum_order)
+    return "it would give other bits than the kernel that serves all shapes";
   if (best.cycles < taken.cycles) return "a tuning or the driver ruled against it";
   if (taken.cycles == 0) return "it ranks lower";
   return fmt::format("it would take about {:.2f} times as long", best.cycles / taken.cycles);
 }
 
 }  // namespace
+
+std::optional<matrix_core> candidate::core() const {
+  const auto found = options.find("core");
+  return found != options.end() ? core_named(found->second) : std::nullopt;
+}
 
 void offer::refuse(std::optional<matrix_core> core, std::string reason) {
   if (std::ranges::count(refusals, core, &refusal::core) == 0) refusals.push_back({core, std::move(reason)});
@@ -79,7 +82,10 @@ std::vector<candidate> candidates_for(const step& work, const selector& choices)
     if (each->serves(work))
       std::ranges::move(each->offer_for(work, choices).candidates, std::back_inserter(all));
   }
-  const auto is_other = [&](const candidate& each) { return core_of(each) != choices.preferred; };
+
+  if (work.sum_order)
+    std::erase_if(all, [&](const candidate& each) { return each.sum_order != work.sum_order; });
+  const auto is_other = [&](const candidate& each) { return each.core() != choices.preferred; };
   if (choices.preferred && !std::ranges::all_of(all, is_other)) std::erase_if(all, is_other);
   require<unsupported>(!all.empty(), "no kernel fits this device");
 
@@ -101,12 +107,13 @@ std::vector<passed_over_kernel> explain(const step& work, const selector& choice
     std::ranges::stable_sort(made.candidates, {}, &candidate::cycles);
     std::set<std::optional<matrix_core>> done;
     if (std::ranges::count(made.candidates, winner.options, &candidate::options) != 0)
-      done.insert(core_of(winner));
+      done.insert(winner.core());
     const auto add = [&](std::optional<matrix_core> core, const std::string& reason) {
       if (done.insert(core).second)
         others.push_back({std::string(each->name), core ? std::string(name_of(*core)) : "", reason});
     };
-    for (const candidate& next : made.candidates) add(core_of(next), why_not_taken(next, winner, choices));
+    for (const candidate& next : made.candidates)
+      add(next.core(), why_not_taken(work, next, winner, choices));
     for (const auto& [core, reason] : made.refusals) add(core, reason);
   }
   return others;

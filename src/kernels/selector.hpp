@@ -21,7 +21,7 @@ std::vector<probe> probes_of(matrix_core core, const device_caps& device);
 // Makes a step the producer of the next, where one kernel for both beats two.
 schedule chain_steps(schedule work, const selector& choices);
 
-// At least one, with the default first. No two have the same options.
+// At least one, with the default first. No two have the same options. They keep the step's order of sums.
 std::vector<candidate> candidates_for(const step& work, const selector& choices);
 std::vector<kernel_options> options_of(std::span<const candidate> candidates);
 // By the candidate that the selector picks.
@@ -34,7 +34,9 @@ std::vector<passed_over_kernel> explain(const step& work, const selector& choice
 chooser preferring(kernel_options wanted);
 
 // All that decides how fast a step's candidates are, in words. Tuning files depend on them, so they must
-// stay.
+// stay. The step must not vary.
 std::string problem_name(const step& work);
+// As `tensor::to_string` spells them.
+std::vector<std::string> result_shapes_in(const std::string& problem);
 
 }  // namespace clinfer::kernels

@@ -6,22 +6,10 @@
 #include <utility>
 
 #include "core/errors.hpp"
+#include "kernels/kernel_files.hpp"
 #include "ops/functions.hpp"
 
 namespace clinfer::kernels {
-namespace {
-
-std::string_view kernel_file(std::string_view name) {
-  static constexpr std::pair<std::string_view, std::string_view> files[] = {
-  // NOLINT(*-c-arrays)
-#include "kernel_files.inc"
-  };
-  const auto* found = std::ranges::find(files, name, [](const auto& file) { return file.first; });
-  require<internal_error>(found != std::end(files), "there is no kernel file {}", name);
-  return found->second;
-}
-
-}  // namespace
 
 source_builder::source_builder(const device_caps& device, int lanes, bool native_vectors, numbers policy)
     : device_(&device), lanes_(lanes), native_vectors_(native_vectors), policy_(policy) {
@@ -39,12 +27,13 @@ void source_builder::define(std::string_view name, std::string_view text) {
   }
 }
 
-void source_builder::define(std::string_view name, std::int64_t value) {
+void source_builder::define(std::string_view name, extent value) {
+  if (value.varies()) return define(name, number(value));
   define(name, value < 0 ? fmt::format("({})", to_index(value)) : std::to_string(to_index(value)));
 }
 
 void source_builder::include(std::string_view file) {
-  append_once(kernel_file(file));
+  append_once(inclusion_of(file));
 }
 
 void source_builder::append_once(std::string_view code) {
@@ -61,14 +50,15 @@ void source_builder::large_local_storage(std::int64_t bytes) {
   large_local_bytes_ = bytes;
 }
 
-void source_builder::argument(std::string_view name, std::int64_t value) {
-  add_value("int", name, to_index(value));
+void source_builder::argument(std::string_view name, extent value) {
+  add_size(name, value);
 }
 
-std::string source_builder::number(std::int64_t value) {
+std::string source_builder::number(extent value) {
   // A stride of 0 or 1 is a property of the kernel, not of one shape.
-  if (policy_ == numbers::constants || value == 0 || value == 1) return std::to_string(to_index(value));
-  return add_value("int", fmt::format("number{}", arguments_.size()), to_index(value));
+  if (!value.varies() && (policy_ == numbers::constants || value == 0 || value == 1))
+    return std::to_string(to_index(value));
+  return add_size(fmt::format("number{}", arguments_.size()), value);
 }
 
 std::string source_builder::scalar(const host_tensor& value) {
@@ -95,7 +85,7 @@ std::string source_builder::check(const step& work, check_id which) {
   include("faults.cl");
   const std::string name = fmt::format("check{}", arguments_.size());
   const auto offset = static_cast<std::int64_t>(which * sizeof(std::int64_t));
-  add_buffer(access::written, name, {work.report.slot, work.report.byte_offset + offset});
+  add_buffer(access::written, name, {work.report.slot, work.report.bytes + offset});
   return "args->" + name;
 }
 
@@ -107,17 +97,44 @@ std::string source_builder::add_value(std::string_view type, std::string_view na
   return fmt::format("args->{}", name);
 }
 
-void source_builder::add_buffer(access use, std::string_view name, buffer_reference place) {
+std::string source_builder::add_size(std::string_view name, extent value) {
+  check_index(value);
+  note_if_varying(value);
+  return add_value("int", name, static_cast<std::int32_t>(value.example()));
+}
+
+// For the argument that comes next.
+void source_builder::note_if_varying(extent value) {
+  if (value.varies()) varying_.push_back({varying_number::kind::argument, arguments_.size(), value});
+}
+
+void source_builder::add_buffer(access use, std::string_view name, slot_offset place) {
   auto buffer = std::ranges::find(buffers_, place.slot, &buffer_parameter::slot);
   if (buffer == buffers_.end()) buffer = buffers_.insert(buffer, {place.slot});
   buffer->use = std::max(buffer->use, use);
   members_ += fmt::format("  GLOBAL {}uchar* {};\n", use == access::written ? "" : "const ", name);
   parameters_ += fmt::format(", long {}_offset", name);
   initialisers_ += fmt::format("buffer{0} + (start{0} + {1}_offset), ", buffer - buffers_.begin(), name);
-  arguments_.emplace_back(place.byte_offset);
+  note_if_varying(place.bytes);
+  arguments_.emplace_back(place.bytes.example());
 }
 
-kernel_launch source_builder::finish(std::string_view entry, std::int64_t groups, int group_size) const {
+named_launch source_builder::finish(std::string name, std::string_view entry, extent groups,
+                                    int group_size) const {
+  check_index(groups);
+  if (!groups.varies() || !device_->is_cpu() || device_->language != dialect::opencl)
+    return assemble(std::move(name), entry, {groups, 1}, group_size);
+  // PoCL compiles a kernel once more when its grid first grows wider than this, so a long one is folded.
+  constexpr std::int64_t widest_grid = 65534;
+  source_builder folded = *this;
+  folded.defines_ += "#define FOLDS_GRID 1\n";
+  folded.argument("group_count", groups);
+  const extent rows = max_of(divide_up(groups, widest_grid / group_size), 1);
+  return folded.assemble(std::move(name), entry, {divide_up(groups, rows), rows}, group_size);
+}
+
+named_launch source_builder::assemble(std::string name, std::string_view entry, const extents& grid,
+                                      int group_size) const {
   std::string parameters = parameters_.substr(2);
   std::vector<kernel_argument> arguments = arguments_;
   for (std::size_t index = 0; index < buffers_.size(); ++index) {
@@ -131,32 +148,39 @@ kernel_launch source_builder::finish(std::string_view entry, std::int64_t groups
     arguments.emplace_back(buffer_reference{slot, 0});
   }
 
-  std::string text = fmt::format("#define GROUP_SIZE {}\n#define STARTS_EARLY {:d}\n{}\n", group_size,
-                                 starts_early_, defines_);
+  std::string text = fmt::format("{}#define GROUP_SIZE {}\n#define STARTS_EARLY {:d}\n{}\n", files_version(),
+                                 group_size, starts_early_, defines_);
   if (device_->language == dialect::opencl) {
-    text += kernel_file("dialect/opencl.cl");
+    text += inclusion_of("dialect/opencl.cl");
   } else {
-    text += kernel_file("dialect/cuda_hip.cl");
-    text += kernel_file(device_->language == dialect::cuda ? "dialect/cuda.cl" : "dialect/hip.cl");
+    text += inclusion_of("dialect/cuda_hip.cl");
+    text += inclusion_of(device_->language == dialect::cuda ? "dialect/cuda.cl" : "dialect/hip.cl");
   }
   if (device_->ptx_architecture != 0 || device_->language == dialect::cuda)
-    text += kernel_file("dialect/ptx.cl");
-  text += kernel_file("pack.cl");
-  if (native_vectors_) text += kernel_file("vector_functions.cl");
-  text += kernel_file("levels.cl");
-  text += kernel_file("access.cl");
+    text += inclusion_of("dialect/ptx.cl");
+  text += inclusion_of("pack.cl");
+  if (native_vectors_) text += inclusion_of("vector_functions.cl");
+  text += inclusion_of("quantise.cl");
+  text += inclusion_of("access.cl");
   text += fmt::format(
       "\ntypedef struct {{\n{}}} arguments;\n"
       "#define PARAMETERS {}\n"
-      "#define DECLARE_ARGUMENTS const arguments given = {{{}}}; const arguments* const args = &given\n\n",
+      "#define DECLARE_ARGUMENTS const arguments given = {{{}}}; const arguments* const args = &given; "
+      "SKIP_SPARE_GROUP\n\n",
       members_, parameters, initialisers_);
   text += body_;
-  return {.source = {std::string(entry), std::move(text)},
-          .arguments = std::move(arguments),
-          .groups = {to_index(groups), 1, 1},
-          .group_size = group_size,
-          .large_local_bytes = large_local_bytes_,
-          .starts_early = starts_early_};
+  std::vector<varying_number> varying = varying_;
+  for (std::size_t dimension = 0; dimension < grid.rank(); ++dimension) {
+    if (grid[dimension].varies())
+      varying.push_back({varying_number::kind::groups, dimension, grid[dimension]});
+  }
+  kernel_launch work{.source = {std::string(entry), std::move(text)},
+                     .arguments = std::move(arguments),
+                     .groups = {grid[0].example(), grid[1].example(), 1},
+                     .group_size = group_size,
+                     .large_local_bytes = large_local_bytes_,
+                     .starts_early = starts_early_};
+  return {std::move(name), std::move(work), std::move(varying)};
 }
 
 void define_overflow_check(source_builder& source, std::string_view name, const step& work,
@@ -183,21 +207,25 @@ void include_hopper(source_builder& source, const device_caps& device) {
   source.include("dialect/ptx_hopper.cl");
 }
 
-std::int32_t to_index(std::int64_t value) {
+void check_index(extent value) {
   // Leaves room for the rounding up to whole tiles and work-groups.
   constexpr std::int64_t limit = std::numeric_limits<std::int32_t>::max() - (1 << 16);
-  require<unsupported>(std::abs(value) <= limit, "it spans {} elements, and kernels index at most {}", value,
-                       limit);
+  require<unsupported>(-limit <= value && value <= limit,
+                       "it spans {} elements, and kernels index at most {}", value, limit);
+}
+
+std::int32_t to_index(std::int64_t value) {
+  check_index(value);
   return static_cast<std::int32_t>(value);
 }
 
 void check_reach(const view& elements) {
-  std::int64_t reach = 0;
-  for (const view_axis& axis : elements.axes) reach += std::abs(axis.at(axis.size - 1));
-  to_index(reach);
+  extent reach = 0;
+  for (const view_axis& axis : elements.axes) reach += magnitude(axis.at(axis.size - 1));
+  check_index(reach);
 }
 
-buffer_reference start_of(const operand& tensor) {
+slot_offset start_of(const operand& tensor) {
   check_reach(tensor.elements);
   return {tensor.slot,
           tensor.elements.offset * static_cast<std::int64_t>(data_type_traits::size_of(tensor.type))};

@@ -9,10 +9,11 @@
 
 #include "core/launch.hpp"
 #include "graph/schedule.hpp"
+#include "kernels/family.hpp"
 
 namespace clinfer::kernels {
 
-// What becomes of the sizes and strides that a kernel's indexing needs.
+// What becomes of the sizes and strides that a kernel's indexing needs. Those that vary are always arguments.
 enum class numbers : std::uint8_t {
   constants,  // Faster, where other sizes would need another kernel anyway.
   arguments,  // One kernel serves many shapes.
@@ -27,7 +28,8 @@ class source_builder {
   bool has_native_vectors() const { return native_vectors_; }
 
   void define(std::string_view name, std::string_view text);
-  void define(std::string_view name, std::int64_t value);
+  // A value that varies is an argument, so the name may stand only where `args` is in scope.
+  void define(std::string_view name, extent value);
   // Later definitions hold only for the code that follows them, and may replace earlier ones.
   void start_second_part() { redefines_ = true; }
   // Adds a file of kernels_cl/, unless it is there already, or generated code, after what has been added so
@@ -39,8 +41,8 @@ class source_builder {
   void large_local_storage(std::int64_t bytes);
 
   // These add a member to the kernel's `args`. Those that name it themselves return its spelling.
-  void argument(std::string_view name, std::int64_t value);
-  std::string number(std::int64_t value);
+  void argument(std::string_view name, extent value);
+  std::string number(extent value);
   std::string scalar(const host_tensor& value);
   void input(std::string_view name, const operand& source);
   void output(std::string_view name, const operand& destination);
@@ -51,9 +53,10 @@ class source_builder {
   // The kernel calls the function of this name before it touches what a run writes, and so may start early.
   void await_earlier_launches() { starts_early_ = device_->overlaps_launches; }
 
-  kernel_launch finish(std::string_view entry, std::int64_t groups, int group_size) const;
+  named_launch finish(std::string name, std::string_view entry, extent groups, int group_size) const;
 
  private:
+  named_launch assemble(std::string name, std::string_view entry, const extents& grid, int group_size) const;
   enum class access : std::uint8_t { constant, read, written };
   // Tensors in one slot share it.
   struct buffer_parameter {
@@ -62,7 +65,9 @@ class source_builder {
   };
 
   std::string add_value(std::string_view type, std::string_view name, kernel_argument value);
-  void add_buffer(access use, std::string_view name, buffer_reference place);
+  std::string add_size(std::string_view name, extent value);
+  void add_buffer(access use, std::string_view name, slot_offset place);
+  void note_if_varying(extent value);
 
   const device_caps* device_;
   int lanes_;
@@ -77,6 +82,7 @@ class source_builder {
   std::string parameters_;
   std::string initialisers_;
   std::vector<kernel_argument> arguments_;
+  std::vector<varying_number> varying_;
   std::vector<buffer_parameter> buffers_;
 };
 
@@ -93,11 +99,12 @@ void include_mma(source_builder& source);
 void include_hopper(source_builder& source, const device_caps& device);
 
 // Kernels index with 32 bits. Throws `unsupported` for a count or offset beyond them.
+void check_index(extent value);
 std::int32_t to_index(std::int64_t value);
 // The same for the distance between a view's elements.
 void check_reach(const view& elements);
 // Of a tensor whose reach it has checked.
-buffer_reference start_of(const operand& tensor);
+slot_offset start_of(const operand& tensor);
 
 // Whether expressions keep values of this type in packs of reals, as they do bytes between integer functions.
 bool is_held_as_real(data_types type);

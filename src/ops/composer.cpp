@@ -1,6 +1,9 @@
 #include "ops/composer.hpp"
 
+#include <array>
+#include <memory>
 #include <numeric>
+#include <utility>
 
 #include "ops/operands.hpp"
 
@@ -23,6 +26,9 @@ class shape_builder final : public builder {
     return append(infer(operation, pick(types_, inputs)));
   }
   value constant(const host_tensor& values) override { return append(values.description()); }
+  value table(const size_table& elements, const value_type& result) override {
+    return append({result.type, result.shape, elements.rule ? std::vector<extent>() : elements.sizes});
+  }
   value_type type_of(value which) const override { return types_[which]; }
   std::optional<host_tensor> known(value /*which*/) const override { return std::nullopt; }
 
@@ -40,11 +46,14 @@ class host_builder final : public builder {
   explicit host_builder(std::span<const host_tensor> inputs) : tensors_(inputs.begin(), inputs.end()) {}
 
   value add(const primitive& operation, const std::vector<value>& inputs) override {
-    return constant(evaluate(operation, pick(tensors_, inputs)));
+    return constant(bind_and_evaluate(operation, pick(tensors_, inputs)));
   }
   value constant(const host_tensor& values) override {
     tensors_.push_back(values);
     return tensors_.size() - 1;
+  }
+  value table(const size_table& elements, const value_type& result) override {
+    return constant(tabulate(elements, result));
   }
   value_type type_of(value which) const override { return tensors_[which].description(); }
   std::optional<host_tensor> known(value which) const override { return tensors_[which]; }
@@ -68,7 +77,7 @@ composer value::graph() const {
   return composer(*graph_);
 }
 
-std::int64_t value::size(std::int64_t axis) const {
+extent value::size(std::int64_t axis) const {
   return shape()[resolve_axis(axis, rank())];
 }
 
@@ -80,12 +89,22 @@ value value::to(data_types target) const {
   return type() == target ? *this : then(reorder{target});
 }
 
-value value::reshaped(const tensor& target) const {
-  return shape() == target ? *this : then(reshape{.dimensions = target.sizes(), .zero_copies = false});
+value value::reshaped(const extents& target) const {
+  if (is_surely_equal(shape(), target)) return *this;
+  if (target.varies()) return graph().add(reshape{.zero_copies = false}, {*this, graph().sizes(target)});
+  return then(reshape{.dimensions = tensor(target).sizes(), .zero_copies = false});
 }
 
-value value::sliced(std::int64_t axis, std::int64_t start, std::int64_t count) const {
-  return then(crop{.starts = {start}, .ends = {start + count}, .axes = {axis}});
+value value::stretched(const extents& target) const {
+  if (target.varies()) return graph().add(broadcast{}, {*this, graph().sizes(target)});
+  return then(broadcast{tensor(target).sizes()});
+}
+
+value value::sliced(std::int64_t axis, extent start, extent count) const {
+  if (!either_varies(start, count))
+    return then(crop{.starts = {start}, .ends = {start + count}, .axes = {axis}});
+  return graph().add(crop{.axes = {axis}},
+                     {*this, graph().sizes(std::array{start}), graph().sizes(std::array{start + count})});
 }
 
 value value::reduced(reduce_mode mode, const std::vector<std::int64_t>& axes) const {
@@ -104,19 +123,27 @@ value composer::add(const primitive& operation, const std::vector<value>& inputs
 }
 
 value composer::filled(const value_type& result, double number) const {
-  return scalar(result.type, number).then(broadcast{result.shape.sizes()});
+  return scalar(result.type, number).stretched(result.shape);
 }
 
-value composer::table(data_types type, const tensor& shape,
-                      const std::function<double(std::int64_t)>& element) const {
+value composer::size(data_types type, extent number) const {
+  return value(*graph_, graph_->table({{number}}, {data_types::i64, {}})).to(type);
+}
+
+value composer::sizes(std::span<const extent> numbers) const {
+  return {*graph_, graph_->table({{numbers.begin(), numbers.end()}}, {data_types::i64, {numbers.size()}})};
+}
+
+value composer::table(data_types type, const extents& shape, std::vector<extent> sizes,
+                      table_rule element) const {
   require_tabulable(shape.count());
-  host_tensor elements(type, shape);
-  for (std::int64_t place = 0; place < elements.count(); ++place) elements.set_real(place, element(place));
-  return constant(elements);
+  const size_table elements{std::move(sizes), std::make_shared<const table_rule>(std::move(element))};
+  return {*graph_, graph_->table(elements, {type, shape})};
 }
 
-value composer::counting(data_types type, const tensor& shape) const {
-  return table(type, shape, [](std::int64_t place) { return place; });
+value composer::counting(data_types type, const extents& shape) const {
+  require_tabulable(shape.count());
+  return {*graph_, graph_->table(counting_table(), {type, shape})};
 }
 
 std::vector<value_type> descriptions(std::span<const value> inputs) {
@@ -136,7 +163,9 @@ std::vector<value> values_in(builder& graph, std::span<const builder::value> ids
 value operand::beside(const operand& other) const {
   if (tensor_) return *tensor_;
   if (!other.tensor_) fail<internal_error>("a definition combines two numbers, which have no type");
-  return other.tensor_->graph().scalar(other.tensor_->type(), number_);
+  const composer graph = other.tensor_->graph();
+  return size_.varies() ? graph.size(other.tensor_->type(), size_)
+                        : graph.scalar(other.tensor_->type(), number_);
 }
 
 value apply(eltwise_mode mode, const operand& x, const operand& y) {
@@ -152,7 +181,7 @@ value clamped(value x, const operand& low, const operand& high) {
   return smaller(larger(x, low), high);
 }
 
-value as_matrix(value operand, bool transposed, const tensor& vector_form) {
+value as_matrix(value operand, bool transposed, const extents& vector_form) {
   if (operand.rank() == 1) return operand.reshaped(vector_form);
   return transposed ? operand.then(transposition(operand.rank())) : operand;
 }

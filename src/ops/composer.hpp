@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "ops/ops.hpp"
+#include "ops/size_table.hpp"
 
 namespace clinfer::ops {
 
@@ -24,18 +25,19 @@ class value {
   composer graph() const;
   value_type description() const { return graph_->type_of(id_); }
   data_types type() const { return description().type; }
-  tensor shape() const { return description().shape; }
+  extents shape() const { return description().shape; }
   std::size_t rank() const { return shape().rank(); }
   // A negative axis counts from the end.
-  std::int64_t size(std::int64_t axis) const;
+  extent size(std::int64_t axis) const;
   std::optional<host_tensor> known() const { return graph_->known(id_); }
 
   value then(const primitive& operation) const;
   value then(activation_func function) const { return then(activation{function}); }
   // These two add nothing where they would change nothing.
   value to(data_types target) const;
-  value reshaped(const tensor& target) const;
-  value sliced(std::int64_t axis, std::int64_t start, std::int64_t count = 1) const;
+  value reshaped(const extents& target) const;
+  value stretched(const extents& target) const;
+  value sliced(std::int64_t axis, extent start, extent count = 1) const;
   // Keeps the dimensions.
   value reduced(reduce_mode mode, const std::vector<std::int64_t>& axes) const;
   // A vector, shaped to broadcast along the feature axis of a tensor of this rank.
@@ -58,10 +60,13 @@ class composer {
   value constant(const host_tensor& values) const { return {*graph_, graph_->constant(values)}; }
   value scalar(data_types type, double number) const { return constant(host_tensor::scalar(type, number)); }
   value filled(const value_type& result, double number) const;
-  // A constant whose elements are a function of their row-major places.
-  value table(data_types type, const tensor& shape, const std::function<double(std::int64_t)>& element) const;
+  value size(data_types type, extent number) const;
+  // A vector of i64, to be a bound input.
+  value sizes(std::span<const extent> numbers) const;
+  // A tensor whose elements are a function of `sizes` and of their row-major places.
+  value table(data_types type, const extents& shape, std::vector<extent> sizes, table_rule element) const;
   // 0, 1, 2 and so on.
-  value counting(data_types type, const tensor& shape) const;
+  value counting(data_types type, const extents& shape) const;
 
  private:
   builder* graph_;
@@ -74,7 +79,8 @@ std::vector<value> values_in(builder& graph, std::span<const builder::value> ids
 class operand {
  public:
   // NOLINTBEGIN(google-explicit-constructor)
-  operand(value tensor) : tensor_(tensor) {}
+  operand(value given) : tensor_(given) {}
+  operand(extent size) : number_(static_cast<double>(size.example())), size_(size) {}
   template <class Number>
     requires std::is_arithmetic_v<Number>
   operand(Number number) : number_(static_cast<double>(number)) {}
@@ -85,13 +91,14 @@ class operand {
  private:
   std::optional<value> tensor_;
   double number_ = 0;
+  extent size_;  // In place of the number, if it varies.
 };
 
 value apply(eltwise_mode mode, const operand& x, const operand& y);
 value where(value condition, const operand& chosen, const operand& other);
 value clamped(value x, const operand& low, const operand& high);
 // An operand of a matrix product, without transposition. A vector stands for a matrix of `vector_form`.
-value as_matrix(value operand, bool transposed, const tensor& vector_form);
+value as_matrix(value operand, bool transposed, const extents& vector_form);
 // x * factor in f32, or x itself if the factor is 1.
 value scaled(value x, float factor);
 // As f32, with huge numbers for infinities. Being out of f16's range, they also keep the compiler from

@@ -11,8 +11,9 @@ value_type infer(const custom& operation, types inputs) {
   const auto& local = operation.local_size;
   require(global.size() <= 3, "the global size is {}, but should have at most 3 entries", list_text(global));
   const value_type result{operation.data_type.value_or(inputs[0].type),
-                          operation.shape.value_or(inputs[0].shape)};
-  const std::vector<std::int64_t> work = global.empty() ? std::vector{result.shape.count()} : global;
+                          operation.shape ? extents(*operation.shape) : inputs[0].shape};
+  const std::vector<std::int64_t> work =
+      global.empty() ? std::vector<std::int64_t>{result.shape.count()} : global;
   require(local.empty() || local.size() == work.size(),
           "the local size is {}, but should have the entries of the global size {}", list_text(local),
           list_text(work));

@@ -46,7 +46,7 @@ void require_few_runs(std::int64_t count) {
 // In the order of their phases. A phase without taps is in none.
 std::vector<phase_run> runs_of(const window_axis& axis) {
   const std::int64_t step = tap_step(axis);
-  const std::int64_t end = std::min(axis.size, step);
+  const std::int64_t end = std::min<std::int64_t>(axis.size, step);
   const std::int64_t longer = axis.size % step;  // So many phases have one tap more than the others.
   std::vector<phase_run> runs;
   for (std::int64_t tap = 0; tap < end; tap += runs.back().phases) {
@@ -78,20 +78,20 @@ std::vector<phase_block> blocks_of(std::span<const window_axis> window) {
   return blocks;
 }
 
-void check_groups(const deconvolution& operation, const tensor& weights) {
+void check_groups(const deconvolution& operation, const extents& weights) {
   require_at_least("number of groups", operation.groups, 1);
   require(weights[0] % operation.groups == 0, "{} groups should divide the {} input features",
           operation.groups, weights[0]);
 }
 
 std::vector<value> arrange_phases(const deconvolution& operation, value weights) {
-  const tensor shape = weights.shape();
+  const extents shape = weights.shape();
   const std::vector<window_axis> window = window_of(operation, shape);
   check_groups(operation, shape);
   const std::int64_t features = shape[0] / operation.groups;
   const std::int64_t outputs = checked_product(shape[1], operation.groups);
   const std::size_t count = window.size();
-  const tensor taps = axes_between(shape, 2);
+  const extents taps = axes_between(shape, 2);
   const composer graph = weights.graph();
 
   // The axes are: output, phases..., feature, taps...
@@ -103,11 +103,12 @@ std::vector<value> arrange_phases(const deconvolution& operation, value weights)
     std::vector operands{by_output};
     for (std::size_t index = 0; index < count; ++index) {
       const phase_run& run = block[index];
-      tensor table = line_shape(run.phases, 1 + index, 2 * count + 2);
+      extents table = line_shape(run.phases, 1 + index, 2 * count + 2);
       table[count + 2 + index] = run.taps;
-      operands.push_back(graph.table(data_types::i32, table, [&](std::int64_t place) {
-        return run.first_tap + place / run.taps + (run.taps - 1 - place % run.taps) * tap_step(window[index]);
-      }));
+      operands.push_back(graph.table(
+          data_types::i32, table, {}, [run, step = tap_step(window[index])](auto, std::int64_t place) {
+            return run.first_tap + place / run.taps + (run.taps - 1 - place % run.taps) * step;
+          }));
     }
     const value arranged = graph.add(take{axis_range(count + 2, 2 * count + 2)}, operands);
     parts.push_back(arranged.reshaped(joined({{axes_between(arranged.shape(), 0, count + 1).count()},
@@ -123,19 +124,19 @@ struct phase_range {
     // No convolution can leave inputs out.
     for (const phase_run& run : runs_of(axis)) {
       first = std::min(first, longest_lag(axis, run));
-      end = std::max(end, axis.output + run.shortest_lag);
+      end = max_of(end, axis.output + run.shortest_lag);
     }
   }
 
   std::int64_t first;
-  std::int64_t end;
+  extent end;
 };
 
 // The result is (b, outputs, phases..., q...).
 value convolve_block(std::int64_t groups, std::span<const window_axis> window, const phase_block& block,
                      value data, value weights, std::optional<value> bias) {
   convolution product{.groups = groups};
-  tensor phases = ones(window.size());
+  extents phases = ones(window.size());
   for (std::size_t index = 0; index < window.size(); ++index) {
     const window_axis& axis = window[index];
     const phase_range range(axis);
@@ -148,7 +149,7 @@ value convolve_block(std::int64_t groups, std::span<const window_axis> window, c
   std::vector operands{data, weights};
   if (bias) {
     operands.push_back(
-        bias->reshaped({outputs, 1}).then(broadcast{{outputs, phases.count()}}).reshaped({weights.size(0)}));
+        bias->reshaped({outputs, 1}).stretched({outputs, phases.count()}).reshaped({weights.size(0)}));
   }
   const value result = data.graph().add(product, operands);
   return result.reshaped(joined({{data.size(0), outputs}, phases, axes_between(result.shape(), 2)}));
@@ -163,9 +164,9 @@ std::vector<value> join_runs(std::span<const value> parts, const window_axis& ax
     std::vector<value> pieces;
     std::int64_t next = 0;
     const auto fill_up_to = [&](std::int64_t phase) {
-      tensor gap = parts[0].shape();
+      extents gap = parts[0].shape();
       gap[phase_axis] = phase - next;
-      if (phase > next) pieces.push_back(blank.then(broadcast{gap.sizes()}));
+      if (phase > next) pieces.push_back(blank.stretched(gap));
     };
     for (std::size_t index = 0; index < runs.size(); ++index) {
       fill_up_to(runs[index].first_phase);
@@ -179,7 +180,7 @@ std::vector<value> join_runs(std::span<const value> parts, const window_axis& ax
 }
 
 value convolve_phases(const deconvolution& operation, value data, std::span<const value> phases,
-                      const tensor& weights, std::optional<value> bias) {
+                      const extents& weights, std::optional<value> bias) {
   const std::vector<window_axis> window = window_of(operation, data.shape(), weights);
   const auto count = std::ssize(window);
   std::vector<value> parts;
@@ -189,28 +190,29 @@ value convolve_phases(const deconvolution& operation, value data, std::span<cons
       bias ? bias->to(data.type()).along_features(parts[0].rank()) : data.graph().scalar(data.type(), 0);
   for (std::int64_t index = count; index-- > 0;) parts = join_runs(parts, window[index], 2 + index, blank);
 
-  crop wanted{.axes = axis_range(2, data.rank())};
   permute interleaving{{0, 1}};
-  tensor whole = axes_between(parts[0].shape(), 0, data.rank());
+  extents whole = axes_between(parts[0].shape(), 0, data.rank());
   for (std::int64_t index = 0; index < count; ++index) {
-    const window_axis& axis = window[index];
-    wanted.starts.push_back(axis.pad - phase_range(axis).first * axis.stride);
-    wanted.ends.push_back(wanted.starts.back() + axis.input);
     interleaving.order.insert(interleaving.order.end(), {2 + count + index, 2 + index});
     whole[2 + index] *= parts[0].size(2 + count + index);
   }
   const bool has_phases = axes_between(parts[0].shape(), 2, data.rank()).count() > 1;
-  return (has_phases ? parts[0].then(interleaving) : parts[0]).reshaped(whole).then(wanted);
+  value result = (has_phases ? parts[0].then(interleaving) : parts[0]).reshaped(whole);
+  for (std::int64_t index = 0; index < count; ++index) {
+    const window_axis& axis = window[index];
+    result = result.sliced(2 + index, axis.pad - phase_range(axis).first * axis.stride, axis.input);
+  }
+  return result;
 }
 
-tensor result_space(std::span<const window_axis> window) {
-  tensor space = ones(window.size());
+extents result_space(std::span<const window_axis> window) {
+  extents space = ones(window.size());
   for (std::size_t axis = 0; axis < window.size(); ++axis) space[axis] = window[axis].input;
   return space;
 }
 
 // The weights of a deconvolution that spreads one feature over a pooling's window.
-tensor unpooling_weights(const std::vector<std::int64_t>& size, const tensor& input) {
+extents unpooling_weights(const std::vector<std::int64_t>& size, const extents& input) {
   require(size.size() + 2 == input.rank(),
           "the window's size is {}, but should have an entry for each spatial axis of {}", list_text(size),
           input);
@@ -227,7 +229,7 @@ std::vector<builder::value> phase_weights(const deconvolution& operation, builde
 }
 
 builder::value deconvolve(const deconvolution& operation, builder& graph, builder::value data,
-                          std::span<const builder::value> phases, const tensor& weights,
+                          std::span<const builder::value> phases, const extents& weights,
                           std::optional<builder::value> bias) {
   return convolve_phases(operation, {graph, data}, values_in(graph, phases), weights,
                          bias ? std::optional(value(graph, *bias)) : std::nullopt)
@@ -240,8 +242,8 @@ namespace rules {
 
 value_type infer(const deconvolution& operation, types inputs) {
   require_floats<unsupported>("deconvolution", inputs);
-  const tensor& data = inputs[0].shape;
-  const tensor& weights = inputs[1].shape;
+  const extents& data = inputs[0].shape;
+  const extents& weights = inputs[1].shape;
   const std::vector<window_axis> window = window_of(operation, data, weights);
   require(data[1] == weights[0], "the weights {} expect {} features, but the input {} has {}", weights,
           weights[0], data, data[1]);
@@ -293,9 +295,9 @@ void bind(max_unpooling& operation, tensors inputs) {
 }
 
 value expand(const max_unpooling& operation, composer& graph, values inputs) {
-  const tensor shape = inputs[0].shape();
+  const extents shape = inputs[0].shape();
   require_shape("indices", inputs[1].shape(), shape);
-  tensor result = make_shape(operation.dimensions);
+  extents result = make_shape(operation.dimensions);
   if (operation.dimensions.empty()) {
     const deconvolution spreading{operation.stride, operation.pad, operation.pad_end};
     const std::vector<window_axis> window =
@@ -324,13 +326,13 @@ value expand(const max_unpooling& operation, composer& graph, values inputs) {
 
 value expand(const average_unpooling& operation, composer& graph, values inputs) {
   require_floats("average_unpooling", descriptions(inputs));
-  const tensor shape = inputs[0].shape();
-  const tensor window = unpooling_weights(operation.size, shape);
+  const extents shape = inputs[0].shape();
+  const extents window = unpooling_weights(operation.size, shape);
   const deconvolution spreading{.stride = operation.stride,
                                 .pad = operation.pad,
                                 .pad_end = operation.pad_end,
                                 .output_padding = operation.output_padding};
-  const tensor outer = axes_between(shape, 0, 2);
+  const extents outer = axes_between(shape, 0, 2);
   const value planes = inputs[0].reshaped(joined({{outer.count(), 1}, axes_between(shape, 2)}));
   const value shares = planes.to(data_types::f32) / window.count();
   const value result = graph.add(spreading, {shares, graph.filled({data_types::f32, window}, 1)});

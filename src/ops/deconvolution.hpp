@@ -18,7 +18,7 @@ std::vector<builder::value> phase_weights(const deconvolution& operation, builde
 
 // The rest. `weights` is the shape that `phase_weights` was given; the shapes must have passed `infer`.
 builder::value deconvolve(const deconvolution& operation, builder& graph, builder::value data,
-                          std::span<const builder::value> phases, const tensor& weights,
+                          std::span<const builder::value> phases, const extents& weights,
                           std::optional<builder::value> bias);
 
 }  // namespace clinfer::ops

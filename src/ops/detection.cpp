@@ -51,6 +51,12 @@ value elements_at(value data, value places) {
   return data.graph().add(take{{-1}}, {data, places});
 }
 
+value best_places(value scores, extent count) {
+  const composer graph = scores.graph();
+  return count.varies() ? graph.add(top_k{}, {scores, graph.sizes({&count, 1})})
+                        : scores.then(top_k{.k = count});
+}
+
 // The best of each list of boxes, by falling score, and which of them survive.
 struct ranking {
   value order;
@@ -60,26 +66,24 @@ struct ranking {
 };
 
 // Boxes (lists..., n, 4) broadcast against the scores and candidates (lists..., n).
-ranking suppressed(value boxes, value scores, value is_candidate, std::int64_t most,
-                   const box_suppression& rule) {
-  const std::int64_t count = std::min(most, scores.size(-1));
-  const value order = where(is_candidate, scores, -infinity).then(top_k{.k = count});
+ranking suppressed(value boxes, value scores, value is_candidate, extent most, const box_suppression& rule) {
+  const extent count = min_of(most, scores.size(-1));
+  const value order = best_places(where(is_candidate, scores, -infinity), count);
   const value sorted = boxes_at(boxes, order);
-  const std::int64_t lists = axes_between(order.shape(), 0, order.rank() - 1).count();
+  const extent lists = axes_between(order.shape(), 0, order.rank() - 1).count();
   const value is_kept = boxes.graph().add(
       rule, {sorted.reshaped({lists, count, 4}), elements_at(is_candidate, order).reshaped({lists, count})});
   return {order, elements_at(scores, order), sorted, is_kept.reshaped(order.shape())};
 }
 
 // Along the last axis, the places of the first `count` marks; -1 where they run out.
-value marked_places(value marks, std::int64_t count) {
+value marked_places(value marks, extent count) {
   const composer graph = marks.graph();
   const value slots = marks.to(data_types::i32).then(cumulative_sum{.exclusive = true});
-  const value places =
-      graph.counting(data_types::i64, {marks.size(-1)}).then(broadcast{marks.shape().sizes()});
+  const value places = graph.counting(data_types::i64, {marks.size(-1)}).stretched(marks.shape());
   // A spare slot takes everything else.
-  tensor shape = marks.shape();
-  shape[shape.rank() - 1] = checked_sum(count, 1);
+  extents shape = marks.shape();
+  shape[shape.rank() - 1] = count + 1;
   const value targets = where(marks, smaller(slots, count), count);
   return graph.add(scatter{-1}, {graph.filled({data_types::i64, shape}, -1), targets, places})
       .sliced(-1, 0, count);
@@ -89,7 +93,7 @@ value marked_places(value marks, std::int64_t count) {
 value numbered_rows(value is_used, std::vector<value> columns) {
   const composer graph = is_used.graph();
   const value items = graph.counting(data_types::f32, {is_used.size(0), 1, 1});
-  columns.insert(columns.begin(), items.then(broadcast{{is_used.size(0), is_used.size(1), 1}}));
+  columns.insert(columns.begin(), items.stretched({is_used.size(0), is_used.size(1), 1}));
   return where(is_used.then(unsqueeze{{-1}}), side_by_side(columns), -1);
 }
 
@@ -130,17 +134,25 @@ std::vector<std::array<double, 2>> prior_sizes(const prior_box& operation) {
   return sizes;
 }
 
+struct box_axis {
+  bool is_x;
+  double positions;  // Of the feature map.
+  double pixels;     // Of the image.
+};
+
 // Boxes of each size around every position of a feature map, as (y * x * sizes, 4). `place` gives the
-// coordinate along x (0) or y (1) that lies an offset from a position.
-value tiled_boxes(const composer& graph, const tensor& features,
+// coordinate along an axis that lies an offset from a position.
+value tiled_boxes(const composer& graph, const extents& features, const extents& image,
                   const std::vector<std::array<double, 2>>& sizes,
-                  const std::function<double(std::size_t axis, double position, double offset)>& place) {
-  const std::int64_t count = tensor{features[2], features[3], std::ssize(sizes)}.count();
-  return graph.table(data_types::f32, {count, 4}, [&](std::int64_t element) {
+                  const std::function<double(const box_axis& axis, double position, double offset)>& place) {
+  const extent count = extents{features[2], features[3], std::ssize(sizes)}.count();
+  const std::vector lengths{features[3], features[2], image[3], image[2]};
+  return graph.table(data_types::f32, {count, 4}, lengths, [=](auto known, std::int64_t element) {
     const std::size_t axis = element % 2;
     const std::int64_t cell = element / 4 / std::ssize(sizes);
-    const std::int64_t position = axis == 0 ? cell % features[3] : cell / features[3];
-    return place(axis, static_cast<double>(position),
+    const std::int64_t position = axis == 0 ? cell % known[0] : cell / known[0];
+    return place({axis == 0, static_cast<double>(known[axis]), static_cast<double>(known[2 + axis])},
+                 static_cast<double>(position),
                  sizes[element / 4 % std::ssize(sizes)][axis] * (element % 4 < 2 ? -0.5 : 0.5));
   });
 }
@@ -162,7 +174,7 @@ value decoded(const detection_output& operation, value locations, value priors) 
   return shifted_and_scaled(lower_half(corners), size, deltas);
 }
 
-value anchors_of(const proposal& operation, const composer& graph, const tensor& features) {
+value anchors_of(const proposal& operation, const composer& graph, const extents& features) {
   require_positive("ratios", operation.ratios);
   require_positive("scales", operation.scales);
   require_tabulable(4 * std::ssize(operation.ratios) * std::ssize(operation.scales));
@@ -173,7 +185,7 @@ value anchors_of(const proposal& operation, const composer& graph, const tensor&
     for (const double factor : operation.scales)
       spans.push_back({width * factor - 1, std::nearbyint(width * ratio) * factor - 1});
   }
-  return tiled_boxes(graph, features, spans, [&](std::size_t, double position, double offset) {
+  return tiled_boxes(graph, features, features, spans, [=](const box_axis&, double position, double offset) {
     return position * operation.feature_stride + (operation.base_size - 1) / 2.0 + offset;
   });
 }
@@ -184,7 +196,8 @@ value anchors_of(const proposal& operation, const composer& graph, const tensor&
 
 value_type infer(const box_suppression& operation, types inputs) {
   require_floats("box_suppression", inputs.first(1));
-  const auto& [type, shape] = inputs[1];
+  const data_types type = inputs[1].type;
+  const extents& shape = inputs[1].shape;
   require(type == data_types::boolean, "the candidates are {}, but should be boolean", type);
   require_rank("candidates", shape, 2);
   require_shape("boxes", inputs[0].shape, {shape[0], shape[1], 4});
@@ -222,7 +235,7 @@ void bind(non_max_suppression& operation, tensors inputs) {
 
 value expand(const non_max_suppression& operation, composer& /*graph*/, values inputs) {
   require_floats("non_max_suppression", descriptions(inputs));
-  const tensor shape = inputs[1].shape();
+  const extents shape = inputs[1].shape();
   require_rank("scores", shape, 3);
   require_shape("boxes", inputs[0].shape(), {shape[0], shape[2], 4});
   const value given = finite(inputs[0]).then(unsqueeze{{1}});
@@ -233,13 +246,14 @@ value expand(const non_max_suppression& operation, composer& /*graph*/, values i
   const value scores = inputs[1].to(data_types::f32);
   const value is_candidate =
       operation.score_threshold ? scores > *operation.score_threshold : equals(scores, scores);
-  const std::int64_t limit = std::clamp<std::int64_t>(operation.limit, 0, shape[2]);
-  const ranking ranked = suppressed(boxes, scores, is_candidate, shape[2],
-                                    {.iou_threshold = operation.iou_threshold, .limit = limit});
+  const extent limit = min_of(std::max<std::int64_t>(operation.limit, 0), shape[2]);
+  const ranking ranked = suppressed(
+      boxes, scores, is_candidate, shape[2],
+      {.iou_threshold = operation.iou_threshold, .limit = std::max<std::int64_t>(operation.limit, 0)});
   if (operation.result == suppression_result::count)
     return ranked.is_kept.to(data_types::i64).then(reduce{.keep_dimensions = false});
 
-  const tensor flat{shape.count()};
+  const extents flat{shape.count()};
   const value places =
       marked_places(ranked.is_kept.reshaped(flat), shape[0] * shape[1] * limit).then(unsqueeze{{-1}});
   const value list = places / shape[2];
@@ -251,24 +265,25 @@ value expand(const non_max_suppression& operation, composer& /*graph*/, values i
 // prior_box
 
 value expand(const prior_box& operation, composer& graph, values inputs) {
-  const tensor features = inputs[0].shape();
-  const tensor image = inputs[1].shape();
+  const extents features = inputs[0].shape();
+  const extents image = inputs[1].shape();
   require_rank("features", features, 4);
   require_rank("image", image, 4);
   const std::vector<float>& variance = operation.variance;
   require(variance.size() == 1 || variance.size() == 4, "there are {} variances, but should be 1 or 4",
           variance.size());
-  const value boxes = tiled_boxes(
-      graph, features, prior_sizes(operation), [&](std::size_t axis, double position, double offset) {
-        const auto pixels = static_cast<double>(image.spatial(axis));
-        const double given = axis == 0 ? operation.step_width : operation.step_height;
-        const double step = given != 0 ? given : pixels / static_cast<double>(features.spatial(axis));
-        const double fraction = ((position + operation.offset) * step + offset) / pixels;
-        return operation.clip ? std::clamp(fraction, 0.0, 1.0) : fraction;
-      });
-  const tensor row{1, 1, boxes.shape().count()};
-  const value variances = graph.table(
-      data_types::f32, row, [&](std::int64_t place) { return variance[place % std::ssize(variance)]; });
+  const value boxes =
+      tiled_boxes(graph, features, image, prior_sizes(operation),
+                  [=](const box_axis& axis, double position, double offset) {
+                    const double given = axis.is_x ? operation.step_width : operation.step_height;
+                    const double step = given != 0 ? given : axis.pixels / axis.positions;
+                    const double fraction = ((position + operation.offset) * step + offset) / axis.pixels;
+                    return operation.clip ? std::clamp(fraction, 0.0, 1.0) : fraction;
+                  });
+  const extents row{1, 1, boxes.shape().count()};
+  const value variances = graph.table(data_types::f32, row, {}, [variance](auto, std::int64_t place) {
+    return variance[place % std::ssize(variance)];
+  });
   return graph.add(concatenation{1}, {boxes.reshaped(row), variances});
 }
 
@@ -279,13 +294,13 @@ value expand(const detection_output& operation, composer& graph, values inputs) 
   require_at_least("number of classes", operation.classes, 1);
   require_at_least("keep_top_k", operation.keep_top_k, 0);
   require_at_least("top_k", operation.top_k, -1);
-  const std::int64_t items = inputs[0].shape().batch();
+  const extent items = inputs[0].shape().batch();
   require_rank("priors", inputs[2].shape(), 3);
-  const std::int64_t count = inputs[2].size(2) / 4;
-  require_shape("priors", inputs[2].shape(), {inputs[2].size(0) == 1 ? 1 : items, 2, 4 * count});
+  const extent count = inputs[2].size(2) / 4;
+  require_shape("priors", inputs[2].shape(), {inputs[2].size(0) == 1 ? extent(1) : items, 2, 4 * count});
   const std::int64_t kinds = operation.share_location ? 1 : operation.classes;
-  require_shape("locations", inputs[0].shape(), {items, checked_product(4 * count, kinds)});
-  require_shape("scores", inputs[1].shape(), {items, checked_product(count, operation.classes)});
+  require_shape("locations", inputs[0].shape(), {items, 4 * count * kinds});
+  require_shape("scores", inputs[1].shape(), {items, count * operation.classes});
 
   const value locations = finite(inputs[0]).reshaped({items, count, kinds, 4}).then(permute{{0, 2, 1, 3}});
   const value boxes = decoded(operation, locations, inputs[2]);
@@ -296,13 +311,13 @@ value expand(const detection_output& operation, composer& graph, values inputs) 
             operation.background_class);
   const ranking ranked = suppressed(
       operation.clip ? clamped(boxes, 0, 1) : boxes, scores, is_object & (scores > operation.score_threshold),
-      operation.top_k < 0 ? count : operation.top_k,
+      operation.top_k < 0 ? count : extent(operation.top_k),
       {.iou_threshold = operation.iou_threshold, .limit = operation.keep_top_k});
 
-  const std::int64_t per_class = ranked.order.size(-1);
-  const tensor all{items, operation.classes * per_class};
+  const extent per_class = ranked.order.size(-1);
+  const extents all{items, operation.classes * per_class};
   const value survivors = where(ranked.is_kept, ranked.scores, -infinity).reshaped(all);
-  const value best = survivors.then(top_k{.k = std::min(operation.keep_top_k, all[1])});
+  const value best = best_places(survivors, std::min<extent>(operation.keep_top_k, all[1]));
   const value best_scores = elements_at(survivors, best);
   const value rows =
       numbered_rows(best_scores > -infinity, {(best / per_class).to(data_types::f32).then(unsqueeze{{-1}}),
@@ -317,14 +332,14 @@ value expand(const proposal& operation, composer& graph, values inputs) {
   require_floats("proposal", descriptions(inputs));
   require_at_least("pre_nms_top_k", operation.pre_nms_top_k, 1);
   require_at_least("post_nms_top_k", operation.post_nms_top_k, 0);
-  const tensor shape = inputs[0].shape();
+  const extents shape = inputs[0].shape();
   require_rank("scores", shape, 4);
   const std::int64_t kinds = std::ssize(operation.ratios) * std::ssize(operation.scales);
   require_shape("scores", shape, {shape[0], 2 * kinds, shape[2], shape[3]});
   require_shape("deltas", inputs[1].shape(), {shape[0], 4 * kinds, shape[2], shape[3]});
-  require_shape("image", inputs[2].shape(), {inputs[2].shape().batch() == 1 ? 1 : shape[0], 3});
+  require_shape("image", inputs[2].shape(), {inputs[2].shape().batch() == 1 ? extent(1) : shape[0], 3});
   const value anchors = anchors_of(operation, graph, shape);
-  const std::int64_t count = anchors.size(0);
+  const extent count = anchors.size(0);
   require_at_least("number of anchors", count, 1);
 
   const permute features_last{{0, 2, 3, 1}};
@@ -332,9 +347,10 @@ value expand(const proposal& operation, composer& graph, values inputs) {
       inputs[0].sliced(1, kinds, kinds).then(features_last).reshaped({shape[0], count}).to(data_types::f32);
   const value deltas = finite(inputs[1].then(features_last).reshaped({shape[0], count, 4}));
   const value image = finite(inputs[2]).then(unsqueeze{{1}});
-  const value last_pixel = elements_at(image, graph.table(data_types::i32, {4},
-                                                          [](std::int64_t place) { return 1 - place % 2; })) -
-                           1;
+  const value last_pixel =
+      elements_at(image, graph.table(data_types::i32, {4}, {},
+                                     [](auto, std::int64_t place) { return 1 - place % 2; })) -
+      1;
   const value boxes =
       clamped(shifted_and_scaled(lower_half(anchors), upper_half(anchors) - lower_half(anchors) + 1, deltas),
               0, last_pixel);

@@ -11,7 +11,7 @@ namespace {
 
 // One character an axis: a letter, or for the axes of an ellipsis a digit that counts from the last.
 using labels = std::string;
-using label_sizes = std::map<char, std::int64_t>;
+using label_sizes = std::map<char, extent>;
 
 constexpr std::string_view ellipsis = "...";
 constexpr std::string_view ellipsis_labels = "76543210";
@@ -88,11 +88,11 @@ label_sizes sizes_of(const std::vector<labelled>& operands) {
   label_sizes sizes;
   for (const auto& [data, axes] : operands) {
     for (std::size_t axis = 0; axis < axes.size(); ++axis) {
-      const std::int64_t size = data.shape()[axis];
-      std::int64_t& agreed = sizes.try_emplace(axes[axis], size).first->second;
+      const extent size = data.shape()[axis];
+      extent& agreed = sizes.try_emplace(axes[axis], size).first->second;
       require(size == data.shape()[axes.find(axes[axis])], "the diagonal of {} needs equal sizes",
               data.shape());
-      require(size == agreed || size == 1 || agreed == 1,
+      require(size == 1 || agreed == 1 || size == agreed,
               "axis {} of {} has size {}, but its label has size {} elsewhere", axis, data.shape(), size,
               agreed);
       if (size != 1) agreed = size;
@@ -101,8 +101,8 @@ label_sizes sizes_of(const std::vector<labelled>& operands) {
   return sizes;
 }
 
-tensor shape_of_labels(const labels& axes, const label_sizes& sizes) {
-  std::vector<std::int64_t> dimensions;
+extents shape_of_labels(const labels& axes, const label_sizes& sizes) {
+  std::vector<extent> dimensions;
   for (const char label : axes) dimensions.push_back(sizes.at(label));
   return make_shape(dimensions);
 }
@@ -115,7 +115,7 @@ labelled simplified(const labelled& operand, const labels& needed, const label_s
   for (std::size_t axis = 0; axis < operand.axes.size(); ++axis) {
     const char label = operand.axes[axis];
     const std::size_t first = operand.axes.find(label);
-    const std::int64_t size = data.shape()[axis];
+    const extent size = data.shape()[axis];
     if (size == 1) continue;
     if (first != axis) {
       const value places = data.graph().counting(data_types::i32, line_shape(size, first, data.rank()));
@@ -130,7 +130,7 @@ labelled simplified(const labelled& operand, const labels& needed, const label_s
   return {data.reshaped(shape_of_labels(kept, sizes)), kept};
 }
 
-value arranged(const labelled& operand, const labels& order, const tensor& shape) {
+value arranged(const labelled& operand, const labels& order, const extents& shape) {
   permute arrangement;
   for (const char label : order)
     arrangement.order.push_back(static_cast<std::int64_t>(operand.axes.find(label)));
@@ -145,7 +145,7 @@ labelled contracted(const labelled& left, const labelled& right, const labels& n
   const labels rows = without(left.axes, shared);
   const labels columns = without(right.axes, shared);
   const auto count = [&](const labels& axes) { return shape_of_labels(axes, sizes).count(); };
-  const tensor outer = batches.empty() ? tensor{} : tensor{count(batches)};
+  const extents outer = batches.empty() ? extents{} : extents{count(batches)};
   const value a = arranged(left, batches + rows + depth, joined({outer, {count(rows), count(depth)}}));
   const value b = arranged(right, batches + depth + columns, joined({outer, {count(depth), count(columns)}}));
   const value product = depth.empty() ? a * b : a.graph().add(gemm{}, {a, b});

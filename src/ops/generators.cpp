@@ -1,5 +1,6 @@
 // The primitives that make tensors from a few numbers.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
 
@@ -27,6 +28,45 @@ double draw(const random_tensor& operation, const philox_block& words, std::size
   return radius * (place == pair ? std::cos(angle) : std::sin(angle));
 }
 
+// One of a range's three numbers, as a scalar of its type.
+value range_number(const range& operation, const composer& graph, values inputs, std::size_t place) {
+  if (place < inputs.size() && !inputs[place].description().elements.empty())
+    return inputs[place].reshaped({}).to(operation.data_type);
+  return graph.scalar(operation.data_type,
+                      std::array{operation.start, operation.limit, operation.step}.at(place));
+}
+
+std::int64_t count_of(const range& operation) {
+  const auto& [start, limit, step, type] = operation;
+  // Floats divide as f32, where a step of 0.1 fits exactly ten times into 1.
+  const double steps =
+      is_float(type) ? static_cast<float>(limit - start) / static_cast<float>(step) : (limit - start) / step;
+  require(std::isfinite(steps) && std::isfinite(step), "there is no range from {} to {} in steps of {}",
+          start, limit, step);
+  return host_tensor::scalar(data_types::i64, std::max(std::ceil(steps), 0.0)).integer(0);
+}
+
+extent count_of(const range& operation, types inputs) {
+  if (inputs.empty()) return count_of(operation);
+  const std::array constants{operation.start, operation.limit, operation.step};
+  std::vector<extent> numbers;
+  for (const double constant : constants) {
+    const std::size_t place = numbers.size();
+    const bool varies = place < inputs.size() && !inputs[place].elements.empty();
+    numbers.push_back(varies ? inputs[place].elements[0]
+                             : elements_of(host_tensor::scalar(operation.data_type, constant))[0]);
+  }
+  if (!is_float(operation.data_type) && numbers[2] != 0) {
+    const extent distance = numbers[2] > 0 ? numbers[1] - numbers[0] : numbers[0] - numbers[1];
+    return distance > 0 ? divide_up(distance, magnitude(numbers[2])) : extent(0);
+  }
+  return derived(fmt::format("range_{}", operation.data_type), numbers,
+                 [type = operation.data_type](auto elements) {
+                   const host_tensor given = tabulate({{elements.begin(), elements.end()}}, {type, {3}});
+                   return count_of(range{given.real(0), given.real(1), given.real(2), type});
+                 });
+}
+
 }  // namespace
 
 // range
@@ -41,17 +81,13 @@ void bind(range& operation, tensors inputs) {
   if (!given.empty()) operation.data_type = common_type(given);
 }
 
-value_type infer(const range& operation, types /*inputs*/) {
-  const auto& [start, limit, step, type] = operation;
-  require_numbers("range", type);
-  // Floats divide as f32, where a step of 0.1 fits exactly ten times into 1.
-  const double steps =
-      is_float(type) ? static_cast<float>(limit - start) / static_cast<float>(step) : (limit - start) / step;
-  require(std::isfinite(steps) && std::isfinite(step), "there is no range from {} to {} in steps of {}",
-          start, limit, step);
-  const std::int64_t count = host_tensor::scalar(data_types::i64, std::max(std::ceil(steps), 0.0)).integer(0);
+value_type infer(const range& operation, types inputs) {
+  range typed = operation;
+  if (!inputs.empty()) typed.data_type = common_type(inputs);
+  require_numbers("range", typed.data_type);
+  const extent count = count_of(typed, inputs);
   require_tabulable(count);
-  return {type, {count}};
+  return {typed.data_type, {count}};
 }
 
 host_tensor evaluate(const range& operation, tensors /*inputs*/, const value_type& result) {
@@ -62,8 +98,19 @@ host_tensor evaluate(const range& operation, tensors /*inputs*/, const value_typ
   return output;
 }
 
-value expand(const range& operation, composer& graph, values /*inputs*/) {
-  return graph.constant(ops::evaluate(operation, {}));
+value expand(const range& operation, composer& graph, values inputs) {
+  if (inputs.empty()) return graph.constant(ops::evaluate(operation, {}));
+  const value_type result = infer(operation, descriptions(inputs));
+  range wide = operation;
+  wide.data_type = widened(result.type);
+  value numbers = graph.counting(wide.data_type, result.shape);
+  const auto is_number = [](value given, double number) {
+    return given.known() && given.known()->real(0) == number;
+  };
+  if (const value step = range_number(wide, graph, inputs, 2); !is_number(step, 1)) numbers = numbers * step;
+  if (const value start = range_number(wide, graph, inputs, 0); !is_number(start, 0))
+    numbers = numbers + start;
+  return numbers.to(result.type);
 }
 
 // random_tensor
@@ -72,8 +119,8 @@ void bind(random_tensor& operation, tensors inputs) {
   bind_attributes(inputs, {{"dimensions", &operation.dimensions}});
 }
 
-value_type infer(const random_tensor& operation, types /*inputs*/) {
-  const value_type result{operation.data_type, make_shape(operation.dimensions)};
+value_type infer(const random_tensor& operation, types inputs) {
+  const value_type result{operation.data_type, make_shape(sizes_at(inputs, 0, operation.dimensions))};
   require_floats("random_tensor", {&result, 1});
   require_tabulable(result.shape.count());
   return result;
@@ -89,9 +136,13 @@ host_tensor evaluate(const random_tensor& operation, tensors /*inputs*/, const v
   return output;
 }
 
-std::optional<value> expand(const random_tensor& operation, composer& graph, values /*inputs*/) {
+std::optional<value> expand(const random_tensor& operation, composer& graph, values inputs) {
   if (operation.varies) return std::nullopt;
-  return graph.constant(ops::evaluate(operation, {}));
+  const value_type result = infer(operation, descriptions(inputs));
+  return graph.table(result.type, result.shape, {}, [operation](auto, std::int64_t place) {
+    const philox_block words = philox({static_cast<std::uint32_t>(place / 4)}, operation.seed);
+    return operation.offset + operation.spread * draw(operation, words, place % 4);
+  });
 }
 
 // one_hot
@@ -102,12 +153,12 @@ void bind(one_hot& operation, tensors inputs) {
 
 value expand(const one_hot& operation, composer& graph, values inputs) {
   require_numbers("one_hot", inputs[0].type());
-  require_at_least("depth", operation.depth, 0);
+  const extent depth = size_at(descriptions(inputs), 1, operation.depth);
+  require_at_least("depth", depth, 0);
   const value indices = inputs[0].then(unsqueeze{{operation.axis}}).to(data_types::i64);
-  const tensor line =
-      line_shape(operation.depth, resolve_axis(operation.axis, indices.rank()), indices.rank());
+  const extents line = line_shape(depth, resolve_axis(operation.axis, indices.rank()), indices.rank());
   const value places = graph.counting(data_types::i64, line);
-  return equals(where(indices < 0, indices + operation.depth, indices), places).to(operation.data_type);
+  return equals(where(indices < 0, indices + depth, indices), places).to(operation.data_type);
 }
 
 }  // namespace clinfer::ops::rules

@@ -19,17 +19,20 @@ std::vector<std::int64_t> resolve_indices(const host_tensor& indices, std::int64
   return places;
 }
 
-void check_known_indices(value indices, std::int64_t size, bool wraps = true) {
-  if (const std::optional<host_tensor> known = indices.known()) resolve_indices(*known, size, wraps);
+void check_known_indices(value indices, extent size, bool wraps = true) {
+  const std::optional<host_tensor> known = indices.known();
+  if (!known || known->count() == 0) return;
+  const auto [lowest, highest] = std::ranges::minmax(known->integers());
+  if (highest >= size || lowest < (wraps ? -size : extent(0))) resolve_indices(*known, size, wraps);
 }
 
-void require_something_to_index(const tensor& data, std::size_t axis, const tensor& indices) {
+void require_something_to_index(const extents& data, std::size_t axis, const extents& indices) {
   require(data[axis] != 0 || indices.count() == 0, "every index is out of range: axis {} of {} is empty",
           axis, data);
 }
 
 // For indices that name one element each.
-void require_within(const tensor& indices, const tensor& data, std::size_t indexed_axis) {
+void require_within(const extents& indices, const extents& data, std::size_t indexed_axis) {
   require_rank("indices", indices, data.rank());
   for (std::size_t axis = 0; axis < data.rank(); ++axis) {
     require(axis == indexed_axis || indices[axis] <= data[axis],
@@ -38,7 +41,7 @@ void require_within(const tensor& indices, const tensor& data, std::size_t index
 }
 
 // How many axes of the data, from `first` on, the last axis of the indices names.
-std::size_t indexed_axes(value indices, const tensor& data, std::size_t first) {
+std::size_t indexed_axes(value indices, const extents& data, std::size_t first) {
   require_index_type("indices", indices.type());
   require(indices.rank() > first && data.rank() > first,
           "the data {} and the indices {} should each have more than {} axes", data, indices.shape(), first);
@@ -86,11 +89,11 @@ value_type infer(const take& operation, types inputs) {
   require(indices.size() == operation.axes.size(), "take has {} axes, but {} index tensors",
           operation.axes.size(), indices.size());
   for (const value_type& each : indices) require_index_type("indices", each.type);
-  const tensor& data = inputs[0].shape;
+  const extents& data = inputs[0].shape;
   const std::vector<std::size_t> axes = resolve_axes(operation.axes, data.rank());
-  tensor others = data;
+  extents others = data;
   for (const std::size_t axis : axes) others[axis] = 1;
-  const tensor shape = broadcast_shape(others, broadcast_shape(indices));
+  const extents shape = broadcast_shape(others, broadcast_shape(indices));
   for (const std::size_t axis : axes) require_something_to_index(data, axis, shape);
   return {inputs[0].type, shape};
 }
@@ -127,9 +130,9 @@ std::optional<value> expand(const take& operation, composer& graph, values input
 // gather
 
 value_type infer(const gather& operation, types inputs) {
-  const tensor& data = inputs[0].shape;
-  const auto& [index_type, indices] = inputs[1];
-  require_index_type("indices", index_type);
+  const extents& data = inputs[0].shape;
+  const extents& indices = inputs[1].shape;
+  require_index_type("indices", inputs[1].type);
   const std::size_t axis = resolve_axis(operation.axis, data.rank());
   require_something_to_index(data, axis, indices);
   return {inputs[0].type, joined({axes_between(data, 0, axis), indices, axes_between(data, axis + 1)})};
@@ -153,11 +156,13 @@ host_tensor evaluate(const gather& operation, tensors inputs, const value_type& 
 }
 
 value expand(const gather& operation, composer& graph, values inputs) {
-  const tensor shape = inputs[0].shape();
-  const tensor result = infer(operation, descriptions(inputs)).shape;
+  const extents shape = inputs[0].shape();
+  const extents result = infer(operation, descriptions(inputs)).shape;
   const std::size_t axis = resolve_axis(operation.axis, shape.rank());
   if (const std::optional<host_tensor> indices = inputs[1].known(); indices && indices->count() == 1) {
-    return inputs[0].sliced(operation.axis, resolve_indices(*indices, shape[axis])[0]).reshaped(result);
+    check_known_indices(inputs[1], shape[axis]);
+    const extent place = indices->integer(0);
+    return inputs[0].sliced(operation.axis, place < 0 ? place + shape[axis] : place).reshaped(result);
   }
   // The indexed axis meets the last of the indices' axes, so a table of rows needs no reshaping.
   const std::size_t added = axis == 0 ? 0 : std::max<std::size_t>(inputs[1].rank(), 1) - 1;
@@ -170,13 +175,13 @@ value expand(const gather& operation, composer& graph, values inputs) {
 // gather_elements
 
 value expand(const gather_elements& operation, composer& graph, values inputs) {
-  const tensor shape = inputs[0].shape();
+  const extents shape = inputs[0].shape();
   const std::size_t axis = resolve_axis(operation.axis, shape.rank());
-  tensor reach = inputs[1].shape();
+  extents reach = inputs[1].shape();
   require_within(reach, shape, axis);
   reach[axis] = shape[axis];
-  const value data =
-      inputs[0].then(crop{.starts = std::vector<std::int64_t>(shape.rank()), .ends = reach.sizes()});
+  value data = inputs[0];
+  for (const std::int64_t each : axis_range(0, shape.rank())) data = data.sliced(each, 0, reach[each]);
   return graph.add(take{{operation.axis}}, {data, inputs[1]});
 }
 
@@ -185,20 +190,20 @@ value expand(const gather_elements& operation, composer& graph, values inputs) {
 value expand(const gather_nd& operation, composer& graph, values inputs) {
   require_at_least("number of batch axes", operation.batch_axes, 0);
   const auto first = static_cast<std::size_t>(operation.batch_axes);
-  const tensor shape = inputs[0].shape();
+  const extents shape = inputs[0].shape();
   const std::size_t count = indexed_axes(inputs[1], shape, first);
-  const tensor batches = axes_between(shape, 0, first);
+  const extents batches = axes_between(shape, 0, first);
   require_shape("indices' batch", axes_between(inputs[1].shape(), 0, first), batches);
-  const tensor places = axes_between(inputs[1].shape(), first, inputs[1].rank() - 1);
-  const tensor rest = axes_between(shape, first + count);
-  const tensor result = joined({batches, places, rest});
+  const extents places = axes_between(inputs[1].shape(), first, inputs[1].rank() - 1);
+  const extents rest = axes_between(shape, first + count);
+  const extents result = joined({batches, places, rest});
 
   // The indexed axes and those of the places share one stretch of axes.
   const std::size_t shared = std::max(count, places.rank());
   std::vector operands{
       inputs[0].reshaped(joined({batches, ones(shared - count), axes_between(shape, first)}))};
-  if (count == 0) return operands[0].then(broadcast{result.sizes()});
-  const tensor aligned = joined({batches, ones(shared - places.rank()), places, ones(rest.rank())});
+  if (count == 0) return operands[0].stretched(result);
+  const extents aligned = joined({batches, ones(shared - places.rank()), places, ones(rest.rank())});
   for (const std::int64_t index : axis_range(0, count))
     operands.push_back(inputs[1].sliced(-1, index).reshaped(aligned));
   return graph.add(take{axis_range(first + shared - count, first + shared)}, operands).reshaped(result);
@@ -228,7 +233,8 @@ value_type infer(const scatter& operation, types inputs) {
 }
 
 host_tensor evaluate(const scatter& operation, tensors inputs, const value_type& result) {
-  const auto& [type, shape] = result;
+  const data_types type = result.type;
+  const tensor shape = result.shape;
   const std::vector<std::int64_t> targets =
       scatter_targets(inputs[1], shape, resolve_axis(operation.axis, shape.rank()));
   const function_row& step = row_of(step_of(operation.mode));
@@ -267,13 +273,13 @@ std::optional<value> expand(const scatter& operation, composer& graph, values in
 
 // The data becomes a matrix with a row for each slice.
 value expand(const scatter_nd& operation, composer& graph, values inputs) {
-  const tensor shape = inputs[0].shape();
+  const extents shape = inputs[0].shape();
   const std::size_t count = indexed_axes(inputs[1], shape, 0);
-  const tensor places = axes_between(inputs[1].shape(), 0, inputs[1].rank() - 1);
-  const tensor rest = axes_between(shape, count);
+  const extents places = axes_between(inputs[1].shape(), 0, inputs[1].rank() - 1);
+  const extents rest = axes_between(shape, count);
   require_shape("updates", inputs[2].shape(), joined({places, rest}));
 
-  const std::int64_t rows = axes_between(shape, 0, count).count();
+  const extent rows = axes_between(shape, 0, count).count();
   const value indices = inputs[1].reshaped({places.count(), inputs[1].size(-1)});
   value row = graph.scalar(data_types::i64, 0);
   for (const std::int64_t axis : axis_range(0, count)) {
@@ -283,8 +289,8 @@ value expand(const scatter_nd& operation, composer& graph, values inputs) {
                      : row * shape[axis] +
                            graph.add(gather{}, {graph.counting(data_types::i64, {shape[axis]}), index});
   }
-  const tensor updates{places.count(), rest.count()};
-  const value targets = row.then(broadcast{updates.sizes()});
+  const extents updates{places.count(), rest.count()};
+  const value targets = row.stretched(updates);
   return graph
       .add(scatter{0, operation.mode},
            {inputs[0].reshaped({rows, rest.count()}), targets, inputs[2].reshaped(updates)})

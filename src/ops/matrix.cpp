@@ -12,13 +12,13 @@ namespace {
 
 // An operand of gemm, seen as lines along the axis that is summed over: the rows of A, the columns of B.
 struct factor {
-  tensor batches;
-  std::int64_t lines = 1;
-  std::int64_t depth = 0;
+  extents batches;
+  extent lines = 1;
+  extent depth = 0;
   bool depth_is_last = true;
 };
 
-factor factor_of(std::string_view name, const tensor& shape, bool depth_is_last) {
+factor factor_of(std::string_view name, const extents& shape, bool depth_is_last) {
   const std::size_t rank = shape.rank();
   require(rank > 0, "{} is a scalar, but should be a vector or a matrix", name);
   if (rank == 1) return {.batches = {}, .depth = shape[0]};
@@ -63,12 +63,12 @@ bool reads_c(const gemm& operation, std::size_t input_count) {
   return input_count == 3 && operation.beta != 0;
 }
 
-tensor flattened(const tensor& shape) {
+extents flattened(const extents& shape) {
   return {shape[0], axes_between(shape, 1).count()};
 }
 
 // Kernels multiply only floats and bytes, so this sums a broadcast product.
-value wide_integer_gemm(const gemm& operation, values inputs, const tensor& result) {
+value wide_integer_gemm(const gemm& operation, values inputs, const extents& result) {
   const value a = as_matrix(inputs[0], operation.transpose_a, {1, inputs[0].size(0)});
   const value b = as_matrix(inputs[1], operation.transpose_b, {inputs[1].size(0), 1});
   const auto times = [](value x, float factor) {
@@ -79,16 +79,16 @@ value wide_integer_gemm(const gemm& operation, values inputs, const tensor& resu
   return reads_c(operation, inputs.size()) ? product + times(inputs[2], operation.beta) : product;
 }
 
-std::int64_t heads_of(value operand) {
-  return operand.rank() < 3 ? 1 : operand.size(-3);
+extent heads_of(value operand) {
+  return operand.rank() < 3 ? extent(1) : operand.size(-3);
 }
 
 // Splits the axis of heads in two, so that a head of the keys broadcasts over its run of the queries' heads.
-value with_head_groups(value operand, std::int64_t groups) {
+value with_head_groups(value operand, extent groups) {
   if (operand.rank() < 3) return operand;
-  const tensor shape = operand.shape();
+  const extents shape = operand.shape();
   const std::size_t axis = shape.rank() - 3;
-  const tensor heads = shape[axis] == 1 ? tensor{1, 1} : tensor{groups, shape[axis] / groups};
+  const extents heads = shape[axis] == 1 ? extents{1, 1} : extents{groups, shape[axis] / groups};
   return operand.reshaped(joined({axes_between(shape, 0, axis), heads, axes_between(shape, axis + 1)}));
 }
 
@@ -132,10 +132,10 @@ value_type infer(const gemm& operation, types inputs) {
   require(a.depth == b.depth, "A ({}{}) has {} columns, but B ({}{}) has {} rows", inputs[0].shape,
           operation.transpose_a ? ", transposed" : "", a.depth, inputs[1].shape,
           operation.transpose_b ? ", transposed" : "", b.depth);
-  std::vector<std::int64_t> dimensions = broadcast_shape(a.batches, b.batches).sizes();
+  std::vector<extent> dimensions = broadcast_shape(a.batches, b.batches).list();
   if (inputs[0].shape.rank() > 1) dimensions.push_back(a.lines);
   if (inputs[1].shape.rank() > 1) dimensions.push_back(b.lines);
-  const tensor shape = make_shape(dimensions);
+  const extents shape = make_shape(dimensions);
   if (inputs.size() == 3) {
     require(broadcasts_to(inputs[2].shape, shape), "C has shape {}, but should broadcast to the product's {}",
             inputs[2].shape, shape);
@@ -176,8 +176,8 @@ host_tensor evaluate(const gemm& operation, tensors inputs, const value_type& re
 std::optional<value> expand(const gemm& operation, composer& graph, values inputs) {
   const value_type result = infer(operation, descriptions(inputs));
   if (is_wide_integer(inputs[0].type())) return wide_integer_gemm(operation, inputs, result.shape);
-  const tensor a_shape = inputs[0].shape();
-  const tensor b_shape = inputs[1].shape();
+  const extents a_shape = inputs[0].shape();
+  const extents b_shape = inputs[1].shape();
   if (operation == gemm{} && inputs.size() == 2 && a_shape.rank() > 1 && b_shape.rank() > 1) {
     if (a_shape.count() == 0) return graph.filled(result, 0);
     return std::nullopt;
@@ -195,12 +195,12 @@ std::optional<value> expand(const gemm& operation, composer& graph, values input
 
 value_type infer(const fully_connected& /*operation*/, types inputs) {
   require_floats<unsupported>("fully_connected", inputs);
-  const tensor& data = inputs[0].shape;
-  const tensor& weights = inputs[1].shape;
+  const extents& data = inputs[0].shape;
+  const extents& weights = inputs[1].shape;
   require(data.rank() > 1 && weights.rank() > 1,
           "the input and the weights have shapes {} and {}, but each needs at least 2 axes", data, weights);
-  const std::int64_t given = flattened(data)[1];
-  const std::int64_t expected = flattened(weights)[1];
+  const extent given = flattened(data)[1];
+  const extent expected = flattened(weights)[1];
   require(given == expected, "the weights {} expect {} values a batch item, but the input {} has {}", weights,
           expected, data, given);
   if (inputs.size() == 3) require_vector("bias", inputs[2].shape, weights[0]);
@@ -236,8 +236,8 @@ value expand(const attention& operation, composer& /*graph*/, values inputs) {
   for (const value input : inputs.first(3)) {
     require(input.rank() > 1, "Q, K and V need at least 2 axes, but one has shape {}", input.shape());
   }
-  const std::int64_t heads = heads_of(inputs[0]);
-  const std::int64_t groups = std::max(heads_of(inputs[1]), heads_of(inputs[2]));
+  const extent heads = heads_of(inputs[0]);
+  const extent groups = std::max(heads_of(inputs[1]), heads_of(inputs[2]));
   if (groups <= 1 || groups >= heads) return attend(operation, inputs).to(inputs[0].type());
 
   std::vector<value> grouped;

@@ -13,7 +13,7 @@ void require_epsilon(float epsilon) {
   require(epsilon >= 0, "epsilon is {}, but should be at least 0", epsilon);
 }
 
-void require_features(const tensor& shape) {
+void require_features(const extents& shape) {
   require(shape.rank() > 1, "the input has shape {}, but needs a batch and a feature axis", shape);
 }
 
@@ -26,7 +26,7 @@ value checked_data(std::string_view name, values inputs, float epsilon) {
 
 // `axes`, or else all from `first` on.
 std::vector<std::int64_t> axes_or(const std::vector<std::int64_t>& axes, std::size_t first,
-                                  const tensor& shape) {
+                                  const extents& shape) {
   if (!axes.empty()) return axes;
   require(shape.rank() > first, "the input has shape {}, but needs more than {} axes unless axes are given",
           shape, first);
@@ -47,7 +47,7 @@ value with_unit_power(value x, const std::vector<std::int64_t>& axes, float epsi
 
 // x * scale + shift, as far as these are given.
 value affine(value x, values parameters) {
-  const tensor shape = x.shape();
+  const extents shape = x.shape();
   for (std::size_t index = 0; index < parameters.size(); ++index) {
     require_broadcast(index == 0 ? "scale" : "shift", parameters[index].shape(), shape);
     x = apply(index == 0 ? eltwise_mode::prod : eltwise_mode::sum, x, parameters[index]);
@@ -109,7 +109,7 @@ value expand(const softmax& operation, composer& graph, values inputs) {
 
 value_type infer(const batch_norm& operation, types inputs) {
   require_floats("batch_norm", inputs);
-  const tensor& shape = inputs[0].shape;
+  const extents& shape = inputs[0].shape;
   require_features(shape);
   require_epsilon(operation.epsilon);
   constexpr std::array<std::string_view, 4> names{"mean", "variance", "scale", "shift"};
@@ -174,20 +174,20 @@ value expand(const rms_norm& operation, composer& /*graph*/, values inputs) {
 // group_norm
 
 value expand(const group_norm& operation, composer& graph, values inputs) {
-  const tensor shape = inputs[0].shape();
+  const extents shape = inputs[0].shape();
   require_features(shape);
   require_at_least("number of groups", operation.groups, 0);
-  const std::int64_t groups = operation.groups == 0 ? std::max<std::int64_t>(shape[1], 1) : operation.groups;
+  const extent groups = operation.groups == 0 ? std::max<extent>(shape[1], 1) : extent(operation.groups);
   require(shape[1] % groups == 0, "{} groups should divide the {} features", groups, shape[1]);
   // An axis is split only where it must be, since that may cost a copy.
-  const tensor grouped = groups == shape[1] && shape.rank() > 2
-                             ? shape
-                             : tensor{shape[0], groups, shape[1] / groups, axes_between(shape, 2).count()};
+  const extents grouped = groups == shape[1] && shape.rank() > 2
+                              ? shape
+                              : extents{shape[0], groups, shape[1] / groups, axes_between(shape, 2).count()};
 
   std::vector<value> operands{inputs[0].reshaped(grouped)};
   for (const value parameter : inputs.subspan(1)) {
-    tensor aligned = line_shape(groups, 1, grouped.rank());
-    if (parameter.shape() != tensor{groups}) {
+    extents aligned = line_shape(groups, 1, grouped.rank());
+    if (parameter.shape() != extents{groups}) {
       require_vector(operands.size() == 1 ? "scale" : "shift", parameter.shape(), shape[1]);
       aligned[2] = grouped[2];
     }

@@ -10,8 +10,8 @@ namespace clinfer::ops {
 namespace {
 
 // Broadcasting aligns shapes at their last axes, and takes a missing axis as 1.
-std::int64_t size_from_end(const tensor& shape, std::size_t place) {
-  return place < shape.rank() ? shape[shape.rank() - 1 - place] : 1;
+extent size_from_end(const extents& shape, std::size_t place) {
+  return place < shape.rank() ? shape[shape.rank() - 1 - place] : extent(1);
 }
 
 std::vector<std::int64_t> bound_integers(std::string_view name, const host_tensor& input) {
@@ -60,6 +60,12 @@ std::string list_text(std::span<const std::int64_t> numbers) {
   return fmt::format("[{}]", text);
 }
 
+std::string list_text(std::span<const extent> numbers) {
+  std::vector<std::int64_t> examples(numbers.size());
+  std::ranges::transform(numbers, examples.begin(), &extent::example);
+  return list_text(examples);
+}
+
 void require_bytes(std::string_view what, std::span<const value_type> inputs) {
   for (const value_type& input : inputs) {
     require(is_byte(input.type), "{} takes i8 or u8, but got {}", what, input.type);
@@ -75,24 +81,24 @@ void require_index_type(std::string_view what, data_types type) {
           type);
 }
 
-void require_rank(std::string_view what, const tensor& shape, std::size_t rank) {
+void require_rank(std::string_view what, const extents& shape, std::size_t rank) {
   require(shape.rank() == rank, "the shape of the {} is {}, but should have {} axes", what, shape, rank);
 }
 
-void require_shape(std::string_view what, const tensor& shape, const tensor& expected) {
+void require_shape(std::string_view what, const extents& shape, const extents& expected) {
   require(shape == expected, "the shape of the {} is {}, but should be {}", what, shape, expected);
 }
 
-void require_broadcast(std::string_view what, const tensor& shape, const tensor& target) {
+void require_broadcast(std::string_view what, const extents& shape, const extents& target) {
   require(broadcasts_to(shape, target), "the {} has shape {}, but should broadcast to {}", what, shape,
           target);
 }
 
-void require_at_least(std::string_view what, std::int64_t number, std::int64_t least) {
+void require_at_least(std::string_view what, extent number, extent least) {
   require(number >= least, "the {} is {}, but should be at least {}", what, number, least);
 }
 
-void require_tabulable(std::int64_t count) {
+void require_tabulable(extent count) {
   constexpr std::int64_t largest = std::int64_t{1} << 28;
   require<unsupported>(count <= largest, "it needs a table of {} numbers, but at most {} are supported",
                        count, largest);
@@ -109,8 +115,8 @@ data_types common_type(std::span<const value_type> inputs) {
   return common;
 }
 
-void require_vector(std::string_view what, const tensor& shape, std::int64_t size) {
-  require(shape == tensor{size}, "the {} has shape {}, but should be a vector of {}", what, shape, size);
+void require_vector(std::string_view what, const extents& shape, extent size) {
+  require(shape == extents{size}, "the {} has shape {}, but should be a vector of {}", what, shape, size);
 }
 
 std::size_t resolve_axis(std::int64_t axis, std::size_t rank) {
@@ -146,27 +152,31 @@ void require_supported_rank(std::size_t rank) {
                        "the result would have {} axes, but at most {} are supported", rank, tensor::max_rank);
 }
 
-tensor make_shape(std::span<const std::int64_t> dimensions) {
+extents make_shape(std::span<const std::int64_t> dimensions) {
+  return make_shape(std::vector<extent>(dimensions.begin(), dimensions.end()));
+}
+
+extents make_shape(std::span<const extent> dimensions) {
   require_supported_rank(dimensions.size());
-  for (const std::int64_t size : dimensions) {
+  for (const extent size : dimensions) {
     if (size < 0) fail("the dimensions {} hold the negative size {}", list_text(dimensions), size);
   }
-  return tensor(dimensions);
+  return extents(dimensions);
 }
 
-tensor axes_between(const tensor& shape, std::size_t first, std::size_t last) {
-  return tensor(std::span(shape.begin() + first, shape.begin() + std::min(last, shape.rank())));
+extents axes_between(const extents& shape, std::size_t first, std::size_t last) {
+  return extents(std::span(shape.begin() + first, shape.begin() + std::min(last, shape.rank())));
 }
 
-tensor joined(std::initializer_list<tensor> parts) {
-  std::vector<std::int64_t> dimensions;
-  for (const tensor& part : parts) dimensions.insert(dimensions.end(), part.begin(), part.end());
+extents joined(std::initializer_list<extents> parts) {
+  std::vector<extent> dimensions;
+  for (const extents& part : parts) dimensions.insert(dimensions.end(), part.begin(), part.end());
   return make_shape(dimensions);
 }
 
-tensor ones(std::size_t rank) {
+extents ones(std::size_t rank) {
   require_supported_rank(rank);
-  return tensor::filled(rank, 1);
+  return extents::filled(rank, 1);
 }
 
 permute transposition(std::size_t rank) {
@@ -175,8 +185,8 @@ permute transposition(std::size_t rank) {
   return {order};
 }
 
-tensor line_shape(std::int64_t size, std::size_t axis, std::size_t rank) {
-  tensor shape = ones(rank);
+extents line_shape(extent size, std::size_t axis, std::size_t rank) {
+  extents shape = ones(rank);
   shape[axis] = size;
   return shape;
 }
@@ -186,39 +196,39 @@ lines::lines(const tensor& shape, std::size_t axis)
       pitch(axes_between(shape, axis + 1).count()),
       count(axes_between(shape, 0, axis).count() * pitch) {}
 
-tensor broadcast_shape(const tensor& left, const tensor& right) {
-  tensor result = tensor::filled(std::max(left.rank(), right.rank()), 1);
+extents broadcast_shape(const extents& left, const extents& right) {
+  extents result = extents::filled(std::max(left.rank(), right.rank()), 1);
   for (std::size_t place = 0; place < result.rank(); ++place) {
-    const std::int64_t one = size_from_end(left, place);
-    const std::int64_t other = size_from_end(right, place);
-    require(one == other || one == 1 || other == 1, "the shapes {} and {} do not broadcast: {} meets {}",
+    const extent one = size_from_end(left, place);
+    const extent other = size_from_end(right, place);
+    require(one == 1 || other == 1 || one == other, "the shapes {} and {} do not broadcast: {} meets {}",
             left, right, one, other);
     result[result.rank() - 1 - place] = one == 1 ? other : one;
   }
   return result;
 }
 
-tensor broadcast_shape(std::span<const value_type> inputs) {
-  tensor result;
+extents broadcast_shape(std::span<const value_type> inputs) {
+  extents result;
   for (const value_type& input : inputs) result = broadcast_shape(result, input.shape);
   return result;
 }
 
-bool broadcasts_to(const tensor& shape, const tensor& target) {
+bool broadcasts_to(const extents& shape, const extents& target) {
   for (std::size_t place = 0; place < shape.rank(); ++place) {
-    const std::int64_t size = size_from_end(shape, place);
+    const extent size = size_from_end(shape, place);
     if (size != 1 && size != size_from_end(target, place)) return false;
   }
   return shape.rank() <= target.rank();
 }
 
-host_tensor stretched(const host_tensor& values, const tensor& target) {
+host_tensor stretched(const host_tensor& values, const extents& target) {
   if (values.count() == target.count()) return values.with_shape(target);
   const view dense = dense_view(values.shape(), row_major(values.shape().rank()));
   return read_view(values.bytes().data(), values.type(), broadcast_to(dense, target));
 }
 
-std::vector<std::int64_t> broadcast_sources(const tensor& shape, const tensor& target) {
+std::vector<std::int64_t> broadcast_sources(const extents& shape, const extents& target) {
   const host_tensor places(data_types::i64, shape);
   const std::span<std::int64_t> numbers = places.elements<std::int64_t>();
   std::iota(numbers.begin(), numbers.end(), std::int64_t{0});
@@ -237,6 +247,16 @@ void copy_elements(const host_tensor& source, std::int64_t from, std::int64_t co
                    std::int64_t to) {
   const auto size = static_cast<std::int64_t>(data_type_traits::size_of(source.type()));
   std::copy_n(source.bytes().begin() + from * size, count * size, target.bytes().begin() + to * size);
+}
+
+std::vector<extent> sizes_at(std::span<const value_type> inputs, std::size_t place,
+                             std::span<const std::int64_t> attribute) {
+  if (place < inputs.size() && !inputs[place].elements.empty()) return inputs[place].elements;
+  return {attribute.begin(), attribute.end()};
+}
+
+extent size_at(std::span<const value_type> inputs, std::size_t place, std::int64_t attribute) {
+  return sizes_at(inputs, place, {&attribute, 1}).front();
 }
 
 void bind_attributes(std::span<const host_tensor> inputs, std::initializer_list<bound_attribute> attributes) {

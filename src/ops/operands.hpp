@@ -23,6 +23,7 @@ inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 // As in "[0, -1]".
 std::string list_text(std::span<const std::int64_t> numbers);
+std::string list_text(std::span<const extent> numbers);
 
 constexpr bool is_float(data_types type) {
   return data_type_traits::is_floating_point(type);
@@ -42,12 +43,12 @@ void require_floats(std::string_view what, std::span<const value_type> inputs) {
 void require_bytes(std::string_view what, std::span<const value_type> inputs);
 void require_numbers(std::string_view what, data_types type);
 void require_index_type(std::string_view what, data_types type);
-void require_rank(std::string_view what, const tensor& shape, std::size_t rank);
-void require_shape(std::string_view what, const tensor& shape, const tensor& expected);
-void require_broadcast(std::string_view what, const tensor& shape, const tensor& target);
-void require_at_least(std::string_view what, std::int64_t number, std::int64_t least);
+void require_rank(std::string_view what, const extents& shape, std::size_t rank);
+void require_shape(std::string_view what, const extents& shape, const extents& expected);
+void require_broadcast(std::string_view what, const extents& shape, const extents& target);
+void require_at_least(std::string_view what, extent number, extent least);
 // Refuses a table of indices or weights that is too large to compute on the host.
-void require_tabulable(std::int64_t count);
+void require_tabulable(extent count);
 
 // f32 for floats; other types stay.
 constexpr data_types widened(data_types type) {
@@ -57,7 +58,7 @@ constexpr data_types widened(data_types type) {
 // The one type of all inputs; f32 where f16 and f32 are mixed.
 data_types common_type(std::span<const value_type> inputs);
 
-void require_vector(std::string_view what, const tensor& shape, std::int64_t size);
+void require_vector(std::string_view what, const extents& shape, extent size);
 
 // Resolves axes that count from the end. None may be repeated.
 std::size_t resolve_axis(std::int64_t axis, std::size_t rank);
@@ -69,15 +70,16 @@ std::vector<std::int64_t> axis_range(std::size_t first, std::size_t last);
 
 void require_supported_rank(std::size_t rank);
 // Checks the rank, and that no dimension is negative.
-tensor make_shape(std::span<const std::int64_t> dimensions);
+extents make_shape(std::span<const extent> dimensions);
+extents make_shape(std::span<const std::int64_t> dimensions);
 // The axes from `first` up to, but without, `last`.
-tensor axes_between(const tensor& shape, std::size_t first, std::size_t last = tensor::max_rank);
-tensor joined(std::initializer_list<tensor> parts);
-tensor ones(std::size_t rank);
+extents axes_between(const extents& shape, std::size_t first, std::size_t last = tensor::max_rank);
+extents joined(std::initializer_list<extents> parts);
+extents ones(std::size_t rank);
 // Swaps the last two axes.
 permute transposition(std::size_t rank);
 // The shape of a vector that lies along one axis of a tensor.
-tensor line_shape(std::int64_t size, std::size_t axis, std::size_t rank);
+extents line_shape(extent size, std::size_t axis, std::size_t rank);
 
 // The elements along one axis, for each choice of the other coordinates.
 struct lines {
@@ -92,13 +94,13 @@ struct lines {
   std::int64_t count;
 };
 
-tensor broadcast_shape(const tensor& left, const tensor& right);
-tensor broadcast_shape(std::span<const value_type> inputs);
+extents broadcast_shape(const extents& left, const extents& right);
+extents broadcast_shape(std::span<const value_type> inputs);
 // Whether `shape` stretches to `target` and leaves it as it is.
-bool broadcasts_to(const tensor& shape, const tensor& target);
-host_tensor stretched(const host_tensor& values, const tensor& target);
+bool broadcasts_to(const extents& shape, const extents& target);
+host_tensor stretched(const host_tensor& values, const extents& target);
 // For each element of `target`, the element of `shape` that broadcasts to it; both count in row-major order.
-std::vector<std::int64_t> broadcast_sources(const tensor& shape, const tensor& target);
+std::vector<std::int64_t> broadcast_sources(const extents& shape, const extents& target);
 
 // Sets an element to a product's sum, which wraps if it is an integer.
 void store_sum(host_tensor& target, std::int64_t index, double sum);
@@ -106,6 +108,11 @@ void store_sum(host_tensor& target, std::int64_t index, double sum);
 // Copies a run of elements between tensors of one type.
 void copy_elements(const host_tensor& source, std::int64_t from, std::int64_t count, host_tensor& target,
                    std::int64_t to);
+
+// A list of integers: the elements of the input at `place` if they vary, and else the attribute.
+std::vector<extent> sizes_at(std::span<const value_type> inputs, std::size_t place,
+                             std::span<const std::int64_t> attribute);
+extent size_at(std::span<const value_type> inputs, std::size_t place, std::int64_t attribute);
 
 struct bound_attribute {
   std::string_view name;

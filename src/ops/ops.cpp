@@ -19,7 +19,7 @@ const rules::signature& signature_of(const primitive& operation) {
 }
 
 void check_operand_count(const rules::signature& expected, std::size_t count) {
-  const auto& [name, fewest, most, core_role] = expected;
+  const auto& [name, fewest, most, core_role, varying_inputs] = expected;
   if (fewest <= count && count <= most) return;
   if (fewest == most) fail("{} takes {} input{}, but has {}", name, most, most == 1 ? "" : "s", count);
   if (most == rules::any_number) fail("{} takes {} or more inputs, but has {}", name, fewest, count);
@@ -48,6 +48,10 @@ std::size_t operand_limit(const primitive& operation) {
   return binds ? signature_of(operation).most_operands : rules::any_number;
 }
 
+bool may_vary(const primitive& operation, std::size_t bound_input) {
+  return bound_input < 8 && (signature_of(operation).varying_inputs >> bound_input & 1U) != 0;
+}
+
 primitive bind(const primitive& operation, std::span<const host_tensor> bound_inputs) {
   primitive bound = operation;
   std::visit(
@@ -64,8 +68,8 @@ primitive bind(const primitive& operation, std::span<const host_tensor> bound_in
 }
 
 value_type infer(const primitive& operation, std::span<const value_type> inputs) {
-  check_operand_count(signature_of(operation), inputs.size());
-  const value_type result = std::visit(
+  check_operand_count(signature_of(operation), std::min(inputs.size(), operand_limit(operation)));
+  value_type result = std::visit(
       [&](const auto& which) {
         if constexpr (requires { rules::infer(which, inputs); }) {
           return rules::infer(which, inputs);
@@ -74,8 +78,9 @@ value_type infer(const primitive& operation, std::span<const value_type> inputs)
         }
       },
       operation);
-  result.shape.count();  // Throws if it overflows.
-  require<unsupported>(spans_at_most(result.shape, limits::most_unstored_elements),
+  result.elements.clear();
+  require<unsupported>(result.shape.count() <= limits::most_unstored_elements &&
+                           spans_at_most(result.shape.example(), limits::most_unstored_elements),
                        "the result {} spans more than {} elements", result.shape,
                        limits::most_unstored_elements);
   return result;
@@ -123,7 +128,7 @@ std::optional<builder::value> expand(const primitive& operation, builder& graph,
   const value_type result = infer(operation, descriptions(operands));
   // A reorder stays even then: it carries an output's format and padding.
   if (result.shape.count() == 0 && !std::holds_alternative<reorder>(operation)) {
-    return graph.constant(host_tensor(result.type, result.shape));
+    return graph.table(counting_table(), result);
   }
   const std::optional<value> defined = std::visit(
       [&](const auto& which) -> std::optional<value> {
@@ -143,11 +148,12 @@ role role_of(const primitive& operation) {
   return *found;
 }
 
-std::optional<view> apply_view(const primitive& operation, const view& input) {
+std::optional<view> apply_view(const primitive& operation, std::span<const value_type> inputs,
+                               const view& input) {
   return std::visit(
       [&](const auto& which) -> std::optional<view> {
-        if constexpr (requires { rules::apply_view(which, input); }) {
-          return rules::apply_view(which, input);
+        if constexpr (requires { rules::apply_view(which, inputs, input); }) {
+          return rules::apply_view(which, inputs, input);
         } else {
           fail<internal_error>("{} is not a view", name_of(operation));
         }

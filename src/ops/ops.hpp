@@ -13,6 +13,7 @@
 #include "clinfer/primitives.hpp"
 #include "core/host_tensor.hpp"
 #include "core/view.hpp"
+#include "ops/size_table.hpp"
 
 namespace clinfer::ops {
 
@@ -23,7 +24,11 @@ std::size_t operand_limit(const primitive& operation);
 // The primitive with the values of its bound inputs moved into its attributes.
 primitive bind(const primitive& operation, std::span<const host_tensor> bound_inputs);
 
-// The functions below take a bound primitive, and its operands alone.
+// Whether the bound input at this place among them may be sizes that vary. Such an input cannot move into an
+// attribute: `bind` gets an empty tensor in its place, and all bound inputs stay with the primitive.
+bool may_vary(const primitive& operation, std::size_t bound_input);
+
+// The functions below take a bound primitive and its operands, and then any bound inputs that have stayed.
 
 value_type infer(const primitive& operation, std::span<const value_type> inputs);
 // Whether `evaluate` gives what a run would; constant folding must ask.
@@ -45,6 +50,8 @@ class builder {
 
   virtual value add(const primitive& operation, const std::vector<value>& inputs) = 0;
   virtual value constant(const host_tensor& values) = 0;
+  // A constant, unless the shape or the table's sizes vary.
+  virtual value table(const size_table& elements, const value_type& result) = 0;
   virtual value_type type_of(value which) const = 0;
   // The elements, if they are known on the host.
   virtual std::optional<host_tensor> known(value which) const = 0;
@@ -64,7 +71,7 @@ class builder {
 //     type, and booleans are only assigned
 //   - roi_pooling, roi_align, box_suppression, custom, and a random_tensor that varies
 //   - concatenation of one type along a non-negative axis, and the views: reshape, permute, crop, broadcast
-// Reorder aside, every input and result in the core has elements.
+// Reorder aside, every operand and result in the core has elements.
 // A definition stays in f32 between its first and last step where f16 could overflow. A product that is only
 // followed by a bias keeps its operands' types, so that it can run on matrix cores.
 std::optional<builder::value> expand(const primitive& operation, builder& graph,
@@ -77,13 +84,14 @@ enum class role : std::uint8_t {
   view,  // It moves no data if `apply_view` succeeds.
   concatenation,
   product,     // A kernel of its own that takes an epilogue; its second input is its weights.
-  head,        // Any other kernel that takes an epilogue.
+  anchor,      // Any other kernel that takes an epilogue.
   lookup,      // Pointwise in all inputs but the first, which it reads from memory.
   standalone,  // A kernel of its own without an epilogue, whose inputs may be any unblocked views.
 };
 role role_of(const primitive& operation);
 
-// The view of the result, given the view of the input. Empty if the elements have to be copied.
-std::optional<view> apply_view(const primitive& operation, const view& input);
+// The view of the result, given the view of the first input. Empty if the elements have to be copied.
+std::optional<view> apply_view(const primitive& operation, std::span<const value_type> inputs,
+                               const view& input);
 
 }  // namespace clinfer::ops

@@ -125,7 +125,7 @@ std::pair<value, value> gate_halves(eltwise_mode mode, std::int64_t axis, value 
   using enum eltwise_mode;
   require(mode == prod || mode == sum || mode == sub || mode == div,
           "the mode is {}, but should be prod, sum, sub or div", row_of(mode).name);
-  const std::int64_t size = data.size(axis);
+  const extent size = data.size(axis);
   require(size % 2 == 0, "axis {} of {} has size {}, but should have an even one", axis, data.shape(), size);
   return {data.sliced(axis, 0, size / 2), data.sliced(axis, size / 2, size / 2)};
 }
@@ -262,9 +262,9 @@ host_tensor evaluate(const select& /*operation*/, tensors inputs, const value_ty
 
 value_type infer(const reorder& operation, types inputs) {
   // A layout checks that the format and the padding suit the shape.
-  const layout result(operation.data_type.value_or(inputs[0].type), operation.format, inputs[0].shape,
-                      operation.output_padding);
-  return {result.data_type, result.size};
+  const layout result(operation.data_type.value_or(inputs[0].type), operation.format,
+                      inputs[0].shape.example(), operation.output_padding);
+  return {result.data_type, inputs[0].shape};
 }
 
 host_tensor evaluate(const reorder& /*operation*/, tensors inputs, const value_type& result) {

@@ -10,18 +10,18 @@ namespace clinfer::ops::rules {
 namespace {
 
 // A scale or a zero point, in a shape that broadcasts to the data's.
-value spread_over(const tensor& data, std::string_view what, value parameter, std::int64_t axis,
+value spread_over(const extents& data, std::string_view what, value parameter, std::int64_t axis,
                   std::int64_t block_size) {
-  const tensor shape = parameter.shape();
+  const extents shape = parameter.shape();
   require_at_least("block_size", block_size, 0);
   if (shape.count() == 1 && shape.rank() <= 1) return parameter.reshaped({});
   if (block_size != 0) {
     const std::size_t blocked = resolve_axis(axis, data.rank());
-    tensor expected = data;
-    expected[blocked] = data[blocked] / block_size + (data[blocked] % block_size == 0 ? 0 : 1);
+    extents expected = data;
+    expected[blocked] = data[blocked] == 0 ? extent(0) : (data[blocked] - 1) / block_size + 1;
     require_shape(what, shape, expected);
-    const value blocks = parameter.graph().table(data_types::i64, {data[blocked]},
-                                                 [&](std::int64_t place) { return place / block_size; });
+    const value blocks = parameter.graph().table(
+        data_types::i64, {data[blocked]}, {}, [=](auto, std::int64_t place) { return place / block_size; });
     return parameter.graph().add(gather{axis}, {parameter, blocks});
   }
   if (shape.rank() != 1) {
@@ -71,11 +71,11 @@ std::optional<value> zero_point_of(values inputs, std::size_t index) {
 // Stretched first, so that the product's own kernel can compute all of it.
 value corrected(value product, value zero_point, value sums) {
   require_broadcast("zero point", zero_point.shape(), product.shape());
-  return product - zero_point.then(broadcast{product.shape().sizes()}) * sums;
+  return product - zero_point.stretched(product.shape()) * sums;
 }
 
 // For each output and position, the sum of the weights that do not fall on padding.
-value weights_on_input(const convolution& operation, const tensor& data, value weights) {
+value weights_on_input(const convolution& operation, const extents& data, value weights) {
   const composer graph = weights.graph();
   const value by_tap = weights.to(data_types::i32).reduced(reduce_mode::sum, {1});
   const std::vector<window_axis> window = window_of(operation, data, weights.shape());
@@ -185,7 +185,7 @@ value expand(const integer_convolution& operation, composer& graph, values input
   const value sums = convolve(inputs[1]);
   const std::optional<value> weights_zero = zero_point_of(inputs, 1);
   if (!weights_zero) return sums;
-  tensor shape = inputs[1].shape();
+  extents shape = inputs[1].shape();
   if (operation.window.groups == 1) shape[0] = 1;
   return corrected(sums, spread_over(sums.shape(), "zero point", *weights_zero, 1, 0),
                    convolve(graph.filled({data_types::i8, shape}, 1)));
@@ -196,7 +196,7 @@ value expand(const integer_convolution& operation, composer& graph, values input
 value expand(const integer_gemm& operation, composer& graph, values inputs) {
   require_bytes("integer_gemm", descriptions(inputs));
   const gemm product{operation.transpose_a, operation.transpose_b};
-  const tensor result = infer(product, descriptions(inputs.first(2))).shape;
+  const extents result = infer(product, descriptions(inputs.first(2))).shape;
   const value a = as_matrix(inputs[0], operation.transpose_a, {1, inputs[0].size(0)});
   const value b = as_matrix(inputs[1], operation.transpose_b, {inputs[1].size(0), 1});
   const auto sums_along = [](value matrix, std::int64_t axis) {

@@ -85,7 +85,7 @@ class unroller {
         next = {where(is_active, next.hidden, current.hidden), where(is_active, next.cell, current.cell)};
       }
       outputs.push_back(output.reshaped(
-          joined({operation_.batch_first ? tensor{batch_, 1, 1} : tensor{1, 1, batch_}, {hidden_size_}})));
+          joined({operation_.batch_first ? extents{batch_, 1, 1} : extents{1, 1, batch_}, {hidden_size_}})));
       current = next;
     }
     if (operation_.result == recurrent_result::sequence) {
@@ -171,7 +171,7 @@ class unroller {
   std::int64_t direction_;
   std::int64_t hidden_size_;
   std::int64_t steps_;
-  std::int64_t batch_;
+  extent batch_;
   std::vector<activation> activations_;
   std::vector<value> feedback_;  // The recurrent weights, transposed.
 };
@@ -193,22 +193,22 @@ void check_attributes(const recurrent& operation, types inputs) {
 value_type infer(const recurrent& operation, types inputs) {
   check_attributes(operation, inputs);
   require_floats("recurrent", inputs.first(3));
-  const tensor& shape = inputs[data].shape;
+  const extents& shape = inputs[data].shape;
   require_rank("data", shape, 3);
   require_rank("recurrent weights", inputs[recurrent_weights].shape, 3);
   const std::int64_t steps = shape[operation.batch_first ? 1 : 0];
   require<unsupported>(steps <= limits::most_time_steps, "it has {} time steps, but at most {} are unrolled",
                        steps, limits::most_time_steps);
-  const std::int64_t items = shape[operation.batch_first ? 0 : 1];
+  const extent items = shape[operation.batch_first ? 0 : 1];
   const std::int64_t directions = directions_of(operation);
   const std::int64_t hidden = inputs[recurrent_weights].shape[2];
   const std::int64_t rows = checked_product(gates_of(operation.cell), hidden);
-  const tensor states =
-      operation.batch_first ? tensor{items, directions, hidden} : tensor{directions, items, hidden};
+  const extents states =
+      operation.batch_first ? extents{items, directions, hidden} : extents{directions, items, hidden};
 
   require_shape("weights", inputs[weights].shape, {directions, rows, shape[2]});
   require_shape("recurrent weights", inputs[recurrent_weights].shape, {directions, rows, hidden});
-  const auto check = [&](slot which, std::string_view name, const tensor& expected) {
+  const auto check = [&](slot which, std::string_view name, const extents& expected) {
     if (!is_given(inputs, which)) return;
     require_shape(name, inputs[which].shape, expected);
     if (which == lengths) {
@@ -224,8 +224,8 @@ value_type infer(const recurrent& operation, types inputs) {
   check(peepholes, "peepholes", {directions, 3 * hidden});
 
   if (operation.result != recurrent_result::sequence) return {inputs[data].type, states};
-  return {inputs[data].type, operation.batch_first ? tensor{items, steps, directions, hidden}
-                                                   : tensor{steps, directions, items, hidden}};
+  return {inputs[data].type, operation.batch_first ? extents{items, steps, directions, hidden}
+                                                   : extents{steps, directions, items, hidden}};
 }
 
 value expand(const recurrent& operation, composer& graph, values inputs) {

@@ -41,17 +41,17 @@ std::vector<bool> reduced_axes(const reduce& operation, std::size_t rank) {
   return reduced;
 }
 
-tensor reduced_shape(const reduce& operation, const tensor& shape, bool keep_dimensions) {
+extents reduced_shape(const reduce& operation, const extents& shape, bool keep_dimensions) {
   const std::vector<bool> reduced = reduced_axes(operation, shape.rank());
-  std::vector<std::int64_t> dimensions;
+  std::vector<extent> dimensions;
   for (std::size_t axis = 0; axis < shape.rank(); ++axis) {
-    if (keep_dimensions || !reduced[axis]) dimensions.push_back(reduced[axis] ? 1 : shape[axis]);
+    if (keep_dimensions || !reduced[axis]) dimensions.push_back(reduced[axis] ? extent(1) : shape[axis]);
   }
   return make_shape(dimensions);
 }
 
 // The sorted axes along which there is something to combine.
-std::vector<std::int64_t> effective_axes(const reduce& operation, const tensor& shape) {
+std::vector<std::int64_t> effective_axes(const reduce& operation, const extents& shape) {
   const std::vector<bool> reduced = reduced_axes(operation, shape.rank());
   std::vector<std::int64_t> axes;
   for (std::size_t axis = 0; axis < shape.rank(); ++axis) {
@@ -179,7 +179,7 @@ host_tensor evaluate(const reduce& operation, tensors inputs, const value_type& 
 }
 
 std::optional<value> expand(const reduce& operation, composer& graph, values inputs) {
-  const tensor shape = inputs[0].shape();
+  const extents shape = inputs[0].shape();
   const value_type result = infer(operation, descriptions(inputs));
   if (is_compound(operation)) return expand_compound(operation, inputs[0], result);
   const bool is_mean = operation.mode == reduce_mode::mean;
@@ -194,8 +194,8 @@ std::optional<value> expand(const reduce& operation, composer& graph, values inp
   }
   value total = graph.add(core, {inputs[0].to(type)});
   if (is_mean) {
-    const std::int64_t count = shape.count() / result.shape.count();
-    if (count != 0 || is_float(type)) total = total / graph.scalar(type, static_cast<double>(count));
+    const extent count = shape.count() / result.shape.count();
+    if (count != 0 || is_float(type)) total = total / count;
   }
   return total.to(result.type).reshaped(result.shape);
 }
@@ -208,11 +208,11 @@ value expand(const arg_reduce& operation, composer& graph, values inputs) {
   const value x = inputs[0];
   const reduce best{.mode = operation.mode, .axes = operation.axes, .nans = operation.nans};
   const std::vector<bool> reduced = reduced_axes(best, x.rank());
-  tensor searched = x.shape();
+  extents searched = x.shape();
   for (std::size_t axis = 0; axis < x.rank(); ++axis) {
     if (!reduced[axis]) searched[axis] = 1;
   }
-  const std::int64_t count = searched.count();
+  const extent count = searched.count();
   require(count > 0, "the input {} has no elements along the reduced axes", x.shape());
 
   const bool skips = operation.nans == nan_mode::skip;
@@ -235,11 +235,12 @@ void bind(top_k& operation, tensors inputs) {
 
 value_type infer(const top_k& operation, types inputs) {
   require_numbers("top_k", inputs[0].type);
-  tensor shape = inputs[0].shape;
+  extents shape = inputs[0].shape;
   const std::size_t axis = resolve_axis(operation.axis, shape.rank());
-  require(0 <= operation.k && operation.k <= shape[axis], "k is {}, but axis {} of {} allows 0 to {}",
-          operation.k, axis, shape, shape[axis]);
-  shape[axis] = operation.k;
+  const extent k = size_at(inputs, 1, operation.k);
+  require(0 <= k && k <= shape[axis], "k is {}, but axis {} of {} allows 0 to {}", k, axis, shape,
+          shape[axis]);
+  shape[axis] = k;
   return {data_types::i64, shape};
 }
 
@@ -260,9 +261,10 @@ host_tensor evaluate(const top_k& operation, tensors inputs, const value_type& r
   return output;
 }
 
-std::optional<value> expand(const top_k& operation, composer& /*graph*/, values inputs) {
+std::optional<value> expand(const top_k& operation, composer& graph, values inputs) {
   if (operation.axis >= 0) return std::nullopt;
-  return inputs[0].then(top_k{core_axis(operation.axis, inputs[0].rank()), operation.k, operation.largest});
+  return graph.add(top_k{core_axis(operation.axis, inputs[0].rank()), operation.k, operation.largest},
+                   {inputs.begin(), inputs.end()});
 }
 
 // cumulative_sum
@@ -278,7 +280,8 @@ value_type infer(const cumulative_sum& operation, types inputs) {
 }
 
 host_tensor evaluate(const cumulative_sum& operation, tensors inputs, const value_type& result) {
-  const auto& [type, shape] = result;
+  const data_types type = result.type;
+  const tensor shape = result.shape;
   if (is_float(type))
     return host_tensor::from_reals(type, shape,
                                    running_sums(operation, shape, inputs[0].reals(), std::plus()));

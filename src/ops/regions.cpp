@@ -16,8 +16,8 @@ constexpr std::int64_t largest_sampling_ratio = 4096;
 // The last four of the regions' columns are the corners.
 template <class Primitive>
 value_type pooled_type(const Primitive& operation, types inputs, std::int64_t columns) {
-  const tensor& data = inputs[0].shape;
-  const tensor& regions = inputs[1].shape;
+  const extents& data = inputs[0].shape;
+  const extents& regions = inputs[1].shape;
   require_floats("pooling over regions", inputs.first(2));
   require_rank("data", data, 4);
   require_shape("regions", regions, {regions.batch(), columns});

@@ -4,7 +4,7 @@
 //   expand        Its definition; needed unless it is always of the core.
 //   infer         Its checks and shape rule.
 //   evaluate      Its host reference, for checked inputs and a result that has elements.
-//   bind          If it has bound inputs.
+//   bind          If it has bound inputs. The others read one that may vary through `sizes_at`.
 //   apply_view    If its role is `view`.
 //
 // A primitive that `expand` always defines may leave out `infer` and `evaluate`, which then follow the
@@ -33,6 +33,7 @@ struct signature {
   std::size_t fewest_operands;
   std::size_t most_operands;
   std::optional<role> core_role{};  // Empty if `expand` always replaces the primitive.
+  std::uint8_t varying_inputs = 0;  // A bit for each bound input that `may_vary`, the lowest for the first.
 };
 
 template <class Primitive>
@@ -47,7 +48,7 @@ host_tensor evaluate(const convolution& operation, tensors inputs, const value_t
 std::optional<value> expand(const convolution& operation, composer& graph, values inputs);
 
 template <>
-inline constexpr signature signature_of<pooling>{"pooling", 1, 1, role::head};
+inline constexpr signature signature_of<pooling>{"pooling", 1, 1, role::anchor};
 value_type infer(const pooling& operation, types inputs);
 host_tensor evaluate(const pooling& operation, tensors inputs, const value_type& result);
 std::optional<value> expand(const pooling& operation, composer& graph, values inputs);
@@ -187,7 +188,7 @@ inline constexpr signature signature_of<arg_reduce>{"arg_reduce", 1, 1};
 value expand(const arg_reduce& operation, composer& graph, values inputs);
 
 template <>
-inline constexpr signature signature_of<top_k>{"top_k", 1, 1, role::standalone};
+inline constexpr signature signature_of<top_k>{"top_k", 1, 1, role::standalone, 0b1};
 void bind(top_k& operation, tensors inputs);
 value_type infer(const top_k& operation, types inputs);
 host_tensor evaluate(const top_k& operation, tensors inputs, const value_type& result);
@@ -241,12 +242,12 @@ value expand(const normalize& operation, composer& graph, values inputs);
 // views.cpp
 
 template <>
-inline constexpr signature signature_of<reshape>{"reshape", 1, 1, role::view};
+inline constexpr signature signature_of<reshape>{"reshape", 1, 1, role::view, 0b1};
 void bind(reshape& operation, tensors inputs);
 value_type infer(const reshape& operation, types inputs);
 host_tensor evaluate(const reshape& operation, tensors inputs, const value_type& result);
 std::optional<value> expand(const reshape& operation, composer& graph, values inputs);
-std::optional<view> apply_view(const reshape& operation, const view& input);
+std::optional<view> apply_view(const reshape& operation, types inputs, const view& input);
 
 template <>
 inline constexpr signature signature_of<squeeze>{"squeeze", 1, 1};
@@ -267,23 +268,23 @@ inline constexpr signature signature_of<permute>{"permute", 1, 1, role::view};
 value_type infer(const permute& operation, types inputs);
 host_tensor evaluate(const permute& operation, tensors inputs, const value_type& result);
 std::optional<value> expand(const permute& operation, composer& graph, values inputs);
-view apply_view(const permute& operation, const view& input);
+view apply_view(const permute& operation, types inputs, const view& input);
 
 template <>
-inline constexpr signature signature_of<crop>{"crop", 1, 1, role::view};
+inline constexpr signature signature_of<crop>{"crop", 1, 1, role::view, 0b11};
 void bind(crop& operation, tensors inputs);
 value_type infer(const crop& operation, types inputs);
 host_tensor evaluate(const crop& operation, tensors inputs, const value_type& result);
 std::optional<value> expand(const crop& operation, composer& graph, values inputs);
-std::optional<view> apply_view(const crop& operation, const view& input);
+std::optional<view> apply_view(const crop& operation, types inputs, const view& input);
 
 template <>
-inline constexpr signature signature_of<broadcast>{"broadcast", 1, 1, role::view};
+inline constexpr signature signature_of<broadcast>{"broadcast", 1, 1, role::view, 0b1};
 void bind(broadcast& operation, tensors inputs);
 value_type infer(const broadcast& operation, types inputs);
 host_tensor evaluate(const broadcast& operation, tensors inputs, const value_type& result);
 std::optional<value> expand(const broadcast& operation, composer& graph, values inputs);
-view apply_view(const broadcast& operation, const view& input);
+view apply_view(const broadcast& operation, types inputs, const view& input);
 
 // shapes.cpp
 
@@ -294,17 +295,17 @@ host_tensor evaluate(const concatenation& operation, tensors inputs, const value
 std::optional<value> expand(const concatenation& operation, composer& graph, values inputs);
 
 template <>
-inline constexpr signature signature_of<split>{"split", 1, 1};
+inline constexpr signature signature_of<split>{"split", 1, 1, {}, 0b1};
 void bind(split& operation, tensors inputs);
 value expand(const split& operation, composer& graph, values inputs);
 
 template <>
-inline constexpr signature signature_of<tile>{"tile", 1, 1};
+inline constexpr signature signature_of<tile>{"tile", 1, 1, {}, 0b1};
 void bind(tile& operation, tensors inputs);
 value expand(const tile& operation, composer& graph, values inputs);
 
 template <>
-inline constexpr signature signature_of<border>{"border", 1, 1};
+inline constexpr signature signature_of<border>{"border", 1, 1, {}, 0b1};
 void bind(border& operation, tensors inputs);
 value expand(const border& operation, composer& graph, values inputs);
 
@@ -317,7 +318,7 @@ inline constexpr signature signature_of<space_to_depth>{"space_to_depth", 1, 1};
 value expand(const space_to_depth& operation, composer& graph, values inputs);
 
 template <>
-inline constexpr signature signature_of<triangle>{"triangle", 1, 1};
+inline constexpr signature signature_of<triangle>{"triangle", 1, 1, {}, 0b1};
 void bind(triangle& operation, tensors inputs);
 value expand(const triangle& operation, composer& graph, values inputs);
 
@@ -371,28 +372,28 @@ value expand(const scatter_nd& operation, composer& graph, values inputs);
 // generators.cpp
 
 template <>
-inline constexpr signature signature_of<range>{"range", 0, 0};
+inline constexpr signature signature_of<range>{"range", 0, 0, {}, 0b111};
 void bind(range& operation, tensors inputs);
 value_type infer(const range& operation, types inputs);
 host_tensor evaluate(const range& operation, tensors inputs, const value_type& result);
 value expand(const range& operation, composer& graph, values inputs);
 
 template <>
-inline constexpr signature signature_of<random_tensor>{"random_tensor", 0, 0, role::standalone};
+inline constexpr signature signature_of<random_tensor>{"random_tensor", 0, 0, role::standalone, 0b1};
 void bind(random_tensor& operation, tensors inputs);
 value_type infer(const random_tensor& operation, types inputs);
 host_tensor evaluate(const random_tensor& operation, tensors inputs, const value_type& result);
 std::optional<value> expand(const random_tensor& operation, composer& graph, values inputs);
 
 template <>
-inline constexpr signature signature_of<one_hot>{"one_hot", 1, 1};
+inline constexpr signature signature_of<one_hot>{"one_hot", 1, 1, {}, 0b1};
 void bind(one_hot& operation, tensors inputs);
 value expand(const one_hot& operation, composer& graph, values inputs);
 
 // resample.cpp
 
 template <>
-inline constexpr signature signature_of<resample>{"resample", 1, 1};
+inline constexpr signature signature_of<resample>{"resample", 1, 1, {}, 0b100};
 void bind(resample& operation, tensors inputs);
 value_type infer(const resample& operation, types inputs);
 value expand(const resample& operation, composer& graph, values inputs);

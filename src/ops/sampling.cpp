@@ -16,7 +16,7 @@ struct reading {
 };
 
 // Even for NaN, which converts to 0.
-value within(value place, std::int64_t size) {
+value within(value place, extent size) {
   return clamped(place.to(data_types::i32), 0, size - 1);
 }
 
@@ -44,19 +44,19 @@ value sum_of_corners(value data, const std::vector<std::vector<reading>>& axes) 
   return terms.size() == 1 ? terms[0] : graph.add(eltwise{eltwise_mode::sum}, terms);
 }
 
-reading padded(const grid_sample& operation, value place, value weight, std::int64_t size) {
+reading padded(const grid_sample& operation, value place, value weight, extent size) {
   if (operation.padding == grid_padding::zeros)
     return {within(place, size), weight, (place >= 0) & (place < size)};
   if (operation.padding == grid_padding::reflection && size > 1) {
-    const std::int64_t period = operation.align_corners ? 2 * size - 2 : 2 * size;
+    const extent period = operation.align_corners ? 2 * size - 2 : 2 * size;
     const value turn = place % period;
     place = smaller(turn, (operation.align_corners ? period : period - 1) - turn);
   }
   return {within(place, size), weight};
 }
 
-std::vector<reading> grid_readings(const grid_sample& operation, value coordinate, std::int64_t size) {
-  const double centre = static_cast<double>(size - 1) / 2;
+std::vector<reading> grid_readings(const grid_sample& operation, value coordinate, extent size) {
+  const value centre = coordinate.graph().size(data_types::f32, size - 1) / 2;
   const value position = finite(coordinate) * (operation.align_corners ? centre : centre + 0.5) + centre;
   if (operation.mode == interpolation::nearest) {
     return {padded(operation, position.then(activation_func::round),
@@ -82,7 +82,7 @@ value expand(const grid_sample& operation, composer& /*graph*/, values inputs) {
   require(data.rank() > 2, "the input has shape {}, but needs batch, feature and at least one spatial axis",
           data.shape());
   require_rank("grid", grid.shape(), data.rank());
-  const tensor places = axes_between(grid.shape(), 1, grid.rank() - 1);
+  const extents places = axes_between(grid.shape(), 1, grid.rank() - 1);
   const auto count = static_cast<std::int64_t>(places.rank());
   require_shape("grid", grid.shape(), joined({{data.size(0)}, places, {count}}));
 

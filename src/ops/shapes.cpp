@@ -2,32 +2,25 @@
 #include <algorithm>
 #include <functional>
 
-#include "core/checked.hpp"
-#include "core/utility.hpp"
 #include "ops/operands.hpp"
 #include "ops/rules.hpp"
 
 namespace clinfer::ops::rules {
 namespace {
 
-host_tensor dimensions_of(const tensor& shape) {
-  return host_tensor::from_integers(data_types::i64, {std::ssize(shape.sizes())}, shape.sizes());
-}
-
-// The elements along an axis at the places that a function of the new coordinate gives.
+// Along an axis, the place in the data of each new coordinate.
 struct axis_map {
   std::int64_t axis;
-  std::int64_t size;
-  std::function<double(std::int64_t)> source;
+  value sources;
 };
 
 value remapped(value data, const std::vector<axis_map>& maps) {
   if (maps.empty()) return data;
   take lookup;
   std::vector operands{data};
-  for (const auto& [axis, size, source] : maps) {
+  for (const auto& [axis, sources] : maps) {
     lookup.axes.push_back(axis);
-    operands.push_back(data.graph().table(data_types::i64, line_shape(size, axis, data.rank()), source));
+    operands.push_back(sources);
   }
   return data.graph().add(lookup, operands);
 }
@@ -47,14 +40,14 @@ std::int64_t source_of(border_mode mode, std::int64_t place, std::int64_t size) 
 // A tensor (b, block places and features, space...) with each factor of its long axis apart, and the order
 // that puts the place in a block after its spatial axis.
 struct block_layout {
-  tensor deep;
+  extents deep;
   permute to_space;
 };
 
-block_layout block_layout_of(block_order order, const tensor& outer, std::int64_t block_size,
-                             const tensor& space) {
+block_layout block_layout_of(block_order order, const extents& outer, std::int64_t block_size,
+                             const extents& space) {
   const auto count = static_cast<std::int64_t>(space.rank());
-  const tensor block = tensor::filled(space.rank(), block_size);
+  const extents block = extents::filled(space.rank(), block_size);
   const bool features_lead = order == block_order::features_first;
   block_layout result{
       .deep = features_lead ? joined({outer, block, space}) : joined({{outer[0]}, block, {outer[1]}, space}),
@@ -66,12 +59,17 @@ block_layout block_layout_of(block_order order, const tensor& outer, std::int64_
   return result;
 }
 
+extents scaled_shape(extents shape, std::int64_t factor, std::int64_t divisor) {
+  for (std::size_t axis = 0; axis < shape.rank(); ++axis) shape[axis] = shape[axis] * factor / divisor;
+  return shape;
+}
+
 // The number of elements in a block.
-std::int64_t block_volume(const tensor& shape, std::int64_t block_size) {
+std::int64_t block_volume(const extents& shape, std::int64_t block_size) {
   require(shape.rank() > 2, "the input has shape {}, but needs batch, feature and at least one spatial axis",
           shape);
   require_at_least("block size", block_size, 1);
-  return tensor::filled(shape.rank() - 2, block_size).count();
+  return extents::filled(shape.rank() - 2, block_size).count();
 }
 
 }  // namespace
@@ -79,15 +77,15 @@ std::int64_t block_volume(const tensor& shape, std::int64_t block_size) {
 // concatenation
 
 value_type infer(const concatenation& operation, types inputs) {
-  const tensor& first = inputs[0].shape;
+  const extents& first = inputs[0].shape;
   const std::size_t axis = resolve_axis(operation.axis, first.rank());
-  tensor shape = first;
+  extents shape = first;
   for (const value_type& input : inputs.subspan(1)) {
-    tensor expected = first;
+    extents expected = first;
     if (input.shape.rank() == first.rank()) expected[axis] = input.shape[axis];
     require(input.shape == expected, "the shapes {} and {} should differ only along axis {}", first,
             input.shape, axis);
-    shape[axis] = checked_sum(shape[axis], input.shape[axis]);
+    shape[axis] += input.shape[axis];
   }
   return {common_type(inputs), shape};
 }
@@ -127,24 +125,24 @@ void bind(split& operation, tensors inputs) {
 }
 
 value expand(const split& operation, composer& /*graph*/, values inputs) {
-  const std::int64_t size = inputs[0].size(operation.axis);
-  const std::int64_t parts = operation.sizes.empty() ? operation.parts : std::ssize(operation.sizes);
+  const extent size = inputs[0].size(operation.axis);
+  const std::vector<extent> sizes = sizes_at(descriptions(inputs), 1, operation.sizes);
+  const std::int64_t parts = sizes.empty() ? operation.parts : std::ssize(sizes);
   require(0 <= operation.part && operation.part < parts, "there is no part {} among {}", operation.part,
           parts);
-  if (operation.sizes.empty()) {
-    const std::int64_t each = divide_up(size, std::clamp<std::int64_t>(size, 1, parts));
+  if (sizes.empty()) {
+    const extent each = divide_up(size, std::clamp<extent>(size, 1, parts));
     return inputs[0].sliced(operation.axis, operation.part * each, each);
   }
-  std::int64_t start = 0;
-  std::int64_t total = 0;
+  extent start = 0;
+  extent total = 0;
   for (std::int64_t part = 0; part < parts; ++part) {
-    require_at_least("size of a part", operation.sizes[part], 0);
+    require_at_least("size of a part", sizes[part], 0);
     if (part == operation.part) start = total;
-    total = checked_sum(total, operation.sizes[part]);
+    total += sizes[part];
   }
-  require(total == size, "the sizes {} add up to {}, but the axis has {}", list_text(operation.sizes), total,
-          size);
-  return inputs[0].sliced(operation.axis, start, operation.sizes[operation.part]);
+  require(total == size, "the sizes {} add up to {}, but the axis has {}", list_text(sizes), total, size);
+  return inputs[0].sliced(operation.axis, start, sizes[operation.part]);
 }
 
 // tile
@@ -153,20 +151,21 @@ void bind(tile& operation, tensors inputs) {
   bind_attributes(inputs, {{"repeats", &operation.repeats}});
 }
 
-value expand(const tile& operation, composer& /*graph*/, values inputs) {
-  tensor shape = inputs[0].shape();
-  require(operation.repeats.size() == shape.rank(),
-          "the repeats are {}, but should be one for each of {} axes", list_text(operation.repeats),
-          shape.rank());
+value expand(const tile& operation, composer& graph, values inputs) {
+  extents shape = inputs[0].shape();
+  const std::vector<extent> repeats = sizes_at(descriptions(inputs), 1, operation.repeats);
+  require(repeats.size() == shape.rank(), "the repeats are {}, but should be one for each of {} axes",
+          list_text(repeats), shape.rank());
   std::vector<axis_map> maps;
   for (const std::int64_t axis : axis_range(0, shape.rank())) {
-    require_at_least("number of repeats", operation.repeats[axis], 0);
-    const std::int64_t size = shape[axis];
-    shape[axis] = checked_product(size, operation.repeats[axis]);
-    if (size != 1 && size != shape[axis])
-      maps.push_back({axis, shape[axis], [size](std::int64_t place) { return place % size; }});
+    require_at_least("number of repeats", repeats[axis], 0);
+    const extent size = shape[axis];
+    shape[axis] *= repeats[axis];
+    if (size == 1 || size == shape[axis]) continue;
+    maps.push_back({axis, graph.table(data_types::i64, line_shape(shape[axis], axis, shape.rank()), {size},
+                                      [](auto sizes, std::int64_t place) { return place % sizes[0]; })});
   }
-  return remapped(inputs[0], maps).then(broadcast{shape.sizes()});
+  return remapped(inputs[0], maps).stretched(shape);
 }
 
 // border
@@ -181,29 +180,32 @@ value expand(const border& operation, composer& graph, values inputs) {
   const std::size_t rank = data.rank();
   const std::vector<std::size_t> axes =
       resolve_axes(operation.axes.empty() ? axis_range(0, rank) : operation.axes, rank);
-  require(operation.pads.size() == 2 * axes.size(), "the pads are {}, but should be two for each of {} axes",
-          list_text(operation.pads), axes.size());
-  tensor shape = data.shape();
+  const std::vector<extent> pads = sizes_at(descriptions(inputs), 1, operation.pads);
+  require(pads.size() == 2 * axes.size(), "the pads are {}, but should be two for each of {} axes",
+          list_text(pads), axes.size());
+  extents shape = data.shape();
   std::vector<axis_map> maps;
   std::vector<value> masks;
   for (std::size_t index = 0; index < axes.size(); ++index) {
     const auto axis = static_cast<std::int64_t>(axes[index]);
-    const std::int64_t before = operation.pads[index];
-    const std::int64_t after = operation.pads[axes.size() + index];
-    const std::int64_t size = checked_sum(checked_sum(shape[axis], std::min<std::int64_t>(before, 0)),
-                                          std::min<std::int64_t>(after, 0));
+    const extent before = pads[index];
+    const extent after = pads[axes.size() + index];
+    const extent size = shape[axis] + (before < 0 ? before : extent(0)) + (after < 0 ? after : extent(0));
     require(size >= 0, "the pads {} and {} remove more than the {} elements of axis {}", before, after,
             shape[axis], axis);
-    data = data.sliced(axis, std::max<std::int64_t>(-before, 0), size);
-    const std::int64_t start = std::max<std::int64_t>(before, 0);
-    shape[axis] = checked_sum(checked_sum(size, start), std::max<std::int64_t>(after, 0));
-    if (shape[axis] == size) continue;
-    maps.push_back({axis, shape[axis], [=, mode = operation.mode](std::int64_t place) {
-                      return source_of(mode, place - start, size);
-                    }});
+    data = data.sliced(axis, before < 0 ? -before : extent(0), size);
+    const extent start = std::max<extent>(before, 0);
+    shape[axis] = size + start + std::max<extent>(after, 0);
+    if (is_surely_equal(shape[axis], size) || size == 0) continue;
+    const extents line = line_shape(shape[axis], axis, rank);
+    maps.push_back({axis, graph.table(data_types::i64, line, {start, size},
+                                      [mode = operation.mode](auto sizes, std::int64_t place) {
+                                        return source_of(mode, place - sizes[0], sizes[1]);
+                                      })});
     if (operation.mode != border_mode::constant) continue;
-    masks.push_back(graph.table(data_types::boolean, line_shape(shape[axis], axis, rank),
-                                [&](std::int64_t place) { return start <= place && place < start + size; }));
+    masks.push_back(
+        graph.table(data_types::boolean, line, {start, start + size},
+                    [](auto ends, std::int64_t place) { return ends[0] <= place && place < ends[1]; }));
   }
   if (data.shape().count() == 0) {
     require(operation.mode == border_mode::constant || shape.count() == 0,
@@ -218,33 +220,33 @@ value expand(const border& operation, composer& graph, values inputs) {
 // depth_to_space
 
 value expand(const depth_to_space& operation, composer& /*graph*/, values inputs) {
-  const tensor shape = inputs[0].shape();
+  const extents shape = inputs[0].shape();
   const std::int64_t volume = block_volume(shape, operation.block_size);
   require(shape[1] % volume == 0, "a block of {} elements should divide the {} features", volume, shape[1]);
-  const tensor outer{shape[0], shape[1] / volume};
-  const tensor space = axes_between(shape, 2);
+  const extents outer{shape[0], shape[1] / volume};
+  const extents space = axes_between(shape, 2);
   const auto [deep, to_space] = block_layout_of(operation.order, outer, operation.block_size, space);
-  return inputs[0].reshaped(deep).then(to_space).reshaped(joined({outer, space * operation.block_size}));
+  return inputs[0].reshaped(deep).then(to_space).reshaped(
+      joined({outer, scaled_shape(space, operation.block_size, 1)}));
 }
 
 // space_to_depth
 
 value expand(const space_to_depth& operation, composer& /*graph*/, values inputs) {
-  const tensor shape = inputs[0].shape();
+  const extents shape = inputs[0].shape();
   const std::int64_t volume = block_volume(shape, operation.block_size);
-  const tensor space = axes_between(shape, 2) / operation.block_size;
-  require(space * operation.block_size == axes_between(shape, 2),
+  const extents space = scaled_shape(axes_between(shape, 2), 1, operation.block_size);
+  require(scaled_shape(space, operation.block_size, 1) == axes_between(shape, 2),
           "the block size {} should divide the spatial axes of {}", operation.block_size, shape);
   const auto [deep, to_space] =
       block_layout_of(operation.order, axes_between(shape, 0, 2), operation.block_size, space);
-  tensor shallow = deep;
+  extents shallow = deep;
   permute to_depth = to_space;
   for (const std::int64_t axis : axis_range(0, deep.rank())) {
     shallow[axis] = deep[to_space.order[axis]];
     to_depth.order[to_space.order[axis]] = axis;
   }
-  return inputs[0].reshaped(shallow).then(to_depth).reshaped(
-      joined({{shape[0], checked_product(shape[1], volume)}, space}));
+  return inputs[0].reshaped(shallow).then(to_depth).reshaped(joined({{shape[0], shape[1] * volume}, space}));
 }
 
 // triangle
@@ -258,7 +260,8 @@ value expand(const triangle& operation, composer& graph, values inputs) {
   require(data.rank() > 1, "the input has shape {}, but needs at least 2 axes", data.shape());
   const value rows = graph.counting(data_types::i32, {data.size(-2), 1});
   const value diagonals = graph.counting(data_types::i32, {data.size(-1)}) - rows;
-  return where(operation.upper ? diagonals >= operation.diagonal : diagonals <= operation.diagonal, data, 0);
+  const extent last = size_at(descriptions(inputs), 1, operation.diagonal);
+  return where(operation.upper ? diagonals >= last : diagonals <= last, data, 0);
 }
 
 // branch
@@ -276,15 +279,15 @@ value expand(const branch& operation, composer& /*graph*/, values inputs) {
 // shape_of
 
 value_type infer(const shape_of& /*operation*/, types inputs) {
-  return dimensions_of(inputs[0].shape).description();
+  return {data_types::i64, {inputs[0].shape.rank()}};
 }
 
-host_tensor evaluate(const shape_of& /*operation*/, tensors inputs, const value_type& /*result*/) {
-  return dimensions_of(inputs[0].shape());
+host_tensor evaluate(const shape_of& /*operation*/, tensors inputs, const value_type& result) {
+  return host_tensor::from_integers(result.type, result.shape, inputs[0].shape().sizes());
 }
 
 value expand(const shape_of& /*operation*/, composer& graph, values inputs) {
-  return graph.constant(dimensions_of(inputs[0].shape()));
+  return graph.sizes(inputs[0].shape());
 }
 
 }  // namespace clinfer::ops::rules

@@ -13,18 +13,18 @@
 namespace clinfer::ops::rules {
 namespace {
 
-tensor output_shape(std::int64_t batches, std::int64_t features, std::span<const window_axis> window) {
-  std::vector<std::int64_t> dimensions{batches, features};
+extents output_shape(extent batches, extent features, std::span<const window_axis> window) {
+  std::vector<extent> dimensions{batches, features};
   for (const window_axis& axis : window) dimensions.push_back(axis.output);
   return make_shape(dimensions);
 }
 
-std::int64_t area_of(const tensor& shape) {
+extent area_of(const extents& shape) {
   return axes_between(shape, 2).count();
 }
 
 bool covers_all(const window_axis& axis) {
-  return axis.size == axis.input && axis.pad == 0 && axis.pad_end == 0 &&
+  return axis.pad == 0 && axis.pad_end == 0 && axis.size == axis.input &&
          (axis.dilation == 1 || axis.size == 1);
 }
 
@@ -54,12 +54,12 @@ class unfolding {
   // Where each tap falls along one axis. One that misses the input repeats the nearest that does not, or is
   // -1.
   value sources(std::size_t index) const {
-    const window_axis& axis = window_[index];
-    return by_tap(index, data_types::i64, [&](std::int64_t origin, std::int64_t step) -> std::int64_t {
-      const std::int64_t first = origin < 0 ? divide_up(-origin, axis.dilation) : 0;
-      const std::int64_t end = std::min(axis.size, divide_up(axis.input - origin, axis.dilation));
-      return first < end ? origin + std::clamp(step, first, end - 1) * axis.dilation : -1;
-    });
+    return by_tap(
+        index, data_types::i64, [](const window_axis& axis, std::int64_t origin, std::int64_t step) {
+          const std::int64_t first = origin < 0 ? divide_up(-origin, axis.dilation) : 0;
+          const std::int64_t end = std::min(axis.size, divide_up(axis.input - origin, axis.dilation));
+          return first < end ? origin + std::clamp(step, first, end - 1) * axis.dilation : -1;
+        });
   }
 
   value elements() const {
@@ -75,10 +75,11 @@ class unfolding {
   // Adds up terms of the elements, leaving out the padding.
   value sum(value terms) const {
     for (std::size_t index = 0; index < window_.size(); ++index) {
-      const window_axis& axis = window_[index];
-      const value is_inside = by_tap(index, data_types::boolean, [&](std::int64_t origin, std::int64_t step) {
-        return 0 <= origin + step * axis.dilation && origin + step * axis.dilation < axis.input;
-      });
+      const value is_inside =
+          by_tap(index, data_types::boolean,
+                 [](const window_axis& axis, std::int64_t origin, std::int64_t step) -> std::int64_t {
+                   return 0 <= origin + step * axis.dilation && origin + step * axis.dilation < axis.input;
+                 });
       terms = where(is_inside, terms, 0);
     }
     return terms.reduced(reduce_mode::sum, tap_axes());
@@ -86,13 +87,16 @@ class unfolding {
 
  private:
   value by_tap(std::size_t index, data_types type,
-               const std::function<std::int64_t(std::int64_t, std::int64_t)>& element) const {
+               std::int64_t (*element)(const window_axis&, std::int64_t origin, std::int64_t step)) const {
     const window_axis& axis = window_[index];
-    tensor shape = line_shape(axis.output, first_ + 2 * index, data_.rank() + window_.size());
+    extents shape = line_shape(axis.output, first_ + 2 * index, data_.rank() + window_.size());
     shape[first_ + 2 * index + 1] = axis.size;
-    return data_.graph().table(type, shape, [&](std::int64_t place) {
-      return element(place / axis.size * axis.stride - axis.pad, place % axis.size);
-    });
+    const auto rule = [element, stride = axis.stride, dilation = axis.dilation](auto sizes,
+                                                                                std::int64_t place) {
+      const window_axis known{.input = sizes[0], .size = sizes[1], .stride = stride, .dilation = dilation};
+      return element(known, place / sizes[1] * stride - sizes[2], place % sizes[1]);
+    };
+    return data_.graph().table(type, shape, {axis.input, axis.size, axis.pad}, rule);
   }
 
   value data_;
@@ -142,8 +146,8 @@ value lp_pooling(const pooling& operation, value data, const value_type& result)
 
 value_type infer(const convolution& operation, types inputs) {
   const data_types type = convolution_type(operation, inputs);
-  const tensor& data = inputs[0].shape;
-  const tensor& weights = inputs[1].shape;
+  const extents& data = inputs[0].shape;
+  const extents& weights = inputs[1].shape;
   const std::vector<window_axis> window = window_of(operation, data, weights);
   const std::int64_t groups = operation.groups;
   require(groups > 0, "the number of groups is {}, but should be at least 1", groups);
@@ -209,7 +213,8 @@ std::optional<value> expand(const convolution& operation, composer& graph, value
 // pooling
 
 value_type infer(const pooling& operation, types inputs) {
-  const auto& [type, shape] = inputs[0];
+  const data_types type = inputs[0].type;
+  const extents& shape = inputs[0].shape;
   if (operation.mode == pooling_mode::lp || !is_byte(type)) require_floats<unsupported>("pooling", inputs);
   require(operation.mode != pooling_mode::lp || operation.p > 0, "p is {}, but should be positive",
           operation.p);
@@ -247,7 +252,7 @@ host_tensor evaluate(const pooling& operation, tensors inputs, const value_type&
 std::optional<value> expand(const pooling& operation, composer& graph, values inputs) {
   const value_type result = infer(operation, descriptions(inputs));
   if (operation.mode == pooling_mode::lp) return lp_pooling(operation, inputs[0], result);
-  const tensor shape = inputs[0].shape();
+  const extents shape = inputs[0].shape();
   const std::vector<window_axis> window = window_of(operation, shape);
   if (std::ranges::all_of(window, covers_all)) {
     const reduce_mode mode = operation.mode == pooling_mode::max ? reduce_mode::max : reduce_mode::mean;
@@ -268,7 +273,7 @@ value_type infer(const pooling_indices& operation, types inputs) {
 
 value expand(const pooling_indices& operation, composer& graph, values inputs) {
   const value_type result = infer(operation, descriptions(inputs));
-  const tensor shape = inputs[0].shape();
+  const extents shape = inputs[0].shape();
   if (shape.count() == 0) return graph.filled(result, -1);
   const std::vector<window_axis> window = window_of(operation.window, shape);
   const unfolding windows(inputs[0], 2, window);
@@ -281,7 +286,7 @@ value expand(const pooling_indices& operation, composer& graph, values inputs) {
   for (std::size_t index = window.size(); index-- > 0;) {
     const value source =
         graph.add(take{{tap_axes[index]}}, {windows.sources(index), best % window[index].size});
-    const tensor faster =
+    const extents faster =
         operation.column_major ? axes_between(shape, 2, 2 + index) : axes_between(shape, 3 + index);
     place = place + source * faster.count();
     is_found = is_found & (source >= 0);
@@ -294,7 +299,7 @@ value expand(const pooling_indices& operation, composer& graph, values inputs) {
 
 value expand(const lrn& operation, composer& /*graph*/, values inputs) {
   require_floats("lrn", descriptions(inputs));
-  const tensor shape = inputs[0].shape();
+  const extents shape = inputs[0].shape();
   require(shape.rank() > 1, "the input has shape {}, but needs a batch and a feature axis", shape);
   require_at_least("size", operation.size, 1);
   const bool is_across = operation.region == lrn_region::across_channels;
@@ -304,7 +309,7 @@ value expand(const lrn& operation, composer& /*graph*/, values inputs) {
                            .pad_end = std::vector(count, operation.size / 2)};
   if (shape.count() == 0) return inputs[0];
   const unfolding windows(inputs[0], is_across ? 1 : 2,
-                          window_of(neighbours, is_across ? tensor{1, 1, shape[1]} : shape));
+                          window_of(neighbours, is_across ? extents{1, 1, shape[1]} : shape));
   const value squares = windows.sum(windows.elements().to(data_types::f32).then(activation_func::square));
   const double weight = operation.alpha / static_cast<double>(tensor(neighbours.size).count());
   return (power(squares * weight + operation.k, -operation.beta) * windows.spread())

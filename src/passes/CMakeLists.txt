@@ -3,6 +3,7 @@ clinfer_layer(passes USES graph SOURCES
   choose_formats.cpp
   choose_types.cpp
   drop_dead_nodes.cpp
+  expand_definitions.cpp
   expander.cpp
   favour_cache.cpp
   find_safe_values.cpp
@@ -14,7 +15,7 @@ clinfer_layer(passes USES graph SOURCES
   hoist_pointwise.cpp
   hoist_quantization.cpp
   integer_products.cpp
-  keep_levels.cpp
+  keep_quantised.cpp
   linear_form.cpp
   make_step.cpp
   match_attention.cpp
@@ -29,4 +30,4 @@ clinfer_layer(passes USES graph SOURCES
   recognise_activations.cpp
   simplify_views.cpp
   sink_factors.cpp
-  specialise.cpp)
+  write_steps.cpp)

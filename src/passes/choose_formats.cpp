@@ -20,7 +20,7 @@ class format_chooser {
   std::vector<arrangement> run(std::span<const std::optional<group>> groups) {
     for (node_id id = 0; id < network_.size(); ++id) {
       const node& current = network_[id];
-      const node_id writer = groups[id] ? groups[id]->head.value_or(id) : id;
+      const node_id writer = groups[id] ? groups[id]->anchor.value_or(id) : id;
       arrangement chosen = natural_format(network_[writer]);
       if (groups[id] || current.as<concatenation>() != nullptr) chosen = cheapest(id, chosen);
       formats_.push_back(std::move(chosen));
@@ -31,7 +31,7 @@ class format_chooser {
  private:
   // What the node's own kernel writes best: for most, the format of what they read.
   arrangement natural_format(const node& current) const {
-    const tensor& shape = current.value.shape;
+    const extents& shape = current.value.shape;
     if (const auto* input = std::get_if<input_node>(&current.kind)) {
       return settled(arrangement_of(request_.inputs[input->index].description.format, shape.rank()), shape);
     }
@@ -44,7 +44,7 @@ class format_chooser {
     switch (ops::role_of(*current.operation())) {
       case ops::role::view: {
         const node_id input = current.inputs[0];
-        const auto elements = ops::apply_view(*current.operation(), view_in(input, formats_[input]));
+        const auto elements = network_.apply_view(current, view_in(input, formats_[input]));
         return elements ? settled(arrangement_of(*elements), shape) : row_major(shape.rank());
       }
       case ops::role::lookup: return inherited(current.inputs[0], shape);
@@ -52,7 +52,9 @@ class format_chooser {
       case ops::role::reduction:
       case ops::role::concatenation: {
         const node_id largest = std::ranges::max(current.inputs, {}, [&](node_id input) {
-          return network_[input].constant() != nullptr ? 0 : network_[input].value.shape.count();
+          return network_[input].constant() != nullptr || network_[input].table() != nullptr
+                     ? 0
+                     : rough_size(network_[input].value.shape.count());
         });
         return inherited(largest, shape);
       }
@@ -60,13 +62,13 @@ class format_chooser {
     }
   }
 
-  arrangement inherited(node_id input, const tensor& shape) const {
+  arrangement inherited(node_id input, const extents& shape) const {
     if (network_[input].value.shape.rank() != shape.rank()) return row_major(shape.rank());
     return settled(formats_[input], shape);
   }
 
   // The only blocks that the compiler makes are those of the activation format, and they are always full.
-  arrangement settled(const arrangement& order, const tensor& shape) const {
+  arrangement settled(const arrangement& order, const extents& shape) const {
     if (order.blocks.empty()) return order;
     const bool blocks_features = shape.rank() >= 3 && order.blocks.back().axis == 1;
     return blocks_features ? activation_format(shape, request_.device) : row_major(shape.rank());
@@ -96,7 +98,7 @@ class format_chooser {
       const primitive& operation = *network_[user].operation();
       const ops::role role = ops::role_of(operation);
       if (role == ops::role::view && depth > 0) {
-        const auto seen = ops::apply_view(operation, elements);
+        const auto seen = network_.apply_view(network_[user], elements);
         copies += seen ? count_copies(user, *seen, depth - 1) : 1;
       } else if (rules_.required(user, network_[user].inputs[0] == id ? 0 : 1, elements)) {
         ++copies;
@@ -107,7 +109,7 @@ class format_chooser {
 
   // The formats that might spare a reader its copy.
   std::vector<arrangement> wishes(node_id id, int depth) const {
-    const tensor& shape = network_[id].value.shape;
+    const extents& shape = network_[id].value.shape;
     std::vector<arrangement> found;
     if (shape.rank() >= 3) found.push_back(activation_format(shape, request_.device));
     found.push_back(row_major(shape.rank()));

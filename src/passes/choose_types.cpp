@@ -47,6 +47,10 @@ bool only_moves(const node& which) {
 
 width width_of_leaf(const node& leaf, std::span<const packed_weights> weights) {
   if (const host_tensor* values = leaf.constant()) return fits_f16(*values) ? width::neutral : width::exact;
+  // A size may be beyond f16, unlike the weights of a filter.
+  if (leaf.table() != nullptr)
+    return leaf.table()->rule == nullptr || leaf.table()->rule == ops::counting_table().rule ? width::exact
+                                                                                             : width::neutral;
   if (const auto* packed = std::get_if<weights_node>(&leaf.kind)) {
     return weights[packed->index].type == data_types::f32 ? width::exact : width::neutral;
   }
@@ -66,6 +70,8 @@ width width_of(const graph& network, const node& current, const std::vector<widt
   if (has(width::kept)) return only_moves(current) ? width::kept : width::wide;
   if (has(width::exact)) return has(width::narrow) || has(width::wide) ? width::wide : width::exact;
   if (current.role() == ops::role::product) return width::narrow;
+  // A constant that is repeated for each item of a batch that varies.
+  if (only_moves(current) && !has(width::narrow) && !has(width::wide)) return width::neutral;
   if (accumulates(current) || magnifies(current) || has(width::wide)) return width::wide;
   return has(width::narrow) ? width::narrow : width::wide;
 }
@@ -110,7 +116,7 @@ std::vector<bool> find_coordinates(const graph& network) {
   std::vector<bool> is_coordinate(network.size());
   for (node_id id = network.size(); id-- > 0;) {
     const node& current = network[id];
-    const bool passes_on = current.role() != ops::role::product && current.role() != ops::role::head;
+    const bool passes_on = current.role() != ops::role::product && current.role() != ops::role::anchor;
     if (current.is<roi_pooling, roi_align>()) is_coordinate[current.inputs[1]] = true;
     if (current.as<box_suppression>() != nullptr || (passes_on && is_coordinate[id])) {
       for (const node_id input : current.inputs) is_coordinate[input] = is_float(network[input]);
@@ -119,7 +125,8 @@ std::vector<bool> find_coordinates(const graph& network) {
   return is_coordinate;
 }
 
-// A product of floats and levels, or of floats and the ones that stand for a zero point. It lacks its scale.
+// A product of floats and integers, or of floats and the ones that stand for a zero point. It lacks its
+// scale.
 bool is_unscaled(const graph& network, const node& which, std::span<const packed_weights> weights) {
   if (which.role() != ops::role::product) return false;
   const node* right = &network[which.inputs[1]];

@@ -12,9 +12,10 @@ constexpr std::int64_t most_bytes_ahead = std::int64_t{16} << 20;
 
 // Packed weights that are not cropped fill their storage from its start.
 std::optional<operand> bytes_of_weights(const step& work, const schedule& all) {
-  if (!work.head || ops::role_of(*work.head) != ops::role::product) return std::nullopt;
-  const operand& weights = work.head_inputs[1];
-  if (all.storages[weights.slot].kind != storage::owner::weights || weights.elements.offset != 0)
+  if (!work.anchor || ops::role_of(*work.anchor) != ops::role::product) return std::nullopt;
+  const operand& weights = work.anchor_inputs[1];
+  if (all.storages[weights.slot].kind != storage::owner::weights || varies(weights.elements) ||
+      !is_surely_equal(weights.elements.offset, 0))
     return std::nullopt;
   const std::int64_t bytes = distinct_elements(weights.elements) *
                              static_cast<std::int64_t>(data_type_traits::size_of(weights.type));

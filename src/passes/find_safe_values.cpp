@@ -155,7 +155,9 @@ class range_finder {
 
   interval of_reduction(reduce_mode mode, const node& current) const {
     if (mode == reduce_mode::product) return {};
-    const std::int64_t terms = network_[current.inputs[0]].value.shape.count() / current.value.shape.count();
+    const extent terms = network_[current.inputs[0]].value.shape.count() / current.value.shape.count();
+    if (mode == reduce_mode::sum && terms.varies())
+      return input(current, 0).low >= 0 ? interval{0, unbounded} : interval{};
     const double times = mode == reduce_mode::sum ? static_cast<double>(terms) : 1;
     return {input(current, 0).low * times, input(current, 0).high * times};
   }

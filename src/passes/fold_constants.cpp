@@ -3,7 +3,7 @@
 
 #include "clinfer/error.hpp"
 #include "ops/ops.hpp"
-#include "passes/keep_levels.hpp"
+#include "passes/keep_quantised.hpp"
 #include "passes/passes.hpp"
 #include "passes/quantised_weights.hpp"
 
@@ -12,16 +12,16 @@ namespace {
 
 class folder {
  public:
-  folder(graph& network, bool keeps_levels) : network_(network), keeps_levels_(keeps_levels) {}
+  folder(graph& network, bool keeps_quantised) : network_(network), keeps_quantised_(keeps_quantised) {}
 
   node_id add(node current) {
     if (current.operation() == nullptr || !ops::has_reference(*current.operation()))
       return network_.add(std::move(current));
     try {
-      if (keeps_levels_) {
+      if (keeps_quantised_) {
         if (as_quantised_weights(network_, current)) return network_.add(std::move(current));
         const auto add_folded = [this](node next) { return add(std::move(next)); };
-        if (const auto kept = keep_levels(network_, current, add_folded)) return *kept;
+        if (const auto kept = keep_quantised(network_, current, add_folded)) return *kept;
       }
       const auto is_known = [&](node_id input) {
         return network_[input].constant() != nullptr || as_quantised_weights(network_, network_[input]);
@@ -43,14 +43,14 @@ class folder {
   }
 
   graph& network_;
-  bool keeps_levels_;
+  bool keeps_quantised_;
 };
 
 }  // namespace
 
-graph fold_constants(const graph& network, bool keeps_levels) {
+graph fold_constants(const graph& network, bool keeps_quantised) {
   return rewrite(network, [&](graph& result, node current, node_id) {
-    return folder(result, keeps_levels).add(std::move(current));
+    return folder(result, keeps_quantised).add(std::move(current));
   });
 }
 

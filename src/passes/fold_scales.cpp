@@ -1,4 +1,4 @@
-// Follows levels from where they become floats to where those are rounded again. On the way products become
+// Follows integers from where they become floats to where those are rounded again. On the way products become
 // integer ones, bytes pass through views and poolings as they are, and all scales, zero points and biases
 // come to one factor for each integer and one offset.
 #include <algorithm>
@@ -21,8 +21,10 @@ bool is_max_pooling(const node& which) {
 }
 
 // A maximum is -infinity there, which no level stands for.
-bool has_empty_window(const pooling& operation, const tensor& input) {
+bool has_empty_window(const pooling& operation, const extents& input) {
   return std::ranges::any_of(ops::window_of(operation, input), [](const ops::window_axis& axis) {
+    if (axis.dilation == 1)
+      return axis.pad >= axis.size || (axis.output - 1) * axis.stride - axis.pad >= axis.input;
     for (std::int64_t position = 0; position < axis.output; ++position) {
       if (ops::taps_on_input({&axis, 1}, position).empty()) return true;
     }
@@ -32,8 +34,10 @@ bool has_empty_window(const pooling& operation, const tensor& input) {
 
 // Whether each element of its result is one of its inputs'.
 bool picks_elements(const graph& network, const node& which) {
-  const auto is_constant = [&](node_id input) { return network[input].constant() != nullptr; };
-  // A wrong index must read NaN, and only constant ones have been checked.
+  const auto is_constant = [&](node_id input) {
+    return network[input].constant() != nullptr || network[input].table() != nullptr;
+  };
+  // Indices that are data keep the floats, and so the node that a fault names.
   if (which.as<take>() != nullptr)
     return std::ranges::all_of(std::span(which.inputs).subspan(1), is_constant);
   return which.role() == ops::role::view || which.role() == ops::role::concatenation || is_max_pooling(which);
@@ -55,7 +59,7 @@ class scale_folder {
       form->labels.insert(form->labels.end(), current.labels.begin(), current.labels.end());
     const node_id added = add_form(result, *form, current.value.type);
     // Sums that several nodes read are better stored once, as floats.
-    if (form->levels(result) != nullptr || uses_.has_one(id)) forms_.emplace(id, std::move(*form));
+    if (form->integers(result) != nullptr || uses_.has_one(id)) forms_.emplace(id, std::move(*form));
     return added;
   }
 
@@ -65,7 +69,7 @@ class scale_folder {
     return found != forms_.end() ? &found->second : nullptr;
   }
 
-  // Each reader converts levels for itself, so that no floats are stored between them.
+  // Each reader converts integers for itself, so that no floats are stored between them.
   node_id add_unchanged(node current, node_id id) {
     const bool can_convert = current.role() == ops::role::pointwise || current.role() == ops::role::reduction;
     for (std::size_t input = 0; can_convert && input < current.inputs.size(); ++input) {
@@ -84,7 +88,7 @@ class scale_folder {
     if (current.as<quantize>() != nullptr) return rounded(current, id);
     if (current.role() == ops::role::product) {
       const linear_form* right = form_of(id, 1);
-      return right != nullptr ? multiply_levels(*result_, current, first, *right) : std::nullopt;
+      return right != nullptr ? multiply_integers(*result_, current, first, *right) : std::nullopt;
     }
     if (picks_elements(*result_, current) || current.as<pooling>() != nullptr) return moved(current, id);
     if (!ops::is_float(current.value.type)) return std::nullopt;
@@ -112,27 +116,27 @@ class scale_folder {
         (*result_)[current.inputs[place]].value.shape != current.value.shape) {
       return std::nullopt;
     }
-    // A shift may pass a rounding only as a zero point, on its way to levels.
+    // A shift may pass a rounding only as a zero point, on its way to integers.
     const auto quantises = [&](node_id reader) { return source_[reader].as<quantize>() != nullptr; };
     if (forms.at(place)->is_rounded && (uses_.is_output(id) || !std::ranges::all_of(uses_.of(id), quantises)))
       return std::nullopt;
     return combined(*forms.at(place), mode, *constant);
   }
 
-  // The operation on the levels themselves, if all its inputs share one scale and zero point.
+  // The operation on the integers themselves, if all its inputs share one scale and zero point.
   std::optional<linear_form> moved(const node& current, node_id id) {
     const linear_form* first = form_of(id, 0);
-    if (first == nullptr || first->levels(*result_) == nullptr) return std::nullopt;
+    if (first == nullptr || first->integers(*result_) == nullptr) return std::nullopt;
     linear_form form = *first;
-    linear_form::part& levels = form.parts.front();
-    const std::optional<double> zero = uniform_value(levels.zero);
-    const std::optional<double> factor = uniform_value(levels.factor);
+    linear_form::part& integers = form.parts.front();
+    const std::optional<double> zero = uniform_value(integers.zero);
+    const std::optional<double> factor = uniform_value(integers.factor);
     if (zero && factor) {
-      levels.zero = linear_form::number(*zero);
-      levels.factor = linear_form::number(*factor);
+      integers.zero = linear_form::number(*zero);
+      integers.factor = linear_form::number(*factor);
     } else if (current.as<permute>() != nullptr) {
       const std::size_t rank = current.value.shape.rank();
-      for (host_tensor* constant : {&levels.zero, &levels.factor}) {
+      for (host_tensor* constant : {&integers.zero, &integers.factor}) {
         const tensor shape = ops::joined({ops::ones(rank - constant->shape().rank()), constant->shape()});
         *constant = ops::evaluate(*current.operation(), std::array{constant->with_shape(shape)});
       }
@@ -148,17 +152,17 @@ class scale_folder {
     }
 
     std::vector<node_id> inputs = current.inputs;
-    inputs[0] = levels.source;
+    inputs[0] = integers.source;
     for (std::size_t input = 1; current.as<concatenation>() != nullptr && input < inputs.size(); ++input) {
       const linear_form::part* other =
-          form_of(id, input) != nullptr ? form_of(id, input)->levels(*result_) : nullptr;
+          form_of(id, input) != nullptr ? form_of(id, input)->integers(*result_) : nullptr;
       if (other == nullptr || uniform_value(other->zero) != zero || uniform_value(other->factor) != factor ||
-          (*result_)[other->source].value.type != (*result_)[levels.source].value.type) {
+          (*result_)[other->source].value.type != (*result_)[integers.source].value.type) {
         return std::nullopt;
       }
       inputs[input] = other->source;
     }
-    levels.source = expander(*result_, current.labels).add(*current.operation(), inputs);
+    integers.source = expander(*result_, current.labels).add(*current.operation(), inputs);
     return form;
   }
 
@@ -167,29 +171,29 @@ class scale_folder {
     const data_types type = current.value.type;
     const linear_form* given = form_of(id, 0);
     if (given != nullptr) {
-      if (auto same = as_same_levels(*given, type)) return same;
+      if (auto same = as_same_integers(*given, type)) return same;
     }
     const data_types stored = stored_type(id);
-    const double shift = lowest_level(stored) - lowest_level(type);
+    const double shift = lowest_integer(stored) - lowest_integer(type);
     linear_form value = given != nullptr ? *given : linear_form{{{current.inputs[0]}}};
     // Being even, the shift changes no rounding.
     value.offset = value.offset + linear_form::number(shift);
     value.low += shift;
     value.high += shift;
     value.labels.insert(value.labels.end(), current.labels.begin(), current.labels.end());
-    const node_id levels = add_form(*result_, value, stored);
-    if (auto& origin = result_->nodes[levels].origin; !origin) origin = current.origin;
-    return linear_form{{{levels, linear_form::number(shift)}}};
+    const node_id integers = add_form(*result_, value, stored);
+    if (auto& origin = result_->nodes[integers].origin; !origin) origin = current.origin;
+    return linear_form{{{integers, linear_form::number(shift)}}};
   }
 
   // Levels that are rounded by the scale that they had stay as they are.
-  std::optional<linear_form> as_same_levels(const linear_form& form, data_types type) const {
+  std::optional<linear_form> as_same_integers(const linear_form& form, data_types type) const {
     const linear_form::part& part = form.parts.front();
     const data_types source = (*result_)[part.source].value.type;
-    const double shift = lowest_level(source) - lowest_level(type);
+    const double shift = lowest_integer(source) - lowest_integer(type);
     const bool is_same = form.parts.size() == 1 && ops::is_byte(source) && uniform_value(part.factor) == 1 &&
-                         uniform_value(part.zero - form.offset) == shift && form.low <= lowest_level(type) &&
-                         form.high >= lowest_level(type) + 255;
+                         uniform_value(part.zero - form.offset) == shift &&
+                         form.low <= lowest_integer(type) && form.high >= lowest_integer(type) + 255;
     return is_same ? std::optional(linear_form{{{part.source, linear_form::number(shift)}}}) : std::nullopt;
   }
 
@@ -207,7 +211,8 @@ class scale_folder {
       const auto* operation = source_[reader].as<eltwise>();
       if (operation == nullptr || operation->mode != eltwise_mode::sub) continue;
       const host_tensor* zero = source_[source_[reader].inputs[1]].constant();
-      if (zero != nullptr && uniform_value(*zero) == lowest_level(type) - lowest_level(other)) return other;
+      if (zero != nullptr && uniform_value(*zero) == lowest_integer(type) - lowest_integer(other))
+        return other;
     }
     return type;
   }

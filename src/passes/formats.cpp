@@ -24,9 +24,9 @@ arrangement with_innermost(std::size_t rank, std::size_t axis) {
 // The features that a CPU multiplies at once in integers.
 constexpr std::int64_t word_features = 4;
 
-bool blocks_outputs(std::int64_t features, weights_use use, const target& device) {
+bool blocks_outputs(extent features, weights_use use, const target& device) {
   return device.is_cpu ||
-         (device.reads_blocks && use == weights_use::floats && features % feature_block == 0);
+         (device.reads_blocks && use == weights_use::floats && is_surely_multiple(features, feature_block));
 }
 
 bool has_words(weights_use use, const target& device) {
@@ -34,17 +34,17 @@ bool has_words(weights_use use, const target& device) {
 }
 
 // As many of a CPU tile's vectors as the outputs fill, so that one tile reads its weights as one stream.
-std::int64_t output_block(std::int64_t outputs, const target& device) {
-  if (device.reads_blocks) return feature_block;
+std::int64_t output_block(extent outputs, const target& device) {
+  if (device.reads_blocks || outputs.varies()) return feature_block;
   std::int64_t block = device.vector_width >= 16 ? 64 : 16;
   while (block > 16 && outputs % block != 0 && outputs < 8 * block) block /= 2;
   return block;
 }
 
-arrangement convolution_weights(const convolution& operation, const tensor& shape, weights_use use,
+arrangement convolution_weights(const convolution& operation, const extents& shape, weights_use use,
                                 const target& device) {
   arrangement result = with_innermost(shape.rank(), feature_axis);
-  const std::int64_t group_outputs = shape[0] / std::max<std::int64_t>(operation.groups, 1);
+  const extent group_outputs = shape[0] / std::max<std::int64_t>(operation.groups, 1);
   const bool is_depthwise = ops::is_depthwise(operation, shape, use == weights_use::integers);
   // A vector of outputs must not straddle two blocks.
   const bool splits_blocks = operation.groups > 1 && group_outputs % feature_block != 0;
@@ -57,7 +57,7 @@ arrangement convolution_weights(const convolution& operation, const tensor& shap
   return result;
 }
 
-arrangement gemm_weights(const gemm& operation, const tensor& shape, weights_use use, const target& device) {
+arrangement gemm_weights(const gemm& operation, const extents& shape, weights_use use, const target& device) {
   const std::size_t depth = shape.rank() - (operation.transpose_b ? 1 : 2);
   const std::size_t columns = shape.rank() - (operation.transpose_b ? 2 : 1);
   arrangement result = with_innermost(shape.rank(), depth);
@@ -75,7 +75,7 @@ bool has_blocks(const view& elements, std::optional<std::size_t> allowed = std::
 }
 
 bool is_contiguous(const view_axis& axis) {
-  return axis.size == 1 || axis.stride == 1;
+  return axis.stride == 1 || axis.size == 1;
 }
 
 // Dense and row-major, from the start of its storage.
@@ -96,19 +96,19 @@ bool can_read(const primitive& reader, std::size_t input, const view& elements) 
 
 bool is_image(const primitive& reader, std::size_t input, const view& elements) {
   return input == 0 && !std::holds_alternative<gemm>(reader) &&
-         elements.axes[feature_axis].size <= most_image_features;
+         is_surely_at_most(elements.axes[feature_axis].size, most_image_features);
 }
 
 }  // namespace
 
-arrangement activation_format(const tensor& shape, const target& device) {
-  if (device.blocks_features && shape.feature() % feature_block == 0) {
+arrangement activation_format(const extents& shape, const target& device) {
+  if (device.blocks_features && is_surely_multiple(shape.feature(), feature_block)) {
     return {row_major(shape.rank()).order, {{feature_axis, feature_block}}};
   }
   return with_innermost(shape.rank(), feature_axis);
 }
 
-arrangement weights_format(const primitive& product, const tensor& shape, weights_use use,
+arrangement weights_format(const primitive& product, const extents& shape, weights_use use,
                            const target& device) {
   if (const auto* operation = std::get_if<convolution>(&product)) {
     return convolution_weights(*operation, shape, use, device);
@@ -121,7 +121,7 @@ format_rules::format_rules(const graph& network, std::span<const std::optional<g
     : network_(network), device_(device), parts_(network.size()) {
   for (const std::optional<group>& fused : groups) {
     if (!fused || !fused->attention) continue;
-    parts_[*fused->head] = attention_part::scores;
+    parts_[*fused->anchor] = attention_part::scores;
     parts_[fused->weighting.back()] = attention_part::weighted_sum;
   }
 }
@@ -130,9 +130,9 @@ std::optional<arrangement> format_rules::required(node_id reader, std::size_t in
                                                   const view& elements) const {
   const primitive& operation = *network_[reader].operation();
   const ops::role role = ops::role_of(operation);
-  const tensor shape = elements.shape();
+  const extents shape = elements.shape();
   if (input == 0 && network_[reader].is<roi_pooling, roi_align>()) return required_of_maps(elements);
-  if (role != ops::role::product && role != ops::role::head) {
+  if (role != ops::role::product && role != ops::role::anchor) {
     return can_read(operation, input, elements) ? std::nullopt : std::optional(row_major(shape.rank()));
   }
   const bool is_gemm = std::holds_alternative<gemm>(operation);
@@ -151,14 +151,14 @@ std::optional<arrangement> format_rules::required(node_id reader, std::size_t in
 
 std::optional<arrangement> format_rules::required_of_maps(const view& elements) const {
   const view_axis& features = elements.axes[feature_axis];
-  const bool reads_well = features.size <= most_image_features || is_contiguous(features);
+  const bool reads_well = is_contiguous(features) || is_surely_at_most(features.size, most_image_features);
   if (reads_well && !has_blocks(elements, feature_axis)) return std::nullopt;
   return activation_format(elements.shape(), device_);
 }
 
 std::optional<arrangement> format_rules::required_of_weights(node_id reader, const view& elements) const {
   const primitive& product = *network_[reader].operation();
-  const tensor shape = elements.shape();
+  const extents shape = elements.shape();
   const weights_use use =
       network_[reader].value.type == data_types::i32 ? weights_use::integers : weights_use::floats;
   const std::size_t columns = std::holds_alternative<gemm>(product) ? shape.rank() - 1 : 0;

@@ -12,12 +12,12 @@
 namespace clinfer::passes {
 
 // For what convolution and pooling read and write: features innermost, or in blocks of 16.
-arrangement activation_format(const tensor& shape, const target& device);
+arrangement activation_format(const extents& shape, const target& device);
 
 enum class weights_use : std::uint8_t { floats, bytes_as_floats, integers };
 
 // For the second input of a convolution, or of a gemm. It depends on nothing that a plan can change.
-arrangement weights_format(const primitive& product, const tensor& shape, weights_use use,
+arrangement weights_format(const primitive& product, const extents& shape, weights_use use,
                            const target& device);
 
 // What the kernels of a fused graph ask of their inputs. They rely on it for where blocks may be, and

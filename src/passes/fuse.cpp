@@ -16,7 +16,7 @@ constexpr std::size_t most_operands = 10;
 constexpr std::size_t most_members = 64;
 
 bool takes_epilogue(const node& which) {
-  return which.role() == ops::role::product || which.role() == ops::role::head;
+  return which.role() == ops::role::product || which.role() == ops::role::anchor;
 }
 
 bool needs_kernel(const node& which) {
@@ -62,7 +62,7 @@ class fuser {
     const std::optional<attention_match> match = match_attention(network_, uses_, product);
     if (!match || !is_free(match->scores)) return;
     group scores = grow(match->scores, true);
-    if (!scores.head || !fits_attention(network_, *scores.head, product)) {
+    if (!scores.anchor || !fits_attention(network_, *scores.anchor, product)) {
       groups[match->scores] = std::move(scores);
       return;
     }
@@ -83,8 +83,8 @@ class fuser {
     std::size_t lookups = 0;  // Each has an operand of its own.
   };
 
-  const tensor& shape_of(node_id id) const { return network_[id].value.shape; }
-  const tensor& space_of(node_id reduction) const { return shape_of(network_[reduction].inputs[0]); }
+  const extents& shape_of(node_id id) const { return network_[id].value.shape; }
+  const extents& space_of(node_id reduction) const { return shape_of(network_[reduction].inputs[0]); }
 
   void classify(node_id id) {
     const std::optional<ops::role> role = network_[id].role();
@@ -103,7 +103,7 @@ class fuser {
     root_of_[id] = current.root;
     current.result.members.push_back(id);
     current.operands.erase(id);
-    if (takes_epilogue(network_[id]) || role == ops::role::standalone) current.result.head = id;
+    if (takes_epilogue(network_[id]) || role == ops::role::standalone) current.result.anchor = id;
     if (role == ops::role::lookup) ++current.lookups;
     if (role == ops::role::reduction) {
       const auto& axes = network_[id].as<reduce>()->axes;
@@ -129,13 +129,13 @@ class fuser {
     switch (*network_[id].role()) {
       case ops::role::standalone: return false;
       case ops::role::product:
-      case ops::role::head: return fills_space && !current.result.head && !current.reduction;
+      case ops::role::anchor: return fills_space && !current.result.anchor && !current.reduction;
       case ops::role::reduction: return admits(current, id);
       case ops::role::lookup: return fills_space;
       default:
-        // An epilogue is left to its head: it is free there, and its factor or bias may be what lets the
+        // An epilogue is left to its anchor: it is free there, and its factor or bias may be what lets the
         // product fit f16.
-        if (is_epilogue_[id] && (current.reduction || current.result.head)) return false;
+        if (is_epilogue_[id] && (current.reduction || current.result.anchor)) return false;
         return fills_space || (reduction_of_[id] && admits(current, *reduction_of_[id]));
     }
   }
@@ -152,7 +152,7 @@ class fuser {
 
   // Whether the group's kernel can run this reduction, and spread its result over the group's space.
   bool admits(const growing& current, node_id reduction) const {
-    if (current.result.head) return false;
+    if (current.result.anchor) return false;
     if (current.reduction) {
       const node& first = network_[*current.reduction];
       return space_of(reduction) == current.result.space && shape_of(reduction) == first.value.shape &&
@@ -165,15 +165,15 @@ class fuser {
 
   // A few long rows would leave most of a device idle. Alone, such a reduction can be cut into parts.
   bool is_long(node_id reduction) const {
-    const std::int64_t rows = shape_of(reduction).count();
-    return space_of(reduction).count() / rows > 4096 * std::max<std::int64_t>(rows, 8);
+    const extent rows = shape_of(reduction).count();
+    return space_of(reduction).count() / rows > 4096 * max_of(rows, 8);
   }
 
   const graph& network_;
   readers uses_;
   std::vector<std::optional<node_id>> root_of_;
   std::vector<std::optional<node_id>> reduction_of_;  // The reduction whose result a node works on.
-  std::vector<bool> is_epilogue_;                     // Whether it can be computed in a head's kernel.
+  std::vector<bool> is_epilogue_;                     // Whether it can be computed in an anchor's kernel.
 };
 
 }  // namespace

@@ -1,7 +1,8 @@
-// f(view(x), y) becomes view(f(x, inverse view(y))) where x is a head's result or part of its epilogue.
+// f(view(x), y) becomes view(f(x, inverse view(y))) where x is an anchor's result or part of its epilogue.
 #include <algorithm>
 #include <utility>
 
+#include "ops/composer.hpp"
 #include "passes/choose_formats.hpp"
 #include "passes/expander.hpp"
 #include "passes/passes.hpp"
@@ -47,31 +48,32 @@ std::vector<std::optional<int>> distances_to_epilogues(const graph& network, con
 std::optional<node_id> moved_before(expander& builder, const graph& network, const node& seen, node_id id) {
   // Valid only until the builder adds to the graph.
   const node& operand = network[id];
-  const tensor source = network[seen.inputs[0]].value.shape;
-  const tensor& target = seen.value.shape;
+  const extents source = network[seen.inputs[0]].value.shape;
+  const extents& target = seen.value.shape;
   const bool is_same_view = is_invertible(operand) && operand.value.shape == target &&
                             network[operand.inputs[0]].value.shape == source &&
                             (seen.as<reshape>() != nullptr ? operand.as<reshape>() != nullptr
                                                            : *operand.operation() == *seen.operation());
   if (is_same_view) return operand.inputs[0];
 
-  std::vector<std::int64_t> sizes = operand.value.shape.sizes();
+  std::vector<extent> sizes = operand.value.shape.list();
+  const ops::value given(builder, id);
   if (const auto* operation = seen.as<permute>()) {
     sizes.insert(sizes.begin(), target.rank() - sizes.size(), 1);
     const std::vector<std::size_t> order = order_of(*operation, target.rank());
     permute inverse{std::vector<std::int64_t>(order.size())};
     for (std::size_t axis = 0; axis < order.size(); ++axis)
       inverse.order[order[axis]] = static_cast<std::int64_t>(axis);
-    return builder.add(inverse, {builder.add(reshape{sizes, false}, {id})});
+    return given.reshaped(extents(sizes)).then(inverse).id();
   }
-  if (operand.value.shape.count() == target.count()) return builder.add(reshape{source.sizes(), false}, {id});
+  if (operand.value.shape.count() == target.count()) return given.reshaped(source).id();
   // A broadcast operand can follow only if it lies along the last axes, and the reshape leaves those alone.
-  sizes.erase(sizes.begin(), std::ranges::find_if(sizes, [](std::int64_t size) { return size != 1; }));
+  sizes.erase(sizes.begin(), std::ranges::find_if(sizes, [](extent size) { return size != 1; }));
   const auto kept = static_cast<std::ptrdiff_t>(sizes.size());
   if (sizes.size() > source.rank() || !std::equal(target.end() - kept, target.end(), source.end() - kept)) {
     return std::nullopt;
   }
-  return builder.add(reshape{sizes, false}, {id});
+  return given.reshaped(extents(sizes)).id();
 }
 
 // Adds `current` before as many as `views` of the views that lead to its input number `place`.
@@ -86,7 +88,7 @@ node_id add_hoisted(graph& network, node current, std::size_t place, int views) 
     if (!moved) return network.add(std::move(current));
     input = *moved;
   }
-  seen.inputs = {add_hoisted(network, std::move(earlier), place, views - 1)};
+  seen.inputs[0] = add_hoisted(network, std::move(earlier), place, views - 1);
   seen.value = current.value;
   return network.add(std::move(seen));
 }

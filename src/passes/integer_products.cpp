@@ -1,4 +1,4 @@
-// With x and w for levels, zx and zw for their zero points and n for the depth,
+// With x and w for integers, zx and zw for their zero points and n for the depth,
 //
 //   sum (x - zx)(w - zw) = sum x w - zw sum x - zx (sum w - n zw)
 //
@@ -20,7 +20,7 @@ std::vector<std::int64_t> depth_axes(const node& product, std::size_t rank) {
   return product.as<gemm>() != nullptr ? ops::axis_range(rank - 2, rank - 1) : ops::axis_range(1, rank);
 }
 
-tensor without_depth(tensor shape, std::span<const std::int64_t> axes) {
+extents without_depth(extents shape, std::span<const std::int64_t> axes) {
   for (const std::int64_t axis : axes) shape[static_cast<std::size_t>(axis)] = 1;
   return shape;
 }
@@ -58,13 +58,14 @@ class product_writer {
         outputs_(without_depth(weights_, axes_)) {}
 
   bool is_constant_along_depth() const {
-    return ops::broadcasts_to(right_.factor.shape(), outputs_) &&
+    return !(weights_.count() / outputs_.count()).varies() &&
+           ops::broadcasts_to(right_.factor.shape(), outputs_) &&
            ops::broadcasts_to(right_.zero.shape(), outputs_);
   }
 
   bool takes(const linear_form::part& left) const {
     const data_types type = network_[left.source].value.type;
-    const double zero = uniform_value(left.zero).value_or(ops::infinity) - lowest_level(type);
+    const double zero = uniform_value(left.zero).value_or(ops::infinity) - lowest_integer(type);
     const double largest_weight = network_[right_.source].value.type == data_types::i8 ? 128 : 255;
     const bool may_overflow = depth() * 255 * largest_weight >= 0x1p31;
     return zero >= 0 && zero <= 255 && !may_overflow && factor_of(left).has_value();
@@ -83,8 +84,8 @@ class product_writer {
     if (const auto sums = sums_of_weights(network_, right_.source)) {
       known = known + along_result(*sums);
     } else {
-      const ops::value levels(builder_, right_.source);
-      const ops::value on_device = levels.to(data_types::i32).reduced(reduce_mode::sum, axes_);
+      const ops::value integers(builder_, right_.source);
+      const ops::value on_device = integers.to(data_types::i32).reduced(reduce_mode::sum, axes_);
       result.parts.push_back(
           {.source = on_device.reshaped(result_shape_of(outputs_)).id(), .factor = correction});
     }
@@ -95,18 +96,16 @@ class product_writer {
   std::optional<linear_form> of_floats() {
     const std::optional<node_id> weights = read_as_floats(network_, right_.source);
     if (!weights) return std::nullopt;
-    // A sum of levels can leave the range of f16.
+    // A sum of integers can leave the range of f16.
     const node_id left = ops::value(builder_, product_.inputs[0]).to(data_types::f32).id();
     return multiplied(*product_.operation(), left, *weights, along_result(right_.factor));
   }
 
  private:
-  double depth() const {
-    return static_cast<double>(weights_.count()) / static_cast<double>(outputs_.count());
-  }
+  double depth() const { return static_cast<double>(weights_.count() / outputs_.count()); }
 
   // The shape in which one value for each output meets the result.
-  tensor result_shape_of(const tensor& shape) const {
+  extents result_shape_of(const extents& shape) const {
     return product_.as<gemm>() != nullptr ? shape : ops::line_shape(shape.count(), 1, weights_.rank());
   }
 
@@ -117,7 +116,7 @@ class product_writer {
   // The left operand's factor, if it does not vary along the depth.
   std::optional<host_tensor> factor_of(const linear_form::part& left) const {
     if (const auto single = uniform_value(left.factor)) return linear_form::number(*single);
-    tensor allowed = network_[left.source].value.shape;
+    extents allowed = network_[left.source].value.shape;
     if (const auto* window = product_.as<convolution>()) {
       const bool keeps_features = weights_[1] == 1 && weights_[0] == window->groups;
       allowed = ops::line_shape(keeps_features ? window->groups : 1, 1, allowed.rank());
@@ -133,7 +132,7 @@ class product_writer {
                        .labels = product_.labels};
     if (uniform_value(right_.zero) == 0) return result;
     // One output serves all that read the same features.
-    tensor shape = weights_;
+    extents shape = weights_;
     if (product_.as<gemm>() != nullptr) {
       shape = {weights_[weights_.rank() - 2], 1};
     } else if (product_.as<convolution>()->groups == 1) {
@@ -149,20 +148,20 @@ class product_writer {
   const node& product_;
   expander builder_;
   linear_form::part right_;
-  tensor weights_;
+  extents weights_;
   std::vector<std::int64_t> axes_;
-  tensor outputs_;  // The shape of the weights without their depth.
+  extents outputs_;  // The shape of the weights without their depth.
 };
 
 }  // namespace
 
-std::optional<linear_form> multiply_levels(graph& network, const node& product, const linear_form* left,
-                                           const linear_form& right) {
-  const linear_form::part* weights = right.levels(network);
+std::optional<linear_form> multiply_integers(graph& network, const node& product, const linear_form* left,
+                                             const linear_form& right) {
+  const linear_form::part* weights = right.integers(network);
   if (weights == nullptr || !ops::is_float(product.value.type)) return std::nullopt;
   product_writer writer(network, product, *weights);
   if (!writer.is_constant_along_depth()) return std::nullopt;
-  const linear_form::part* data = left != nullptr ? left->levels(network) : nullptr;
+  const linear_form::part* data = left != nullptr ? left->integers(network) : nullptr;
   return data != nullptr && writer.takes(*data) ? writer.of_integers(*data) : writer.of_floats();
 }
 

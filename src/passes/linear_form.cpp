@@ -96,7 +96,7 @@ bool linear_form::is_linear() const {
   return !is_rounded && low == -ops::infinity && high == ops::infinity;
 }
 
-const linear_form::part* linear_form::levels(const graph& network) const {
+const linear_form::part* linear_form::integers(const graph& network) const {
   const bool is_one_part = is_linear() && parts.size() == 1 && uniform_value(offset) == 0;
   return is_one_part && ops::is_byte(network[parts[0].source].value.type) ? parts.data() : nullptr;
 }
@@ -155,10 +155,10 @@ std::optional<linear_form> sum_of(linear_form left, const linear_form& right) {
 }
 
 node_id add_form(graph& network, linear_form form, data_types type) {
-  const linear_form::part* levels = form.levels(network);
-  if (levels != nullptr && network[levels->source].value.type == type && uniform_value(levels->zero) == 0 &&
-      uniform_value(levels->factor) == 1) {
-    return levels->source;
+  const linear_form::part* integers = form.integers(network);
+  if (integers != nullptr && network[integers->source].value.type == type &&
+      uniform_value(integers->zero) == 0 && uniform_value(integers->factor) == 1) {
+    return integers->source;
   }
   expander builder(network, form.labels);
   const ops::composer steps(builder);
@@ -185,8 +185,9 @@ node_id add_form(graph& network, linear_form form, data_types type) {
     if (uniform_value(part.factor) != 1) term = term * constant(part.factor);
     total = total ? term + *total : term;
   }
-  if (form.low > (rounds ? lowest_level(type) + 0.25 : -ops::infinity)) total = larger(*total, form.low);
-  if (form.high < (rounds ? lowest_level(type) + 254.75 : ops::infinity)) total = smaller(*total, form.high);
+  if (form.low > (rounds ? lowest_integer(type) + 0.25 : -ops::infinity)) total = larger(*total, form.low);
+  if (form.high < (rounds ? lowest_integer(type) + 254.75 : ops::infinity))
+    total = smaller(*total, form.high);
   if (rounds) return total->then(quantize{type}).id();
   return (form.is_rounded ? total->then(activation_func::round) : *total).to(type).id();
 }

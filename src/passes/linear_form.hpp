@@ -32,7 +32,7 @@ struct linear_form {
   // Neither clamped nor rounded.
   bool is_linear() const;
   // Its one part, if that is all of it and its source is i8 or u8.
-  const part* levels(const graph& network) const;
+  const part* integers(const graph& network) const;
 };
 
 // Constants of a form: they broadcast, and stay in f32.
@@ -51,7 +51,7 @@ std::optional<linear_form> sum_of(linear_form left, const linear_form& right);
 node_id add_form(graph& network, linear_form form, data_types type);
 
 // The least value of i8 or u8.
-constexpr double lowest_level(data_types type) {
+constexpr double lowest_integer(data_types type) {
   return type == data_types::i8 ? -128 : 0;
 }
 

@@ -18,16 +18,16 @@ class step_writer {
               std::vector<fault_check>& checks)
       : network_(network), find_(find), step_(result), checks_(checks) {}
 
-  void add_head(node_id id) {
-    step_.head = *network_[id].operation();
-    for (std::size_t input = 0; input < network_[id].inputs.size(); ++input) {
-      step_.head_inputs.push_back(find_(id, input));
+  void add_anchor(node_id id) {
+    step_.anchor = *network_[id].operation();
+    for (std::size_t input = 0; input < network_[id].operands().size(); ++input) {
+      step_.anchor_inputs.push_back(find_(id, input));
     }
-    terms_[id] = add({.kind = term::head_result{}, .type = network_[id].value.type});
+    terms_[id] = add({.kind = term::anchor_result{}, .type = network_[id].value.type});
     if (const auto* operation = network_[id].as<scatter>())
       step_.index_check = check_indices(id, 1, operation->axis, true);
     if (network_[id].is<roi_pooling, roi_align>()) {
-      const std::int64_t batch = network_[network_[id].inputs[0]].value.shape[0];
+      const extent batch = network_[network_[id].inputs[0]].value.shape[0];
       step_.index_check = add_check({fault_check::kind::index, network_[id].labels, batch, -1});
     }
   }
@@ -38,7 +38,7 @@ class step_writer {
       terms_[id] = add_lookup(id, *operation);
       return;
     }
-    term computed{.kind = term::head_result{}, .type = member.value.type};
+    term computed{.kind = term::anchor_result{}, .type = member.value.type};
     std::visit(
         [&](const auto& operation) {
           if constexpr (std::is_assignable_v<decltype(term::kind)&, decltype(operation)>) {
@@ -71,8 +71,8 @@ class step_writer {
   std::optional<check_id> check_indices(node_id reader, std::size_t input, std::int64_t axis, bool wraps) {
     const node& current = network_[reader];
     if (network_[current.inputs[input]].constant() != nullptr) return std::nullopt;
-    const std::int64_t size = network_[current.inputs[0]].value.shape[static_cast<std::size_t>(axis)];
-    return add_check({fault_check::kind::index, current.labels, size, wraps ? -size : 0});
+    const extent size = network_[current.inputs[0]].value.shape[static_cast<std::size_t>(axis)];
+    return add_check({fault_check::kind::index, current.labels, size, wraps ? -size : extent(0)});
   }
 
   bool may_divide_by_zero(const node& member) const {
@@ -142,28 +142,26 @@ step make_step(const graph& network, const group& fused, const operand_source& f
   step_writer writer(network, find, made, checks);
   for (const node_id member : fused.members) {
     add_labels(member);
-    if (member == fused.head) {
-      writer.add_head(member);
+    if (member == fused.anchor) {
+      writer.add_anchor(member);
     } else {
       writer.add_member(member);
     }
   }
   for (const node_id member : fused.weighting) add_labels(member);
-  if (fused.attention) made.head_inputs.push_back(find(fused.weighting.back(), 1));
+  if (fused.attention) made.anchor_inputs.push_back(find(fused.weighting.back(), 1));
   return made;
 }
 
-void add_overflow_checks(step& work, bool is_safe, bool is_read, schedule& whole) {
+void add_overflow_checks(step& work, bool is_safe, bool only_leaves, std::vector<fault_check>& checks) {
   const auto add = [&] {
-    whole.checks.push_back({fault_check::kind::overflow, work.labels});
-    return whole.checks.size() - 1;
+    checks.push_back({fault_check::kind::overflow, work.labels});
+    return checks.size() - 1;
   };
   // Attention rounds only its weights and its result.
   if (work.product_type == data_types::f16 && !(work.attention && is_safe)) work.product_check = add();
-  const bool copies_halves = !work.head && work.terms.size() == 1 && !work.operands.empty() &&
+  const bool copies_halves = !work.anchor && work.terms.size() == 1 && !work.operands.empty() &&
                              work.operands[0].type == data_types::f16;
-  // An output has the type that the model asks for, but its other readers are owed the true value.
-  const bool only_leaves = whole.storages[work.result.slot].kind == storage::owner::output && !is_read;
   if (work.result.type == data_types::f16 && !is_safe && !copies_halves && !only_leaves)
     work.result_check = add();
 }

@@ -99,9 +99,9 @@ bool fits_attention(const graph& network, node_id first_product, node_id second_
   if (!network[first_product].is<gemm>() ||
       !data_type_traits::is_floating_point(network[first_product].value.type))
     return false;
-  const tensor& queries = network[network[first_product].inputs[0]].value.shape;
-  const tensor& scores = network[first_product].value.shape;
-  const tensor& result = network[second_product].value.shape;
+  const extents& queries = network[network[first_product].inputs[0]].value.shape;
+  const extents& scores = network[first_product].value.shape;
+  const extents& result = network[second_product].value.shape;
   return queries[queries.rank() - 1] <= most_features && result[result.rank() - 1] <= most_features &&
          std::equal(scores.begin(), scores.end() - 1, result.begin(), result.end() - 1);
 }

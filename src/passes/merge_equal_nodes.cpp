@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include "passes/passes.hpp"
@@ -19,16 +20,32 @@ struct by_elements {
   }
 };
 
+// Equal formulas are one object.
+using table_key = std::tuple<const ops::table_rule*, data_types, std::size_t,
+                             std::vector<std::pair<const formula*, std::int64_t>>>;
+
+table_key key_of(const ops::size_table& table, const value_type& value) {
+  table_key key{table.rule.get(), value.type, value.shape.rank(), {}};
+  for (const std::vector<extent>& numbers : {value.shape.list(), table.sizes}) {
+    for (const extent number : numbers) std::get<3>(key).emplace_back(number.source(), number.example());
+  }
+  return key;
+}
+
 }  // namespace
 
 graph merge_equal_nodes(const graph& network) {
   // Exporters and definitions repeat constants, which would hide that their readers are equal.
   std::map<host_tensor, node_id, by_elements> constants;
+  std::map<table_key, node_id> tables;
   std::map<std::vector<node_id>, std::vector<node_id>> by_inputs;
 
   return rewrite(network, [&](graph& result, node current, node_id) {
     if (const host_tensor* values = current.constant()) {
       const auto [entry, is_new] = constants.try_emplace(*values, result.size());
+      if (!is_new) return entry->second;
+    } else if (const ops::size_table* table = current.table()) {
+      const auto [entry, is_new] = tables.try_emplace(key_of(*table, current.value), result.size());
       if (!is_new) return entry->second;
     } else if (current.operation() != nullptr) {
       std::vector<node_id>& siblings = by_inputs[current.inputs];

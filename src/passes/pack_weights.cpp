@@ -36,8 +36,9 @@ std::size_t output_axis_of(const primitive& product, const tensor& weights) {
 // A fully connected layer with constant weights is a gemm whatever its input's shape.
 void restate_as_gemm(graph& network, node& layer) {
   const auto quantised = as_quantised_weights(network, network[layer.inputs[1]]);
-  const host_tensor* weights =
-      quantised && quantised->varies_only_along(0) ? &quantised->levels : network[layer.inputs[1]].constant();
+  const host_tensor* weights = quantised && quantised->varies_only_along(0)
+                                   ? &quantised->integers
+                                   : network[layer.inputs[1]].constant();
   if (weights == nullptr || weights->shape().rank() < 2 || weights->count() == 0) return;
   if (!quantised && !ops::is_float(weights->type())) return;
   // Gemm would broadcast a bias that the layer must refuse.
@@ -58,7 +59,7 @@ void restate_as_gemm(graph& network, node& layer) {
   layer.kind = gemm{.transpose_b = true};
 }
 
-// A guess at whether a plan will find levels behind a product's input. A wrong one costs a copy of the
+// A guess at whether a plan will find integers behind a product's input. A wrong one costs a copy of the
 // weights.
 bool seems_quantised(const graph& network, node_id id) {
   for (int steps = 0; steps < longest_view_chain && !network[id].inputs.empty(); ++steps) {
@@ -76,13 +77,13 @@ bool seems_quantised(const graph& network, node_id id) {
   return false;
 }
 
-host_tensor sums_over_depth(const host_tensor& levels, const primitive& product) {
-  const tensor& shape = levels.shape();
+host_tensor sums_over_depth(const host_tensor& integers, const primitive& product) {
+  const tensor& shape = integers.shape();
   // A convolution's depth is all its last axes together.
   const bool is_gemm = std::holds_alternative<gemm>(product);
   const std::size_t axis = is_gemm ? 2 * shape.rank() - 3 - output_axis_of(product, shape) : 1;
   const ops::lines depth(is_gemm ? shape : tensor{shape[0], shape.count() / shape[0]}, axis);
-  tensor outputs = is_gemm ? shape : ops::line_shape(shape[0], 0, shape.rank());
+  tensor outputs = is_gemm ? shape : tensor(ops::line_shape(shape[0], 0, shape.rank()));
   outputs[axis] = 1;
   std::vector<std::int64_t> sums(static_cast<std::size_t>(depth.count));
   const auto add_up = [&](auto elements) {
@@ -92,10 +93,10 @@ host_tensor sums_over_depth(const host_tensor& levels, const primitive& product)
         sums[static_cast<std::size_t>(line)] += first[place * depth.pitch];
     }
   };
-  if (levels.type() == data_types::i8) {
-    add_up(levels.elements<const std::int8_t>());
+  if (integers.type() == data_types::i8) {
+    add_up(integers.elements<const std::int8_t>());
   } else {
-    add_up(levels.elements<const std::uint8_t>());
+    add_up(integers.elements<const std::uint8_t>());
   }
   return host_tensor::from_integers(data_types::i32, outputs, sums);
 }
@@ -180,20 +181,20 @@ class weights_packer {
         reader.inputs.size() == 4 ? network[reader.inputs[3]].constant() : nullptr;
     const bool turns_signed = zero_point != nullptr && zero_point->type() == weights.type();
     if (turns_signed) reader.inputs[3] = network.add_constant(as_signed(*zero_point));
-    const host_tensor levels = turns_signed ? as_signed(weights) : weights;
-    return add_packed(network, reader.inputs[1], levels, *product, levels.type(), weights_use::integers);
+    const host_tensor integers = turns_signed ? as_signed(weights) : weights;
+    return add_packed(network, reader.inputs[1], integers, *product, integers.type(), weights_use::integers);
   }
 
  private:
   std::optional<node_id> of_quantised(graph& network, const node& reader, const quantised_weights& weights) {
-    const std::optional<primitive> product = product_of(reader, weights.levels.shape());
-    if (!product || !weights.varies_only_along(output_axis_of(*product, weights.levels.shape())))
+    const std::optional<primitive> product = product_of(reader, weights.integers.shape());
+    if (!product || !weights.varies_only_along(output_axis_of(*product, weights.integers.shape())))
       return std::nullopt;
     node restated = network[reader.inputs[1]];
     const weights_use use =
         seems_quantised(network, reader.inputs[0]) ? weights_use::integers : weights_use::bytes_as_floats;
-    const auto [levels, scale, zero_point] = as_signed(weights);
-    restated.inputs = {add_packed(network, reader.inputs[1], levels, *product, data_types::i8, use),
+    const auto [integers, scale, zero_point] = as_signed(weights);
+    restated.inputs = {add_packed(network, reader.inputs[1], integers, *product, data_types::i8, use),
                        network.add_constant(scale), network.add_constant(zero_point)};
     return network.add(std::move(restated));
   }

@@ -24,8 +24,8 @@ inline constexpr float largest_half = 65504;
 
 // Inputs always stay.
 graph drop_dead_nodes(graph network);
-// With `keeps_levels`, quantised weights become a `dequantize` of constants and no more.
-graph fold_constants(const graph& network, bool keeps_levels);
+// With `keeps_quantised`, quantised weights become a `dequantize` of constants and no more.
+graph fold_constants(const graph& network, bool keeps_quantised);
 graph merge_equal_nodes(const graph& network);
 // Moves a batch norm into the constant weights of the convolution before it.
 graph fold_batch_norms(const graph& network, data_types precision);
@@ -39,7 +39,7 @@ graph pack_tables(const graph& network, const target& device, const weights_sink
 // For a plan.
 
 // Gives every node its type and shape, folds what the shapes decide, and leaves only core primitives.
-graph specialise(const graph& network, std::span<const plan_input> inputs);
+graph expand_definitions(const graph& network, std::span<const plan_input> inputs, symbol_table* symbols);
 // Ends each output that has a saver in a node that combines it with what its memory holds.
 graph add_savers(graph network, std::span<const plan_output> outputs);
 
@@ -71,8 +71,8 @@ storage_types choose_types(const graph& network, const target& device,
 // The nodes that one kernel computes. Only the last, its root, is stored.
 struct group {
   std::vector<node_id> members;  // In the graph's order.
-  std::optional<node_id> head;
-  tensor space;
+  std::optional<node_id> anchor;
+  extents space;
   std::vector<std::size_t> reduced_axes;
 
   // In attention the members compute the scores, and these go on from there. The last is the root.
@@ -86,9 +86,25 @@ std::vector<std::optional<group>> fuse(const graph& network, bool optimize);
 std::vector<bool> find_safe_values(const graph& network, std::span<const std::optional<group>> groups,
                                    const storage_types& types);
 
-// Chooses each stored value's format and place, so that views and concatenations copy as little as they can.
-schedule place_values(const graph& network, std::span<const std::optional<group>> groups,
-                      const storage_types& types, const plan_request& request);
+// The buffers of outputs and concatenations, and the values that can be computed straight into them.
+struct placement {
+  std::vector<storage> storages;
+  std::vector<arrangement> formats;  // For each node, in case it gets a buffer of its own.
+  std::vector<operand> outputs;
+  std::vector<std::optional<operand>> places;
+  std::vector<bool> is_alias;  // A view whose input is computed into the view's place.
+
+  operand allocate(data_types type, const extents& shape, const arrangement& order);
+  std::size_t add(storage added);
+};
+placement place_values(const graph& network, std::span<const std::optional<group>> groups,
+                       const storage_types& types, const plan_request& request);
+// Where each input of a concatenation lies in the whole.
+std::vector<operand> parts_of(const graph& network, node_id joined, const operand& whole);
+
+// A step for each group, and a copy wherever a value lies otherwise than it is needed.
+schedule write_steps(const graph& network, std::span<const std::optional<group>> groups,
+                     const storage_types& types, placement placed, const plan_request& request);
 
 // Has each step start where the one that wrote its input ended, and tells each product the next one's
 // weights.

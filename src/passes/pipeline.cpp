@@ -36,6 +36,7 @@ struct compilation {
   graph network{};
   storage_types types{};
   std::vector<std::optional<group>> groups{};
+  placement placed{};
   schedule work{};
 };
 
@@ -91,9 +92,10 @@ constexpr std::array pipeline = std::to_array<pass>({
     {"pack-tables", stage::program, always,
      [](compilation& unit) { unit.network = pack_tables(unit.network, unit.device, *unit.keep); }},
 
-    {"specialise", stage::graph, always,
+    {"expand-definitions", stage::graph, always,
      [](compilation& unit) {
-       unit.network = add_savers(specialise(*unit.program, unit.request->inputs), unit.request->outputs);
+       const plan_request& request = *unit.request;
+       unit.network = add_savers(expand_definitions(*unit.program, request.inputs, request.symbols), request.outputs);
      }},
     {"merge-equal-definitions", stage::graph, optimising, plain<merge_equal_nodes>},
     {"recognise-activations", stage::graph, optimising, plain<recognise_activations>},
@@ -115,7 +117,11 @@ constexpr std::array pipeline = std::to_array<pass>({
     {"find-safe-values", stage::schedule, in_f16,
      [](compilation& unit) { unit.types.is_safe = find_safe_values(unit.network, unit.groups, unit.types); }},
     {"place-values", stage::schedule, always,
-     [](compilation& unit) { unit.work = place_values(unit.network, unit.groups, unit.types, *unit.request); }},
+     [](compilation& unit) { unit.placed = place_values(unit.network, unit.groups, unit.types, *unit.request); }},
+    {"write-steps", stage::schedule, always,
+     [](compilation& unit) {
+       unit.work = write_steps(unit.network, unit.groups, unit.types, std::move(unit.placed), *unit.request);
+     }},
     {"favour-cache", stage::schedule, optimising_for_gpu,
      [](compilation& unit) { unit.work = favour_cache(std::move(unit.work)); }},
 });
@@ -129,6 +135,8 @@ std::string remark_on(const compilation& unit, node_id id) {
   if (!unit.types.is_safe.empty() && unit.types.is_safe[id]) text += ", cannot overflow";
   if (!unit.groups.empty() && unit.groups[id])
     text += fmt::format(", ends the group %{}", fmt::join(unit.groups[id]->members, " %"));
+  if (!unit.placed.places.empty() && unit.placed.places[id])
+    text += fmt::format(", lies in slot {}", unit.placed.places[id]->slot);
   return text;
 }
 
@@ -207,7 +215,7 @@ std::vector<bool> find_bound_inputs(const graph& program, std::size_t count) {
 }
 
 void check_shapes(const graph& program, std::span<const plan_input> inputs) {
-  specialise(program, inputs);
+  expand_definitions(program, inputs, nullptr);
 }
 
 graph compile_graph(const graph& program, const plan_request& request) {
@@ -222,9 +230,9 @@ schedule compile_schedule(const graph& network, const plan_request& request) {
   return std::move(unit.work);
 }
 
-layout layout_of(const plan_output& output, const value_type& value) {
+layout layout_of(const plan_output& output, data_types type, const tensor& shape) {
   try {
-    return {value.type, output.format, value.shape, output.margins};
+    return {type, output.format, shape, output.margins};
   } catch (const error&) {
     rethrow_in(fmt::format("output \"{}\"", output.id));
   }

@@ -1,4 +1,4 @@
-// The compiler's stages: one for a program, and then for each set of input shapes one that rewrites the graph
+// The compiler's stages: one for a program, and then for each plan one that rewrites the graph
 // and one that schedules it.
 #pragma once
 
@@ -52,7 +52,7 @@ std::vector<std::string> pass_names();
 graph compile_program(graph network, const target& device, const weights_sink& keep,
                       const pass_observer& observer = {});
 
-// Whether it computes with levels, and so may have products of integers.
+// Whether it computes with integers, and so may have products of integers.
 bool is_quantised(const graph& program);
 
 // Which of a program's `count` inputs decide a shape by their values.
@@ -61,6 +61,7 @@ std::vector<bool> find_bound_inputs(const graph& program, std::size_t count);
 struct plan_input {
   layout description;
   std::optional<host_tensor> values{};  // Of a bound input.
+  std::optional<value_type> varying{};  // Both as formulas, if the plan is to serve others too.
 
   bool operator==(const plan_input& other) const;
 };
@@ -81,6 +82,7 @@ struct plan_request {
   std::span<const plan_input> inputs;
   std::span<const plan_output> outputs;
   pass_observer observer{};
+  symbol_table* symbols = nullptr;  // Of the inputs that vary.
 };
 
 // Throws what `compile_graph` would about types and shapes, at a fraction of the cost.
@@ -91,6 +93,6 @@ graph compile_graph(const graph& program, const plan_request& request);
 schedule compile_schedule(const graph& network, const plan_request& request);
 
 // The layout of an output of this type and shape.
-layout layout_of(const plan_output& output, const value_type& value);
+layout layout_of(const plan_output& output, data_types type, const tensor& shape);
 
 }  // namespace clinfer::passes

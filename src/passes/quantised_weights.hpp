@@ -1,4 +1,4 @@
-// Constant levels under a `dequantize`, which a program keeps apart for as long as they may stay bytes.
+// Constant integers under a `dequantize`, which a program keeps apart for as long as they may stay bytes.
 #pragma once
 
 #include <optional>
@@ -9,9 +9,9 @@
 
 namespace clinfer::passes {
 
-// (levels - zero_point) * scale. All three have one rank, of 2 or more.
+// (integers - zero_point) * scale. All three have one rank, of 2 or more.
 struct quantised_weights {
-  host_tensor levels;
+  host_tensor integers;
   host_tensor scale;
   host_tensor zero_point;
 
@@ -25,7 +25,7 @@ std::optional<host_tensor> value_of(const graph& network, node_id id);
 node_id add_dequantize(graph& network, const quantised_weights& weights,
                        const std::vector<std::string>& labels);
 
-// Constant u8 levels or zero points as i8, less 128.
+// Constant u8 integers or zero points as i8, less 128.
 host_tensor as_signed(const host_tensor& bytes);
 // The same weights in i8, and without a zero point if they then fit: that spares a product.
 quantised_weights as_signed(const quantised_weights& weights);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/composer.hpp"
 #include "passes/choose_formats.hpp"
 #include "passes/expander.hpp"
 #include "passes/passes.hpp"
@@ -10,12 +11,12 @@ namespace {
 
 // For each axis of `coarse`, the first of the axes of `fine` that it is split into, and then their count.
 // Nothing if `fine` also merges axes.
-std::optional<std::vector<std::size_t>> split_points(const tensor& coarse, const tensor& fine) {
+std::optional<std::vector<std::size_t>> split_points(const extents& coarse, const extents& fine) {
   std::vector<std::size_t> points;
   std::size_t next = 0;
-  for (const std::int64_t size : coarse) {
+  for (const extent size : coarse) {
     points.push_back(next);
-    std::int64_t covered = 1;
+    extent covered = 1;
     while (covered < size) covered *= fine[next++];
     if (covered != size) return std::nullopt;
   }
@@ -32,7 +33,7 @@ std::optional<node_id> split_before_permute(graph& network, const node& last) {
   if (!points) return std::nullopt;
 
   const std::vector<std::size_t> order = order_of(*middle.as<permute>(), middle.value.shape.rank());
-  std::vector<std::int64_t> sizes;
+  std::vector<extent> sizes;
   permute finer{std::vector<std::int64_t>(last.value.shape.rank())};
   for (std::size_t source = 0; source < order.size(); ++source) {
     const auto moved = static_cast<std::size_t>(std::ranges::find(order, source) - order.begin());
@@ -42,7 +43,7 @@ std::optional<node_id> split_before_permute(graph& network, const node& last) {
     }
   }
   expander builder(network, last.labels);
-  return builder.add(finer, {builder.add(reshape{sizes, false}, {network[middle.inputs[0]].inputs[0]})});
+  return ops::value(builder, network[middle.inputs[0]].inputs[0]).reshaped(extents(sizes)).then(finer).id();
 }
 
 }  // namespace
@@ -50,9 +51,11 @@ std::optional<node_id> split_before_permute(graph& network, const node& last) {
 graph simplify_views(const graph& network) {
   return rewrite(network, [](graph& result, node current, node_id) {
     if (current.as<reshape>() == nullptr) return result.add(std::move(current));
-    if (result[current.inputs[0]].as<reshape>() != nullptr) current.inputs = result[current.inputs[0]].inputs;
+    if (result[current.inputs[0]].as<reshape>() != nullptr)
+      current.inputs[0] = result[current.inputs[0]].inputs[0];
     if (const auto simpler = split_before_permute(result, current)) return *simpler;
-    return expander(result, current.labels).add(reshape{current.value.shape.sizes(), false}, current.inputs);
+    expander builder(result, current.labels);
+    return ops::value(builder, current.inputs[0]).reshaped(current.value.shape).id();
   });
 }
 

@@ -33,13 +33,12 @@ class factor_collector {
   // source.
   node_id strip(graph& result, node_id id, node_id source_id, double& factor,
                 int depth = longest_view_chain) const {
-    const node current = result[id];
+    node current = result[id];
     const node& original = source_[source_id];
     if (depth == 0 || !uses_.has_one(source_id) || current.operation() == nullptr) return id;
     if (current.role() == ops::role::view) {
       const node_id input = strip(result, current.inputs[0], original.inputs[0], factor, depth - 1);
-      return input == current.inputs[0] ? id
-                                        : result.add({current.kind, {input}, current.labels, current.value});
+      return std::exchange(current.inputs[0], input) == input ? id : result.add(std::move(current));
     }
     const std::optional<std::size_t> place = factor_place(source_, original);
     if (!place || factor_place(result, current) != place) return id;

@@ -1,6 +1,5 @@
 // Programs, networks, and the tools that run a model for themselves.
 #include "bindings.hpp"
-#include "runtime/network_state.hpp"
 
 namespace clinfer::python {
 namespace {
@@ -11,6 +10,11 @@ using tensors = std::map<primitive_id, memory>;
 build_options interruptible(build_options options) {
   options.on_progress = until_interrupted;
   return options;
+}
+
+void prepare_network(network& runner, const tensors& inputs) {
+  for (const auto& [id, values] : inputs) runner.set_input_data(id, values);
+  runner.prepare();
 }
 
 // It waits, so that the results are ready for any stream, and a failure is raised by the call that caused it.
@@ -27,12 +31,6 @@ std::vector<memory> run_network(network& runner, const tensors& inputs) {
       continue;  // The library cannot know that the caller's inputs stay as they are until this returns.
     }
   }
-}
-
-// `get_plan_info` would also copy every step, at each call of the model.
-std::vector<std::string> notes_of(network& runner) {
-  runner.prepare();  // A run can change the plan.
-  return detail::access::state(runner)->present->info.notes;
 }
 
 memory_needs needs_of(const engine& device, const topology& net, const build_options& options,
@@ -105,7 +103,9 @@ void bind_running(nb::module_& module) {
                      return std::visit([](auto* queue) { return reinterpret_cast<std::uintptr_t>(queue); },
                                        get_native(runner));
                    })
-      .def("notes", notes_of, without_gil())
+      .def("notes", &network::get_notes, without_gil())
+      .def("prepare", prepare_network, "inputs"_a, without_gil())
+      .def("prepare_for_any_shape", &network::prepare_for_any_shape, without_gil())
       .def("run", run_network, "inputs"_a, without_gil());
   module.def("memory_needs", needs_of, "device"_a, "topology"_a, "options"_a, "shapes"_a, without_gil());
   module.def("verify", verify_model, "device"_a, "topology"_a, "options"_a, "inputs"_a, "tolerance"_a.none(),

@@ -6,13 +6,14 @@
 #include <span>
 #include <vector>
 
+#include "core/extent.hpp"
 #include "core/launch.hpp"
 
 namespace clinfer {
 
 // Memory that is needed from step `first` through step `last`.
 struct arena_block {
-  std::int64_t bytes = 0;
+  extent bytes = 0;
   std::size_t first = 0;
   std::size_t last = 0;
 };
@@ -20,16 +21,17 @@ struct arena_block {
 struct arena_plan {
   struct place {
     std::size_t part = 0;
-    std::int64_t offset = 0;
+    extent offset = 0;
   };
   std::vector<place> places;
-  std::vector<std::int64_t> parts;  // The bytes of each buffer. There is at least one.
+  std::vector<extent> parts;  // The bytes of each buffer. There is at least one.
 };
 
 // Kernels count on this alignment for their vectors, and the user's for their pointers.
 inline constexpr std::int64_t arena_alignment = pointer_alignment;
 
 // Blocks whose lifetimes do not meet may share memory. No part exceeds `largest_part`, unless a block does.
+// Where sizes vary, the blocks keep the order that suits the example, and each lies on top of those below it.
 arena_plan plan_arena(std::span<const arena_block> blocks, std::uint64_t largest_part);
 
 }  // namespace clinfer

@@ -36,6 +36,14 @@ kernel_choices choices_for(const device_info& device, const tuning& known, std::
   return choices;
 }
 
+std::set<std::string> result_shapes_of(const kernel_choices& choices) {
+  std::set<std::string> shapes;
+  for (const auto& [problem, options] : choices) {
+    for (std::string& shape : kernels::result_shapes_in(problem)) shapes.insert(std::move(shape));
+  }
+  return shapes;
+}
+
 std::optional<std::size_t> find_choice(const kernel_choices& choices, const std::string& problem,
                                        std::span<const kernel_options> offered,
                                        std::vector<std::string>& notes) {

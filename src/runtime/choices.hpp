@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -21,6 +22,9 @@ tuned_device tuned_device_of(const device_info& device);
 
 // Those of this device. If there are none, `notes` gains the reason for each other device's.
 kernel_choices choices_for(const device_info& device, const tuning& known, std::vector<std::string>& notes);
+
+// The shapes of the results of their problems, as `tensor::to_string` spells them.
+std::set<std::string> result_shapes_of(const kernel_choices& choices);
 
 // The place among `offered` of the choice for `problem`, if there is one. One that is not offered gets a
 // note.

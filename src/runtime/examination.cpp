@@ -26,7 +26,8 @@ std::string digest_of_kernels(const engine& device, const examination& exam) {
   plan_key key{{}, state.outputs};
   for (const input_layout& input : state.inputs) key.inputs.push_back({fixed_layout(input).value()});
   std::string digest;
-  for (const std::string& source : sketch_plan(state, key).source_keys) digest = digest_of({digest, source});
+  for (const std::string& source : sketch_plan(state, key, plan_kind::fixed).source_keys)
+    digest = digest_of({digest, source});
   return digest;
 }
 
@@ -72,14 +73,14 @@ memory small_integers(const layout& description, std::minstd_rand& generator) {
   return result;
 }
 
-verdict examine(const engine& device, const examination& exam, std::span<const std::string> passed_checks) {
+verdict examine(const engine& device, const examination& exam, std::span<const std::string> known_good) {
   kernel_cache& facts = detail::access::state(device)->kernels();
   // Under a tight memory limit the check would fail, and something slower take over.
   const engine unmetered = detail::access::state(device)->unmetered();
   verdict result;
   try {
     result.key = fmt::format("{} {}", exam.name, digest_of_kernels(unmetered, exam));
-    if (std::ranges::count(passed_checks, result.key) != 0 || facts.recall(result.key)) return result;
+    if (std::ranges::count(known_good, result.key) != 0 || facts.recall(result.key)) return result;
     result.fault = fault_in(unmetered, exam);
   } catch (const device_error& failure) {
     const std::string_view message = failure.what();

@@ -29,8 +29,8 @@ struct verdict {
 // Their products and sums are exact in f16 and f32, so a result must match the host's to the bit.
 memory small_integers(const layout& description, std::minstd_rand& generator);
 
-// A passed check is remembered with the engine's kernels. `passed_checks` are the keys of those that came
+// A passed check is remembered with the engine's kernels. `known_good` are the keys of those that came
 // with a model.
-verdict examine(const engine& device, const examination& exam, std::span<const std::string> passed_checks);
+verdict examine(const engine& device, const examination& exam, std::span<const std::string> known_good);
 
 }  // namespace clinfer

@@ -37,7 +37,9 @@ std::string get_ir(const engine& device, const topology& description,
     if (data) check_input(id, owner.inputs[index], data->get_layout());
     key.inputs.push_back(plan_input_of(owner, index, data));
   }
-  sketch_plan(owner, key);
+  const plan sketched = sketch_plan(owner, key, plan_kind::general);
+  if (sketched.kind != plan_kind::general) return text;
+  for (const std::string& guard : sketched.symbols->guards()) text += fmt::format("guard {}\n", guard);
   return text;
 }
 

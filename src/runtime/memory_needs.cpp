@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/errors.hpp"
+#include "runtime/binding.hpp"
 #include "runtime/input_checks.hpp"
 
 namespace clinfer {
@@ -38,12 +39,20 @@ memory_needs get_memory_needs(const engine& device, const topology& description,
   const program measured =
       make_program(device, description, options, {.skips_self_checks = true, .uploads_weights = false});
   detail::program_state& owner = *detail::access::state(measured);
-  const plan sketched = sketch_plan(owner, key_for(owner, input_shapes));
+  const plan_key key = key_for(owner, input_shapes);
+  const plan sketched = sketch_plan(owner, key, plan_kind::general);
+  // A network keeps the larger of each buffer as it moves on to the specialised plan.
+  const plan other =
+      sketched.kind == plan_kind::general ? sketch_plan(owner, key, plan_kind::specialised) : sketched;
 
-  memory_needs needs{.program_bytes = std::reduce(owner.weight_sizes.begin(), owner.weight_sizes.end(),
-                                                  sketched.constant_bytes),
-                     .network_bytes = sketched.info.arena_bytes + sketched.info.workspace_bytes +
-                                      static_cast<std::uint64_t>(sketched.zeros_bytes)};
+  memory_needs needs{
+      .program_bytes =
+          std::reduce(owner.weight_sizes.begin(), owner.weight_sizes.end(), sketched.constant_bytes),
+      .network_bytes = std::max(sketched.info.arena_bytes, other.info.arena_bytes) +
+                       std::max(sketched.info.workspace_bytes, other.info.workspace_bytes) +
+                       static_cast<std::uint64_t>(max_of(sketched.zeros_bytes, other.zeros_bytes))};
+  for (const auto& [slot, table] : sketched.tables)
+    needs.network_bytes += room_for_table(table.value.type, table.value.shape);
   for (const auto& [id, input] : sketched.info.inputs) needs.tensor_bytes += input.bytes_count();
   for (const auto& [id, output] : sketched.info.outputs) needs.tensor_bytes += output.bytes_count();
   if (sketched.reads_seed) needs.tensor_bytes += sizeof(std::uint64_t);

@@ -6,8 +6,8 @@
 #include "clinfer/interop.hpp"
 #include "core/errors.hpp"
 #include "device/device_memory.hpp"
+#include "runtime/binding.hpp"
 #include "runtime/input_checks.hpp"
-#include "runtime/network_state.hpp"
 
 namespace clinfer {
 namespace {
@@ -39,7 +39,8 @@ void check_destinations(const network_state& state) {
   for (std::size_t index = 0; index < state.outputs.size(); ++index) {
     const std::optional<memory>& destination = state.outputs[index].destination;
     if (!destination) continue;
-    const auto& [id, computed] = state.present->info.outputs[index];
+    const primitive_id& id = state.compiled.get_output_ids()[index];
+    const layout& computed = state.output_layouts[index];
     const layout& given = destination->get_layout();
     require(given == computed, "output \"{}\" is {} {}, but its memory is {} {}", id, computed.data_type,
             computed.size, given.data_type, given.size);
@@ -52,49 +53,43 @@ void check_destinations(const network_state& state) {
   }
 }
 
-// The bindings hold the tensors of the last run.
-void drop_recording(network_state& state) {
-  state.recording.reset();
-  state.bindings.clear();
-  state.may_need_planning = true;
-}
-
 // What grew for shapes that did not fit must not keep out those that do.
 void give_back_memory(network_state& state) {
-  drop_recording(state);
-  state.arena.clear();
-  state.workspace.reset();
-  state.zeros.reset();
+  drop_recordings(state);
+  give_back_scratch(state);
   for (network_state::output& output : state.outputs) output.spares.clear();
+  state.is_short_of_memory = true;
 }
 
-void adopt_plan(network_state& state, plan_key key) {
+// The bindings hold the tensors of the last run, until the next replaces them.
+void release_last_tensors(network_state& state) {
+  for (std::size_t slot = 0; slot < state.bindings.size(); ++slot) {
+    const storage::owner kind = state.present->slots[slot].kind;
+    if (kind == storage::owner::input || kind == storage::owner::output) state.bindings[slot].storage.reset();
+  }
+}
+
+enum class patience : std::uint8_t { none, for_the_fastest };
+
+void choose_plan(network_state& state, patience waits) {
   program_state& owner = *access::state(state.compiled);
-  detail::engine_state& device = *access::state(owner.device);
-  drop_recording(state);
-  state.present = owner.plan_for(key);
-  state.key = std::move(key);
-
-  const auto grow = [&](std::shared_ptr<backend::buffer>& buffer, std::uint64_t bytes) {
-    if (buffer && buffer->size() >= bytes) return;
-    buffer.reset();
-    buffer = device.allocate(bytes);
+  const std::uint64_t version = owner.plans.version();
+  const auto could_be_faster = [&] {
+    return state.present->kind == plan_kind::general &&
+           (waits == patience::for_the_fastest || state.plans_version != version);
   };
-  state.arena.resize(state.present->arena_parts.size());
-  for (std::size_t part = 0; part < state.arena.size(); ++part) {
-    grow(state.arena[part], static_cast<std::uint64_t>(state.present->arena_parts[part]));
+  if (!state.may_need_planning && state.key.widened == owner.widened() && !could_be_faster()) return;
+  plan_key key = present_key(state);
+  const bool has_other_key = state.recording == nullptr || key != state.key;
+  if (has_other_key || could_be_faster()) {
+    sized_plan chosen = waits == patience::none ? owner.plans.any_for(key) : owner.plans.specialised_for(key);
+    if (has_other_key || chosen.source != state.present) bind(state, std::move(chosen));
+    state.key = std::move(key);
+    state.plans_version = version;
   }
-  grow(state.workspace, state.present->info.workspace_bytes);
-  grow(state.zeros, static_cast<std::uint64_t>(state.present->zeros_bytes));
-  state.queue->fill(*state.zeros, std::byte{0});
-
-  for (const plan::slot& slot : state.present->slots) {
-    state.bindings.push_back(slot.fixed);
-    if (slot.kind == storage::owner::arena) state.bindings.back().storage = state.arena[slot.index];
-  }
-  state.bindings[workspace_slot].storage = state.workspace;
-  state.bindings[zeros_slot].storage = state.zeros;
-  state.recording = state.queue->record(state.present->commands, state.present->report());
+  check_destinations(state);
+  // The values of a bound input can change in place.
+  state.may_need_planning = owner.has_bound_inputs();
 }
 
 std::optional<eltwise_mode> mode_of(saver how) {
@@ -106,48 +101,6 @@ std::optional<eltwise_mode> mode_of(saver how) {
     case saver::div: return eltwise_mode::div;
   }
   fail("there is no saver with the number {}", static_cast<int>(how));
-}
-
-memory next_result(network_state::output& output, const engine& device, const layout& description) {
-  // Enough for a caller who reads one result while the next is computed.
-  constexpr std::size_t most_spares = 3;
-  if (output.destination) return *output.destination;
-  std::erase_if(output.spares, [&](const memory& spare) { return spare.get_layout() != description; });
-  for (const memory& spare : output.spares) {
-    if (!is_shared(spare) && !is_mapped(spare)) return spare;
-  }
-  if (output.spares.size() == most_spares) output.spares.erase(output.spares.begin());
-  return output.spares.emplace_back(allocate_uninitialised(device, description));
-}
-
-// One that no run reads. A second one is made only for a caller who sends the next input during a run.
-memory free_copy(std::vector<memory>& copies, const engine& device, const layout& description) {
-  constexpr std::size_t most_copies = 2;
-  std::erase_if(copies, [&](const memory& copy) { return copy.get_layout() != description; });
-  auto found = std::ranges::find_if(copies, is_idle);
-  if (found == copies.end()) {
-    try {
-      if (copies.size() < most_copies)
-        return copies.emplace_back(allocate_uninitialised(device, description));
-    } catch (const out_of_memory&) {
-      if (copies.empty()) throw;
-    }
-    found = copies.begin();
-  }
-  wait_until_idle(*found);
-  // The least recently written stays first.
-  std::rotate(found, found + 1, copies.end());
-  return copies.back();
-}
-
-void upload(network_state& state, network_state::input& input, const memory& data) {
-  const engine device = state.compiled.get_engine();
-  input.data.reset();  // A failure must not leave half of an input in place.
-  if (!state.uploads) state.uploads = access::state(device)->device().make_queue(false);
-  const memory copy = free_copy(input.copies, device, data.get_layout());
-  const auto bytes = data.pointer<const std::byte>();
-  state.uploads->write(*buffer_of(copy), 0, {bytes.data(), bytes.size()});
-  input.data = copy;
 }
 
 void draw_seed(network_state& state) {
@@ -203,7 +156,7 @@ std::shared_ptr<run_outcome> follow_run(network_state& state, std::span<const me
                                         const std::shared_ptr<backend::event>& done, outcomes sources) {
   if (state.trial || (state.present->checks.empty() && sources.empty())) return nullptr;
   run_outcome::started_run run{.compiled = state.compiled,
-                               .followed = state.present,
+                               .followed = {state.present, state.sizes},
                                .done = done,
                                .tensors = {},
                                .sources = std::move(sources),
@@ -232,6 +185,7 @@ detail::event_state start_run(network_state& state, std::span<const memory> tens
   if (state.present->reads_seed) draw_seed(state);
   const std::shared_ptr<backend::event> done = state.recording->replay(state.bindings);
   if (state.present->reads_seed) note_use(*state.seed.data, use::read, *state.queue, done, nullptr);
+  if (!state.present->tables.empty()) note_use(*state.tables.data, use::read, *state.queue, done, nullptr);
   const std::shared_ptr<run_outcome> outcome = follow_run(state, tensors, done, std::move(sources));
   for (std::size_t index = 0; index < tensors.size(); ++index) {
     note_use(tensors[index], use_of(index), *state.queue, done, outcome);
@@ -240,8 +194,7 @@ detail::event_state start_run(network_state& state, std::span<const memory> tens
   return {state.compiled.get_engine(), done, state.profiling ? state.present : nullptr, outcome};
 } catch (...) {
   drain(*state.queue);
-  // Only a whole run leaves the buffer of zeros as it found it, so the next must prepare anew.
-  drop_recording(state);
+  drop_recordings(state);
   throw;
 }
 
@@ -251,7 +204,9 @@ network_state::network_state(const program& source, const network_options& optio
     : compiled(source),
       profiling(options.profiling),
       inputs(source.get_input_ids().size()),
-      outputs(source.get_output_ids().size()) {
+      outputs(source.get_output_ids().size()),
+      is_short_of_memory(
+          access::state(access::state(source)->device)->configuration().memory_limit.has_value()) {
   backend::device& device = access::state(access::state(source)->device)->device();
   queue = options.queue ? device.adopt(*options.queue, profiling) : device.make_queue(profiling);
   if (options.queue) obstacle = "it is on the application's queue";
@@ -283,8 +238,8 @@ void network::set_input_data(const primitive_id& id, const memory& data) try {
     input = {data, {}};
     return;
   }
-  if (input.data && input.data->get_layout() != data.get_layout()) {
-    drop_recording(*state_);
+  if (state_->is_short_of_memory && input.data && input.data->get_layout() != data.get_layout()) {
+    release_last_tensors(*state_);
     retire_runs(*state_);
   }
   upload(*state_, input, data);
@@ -310,19 +265,27 @@ void network::reset_output_memory(const primitive_id& id) {
 
 void network::prepare() try {
   retire_runs(*state_);
-  if (!state_->may_need_planning && state_->key.widened == access::state(state_->compiled)->widened()) return;
-  plan_key key = present_key(*state_);
-  if (!state_->recording || key != state_->key) adopt_plan(*state_, std::move(key));
-  check_destinations(*state_);
-  // The values of a bound input can change in place.
-  state_->may_need_planning = access::state(state_->compiled)->has_bound_inputs();
+  choose_plan(*state_, patience::for_the_fastest);
 } catch (const out_of_memory&) {
   give_back_memory(*state_);
   throw;
 }
 
+void network::prepare_for_any_shape() {
+  program_state& owner = *access::state(state_->compiled);
+  const plan_key key = present_key(*state_);
+  owner.plans.general_for(key);
+  try {
+    owner.plans.general_for(with_all_axes_varying(owner, key));
+  } catch (const invalid_input&) {
+    return;  // The model takes no such shapes.
+  } catch (const unsupported&) {
+    return;
+  }
+}
+
 std::map<primitive_id, network_output> network::execute(const std::vector<event>& dependencies) try {
-  const program_state& owner = *access::state(state_->compiled);
+  program_state& owner = *access::state(state_->compiled);
   std::vector<memory> used;  // The inputs, then the outputs.
   const auto take = [&](memory tensor, const primitive_id& id) {
     require(!is_mapped(tensor), "a pointer to the memory of \"{}\" is alive; destroy it before the run", id);
@@ -343,12 +306,14 @@ std::map<primitive_id, network_output> network::execute(const std::vector<event>
       if (outcome && outcome->is_doubtful()) sources.push_back(outcome);
     }
   }
-  prepare();
-  const plan& present = *state_->present;
-  for (std::size_t index = 0; index < owner.outputs.size(); ++index) {
-    const auto& [id, description] = present.info.outputs[index];
-    take(next_result(state_->outputs[index], owner.device, description), id);
-  }
+  retire_runs(*state_);
+  give_back_scratch_if_wasted(*state_);
+  choose_plan(*state_, patience::none);
+  if (state_->present->kind == plan_kind::general && owner.specialises_in_background)
+    owner.background.note_run(state_->key);
+  if (state_->is_short_of_memory) release_last_tensors(*state_);
+  for (std::size_t index = 0; index < owner.outputs.size(); ++index)
+    take(next_result(*state_, index), owner.output_ids[index]);
 
   const auto finished = access::make<event>(
       std::make_shared<detail::event_state>(start_run(*state_, used, std::move(sources))));
@@ -364,7 +329,21 @@ std::map<primitive_id, network_output> network::execute(const std::vector<event>
 
 plan_info network::get_plan_info() {
   prepare();
-  return state_->present->info;
+  plan_info info = state_->present->info;
+  // A plan that could not be specialised may have been made for other shapes.
+  for (std::size_t index = 0; index < info.inputs.size(); ++index)
+    info.inputs[index].second = state_->key.inputs[index].description;
+  for (std::size_t index = 0; index < info.outputs.size(); ++index)
+    info.outputs[index].second = state_->output_layouts[index];
+  return info;
+}
+
+std::vector<std::string> network::get_notes() try {
+  choose_plan(*state_, patience::none);
+  return state_->present->info.notes;
+} catch (const out_of_memory&) {
+  give_back_memory(*state_);
+  throw;
 }
 
 program network::get_program() const {

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <deque>
+#include <list>
 #include <memory>
 #include <optional>
 #include <vector>
 
 #include "clinfer/network.hpp"
+#include "runtime/capacity.hpp"
 #include "runtime/program_state.hpp"
 #include "runtime/run_outcome.hpp"
 
@@ -23,11 +25,18 @@ struct network_state {
   struct input {
     std::optional<memory> data;  // Always on the device.
     std::vector<memory> copies;  // The network's own, for data from elsewhere.
+    capacity_rule rule{};
   };
   struct output {
     std::optional<memory> destination;  // The user's.
     std::vector<memory> spares;         // The network's own; those that the user holds are left alone.
     std::optional<eltwise_mode> saver{};
+    capacity_rule rule{};
+  };
+  struct recorded_plan {
+    std::shared_ptr<const plan> source;
+    std::vector<launch> launches;  // Of a general plan, with the numbers that the recording holds now.
+    std::unique_ptr<backend::recording> recording;
   };
 
   // The application may reuse a buffer of its own as soon as it is let go, so a run holds it.
@@ -48,22 +57,30 @@ struct network_state {
   std::vector<input> inputs;
   std::vector<output> outputs;
   input seed;                                          // Of the last run, if the plan reads one.
+  input tables;                                        // Of the present sizes, if the plan has any.
   std::deque<loan> loans;                              // The oldest first.
   std::deque<std::shared_ptr<run_outcome>> unsettled;  // The same.
   const char* obstacle = nullptr;                      // Why none of its runs can be repeated, if so.
   bool ignores_overflow = false;                       // For those who look at a plan as it is.
+  bool is_short_of_memory;                             // If so, no buffer is larger than it must be.
 
   // As in `plan_key`. Such kernels may be wrong, so what they report does not count.
   std::optional<kernel_choices> trial{};
 
-  // What `prepare` made. The recording is null until it has succeeded.
+  // What `bind` made. The recording is null until it has succeeded.
   plan_key key{};
+  std::uint64_t plans_version = 0;  // Of the program's cache, when the plan was chosen.
   std::shared_ptr<const plan> present{};
-  std::unique_ptr<backend::recording> recording{};
+  std::shared_ptr<const size_values> sizes{};
+  std::vector<layout> output_layouts{};
+  std::list<recorded_plan> recordings{};  // The most recently used first.
+  backend::recording* recording = nullptr;
   std::vector<backend::binding> bindings{};
   std::vector<std::shared_ptr<backend::buffer>> arena{};  // Its parts.
   std::shared_ptr<backend::buffer> workspace{};
   std::shared_ptr<backend::buffer> zeros{};
+  std::size_t needed_scratch_bytes = 0;  // Of those three kinds.
+  capacity_rule scratch_rule{};
   bool may_need_planning = true;
 };
 

@@ -8,6 +8,7 @@
 
 #include "core/errors.hpp"
 #include "core/host_memory.hpp"
+#include "kernels/kernel_files.hpp"
 #include "kernels/selector.hpp"
 #include "runtime/arena.hpp"
 #include "runtime/plan_writer.hpp"
@@ -36,14 +37,14 @@ void place_in_arena(const schedule& work, const detail::program_state& program, 
   }
   const arena_plan arena = plan_arena(blocks, program.selector.device.info.max_allocation_bytes);
   for (std::size_t slot = 0; slot < blocks.size(); ++slot) {
-    if (blocks[slot].bytes == 0) continue;
+    if (blocks[slot].bytes.example() == 0) continue;
     result.slots[slot].index = arena.places[slot].part;
-    result.slots[slot].fixed.byte_offset = arena.places[slot].offset + guard_bytes;
+    result.slots[slot].offset = arena.places[slot].offset + guard_bytes;
   }
   result.arena_parts = arena.parts;
   for (std::size_t part = 0; part < arena.parts.size(); ++part) {
     result.slots.push_back({storage::owner::arena, part});
-    result.info.arena_bytes += static_cast<std::uint64_t>(arena.parts[part]);
+    result.info.arena_bytes += static_cast<std::uint64_t>(arena.parts[part].example());
   }
 }
 
@@ -52,15 +53,19 @@ void add_slots(const schedule& work, const detail::program_state& program, plan&
     const bool is_in_arena = each.kind == storage::owner::arena;
     result.slots.push_back({.kind = each.kind, .index = is_in_arena ? 0 : each.index, .bytes = each.bytes});
     if (each.kind == storage::owner::weights) result.info.weight_bytes += program.weight_sizes[each.index];
+    if (each.table) result.tables.emplace_back(result.slots.size() - 1, *each.table);
     if (each.kind == storage::owner::constant) result.constant_bytes += each.values->bytes().size();
   }
   result.info.weight_bytes += result.constant_bytes;
+  // Those of a fixed size then stay where they are.
+  std::ranges::stable_partition(result.tables,
+                                [](const auto& table) { return !table.second.value.shape.varies(); });
 }
 
 void attach_buffers(const schedule& work, detail::program_state& program, plan& result) {
   for (std::size_t slot = 0; slot < work.storages.size(); ++slot) {
     const storage& each = work.storages[slot];
-    std::shared_ptr<backend::buffer>& buffer = result.slots[slot].fixed.storage;
+    std::shared_ptr<backend::buffer>& buffer = result.slots[slot].buffer;
     if (each.kind == storage::owner::weights) buffer = program.weight_buffers[each.index];
     if (each.kind == storage::owner::constant) buffer = program.upload_constant(*each.values);
   }
@@ -74,18 +79,15 @@ void apply_widening(const widening& widened, passes::target& device, std::vector
                               fmt::join(widened.labels, R"(", ")")));
 }
 
-schedule compile(const detail::program_state& program, const plan_key& key, const kernel_choices& choices,
-                 plan& result) {
-  passes::plan_request request{program.target, program.weights, key.inputs, key.outputs,
-                               program.hooks.observer};
-  if (key.widened) apply_widening(*key.widened, request.device, result.info.notes);
-  const graph network = passes::compile_graph(program.network, request);
-  for (std::size_t index = 0; index < key.outputs.size(); ++index) {
-    result.info.outputs.emplace_back(
-        program.output_ids[index],
-        passes::layout_of(key.outputs[index], network[network.outputs[index]].value));
-  }
+bool is_tuned(const detail::program_state& program, const plan& general, const size_values& sizes) {
+  return std::ranges::any_of(general.varying_shapes, [&](const extents& shape) {
+    return program.tuned_shapes.contains(sizes[shape].to_string());
+  });
+}
 
+// A tuning knows a plan by its default steps, and may choose others.
+schedule schedule_for_one_shape(const detail::program_state& program, const graph& network,
+                                passes::plan_request request, const kernel_choices& choices, plan& result) {
   const auto schedule_by = [&](const plan_choice& choice) {
     request.device.blocks_features = choice.blocks_features;
     schedule work = passes::compile_schedule(network, request);
@@ -93,7 +95,6 @@ schedule compile(const detail::program_state& program, const plan_key& key, cons
     return kernels::chain_steps(std::move(work), program.selector);
   };
   schedule by_default = schedule_by({program.target.blocks_features, program.target.optimize});
-  // A tuning knows a plan by its default steps.
   result.whole = problem_of_plan(by_default);
   if (!result.whole) return by_default;
   const std::size_t chosen =
@@ -102,43 +103,93 @@ schedule compile(const detail::program_state& program, const plan_key& key, cons
   return schedule_by(choice_of(result.whole->candidates[chosen], program.target.optimize));
 }
 
-// Gives the steps, and sets all of `placed` that does not depend on their kernels.
-schedule place(const detail::program_state& program, const plan_key& key, const kernel_choices& choices,
-               plan& placed) {
-  placed.info.notes = program.notes;
-  schedule work = compile(program, key, choices, placed);
-  placed.checks = work.checks;
-  placed.widened = key.widened;
-  add_slots(work, program, placed);
-  place_in_arena(work, program, placed);
-  for (std::size_t index = 0; index < key.inputs.size(); ++index) {
-    placed.info.inputs.emplace_back(program.input_ids[index], key.inputs[index].description);
+// Each step keeps the order of sums that it has in the general plan.
+schedule specialise(const detail::program_state& program, schedule work, symbol_table& symbols) {
+  std::vector<std::string> notes;
+  for (step& each : work.steps)
+    each.sum_order =
+        rank_candidates(each, program, program.selector, program.tuned, notes).all.front().sum_order;
+  symbols.freeze();
+  return program.target.optimize ? kernels::chain_steps(std::move(work), program.selector) : work;
+}
+
+// Gives the steps, and sets all of the plan that depends neither on their kernels nor on the arena.
+schedule compile(const detail::program_state& program, const plan_key& key, plan_kind wanted, plan& result) {
+  result.info.notes = program.notes;
+  result.widened = key.widened;
+  const std::vector<passes::plan_input> inputs =
+      wanted == plan_kind::fixed ? key.inputs : with_symbols(program, key, *result.symbols);
+  passes::plan_request request{program.target, program.weights,        inputs,
+                               key.outputs,    program.hooks.observer, result.symbols.get()};
+  if (key.widened) apply_widening(*key.widened, request.device, result.info.notes);
+  const graph network = passes::compile_graph(program.network, request);
+  for (std::size_t index = 0; index < key.inputs.size(); ++index)
+    result.info.inputs.emplace_back(program.input_ids[index], key.inputs[index].description);
+  for (std::size_t index = 0; index < key.outputs.size(); ++index) {
+    const value_type& value = network[network.outputs[index]].value;
+    result.output_shapes.push_back(value.shape);
+    result.info.outputs.emplace_back(
+        program.output_ids[index], passes::layout_of(key.outputs[index], value.type, value.shape.example()));
   }
+
+  const auto varies = [](const node& each) { return each.value.shape.varies() || each.table() != nullptr; };
+  if (std::ranges::none_of(network.nodes, varies))
+    return schedule_for_one_shape(program, network, request, key.trial ? *key.trial : program.tuned, result);
+
+  schedule work = passes::compile_schedule(network, request);
+  for (const step& each : work.steps) {
+    const extents shape = each.result.elements.shape();
+    if (!program.tuned_shapes.empty() && shape.varies()) result.varying_shapes.push_back(shape);
+  }
+  if (is_tuned(program, result, {})) {
+    result = {};
+    return compile(program, key, plan_kind::fixed, result);
+  }
+  result.kind = wanted;
+  return wanted == plan_kind::specialised ? specialise(program, std::move(work), *result.symbols) : work;
+}
+
+schedule lay_out(const detail::program_state& program, const plan_key& key, plan_kind wanted, plan& result) {
+  schedule work =
+      compile(program, key, key.trial || program.hooks.fixes_shapes ? plan_kind::fixed : wanted, result);
+  result.checks = work.checks;
+  add_slots(work, program, result);
+  place_in_arena(work, program, result);
   return work;
 }
 
 }  // namespace
 
-plan sketch_plan(detail::program_state& program, const plan_key& key) {
+std::optional<size_values> sizes_for(const detail::program_state& program, const plan& general,
+                                     std::span<const std::int64_t> symbols) {
+  std::optional<size_values> sizes = general.symbols->evaluate(symbols);
+  return sizes && !is_tuned(program, general, *sizes) ? sizes : std::nullopt;
+}
+
+plan sketch_plan(detail::program_state& program, const plan_key& key, plan_kind wanted) {
   plan result;
-  const schedule work = place(program, key, program.tuned, result);
+  const schedule work = lay_out(program, key, wanted, result);
   build_lessons lessons{program.selector};
   plan_writer writer(program, program.tuned, lessons, result);
   for (const step& each : work.steps) writer.add(each);
+  result.symbols->freeze();
   return result;
 }
 
-std::shared_ptr<const plan> make_plan(detail::program_state& program, const plan_key& key) try {
+std::shared_ptr<const plan> make_plan(detail::program_state& program, const plan_key& key, plan_kind wanted,
+                                      const std::function<bool()>& goes_on) try {
   const kernel_choices& choices = key.trial ? *key.trial : program.tuned;
   plan placed;
-  const schedule work = place(program, key, choices, placed);
+  const schedule work = lay_out(program, key, wanted, placed);
   attach_buffers(work, program, placed);
 
   build_lessons lessons{program.selector};
   // Whoever picks the kernels, to test or to tune them, must hear of a refusal.
   const bool is_picked = key.trial || program.selector.choose;
-  const build_settings settings{&program.options.binaries, !key.trial, program.options.on_progress,
-                                is_picked ? nullptr : &lessons.refusals};
+  build_settings settings{&program.options.binaries,   !key.trial,
+                          program.options.on_progress, is_picked ? nullptr : &lessons.refusals,
+                          kernels::with_files,         goes_on != nullptr};
+  if (goes_on) settings.on_progress = [&](const build_progress& /*progress*/) { return goes_on(); };
   std::shared_ptr<plan> result;
   for (bool is_built = false; !is_built;) {
     result = std::make_shared<plan>(placed);
@@ -146,6 +197,9 @@ std::shared_ptr<const plan> make_plan(detail::program_state& program, const plan
     for (const step& each : work.steps) writer.add(each);
     is_built = writer.build(settings);
   }
+  result->symbols->freeze();
+  result->has_fallbacks = !lessons.refusals.empty() || lessons.selector.device.info.max_work_group_size !=
+                                                           program.selector.device.info.max_work_group_size;
 
   const auto is_known = [&](const step_info& each) { return choices.contains(each.problem); };
   if (!choices.empty() && std::ranges::none_of(result->info.steps, is_known)) {

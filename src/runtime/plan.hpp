@@ -1,43 +1,36 @@
-// A program made ready for one set of input shapes. It is immutable, and networks share it.
+// A program made ready for one set of input shapes, or for all that meet a set of guards. It is immutable,
+// and networks share it.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
 #include "backends/device.hpp"
 #include "clinfer/network.hpp"
 #include "graph/schedule.hpp"
-#include "passes/pipeline.hpp"
-#include "runtime/choices.hpp"
+#include "kernels/family.hpp"
+#include "runtime/plan_key.hpp"
 
 namespace clinfer {
 
-// The nodes of a program that have moved to f32 since they overflowed f16.
-struct widening {
-  std::set<std::string> labels;
-  bool is_total = false;  // Moving those did not help, so all have moved.
-};
-
-// All that distinguishes one plan of a program from another.
-struct plan_key {
-  std::vector<passes::plan_input> inputs;
-  std::vector<passes::plan_output> outputs;
-  std::optional<kernel_choices> trial{};      // The tuner's, in place of the program's.
-  std::shared_ptr<const widening> widened{};  // Null if no node has moved.
-  bool operator==(const plan_key&) const = default;
+enum class plan_kind : std::uint8_t {
+  general,      // Its kernels take the sizes as arguments.
+  specialised,  // The same steps and the same bits, with the sizes of one key baked in.
+  fixed,        // As if no axis were symbolic.
 };
 
 struct plan {
   struct slot {
     storage::owner kind;
-    std::size_t index = 0;     // Which input, output or part of the arena.
-    backend::binding fixed{};  // The buffer of weights or a constant; the offset of a block of the arena.
-    std::int64_t bytes = 0;    // Of a block of the arena.
+    std::size_t index = 0;                      // Which input, output or part of the arena.
+    std::shared_ptr<backend::buffer> buffer{};  // Of weights or a constant.
+    extent offset = 0;                          // These two are of a block of the arena.
+    extent bytes = 0;
   };
 
   // One of the schedule's steps. `info.steps` has an entry for each of its launches.
@@ -47,15 +40,26 @@ struct plan {
     std::size_t launch_count;
   };
 
-  std::vector<slot> slots;                // The last ones are the parts of the arena, each as a whole.
-  std::vector<std::int64_t> arena_parts;  // Their bytes.
+  plan_kind kind = plan_kind::fixed;
+  // It is frozen, so all else here describes the example unless it is looked up in `size_values`.
+  std::shared_ptr<symbol_table> symbols = std::make_shared<symbol_table>();
+
+  std::vector<slot> slots;          // The last ones are the parts of the arena, each as a whole.
+  std::vector<extent> arena_parts;  // Their bytes.
+  extent workspace_bytes = 0;
+  extent zeros_bytes = 0;
+  std::vector<std::pair<std::size_t, storage::table_of_sizes>> tables;  // With their slots.
+  std::vector<extents> output_shapes;
+  std::vector<extents> varying_shapes;  // Of the steps' results, if the program has a tuning.
+
   std::vector<stage> stages;
-  std::vector<launch> launches;          // Without the text of their sources.
-  std::vector<std::string> source_keys;  // For each launch, its kernel's key in the cache.
+  std::vector<launch> launches;                                       // Without the text of their sources.
+  std::vector<std::vector<kernels::varying_number>> varying_numbers;  // For each launch.
+  std::vector<std::string> source_keys;  // The same; its kernel's key in the cache.
 
   std::vector<backend::command> commands;                                 // These point into `launches`.
   std::map<std::string, std::shared_ptr<const backend::kernel>> kernels;  // By their keys in the cache.
-  std::int64_t zeros_bytes = 0;
+  bool has_fallbacks = false;  // Whether the driver ruled out a kernel that ranked first.
   bool reads_seed = false;
   std::uint64_t constant_bytes = 0;  // Of `info.weight_bytes`, those that are not the program's.
   std::optional<plan_problem> whole;
@@ -67,8 +71,21 @@ struct plan {
   report_range report() const { return {report_slot, checks.size()}; }
 };
 
-std::shared_ptr<const plan> make_plan(detail::program_state& program, const plan_key& key);
+// A plan, and what its formulas come to for one key.
+struct sized_plan {
+  std::shared_ptr<const plan> source{};
+  std::shared_ptr<const size_values> sizes = std::make_shared<const size_values>();
+};
+
+// Nothing if a general plan does not serve these values of its symbols.
+std::optional<size_values> sizes_for(const detail::program_state& program, const plan& general,
+                                     std::span<const std::int64_t> symbols);
+
+// The result is `fixed` if no size is left to vary, or if a tuning knows these shapes. `goes_on` is given for
+// work in the background, and replaces the program's `on_progress`.
+std::shared_ptr<const plan> make_plan(detail::program_state& program, const plan_key& key, plan_kind wanted,
+                                      const std::function<bool()>& goes_on = {});
 // Without buffers, kernels or commands.
-plan sketch_plan(detail::program_state& program, const plan_key& key);
+plan sketch_plan(detail::program_state& program, const plan_key& key, plan_kind wanted);
 
 }  // namespace clinfer

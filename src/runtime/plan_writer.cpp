@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/errors.hpp"
+#include "kernels/kernel_files.hpp"
 
 namespace clinfer {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 double bytes_moved(const step& work) {
   double bytes = 0;
   for (const operand* tensor : work.tensors()) {
-    bytes += static_cast<double>(distinct_elements(tensor->elements)) *
+    bytes += static_cast<double>(distinct_elements(at_example(tensor->elements))) *
              static_cast<double>(data_type_traits::size_of(tensor->type));
   }
   return bytes;
@@ -21,17 +22,14 @@ double bytes_moved(const step& work) {
 
 // All but what the choice of a kernel decides.
 step_info describe(const step& work, const plan& placed, const detail::program_state& program) {
-  const bool multiplies = work.head && ops::role_of(*work.head) == ops::role::product;
+  const bool multiplies = work.anchor && ops::role_of(*work.anchor) == ops::role::product;
   step_info info{.kernel = {},
                  .nodes = work.labels,
-                 .format = name_of(arrangement_of(work.result.elements)),
-                 .shape = work.result.elements.shape(),
+                 .format = name_of(arrangement_of(at_example(work.result.elements))),
+                 .shape = work.result.elements.shape().example(),
                  .compute_type = multiplies ? work.product_type : work.result.type,
                  .operations = 0,
-                 .bytes = bytes_moved(work),
-                 .problem = kernels::problem_name(work)};
-  // The best of one core must not replace a better default of another.
-  if (!program.options.matrix_core.empty()) info.problem += ", on " + program.options.matrix_core;
+                 .bytes = bytes_moved(work)};
   std::set<std::size_t> sources;
   std::set<primitive_id> inputs;
   for (const operand* tensor : work.tensors()) {
@@ -59,16 +57,23 @@ step with_one_arena(step work, const plan& placed) {
   const auto relocate = [&](operand& tensor) {
     const plan::slot& own = placed.slots[tensor.slot];
     if (own.kind != storage::owner::arena) return;
-    tensor.elements.offset +=
-        own.fixed.byte_offset / static_cast<std::int64_t>(data_type_traits::size_of(tensor.type));
+    tensor.elements.offset += own.offset / static_cast<std::int64_t>(data_type_traits::size_of(tensor.type));
     tensor.slot = whole_part_of(own);
   };
-  std::ranges::for_each(work.head_inputs, relocate);
+  std::ranges::for_each(work.anchor_inputs, relocate);
   std::ranges::for_each(work.operands, relocate);
   relocate(work.result);
   if (const plan::slot& report = placed.slots[report_slot]; report.kind == storage::owner::arena)
-    work.report = {whole_part_of(report), report.fixed.byte_offset};
+    work.report = {whole_part_of(report), report.offset};
   return work;
+}
+
+// A CPU's compiler gains from knowing that tensors are apart, the user's kernel takes each by itself, and a
+// library's offsets cannot follow the sizes as a slot's do.
+bool keeps_slots(const kernels::candidate& chosen, const step& work, const device_caps& device) {
+  const std::optional<kernels::matrix_core> core = chosen.core();
+  return device.is_cpu() || (work.anchor && std::holds_alternative<custom>(*work.anchor)) ||
+         (core && traits_of(*core).is_library);
 }
 
 // What a step's refused candidates suggest about the others, each of which would cost a build to try.
@@ -111,6 +116,22 @@ class refusal_pattern {
 
 }  // namespace
 
+ranked_candidates rank_candidates(const step& work, const detail::program_state& program,
+                                  const kernels::selector& selector, const kernel_choices& choices,
+                                  std::vector<std::string>& notes) {
+  std::vector<kernels::candidate> all = kernels::candidates_for(work, selector);
+  std::string problem = work.varies() ? "" : kernels::problem_name(work);
+  // The best of one core must not replace a better default of another.
+  if (!program.options.matrix_core.empty()) problem += ", on " + program.options.matrix_core;
+  const std::optional<std::size_t> tuned =
+      choices.contains(problem) ? find_choice(choices, problem, kernels::options_of(all), notes)
+                                : std::nullopt;
+  const auto wanted = all.begin() + static_cast<std::ptrdiff_t>(
+                                        tuned.value_or(selector.choose ? selector.choose(work, all) : 0));
+  std::rotate(all.begin(), wanted, wanted + 1);
+  return {std::move(all), std::move(problem), tuned.has_value()};
+}
+
 plan_writer::plan_writer(detail::program_state& program, const kernel_choices& choices,
                          build_lessons& lessons, plan& result)
     : program_(program),
@@ -121,25 +142,23 @@ plan_writer::plan_writer(detail::program_state& program, const kernel_choices& c
 
 void plan_writer::add(const step& work) try {
   step_info info = describe(work, result_, program_);
-  // A CPU's compiler gains from knowing that tensors are apart, and the user's kernel takes each by itself.
-  const bool keeps_slots =
-      lessons_.selector.device.is_cpu() || (work.head && std::holds_alternative<custom>(*work.head));
-  auto [lowered, keys] = choose_and_lower(keeps_slots ? work : with_one_arena(work, result_), info);
+  auto [lowered, keys] = choose_and_lower(work, info);
   info.operations = lowered.operations;
   result_.stages.push_back({work, result_.launches.size(), lowered.launches.size()});
-  result_.info.workspace_bytes =
-      std::max(result_.info.workspace_bytes, static_cast<std::uint64_t>(lowered.workspace_bytes));
-  result_.zeros_bytes = std::max(result_.zeros_bytes, lowered.zeros_bytes);
+  result_.workspace_bytes = max_of(result_.workspace_bytes, lowered.workspace_bytes);
+  result_.info.workspace_bytes = static_cast<std::uint64_t>(result_.workspace_bytes.example());
+  result_.zeros_bytes = max_of(result_.zeros_bytes, lowered.zeros_bytes);
   result_.reads_seed |= lowered.reads_seed;
   for (auto key = keys.begin(); kernels::named_launch & each : lowered.launches) {
     info.kernel = std::move(each.name);
     result_.info.steps.push_back(info);
     if (&each != &lowered.launches.back()) result_.info.steps.back().outputs.clear();
-    // Sources are long and most repeat, so only one of each is kept.
+    // Most sources repeat, so only one of each is kept.
     if (auto* kernel = std::get_if<kernel_launch>(&each.work))
       sources_.try_emplace(*key, kernel_source{kernel->source.entry, std::exchange(kernel->source.text, {})});
     result_.source_keys.push_back(std::move(*key++));
     result_.launches.push_back(std::move(each.work));
+    result_.varying_numbers.push_back(std::move(each.varying));
     // A further launch only goes on with the work of the one before it.
     info.operations = info.bytes = 0;
     info.sources = {result_.launches.size() - 1};
@@ -173,15 +192,9 @@ bool plan_writer::build(const build_settings& settings) {
 
 plan_writer::keyed_launches plan_writer::choose_and_lower(const step& work, step_info& info) {
   const kernels::selector& selector = lessons_.selector;
-  std::vector<kernels::candidate> candidates = kernels::candidates_for(work, selector);
-  const std::optional<std::size_t> tuned =
-      choices_.contains(info.problem)
-          ? find_choice(choices_, info.problem, kernels::options_of(candidates), result_.info.notes)
-          : std::nullopt;
-  const auto wanted =
-      candidates.begin() +
-      static_cast<std::ptrdiff_t>(tuned.value_or(selector.choose ? selector.choose(work, candidates) : 0));
-  std::rotate(candidates.begin(), wanted, wanted + 1);
+  const auto [candidates, problem, is_tuned] =
+      rank_candidates(work, program_, selector, choices_, result_.info.notes);
+  info.problem = problem;
 
   refusal_pattern pattern(selector.device.info);
   const std::string* first_refusal = nullptr;
@@ -192,7 +205,7 @@ plan_writer::keyed_launches plan_writer::choose_and_lower(const step& work, step
     if (pattern.rules_out(tried.lowered)) continue;
     const std::string* refusal = refusal_of(tried);
     if (refusal == nullptr) {
-      info.is_tuned = tuned && first_refusal == nullptr;
+      info.is_tuned = is_tuned && first_refusal == nullptr;
       info.options = next.options;
       return tried;
     }
@@ -208,12 +221,17 @@ plan_writer::keyed_launches plan_writer::choose_and_lower(const step& work, step
 
 plan_writer::keyed_launches plan_writer::lower(const kernels::candidate& chosen, const step& work,
                                                step_info info) const {
-  keyed_launches result{chosen.lower(work, lessons_.selector.device), {}};
+  const device_caps& device = lessons_.selector.device;
+  keyed_launches result{
+      chosen.lower(keeps_slots(chosen, work, device) ? work : with_one_arena(work, result_), device), {}};
   info.options = chosen.options;
   for (kernels::named_launch& each : result.lowered.launches) {
     auto* kernel = std::get_if<kernel_launch>(&each.work);
     info.kernel = each.name;
-    if (kernel != nullptr && program_.hooks.tamper) program_.hooks.tamper(info, *kernel);
+    if (kernel != nullptr && program_.hooks.tamper) {
+      kernel->source = kernels::with_files(kernel->source);
+      program_.hooks.tamper(info, *kernel);
+    }
     result.keys.push_back(kernel != nullptr ? cache_.key_of(kernel->source) : "");
   }
   return result;

@@ -15,6 +15,15 @@ struct build_lessons {
   std::map<std::string, std::string> refusals{};  // The driver's words, by the kernel's key.
 };
 
+struct ranked_candidates {
+  std::vector<kernels::candidate> all;  // The wanted one first.
+  std::string problem;                  // Empty if the step varies.
+  bool is_tuned;
+};
+ranked_candidates rank_candidates(const step& work, const detail::program_state& program,
+                                  const kernels::selector& selector, const kernel_choices& choices,
+                                  std::vector<std::string>& notes);
+
 class plan_writer {
  public:
   plan_writer(detail::program_state& program, const kernel_choices& choices, build_lessons& lessons,

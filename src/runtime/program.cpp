@@ -162,6 +162,9 @@ program make_program(const engine& device, const topology& description, const bu
   state->options = options;
   state->hooks = hooks;
   state->tuned = choices_for(device.get_info(), options.tuning, state->notes);
+  state->tuned_shapes = result_shapes_of(state->tuned);
+  // A CPU device needs the cores for itself, and PoCL holds up all launches while it finishes a kernel.
+  state->specialises_in_background = !caps.is_cpu();
   check_binaries(*state, caps);
   describe_ends(*state, description, options);
   graph network = from_topology(description, state->output_ids);
@@ -209,43 +212,18 @@ std::size_t detail::program_state::output_index(const primitive_id& id) const {
   return index_in(output_ids, id, "output");
 }
 
-std::shared_ptr<const plan> detail::program_state::plan_for(const plan_key& key) {
-  constexpr std::size_t most_plans = 32;
-  const auto recall = [&]() -> std::shared_ptr<const plan> {
-    const auto found = std::ranges::find_if(plans_, [&](const auto& entry) { return entry.first == key; });
-    if (found == plans_.end()) return nullptr;
-    plans_.splice(plans_.begin(), plans_, found);
-    return found->second;
-  };
-  std::unique_lock lock(plans_mutex_);
-  if (auto known = recall()) return known;
-  // Planning can take seconds, in which other networks must still find their plans.
-  lock.unlock();
-  std::shared_ptr<const plan> made = make_plan(*this, key);
-  lock.lock();
-  if (auto known = recall()) return known;
-  plans_.emplace_front(key, made);
-  if (plans_.size() > most_plans) {
-    plans_.pop_back();
-    const std::scoped_lock constants_lock(constants_mutex_);
-    std::erase_if(constants_, [](const auto& entry) { return entry.second.expired(); });
-  }
-  return made;
-}
-
-std::vector<std::shared_ptr<const plan>> detail::program_state::present_plans() {
-  const std::scoped_lock lock(plans_mutex_);
-  std::vector<std::shared_ptr<const plan>> all;
-  for (const auto& [key, made] : plans_) all.push_back(made);
-  return all;
-}
-
 std::shared_ptr<backend::buffer> detail::program_state::upload_constant(const host_tensor& values) {
   const std::span<const std::byte> bytes = values.bytes();
   const std::string digest = digest_of({{reinterpret_cast<const char*>(bytes.data()), bytes.size()}});
   const std::scoped_lock lock(constants_mutex_);
   std::shared_ptr<backend::buffer> buffer = constants_[digest].lock();
-  if (!buffer) constants_[digest] = buffer = access::state(device)->upload(bytes);
+  if (buffer) return buffer;
+  constants_[digest] = buffer = access::state(device)->upload(bytes);
+  // Seldom enough to take constant time for each.
+  if (constants_.size() > 2 * live_constants_) {
+    std::erase_if(constants_, [](const auto& entry) { return entry.second.expired(); });
+    live_constants_ = constants_.size();
+  }
   return buffer;
 }
 
@@ -289,7 +267,7 @@ build_options program::get_prebuilt_options() const {
   kernel_binaries& binaries = options.binaries;
   binaries.made_for = detail::access::state(state_->device)->kernels().identity();
   binaries.kernels.clear();
-  for (const std::shared_ptr<const plan>& made : state_->present_plans()) {
+  for (const std::shared_ptr<const plan>& made : state_->plans.all()) {
     for (const auto& [key, code] : made->kernels) {
       if (!binaries.kernels.contains(key)) binaries.kernels[key] = code->binary();
     }

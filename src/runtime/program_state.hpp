@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
-#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -17,7 +16,7 @@
 #include "clinfer/program.hpp"
 #include "device/engine_state.hpp"
 #include "kernels/selector.hpp"
-#include "runtime/plan.hpp"
+#include "runtime/specialiser.hpp"
 
 namespace clinfer {
 
@@ -25,6 +24,7 @@ namespace clinfer {
 struct program_hooks {
   kernels::chooser choose{};
   bool skips_self_checks = false;
+  bool fixes_shapes = false;    // Whether all its plans are `fixed`.
   bool uploads_weights = true;  // If not, the program serves `sketch_plan` alone.
   // If not 0, no two tensors share memory in the arena, and each has this many unused bytes on both sides.
   std::int64_t guard_bytes = 0;
@@ -38,7 +38,7 @@ struct program_hooks {
 program make_program(const engine& device, const topology& description, const build_options& options,
                      const program_hooks& hooks);
 
-// The public members never change once the program is made.
+// The public members never change once the program is made, but for the last two.
 struct detail::program_state {
   explicit program_state(engine owner) : device(std::move(owner)) {}
 
@@ -49,6 +49,8 @@ struct detail::program_state {
   kernels::selector selector;
   std::vector<std::string> checked_cores;  // As in `kernel_binaries`.
   kernel_choices tuned;
+  std::set<std::string> tuned_shapes;  // As `result_shapes_of` gives them.
+  bool specialises_in_background = false;
   std::vector<std::string> notes;
 
   graph network;
@@ -66,8 +68,6 @@ struct detail::program_state {
   std::size_t input_index(const primitive_id& id) const;
   std::size_t output_index(const primitive_id& id) const;
 
-  std::shared_ptr<const plan> plan_for(const plan_key& key);
-  std::vector<std::shared_ptr<const plan>> present_plans();
   // Plans share the buffer of equal constants, even those that each has folded for itself.
   std::shared_ptr<backend::buffer> upload_constant(const host_tensor& values);
 
@@ -78,10 +78,14 @@ struct detail::program_state {
  private:
   std::mutex widening_mutex_;
   std::shared_ptr<const widening> widened_;
-  std::mutex plans_mutex_;
-  std::list<std::pair<plan_key, std::shared_ptr<const plan>>> plans_;  // The most recently used first.
   std::mutex constants_mutex_;
   std::map<std::string, std::weak_ptr<backend::buffer>> constants_;  // By the digest of their bytes.
+  std::size_t live_constants_ = 0;  // When those that had died were last erased.
+
+ public:
+  // Last, as its thread uses all the rest until it is destroyed.
+  plan_cache plans{*this};
+  specialiser background{plans};
 };
 
 // The layout that an input is declared with, unless a dimension is symbolic.

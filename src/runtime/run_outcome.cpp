@@ -18,18 +18,18 @@ std::string node_of(const fault_check& check) {
 
 // Throws the first fault unless it is an overflow, which may be the cause of any fault after it. Gives the
 // checks that found one.
-std::vector<const fault_check*> read_report(std::span<const fault_check> checks,
-                                            std::span<const std::int64_t> words) {
+std::vector<const fault_check*> read_report(const sized_plan& followed, std::span<const std::int64_t> words) {
   std::vector<const fault_check*> overflows;
   for (std::size_t index = 0; index < words.size(); ++index) {
     if (words[index] == 0) continue;
-    const fault_check& check = checks[index];
+    const fault_check& check = followed.source->checks[index];
+    const size_values& sizes = *followed.sizes;
     if (check.fault == fault_check::kind::overflow) {
       overflows.push_back(&check);
     } else if (overflows.empty()) {
       fail("\"{}\": {}", node_of(check),
            check.fault == fault_check::kind::index
-               ? ops::index_out_of_range(words[index], check.axis_size, check.lowest_index)
+               ? ops::index_out_of_range(words[index], sizes[check.axis_size], sizes[check.lowest_index])
                : std::string(ops::division_by_zero));
     }
   }
@@ -135,11 +135,11 @@ void run_outcome::judge(const started_run& run) {
     if (overflow_.empty()) overflow_ = source->overflow_;
   }
   if (overflow_.empty()) {
-    const std::vector<const fault_check*> overflows = read_report(run.followed->checks, words);
+    const std::vector<const fault_check*> overflows = read_report(run.followed, words);
     if (overflows.empty() || run.ignores_overflow) return;
     std::set<std::string> labels;
     for (const fault_check* check : overflows) labels.insert(check->labels.begin(), check->labels.end());
-    access::state(run.compiled)->widen(labels, run.followed->widened.get());
+    access::state(run.compiled)->widen(labels, run.followed.source->widened.get());
     overflow_ = fmt::format("\"{}\" overflowed f16, which ends at 65504, and has moved to f32",
                             node_of(*overflows[0]));
   }

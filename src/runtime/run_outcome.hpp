@@ -29,7 +29,7 @@ class run_outcome final : public checked_run, public std::enable_shared_from_thi
 
   struct started_run {
     program compiled;
-    std::shared_ptr<const plan> followed;
+    sized_plan followed;
     std::shared_ptr<backend::event> done;
     std::vector<used_tensor> tensors;  // The inputs, then the outputs.
     // The doubtful runs whose results it reads or awaits.

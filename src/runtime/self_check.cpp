@@ -35,7 +35,7 @@ bool runs_as_asked(const step_info& ran, std::span<const probe> probes, std::str
 
 // The probes make one program, so that their kernels are built side by side.
 verdict self_check(const engine& device, const device_caps& caps, kernels::matrix_core core,
-                   data_types product_type, std::span<const std::string> passed_checks) {
+                   data_types product_type, std::span<const std::string> known_good) {
   const bool is_integer = product_type == data_types::i8;
   const std::vector<probe> probes = kernels::probes_of(core, caps);
   examination exam{fmt::format("{} {}", name_of(core), product_type)};
@@ -50,7 +50,7 @@ verdict self_check(const engine& device, const device_caps& caps, kernels::matri
   exam.options = {.precision = is_integer ? data_types::f32 : product_type,
                   .matrix_core = std::string(name_of(core))};
   const auto choose = [&](const step& work, std::span<const kernels::candidate> all) {
-    const auto found = std::ranges::find(probes, work.space.feature(), &probe::outputs);
+    const auto found = std::ranges::find(probes, std::int64_t{work.space.feature()}, &probe::outputs);
     return found == probes.end() ? 0 : kernels::preferring(found->options)(work, all);
   };
   exam.hooks = {.choose = choose, .device = caps};
@@ -59,13 +59,13 @@ verdict self_check(const engine& device, const device_caps& caps, kernels::matri
     if (std::ranges::all_of(run.get_plan_info().steps, is_as_asked)) return std::nullopt;
     return "none of its kernels fits the device";
   };
-  return examine(device, exam, passed_checks);
+  return examine(device, exam, known_good);
 }
 
 // The convolution is slow for its size, so a pooling that did not wait for it would read too soon. The
 // poolings' averages of four are exact.
 verdict early_launch_self_check(const engine& device, const device_caps& caps,
-                                std::span<const std::string> passed_checks) {
+                                std::span<const std::string> known_good) {
   constexpr std::int64_t features = 48;
   const pooling average{.mode = pooling_mode::average, .size = {2, 2}};
   const kernel_options wanted{{"tile", "32x32"}, {"split", "2"}};
@@ -84,7 +84,7 @@ verdict early_launch_self_check(const engine& device, const device_caps& caps,
     if (std::ranges::any_of(run.get_plan_info().steps, is_wanted)) return std::nullopt;
     return "its kernel does not fit the device";
   };
-  return examine(device, exam, passed_checks);
+  return examine(device, exam, known_good);
 }
 
 }  // namespace clinfer

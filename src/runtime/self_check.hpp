@@ -11,10 +11,10 @@ namespace clinfer {
 
 // Of a core's matrix instructions.
 verdict self_check(const engine& device, const device_caps& caps, kernels::matrix_core core,
-                   data_types product_type, std::span<const std::string> passed_checks);
+                   data_types product_type, std::span<const std::string> known_good);
 
 // Of launches that start while the one before them runs.
 verdict early_launch_self_check(const engine& device, const device_caps& caps,
-                                std::span<const std::string> passed_checks);
+                                std::span<const std::string> known_good);
 
 }  // namespace clinfer

@@ -19,6 +19,7 @@ network with_inputs(network run, const std::map<primitive_id, memory>& inputs) {
 
 stepper::stepper(network& run) : state_(*detail::access::state(run)) {
   state_.ignores_overflow = true;
+  run.prepare();
   results_ = run.execute();
   state_.queue->finish();
 }
@@ -69,8 +70,8 @@ std::pair<host_tensor, std::int64_t> stepper::read_range(const operand& tensor) 
     std::int64_t lowest = axis.at(0);
     std::int64_t highest = lowest;
     for (std::int64_t coordinate = 1; coordinate < axis.size; ++coordinate) {
-      lowest = std::min(lowest, axis.at(coordinate));
-      highest = std::max(highest, axis.at(coordinate));
+      lowest = std::min<std::int64_t>(lowest, axis.at(coordinate));
+      highest = std::max<std::int64_t>(highest, axis.at(coordinate));
     }
     first += lowest;
     last += highest;

@@ -40,7 +40,7 @@ void choose(network& run, const kernel_choices& choices, const network* rival = 
   state.may_need_planning = true;
   if (rival != nullptr) {
     state.arena = access::state(*rival)->arena;
-    state.recording.reset();
+    state.recording = nullptr;
   }
   run.prepare();
 }
@@ -125,6 +125,12 @@ bool is_mostly_nan(const host_tensor& values) {
   for (std::int64_t index = 0; index < values.count(); ++index)
     count += std::isnan(values.real(index)) ? 1 : 0;
   return 2 * count > values.count();
+}
+
+program program_to_tune(const engine& device, const topology& description, const build_options& options,
+                        program_hooks hooks) {
+  hooks.fixes_shapes = true;
+  return make_program(device, description, options, hooks);
 }
 
 bench::bench(const program& compiled, const std::map<primitive_id, memory>& inputs)

@@ -8,6 +8,7 @@
 
 #include "core/host_tensor.hpp"
 #include "runtime/network_state.hpp"
+#include "runtime/program_state.hpp"
 #include "tune/lab.hpp"
 
 namespace clinfer::tuner {
@@ -41,5 +42,9 @@ class bench {
   network challenger_;
   trial trial_;
 };
+
+// A tuning is for single shapes, so all plans of this program are fixed.
+program program_to_tune(const engine& device, const topology& description, const build_options& options,
+                        program_hooks hooks);
 
 }  // namespace clinfer::tuner

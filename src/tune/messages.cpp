@@ -10,7 +10,7 @@ CLINFER_RECORD(tuner::introduction, device, identity, use_cache, cache_directory
 CLINFER_RECORD(tuner::problem, name, steps, microseconds, candidates, by_default, is_whole_plan);
 CLINFER_RECORD(tuner::trial, incumbent, problem, candidate, is_whole_plan);
 CLINFER_RECORD(tuner::comparison, microseconds, ratio, is_faster, is_slower);
-CLINFER_RECORD(tuner::request, wanted, subject);
+CLINFER_RECORD(tuner::request, wanted, tried);
 CLINFER_RECORD(tuner::reply, failure, problems, times);
 
 }  // namespace clinfer::native

@@ -35,7 +35,7 @@ enum class action : std::uint8_t { survey, prepare, measure, compare_with_defaul
 
 struct request {
   action wanted = action::survey;
-  trial subject{};
+  trial tried{};
 };
 
 struct reply {

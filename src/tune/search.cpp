@@ -73,17 +73,17 @@ void search::survey() {
 }
 
 // An entry may come from a release with other candidates, and what it says of those is left out.
-void search::resume(open_problem& subject) {
-  tuning_entry& entry = entries_[subject.name];
-  if (std::ranges::count(subject.candidates, entry.options) == 0) entry.options.clear();
-  if (!time_of(subject, choice_for(subject)))
-    entry.tried[to_string(choice_for(subject))] = to_nanoseconds(subject.microseconds);
+void search::resume(open_problem& open) {
+  tuning_entry& entry = entries_[open.name];
+  if (std::ranges::count(open.candidates, entry.options) == 0) entry.options.clear();
+  if (!time_of(open, choice_for(open)))
+    entry.tried[to_string(choice_for(open))] = to_nanoseconds(open.microseconds);
   decltype(entry.tried) current;
-  for (const kernel_options& candidate : subject.candidates) {
+  for (const kernel_options& candidate : open.candidates) {
     const auto found = entry.tried.find(to_string(candidate));
     if (found == entry.tried.end()) continue;
     current.insert(*found);
-    subject.order.note(candidate, time_of(subject, candidate));
+    open.order.note(candidate, time_of(open, candidate));
   }
   entry.tried = std::move(current);
 }
@@ -111,23 +111,22 @@ std::vector<trial> search::next_trials() {
 // A time is noted in proportion to the incumbent's, so that those from a busy and an idle minute compare.
 void search::record(const trial& done, const outcome& result) {
   ++trials_;
-  open_problem& subject = *std::ranges::find(problems_, done.problem, &problem::name);
-  tuning_entry& entry = entries_.at(subject.name);
+  open_problem& open = *std::ranges::find(problems_, done.problem, &problem::name);
+  tuning_entry& entry = entries_.at(open.name);
   const auto* timed = std::get_if<comparison>(&result);
   if (timed == nullptr) {
     entry.tried[to_string(done.candidate)] = std::get<std::string>(result);
     return;
   }
-  const kernel_options& rival = done.incumbent.at(subject.name);
-  const double microseconds =
-      timed->ratio * time_of(subject, rival.empty() ? subject.by_default : rival).value();
+  const kernel_options& rival = done.incumbent.at(open.name);
+  const double microseconds = timed->ratio * time_of(open, rival.empty() ? open.by_default : rival).value();
   entry.tried[to_string(done.candidate)] = to_nanoseconds(microseconds);
-  subject.order.note(done.candidate, microseconds);
+  open.order.note(done.candidate, microseconds);
   // Another trial of this round may have done better.
-  if (!timed->is_faster || microseconds >= time_of(subject, choice_for(subject))) return;
-  before_.emplace(subject.name, entry.options);
-  entry.options = done.candidate == subject.by_default ? kernel_options{} : done.candidate;
-  needs_survey_ |= subject.is_whole_plan;
+  if (!timed->is_faster || microseconds >= time_of(open, choice_for(open))) return;
+  before_.emplace(open.name, entry.options);
+  entry.options = done.candidate == open.by_default ? kernel_options{} : done.candidate;
+  needs_survey_ |= open.is_whole_plan;
 }
 
 kernel_choices search::choices() const {
@@ -136,13 +135,13 @@ kernel_choices search::choices() const {
   return chosen;
 }
 
-const kernel_options& search::choice_for(const problem& subject) const {
-  const kernel_options& chosen = entries_.at(subject.name).options;
-  return chosen.empty() ? subject.by_default : chosen;
+const kernel_options& search::choice_for(const problem& which) const {
+  const kernel_options& chosen = entries_.at(which.name).options;
+  return chosen.empty() ? which.by_default : chosen;
 }
 
-std::optional<double> search::time_of(const problem& subject, const kernel_options& options) const {
-  const auto& tried = entries_.at(subject.name).tried;
+std::optional<double> search::time_of(const problem& which, const kernel_options& options) const {
+  const auto& tried = entries_.at(which.name).tried;
   const auto found = tried.find(to_string(options));
   if (found == tried.end() || !std::holds_alternative<double>(found->second)) return std::nullopt;
   return std::get<double>(found->second);

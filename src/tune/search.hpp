@@ -36,12 +36,12 @@ class search {
   };
 
   void survey();
-  void resume(open_problem& subject);
+  void resume(open_problem& open);
   std::vector<trial> next_trials();
   void record(const trial& done, const outcome& result);
   kernel_choices choices() const;
-  const kernel_options& choice_for(const problem& subject) const;
-  std::optional<double> time_of(const problem& subject, const kernel_options& options) const;
+  const kernel_options& choice_for(const problem& which) const;
+  std::optional<double> time_of(const problem& which, const kernel_options& options) const;
 
   lab& lab_;
   entry_map entries_;

@@ -117,7 +117,7 @@ class campaign {
       save_tuning(options_.file, {{{own, search_->entries()}}});
     };
     try {
-      open_lab(make_program(device_, description, build, hooks), description, inputs);
+      open_lab(program_to_tune(device_, description, build, hooks), description, inputs);
       search_.emplace(*lab_, std::move(known));
       for (seconds round{}; elapsed() + round < options_.budget;) {
         const seconds before = elapsed();

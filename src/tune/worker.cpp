@@ -29,16 +29,15 @@ bench set_up(const channel& link, const program_hooks& hooks) {
   const std::string& identity = detail::access::state(device)->kernels().identity();
   require(identity == given.identity, "it has {}, but the tuner has {}", identity, given.identity);
   const model_package model = load_clinfer(std::as_bytes(std::span(file)), {.trusted = true});
-  return {make_program(device, model.description, model.options, hooks), inputs};
+  return {program_to_tune(device, model.description, model.options, hooks), inputs};
 }
 
 reply answer(bench& device, const request& asked) {
   switch (asked.wanted) {
-    case action::survey: return {.problems = device.survey(asked.subject.incumbent)};
-    case action::prepare: return {.failure = device.prepare(asked.subject)};
+    case action::survey: return {.problems = device.survey(asked.tried.incumbent)};
+    case action::prepare: return {.failure = device.prepare(asked.tried)};
     case action::measure: return {.times = device.measure()};
-    case action::compare_with_defaults:
-      return {.times = device.compare_with_defaults(asked.subject.incumbent)};
+    case action::compare_with_defaults: return {.times = device.compare_with_defaults(asked.tried.incumbent)};
   }
   fail<internal_error>("a worker got an unknown request");
 }

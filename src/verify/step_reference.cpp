@@ -113,8 +113,8 @@ std::vector<std::int64_t> unexplained(const host_tensor& result, const std::vect
 
 step_reference::step_reference(const step& work, const stepper& device) : work_(work) {
   if (work.producer) producer_ = std::make_unique<step_reference>(*work.producer, device);
-  for (const operand& each : std::span(work.head_inputs).subspan(producer_ ? 1 : 0)) {
-    head_inputs_.push_back(stretched(without_f16(device.read(each)), each.elements.shape()));
+  for (const operand& each : std::span(work.anchor_inputs).subspan(producer_ ? 1 : 0)) {
+    anchor_inputs_.push_back(stretched(without_f16(device.read(each)), each.elements.shape()));
   }
   for (const term& each : work.terms) {
     if (const auto* read = std::get_if<term::read>(&each.kind)) {
@@ -169,7 +169,7 @@ host_tensor step_reference::evaluate(const term& current, const std::vector<host
   };
   return std::visit(
       overloaded{
-          [&](const term::head_result&) { return evaluate_head(sign); },
+          [&](const term::anchor_result&) { return evaluate_anchor(sign); },
           [&](const term::read& read) { return operands_.at(read.operand); },
           [&](const term::lookup& lookup) { return look_up(lookup, inputs); },
           [&](const host_tensor& constant) { return without_f16(constant).with_shape({}); },
@@ -189,13 +189,13 @@ host_tensor step_reference::evaluate(const term& current, const std::vector<host
       current.kind);
 }
 
-host_tensor step_reference::evaluate_head(double sign) const {
-  const primitive& head = *work_.head;
-  const bool is_product = ops::role_of(head) == ops::role::product;
+host_tensor step_reference::evaluate_anchor(double sign) const {
+  const primitive& anchor = *work_.anchor;
+  const bool is_product = ops::role_of(anchor) == ops::role::product;
   const std::optional<interval> made = producer_ ? std::optional(produced(sign)) : std::nullopt;
-  std::vector<host_tensor> inputs = head_inputs_;
+  std::vector<host_tensor> inputs = anchor_inputs_;
   if (made) inputs.insert(inputs.begin(), made->middle);
-  host_tensor result = is_product ? multiply(head, inputs[0], inputs[1], sign) : computed(head, inputs);
+  host_tensor result = is_product ? multiply(anchor, inputs[0], inputs[1], sign) : computed(anchor, inputs);
   if (sign == 0 || !is_float(result)) return result;
   if (!is_product) result = moved(result, sign * sum_error);
   if (!made) return result;
@@ -205,7 +205,7 @@ host_tensor step_reference::evaluate_head(double sign) const {
   if (is_product)
     inputs[1] = computed(activation{activation_func::abs}, {inputs[1].converted(data_types::f32)});
   return computed(eltwise{sign > 0 ? eltwise_mode::sum : eltwise_mode::sub},
-                  {result, computed(head, inputs)});
+                  {result, computed(anchor, inputs)});
 }
 
 step_reference::interval step_reference::produced(double sign) const {
@@ -258,7 +258,7 @@ host_tensor step_reference::weigh(const host_tensor& scores, double sign) const 
   if (work_.attention->zeroes_nan_rows) {
     std::ranges::replace_if(weights.elements<float>(), [](float weight) { return std::isnan(weight); }, 0.0F);
   }
-  return multiply(gemm{}, weights, head_inputs_[2], sign);
+  return multiply(gemm{}, weights, anchor_inputs_[2], sign);
 }
 
 host_tensor step_reference::look_up(const term::lookup& lookup,
@@ -268,10 +268,11 @@ host_tensor step_reference::look_up(const term::lookup& lookup,
   std::vector<bool> is_outside(offsets.size());
   for (std::size_t axis = 0; axis < indices.size(); ++axis) {
     const view_axis& indexed = lookup.indexed[axis];
+    const std::int64_t size = indexed.size;
     const std::vector<std::int64_t> coordinates = stretched(indices[axis], work_.space).integers();
     for (std::size_t point = 0; point < offsets.size(); ++point) {
-      const std::int64_t coordinate = coordinates[point] + (coordinates[point] < 0 ? indexed.size : 0);
-      is_outside[point] = is_outside[point] || coordinate < 0 || coordinate >= indexed.size;
+      const std::int64_t coordinate = coordinates[point] + (coordinates[point] < 0 ? size : 0);
+      is_outside[point] = is_outside[point] || coordinate < 0 || coordinate >= size;
       if (!is_outside[point]) offsets[point] += indexed.at(coordinate);
     }
   }
@@ -288,7 +289,7 @@ host_tensor step_reference::look_up(const term::lookup& lookup,
 }
 
 bool step_reference::has_operand_beyond_f16() const {
-  return work_.product_type == data_types::f16 && !std::ranges::all_of(head_inputs_, passes::fits_f16);
+  return work_.product_type == data_types::f16 && !std::ranges::all_of(anchor_inputs_, passes::fits_f16);
 }
 
 }  // namespace clinfer::verifying

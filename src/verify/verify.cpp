@@ -19,7 +19,7 @@ namespace {
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
 // What ties can cost. Half of the averages of two are ties, and a wrong zero point costs a whole level.
-constexpr double ties_in_levels = 0.75 / 256;
+constexpr double ties_in_quantised = 0.75 / 256;
 constexpr double ties_in_floats = 5e-2;
 
 double share_that_differs(const host_tensor& found, const host_tensor& expected) {
@@ -63,17 +63,17 @@ double error_of(const host_tensor& found, const host_tensor& expected) {
                                                               : share_that_differs(found, expected);
 }
 
-// A plan may keep levels of i8 as u8, or the other way round.
-host_tensor levels_as(data_types type, const host_tensor& levels) {
-  if (levels.type() == type) return levels;
-  host_tensor shifted(type, levels.shape());
-  std::ranges::transform(levels.bytes(), shifted.bytes().begin(),
+// A plan may keep integers of i8 as u8, or the other way round.
+host_tensor quantised_as(data_types type, const host_tensor& integers) {
+  if (integers.type() == type) return integers;
+  host_tensor shifted(type, integers.shape());
+  std::ranges::transform(integers.bytes(), shifted.bytes().begin(),
                          [](std::byte each) { return each ^ std::byte{0x80}; });
   return shifted;
 }
 
-// The root mean square of the differences, as a share of the 256 levels.
-double error_of_levels(const host_tensor& found, const host_tensor& expected) {
+// The root mean square of the differences, as a share of the 256 integers.
+double error_of_quantised(const host_tensor& found, const host_tensor& expected) {
   double squares = 0;
   for (std::int64_t index = 0; index < found.count(); ++index)
     squares += std::pow(found.real(index) - expected.real(index), 2);
@@ -81,7 +81,7 @@ double error_of_levels(const host_tensor& found, const host_tensor& expected) {
 }
 
 bool is_beyond_the_host(const step& work) {
-  return work.head && !ops::has_reference(*work.head);
+  return work.anchor && !ops::has_reference(*work.anchor);
 }
 
 // Whether it turns floats into indices or truth values, as top-k and comparisons do.
@@ -92,7 +92,7 @@ bool decides(const step& work) {
   return !is_float(&work.result) && std::ranges::any_of(work.tensors(), is_float);
 }
 
-// Whether it rounds to levels on the way to a result of floats.
+// Whether it rounds to integers on the way to a result of floats.
 bool rounds_within(const step& work) {
   const auto rounds = [](const term& each) { return std::holds_alternative<quantize>(each.kind); };
   return data_type_traits::is_floating_point(work.result.type) &&
@@ -187,12 +187,12 @@ class checker {
     finiteness_.push_back(finiteness_of(found));
     if (alone) judge_kernel(stage, found, alone->compare(found));
 
-    const bool has_levels = is_quantised_ && data_type_traits::is_quantized(found.type());
+    const bool has_quantised = is_quantised_ && data_type_traits::is_quantized(found.type());
     if (!work.origin) {
-      if (has_levels && !first_unfollowed_) first_unfollowed_ = stage;
+      if (has_quantised && !first_unfollowed_) first_unfollowed_ = stage;
       return;
     }
-    if (has_levels) return follow_levels(stage, found);
+    if (has_quantised) return follow_quantised(stage, found);
     if (is_beyond_the_host(work)) host_.supply(*work.origin, found);
     const host_tensor expected = host_.take(*work.origin);
     const double error = error_of(found, expected);
@@ -205,19 +205,19 @@ class checker {
   }
 
   // A value at a tie may round either way, and every later rounding multiplies such differences. So the host
-  // checks the device's levels, and then goes on from them.
-  void follow_levels(std::size_t stage, const host_tensor& stored) {
+  // checks the device's integers, and then goes on from them.
+  void follow_quantised(std::size_t stage, const host_tensor& stored) {
     const node_id origin = *stages_[stage].work.origin;
     const host_tensor expected = host_.take(origin);
-    const host_tensor found = levels_as(expected.type(), stored);
-    const double error = error_of_levels(found, expected);
+    const host_tensor found = quantised_as(expected.type(), stored);
+    const double error = error_of_quantised(found, expected);
     result_.step_errors[last_launch_of(stage)] = error;
     host_.supply(origin, found.with_shape(expected.shape()));
-    const double allowed = std::max(result_.tolerance, ties_in_levels);
+    const double allowed = std::max(result_.tolerance, ties_in_quantised);
     if (error > allowed && !first_unfollowed_) {
-      report(
-          verify_fault_kind::drift, stage,
-          fmt::format("its levels are off by {:.2g} of their range, which is above {:.2g}", error, allowed));
+      report(verify_fault_kind::drift, stage,
+             fmt::format("its integers are off by {:.2g} of their range, which is above {:.2g}", error,
+                         allowed));
     }
   }
 
@@ -276,7 +276,7 @@ class checker {
     if (first_unfollowed_ && stage >= *first_unfollowed_) {
       result_.plan.notes.push_back(
           fmt::format("the output \"{}\" is off by {:.2g}, as ties may explain: from \"{}\" on, the plan "
-                      "holds levels that the "
+                      "holds integers that the "
                       "model has only as floats, so only the kernels are checked",
                       id, error, stages_[*first_unfollowed_].work.labels.back()));
       return;
@@ -326,7 +326,7 @@ class checker {
   evaluator host_;
   verify_result result_;
   bool is_quantised_;
-  std::optional<std::size_t> first_unfollowed_;  // The first stage whose levels are no tensor of the model.
+  std::optional<std::size_t> first_unfollowed_;  // The first stage whose integers are no tensor of the model.
   std::vector<host_tensor> outputs_;             // Of the run as a whole.
   std::vector<finiteness> finiteness_;           // For each stage so far.
   std::set<std::string> overflowing_;

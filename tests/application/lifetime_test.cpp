@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 #include <malloc.h>
 
+#include <fstream>
 #include <random>
 
 #include "application/models.hpp"
@@ -90,6 +91,37 @@ TEST(Lifetime, InferencesLeaveMemoryLevel) {
                                       [&] { ASSERT_EQ(result_of(run, input), (floats{22, 32})); });
   EXPECT_LT(growth, 8) << "bytes a run";
   EXPECT_EQ(device.get_statistics().device_bytes, device_bytes);
+}
+
+std::ptrdiff_t mappings() {
+  std::ifstream maps("/proc/self/maps");
+  return std::count(std::istreambuf_iterator<char>(maps), {}, '\n');
+}
+
+TEST(Lifetime, TenThousandShapesLeaveMemoryLevel) {
+  topology net;
+  const auto image = net.input("x", {f32, {1, 2, "height", "width"}});
+  const auto sums = net.add("sums", convolution{.pad = {1, 1}}, {image, net.data("w", noise({2, 2, 3, 3}))});
+  net.add("y", reduce{reduce_mode::mean, {2, 3}}, {sums});
+  const engine device = fresh_engine();
+  network run(device, net);
+  const floats pixels(std::size_t{2} * 104 * 104);
+  const auto run_at = [&](std::int64_t height, std::int64_t width) {
+    ASSERT_EQ(result_of(run, memory::attach({f32, {1, 2, height, width}}, pixels.data(),
+                                            static_cast<std::size_t>(2 * height * width))),
+              (floats{0, 0}));
+  };
+  run_at(104, 104);
+  const std::uint64_t device_bytes = device.get_statistics().device_bytes;
+  const std::ptrdiff_t mapped = mappings();
+  std::int64_t count = 0;
+  const double growth = steady_growth(10'000, [&] {
+    run_at(4 + count % 100, 4 + count / 100);
+    ++count;
+  });
+  EXPECT_LT(growth, 64) << "bytes a shape";
+  EXPECT_LT(mappings() - mapped, 32);
+  EXPECT_LT(device.get_statistics().device_bytes, 2 * device_bytes);
 }
 
 TEST(Lifetime, CyclesOfLoadRunAndDestroyLeaveMemoryLevel) {

@@ -254,7 +254,7 @@ TEST_P(Backend, AnUpdateLeavesEarlierRunsAlone) {
   const auto values = holding(std::vector(12, 0));
   const auto launches = record_with_counter();
   for (int run = 0; run < 6; ++run) {
-    update(*launches, 0, addition({0, 8 * run}, run + 1, {0, 8 * run}));
+    update(*launches, 0, addition({0, 8L * run}, run + 1, {0, 8L * run}));
     replay(*launches, {{values}, {counter}});
   }
   EXPECT_THAT(contents(*values), ElementsAre(1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6));

@@ -215,7 +215,8 @@ TEST_F(Program, InspectShowsWhatWasFused) {
 }
 
 TEST_F(Program, InspectShowsThePassesAndTheKernelsPassedOver) {
-  EXPECT_THAT(output_of("inspect net.onnx --shape x=2x3 --ir"), HasSubstr("step 0 over 2x3"));
+  EXPECT_THAT(output_of("inspect net.onnx --shape x=2x3 --ir"),
+              AllOf(HasSubstr("step 0 over [batch]x3"), HasSubstr("guard 2 <= batch")));
   EXPECT_THAT(output_of("inspect net.onnx --shape x=2x3 --ir-after fuse"), HasSubstr("ends the group"));
   expect_failure(2, "inspect net.onnx --shape x=2x3 --ir-after melt", "the passes are import, ");
   write("product.onnx", {.inputs = {value("x", f32, {8, 8})}, .nodes = {node("MatMul", {"x", "x"}, {"y"})}});
@@ -252,6 +253,18 @@ TEST_F(Program, ACompiledFileStartsWithoutBuildingAndKeepsItsSettings) {
   own.add("mine", custom{}, {own.input("x", {data_types::f32, {1}})});
   save(folder / "own.clinfer", own);
   expect_failure(2, "inspect own.clinfer --untrusted", "\"mine\" is a kernel of the file's own");
+}
+
+TEST_F(Program, ACompiledFileServesEveryShape) {
+  output_of("compile net.onnx -o net.clinfer --shape 1x3 --shape x=5x3");
+  for (const char* shape : {"1x3", "5x3"}) {
+    EXPECT_THAT(output_of(fmt::format("bench net.clinfer --no-cache --runs 1 --json --shape {}", shape)),
+                HasSubstr(R"("kernels_built": 0,)"));
+  }
+  output_of("run net.clinfer -i x.npy --cache empty");
+  EXPECT_FALSE(std::filesystem::exists(folder / "empty") && !std::filesystem::is_empty(folder / "empty"))
+      << "a kernel was built";
+  expect_failure(2, "bench net.onnx --shape 1x3 --shape 5x3", "one too many");
 }
 
 TEST_F(Program, VerifyExitsWith1AndPrintsTheOptionThatCuresAnOverflow) {

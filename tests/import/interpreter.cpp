@@ -21,7 +21,7 @@ graph specialised(const graph& network, const std::vector<host_tensor>& inputs,
     given.push_back({to_memory(inputs[index]).get_layout()});
     if (is_bound[index]) given.back().values = inputs[index];
   }
-  return passes::drop_dead_nodes(passes::specialise(network, given));
+  return passes::drop_dead_nodes(passes::expand_definitions(network, given, nullptr));
 }
 
 // With every input bound, all of a graph folds.

@@ -64,11 +64,12 @@ std::string output_shapes(const topology& model) {
   const auto& shape = std::get<input_layout>(model.get_nodes().front().definition).shape;
   const std::vector<passes::plan_input> inputs{
       {layout(data_types::f32, {1, shape[1].size, shape[2].size, shape[3].size})}};
-  const graph planned = passes::specialise(passes::drop_dead_nodes(from_topology(model, ids)), inputs);
+  const graph planned =
+      passes::expand_definitions(passes::drop_dead_nodes(from_topology(model, ids)), inputs, nullptr);
   std::string text;
   for (std::size_t index = 0; index < ids.size(); ++index) {
     text += fmt::format("{}{}:{}", index > 0 ? " " : "", ids[index].substr(ids[index].find('_') + 1),
-                        planned[planned.outputs[index]].value.shape.to_string().substr(2));
+                        planned[planned.outputs[index]].value.shape.example().to_string().substr(2));
   }
   return text;
 }

@@ -53,7 +53,8 @@ primitive_id stretched(test_case& net, const host_tensor& values, std::int64_t h
 // One chain of selections puts many functions into few kernels. Plane `n` of the result is candidate `n`.
 void stack(test_case& net, const std::vector<primitive_id>& candidates) {
   ASSERT_LE(std::ssize(candidates), most_candidates);
-  const auto [type, shape] = net.expected(candidates.front()).description();
+  const data_types type = net.expected(candidates.front()).type();
+  const tensor shape = net.expected(candidates.front()).shape();
   host_tensor numbers(f32, {most_candidates, 1, 1});
   for (std::int64_t plane = 0; plane < most_candidates; ++plane) numbers.set_integer(plane, plane);
   const auto planes = stretched(net, numbers, shape[1], shape[2]);

@@ -8,6 +8,7 @@
 #include <functional>
 #include <string>
 
+#include "kernels/kernel_files.hpp"
 #include "kernels/selector.hpp"
 #include "support/profiles.hpp"
 #include "support/quantised.hpp"
@@ -39,7 +40,7 @@ std::vector<std::string> ptx_of(const test_case& net, const kernels::selector& c
   std::vector<std::string> texts;
   for (const step& work : schedule_of(net, target_of(choices.device, f16)).steps) {
     for (const kernels::named_launch& each : kernels::lower(work, choices).launches) {
-      texts.push_back(compile(std::get<kernel_launch>(each.work).source));
+      texts.push_back(compile(kernels::with_files(std::get<kernel_launch>(each.work).source)));
     }
   }
   return texts;
@@ -94,10 +95,10 @@ TEST(Nvrtc, AKernelThatStartsEarlyTakesOnlyConstantsForReadOnly) {
 
 TEST(Nvrtc, CompilesEveryIntegerCore) {
   test_case net;
-  to_levels(net,
-            net.add(gemm{.transpose_b = true},
-                    {quantised_input(net, {70, 128}, {}), quantised_weights(net, {64, 128})}),
-            {});
+  to_quantised(net,
+               net.add(gemm{.transpose_b = true},
+                       {quantised_input(net, {70, 128}, {}), quantised_weights(net, {64, 128})}),
+               {});
   for (const auto& [core, instruction] : {std::pair{matrix_core::wgmma, "k32.s32.u8.s8"},
                                           {matrix_core::mma, "m16n8k32"},
                                           {matrix_core::dot, "dp4a.u32.s32"}}) {

@@ -12,7 +12,7 @@ namespace {
 kernels::product_problem product_in(const test_case& net) {
   const schedule work = schedule_of(net, target_of(hopper(), f16));
   return kernels::problem_of(
-      *std::ranges::find_if(work.steps, [](const step& each) { return each.head.has_value(); }));
+      *std::ranges::find_if(work.steps, [](const step& each) { return each.anchor.has_value(); }));
 }
 
 // With three processors, each work-group takes many tiles and goes round its ring several times.
@@ -45,7 +45,7 @@ TEST(Persistent, TakesRowsInTheOrderOfTheirMemory) {
   const auto rows = net.add(permute{{1, 0, 2}}, {net.input({97, 11, 200})});
   const auto sums = net.add(gemm{}, {rows, net.constant({200, 224}), net.constant(tensor{224})});
   net.add(activation_func::gelu, net.add(eltwise_mode::sum, {sums, net.input({11, 97, 224})}));
-  EXPECT_THAT(product_in(net).left_matrix.value().axes, testing::ElementsAre(1, 0));
+  EXPECT_THAT(product_in(net).left_matrix().value().axes, testing::ElementsAre(1, 0));
   check_persistent(net);
 }
 
@@ -68,7 +68,7 @@ TEST(Persistent, MultipliesBytes) {
     test_case net;
     const auto image = quantised_input(net, {4, 128, 9, 10}, {u8, 0x1p-7, zero_point}, format::byxf);
     const auto sums = net.add(convolution{.pad = {1, 1}}, {image, quantised_weights(net, {128, 128, 3, 3})});
-    net.add(reorder{.format = format::byxf}, {to_levels(net, sums, {i8, 0x1p-5})});
+    net.add(reorder{.format = format::byxf}, {to_quantised(net, sums, {i8, 0x1p-5})});
     if (zero_point == 0) {
       check_persistent(net);
     } else {

@@ -49,7 +49,7 @@ TEST(Quantize, RoundsHalvesToEvenAndSaturates) {
   for (const data_types type : {i8, u8}) {
     net.add(quantize{type}, {data});
     rounded(net, data, {type, 2, 3});
-    to_levels(net, halves, {type, 1, 0});
+    to_quantised(net, halves, {type, 1, 0});
   }
   check(net, both_ways);
 }
@@ -70,7 +70,7 @@ TEST(Quantised, BottleneckStaysInBytes) {
       rounded(net, net.add(pooling{.size = {3, 3}, .stride = {2, 2}, .pad = {1, 1}}, {stem}), positive);
   const auto wide = convolve(relu(convolve(pooled, {16, 32, 3, 3}, 1)), {32, 16, 1, 1}, 1);
   const auto sum = net.add(eltwise_mode::sum, {rounded(net, wide, {i8, 0x1p-5, 7}), pooled});
-  to_levels(net, net.add(activation_func::relu, sum), positive);
+  to_quantised(net, net.add(activation_func::relu, sum), positive);
   expect_integers(net, 5);
 }
 
@@ -106,7 +106,7 @@ TEST(Quantised, DepthwiseWithAScaleForEachFeature) {
                                            scales, net.constant(host_tensor::scalar(u8, 99))});
   const auto sums = net.add(convolution{.pad = {1, 1}, .groups = 24},
                             {data, quantised_weights(net, {24, 1, 3, 3}), exact_bias(net, 24)});
-  to_levels(net, net.add(activation_func::relu6, sums), {u8, 0x1p-5, 0});
+  to_quantised(net, net.add(activation_func::relu6, sums), {u8, 0x1p-5, 0});
   expect_integers(net, 1);
 }
 
@@ -119,7 +119,7 @@ TEST(Quantised, ConcatenationAndPoolingKeepBytes) {
   const auto pooled =
       net.add(pooling{pooling_mode::average_no_padding, {2, 2}, {2, 2}}, {rounded(net, joined, shared)});
   const auto larger = net.add(resample{.scales = {1, 1, 2, 2}}, {rounded(net, pooled, shared)});
-  to_levels(net, net.add(convolution{}, {larger, quantised_weights(net, {16, 32, 1, 1})}), shared);
+  to_quantised(net, net.add(convolution{}, {larger, quantised_weights(net, {16, 32, 1, 1})}), shared);
   for (const outcome& result : check(net, in_bytes)) {
     EXPECT_THAT(product_types(result), testing::ElementsAre(i8, i8, i8));
     for (const step_info& launch : result.plan.steps)
@@ -204,8 +204,8 @@ TEST(Quantised, SumsOfLevelsAreNotStoredInF16) {
 TEST(Quantised, AHugeZeroPointSwallowsNoOther) {
   test_case net;
   const auto mask = to_floats(net, net.input(net.random(u8, {99}, 254, 255)), {u8, 0x1p22, 255});
-  to_levels(net, net.add(eltwise_mode::sum, {quantised_input(net, {99}, {u8, 0x1p-7, 77}), mask}),
-            {u8, 0x1p-6, 90});
+  to_quantised(net, net.add(eltwise_mode::sum, {quantised_input(net, {99}, {u8, 0x1p-7, 77}), mask}),
+               {u8, 0x1p-6, 90});
   check(net, once);
 }
 
@@ -213,7 +213,7 @@ TEST(Quantised, HalvesGoToEvenBeforeAnOddShift) {
   test_case net;
   const auto number = [&](double value) { return net.constant(host_tensor::scalar(f32, value)); };
   const auto levels = net.input(of(u8, {4}, {5, 25, 45, 65}));
-  to_levels(net, to_floats(net, levels, {u8, 0.1}), {u8, 1, 3});
+  to_quantised(net, to_floats(net, levels, {u8, 0.1}), {u8, 1, 3});
   // Of a scale that is no simple fraction, one level may still land on a half.
   const auto whole =
       net.add(activation_func::round, to_floats(net, net.input(of(u8, {1}, {137})), {u8, 0.5 / 137}));

@@ -156,7 +156,7 @@ TEST(Regions, KeepTheirCornersInF32) {
   const auto corners = net.add(gemm{}, {net.input({3, 8}), net.weights({8, 4})});
   net.add(roi_align{}, {net.input({1, 1, 4, 4}), corners, net.input(host_tensor(i32, {3}))});
   const schedule work = schedule_of(net, target_of(plain_gpu(), f16));
-  EXPECT_EQ(work.steps.back().head_inputs.at(1).type, f32);
+  EXPECT_EQ(work.steps.back().anchor_inputs.at(1).type, f32);
 }
 
 TEST(Oclgrind, StandaloneKernels) {

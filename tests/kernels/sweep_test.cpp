@@ -90,7 +90,7 @@ test_case make_case(const problem& given, data_types type) {
   const auto residual = input(ops::infer(operation, operands).shape, {i8, 0x1p-6, 5}, order);
   const auto result = net.add(activation_func::relu, net.add(eltwise_mode::sum, {sums, residual}));
   net.add(reorder{.format = order},
-          {is_quantised ? to_levels(net, result, {given.data.type, 0x1p-5, 10}) : result});
+          {is_quantised ? to_quantised(net, result, {given.data.type, 0x1p-5, 10}) : result});
   return net;
 }
 
@@ -134,7 +134,7 @@ std::vector<trial> trials_of(const engine& device, matrix_core core, bool in_int
     const data_types type = in_integers ? i8 : precision;
     for (const step& work :
          schedule_of(case_of(subject, type), target_of(way.caps(), precision, core)).steps) {
-      if (!work.head) continue;
+      if (!work.anchor) continue;
       for (const kernels::candidate& each : candidates_for(work, selector_of(way.caps(), precision, core))) {
         if (each.options.contains("tile") && each.options.at("core") == name_of(core))
           trials.push_back({way, &subject, type, each.options, profile});

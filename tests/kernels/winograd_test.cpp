@@ -14,7 +14,7 @@ namespace {
 bool is_offered_winograd(const test_case& net, const device_caps& cpu = wide_cpu()) {
   const schedule work = schedule_of(net, target_of(cpu, f32));
   const step& product =
-      *std::ranges::find_if(work.steps, [](const step& each) { return each.head.has_value(); });
+      *std::ranges::find_if(work.steps, [](const step& each) { return each.anchor.has_value(); });
   return std::ranges::any_of(candidates_for(product, selector_of(cpu, f32)),
                              [](const kernels::candidate& each) { return each.options.contains("loader"); });
 }

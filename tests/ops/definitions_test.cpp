@@ -272,7 +272,7 @@ TEST(Definition, AloneGivesAShapeRuleAndAReference) {
 
 TEST(Role, BelongsToTheCoreAlone) {
   EXPECT_EQ(role_of(convolution{}), role::product);
-  EXPECT_EQ(role_of(pooling{}), role::head);
+  EXPECT_EQ(role_of(pooling{}), role::anchor);
   EXPECT_EQ(role_of(take{}), role::lookup);
   EXPECT_EQ(role_of(scatter{}), role::standalone);
   EXPECT_EQ(role_of(reorder{}), role::pointwise);

@@ -26,7 +26,8 @@ bool is_core(const reduce& operation, const host_tensor& input) {
 
 bool is_core(const primitive& operation, const std::vector<host_tensor>& inputs) {
   if (std::holds_alternative<reorder>(operation)) return true;
-  if (std::ranges::count(inputs, 0, &host_tensor::count) != 0) return false;
+  const auto operands = std::span(inputs).first(std::min(inputs.size(), operand_limit(operation)));
+  if (std::ranges::count(operands, 0, &host_tensor::count) != 0) return false;
   const bool one_type =
       std::ranges::count(inputs, inputs[0].type(), &host_tensor::type) == std::ssize(inputs);
   if (const auto* reduction = std::get_if<reduce>(&operation)) return is_core(*reduction, inputs[0]);
@@ -67,6 +68,9 @@ class tracer final : public builder {
   }
 
   value constant(const host_tensor& values) override { return input(values, true); }
+  value table(const size_table& elements, const value_type& result) override {
+    return constant(tabulate(elements, result));
+  }
   value_type type_of(value which) const override { return tensors_[which].description(); }
   std::optional<host_tensor> known(value which) const override {
     if (known_[which]) return tensors_[which];

@@ -165,7 +165,7 @@ TEST(RandomTensor, HasItsDistribution) {
 TEST(Custom, HasAShapeButNoReference) {
   const custom kernel{.source = "kernel void run() {}", .entry_point = "run", .data_type = i32};
   const host_tensor x = counting({6});
-  EXPECT_EQ(infer(kernel, {&x.description(), 1}), (value_type{i32, {6}}));
+  EXPECT_EQ(infer(kernel, std::array{x.description()}), (value_type{i32, {6}}));
   EXPECT_FALSE(has_reference(kernel));
   EXPECT_THAT([&] { evaluate(kernel, {&x, 1}); }, throws<unsupported>("only on a device"));
   custom uneven = kernel;

@@ -8,6 +8,10 @@ testing::AssertionResult reshapes(const primitive& operation, const tensor& from
   return gives(operation, {counting(from)}, counting(to));
 }
 
+std::optional<view> view_after(const primitive& operation, const view& input) {
+  return apply_view(operation, std::array{value_type{f32, input.shape()}}, input);
+}
+
 TEST(Reshape, CopiesAndInfersDimensions) {
   EXPECT_TRUE(reshapes(reshape{{0, -1}}, {2, 3, 4}, {2, 12}));
   EXPECT_TRUE(reshapes(reshape{{-1, 0, 2}}, {2, 3, 4}, {4, 3, 2}));
@@ -98,11 +102,11 @@ TEST(Views, ThatChangeNothingDisappear) {
 
 TEST(Views, EditTheViewOfTheirInput) {
   const view rows{.offset = 10, .axes = {{2, 8}, {3, 1}}};
-  EXPECT_EQ(apply_view(permute{}, rows), (view{10, {{3, 1}, {2, 8}}}));
-  EXPECT_EQ(apply_view(crop{{2}, {lowest}, {1}, {-2}}, rows), (view{12, {{2, 8}, {2, -2}}}));
-  EXPECT_EQ(apply_view(broadcast{{4, 1, 1}}, rows), (view{10, {{4, 0}, {2, 8}, {3, 1}}}));
-  EXPECT_EQ(apply_view(reshape{{6}}, rows), std::nullopt);
-  EXPECT_THAT([&] { apply_view(softmax{}, rows); }, throws<internal_error>("softmax is not a view"));
+  EXPECT_EQ(view_after(permute{}, rows), (view{10, {{3, 1}, {2, 8}}}));
+  EXPECT_EQ(view_after(crop{{2}, {lowest}, {1}, {-2}}, rows), (view{12, {{2, 8}, {2, -2}}}));
+  EXPECT_EQ(view_after(broadcast{{4, 1, 1}}, rows), (view{10, {{4, 0}, {2, 8}, {3, 1}}}));
+  EXPECT_EQ(view_after(reshape{{6}}, rows), std::nullopt);
+  EXPECT_THAT([&] { view_after(softmax{}, rows); }, throws<internal_error>("softmax is not a view"));
 }
 
 TEST(Concatenation, JoinsAlongItsAxis) {

@@ -225,8 +225,8 @@ TEST(Types, HalfPrecisionNarrowsOnlyTheInside) {
   convolve(net, convolve(net, image(net, 3)));
   const schedule work = schedule_of(net, half_gpu);
   ASSERT_THAT(work.steps, SizeIs(2));
-  EXPECT_EQ(work.steps[0].head_inputs[0].type, f32);
-  EXPECT_EQ(work.steps[0].head_inputs[1].type, f16);
+  EXPECT_EQ(work.steps[0].anchor_inputs[0].type, f32);
+  EXPECT_EQ(work.steps[0].anchor_inputs[1].type, f16);
   EXPECT_EQ(work.steps[0].result.type, f16);
   EXPECT_EQ(work.steps[1].product_type, f16);
   EXPECT_EQ(work.steps[1].result.type, f32);
@@ -238,7 +238,7 @@ TEST(Types, WeightsBeyondTheRangeOfHalvesStayWide) {
   net.add(gemm{}, {net.input({4, 8}), net.constant(net.random(f32, {8, 8}, -1e6, 1e6))});
   const schedule work = schedule_of(net, half_gpu);
   ASSERT_THAT(work.steps, SizeIs(1));
-  EXPECT_EQ(work.steps[0].head_inputs[1].type, f32);
+  EXPECT_EQ(work.steps[0].anchor_inputs[1].type, f32);
   EXPECT_EQ(work.steps[0].product_type, f32);
 }
 
@@ -266,9 +266,9 @@ TEST(Weights, AreNeverCopiedOnTheDevice) {
   net.add(recurrent{}, {net.input({3, 2, 8}), net.constant({1, 32, 8}), net.constant({1, 32, 8})});
   const schedule work = schedule_of(net, half_gpu);
   for (const step& each : work.steps) {
-    if (each.head) {
-      EXPECT_EQ(work.storages[each.head_inputs[1].slot].kind, storage::owner::constant);
-      EXPECT_EQ(each.head_inputs[1].type, each.product_type);
+    if (each.anchor) {
+      EXPECT_EQ(work.storages[each.anchor_inputs[1].slot].kind, storage::owner::constant);
+      EXPECT_EQ(each.anchor_inputs[1].type, each.product_type);
     }
   }
   EXPECT_GE(count_storages(work, storage::owner::constant), 3);
@@ -296,7 +296,7 @@ TEST(Boxes, StayInF32AfterAProductInF16) {
   test_case net;
   const auto corners = net.add(exp, net.add(gemm{}, {net.input({1, 9, 8}), net.constant({8, 4})}));
   net.add(box_suppression{}, {corners, net.input(host_tensor(boolean, {1, 9}))});
-  EXPECT_EQ(schedule_of(net, half_gpu).steps.back().head_inputs.at(0).type, f32);
+  EXPECT_EQ(schedule_of(net, half_gpu).steps.back().anchor_inputs.at(0).type, f32);
 }
 
 TEST(Movement, CropsBordersAndLookupsCostTheirReadersNoCopy) {
@@ -323,9 +323,9 @@ TEST(Cache, StepsTakeTurnsInDirectionAndKnowTheNextWeights) {
   const std::vector<step> steps = schedule_of(net, gpu).steps;
   ASSERT_THAT(steps, SizeIs(3));
   for (std::size_t index = 0; index < steps.size(); ++index) {
-    const operand& next = steps[(index + 1) % steps.size()].head_inputs[1];
+    const operand& next = steps[(index + 1) % steps.size()].anchor_inputs[1];
     EXPECT_EQ(steps[index].runs_backwards, index == 1);
-    EXPECT_EQ(steps[index].head_inputs[0].is_constant, index == 0);
+    EXPECT_EQ(steps[index].anchor_inputs[0].is_constant, index == 0);
     EXPECT_EQ(steps[index].next_weights.value().slot, next.slot);
     EXPECT_EQ(steps[index].next_weights.value().elements.shape().count(), 4 * next.elements.shape().count());
   }

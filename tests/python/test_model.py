@@ -199,6 +199,26 @@ def test_options_are_saved_with_the_model(two_layers, tmp_path):
     assert_array_equal(only(saved([[0.1, 0.3]])), only(model([[0.1, 0.3]])))
 
 
+def test_preparing_changes_no_bit(two_layers):
+    model, rows = clinfer.Model(two_layers), np.linspace(0, 1, 14).reshape(7, 2)
+    before = only(model(rows))
+    model.prepare(x=rows)
+    assert_array_equal(only(model(rows)), before)
+    with pytest.raises(clinfer.InvalidInputError, match="x"):
+        clinfer.Model(two_layers).prepare()
+
+
+def test_a_saved_model_serves_shapes_that_it_has_not_seen(two_layers, tmp_path, monkeypatch):
+    model = clinfer.Model(two_layers)
+    model.prepare(np.ones((1, 2)))
+    model.save(tmp_path / "saved.clinfer")
+    monkeypatch.setenv("CLINFER_CACHE", str(tmp_path / "cache"))
+    # An engine is shared by the models that have its memory limit.
+    saved = clinfer.Model(tmp_path / "saved.clinfer", memory_limit=2**30 + 1)
+    assert only(saved(np.ones((9, 2)))).tolist() == [[22, 32]] * 9
+    assert not [file for file in (tmp_path / "cache").rglob("*") if file.is_file()]
+
+
 def test_a_changed_source_is_noticed(two_layers, classifier, images, tmp_path):
     file = shutil.copy(classifier, tmp_path / "model.onnx")
     model = clinfer.Model(file)

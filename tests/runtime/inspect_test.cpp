@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/throws.hpp"
+#include "kernels/kernel_files.hpp"
 #include "runtime/stepper.hpp"
 #include "support/harness.hpp"
 
@@ -27,7 +28,7 @@ TEST(Inspect, PrintsTheIrAfterAnyPassWithoutBuilding) {
   const auto after = [&](std::string_view pass) { return get_ir(fresh, net.description(), {}, {}, pass); };
   EXPECT_THAT(after("import"), AllOf(HasSubstr("= data"), HasSubstr("= softmax")));
   EXPECT_THAT(after("pack-weights"), AllOf(HasSubstr("= weights"), HasSubstr("= softmax")));
-  EXPECT_THAT(after("specialise"),
+  EXPECT_THAT(after("expand-definitions"),
               AllOf(HasSubstr("max over [1] %2 : f32 3x1"), Not(HasSubstr("= softmax"))));
   EXPECT_EQ(after("fold-scales"), after("recognise-activations"));
   EXPECT_THAT(after("fuse"), HasSubstr("ends the group"));
@@ -82,8 +83,9 @@ TEST(EarlyLaunches, AreExactlyThoseThatWait) {
       };
       if (!seen.insert(option("core") + option("loader")).second) continue;
       const auto kernel = std::get<kernel_launch>(each.lower(work, hopper()).launches.front().work);
-      EXPECT_EQ(kernel.starts_early,
-                kernel.source.text.find("await_earlier_launches();") != std::string::npos);
+      EXPECT_EQ(
+          kernel.starts_early,
+          kernels::with_files(kernel.source).text.find("await_earlier_launches();") != std::string::npos);
       if (kernel.starts_early) early.insert(kernel.source.entry);
     }
   }

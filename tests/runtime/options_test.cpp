@@ -20,10 +20,6 @@ test_case classifier() {
   return net;
 }
 
-engine fresh_engine(const engine_configuration& configuration = {.use_cache = false}) {
-  return engine(engines().front().get_info().id, configuration);
-}
-
 std::vector<std::byte> bits_of(const program& compiled, const test_case& net) {
   network run(compiled);
   for (const auto& [id, values] : net.inputs()) run.set_input_data(id, to_memory(values));

@@ -5,6 +5,7 @@
 #include "core/errors.hpp"
 #include "graph/graph.hpp"
 #include "graph/listing.hpp"
+#include "support/any_shape.hpp"
 #include "support/harness.hpp"
 
 namespace clinfer::test {
@@ -168,10 +169,13 @@ class graph_maker {
   std::vector<primitive_id> values_;  // All have four axes.
 };
 
+// Sums that cancel leave small results with the errors of inputs, which are about 1.
+tolerance allowed_for(const recipe& seeds) {
+  return {.layers = static_cast<int>(seeds.size() + 1) / 2, .magnitude = 1};
+}
+
 testing::AssertionResult runs_right(const recipe& seeds, const variant& way) {
-  // Sums that cancel leave small results with the errors of inputs, which are about 1.
-  const tolerance allowed{.layers = static_cast<int>(seeds.size() + 1) / 2, .magnitude = 1};
-  return runs_right(graph_maker(seeds).made(), way, allowed);
+  return runs_right(graph_maker(seeds).made(), way, allowed_for(seeds));
 }
 
 recipe shrunk(recipe seeds, const variant& way) {
@@ -213,6 +217,30 @@ TEST_P(RandomGraph, MatchesTheReference) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, RandomGraph, testing::Range(0U, runs_full_tests() ? 200U : 8U));
+
+using RandomShapes = testing::TestWithParam<std::uint32_t>;
+
+// The sizes lie on both sides of what plans guard: 0, 1, a window's reach, a pack, a block and a tile.
+TEST_P(RandomShapes, MatchTheReferenceOneAfterAnother) {
+  const std::uint32_t number = GetParam();
+  const recipe seeds = recipe_of(number);
+  const graph_maker maker(seeds);
+  constexpr std::array sizes{0, 1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 33};
+  std::mt19937 generator(number);
+  std::vector<test_case> cases(runs_full_tests() ? 10 : 4);
+  for (test_case& each : cases) {
+    each = resized(maker.made(), [&](std::int64_t size) -> std::int64_t {
+      return size == 1 && generator() % 4 != 0 ? 1 : sizes.at(generator() % sizes.size());
+    });
+  }
+  for (const engine& device : engines()) {
+    variant way{device, {.precision = number % 4 < 2 ? f32 : f16}};
+    if (way.caps().is_cpu() && number % 2 == 1) way.hooks.device = plain_gpu();
+    EXPECT_TRUE(runs_right_in_turn(cases, way, allowed_for(seeds), true)) << describe(maker.made());
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, RandomShapes, testing::Range(0U, runs_full_tests() ? 200U : 2U));
 
 // Without kernels to build, many more graphs can go through the passes and the selector.
 TEST(RandomGraphs, AreLoweredForEitherKindOfDevice) {

@@ -1,4 +1,4 @@
-add_library(clinfer_test_support STATIC harness.cpp profiles.cpp quantised.cpp test_case.cpp)
+add_library(clinfer_test_support STATIC any_shape.cpp harness.cpp profiles.cpp quantised.cpp test_case.cpp)
 clinfer_configure(clinfer_test_support)
 # It walks every element of every result, so it is worth a little optimisation.
 target_compile_options(clinfer_test_support PRIVATE -Og)

@@ -9,6 +9,7 @@
 #include "core/errors.hpp"
 #include "device/device_memory.hpp"
 #include "runtime/network_state.hpp"
+#include "support/any_shape.hpp"
 #include "support/profiles.hpp"
 #include "verify/verify.hpp"
 
@@ -77,8 +78,8 @@ AssertionResult has_intact_arena(const network_state& state) {
   for (std::size_t part = 0; part < state.arena.size(); ++part) {
     bytes contents = read(state, *state.arena[part]);
     for (const plan::slot& slot : state.present->slots) {
-      if (slot.kind != storage::owner::arena || slot.index != part || slot.fixed.byte_offset == 0) continue;
-      std::fill_n(contents.begin() + slot.fixed.byte_offset, slot.bytes, poison);
+      if (slot.kind != storage::owner::arena || slot.index != part || slot.offset == 0) continue;
+      std::fill_n(contents.begin() + slot.offset.example(), slot.bytes.example(), poison);
     }
     if (!holds_only(contents, poison))
       return AssertionFailure() << "a kernel wrote between the arena's tensors";
@@ -253,6 +254,10 @@ const std::vector<engine>& engines() {
   return *opened;
 }
 
+engine fresh_engine(const engine_configuration& configuration) {
+  return engine(engines().front().get_info().id, configuration);
+}
+
 AssertionResult is_close(const host_tensor& actual, const host_tensor& expected, data_types precision,
                          const tolerance& allowed) {
   if (actual.description() != expected.description()) {
@@ -333,6 +338,9 @@ std::vector<std::string> outcome::kernels() const {
 std::vector<outcome> check(const test_case& subject, const check_options& options) {
   std::vector<outcome> outcomes;
   for (const variant& way : variants_of(subject, options)) {
+    if (std::getenv("CLINFER_TESTS_VARY_SHAPES") != nullptr) {
+      EXPECT_TRUE(runs_right_at_any_shape(subject, way, options.allowed));
+    }
     outcomes.push_back({way, {}});
     EXPECT_TRUE(runs_right(subject, way, options.allowed, &outcomes.back().plan));
   }

@@ -20,6 +20,9 @@ bool runs_full_tests();
 // `$CLINFER_TESTS_USE_CACHE` is set.
 const std::vector<engine>& engines();
 
+// The first device, opened anew, so that its statistics are one test's.
+engine fresh_engine(const engine_configuration& configuration = {.use_cache = false});
+
 // What a device is to the kernels for CPUs, if it runs them. Oclgrind calls itself a GPU.
 std::optional<device_caps> as_cpu(const engine& device);
 
@@ -73,7 +76,7 @@ struct outcome {
   std::vector<std::string> kernels() const;
 };
 
-// Expects every variant to run right.
+// Expects every variant to run right; with `$CLINFER_TESTS_VARY_SHAPES`, at other shapes too.
 std::vector<outcome> check(const test_case& subject, const check_options& options = {});
 
 }  // namespace clinfer::test

@@ -20,12 +20,12 @@ primitive_id to_floats(test_case& net, const primitive_id& levels, const coding&
   return net.add(dequantize{}, with_coding(net, levels, code));
 }
 
-primitive_id to_levels(test_case& net, const primitive_id& floats, const coding& code) {
+primitive_id to_quantised(test_case& net, const primitive_id& floats, const coding& code) {
   return net.add(quantize{code.type}, with_coding(net, floats, code));
 }
 
 primitive_id rounded(test_case& net, const primitive_id& floats, const coding& code) {
-  return to_floats(net, to_levels(net, floats, code), code);
+  return to_floats(net, to_quantised(net, floats, code), code);
 }
 
 primitive_id quantised_input(test_case& net, const tensor& shape, const coding& code, format order) {

@@ -15,7 +15,7 @@ struct coding {
 host_tensor random_levels(test_case& net, data_types type, const tensor& shape);
 
 primitive_id to_floats(test_case& net, const primitive_id& levels, const coding& code);
-primitive_id to_levels(test_case& net, const primitive_id& floats, const coding& code);
+primitive_id to_quantised(test_case& net, const primitive_id& floats, const coding& code);
 // Quantises and dequantises.
 primitive_id rounded(test_case& net, const primitive_id& floats, const coding& code);
 primitive_id quantised_input(test_case& net, const tensor& shape, const coding& code, format order = {});

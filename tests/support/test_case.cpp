@@ -65,6 +65,24 @@ primitive_id test_case::add(eltwise_mode mode, const std::vector<primitive_id>& 
   return add(eltwise{mode}, inputs);
 }
 
+test_case test_case::with_symbolic_inputs(tensor_map values) const {
+  test_case other(floats_);
+  other.inputs_ = std::move(values);
+  for (const auto& [id, definition, inputs, label] : description_.get_nodes()) {
+    if (const auto* declared = std::get_if<input_layout>(&definition)) {
+      input_layout symbolic = *declared;
+      std::ranges::fill(symbolic.shape, dimension(""));
+      other.description_.input(id, symbolic);
+    } else if (const auto* constant = std::get_if<memory>(&definition)) {
+      other.description_.data(id, *constant);
+    } else {
+      other.description_.add(id, std::get<primitive>(definition), inputs, label);
+    }
+  }
+  for (const primitive_id& id : description_.get_output_ids()) other.output(id);
+  return other;
+}
+
 std::map<primitive_id, memory> test_case::input_memory() const {
   std::map<primitive_id, memory> all;
   for (const topology::node& each : description_.get_nodes()) {
@@ -138,7 +156,7 @@ passes::target target_of(const device_caps& device, data_types precision,
 kernels::chooser choosing(const kernel_options& wanted) {
   return [wanted](const step& work, std::span<const kernels::candidate> all) {
     const std::size_t found = kernels::preferring(wanted)(work, all);
-    require<internal_error>(!work.head || std::ranges::includes(all[found].options, wanted),
+    require<internal_error>(!work.anchor || std::ranges::includes(all[found].options, wanted),
                             "no candidate has {}", to_string(wanted));
     return found;
   };

@@ -44,6 +44,9 @@ class test_case {
   primitive_id add(eltwise_mode mode, const std::vector<primitive_id>& inputs);
   void output(const primitive_id& id) { description_.output(id); }
 
+  // The same nodes on other inputs, whose axes are all symbolic.
+  test_case with_symbolic_inputs(tensor_map values) const;
+
   const topology& description() const { return description_; }
   const tensor_map& inputs() const { return inputs_; }
   // In their declared formats.
@@ -73,7 +76,7 @@ kernels::selector selector_of(const device_caps& device, data_types precision,
 passes::target target_of(const device_caps& device, data_types precision,
                          std::optional<kernels::matrix_core> preferred = {});
 
-// Picks the first candidate with these options for each step that has a head. Without one, the plan fails.
+// Picks the first candidate with these options for each step that has an anchor. Without one, the plan fails.
 kernels::chooser choosing(const kernel_options& wanted);
 
 // An observer, under which the passes are verified.

@@ -42,7 +42,7 @@ test_case quantised_block() {
   const auto data = quantised_input(net, {8, 64, 28, 28}, {u8, 0x1p-7, 9}, format::byxf);
   const auto sums = net.add(convolution{.pad = {1, 1}},
                             {data, quantised_weights(net, {64, 64, 3, 3}), exact_bias(net, 64)});
-  to_levels(net, net.add(eltwise_mode::sum, {sums, data}), {});
+  to_quantised(net, net.add(eltwise_mode::sum, {sums, data}), {});
   return net;
 }
 

@@ -3,6 +3,7 @@
 #include <ostream>
 #include <set>
 
+#include "kernels/kernel_files.hpp"
 #include "support/harness.hpp"
 #include "support/profiles.hpp"
 #include "targets/compilers.hpp"
@@ -101,7 +102,8 @@ TEST_P(Compiler, BuildsResNet50AndBert) {
     const bool is_wanted =
         runs_full_tests() || name.starts_with("attention") || (is_best && with_instruction == 0);
     if (!is_wanted || !built.insert(launch.source.text).second) continue;
-    const std::optional<std::string> assembly = given.compile(launch.source, given.architecture);
+    const std::optional<std::string> assembly =
+        given.compile(kernels::with_files(launch.source), given.architecture);
     if (!assembly) GTEST_SKIP() << "the compiler is not installed";
     const bool has_it =
         assembly->find(is_best ? given.instruction : launch.source.entry) != std::string::npos;
@@ -119,7 +121,8 @@ TEST_P(Compiler, BuildsEveryFamilyOfKernelsInF32) {
   for (const test_case& net : {resnet50(1), bert_base(1), other_kernels()}) {
     for (const auto& [name, launch, operations] : kernels_of(net, device, f32)) {
       if (!built.insert(name).second) continue;
-      const std::optional<std::string> assembly = given.compile(launch.source, given.architecture);
+      const std::optional<std::string> assembly =
+          given.compile(kernels::with_files(launch.source), given.architecture);
       if (!assembly) GTEST_SKIP() << "the compiler is not installed";
       EXPECT_TRUE(assembly->find(launch.source.entry) != std::string::npos) << name;
     }
@@ -129,7 +132,8 @@ TEST_P(Compiler, BuildsEveryFamilyOfKernelsInF32) {
 TEST_P(Compiler, BuildsAnIntegerConvolution) {
   const target& given = GetParam();
   const auto all = kernels_of(quantised_block(), speaking(given.language, profile_named(given.gpu)), f16);
-  const std::optional<std::string> assembly = given.compile(all.front().launch.source, given.architecture);
+  const std::optional<std::string> assembly =
+      given.compile(kernels::with_files(all.front().launch.source), given.architecture);
   if (!assembly) GTEST_SKIP() << "the compiler is not installed";
   EXPECT_TRUE(assembly->find(given.integer_instruction) != std::string::npos) << all.front().name;
 }

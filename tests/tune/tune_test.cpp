@@ -142,7 +142,7 @@ TEST(TunersBench, OffersOtherPlansForACpu) {
 TEST(TunersBench, KeepsACandidateThatRoundsAFewLevelsOtherwise) {
   test_case net;
   const auto sums = net.add(convolution{}, {net.input({1, 64, 50, 50}), net.weights({64, 64, 3, 3})});
-  to_levels(net, sums, {i8, 0.01});
+  to_quantised(net, sums, {i8, 0.01});
   tuner::bench bench(make_program(engines().front(), net.description(), {}, {}), net.input_memory());
   const tuner::problem product = bench.survey({}).front();
   const auto sums_otherwise = [&](const kernel_options& each) {

@@ -195,7 +195,7 @@ TEST(Verify, TiesAreNoFault) {
     const coding code{i8, 0.037};
     const auto averages =
         net.add(pooling{pooling_mode::average, {2}, {2}}, {quantised_input(net, {1, 16, 64}, code)});
-    const auto levels = to_levels(net, averages, code);
+    const auto levels = to_quantised(net, averages, code);
     if (ends_in_floats) to_floats(net, levels, code);
     const verify_result found = verify_case(net, {}, {}, {.tolerance = 1e-5});
     EXPECT_FALSE(found.first_fault) << ends_in_floats;

@@ -26,7 +26,7 @@ report run(const options& given) {
   set_inputs(runner, inputs);
   const run_results results = runner.execute();
   for (const auto& [name, output] : results) output.get_event().wait();
-  notify_of_notes(runner.get_plan_info());  // Only now, as a run can move nodes to f32.
+  notify_of_notes(runner.get_notes());  // Only now, as a run can move nodes to f32.
 
   run_report result{device.get_info(), collect_outputs(compiled, results, given.output_folder), {}};
   if (given.top > 0) {
@@ -55,7 +55,7 @@ report detect(const options& given) {
   result.found = finder.detect(
       {image.pixels, static_cast<std::size_t>(image.width), static_cast<std::size_t>(image.height)},
       given.detection);
-  notify_of_notes(finder.get_plan_info());
+  notify_of_notes(finder.get_notes());
   if (!given.drawing.empty()) {
     draw_boxes(image, result);
     save_png(given.drawing, image);
@@ -93,7 +93,7 @@ report verify(const options& given) {
       device.get_info(), model.options.precision,
       clinfer::verify(device, model.description, by_name(inputs), model.options, {given.tolerance, show})};
   clear_progress();
-  notify_of_notes(result.found.plan);
+  notify_of_notes(result.found.plan.notes);
   return result;
 }
 
@@ -103,16 +103,23 @@ report compile(const options& given) {
   }
   model_package model = open_model(given);
   spare_inputs("-o", given.result_file, files_read(model, given));
-  const auto inputs = make_inputs(model.description, given, missing_input::is_random, model.input_shapes);
+  const auto input_sets = make_input_sets(model, given);
 
   const engine device = open_device(given);
   const program compiled(device, model.description, model.options);
   network runner(compiled);
-  set_inputs(runner, inputs);
   // Some drivers finish building a kernel only when it first runs.
-  runner.execute().begin()->second.get_event().wait();
+  const auto run_once = [&] { runner.execute().begin()->second.get_event().wait(); };
+  for (const auto& inputs : input_sets) {
+    set_inputs(runner, inputs);
+    runner.prepare_for_any_shape();
+    run_once();
+    runner.prepare();
+    run_once();
+  }
+  set_inputs(runner, input_sets.front());
   model.options = compiled.get_prebuilt_options();
-  for (const auto& [name, values] : inputs) model.input_shapes[name] = values.get_layout().size;
+  for (const auto& [name, values] : input_sets.front()) model.input_shapes[name] = values.get_layout().size;
   save(given.result_file, model);
   return compile_report{{device.get_info(), model.options.precision, runner.get_plan_info()},
                         given.result_file,

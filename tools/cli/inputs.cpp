@@ -26,18 +26,23 @@ std::string names_of(const std::vector<slot>& slots) {
   return names.empty() ? "none" : names;
 }
 
-// Hands out "[NAME=]TEXT" arguments: by name, then the others in the model's order.
-// A name may hold "=" as well as a path, so the model's names decide where an argument is cut.
+// The input that a "[NAME=]TEXT" argument names, if any. A name may hold "=" as well as a path, so the
+// model's names decide where an argument is cut.
+slot* slot_named_by(const std::string& argument, std::vector<slot>& slots) {
+  slot* named = nullptr;
+  for (slot& each : slots) {
+    const bool is_longer = named == nullptr || each.name.size() > named->name.size();
+    if (is_longer && argument.starts_with(each.name + '=')) named = &each;
+  }
+  return named;
+}
+
+// Hands out such arguments: by name, then the others in the model's order.
 void distribute(std::string_view option, const std::vector<std::string>& arguments, std::vector<slot>& slots,
                 std::optional<std::string> slot::* field) {
   std::vector<std::string> unnamed;
   for (const std::string& argument : arguments) {
-    slot* named = nullptr;
-    for (slot& each : slots) {
-      const bool is_longer = named == nullptr || each.name.size() > named->name.size();
-      if (is_longer && argument.starts_with(each.name + '=')) named = &each;
-    }
-    if (named != nullptr) {
+    if (slot* named = slot_named_by(argument, slots)) {
       if (named->*field) reject("{} names the input \"{}\" twice", option, named->name);
       named->*field = argument.substr(named->name.size() + 1);
     } else if (const auto cut = argument.find('=');
@@ -54,6 +59,21 @@ void distribute(std::string_view option, const std::vector<std::string>& argumen
     }
     (*vacant).*field = argument;
   }
+}
+
+// A set ends where an input would get a second shape. There is always one.
+std::vector<std::vector<std::string>> shape_sets(const std::vector<std::string>& arguments,
+                                                 std::vector<slot>& slots) {
+  std::vector<std::vector<std::string>> sets(1);
+  for (const std::string& argument : arguments) {
+    const slot* named = slot_named_by(argument, slots);
+    const auto is_rival = [&](const std::string& other) {
+      return named != nullptr && slot_named_by(other, slots) == named;
+    };
+    if (sets.back().size() == slots.size() || std::ranges::any_of(sets.back(), is_rival)) sets.emplace_back();
+    sets.back().push_back(argument);
+  }
+  return sets;
 }
 
 bool fits(const input_layout& wanted, std::span<const std::int64_t> sizes) {
@@ -181,7 +201,7 @@ darknet_options darknet_size(const options& given) {
   std::vector<slot> slots{{"image", {data_types::f32, axes}}};
   symbol_table symbols;
   distribute("-i", given.inputs, slots, &slot::file);
-  distribute("--shape", given.shapes, slots, &slot::shape);
+  distribute("--shape", shape_sets(given.shapes, slots).front(), slots, &slot::shape);
   slot& image = slots.front();
   if (image.shape) {
     fix_shape(image, symbols);
@@ -228,6 +248,20 @@ std::vector<named_memory> make_inputs(const topology& model, const options& give
     inputs.push_back({input.name, *input.values});
   }
   return inputs;
+}
+
+std::vector<std::vector<named_memory>> make_input_sets(const model_package& model, options given) {
+  std::vector<slot> slots = slots_with_files(model.description, given);
+  std::vector<std::vector<named_memory>> sets;
+  std::map<primitive_id, tensor> known = model.input_shapes;
+  for (std::vector<std::string>& shapes : shape_sets(given.shapes, slots)) {
+    given.shapes = std::move(shapes);
+    sets.push_back(make_inputs(model.description, given, missing_input::is_random, known));
+    for (const auto& [name, values] : sets.back()) known[name] = values.get_layout().size;
+    given.inputs.clear();
+    given.image = {};
+  }
+  return sets;
 }
 
 }  // namespace clinfer::cli

@@ -31,4 +31,8 @@ darknet_options darknet_size(const options& given);
 std::vector<named_memory> make_inputs(const topology& model, const options& given, missing_input policy,
                                       const std::map<primitive_id, tensor>& saved_shapes = {});
 
+// The same for each set of shapes, where --shape is repeated. Files belong to the first, and a set takes the
+// sizes that it does not give from the one before it.
+std::vector<std::vector<named_memory>> make_input_sets(const model_package& model, options given);
+
 }  // namespace clinfer::cli

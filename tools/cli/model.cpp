@@ -75,8 +75,8 @@ std::map<primitive_id, memory> by_name(const std::vector<named_memory>& inputs) 
   return named;
 }
 
-void notify_of_notes(const plan_info& plan) {
-  for (const std::string& note : plan.notes) notify(note);
+void notify_of_notes(const std::vector<std::string>& notes) {
+  for (const std::string& note : notes) notify(note);
 }
 
 }  // namespace clinfer::cli

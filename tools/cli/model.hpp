@@ -19,6 +19,6 @@ void set_inputs(network& runner, const std::vector<named_memory>& inputs);
 std::map<primitive_id, memory> by_name(const std::vector<named_memory>& inputs);
 
 // For the commands whose report does not hold the plan.
-void notify_of_notes(const plan_info& plan);
+void notify_of_notes(const std::vector<std::string>& notes);
 
 }  // namespace clinfer::cli

@@ -60,7 +60,7 @@ report tune(const options& given) {
   tune_report result{device.get_info(), given.result_file,
                      clinfer::tune(device, model.description, by_name(inputs), model.options, settings)};
   clear_progress();
-  for (const std::string& note : result.found.notes) notify(note);
+  notify_of_notes(result.found.notes);
   return result;
 }
 

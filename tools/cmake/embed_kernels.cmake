@@ -1,8 +1,10 @@
 # Run as a script: writes OUTPUT, a list of {"name", "text"} initialisers for the kernel files under ROOT.
+# The entry "digest" stands for them all.
 file(GLOB_RECURSE names RELATIVE ${ROOT} ${ROOT}/*.cl)
 set(entries "")
 foreach(name IN LISTS names)
   file(READ ${ROOT}/${name} text)
   string(APPEND entries "{\"${name}\", R\"kernel(${text})kernel\"},\n")
 endforeach()
-file(WRITE ${OUTPUT} "${entries}")
+string(SHA256 digest "${entries}")
+file(WRITE ${OUTPUT} "${entries}{\"digest\", \"${digest}\"},\n")

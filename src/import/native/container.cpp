@@ -30,7 +30,7 @@ constexpr auto stored_types = std::to_array<stored_type>({{data_types::i8, "I8"}
 
 json entry_for(const value_type& description, std::size_t start, std::size_t end) {
   return {{"dtype", std::ranges::find(stored_types, description.type, &stored_type::first)->second},
-          {"shape", encode(description.shape)},
+          {"shape", encode(tensor(description.shape))},
           {"data_offsets", {start, end}}};
 }
 

@@ -1,6 +1,7 @@
 // The fused attention kernels of kernels_cl/attention/. Lengths and pitches are arguments, so one kernel
 // serves every sequence length.
 #include <algorithm>
+#include <tuple>
 
 #include "core/errors.hpp"
 #include "core/utility.hpp"
@@ -19,9 +20,9 @@ struct matrix {
   view_axis features;
 };
 
-matrix matrix_of(std::string_view name, const operand& stored, const tensor& space,
+matrix matrix_of(std::string_view name, const operand& stored, const extents& space,
                  bool is_transposed = false) {
-  tensor shape = space;
+  extents shape = space;
   for (const std::size_t back : {1U, 2U})
     shape[shape.rank() - back] = stored.elements.axes[stored.elements.axes.size() - back].size;
   std::vector<view_axis> axes = broadcast_to(stored.elements, shape).axes;
@@ -31,24 +32,29 @@ matrix matrix_of(std::string_view name, const operand& stored, const tensor& spa
 
 struct attention_problem {
   explicit attention_problem(const step& work)
-      : queries(matrix_of("queries", work.head_inputs[0], work.space)),
-        keys(matrix_of("keys", work.head_inputs[1], work.space, true)),
-        values(matrix_of("values", work.head_inputs[2], work.space)),
+      : queries(matrix_of("queries", work.anchor_inputs[0], work.space)),
+        keys(matrix_of("keys", work.anchor_inputs[1], work.space, true)),
+        values(matrix_of("values", work.anchor_inputs[2], work.space)),
         result(matrix_of("result", work.result, work.space)),
-        batches(work.space.count() / queries.lines.size / keys.lines.size) {}
+        batches(work.space.count() / queries.lines.size / keys.lines.size),
+        depth(queries.features.size),
+        value_depth(values.features.size) {}
 
   matrix queries;
   matrix keys;
   matrix values;
   matrix result;
-  std::int64_t batches;
+  extent batches;
+  // Registers hold a line, so these cannot vary.
+  std::int64_t depth;
+  std::int64_t value_depth;
 };
 
 bool lies_in_chunks(const matrix& input) {
   constexpr std::int64_t chunk = 8;
   std::vector<view_axis> others = input.batches;
   others.push_back(input.lines);
-  return input.stored.type == data_types::f16 && input.features.size % chunk == 0 &&
+  return input.stored.type == data_types::f16 && is_surely_multiple(input.features.size, chunk) &&
          keeps_alignment(input.stored.elements.offset, others, chunk);
 }
 
@@ -56,8 +62,8 @@ source_builder start_source(const step& work, const attention_problem& problem, 
                             int lanes, const device_caps& device) {
   source_builder source(device, lanes, device.is_cpu(), numbers::arguments);
   source.await_earlier_launches();
-  source.define("DEPTH", problem.queries.features.size);
-  source.define("VALUE_DEPTH", problem.values.features.size);
+  source.define("DEPTH", problem.depth);
+  source.define("VALUE_DEPTH", problem.value_depth);
   source.define("KEYS_TYPE", type_constant(problem.keys.stored.type));
   source.define("VALUES_TYPE", type_constant(problem.values.stored.type));
   source.define("ZEROES_NAN_ROWS", work.attention->zeroes_nan_rows);
@@ -65,7 +71,7 @@ source_builder start_source(const step& work, const attention_problem& problem, 
   source.argument("query_count", problem.queries.lines.size);
   source.argument("key_count", problem.keys.lines.size);
   source.argument("query_tiles", divide_up(problem.queries.lines.size, query_tile));
-  to_index(problem.batches * std::max(problem.queries.lines.size, problem.keys.lines.size));
+  check_index(problem.batches * max_of(problem.queries.lines.size, problem.keys.lines.size));
   for (const matrix* input : {&problem.queries, &problem.keys, &problem.values}) {
     source.input(input->name, input->stored);
     source.argument(fmt::format("{}_pitch", input->name), input->lines.stride);
@@ -76,14 +82,14 @@ source_builder start_source(const step& work, const attention_problem& problem, 
   return source;
 }
 
-std::int64_t groups_of(const attention_problem& problem, std::int64_t query_tile) {
+extent groups_of(const attention_problem& problem, std::int64_t query_tile) {
   return problem.batches * divide_up(problem.queries.lines.size, query_tile);
 }
 
 lowered_step lowered(const step& work, const attention_problem& problem, named_launch kernel) {
-  const std::int64_t depth = problem.queries.features.size + problem.values.features.size;
+  const std::int64_t depth = problem.depth + problem.value_depth;
   return {.launches = {std::move(kernel)},
-          .operations = 2 * static_cast<double>(work.space.count()) * static_cast<double>(depth)};
+          .operations = 2 * static_cast<double>(work.space.example().count()) * static_cast<double>(depth)};
 }
 
 constexpr int matrix_group_size = 128;
@@ -96,7 +102,7 @@ struct matrix_config {
 
 // See the two products_*.cl.
 std::int64_t line_bytes_of(const attention_problem& problem, matrix_core core) {
-  const std::int64_t depth = std::max(problem.queries.features.size, problem.values.features.size);
+  const std::int64_t depth = std::max(problem.depth, problem.value_depth);
   return core == matrix_core::wgmma ? round_up(depth, 64) * 2 : round_up(depth, 16) * 2 + 16;
 }
 
@@ -108,8 +114,7 @@ std::int64_t local_bytes_of(const attention_problem& problem, const matrix_confi
 
 std::optional<std::string> why_not_matrix(const attention_problem& problem, const matrix_config& config,
                                           const device_caps& device) {
-  if (std::max(problem.queries.features.size, problem.values.features.size) > 128)
-    return "its heads are wider than 128";
+  if (std::max(problem.depth, problem.value_depth) > 128) return "its heads are wider than 128";
   if (!lies_in_chunks(problem.queries) || !lies_in_chunks(problem.keys) || !lies_in_chunks(problem.values))
     return "its features do not lie in aligned runs of eight halves";
   if (local_bytes_of(problem, config) >= device.kernel_local_bytes)
@@ -138,8 +143,8 @@ lowered_step lower_matrix(const step& work, const matrix_config& config, const d
   source.include(fmt::format("attention/products_{}.cl", name_of(config.core)));
   source.include("attention/attention_matrix.cl");
   return lowered(work, problem,
-                 {fmt::format("attention {}", name_of(config.core)),
-                  source.finish("attention", groups_of(problem, matrix_query_tile), matrix_group_size)});
+                 source.finish(fmt::format("attention {}", name_of(config.core)), "attention",
+                               groups_of(problem, matrix_query_tile), matrix_group_size));
 }
 
 lowered_step lower_portable(const step& work, int team, int group_size, const device_caps& device) {
@@ -147,9 +152,12 @@ lowered_step lower_portable(const step& work, int team, int group_size, const de
   const int lanes = device.is_cpu() ? streaming_lanes(device, work) : 1;
   const std::int64_t query_tile = std::int64_t{group_size} / team * lanes;
 
+  // The ranking's guard, which only a plan that takes this kernel needs.
+  if (!device.is_cpu()) std::ignore = groups_of(problem, group_size) >= device.processors();
+
   source_builder source = start_source(work, problem, query_tile, lanes, device);
   source.define("TEAM", team);
-  const bool has_quads = problem.keys.features.size % 4 == 0 && problem.values.features.size % 4 == 0;
+  const bool has_quads = problem.depth % 4 == 0 && problem.value_depth % 4 == 0;
   source.define("RUN", has_quads ? 4 : 1);
   source.define("KEY_TILE", 16);
   source.define("KEY_BLOCK", device.is_cpu() ? 8 : 4);
@@ -165,7 +173,7 @@ lowered_step lower_portable(const step& work, int team, int group_size, const de
   source.include("attention/attention_portable.cl");
   return lowered(
       work, problem,
-      {"attention portable", source.finish("attention", groups_of(problem, query_tile), group_size)});
+      source.finish("attention portable", "attention", groups_of(problem, query_tile), group_size));
 }
 
 offer offer_matrix_attention(const step& work, const selector& choices) {
@@ -180,26 +188,31 @@ offer offer_matrix_attention(const step& work, const selector& choices) {
     }
     result.candidates.push_back(
         {{{"core", std::string(name_of(config.core))}, {"keys", std::to_string(config.key_tile)}},
-         [=](const step& fused, const device_caps& caps) { return lower_matrix(fused, config, caps); }});
+         [=](const step& fused, const device_caps& caps) { return lower_matrix(fused, config, caps); },
+         0,
+         fmt::format("{} by {}", name_of(config.core), config.key_tile)});
   }
   return result;
 }
 
+// Teams cost more loads, so they are for when the queries alone would leave the device idle.
 offer offer_portable_attention(const step& work, const selector& choices) {
   const attention_problem problem(work);
   const device_caps& device = choices.device;
   std::vector<candidate> found;
   for (const int wanted : device.is_cpu() ? std::vector{1} : std::vector{128, 64}) {
     const int group_size = group_size_up_to(device, wanted);
-    // Teams cost more loads, so they are for when the queries alone would leave the device idle.
-    const bool fills_device = groups_of(problem, group_size) >= device.processors();
+    const bool fills_device =
+        device.is_cpu() || groups_of(problem, group_size).example() >= device.processors();
     for (const bool works_alone : {fills_device, !fills_device}) {
       const int team = works_alone ? 1 : std::max(group_size / 32, 1);
       found.push_back(
           {{{"core", "portable"}, {"team", std::to_string(team)}, {"group", std::to_string(group_size)}},
            [=](const step& fused, const device_caps& caps) {
              return lower_portable(fused, team, group_size, caps);
-           }});
+           },
+           0,
+           fmt::format("team {}", team)});
     }
   }
   return {found};

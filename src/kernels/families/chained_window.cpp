@@ -48,7 +48,7 @@ double chain_cycles(const step& work, const product_problem& problem, const chai
   const ops::window_axis& y = window[0];
   const ops::window_axis& x = window[1];
   const std::int64_t lines =
-      std::min((config.band_height - 1) * std::min(y.stride, y.size) + y.size, y.input);
+      std::min<extent>((config.band_height - 1) * std::min<std::int64_t>(y.stride, y.size) + y.size, y.input);
   const std::int64_t tiles = lines * divide_up(x.input, config.tile.rows);
   const std::int64_t packs = config.band_height * x.output * config.tile.columns / cpu_lanes(device);
   const double item =
@@ -78,7 +78,8 @@ std::vector<chain_config> chain_configs(const step& work, const device_caps& dev
   for (const cpu_tile& tile : cpu_tiles(x.input, device)) {
     const std::int64_t ring_bytes = y.size * line_length(x, pixels) * tile.columns * 4;
     if (tile.rows > x.input || ring_bytes > device.kernel_local_bytes) continue;
-    for (std::int64_t bands = 1; bands <= std::min(y.output, 8 * device.processors()); bands *= 2) {
+    for (std::int64_t bands = 1; bands <= std::min<std::int64_t>(y.output, 8 * device.processors());
+         bands *= 2) {
       chain_config& config = configs.emplace_back(chain_config{tile, pixels, divide_up(y.output, bands)});
       config.cycles = chain_cycles(work, problem, config, device);
     }
@@ -105,14 +106,14 @@ lowered_step lower_chain(const step& work, const chain_config& config, const dev
   add_slide(source, work, config.pixels, "window/reader_lines.cl");
   source.include("window/chained_window.cl");
   const std::string name = fmt::format("{} + {}", config.tile.name(), window_name(work, config.pixels));
-  return {.launches = {{name, source.finish("chained_window", items_of(work, config), 1)}},
+  return {.launches = {source.finish(name, "chained_window", items_of(work, config), 1)},
           .zeros_bytes = zeros_bytes,
           .operations = problem.operations() + window_operations(work)};
 }
 
 bool has_chained_kernel(const step& work) {
   const step& producer = *work.producer;
-  const auto* operation = producer.head ? std::get_if<convolution>(&*producer.head) : nullptr;
+  const auto* operation = producer.anchor ? std::get_if<convolution>(&*producer.anchor) : nullptr;
   const auto is_plain = [](const ops::window_axis& axis) { return axis.dilation == 1 && axis.pad >= 0; };
   return operation != nullptr && operation->groups == 1 && is_product(producer) &&
          producer.product_type != data_types::i8 &&

@@ -1,7 +1,6 @@
 #include "kernels/families/cpu_tile.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/errors.hpp"
 #include "kernels/indexing.hpp"
@@ -11,8 +10,10 @@ namespace {
 
 // The most features, up to a vector, that always lie together.
 std::int64_t feature_run(const product_problem& problem, int lanes) {
-  std::int64_t run = std::gcd(problem.features, lanes);
-  while (run > 1 && !lies_in_runs(problem.left_features, run, problem.features)) run /= 2;
+  std::int64_t run = lanes;
+  while (run > 1 &&
+         !(is_surely_multiple(problem.features, run) && lies_in_runs(problem.left_features, run, run)))
+    run /= 2;
   return run;
 }
 
@@ -60,11 +61,13 @@ std::int64_t add_cpu_core(source_builder& source, const product_problem& problem
                           const device_caps& device) {
   std::int64_t run = feature_run(problem, problem.is_integer() ? 16 : source.lanes());
   source.define("OWN_PACKS", tile.columns / source.lanes());
-  source.define("UNROLL_FEATURES", problem.features <= 4 ? "UNROLL" : "NO_UNROLL");
+  source.define("UNROLL_FEATURES",
+                !problem.features.varies() && problem.features <= 4 ? "UNROLL" : "NO_UNROLL");
   source.define("RIGHT_HAS_TAIL", problem.right.has_zero_tail);
   source.shared_buffer("zeros", zeros_slot);
 
-  const std::int64_t step = problem.is_grouped() ? problem.columns : source.lanes();
+  const std::int64_t step =
+      problem.is_grouped() ? static_cast<std::int64_t>(problem.columns) : source.lanes();
   if (problem.is_integer()) {
     const bool is_in_words = problem.left_lies_in_vectors(4);
     if (!is_in_words) run = 4;

@@ -26,7 +26,7 @@ constexpr double local_floats = 142;      // Read by the portable core, much of 
 constexpr double hollow_tile_cost = 1.5;  // Where most of a tile's columns lie beyond the result.
 }  // namespace unit
 
-double resident_groups(const product_problem& problem, const gpu_tile& tile, std::int64_t local_bytes,
+double resident_groups(const product_sizes& problem, const gpu_tile& tile, std::int64_t local_bytes,
                        const device_caps& device) {
   const double items = tile.summing_items();
   const double beside_sums =
@@ -57,7 +57,7 @@ double multiply_cycles(const gpu_tile& tile, int density, const staging_rates& r
 
 // A unit needs the time for all the work of its groups, and for each wave of them the time that one takes
 // alone.
-double launch_cycles(const product_problem& problem, const gpu_tile& tile, const tiled_launch& launch,
+double launch_cycles(const product_sizes& problem, const gpu_tile& tile, const tiled_launch& launch,
                      const staging_rates& rates, const device_caps& device) {
   const double rows = tile.rows;
   const double columns = tile.columns;

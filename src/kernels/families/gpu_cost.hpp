@@ -60,7 +60,7 @@ struct tiled_launch {
   double iteration_work;     // The time that it takes of the unit.
   double iteration_latency;  // The time that it takes alone.
 };
-double launch_cycles(const product_problem& problem, const gpu_tile& tile, const tiled_launch& launch,
+double launch_cycles(const product_sizes& problem, const gpu_tile& tile, const tiled_launch& launch,
                      const staging_rates& rates, const device_caps& device);
 
 }  // namespace clinfer::kernels

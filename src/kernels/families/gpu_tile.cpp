@@ -1,5 +1,7 @@
 #include "kernels/families/gpu_tile.hpp"
 
+#include <algorithm>
+
 #include "core/errors.hpp"
 #include "core/utility.hpp"
 
@@ -11,7 +13,8 @@ int lanes_of(const step& work, const product_problem& problem, const gpu_tile& t
   if (tile.core == matrix_core::sub_group) return 1;
   if (tile.staging() == staging::words) return 4;
   const bool has_bytes = problem.is_integer() && data_type_traits::is_quantized(work.result.type);
-  return has_bytes && tile.part_columns % 64 == 0 && problem.columns % column_multiple == 0 ? 16 : 8;
+  return has_bytes && tile.part_columns % 64 == 0 && is_surely_multiple(problem.columns, column_multiple) ? 16
+                                                                                                          : 8;
 }
 
 // Inline PTX numbers its operands, so the instruction is spelled out for the tile's width.
@@ -50,10 +53,10 @@ kernel_options gpu_tile::options() const {
 }
 
 // What is more than the tiles spreads them over the banks; see the cores.
-std::int64_t gpu_tile::local_bytes(const product_problem& problem) const {
+std::int64_t gpu_tile::local_bytes(data_types product_type) const {
   constexpr std::int64_t ring_alignment = 1024;
   const std::int64_t lines = rows + columns;
-  const int floats = depth / problem.density_on(core);
+  const int floats = depth / density_of(core, product_type);
   switch (staging()) {
     case staging::words: return (lines + 8) * floats * 4 * stages;
     case staging::halves: return lines * (floats + 8) * 2 * stages;
@@ -62,8 +65,9 @@ std::int64_t gpu_tile::local_bytes(const product_problem& problem) const {
   }
 }
 
-std::int64_t gpu_tile::count_in(const product_problem& problem) const {
-  return problem.batches * divide_up(problem.rows, rows) * divide_up(problem.columns, columns);
+std::string gpu_tile::sum_order(std::int64_t whole_depth, std::int64_t split) const {
+  return fmt::format("staging {} by {}", static_cast<int>(staging()),
+                     std::min(iterations(whole_depth, split) * depth, whole_depth));
 }
 
 source_builder start_gpu_source(const step& work, const product_problem& problem, const gpu_tile& tile,
@@ -78,6 +82,13 @@ source_builder start_gpu_source(const step& work, const product_problem& problem
 // Each step of the sum then rounds at the addend's scale, which only a result in f32 could show.
 bool starts_from_addends(const step& work, const product_problem& problem, const gpu_tile& tile) {
   return tile.staging() == staging::ring && !problem.is_integer() && work.result.type == data_types::f16;
+}
+
+void define_split(source_builder& source, const product_problem& problem, const gpu_tile& tile,
+                  extent split) {
+  source.define("SPLIT", split);
+  source.define("ITERATIONS", tile.iterations(problem.depth(), split));
+  source.define("DEPTH_VARIES", either_varies(problem.depth(), split));
 }
 
 void define_tile(source_builder& source, const gpu_tile& tile, const device_caps& device) {

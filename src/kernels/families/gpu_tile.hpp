@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include "core/utility.hpp"
 #include "kernels/families/product_source.hpp"
 
 namespace clinfer::kernels {
@@ -25,9 +26,19 @@ struct gpu_tile {
   std::string sizes() const;
   kernel_options options() const;
   // Of its stages.
-  std::int64_t local_bytes(const product_problem& problem) const;
+  std::int64_t local_bytes(data_types product_type) const;
   // That cover all batches.
-  std::int64_t count_in(const product_problem& problem) const;
+  template <class Problem>
+  auto count_in(const Problem& problem) const {
+    return problem.batches * divide_up(problem.rows, rows) * divide_up(problem.columns, columns);
+  }
+  // The tiles of depth that each of `split` work-groups takes.
+  template <class Number>
+  Number iterations(Number whole_depth, Number split) const {
+    return divide_up(divide_up(whole_depth, depth), split);
+  }
+  // Cores that stage their operands alike also sum alike, so beyond that only the cuts in the depth matter.
+  std::string sum_order(std::int64_t whole_depth, std::int64_t split) const;
 };
 
 // A work-item stores packs of 16 bytes only where the columns are whole multiples of `column_multiple`.
@@ -35,6 +46,7 @@ source_builder start_gpu_source(const step& work, const product_problem& problem
                                 std::int64_t column_multiple, const device_caps& device);
 // Whether the sums of a core with a ring should start from the bias and the residual.
 bool starts_from_addends(const step& work, const product_problem& problem, const gpu_tile& tile);
+void define_split(source_builder& source, const product_problem& problem, const gpu_tile& tile, extent split);
 void define_tile(source_builder& source, const gpu_tile& tile, const device_caps& device);
 // The ring of stages, and NVIDIA's instructions that read it.
 void add_ring(source_builder& source, const product_problem& problem, const gpu_tile& tile,

@@ -18,9 +18,9 @@ lowered_step lower_by(const step& work, const map_config& config, const device_c
   walk.columns = take_columns(walk.rows, work);
 
   source_builder source(device, streaming_lanes(device, work), device.is_cpu(), numbers::arguments);
-  const std::int64_t spans_per_row = divide_up(walk.column_count(), std::int64_t{span} * source.lanes());
-  const std::int64_t items = count_of(walk.rows) * spans_per_row;
-  const std::int64_t groups = divide_up(items, group_size);
+  const extent spans_per_row = divide_up(walk.column_count(), std::int64_t{span} * source.lanes());
+  const extent items = count_of(walk.rows) * spans_per_row;
+  const extent groups = divide_up(items, group_size);
 
   source.await_earlier_launches();
   define_order(source, work, groups);
@@ -31,7 +31,7 @@ lowered_step lower_by(const step& work, const map_config& config, const device_c
   define_lanes_left(source, walk.column_count());
   write_expression(source, work, walk);
   source.include("map.cl");
-  return {.launches = {{"map", source.finish("map", groups, group_size)}}, .operations = operations_of(work)};
+  return {.launches = {source.finish("map", "map", groups, group_size)}, .operations = operations_of(work)};
 }
 
 std::vector<candidate> map_candidates(const device_caps& device) {
@@ -51,7 +51,7 @@ std::vector<candidate> map_candidates(const device_caps& device) {
 }  // namespace
 
 constexpr family map_family{
-    "map", [](const step& work) { return !work.head && work.reduced_axes.empty(); },
+    "map", [](const step& work) { return !work.anchor && work.reduced_axes.empty(); },
     [](const step& /*work*/, const selector& choices) { return offer{map_candidates(choices.device)}; }};
 
 lowered_step lower_map(const step& work, const device_caps& device) {

@@ -14,15 +14,15 @@ namespace {
 step as_reduction(const step& work) {
   const std::size_t depth_axis = work.space.rank();
   step sum = work;
-  sum.head.reset();
-  sum.head_inputs.clear();
+  sum.anchor.reset();
+  sum.anchor_inputs.clear();
   sum.reduced_axes = {depth_axis};
 
-  operand left = work.head_inputs[0];
-  operand right = work.head_inputs[1];
-  std::vector<std::int64_t> sizes = work.space.sizes();
+  operand left = work.anchor_inputs[0];
+  operand right = work.anchor_inputs[1];
+  std::vector<extent> sizes = work.space.list();
   sizes.push_back(left.elements.axes.back().size);
-  sum.space = tensor(sizes);
+  sum.space = extents(sizes);
   left.elements.axes.insert(left.elements.axes.end() - 1, view_axis{});
   right.elements.axes.insert(right.elements.axes.end() - 2, view_axis{});
   std::iter_swap(right.elements.axes.end() - 2, right.elements.axes.end() - 1);
@@ -39,15 +39,16 @@ step as_reduction(const step& work) {
   const std::size_t added = sum.terms.size();
   for (term each : work.terms) {
     for (std::size_t& input : each.inputs) input += added;
-    if (std::holds_alternative<term::head_result>(each.kind)) each = {reduce{reduce_mode::sum}, {added - 1}};
+    if (std::holds_alternative<term::anchor_result>(each.kind))
+      each = {reduce{reduce_mode::sum}, {added - 1}};
     sum.terms.push_back(std::move(each));
   }
   return sum;
 }
 
 std::optional<std::string> why_not_reduction(const step& work, const device_caps& device) {
-  const product_problem problem = problem_of(work);
   if (device.is_cpu()) return "it is for GPUs";
+  const product_problem problem = problem_of(work);
   if (problem.is_convolution() || problem.rows != 1) return "it is no product with one row";
   if (problem.is_integer()) return "it multiplies integers";
   if (work.space.rank() == tensor::max_rank) return "it has no axis to spare for the depth";

@@ -23,7 +23,7 @@ std::optional<std::string> why_not_images(const product_problem& problem, std::i
     return axis.block != 0 || axis.stride < 0 || (axis.stride != 1 && axis.stride % (line / 8) != 0);
   };
   const std::vector<view_axis>& axes = problem.left.elements.axes;
-  if (std::ranges::any_of(axes, is_odd) || std::ranges::count(axes, 1, &view_axis::stride) != 1)
+  if (std::ranges::any_of(axes, is_odd) || std::ranges::count(axes, extent(1), &view_axis::stride) != 1)
     return "its input's pitches are not whole chunks";
   return std::nullopt;
 }
@@ -42,7 +42,7 @@ std::optional<std::string> why_not_boxes(const product_problem& problem) {
   if (problem.right_columns.block != 0 || problem.right_columns.stride < problem.depth())
     return "its columns are not evenly spaced";
   if (problem.columns % 32 != 0) return "its columns are not whole bands";
-  return problem.left_matrix ? std::nullopt : why_not_images(problem, 8 * chunk);
+  return problem.left_matrix() ? std::nullopt : why_not_images(problem, 8 * chunk);
 }
 
 // The fewest boxes, and of those the widest and then the highest, whose rows lie closest together.

@@ -19,7 +19,9 @@ struct cpu_config {
     return std::nullopt;
   }
 
-  std::int64_t tiles(const product_problem& problem) const {
+  static std::string sum_order(const product_problem& /*problem*/) { return ""; }
+
+  extent tiles(const product_problem& problem) const {
     return problem.batches * divide_up(problem.rows, tile.rows) * divide_up(problem.columns, tile.columns);
   }
 
@@ -32,15 +34,15 @@ struct cpu_config {
   lowered_step lower(const step& work, const product_problem& problem, const device_caps& device) const {
     // What a core's second-level cache can keep of the inputs, beside the weights that stream through it.
     constexpr std::int64_t band_bytes = std::int64_t{192} << 10;
-    const std::int64_t row_bytes = problem.features * (problem.is_integer() ? 1 : 4);
+    const extent row_bytes = problem.features * (problem.is_integer() ? 1 : 4);
     source_builder source = start_product_source(
         work, problem, {core, tile.rows, tile.columns, streaming_lanes(device, work)}, device);
-    source.define("BAND_TILES", std::max<std::int64_t>(band_bytes / (row_bytes * tile.rows), 16));
+    source.define("BAND_TILES", max_of(band_bytes / (row_bytes * tile.rows), 16));
     add_expression(source, work, problem);
     add_loader(source, problem);
     const std::int64_t zeros_bytes = add_cpu_core(source, problem, tile, device);
     source.include("matmul/matmul_cpu.cl");
-    return {.launches = {{tile.name(), source.finish("matmul_cpu", tiles(problem), 1)}},
+    return {.launches = {source.finish(tile.name(), "matmul_cpu", tiles(problem), 1)},
             .zeros_bytes = zeros_bytes};
   }
 };

@@ -28,9 +28,11 @@ struct first_layer_config {
     return {{"core", "mma"}, {"loader", "patch"}, {"tile", fmt::format("{}x{}", tile().rows, columns)}};
   }
 
-  std::int64_t patches(const product_problem& problem) const {
-    const std::int64_t height = problem.window[0].output;
-    const std::int64_t width = problem.window[1].output;
+  static std::string sum_order(const product_problem& /*problem*/) { return "first layer"; }
+
+  extent patches(const product_problem& problem) const {
+    const extent height = problem.window[0].output;
+    const extent width = problem.window[1].output;
     return problem.rows / (height * width) * divide_up(height, patch_height()) *
            divide_up(width, patch_width);
   }
@@ -64,14 +66,14 @@ struct first_layer_config {
                               local_bytes(problem),
                               multiply,
                               multiply};
-    return launch_cycles(problem, tile(), launch, register_rates, device);
+    return launch_cycles(problem.sizes(), tile(), launch, register_rates, device);
   }
 
   lowered_step lower(const step& work, const product_problem& problem, const device_caps& device) const {
-    const std::int64_t column_tiles = divide_up(problem.columns, columns);
+    const extent column_tiles = divide_up(problem.columns, columns);
     // Staging the weights costs about as much as a patch, but a few waves of work-groups balance the load.
-    const std::int64_t per_group =
-        std::clamp<std::int64_t>(patches(problem) * column_tiles / (8 * device.processors()), 1, 8);
+    const extent per_group =
+        min_of(max_of(patches(problem) * column_tiles / (8 * device.processors()), 1), 8);
     source_builder source = start_gpu_source(work, problem, tile(), 16, device);
     source.define("ROWS_PER_WARP", rows_per_warp);
     source.large_local_storage(round_up(local_bytes(problem), 16));
@@ -81,10 +83,10 @@ struct first_layer_config {
     add_expression(source, work, problem);
     include_mma(source);
     source.include("matmul/first_layer.cl");
-    const std::int64_t groups = divide_up(patches(problem), per_group) * column_tiles;
+    const extent groups = divide_up(patches(problem), per_group) * column_tiles;
     define_order(source, work, groups);
-    return {.launches = {{fmt::format("mma first layer {}x{}", tile().rows, columns),
-                          source.finish("first_layer", groups, tile().summing_items())}}};
+    return {.launches = {source.finish(fmt::format("mma first layer {}x{}", tile().rows, columns),
+                                       "first_layer", groups, tile().summing_items())}};
   }
 };
 

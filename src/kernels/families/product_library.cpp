@@ -9,6 +9,11 @@
 namespace clinfer::kernels {
 namespace {
 
+buffer_reference fixed_start_of(const operand& tensor) {
+  const auto [slot, bytes] = start_of(tensor);
+  return {slot, bytes};
+}
+
 // With the columns innermost.
 view dense_result(const tensor& shape, std::size_t column_axis) {
   arrangement order = row_major(shape.rank());
@@ -37,7 +42,7 @@ std::optional<library_product::matrix> as_matrix(const operand& tensor, std::spa
     const view_axis& inner = transposed ? *rows : *columns;
     const std::int64_t pitch = outer.size == 1 ? inner.size : outer.stride;
     if ((inner.size == 1 || inner.stride == 1) && pitch >= inner.size) {
-      return library_product::matrix{start_of(tensor), transposed, pitch, batches->stride};
+      return library_product::matrix{fixed_start_of(tensor), transposed, pitch, batches->stride};
     }
   }
   return std::nullopt;
@@ -62,7 +67,7 @@ std::optional<library_product> as_library_product(const product_problem& problem
 // cuDNN's fast kernels want tensors dense, aligned and with the features innermost.
 std::optional<library_convolution::operand> as_image(const operand& tensor) {
   const view dense = dense_result(tensor.elements.shape(), 1);
-  library_convolution::operand image{start_of(tensor)};
+  library_convolution::operand image{fixed_start_of(tensor)};
   for (std::size_t axis = 0; axis < image.sizes.size(); ++axis) {
     if (dense.axes[axis].size != 1 && tensor.elements.axes[axis] != dense.axes[axis]) return std::nullopt;
     image.sizes.at(axis) = to_index(dense.axes[axis].size);
@@ -111,11 +116,11 @@ lowered_step lower_library_product(const step& work, const product_problem& prob
   const bool convolves = library == matrix_core::cudnn;
   const data_types type = convolves ? problem.left.type : data_types::f32;
   step epilogue = work;
-  epilogue.head.reset();
-  epilogue.head_inputs.clear();
+  epilogue.anchor.reset();
+  epilogue.anchor_inputs.clear();
   epilogue.operands.push_back({workspace_slot, type, dense_result(work.space, problem.column_axis)});
   for (term& each : epilogue.terms) {
-    if (!std::holds_alternative<term::head_result>(each.kind)) continue;
+    if (!std::holds_alternative<term::anchor_result>(each.kind)) continue;
     each.kind = term::read{work.operands.size()};
     if (type == data_types::f16 && work.product_check) each.checks = {work.product_check};
   }
@@ -134,6 +139,7 @@ struct library_config {
   std::optional<std::string> why_not(const product_problem& problem, const device_caps& /*device*/) const {
     return why_not_library(problem, core);
   }
+  std::string sum_order(const product_problem& /*problem*/) const { return std::string(name_of(core)); }
   // A library can take seconds to start, so it is used only when asked for.
   static double cycles(const product_problem& /*problem*/, const device_caps& /*device*/) {
     return std::numeric_limits<double>::infinity();
@@ -148,6 +154,10 @@ offer offer_libraries(const step& work, const selector& choices) {
   std::vector<library_config> configs;
   for (const matrix_core core : {matrix_core::clblast, matrix_core::cublas, matrix_core::cudnn}) {
     if (result.admits(choices, core, work.product_type)) configs.push_back({core});
+  }
+  if (work.varies()) {
+    for (const library_config& each : configs) result.refuse(each.core, "a library needs fixed sizes");
+    return result;
   }
   offer_configs(result, configs, nominal_problem_of(work, choices.device), choices.device);
   return result;

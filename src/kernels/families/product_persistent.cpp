@@ -42,13 +42,15 @@ struct persistent_config {
     return all;
   }
 
+  std::string sum_order(const product_problem& problem) const { return tile.sum_order(problem.depth(), 1); }
+
   std::int64_t local_bytes(const product_problem& problem) const {
     constexpr std::int64_t maps_and_barriers = 512;
-    return tile.local_bytes(problem) + maps_and_barriers;
+    return tile.local_bytes(problem.product_type) + maps_and_barriers;
   }
 
   std::int64_t tiles(const product_problem& problem) const {
-    if (problem.left_matrix) return tile.count_in(problem);
+    if (problem.left_matrix()) return tile.count_in(problem);
     return image_box_of(problem, tile.rows).count * divide_up(problem.columns, tile.columns);
   }
 
@@ -81,22 +83,23 @@ struct persistent_config {
     const std::int64_t groups = std::min(count, device.processors());
     const std::int64_t element_bytes = problem.is_integer() ? 1 : 2;
     source_builder source = start_gpu_source(work, problem, tile, 64, device);
-    source.define("SPLIT", 1);
+    define_split(source, problem, tile, 1);
     source.define("RIGHT_PITCH", problem.right_columns.stride * element_bytes);
     source.argument("tiles", count);
     define_order(source, work, count);
     source.argument("groups", groups);
     source.shared_buffer("workspace", workspace_slot);
     source.large_local_storage(local_bytes(problem));
+    const std::optional<even_rows> matrix = problem.left_matrix();
     epilogue_form form{starts_from_addends(work, problem, tile)};
     // The copy engine takes the rows as they lie.
-    if (problem.left_matrix) form.row_axes = problem.left_matrix->axes;
+    if (matrix) form.row_axes = matrix->axes;
     add_expression(source, work, problem, form);
     define_tile(source, tile, device);
     add_ring(source, problem, tile, device);
     source.define("IS_PERSISTENT", true);
-    if (problem.left_matrix) {
-      source.define("LEFT_PITCH", problem.left_matrix->pitch * element_bytes);
+    if (matrix) {
+      source.define("LEFT_PITCH", matrix->pitch * element_bytes);
       source.include("matmul/boxes_dense.cl");
     } else {
       const image_box box = image_box_of(problem, tile.rows);
@@ -108,13 +111,12 @@ struct persistent_config {
     source.include("matmul/tensor_maps.cl");
     source.include("matmul/epilogue.cl");
     source.include("matmul/matmul_persistent.cl");
-    kernel_launch launch = source.finish("matmul_persistent", groups, group_size);
+    named_launch launch = source.finish("wgmma tma " + tile.sizes(), "matmul_persistent", groups, group_size);
     // Each work-group has a processor to itself until the end, so the next launch would only lose by waiting
     // there.
-    launch.lets_next_start_early = false;
+    std::get<kernel_launch>(launch.work).lets_next_start_early = false;
     constexpr std::int64_t map_bytes = 128;
-    return {.launches = {{"wgmma tma " + tile.sizes(), std::move(launch)}},
-            .workspace_bytes = groups * 2 * map_bytes};
+    return {.launches = {std::move(launch)}, .workspace_bytes = groups * 2 * map_bytes};
   }
 };
 
@@ -138,6 +140,8 @@ offer offer_persistent_products(const step& work, const selector& choices) {
   const product_problem problem = nominal_problem_of(work, choices.device);
   if (!choices.device.has_tensor_maps) {
     result.refuse(persistent_config::core, "the driver is too old for TMA, or TMA has failed its self-check");
+  } else if (work.varies()) {
+    result.refuse(persistent_config::core, "it needs fixed sizes");
   } else if (std::optional<std::string> reason = why_not_boxes(problem)) {
     result.refuse(persistent_config::core, std::move(*reason));
   } else {

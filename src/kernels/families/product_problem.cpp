@@ -14,7 +14,7 @@
 namespace clinfer::kernels {
 namespace {
 
-void state_convolution(product_problem& problem, const convolution& operation, const tensor& result) {
+void state_convolution(product_problem& problem, const convolution& operation, const extents& result) {
   const std::vector<view_axis>& input = problem.left.elements.axes;
   const std::vector<view_axis>& weights = problem.right.elements.axes;
   problem.window = ops::window_of(operation, problem.left.elements.shape(), problem.right.elements.shape());
@@ -37,14 +37,14 @@ void state_convolution(product_problem& problem, const convolution& operation, c
   problem.right_columns = weights[0];
 }
 
-std::vector<view_axis> broadcast_batches(const view& matrices, const tensor& result) {
-  tensor shape = result;
+std::vector<view_axis> broadcast_batches(const view& matrices, const extents& result) {
+  extents shape = result;
   shape[shape.rank() - 2] = matrices.axes[matrices.axes.size() - 2].size;
   shape[shape.rank() - 1] = matrices.axes.back().size;
   return broadcast_to(matrices, shape).axes;
 }
 
-void state_gemm(product_problem& problem, const tensor& result) {
+void state_gemm(product_problem& problem, const extents& result) {
   std::vector<view_axis> left = broadcast_batches(problem.left.elements, result);
   std::vector<view_axis> right = broadcast_batches(problem.right.elements, result);
   problem.column_axis = result.rank() - 1;
@@ -63,17 +63,12 @@ void state_gemm(product_problem& problem, const tensor& result) {
   problem.rows = result.count() / problem.columns / problem.batches;
 }
 
-std::optional<even_rows> even_rows_of(const product_problem& problem) {
-  if (!problem.is_dense()) return std::nullopt;
-  std::vector<std::size_t> order(problem.left_rows.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(),
-                           [&](std::size_t axis) { return problem.left_rows[axis].stride; });
-  const std::vector<joint_axis> joined = join_axes(std::array{view{0, problem.left_rows}}, order);
-  if (joined.size() != 1 || joined[0][0].block != 0 || joined[0][0].stride < problem.features)
-    return std::nullopt;
-  for (std::size_t& axis : order) axis += axis >= problem.column_axis ? 1 : 0;
-  return even_rows{joined[0][0].stride, order};
+bool lies_in_vectors(const product_problem& problem, std::int64_t width) {
+  std::vector<view_axis> others = problem.left.elements.axes;
+  others.erase(problem.is_convolution() ? others.begin() + 1 : others.end() - 1);
+  return is_surely_multiple(problem.features, width) && lies_in_runs(problem.left_features, width, width) &&
+         is_surely_multiple(problem.left_features.block_stride, width) &&
+         keeps_alignment(problem.left.elements.offset, others, width);
 }
 
 // A gemm's rows follow the sequence length and are only an argument of its kernel. Ranking for a rounded
@@ -81,15 +76,19 @@ std::optional<even_rows> even_rows_of(const product_problem& problem) {
 std::int64_t nominal_rows(const product_problem& problem, const device_caps& device) {
   if (problem.is_convolution() || problem.rows == 1) return problem.rows;
   // Every height of a CPU tile but seven divides the larger figure.
-  if (device.is_cpu()) return problem.rows <= 4 ? 4 : round_up(problem.rows, 120);
+  if (device.is_cpu()) return problem.rows <= 4 ? extent(4) : round_up(problem.rows, 120);
   return round_up(problem.rows, problem.rows <= 64 ? 64 : 128);
 }
 
 }  // namespace
 
-int product_problem::density_on(matrix_core core) const {
-  if (!is_integer()) return 1;
+int density_of(matrix_core core, data_types product_type) {
+  if (product_type != data_types::i8) return 1;
   return traits_of(core).staging == staging::ring ? 2 : 4;
+}
+
+product_sizes product_problem::sizes() const {
+  return {batches, rows, columns, depth(), product_type, left_run, right_columns.block != 0, epilogue_bytes};
 }
 
 bool product_problem::is_dense() const {
@@ -98,18 +97,22 @@ bool product_problem::is_dense() const {
   });
 }
 
-bool product_problem::left_lies_in_vectors(std::int64_t width) const {
-  std::vector<view_axis> others = left.elements.axes;
-  others.erase(is_convolution() ? others.begin() + 1 : others.end() - 1);
-  return features % width == 0 && lies_in_runs(left_features, width, features) &&
-         left_features.block_stride % width == 0 && keeps_alignment(left.elements.offset, others, width);
+std::optional<even_rows> product_problem::left_matrix() const {
+  if (!is_dense()) return std::nullopt;
+  std::vector<std::size_t> order(left_rows.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](std::size_t axis) { return left_rows[axis].stride; });
+  const std::vector<joint_axis> joined = join_axes(std::array{view{0, left_rows}}, order);
+  if (joined.size() != 1 || joined[0][0].block != 0 || joined[0][0].stride < features) return std::nullopt;
+  for (std::size_t& axis : order) axis += axis >= column_axis ? 1 : 0;
+  return even_rows{joined[0][0].stride, order};
 }
 
 bool product_problem::right_lies_in_vectors(std::int64_t width) const {
   const std::vector<joint_axis> joined = join_axes(right_depth);
   if (joined.empty() || joined.back()[0].stride != 1 || joined.back()[0].block != 0) return false;
   const bool ends_in_zeros = right.has_zero_tail && joined.size() == 1;
-  if (joined.back()[0].size % width != 0 && !ends_in_zeros) return false;
+  if (!is_surely_multiple(joined.back()[0].size, width) && !ends_in_zeros) return false;
   std::vector<view_axis> others = right_batches;
   others.push_back(right_columns);
   for (std::size_t axis = 0; axis + 1 < joined.size(); ++axis) others.push_back(joined[axis][0]);
@@ -117,27 +120,41 @@ bool product_problem::right_lies_in_vectors(std::int64_t width) const {
 }
 
 bool is_product(const step& work) {
-  return work.head && ops::role_of(*work.head) == ops::role::product && !work.attention &&
+  return work.anchor && ops::role_of(*work.anchor) == ops::role::product && !work.attention &&
          !is_sliding_window(work);
 }
 
 product_problem nominal_problem_of(const step& work, const device_caps& device) {
   product_problem problem = problem_of(work);
+  const auto replace = [](extent& size, std::int64_t typical) {
+    size = size.varies() ? extent(typical) : size;
+  };
+  replace(problem.batches, 16);
+  replace(problem.columns, 256);
+  replace(problem.features, 256);
+  extent positions = 1;
+  for (ops::window_axis& axis : problem.window) {
+    replace(axis.output, problem.window.size() == 1 ? 1024 : 32);
+    positions *= axis.output;
+  }
+  replace(problem.rows, round_up(problem.batches == 1 ? 4096 : 256, positions));
   problem.rows = nominal_rows(problem, device);
   return problem;
 }
 
 product_problem problem_of(const step& work) {
   product_problem problem;
-  problem.left = work.head_inputs[0];
-  problem.right = work.head_inputs[1];
+  problem.left = work.anchor_inputs[0];
+  problem.right = work.anchor_inputs[1];
   problem.product_type = work.product_type;
-  if (const auto* operation = std::get_if<convolution>(&*work.head)) {
+  if (const auto* operation = std::get_if<convolution>(&*work.anchor)) {
     state_convolution(problem, *operation, work.space);
   } else {
     state_gemm(problem, work.space);
   }
-  problem.left_matrix = even_rows_of(problem);
+  for (std::int64_t width = 1; width <= 16 && lies_in_vectors(problem, width); width *= 2)
+    problem.left_run = width;
+  problem.varies = extents{problem.batches, problem.rows, problem.columns, problem.features}.varies();
 
   std::size_t bytes = data_type_traits::size_of(work.result.type);
   for (const operand& each : work.operands) {

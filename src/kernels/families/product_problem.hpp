@@ -22,12 +22,29 @@ struct even_rows {
   std::vector<std::size_t> axes;  // Of the step's space, in the order in which the operand stores them.
 };
 
+// All that the cost of a tile depends on, in plain numbers.
+struct product_sizes {
+  std::int64_t batches;
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t depth;
+  data_types product_type;
+  std::int64_t left_run;  // As in `product_problem`.
+  bool right_has_blocks;
+  std::int64_t epilogue_bytes;
+
+  bool is_integer() const { return product_type == data_types::i8; }
+};
+
+// The elements of the depth that a core takes in the place of one float.
+int density_of(matrix_core core, data_types product_type);
+
 struct product_problem {
-  std::int64_t batches = 1;
-  std::int64_t rows = 1;
-  std::int64_t columns = 1;
+  extent batches = 1;
+  extent rows = 1;
+  extent columns = 1;
   std::int64_t taps = 1;
-  std::int64_t features = 1;
+  extent features = 1;
   // Empty for a gemm, whose batches follow each other along the result's rows. A convolution's batches are
   // its groups, which follow each other along the result's columns and the input's features.
   std::vector<ops::window_axis> window;
@@ -36,9 +53,10 @@ struct product_problem {
   std::size_t column_axis = 0;  // In the step's space.
 
   operand left;
-  std::vector<view_axis> left_rows;      // Of all batches.
-  view_axis left_features;               // Of all batches.
-  std::optional<even_rows> left_matrix;  // If it is dense, and its rows are evenly spaced.
+  std::vector<view_axis> left_rows;  // Of all batches.
+  view_axis left_features;           // Of all batches.
+  // The most elements of the depth, a power of two, that always are one aligned vector. 0 if they lie apart.
+  std::int64_t left_run = 0;
   operand right;
   std::vector<view_axis> right_batches;
   std::vector<view_axis> right_depth;
@@ -46,31 +64,36 @@ struct product_problem {
 
   // What the epilogue moves for each element of the result.
   std::int64_t epilogue_bytes = 0;
+  // Whether any of its sizes does, or did before `nominal_problem_of` replaced it.
+  bool varies = false;
 
-  std::int64_t depth() const { return taps * features; }
+  extent depth() const { return taps * features; }
   double operations() const {
-    return 2 * static_cast<double>(batches * rows * columns) * static_cast<double>(depth());
+    return 2 * static_cast<double>((batches * rows * columns).example()) *
+           static_cast<double>(depth().example());
   }
+  product_sizes sizes() const;
   bool is_integer() const { return product_type == data_types::i8; }
   bool is_convolution() const { return !window.empty(); }
   bool is_grouped() const { return is_convolution() && batches > 1; }
-  // The elements of the depth that a core takes in the place of one float.
-  int density_on(matrix_core core) const;
+  int density_on(matrix_core core) const { return density_of(core, product_type); }
   // Whether a row is a place in the left tensor, and the loader need not know of windows.
   bool is_dense() const;
+  // If it is dense, and its rows are evenly spaced.
+  std::optional<even_rows> left_matrix() const;
   // Whether each `width` elements of the depth are one aligned vector.
-  bool left_lies_in_vectors(std::int64_t width) const;
+  bool left_lies_in_vectors(std::int64_t width) const { return left_run >= width; }
   bool right_lies_in_vectors(std::int64_t width) const;
 };
 
 // Whether it is a step of these families, and not attention or a depthwise convolution.
 bool is_product(const step& work);
 product_problem problem_of(const step& work);
-// The problem for which configs are ranked.
+// The problem for which configs are ranked. It has typical sizes in place of those that vary.
 product_problem nominal_problem_of(const step& work, const device_caps& device);
 
 // Adds the configs that apply. A config has a `core`, `options()`, `why_not(problem, device)`,
-// `cycles(problem, device)` and `lower(step, problem, device)`.
+// `cycles(problem, device)`, `sum_order(problem)` and `lower(step, problem, device)`.
 template <class Config>
 void offer_configs(offer& result, const std::vector<Config>& configs, const product_problem& nominal,
                    const device_caps& device) {
@@ -85,7 +108,9 @@ void offer_configs(offer& result, const std::vector<Config>& configs, const prod
       lowered.operations = problem.operations();
       return lowered;
     };
-    result.candidates.push_back({config.options(), lower, config.cycles(nominal, device)});
+    result.candidates.push_back({config.options(), lower, config.cycles(nominal, device),
+                                 // Sums of integers are exact.
+                                 nominal.is_integer() ? "" : config.sum_order(nominal)});
   }
 }
 

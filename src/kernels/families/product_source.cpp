@@ -29,10 +29,10 @@ source_builder start_product_source(const step& work, const product_problem& pro
   source.define("ROWS_PER_BATCH", problem.is_convolution() ? "0" : "args->rows");
   source.define("IS_BATCHED", problem.batches > 1);
   source.define("COLUMNS", problem.columns);
-  source.define("COLUMNS_PER_BATCH", problem.is_grouped() ? problem.columns : 0);
+  source.define("COLUMNS_PER_BATCH", problem.is_grouped() ? problem.columns : extent(0));
   source.define("TAPS", problem.taps);
   source.define("FEATURES", problem.features);
-  source.define("FEATURES_PER_BATCH", problem.is_grouped() ? problem.features : 0);
+  source.define("FEATURES_PER_BATCH", problem.is_grouped() ? problem.features : extent(0));
   source.define("TILE_ROWS", tile.rows);
   source.define("TILE_COLUMNS", tile.columns);
   define_operand_types(source, problem);

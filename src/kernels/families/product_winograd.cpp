@@ -12,9 +12,9 @@ namespace {
 
 // How the squares are dealt out, as evenly as the tile and the processors allow.
 struct square_shares {
-  std::int64_t all;
-  std::int64_t each;
-  std::int64_t items;
+  extent all;
+  extent each;
+  extent items;
 };
 
 struct winograd_config {
@@ -43,13 +43,18 @@ struct winograd_config {
     return why_too_large(1, points * floats * 4, device);
   }
 
+  // The parts decide which squares are summed again plainly, and the depth how their bounds add up.
+  std::string sum_order(const product_problem& /*problem*/) const {
+    return fmt::format("winograd {}x{}", depth, part.columns);
+  }
+
   square_shares shares_of(const product_problem& problem, const device_caps& device) const {
-    const std::int64_t height = problem.window[0].output;
-    const std::int64_t width = problem.window[1].output;
-    const std::int64_t all = problem.rows / (height * width) * divide_up(height, 2) * divide_up(width, 2);
-    const std::int64_t column_tiles = divide_up(problem.columns, columns);
-    const std::int64_t slots = round_up(divide_up(all, squares) * column_tiles, device.processors());
-    const std::int64_t each = round_up(divide_up(all, slots / column_tiles), part.rows);
+    const extent height = problem.window[0].output;
+    const extent width = problem.window[1].output;
+    const extent all = problem.rows / (height * width) * divide_up(height, 2) * divide_up(width, 2);
+    const extent column_tiles = divide_up(problem.columns, columns);
+    const extent slots = round_up(divide_up(all, squares) * column_tiles, device.processors());
+    const extent each = round_up(divide_up(all, slots / column_tiles), part.rows);
     return {all, each, divide_up(all, each) * column_tiles};
   }
 
@@ -88,7 +93,7 @@ struct winograd_config {
     source.include("matmul/winograd.cl");
     const std::string name =
         fmt::format("cpu winograd {}x{}x{} part {}x{}", squares, columns, depth, part.rows, part.columns);
-    return {.launches = {{name, source.finish("winograd", shares.items, 1)}},
+    return {.launches = {source.finish(name, "winograd", shares.items, 1)},
             .zeros_bytes = run * std::int64_t{sizeof(float)}};
   }
 };
@@ -110,6 +115,7 @@ offer offer_winograd(const step& work, const selector& choices) {
   const product_problem problem = nominal_problem_of(work, choices.device);
   if (std::optional<std::string> reason = why_not_winograd(problem))
     return {.refusals = {{winograd_config::core, *reason}}};
+  if (problem_of(work).features.varies()) return {.refusals = {{winograd_config::core, "its features vary"}}};
   std::vector<winograd_config> configs;
   for (const cpu_tile& part : cpu_tiles(problem.rows, choices.device)) {
     if (winograd_config::columns % part.columns != 0) continue;

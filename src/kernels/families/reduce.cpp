@@ -15,10 +15,10 @@ struct reduce_config {
   traversal walk;
   bool lanes_reduced = false;
   int lanes = 1;
-  std::int64_t lines = 1;
-  std::int64_t positions = 1;
-  std::int64_t parts = 1;
-  int team = 1;
+  extent lines = 1;
+  extent positions = 1;
+  extent parts = 1;
+  extent team = 1;
   int group_size = 1;
   std::int64_t held = 0;
 };
@@ -36,13 +36,13 @@ void choose_traversal(const step& work, reduce_config& config) {
   const std::vector<view> views = views_of(work);
   std::vector<std::size_t> kept;
   std::vector<std::size_t> reduced;
-  for (const std::size_t axis : memory_order(std::ranges::max(views, {}, distinct_elements))) {
+  for (const std::size_t axis : memory_order(std::ranges::max(views, {}, rough_elements))) {
     if (work.space[axis] == 1) continue;
     config.lanes_reduced = std::ranges::binary_search(work.reduced_axes, axis);
     (config.lanes_reduced ? reduced : kept).push_back(axis);
   }
-  config.walk.rows = join_axes(views, kept);
-  config.walk.depth = join_axes(views, reduced);
+  config.walk.rows = join_axes(views, kept, merging::exact);
+  config.walk.depth = join_axes(views, reduced, merging::exact);
   config.walk.columns = take_columns(config.lanes_reduced ? config.walk.depth : config.walk.rows, work);
 }
 
@@ -60,46 +60,96 @@ reduce_config plain_config(const step& work, const device_caps& device) {
   reduce_config config;
   choose_traversal(work, config);
   config.lanes = streaming_lanes(device, work);
-  const std::int64_t packs = divide_up(config.walk.column_count(), config.lanes);
-  config.lines = count_of(config.walk.rows) * (config.lanes_reduced ? 1 : packs);
-  config.positions = count_of(config.walk.depth) * (config.lanes_reduced ? packs : 1);
+  const extent packs = divide_up(config.walk.column_count(), config.lanes);
+  config.lines = count_of(config.walk.rows) * (config.lanes_reduced ? extent(1) : packs);
+  config.positions = count_of(config.walk.depth) * (config.lanes_reduced ? packs : extent(1));
   return config;
 }
 
-// The likely best first.
-std::vector<int> team_sizes(const reduce_config& config, const device_caps& device) {
-  if (device.is_cpu()) return {1};
-  // Along a line a warp reads whole cache lines. Across lines the neighbouring teams see to that.
-  const std::int64_t useful = power_of_two_from(divide_up(config.positions, config.lanes_reduced ? 1 : 4));
-  const int most = group_size_up_to(
-      device, static_cast<int>(std::min<std::int64_t>(useful, config.lanes_reduced ? 256 : 32)));
-  std::int64_t wanted = power_of_two_from(divide_up(enough_items(device), config.lines));
-  if (config.lanes_reduced)
-    wanted = std::max({wanted, std::int64_t{32}, power_of_two_from(config.positions) / 8});
+// All that decides how a line is shared out, beside the counts of lines and positions.
+struct sharing_rule {
+  std::int64_t enough_items;
+  std::int64_t least_per_part;
+  int largest_team;
+  bool lanes_reduced;
 
-  const int best = static_cast<int>(std::min<std::int64_t>(wanted, most));
-  std::vector<int> sizes{best, best * 2, best / 2, best * 4, best / 4};
-  std::erase_if(sizes, [&](int size) { return size < 1 || size > most; });
+  sharing_rule(const reduce_config& config, const device_caps& device)
+      : enough_items(kernels::enough_items(device)),
+        least_per_part(device.is_cpu() ? 4096 : 32),
+        largest_team(device.is_cpu() ? 1 : group_size_up_to(device, config.lanes_reduced ? 256 : 32)),
+        lanes_reduced(config.lanes_reduced) {}
+
+  // Along a line a warp reads whole cache lines. Across lines the neighbouring teams see to that.
+  std::int64_t useful_team(std::int64_t positions) const {
+    return std::min<std::int64_t>(power_of_two_from(divide_up(positions, lanes_reduced ? 1 : 4)),
+                                  largest_team);
+  }
+
+  std::int64_t best_team(std::int64_t lines, std::int64_t positions) const {
+    std::int64_t wanted = power_of_two_from(divide_up(enough_items, lines));
+    if (lanes_reduced) wanted = std::max({wanted, std::int64_t{32}, power_of_two_from(positions) / 8});
+    return std::min(wanted, useful_team(positions));
+  }
+
+  std::int64_t parts(std::int64_t lines, std::int64_t positions, std::int64_t team) const {
+    const std::int64_t most = std::min(
+        {enough_items / (lines * team), divide_up(positions, team) / least_per_part, std::int64_t{128}});
+    return static_cast<std::int64_t>(
+        std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(most, 1))));
+  }
+
+  // It shrinks as the lines grow.
+  std::int64_t least_team(extent positions) const {
+    return positions.varies() ? 1 : best_team(enough_items, positions);
+  }
+
+  extent team_for(extent lines, extent positions) const {
+    const std::int64_t greatest = positions.varies() ? largest_team : useful_team(positions);
+    if (least_team(positions) == greatest) return greatest;
+    return derived(fmt::format("team_{}_{}", largest_team, lanes_reduced), {lines, positions},
+                   [rule = *this](auto sizes) { return rule.best_team(sizes[0], sizes[1]); });
+  }
+
+  extent parts_for(extent lines, extent positions, extent team) const {
+    if (!positions.varies() &&
+        parts(1, positions, team.varies() ? least_team(positions) : team.example()) == 1)
+      return 1;
+    return derived("parts", {lines, positions, team},
+                   [rule = *this](auto sizes) { return rule.parts(sizes[0], sizes[1], sizes[2]); });
+  }
+};
+
+// The likely best first. None stands for the best for each shape.
+std::vector<std::optional<int>> team_sizes(const reduce_config& config, const sharing_rule& rule) {
+  if (config.lines.varies() || config.positions.varies()) return {std::nullopt};
+  const auto best = static_cast<int>(rule.best_team(config.lines, config.positions));
+  std::vector<std::optional<int>> sizes{best, best * 2, best / 2, best * 4, best / 4};
+  std::erase_if(sizes, [&](std::optional<int> size) {
+    return *size < 1 || *size > rule.useful_team(config.positions);
+  });
   return sizes;
 }
 
-reduce_config shared_out(reduce_config config, const step& work, int team, int group_size,
+reduce_config shared_out(const step& work, std::optional<int> team, int group_size,
                          const device_caps& device) {
-  config.team = team;
-  config.group_size = group_size;
-  const bool walks_once = stages_of(work).size() == 1 && work.result.elements.shape() != work.space;
-  const std::int64_t per_member = divide_up(config.positions, config.team);
-  const std::int64_t least_per_part = device.is_cpu() ? 4096 : 32;
-  if (walks_once) {
-    const std::int64_t parts = std::min({enough_items(device) / (config.lines * config.team),
-                                         per_member / least_per_part, std::int64_t{128}});
-    config.parts = static_cast<std::int64_t>(
-        std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(parts, 1))));
-  }
+  reduce_config config = plain_config(work, device);
+  const sharing_rule rule(config, device);
+  config.team = team ? extent(*team) : rule.team_for(config.lines, config.positions);
+  config.group_size =
+      std::max(group_size, config.team.varies() ? rule.largest_team : static_cast<int>(config.team));
+  if (stages_of(work).size() == 1 && work.result.elements.shape() != work.space)
+    config.parts = rule.parts_for(config.lines, config.positions, config.team);
+  if (device.is_cpu() || config.positions.varies()) return config;
   // Enough to keep a member's loads in flight together, and few enough for its registers.
-  const auto registers = per_member * config.lanes * static_cast<std::int64_t>(work.operands.size());
-  if (!device.is_cpu() && per_member <= 8 && registers <= 128) config.held = per_member;
+  const std::int64_t per_member = divide_up(
+      config.positions, config.team.varies() ? rule.least_team(config.positions) : config.team.example());
+  if (per_member <= 8 && per_member * config.lanes * std::ssize(work.operands) <= 128)
+    config.held = per_member;
   return config;
+}
+
+bool may_cut(const reduce_config& config) {
+  return !is_surely_equal(config.parts, 1);
 }
 
 std::string_view mode_constant(reduce_mode mode) {
@@ -112,8 +162,8 @@ std::string_view mode_constant(reduce_mode mode) {
   }
 }
 
-kernel_launch write_kernel(const step& work, const reduce_config& config, bool joins,
-                           const device_caps& device) {
+named_launch write_kernel(const step& work, const reduce_config& config, bool joins,
+                          const device_caps& device) {
   source_builder source(device, config.lanes, device.is_cpu(), numbers::arguments);
   const std::vector<const term*> stages = stages_of(work);
   std::string modes;
@@ -121,7 +171,7 @@ kernel_launch write_kernel(const step& work, const reduce_config& config, bool j
     modes += fmt::format("(stage) == {} ? {} : ", stage,
                          mode_constant(std::get<reduce>(stages[stage]->kind).mode));
   }
-  const int team = joins ? 1 : config.team;
+  const extent team = joins ? extent(1) : config.team;
   source.define("mode_of(stage)", fmt::format("({}REDUCE_SUM)", modes));
   source.define("STAGES", std::ssize(stages));
   source.define("INTEGER_TOTALS", !ops::computes_as_real(stages.front()->type));
@@ -131,32 +181,34 @@ kernel_launch write_kernel(const step& work, const reduce_config& config, bool j
   source.define("TEAM", team);
   source.define("HELD", joins ? 0 : config.held);
   source.define("PARTS", config.parts);
+  source.define("MAY_CUT", may_cut(config));
   source.define("JOINS", joins);
   source.argument("lines", config.lines);
   source.argument("positions", config.positions);
   source.argument("positions_per_part", divide_up(config.positions, config.parts));
   source.argument("columns", config.walk.column_count());
   source.argument("packs_per_row", divide_up(config.walk.column_count(), config.lanes));
-  if (config.parts > 1) source.shared_buffer("workspace", workspace_slot);
+  if (may_cut(config)) source.shared_buffer("workspace", workspace_slot);
   define_lanes_left(source, config.walk.column_count());
 
   source.include("reduce_totals.cl");
   write_expression(source, work, config.walk);
   source.include("reduce.cl");
-  const std::int64_t teams = config.lines * (joins ? 1 : config.parts);
-  const std::int64_t groups = divide_up(teams, config.group_size / team);
+  const extent teams = config.lines * (joins ? min_of(config.parts - 1, 1) : config.parts);
+  const extent groups = divide_up(teams, config.group_size / team);
   source.await_earlier_launches();
   define_order(source, work, groups);
-  return source.finish("reduce", groups, config.group_size);
+  const std::string name = joins ? "reduce join" : "reduce team";
+  const extent count = joins ? config.parts : team;
+  return source.finish(count.varies() ? name : fmt::format("{} {}", name, count), "reduce", groups,
+                       config.group_size);
 }
 
 lowered_step lower_reduce(const step& work, const reduce_config& config, const device_caps& device) {
-  lowered_step result{
-      .launches = {{fmt::format("reduce team {}", config.team), write_kernel(work, config, false, device)}},
-      .operations = operations_of(work)};
-  if (config.parts > 1) {
-    result.launches.push_back(
-        {fmt::format("reduce join {}", config.parts), write_kernel(work, config, true, device)});
+  lowered_step result{.launches = {write_kernel(work, config, false, device)},
+                      .operations = operations_of(work)};
+  if (may_cut(config)) {
+    result.launches.push_back(write_kernel(work, config, true, device));
     result.workspace_bytes = config.parts * config.lines * config.lanes * std::int64_t{sizeof(std::int64_t)};
   }
   return result;
@@ -165,14 +217,18 @@ lowered_step lower_reduce(const step& work, const reduce_config& config, const d
 offer offer_reductions(const step& work, const selector& choices) {
   const device_caps& device = choices.device;
   std::vector<candidate> found;
-  for (const int team : team_sizes(plain_config(work, device), device)) {
+  const reduce_config plain = plain_config(work, device);
+  for (const std::optional<int> team : team_sizes(plain, sharing_rule(plain, device))) {
     for (const int wanted : device.is_cpu() ? std::vector{1, 8} : std::vector{128, 256, 64}) {
-      const int group_size = std::max(team, group_size_up_to(device, wanted));
-      found.push_back({{{"team", std::to_string(team)}, {"group", std::to_string(group_size)}},
-                       [=](const step& sum, const device_caps& caps) {
-                         return lower_reduce(
-                             sum, shared_out(plain_config(sum, caps), sum, team, group_size, caps), caps);
-                       }});
+      const reduce_config config = shared_out(work, team, group_size_up_to(device, wanted), device);
+      const int group_size = config.group_size;
+      found.push_back(
+          {{{"team", team ? std::to_string(*team) : "any"}, {"group", std::to_string(group_size)}},
+           [=](const step& sum, const device_caps& caps) {
+             return lower_reduce(sum, shared_out(sum, team, group_size, caps), caps);
+           },
+           0,
+           fmt::format("team {} in {} parts", config.team, config.parts)});
     }
   }
   return {found};

@@ -17,8 +17,8 @@ struct window_config {
   int group_size;
 };
 
-std::int64_t output_packs(const step& work, const device_caps& device) {
-  const std::int64_t features = work.space.feature();
+extent output_packs(const step& work, const device_caps& device) {
+  const extent features = work.space.feature();
   return work.space.count() / features * divide_up(features, streaming_lanes(device, work));
 }
 
@@ -45,10 +45,10 @@ void define_feature_strip(source_builder& source, std::string_view name, const o
 
 lowered_step lower_sliding_window(const step& work, const window_config& config, const device_caps& device) {
   const auto [pixels, group_size] = config;
-  const operand& input = work.head_inputs[0];
-  const std::int64_t width = window_of(work).back().output;
-  const std::int64_t items = output_packs(work, device) / width * divide_up(width, pixels);
-  const std::int64_t groups = divide_up(items, group_size);
+  const operand& input = work.anchor_inputs[0];
+  const extent width = window_of(work).back().output;
+  const extent items = output_packs(work, device) / width * divide_up(width, pixels);
+  const extent groups = divide_up(items, group_size);
 
   source_builder source(device, streaming_lanes(device, work), device.is_cpu(), numbers::constants);
   source.await_earlier_launches();
@@ -58,7 +58,7 @@ lowered_step lower_sliding_window(const step& work, const window_config& config,
   define_feature_strip(source, "input", input, feature_axis);
   add_slide(source, work, pixels, "window/reader_tensor.cl");
   source.include("window/sliding_window.cl");
-  return {.launches = {{window_name(work, pixels), source.finish("sliding_window", groups, group_size)}},
+  return {.launches = {source.finish(window_name(work, pixels), "sliding_window", groups, group_size)},
           .operations = window_operations(work)};
 }
 
@@ -86,52 +86,54 @@ offer offer_sliding_windows(const step& work, const selector& choices) {
 }  // namespace
 
 bool is_sliding_window(const step& work) {
-  if (!work.head) return false;
-  const auto* operation = std::get_if<convolution>(&*work.head);
-  if (operation == nullptr) return std::holds_alternative<pooling>(*work.head);
-  return ops::is_depthwise(*operation, work.head_inputs[1].elements.shape(),
+  if (!work.anchor) return false;
+  const auto* operation = std::get_if<convolution>(&*work.anchor);
+  if (operation == nullptr) return std::holds_alternative<pooling>(*work.anchor);
+  return ops::is_depthwise(*operation, work.anchor_inputs[1].elements.shape(),
                            work.product_type == data_types::i8);
 }
 
 std::vector<ops::window_axis> window_of(const step& work) {
-  const tensor input = work.head_inputs[0].elements.shape();
-  if (const auto* pool = std::get_if<pooling>(&*work.head)) return ops::window_of(*pool, input);
-  return ops::window_of(std::get<convolution>(*work.head), input, work.head_inputs[1].elements.shape());
+  const extents input = work.anchor_inputs[0].elements.shape();
+  if (const auto* pool = std::get_if<pooling>(&*work.anchor)) return ops::window_of(*pool, input);
+  return ops::window_of(std::get<convolution>(*work.anchor), input, work.anchor_inputs[1].elements.shape());
 }
 
 std::vector<std::int64_t> pixel_counts(const step& work, const device_caps& device) {
   const ops::window_axis x = window_of(work).back();
   if (x.dilation != 1 || x.stride > 2 || x.size <= x.stride || x.size > 7) return {1};
+  if (work.space.varies()) return {device.is_cpu() ? 4 : 2};
   std::vector<std::int64_t> counts{best_pixels(x, output_packs(work, device), device), 4, 2, 7, 1, 8};
   std::erase_if(counts, [&](std::int64_t pixels) { return pixels > x.output; });
   return counts;
 }
 
 std::string window_name(const step& work, std::int64_t pixels) {
-  return fmt::format("{} x{}", std::holds_alternative<pooling>(*work.head) ? "pooling" : "depthwise", pixels);
+  return fmt::format("{} x{}", std::holds_alternative<pooling>(*work.anchor) ? "pooling" : "depthwise",
+                     pixels);
 }
 
 double window_operations(const step& work) {
-  return static_cast<double>(work.space.count() * taps_of(work)) *
-         (std::holds_alternative<pooling>(*work.head) ? 1 : 2);
+  return static_cast<double>(work.space.example().count() * taps_of(work)) *
+         (std::holds_alternative<pooling>(*work.anchor) ? 1 : 2);
 }
 
 void add_slide(source_builder& source, const step& work, std::int64_t pixels, std::string_view reader) {
-  const operand& input = work.head_inputs[0];
+  const operand& input = work.anchor_inputs[0];
   source.define("FEATURES", work.space.feature());
   source.define("PIXELS", pixels);
   source.define("UNROLL_WINDOW", taps_of(work) <= 9 ? "UNROLL" : "NO_UNROLL");
   define_lanes_left(source, work.space.feature());
   define_window(source, window_of(work), input.elements);
-  if (const auto* pool = std::get_if<pooling>(&*work.head)) {
+  if (const auto* pool = std::get_if<pooling>(&*work.anchor)) {
     source.define("INPUT_TYPE", type_constant(input.type));
     source.define("AVERAGES", pool->mode != pooling_mode::max);
     source.define("COUNTS_PADDING", pool->mode == pooling_mode::average);
     source.include("window/pooling.cl");
   } else {
-    source.define("PAD_VALUE", fmt::format("{:.1f}f", std::get<convolution>(*work.head).pad_value));
-    define_pitches(source, "WEIGHTS", work.head_inputs[1].elements);
-    define_feature_strip(source, "weights", work.head_inputs[1], 0);
+    source.define("PAD_VALUE", fmt::format("{:.1f}f", std::get<convolution>(*work.anchor).pad_value));
+    define_pitches(source, "WEIGHTS", work.anchor_inputs[1].elements);
+    define_feature_strip(source, "weights", work.anchor_inputs[1], 0);
     source.include("window/depthwise.cl");
   }
   source.include(reader);

@@ -50,10 +50,10 @@ class scalar_kernel : public source_builder {
     define_strip(*this, name, tensor, tensor.elements.axes[1], others, lanes());
   }
 
-  named_launch launch_for(std::int64_t items, std::string_view file, const std::string& entry) {
+  named_launch launch_for(extent items, std::string_view file, const std::string& entry) {
     argument("items", items);
     include(file);
-    return {entry, finish(entry, divide_up(items, group_size_), group_size_)};
+    return finish(entry, entry, divide_up(items, group_size_), group_size_);
   }
 
  private:
@@ -73,12 +73,12 @@ view_axis& axis_of(view& elements, std::int64_t axis) {
   return elements.axes[static_cast<std::size_t>(axis)];
 }
 
-std::int64_t size_along(const operand& tensor, std::int64_t axis) {
+extent size_along(const operand& tensor, std::int64_t axis) {
   return tensor.elements.axes[static_cast<std::size_t>(axis)].size;
 }
 
 // The part of a scatter's result that its indices can reach.
-view within_reach(view elements, const tensor& indices, std::int64_t indexed_axis) {
+view within_reach(view elements, const extents& indices, std::int64_t indexed_axis) {
   for (std::int64_t axis = 0; axis < std::ssize(elements.axes); ++axis) {
     if (axis != indexed_axis) axis_of(elements, axis).size = indices[static_cast<std::size_t>(axis)];
   }
@@ -94,8 +94,8 @@ void define_index_test(source_builder& source, const step& work) {
 }
 
 lowered_step lower_assignment(const step& work, std::int64_t axis, const device_caps& device) {
-  const operand& indices = work.head_inputs[1];
-  const tensor updates = indices.elements.shape();
+  const operand& indices = work.anchor_inputs[1];
+  const extents updates = indices.elements.shape();
   view claims = within_reach(dense_view(work.space, row_major(work.space.rank())), updates, axis);
 
   scalar_kernel claim(device, work.result.type);
@@ -110,8 +110,8 @@ lowered_step lower_assignment(const step& work, std::int64_t axis, const device_
 
   scalar_kernel assign(device, work.result.type);
   assign.define("ASSIGNS", 1);
-  assign.add_tensor("data", work.head_inputs[0]);
-  assign.add_tensor("updates", work.head_inputs[2]);
+  assign.add_tensor("data", work.anchor_inputs[0]);
+  assign.add_tensor("updates", work.anchor_inputs[2]);
   assign.add_tensor("result", work.result);
   assign.shared_buffer("zeros", zeros_slot);
   define_result_check(assign, work);
@@ -130,11 +130,11 @@ eltwise_mode function_of(scatter_mode mode) {
   }
 }
 
-lowered_step lower_head(const scatter& operation, const step& work, const device_caps& device) {
+lowered_step lower_anchor(const scatter& operation, const step& work, const device_caps& device) {
   if (operation.mode == scatter_mode::assign) return lower_assignment(work, operation.axis, device);
-  const operand& indices = work.head_inputs[1];
-  const std::int64_t length = size_along(indices, operation.axis);
-  const std::int64_t updates = indices.elements.shape().count();
+  const operand& indices = work.anchor_inputs[1];
+  const extent length = size_along(indices, operation.axis);
+  const extent updates = indices.elements.shape().count();
   operand result = work.result;
   result.elements = within_reach(result.elements, indices.elements.shape(), operation.axis);
 
@@ -144,35 +144,36 @@ lowered_step lower_head(const scatter& operation, const step& work, const device
       fmt::format("FUNCTION element combine(element x, element y) {{ {} }}\n",
                   ops::computes_as_real(result.type) ? function.real_formula : function.integer_formula));
   source.add_lines("indices", indices, operation.axis);
-  source.add_lines("updates", work.head_inputs[2], operation.axis);
+  source.add_lines("updates", work.anchor_inputs[2], operation.axis);
   source.add_lines("result", result, operation.axis);
   source.argument("size", size_along(result, operation.axis));
   source.argument("length", length);
   define_index_test(source, work);
   define_result_check(source, work);
 
-  step copy = copy_step(work.head_inputs[0], work.result, {});
+  step copy = copy_step(work.anchor_inputs[0], work.result, {});
   copy.result_check = work.result_check;
   copy.report = work.report;
   lowered_step lowered = lower_map(copy, device);
   lowered.launches.push_back(source.launch_for(updates / length, "standalone/scatter.cl", "scatter_combine"));
-  lowered.operations = static_cast<double>(updates);
+  lowered.operations = static_cast<double>(updates.example());
   return lowered;
 }
 
-lowered_step lower_head(const top_k& operation, const step& work, const device_caps& device) {
-  const operand& data = work.head_inputs[0];
-  const std::int64_t length = size_along(data, operation.axis);
-  const std::int64_t lines = work.space.count() / operation.k;
+lowered_step lower_anchor(const top_k& operation, const step& work, const device_caps& device) {
+  const operand& data = work.anchor_inputs[0];
+  const extent length = size_along(data, operation.axis);
+  const extent k = size_along(work.result, operation.axis);
+  const extent lines = work.space.count() / k;
   // The runs of a line cover less than twice its length. The passes write to each half in turn.
-  const std::int64_t half = 2 * lines * length;
+  const extent half = 2 * lines * length;
 
   lowered_step lowered;
   for (std::int64_t span = 1; lowered.launches.empty() || span < length;) {
     // Single elements need no search, so many of them can meet at once.
     const std::int64_t ways = span == 1 ? 32 : 4;
-    const std::int64_t runs = divide_up(length, span);
-    const std::int64_t kept = std::min(span, operation.k);
+    const extent runs = divide_up(length, span);
+    const extent kept = min_of(span, k);
     const bool writes_first_half = lowered.launches.size() % 2 == 0;
     scalar_kernel source(device, data.type);
     source.define("LARGEST", operation.largest);
@@ -184,9 +185,9 @@ lowered_step lower_head(const top_k& operation, const step& work, const device_c
     source.argument("ways", ways);
     source.argument("runs", runs);
     source.argument("kept", kept);
-    source.argument("merged_kept", std::min(span * ways, operation.k));
-    source.argument("source_start", writes_first_half ? half : 0);
-    source.argument("merged_start", writes_first_half ? 0 : half);
+    source.argument("merged_kept", min_of(span * ways, k));
+    source.argument("source_start", writes_first_half ? half : extent(0));
+    source.argument("merged_start", writes_first_half ? extent(0) : half);
     lowered.launches.push_back(source.launch_for(lines * runs * kept, "standalone/top_k.cl", "top_k"));
     span *= ways;
   }
@@ -194,12 +195,13 @@ lowered_step lower_head(const top_k& operation, const step& work, const device_c
   return lowered;
 }
 
-lowered_step lower_head(const cumulative_sum& operation, const step& work, const device_caps& device) {
-  const std::int64_t length = size_along(work.result, operation.axis);
-  const std::int64_t lines = work.space.count() / length;
+lowered_step lower_anchor(const cumulative_sum& operation, const step& work, const device_caps& device) {
+  const extent length = size_along(work.result, operation.axis);
+  const extent lines = work.space.count() / length;
   // A work-item adds up the parts before its own and then its own elements, so the root is the least work.
-  const std::int64_t part_length = std::max<std::int64_t>(std::llround(std::sqrt(length)), 256);
-  const std::int64_t parts = divide_up(length, part_length);
+  const extent part_length =
+      max_of(derived("root", {length}, [](auto sizes) { return std::llround(std::sqrt(sizes[0])); }), 256);
+  const extent parts = divide_up(length, part_length);
   const auto in_order = [&](operand tensor) {
     const auto axis = static_cast<std::size_t>(operation.axis);
     if (operation.reverse) tensor.elements = cropped(tensor.elements, axis, length - 1, length, -1).value();
@@ -207,7 +209,7 @@ lowered_step lower_head(const cumulative_sum& operation, const step& work, const
   };
   const auto write_kernel = [&](bool totals_parts) {
     scalar_kernel source(device, work.result.type);
-    source.add_lines("data", in_order(work.head_inputs[0]), operation.axis);
+    source.add_lines("data", in_order(work.anchor_inputs[0]), operation.axis);
     source.add_lines("result", in_order(work.result), operation.axis);
     source.shared_buffer("workspace", workspace_slot);
     define_result_check(source, work);
@@ -222,38 +224,39 @@ lowered_step lower_head(const cumulative_sum& operation, const step& work, const
 
   lowered_step lowered{.launches = {},
                        .workspace_bytes = lines * (parts - 1) * std::int64_t{sizeof(std::int64_t)},
-                       .operations = static_cast<double>(work.space.count())};
-  if (parts > 1) lowered.launches.push_back(write_kernel(true));
+                       .operations = static_cast<double>(work.space.example().count())};
+  if (!is_surely_equal(parts, 1)) lowered.launches.push_back(write_kernel(true));
   lowered.launches.push_back(write_kernel(false));
   return lowered;
 }
 
-lowered_step lower_head(const box_suppression& operation, const step& work, const device_caps& device) {
+lowered_step lower_anchor(const box_suppression& operation, const step& work, const device_caps& device) {
   scalar_kernel source(device, data_types::f32);
-  source.add_lines("boxes", work.head_inputs[0], 2);
-  source.add_lines("candidates", work.head_inputs[1], 1);
+  source.add_lines("boxes", work.anchor_inputs[0], 2);
+  source.add_lines("candidates", work.anchor_inputs[1], 1);
   source.add_lines("result", work.result, 1);
-  source.argument("count", to_index(work.space.count()) / work.space[0]);
-  source.argument("limit", std::min(operation.limit, work.space[1]));
+  check_index(work.space.count());
+  source.argument("count", work.space[1]);
+  source.argument("limit", min_of(operation.limit, work.space[1]));
   source.define("THRESHOLD", source.scalar(host_tensor::scalar(data_types::f32, operation.iou_threshold)));
   source.define("PIXEL_OFFSET", source.scalar(host_tensor::scalar(data_types::f32, operation.pixel_offset)));
   source.include("standalone/box_suppression.cl");
   const int group_size = device.is_cpu() ? 1 : group_size_up_to(device, 256);
-  return {.launches = {{"box_suppression", source.finish("box_suppression", work.space[0], group_size)}}};
+  return {.launches = {source.finish("box_suppression", "box_suppression", work.space[0], group_size)}};
 }
 
 // What both kinds of pooling over regions share.
 template <class Primitive>
 lowered_step lower_regions(const Primitive& operation, const step& work, scalar_kernel& source) {
-  const std::vector<view_axis>& data = work.head_inputs[0].elements.axes;
+  const std::vector<view_axis>& data = work.anchor_inputs[0].elements.axes;
   const std::vector<view_axis>& result = work.result.elements.axes;
-  const std::int64_t features = work.space[1];
-  const std::int64_t packs = divide_up(features, source.lanes());
+  const extent features = work.space[1];
+  const extent packs = divide_up(features, source.lanes());
   source.define("TAKES_MAX", operation.mode == roi_mode::max);
   source.define("BY_POSITION", features != data[1].size);
   source.define("SCALE", source.scalar(host_tensor::scalar(data_types::f32, operation.spatial_scale)));
-  source.add_features("data", work.head_inputs[0]);
-  source.add_lines("regions", work.head_inputs[1], 1);
+  source.add_features("data", work.anchor_inputs[0]);
+  source.add_lines("regions", work.anchor_inputs[1], 1);
   source.add_features("result", work.result);
   define_offset_function(source, "result_at", std::array{result[0], result[2], result[3]});
   define_lanes_left(source, features);
@@ -269,11 +272,11 @@ lowered_step lower_regions(const Primitive& operation, const step& work, scalar_
   source.argument("stride_b", data[0].stride);
   source.argument("stride_y", data[2].stride);
   source.argument("stride_x", data[3].stride);
-  const std::int64_t items = work.space.count() / features * packs;
+  const extent items = work.space.count() / features * packs;
   return {.launches = {source.launch_for(items, "standalone/regions.cl", "pool_regions")}};
 }
 
-lowered_step lower_head(const roi_pooling& operation, const step& work, const device_caps& device) {
+lowered_step lower_anchor(const roi_pooling& operation, const step& work, const device_caps& device) {
   // The features of one bin are then no neighbours.
   const int lanes = operation.position_sensitive ? 1 : streaming_lanes(device, work);
   scalar_kernel source(device, data_types::f32, lanes);
@@ -281,16 +284,16 @@ lowered_step lower_head(const roi_pooling& operation, const step& work, const de
   return lower_regions(operation, work, source);
 }
 
-lowered_step lower_head(const roi_align& operation, const step& work, const device_caps& device) {
+lowered_step lower_anchor(const roi_align& operation, const step& work, const device_caps& device) {
   scalar_kernel source(device, data_types::f32, streaming_lanes(device, work));
   source.define("ALIGNS", true);
-  source.add_tensor("batch_items", work.head_inputs[2]);
+  source.add_tensor("batch_items", work.anchor_inputs[2]);
   source.argument("ratio", operation.sampling_ratio);
   source.argument("half_pixel", operation.half_pixel);
   return lower_regions(operation, work, source);
 }
 
-lowered_step lower_head(const random_tensor& operation, const step& work, const device_caps& device) {
+lowered_step lower_anchor(const random_tensor& operation, const step& work, const device_caps& device) {
   scalar_kernel source(device, data_types::f32);
   source.add_tensor("result", work.result);
   define_result_check(source, work);
@@ -308,7 +311,7 @@ lowered_step lower_head(const random_tensor& operation, const step& work, const 
           .reads_seed = true};
 }
 
-lowered_step lower_head(const custom& operation, const step& work, const device_caps& device) {
+lowered_step lower_anchor(const custom& operation, const step& work, const device_caps& device) {
   require<unsupported>(device.language == dialect::opencl, "a custom kernel needs an OpenCL device");
   const auto& local = operation.local_size;
   const double group_size = std::accumulate(local.begin(), local.end(), 1.0, std::multiplies());
@@ -318,8 +321,9 @@ lowered_step lower_head(const custom& operation, const step& work, const device_
 
   kernel_launch launch{{operation.entry_point, operation.source}, {}};
   launch.users_range = {
-      operation.global_size.empty() ? std::vector{work.space.count()} : operation.global_size, local};
-  std::vector<operand> tensors = work.head_inputs;
+      operation.global_size.empty() ? std::vector<std::int64_t>{work.space.count()} : operation.global_size,
+      local};
+  std::vector<operand> tensors = work.anchor_inputs;
   tensors.push_back(work.result);
   for (const operand& tensor : tensors) {
     const auto element_bytes = static_cast<std::int64_t>(data_type_traits::size_of(tensor.type));
@@ -332,20 +336,20 @@ lowered_step lower_head(const custom& operation, const step& work, const device_
 lowered_step lower_standalone(const step& work, const device_caps& device) {
   return std::visit(
       [&](const auto& operation) -> lowered_step {
-        if constexpr (requires { lower_head(operation, work, device); }) {
-          return lower_head(operation, work, device);
+        if constexpr (requires { lower_anchor(operation, work, device); }) {
+          return lower_anchor(operation, work, device);
         } else {
           fail<internal_error>("this primitive has no standalone kernel");
         }
       },
-      *work.head);
+      *work.anchor);
 }
 
 }  // namespace
 
 constexpr family standalone_family{
     "standalone",
-    [](const step& work) { return work.head && ops::role_of(*work.head) == ops::role::standalone; },
+    [](const step& work) { return work.anchor && ops::role_of(*work.anchor) == ops::role::standalone; },
     [](const step& /*work*/, const selector& /*choices*/) { return offer{{{{}, lower_standalone}}}; }};
 
 }  // namespace clinfer::kernels

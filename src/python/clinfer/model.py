@@ -5,6 +5,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -133,13 +134,19 @@ class Model:
         on_device = any(map(is_on_device, given.values()))
         engine = self._open()
         compiled = self._compile(engine)
-
-        def inputs_for(stream: int) -> dict[str, _native.Memory]:
-            return self._memory_for(given, lambda values: borrowed(values, engine, stream))
-
-        results = with_room(engine, lambda: compiled.run(inputs_for))
+        results = with_room(engine, lambda: compiled.run(partial(self._memory_on, engine, given)))
         arrays = (DeviceArray(result, engine) if on_device else result.to_numpy() for result in results)
         return dict(zip(compiled.program.outputs, arrays, strict=True))
+
+    def prepare(self, /, *inputs: Any, **named: Any) -> None:
+        """Builds the fastest kernels for the shapes of these inputs, which are given as to a call.
+
+        Nothing is run. A model whose inputs have fixed shapes needs none.
+        """
+        given = self._name_inputs(inputs, named) if inputs or named else {}
+        engine = self._open()
+        compiled = self._compile(engine)
+        with_room(engine, lambda: compiled.prepare(partial(self._memory_on, engine, given)))
 
     def to_device(self, values: Any) -> DeviceArray:
         """A copy of an array on this model's device. NumPy's default of float64 becomes float32."""
@@ -189,7 +196,11 @@ class Model:
             )
 
     def save(self, file: StrPath) -> None:
-        """Writes a .clinfer file with the options, the tuning and the kernels of the runs so far."""
+        """Writes a .clinfer file with the options and the tuning. After a call or `prepare` it also holds
+        kernels: those that serve any shape, and the faster ones for the shapes that were prepared."""
+        if (compiled := self._compiled) is not None:
+            claim_drivers()
+            with_room(compiled.engine, compiled.prepare_for_any_shape)
         self._package().save(file)
 
     def __getstate__(self) -> tuple[bytes, dict[str, Any]]:
@@ -264,6 +275,11 @@ class Model:
             except _native.InvalidInputError as failure:
                 raise _native.InvalidInputError(f'input "{name}": {failure}') from None
         return tensors
+
+    def _memory_on(
+        self, engine: _native.Engine, given: Mapping[str, Any], stream: int
+    ) -> dict[str, _native.Memory]:
+        return self._memory_for(given, lambda values: borrowed(values, engine, stream))
 
     def _on_host(self, inputs: Any) -> dict[str, _native.Memory]:
         return self._memory_for(self._name_inputs([inputs], {}))

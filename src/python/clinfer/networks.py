@@ -1,5 +1,6 @@
 """The networks that a model's calls run on."""
 
+import contextlib
 import threading
 import weakref
 from collections.abc import Callable, Mapping
@@ -8,6 +9,8 @@ from typing import TypeVar
 from clinfer import _native
 
 _Result = TypeVar("_Result")
+# It takes the stream that will read them.
+_InputsFor = Callable[[int], Mapping[str, _native.Memory]]
 
 
 class NetworkPool:
@@ -21,16 +24,28 @@ class NetworkPool:
         with _pools_lock:
             _pools.add(self)
 
-    def run(self, inputs_for: Callable[[int], Mapping[str, _native.Memory]]) -> list[_native.Memory]:
-        """`inputs_for` takes the stream that will read them."""
+    def run(self, inputs_for: _InputsFor) -> list[_native.Memory]:
+        return self._call(_native.Network.run, inputs_for)
+
+    def prepare(self, inputs_for: _InputsFor) -> None:
+        self._call(_native.Network.prepare, inputs_for)
+
+    def prepare_for_any_shape(self) -> None:
+        """The last inputs stand for all. If there were none, it does nothing."""
+        if self.idle:
+            # Inputs that were refused stand for nothing.
+            with contextlib.suppress(_native.InvalidInputError):
+                self._call(_native.Network.prepare_for_any_shape)
+
+    def _call(self, method: Callable[..., _Result], inputs_for: _InputsFor | None = None) -> _Result:
         try:
             network = self.idle.pop()
         except IndexError:
             network = _native.Network(self.program)
         try:
-            results = network.run(inputs_for(network.stream))
+            result = method(network) if inputs_for is None else method(network, inputs_for(network.stream))
             self.notes.update(dict.fromkeys(network.notes()))
-            return results
+            return result
         finally:
             self.idle.append(network)
             del network  # Or a traceback that the caller keeps would keep its buffers.

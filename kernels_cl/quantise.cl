@@ -40,7 +40,7 @@ FUNCTION uint word_of_levels(const float values[4], int type) {
 #endif
 }
 
-FUNCTION pack to_levels(pack values, int type) {
+FUNCTION pack to_quantised(pack values, int type) {
 #if PTX_ARCHITECTURE >= 75 && LANES >= 4
   UNROLL for (int first = 0; first < LANES; first += 4) {
     const uint word = word_of_levels(&AT(values, first), type);

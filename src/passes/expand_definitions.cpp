@@ -39,15 +39,16 @@ class deferred_errors {
     return first;
   }
 
-  void drop_other_branch(const graph& network, node& current) const {
+  void drop_other_branch(graph& network, node& current) const {
     if (current.as<branch>() == nullptr || current.inputs.size() < 2) return;
     std::vector<host_tensor> condition;
     for (const node_id input : std::span(current.inputs).subspan(2)) {
-      if (errors_.contains(input) || network[input].constant() == nullptr) {
+      const auto values = errors_.contains(input) ? std::nullopt : expander(network, {}).fixed_value(input);
+      if (!values) {
         current.inputs[0] = current.inputs[1] = input;  // The fault is the condition's.
         return;
       }
-      condition.push_back(*network[input].constant());
+      condition.push_back(*values);
     }
     const bool holds = std::get<branch>(ops::bind(*current.operation(), condition)).condition;
     current.inputs[holds ? 1 : 0] = current.inputs[holds ? 0 : 1];
@@ -65,21 +66,39 @@ class deferred_errors {
   std::map<node_id, std::exception_ptr> errors_;
 };
 
-}  // namespace
+value_type resolved(value_type value, symbol_table& symbols) {
+  for (std::size_t axis = 0; axis < value.shape.rank(); ++axis)
+    value.shape[axis] = symbols.resolved(value.shape[axis]);
+  for (extent& element : value.elements) element = symbols.resolved(element);
+  return value;
+}
 
-graph specialise(const graph& network, std::span<const plan_input> inputs) {
+graph expand_all(const graph& network, std::span<const plan_input> inputs, symbol_table* symbols) {
   deferred_errors errors;
-  graph specialised = rewrite(network, [&](graph& result, node current, node_id) {
+  graph expanded = rewrite(network, [&](graph& result, node current, node_id) {
     if (current.operation() != nullptr) return errors.add(result, std::move(current));
     if (const auto* input = std::get_if<input_node>(&current.kind)) {
       const plan_input& given = inputs[input->index];
+      current.value = given.varying ? resolved(*given.varying, *symbols)
+                                    : value_type{given.description.data_type, given.description.size};
+      if (!current.value.elements.empty())
+        return expander(result, current.labels).table({current.value.elements}, current.value);
       if (given.values) return result.add_constant(*given.values, std::move(current.labels));
-      current.value = {given.description.data_type, given.description.size};
     }
     return result.add(std::move(current));
   });
-  errors.throw_if_needed(specialised);
-  return specialised;
+  errors.throw_if_needed(expanded);
+  return expanded;
+}
+
+}  // namespace
+
+// Each symbolic axis starts with a symbol of its own, and the nodes then demand that some agree. Knowing
+// that, a further round gives equal sizes equal formulas.
+graph expand_definitions(const graph& network, std::span<const plan_input> inputs, symbol_table* symbols) {
+  graph expanded = expand_all(network, inputs, symbols);
+  while (symbols != nullptr && symbols->solve()) expanded = expand_all(network, inputs, symbols);
+  return expanded;
 }
 
 }  // namespace clinfer::passes

@@ -1,0 +1,80 @@
+#include "runtime/plan_cache.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace clinfer {
+
+sized_plan plan_cache::any_for(const plan_key& key) {
+  if (std::shared_ptr<const plan> found = find_for_one_key(key)) return {std::move(found)};
+  return general_for(key);
+}
+
+sized_plan plan_cache::general_for(const plan_key& key) {
+  const symbolic_key split = split_symbols(owner_, key);
+  if (std::optional<sized_plan> found = find_general(split)) return *std::move(found);
+  if (auto found = find_for_one_key(key); found && found->kind == plan_kind::fixed) return {std::move(found)};
+  const std::shared_ptr<const plan> made = make_plan(owner_, key, plan_kind::general);
+  keep(made->kind == plan_kind::general ? split.pattern : key, made);
+  return {made};
+}
+
+sized_plan plan_cache::specialised_for(const plan_key& key, const std::function<bool()>& goes_on) try {
+  if (std::shared_ptr<const plan> found = find_for_one_key(key)) return {std::move(found)};
+  // A specialised plan has the bits of the kernels that rank first.
+  if (auto general = find_general(split_symbols(owner_, key)); general && general->source->has_fallbacks)
+    return *std::move(general);
+  const std::shared_ptr<const plan> made = make_plan(owner_, key, plan_kind::specialised, goes_on);
+  keep(key, made);
+  return {made};
+} catch (const unsupported&) {
+  // A step may have no kernel for fixed sizes that keeps its bits. Any other cause holds for this plan too.
+  return general_for(key);
+}
+
+std::vector<std::shared_ptr<const plan>> plan_cache::all() {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::shared_ptr<const plan>> plans;
+  for (const std::list<entry>* entries : {&general_, &for_one_key_})
+    std::ranges::transform(*entries, std::back_inserter(plans), &entry::kept);
+  return plans;
+}
+
+std::shared_ptr<const plan> plan_cache::find_for_one_key(const plan_key& key) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = std::ranges::find(for_one_key_, key, &entry::key);
+  if (found == for_one_key_.end()) return nullptr;
+  for_one_key_.splice(for_one_key_.begin(), for_one_key_, found);
+  return found->kept;
+}
+
+std::optional<sized_plan> plan_cache::find_general(const symbolic_key& key) {
+  std::unique_lock lock(mutex_);
+  std::vector<std::shared_ptr<const plan>> alike;
+  for (const entry& each : general_) {
+    if (each.key == key.pattern) alike.push_back(each.kept);
+  }
+  lock.unlock();
+  for (const std::shared_ptr<const plan>& candidate : alike) {
+    std::optional<size_values> sizes = sizes_for(owner_, *candidate, key.symbols);
+    if (!sizes) continue;
+    lock.lock();
+    if (const auto found = std::ranges::find(general_, candidate, &entry::kept); found != general_.end())
+      general_.splice(general_.begin(), general_, found);
+    return sized_plan{candidate, std::make_shared<const size_values>(*std::move(sizes))};
+  }
+  return std::nullopt;
+}
+
+void plan_cache::keep(plan_key key, const std::shared_ptr<const plan>& made) {
+  const bool is_general = made->kind == plan_kind::general;
+  std::list<entry> dropped;  // To unload a kernel may wait for the device, so it happens outside the lock.
+  const std::scoped_lock lock(mutex_);
+  std::list<entry>& entries = is_general ? general_ : for_one_key_;
+  entries.push_front({std::move(key), made});
+  if (entries.size() > (is_general ? most_general_plans : most_plans_for_one_key))
+    dropped.splice(dropped.begin(), entries, std::prev(entries.end()));
+  if (!is_general) ++version_;
+}
+
+}  // namespace clinfer
