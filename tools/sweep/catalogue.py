@@ -17,6 +17,7 @@ class Architecture:
     options: dict[str, Any] = field(default_factory=dict)  # For the constructor, or the config.
     size: Shape = ()  # Of one item, if the model takes no other.
     shapes: tuple[Shape, ...] = ()  # In place of a random one. The axes in which they differ are symbolic.
+    is_all_symbolic: bool = False  # Or else only those, and the batch.
     dynamo: bool = False  # The tracing exporter is several times quicker.
 
     @property

@@ -25,18 +25,20 @@ class ExportError(Exception):
 
 
 @dataclass(frozen=True)
-class Subject:
+class Exported:
     module: nn.Module
     inputs: list[Tensor]  # One for each case.
     exporter: str
     flaw: str  # Why agreeing on this network would prove little, if it would.
 
 
-def write(module: nn.Module, inputs: list[Tensor], file: Path, dynamo: bool) -> None:
+def write(module: nn.Module, inputs: list[Tensor], file: Path, architecture: Architecture) -> None:
+    dynamo = architecture.dynamo
     options: dict[str, object] = {"input_names": ["input"], "output_names": ["output"], "dynamo": dynamo}
     if not dynamo:
         sizes = enumerate(zip(*(values.shape for values in inputs), strict=True))
-        symbols = {axis: f"size{axis}" for axis, lengths in sizes if axis == 0 or len(set(lengths)) > 1}
+        axes = [axis for axis, lengths in sizes if architecture.is_all_symbolic or len(set(lengths)) > 1]
+        symbols = {axis: f"size{axis}" for axis in (0, *axes)}
         options |= {"dynamic_axes": {"input": symbols}, "opset_version": 17}
     export_onnx(module, inputs[0], file, **options)
 
@@ -49,22 +51,25 @@ def find_flaw(module: nn.Module, pair: Tensor) -> str:
     return ""
 
 
-def prepare_at(architecture: Architecture, shape: Shape, seed: int, file: Path) -> Subject:
+def prepare_at(architecture: Architecture, shape: Shape, seed: int, file: Path) -> Exported:
     generator = torch.manual_seed(seed)
     module = networks.create(architecture, shape, generator)
     shapes = architecture.shapes or [shape]
     inputs = [networks.draw_input(architecture.signal, each, generator) for each in shapes]
     flaw = find_flaw(module, networks.draw_input(architecture.signal, (2, *shape[1:]), generator))
-    write(module, inputs, file, architecture.dynamo)
-    return Subject(module, inputs, "dynamo" if architecture.dynamo else "tracing", flaw)
+    write(module, inputs, file, architecture)
+    return Exported(module, inputs, "dynamo" if architecture.dynamo else "tracing", flaw)
 
 
-def prepare(architecture: Architecture, seed: int, file: Path) -> Subject:
+def prepare(architecture: Architecture, seed: int, file: Path) -> Exported:
     """Exports it at the first of its random shapes that works, and as a last resort through dynamo."""
     draws = random.Random(f"{architecture.name} {seed}")
     attempts = [(architecture, shape) for shape in networks.draw_shapes(architecture, draws)]
     if not architecture.dynamo and not architecture.shapes:
         attempts.append((replace(architecture, dynamo=True), attempts[-1][1]))
+        # Not every model can be traced like this, and users bring both kinds.
+        if draws.random() < 0.6:
+            attempts.insert(0, (replace(architecture, is_all_symbolic=True), attempts[0][1]))
     problems = []
     for variant, shape in attempts:
         try:
@@ -75,7 +80,7 @@ def prepare(architecture: Architecture, seed: int, file: Path) -> Subject:
     raise ExportError("; ".join(dict.fromkeys(problems)))
 
 
-def check(clinfer: Clinfer, run: Run, subject: Subject, reference: Reference) -> Result:
+def check(clinfer: Clinfer, run: Run, exported: Exported, reference: Reference) -> Result:
     folder = reference.onnx_file.parent
     input_file = folder / f"input{run.case}.npy"
     outputs = folder / f"{run.device.replace(':', '')}_{run.precision}_{run.case}"
@@ -93,8 +98,8 @@ def check(clinfer: Clinfer, run: Run, subject: Subject, reference: Reference) ->
             finding = judge_failure(process.returncode, message, reference)
         else:
             error = reference.error_of(torch.from_numpy(np.load(outputs / "output.npy")))
-            finding = judge_error(error, run.precision, subject.flaw, reference)
-    return Result(run, finding, list(reference.values.shape), subject.exporter, message, round(seconds, 1))
+            finding = judge_error(error, run.precision, exported.flaw, reference)
+    return Result(run, finding, list(reference.values.shape), exported.exporter, message, round(seconds, 1))
 
 
 def try_model(clinfer: Clinfer, runs: list[Run], folder: Path) -> Iterator[Run | Result]:
@@ -102,12 +107,12 @@ def try_model(clinfer: Clinfer, runs: list[Run], folder: Path) -> Iterator[Run |
     torch.set_grad_enabled(False)
     file = folder / "model.onnx"
     try:
-        subject = prepare(ARCHITECTURES[runs[0].model], runs[0].seed, file)
+        exported = prepare(ARCHITECTURES[runs[0].model], runs[0].seed, file)
     except ExportError as error:
         yield from (Result(run, Finding("not exportable", str(error))) for run in runs)
         return
     cases = {run.case for run in runs}
-    references = {case: Reference(subject.module, subject.inputs[case], file) for case in cases}
+    references = {case: Reference(exported.module, exported.inputs[case], file) for case in cases}
     for run in runs:
         yield run
-        yield check(clinfer, run, subject, references[run.case])
+        yield check(clinfer, run, exported, references[run.case])
