@@ -1,3 +1,7 @@
 add_executable(clinfer_sweep EXCLUDE_FROM_ALL sweep.cpp)
 clinfer_configure(clinfer_sweep)
 target_link_libraries(clinfer_sweep PRIVATE clinfer_runtime clinfer_import)
+
+add_executable(clinfer_shapes EXCLUDE_FROM_ALL shapes.cpp)
+clinfer_configure(clinfer_shapes)
+target_link_libraries(clinfer_shapes PRIVATE clinfer_runtime clinfer_import)

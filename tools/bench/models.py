@@ -121,13 +121,13 @@ def randomise(module: nn.Module, norm_shift: float = 0.5) -> None:
                 parameter.normal_(0, 0.1)
 
 
-def calibrate(module: nn.Module, inputs: Tensor) -> None:
+def calibrate(module: nn.Module, *inputs: Tensor) -> None:
     """Runs the module once, and sets each batch norm's statistics to those of what reaches it."""
     norms = [layer for layer in module.modules() if isinstance(layer, BATCH_NORMS)]
     for norm in norms:
         norm.momentum = 1.0
         norm.train()
-    module(inputs)
+    module(*inputs)
     module.eval()
 
 
