@@ -92,6 +92,34 @@ void choose_plan(network_state& state, patience waits) {
   state.may_need_planning = owner.has_bound_inputs();
 }
 
+std::vector<memory> plan_and_allocate(network_state& state, patience waits) {
+  choose_plan(state, waits);
+  if (state.is_short_of_memory) release_last_tensors(state);
+  std::vector<memory> results;
+  while (results.size() < state.outputs.size()) results.push_back(next_result(state, results.size()));
+  return results;
+}
+
+// A general plan's arena is laid out for its example, and may need more than `get_memory_needs` says.
+bool has_wasteful_arena(const network_state& state) {
+  program_state& owner = *access::state(state.compiled);
+  const plan_key key = present_key(state);
+  const auto [source, sizes] = owner.plans.any_for(key);
+  std::uint64_t bytes = 0;
+  for (const extent part : source->arena_parts) bytes += static_cast<std::uint64_t>((*sizes)[part]);
+  return source->kind == plan_kind::general &&
+         sketch_plan(owner, key, plan_kind::general).info.arena_bytes < bytes;
+}
+
+// Gives the memory of the outputs.
+std::vector<memory> ready_next_run(network_state& state) try {
+  return plan_and_allocate(state, patience::none);
+} catch (const out_of_memory&) {
+  if (!has_wasteful_arena(state)) throw;
+  give_back_memory(state);
+  return plan_and_allocate(state, patience::for_the_fastest);
+}
+
 std::optional<eltwise_mode> mode_of(saver how) {
   switch (how) {
     case saver::assign: return std::nullopt;
@@ -308,12 +336,10 @@ std::map<primitive_id, network_output> network::execute(const std::vector<event>
   }
   retire_runs(*state_);
   give_back_scratch_if_wasted(*state_);
-  choose_plan(*state_, patience::none);
+  for (memory& result : ready_next_run(*state_))
+    take(std::move(result), owner.output_ids[used.size() - owner.inputs.size()]);
   if (state_->present->kind == plan_kind::general && owner.specialises_in_background)
     owner.background.note_run(state_->key);
-  if (state_->is_short_of_memory) release_last_tensors(*state_);
-  for (std::size_t index = 0; index < owner.outputs.size(); ++index)
-    take(next_result(*state_, index), owner.output_ids[index]);
 
   const auto finished = access::make<event>(
       std::make_shared<detail::event_state>(start_run(*state_, used, std::move(sources))));

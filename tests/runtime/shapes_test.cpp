@@ -3,6 +3,7 @@
 #include <set>
 #include <thread>
 
+#include "clinfer/memory_needs.hpp"
 #include "core/memory_state.hpp"
 #include "runtime/network_state.hpp"
 #include "support/any_shape.hpp"
@@ -200,6 +201,26 @@ TEST(AnyShape, BuffersThatALargeShapeNeededAreGivenBack) {
   for (int count = 0; count <= capacity_rule::most_wasteful_runs; ++count)
     expect_numbered_rows(run, 2 + count);
   EXPECT_LT(device.get_statistics().device_bytes, 100'000U);
+}
+
+TEST(AnyShape, TheMemoryThatAShapeNeedsSufficesAfterASmallerOne) {
+  // For few rows, the two tensors that grow lie below and above one that does not. Many rows can share a
+  // place.
+  test_case net;
+  const auto x = net.input({2, 16});
+  const auto sums = net.add(cumulative_sum{}, {x});
+  const auto square = net.add(gemm{}, {net.add(permute{{1, 0}}, {sums}), sums});
+  const auto wide = net.add(gemm{}, {square, net.weights({16, 32})});
+  const auto result = net.add(gemm{}, {net.add(gemm{}, {x, square}), wide});
+  const topology model = net.with_symbolic_inputs(net.inputs()).description();
+  const memory_needs needs = get_memory_needs(engines().front(), model, {{x, {4096, 16}}});
+  network run(fresh_engine({.use_cache = false, .memory_limit = needs.total_bytes()}), model);
+  for (const std::int64_t rows : {2, 4096}) {
+    run.set_input_data(x, to_memory(host_tensor(f32, {rows, 16})));
+    EXPECT_TRUE(
+        is_close(to_host_tensor(run.execute().at(result).get_memory()), host_tensor(f32, {rows, 32})));
+  }
+  EXPECT_EQ(kind_of(run), plan_kind::specialised);
 }
 
 TEST(AnyShape, OnlyTheLatestPlansAreKept) {
