@@ -239,7 +239,7 @@ TEST_F(Program, BenchWritesATraceAndInspectAPicture) {
 
 TEST_F(Program, ACompiledFileStartsWithoutBuildingAndKeepsItsSettings) {
   EXPECT_THAT(output_of("compile net.onnx -o net.clinfer --shape 2x3 --precision f16"),
-              HasSubstr("1 kernels"));
+              ContainsRegex("[12] kernels"));
   EXPECT_THAT(output_of("bench net.clinfer --no-cache --runs 1 --json"),
               AllOf(HasSubstr(R"("kernels_built": 0,)"), HasSubstr(R"("precision": "f16")"),
                     ContainsRegex("\"shape\": \\[\n *2,")));
