@@ -81,18 +81,16 @@ class refusal_pattern {
  public:
   explicit refusal_pattern(const device_info& device) : promised_local_bytes_(device.local_memory_bytes) {}
 
-  void add(const kernel_options& options, const kernels::lowered_step& refused) {
+  void add(std::optional<kernels::matrix_core> core, const kernels::lowered_step& refused) {
     ++count_;
-    if (options.contains("core")) ++by_core_[options.at("core")];
+    if (core) ++by_core_[*core];
     has_large_ |= is_large(refused);
   }
 
   bool is_hopeless() const { return count_ >= most_for_a_step; }
-  bool rules_out(const kernel_options& options) const {
-    const auto core = options.find("core");
-    return core != options.end() && by_core_.contains(core->second) &&
-           by_core_.at(core->second) >= most_for_a_core &&
-           traits_of(kernels::core_named(core->second).value()).is_vendors;
+  bool rules_out(std::optional<kernels::matrix_core> core) const {
+    return core && by_core_.contains(*core) && by_core_.at(*core) >= most_for_a_core &&
+           traits_of(*core).is_vendors;
   }
   bool rules_out(const kernels::lowered_step& lowered) const { return has_large_ && is_large(lowered); }
 
@@ -110,7 +108,7 @@ class refusal_pattern {
 
   std::uint64_t promised_local_bytes_;
   int count_ = 0;
-  std::map<std::string, int> by_core_;
+  std::map<kernels::matrix_core, int> by_core_;
   bool has_large_ = false;
 };
 
@@ -200,7 +198,7 @@ plan_writer::keyed_launches plan_writer::choose_and_lower(const step& work, step
   const std::string* first_refusal = nullptr;
   for (const kernels::candidate& next : candidates) {
     if (pattern.is_hopeless()) break;
-    if (pattern.rules_out(next.options)) continue;
+    if (pattern.rules_out(next.core())) continue;
     keyed_launches tried = lower(next, work, info);
     if (pattern.rules_out(tried.lowered)) continue;
     const std::string* refusal = refusal_of(tried);
@@ -210,7 +208,7 @@ plan_writer::keyed_launches plan_writer::choose_and_lower(const step& work, step
       return tried;
     }
     if (first_refusal == nullptr) first_refusal = refusal;
-    pattern.add(next.options, tried.lowered);
+    pattern.add(next.core(), tried.lowered);
     const std::string note =
         fmt::format(R"(the kernel "{}" is passed over, as the driver refused it: {})",
                     tried.lowered.launches.front().name, refusal->substr(0, refusal->find('\n')));
