@@ -19,3 +19,5 @@ set_target_properties(clinfer PROPERTIES LINKER_LANGUAGE CXX VERSION ${PROJECT_V
                                          SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 # Drivers keep threads and exit handlers, and do not survive being unloaded with the library.
 target_link_options(clinfer PRIVATE LINKER:-z,nodelete)
+
+add_subdirectory(builder)

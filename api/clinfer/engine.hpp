@@ -57,6 +57,12 @@ struct engine_configuration {
   std::optional<std::uint64_t> memory_limit{};
   /// How long a wait for a GPU keeps a core busy before it sleeps. Sleeping sees the end a little later.
   std::chrono::microseconds spin_time = std::chrono::milliseconds(10);
+  /// The most processes that may build kernels at once; by default, as many as the cores and the memory
+  /// allow. With 0, the engine starts none, and builds in the application's process.
+  std::optional<std::size_t> max_builders{};
+  /// Whether a GPU that is not named by its id is opened through its fastest back end, which for NVIDIA's is
+  /// CUDA. That one runs no `custom` kernels, and shares no objects of OpenCL.
+  bool takes_fastest_back_end = false;
 };
 
 struct engine_statistics {
@@ -70,7 +76,8 @@ struct engine_statistics {
 class CLINFER_API engine {
  public:
   /// @param device "opencl:N", "cuda:N", "hip:N", "gpu" or "cpu". If empty: `$CLINFER_DEVICE`, else the best
-  /// GPU, else a CPU device. CUDA and HIP are chosen only by name, or where OpenCL has no GPU.
+  /// GPU, else a CPU device. CUDA and HIP are chosen by name, where OpenCL has no GPU, or as the
+  /// configuration says.
   /// @throws device_error if there is no such device.
   explicit engine(std::string_view device = {}, const engine_configuration& configuration = {});
 

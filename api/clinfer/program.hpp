@@ -33,7 +33,7 @@ struct kernel_binaries {
   bool operator==(const kernel_binaries&) const = default;
 };
 
-/// How many of the kernels that a plan lacked are ready.
+/// How much of some work is done: of the kernels that a plan lacked, or of the bytes of the weights.
 struct build_progress {
   std::size_t done = 0;
   std::size_t total = 0;
@@ -59,6 +59,8 @@ struct build_options {
   /// Called by the thread that prepares a network, while it builds kernels. If it returns false, `prepare`
   /// throws `cancelled`.
   std::function<bool(const build_progress&)> on_progress{};
+  /// The same for the constructor of a `program`, while it sends the weights to the device.
+  std::function<bool(const build_progress&)> on_weights{};
 };
 
 /// A topology compiled for one device. It owns the one copy of the weights, and the plans that its networks

@@ -85,6 +85,8 @@ class CLINFER_API topology {
   const std::vector<node>& get_nodes() const { return nodes_; }
   std::vector<primitive_id> get_input_ids() const;
   std::vector<primitive_id> get_output_ids() const;
+  /// Whether it needs an OpenCL device.
+  bool has_custom_kernels() const;
 
  private:
   primitive_id insert(node added);

@@ -53,8 +53,7 @@ FUNCTION void feed_left(const arguments* args, tile own, const feeder* source, u
 FUNCTION void feed_right(const arguments* args, const feeder* source, uint destination, int depth) {
   UNROLL for (int pass = 0; pass < RIGHT_PASSES; ++pass) {
     const uint chunk = destination + pass * LINES_PER_PASS * LINE_BYTES;
-    const bool exists =
-        COLUMNS % TILE_COLUMNS == 0 || column_in_line(pass * LINES_PER_PASS) < source->columns_left;
+    const bool exists = COLUMNS_FILL_TILES || column_in_line(pass * LINES_PER_PASS) < source->columns_left;
     if (COPIES_RIGHT) {
       copy_chunk(chunk, right_address(args, source->columns[pass], depth), has_depth(args, depth) & exists);
     } else {

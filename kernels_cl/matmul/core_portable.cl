@@ -64,7 +64,7 @@ FUNCTION void store_transposed(LOCAL uint* first, int pitch, uint4 words) {
 
 FUNCTION void multiply_stage(LOCAL const uint* left, LOCAL const uint* right,
                              sum_pack sums[OWN_ROWS][OWN_PACKS]) {
-  UNROLL for (int word = 0; word < LINE_WORDS; ++word) {
+  UNROLL_WORDS for (int word = 0; word < LINE_WORDS; ++word) {
     uint4 columns[OWN_PACKS];
     UNROLL for (int index = 0; index < OWN_PACKS; ++index) {
       columns[index] = *(LOCAL const uint4*)(right + word * RIGHT_PITCH + own_column(index));

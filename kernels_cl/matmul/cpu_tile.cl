@@ -2,7 +2,7 @@
 // them and broadcasts the inputs; there are no barriers and no copies.
 
 FUNCTION bool has_column(const arguments* args, int column) {
-  return COLUMNS % TILE_COLUMNS == 0 || column < COLUMNS;
+  return COLUMNS_FILL_TILES || column < COLUMNS;
 }
 
 // Packs past the end repeat the first one.

@@ -29,7 +29,7 @@ typedef struct {
 
 FUNCTION pack_place place_of_pack(const arguments* args, tile own, int row_index, int pack_index) {
   const int row = row_of_line(args, own, own_row(row_index));
-  const bool has_column = COLUMNS % TILE_COLUMNS == 0 || own.column + own_column(pack_index) < COLUMNS;
+  const bool has_column = COLUMNS_FILL_TILES || own.column + own_column(pack_index) < COLUMNS;
   const int column = has_column ? own.column + own_column(pack_index) : 0;
   const pack_place place = {own.batch * ROWS_PER_BATCH + min(row, args->rows - 1),
                             own.batch * COLUMNS_PER_BATCH + column, lanes_left(COLUMNS - column),

@@ -1,6 +1,7 @@
 // Convolution and matrix product on a CPU device, a tile to each work-item.
 
 #define COLUMN_TILES ((COLUMNS + TILE_COLUMNS - 1) / TILE_COLUMNS)
+#define BAND_TILES ((uint)args->band_tiles)
 
 KERNEL void matmul_cpu(PARAMETERS) {
   DECLARE_ARGUMENTS;
@@ -10,7 +11,7 @@ KERNEL void matmul_cpu(PARAMETERS) {
   const int batch = IS_BATCHED ? GROUP_INDEX / tiles_per_batch : 0;
   const uint in_batch = GROUP_INDEX - batch * tiles_per_batch;
   const uint band = in_batch / (BAND_TILES * COLUMN_TILES) * BAND_TILES;
-  const uint band_tiles = min((uint)BAND_TILES, args->row_tiles - band);
+  const uint band_tiles = min(BAND_TILES, args->row_tiles - band);
   const uint in_band = in_batch - band * COLUMN_TILES;
   const int first_row = (band + in_band % band_tiles) * TILE_ROWS;
   const int first_column = in_band / band_tiles * TILE_COLUMNS;

@@ -2,11 +2,11 @@ find_package(OpenCL REQUIRED)
 find_package(CLBlast QUIET)
 
 clinfer_layer(backends
-  SOURCES device.cpp mirrored_buffer.cpp opencl/api.cpp opencl/buffer.cpp opencl/capabilities.cpp
-          opencl/device.cpp opencl/discovery.cpp opencl/events.cpp opencl/kernel_step.cpp opencl/pocl.cpp
-          opencl/program.cpp opencl/queue.cpp opencl/sm90a.cpp
+  SOURCES device.cpp mirrored_buffer.cpp shared_library.cpp nvidia/driver_compiler.cpp nvidia/ptx.cpp opencl/api.cpp
+          opencl/buffer.cpp opencl/capabilities.cpp opencl/device.cpp opencl/discovery.cpp opencl/events.cpp
+          opencl/kernel_step.cpp opencl/machine_code.cpp opencl/pocl.cpp opencl/program.cpp opencl/queue.cpp
   USES core
-  LIBRARIES OpenCL::OpenCL)
+  LIBRARIES OpenCL::OpenCL ${CMAKE_DL_LIBS})
 target_compile_definitions(clinfer_backends PUBLIC CL_TARGET_OPENCL_VERSION=120)
 target_include_directories(clinfer_backends SYSTEM PUBLIC ${OpenCL_INCLUDE_DIRS})
 
@@ -20,11 +20,11 @@ endif()
 if(CLINFER_WITH_CUDA OR CLINFER_WITH_HIP)
   target_sources(clinfer_backends PRIVATE cuda_hip/compiler.cpp cuda_hip/connection.cpp cuda_hip/events.cpp
                  cuda_hip/graphs.cpp cuda_hip/replay.cpp cuda_hip/reports.cpp cuda_hip/resources.cpp
-                 cuda_hip/shared_library.cpp cuda_hip/steps.cpp cuda_hip/stream.cpp)
-  target_link_libraries(clinfer_backends PRIVATE ${CMAKE_DL_LIBS})
+                  cuda_hip/steps.cpp cuda_hip/stream.cpp)
 endif()
 if(CLINFER_WITH_CUDA)
-  target_sources(clinfer_backends PRIVATE cuda_hip/cuda.cpp cuda_hip/cuda_libraries.cpp)
+  target_sources(clinfer_backends PRIVATE cuda_hip/cuda.cpp cuda_hip/cuda_compilers.cpp cuda_hip/cuda_libraries.cpp
+                 cuda_hip/ptx_linker.cpp)
 else()
   target_sources(clinfer_backends PRIVATE cuda_hip/no_cuda.cpp)
 endif()

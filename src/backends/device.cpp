@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "backends/cuda_hip/cuda_hip.hpp"
+#include "backends/nvidia/driver_compiler.hpp"
 #include "backends/opencl/opencl.hpp"
 #include "core/errors.hpp"
 
@@ -18,7 +19,7 @@ struct back_end {
   std::shared_ptr<device> (*open)(const device_caps& described);
 };
 
-// OpenCL comes first, as it alone runs custom kernels and needs nothing but the driver.
+// OpenCL comes first, as it alone runs custom kernels and shares an application's OpenCL objects.
 constexpr std::array back_ends{back_end{"opencl:", opencl::discover, opencl::open},
                                back_end{"cuda:", cuda_hip::discover_cuda, cuda_hip::open_cuda},
                                back_end{"hip:", cuda_hip::discover_hip, cuda_hip::open_hip}};
@@ -79,7 +80,7 @@ const device_caps& choose_device(const discovery& found, std::string_view name) 
   throw device_error(message);
 }
 
-std::shared_ptr<device> open_device(std::string_view name) {
+std::shared_ptr<device> open_device(std::string_view name, bool takes_fastest) {
   // Starting a driver takes time, so none is started that cannot change the choice.
   const bool is_id = name.find(':') != std::string_view::npos;
   const std::string_view wanted = name.empty() ? "gpu" : name;
@@ -95,8 +96,20 @@ std::shared_ptr<device> open_device(std::string_view name) {
     }
   }
   const device_caps& chosen = choose_device(found, name);
+  if (takes_fastest && !is_id && chosen.language == dialect::opencl && chosen.ptx_architecture != 0) {
+    const discovery by_cuda = cuda_hip::discover_cuda();
+    if (const device_caps* same = find_device(by_cuda, "gpu")) return cuda_hip::open_cuda(*same);
+  }
   const auto has_it = [&](const back_end& each) { return chosen.info.id.starts_with(each.prefix); };
   return std::ranges::find_if(back_ends, has_it)->open(chosen);
+}
+
+source_compiler open_compiler(std::span<const std::string> arguments) {
+  const std::string kind = arguments.empty() ? "" : arguments.front();
+  if (kind == "nvidia") return nvidia::open_compiler(arguments.subspan(1));
+  if (kind == "nvrtc") return cuda_hip::open_nvrtc(arguments.subspan(1));
+  require(kind == "pocl", "there is no compiler \"{}\"", kind);
+  return opencl::open_pocl_compiler(arguments.subspan(1));
 }
 
 }  // namespace clinfer::backend

@@ -5,7 +5,9 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -115,6 +117,19 @@ class queue : public interface {
   virtual void finish() = 0;
 };
 
+// Tells a builder process how to compile for a device.
+struct builder_recipe {
+  std::vector<std::string> arguments;  // For `open_compiler`.
+  std::uint64_t host_bytes;            // What one such process takes.
+  bool starts_slowly = false;
+};
+// A builder's side. The first word of `arguments` names the compiler.
+using source_compiler = std::function<std::string(const kernel_source&)>;
+source_compiler open_compiler(std::span<const std::string> arguments);
+// Makes a kernel of what a builder has given. Any thread may call it.
+using kernel_finisher =
+    std::function<std::shared_ptr<const kernel>(const std::string& entry, std::string built)>;
+
 // Any thread may use it.
 class device : public interface {
  public:
@@ -126,6 +141,12 @@ class device : public interface {
   // The message of a `kernel_refused` holds the compiler's log.
   virtual std::shared_ptr<const kernel> compile(const kernel_source& source) = 0;
   virtual std::shared_ptr<const kernel> load(const std::string& entry, std::string_view binary) = 0;
+  // If there is a recipe, a builder and a finisher together do what `compile` does.
+  virtual std::optional<builder_recipe> builder() const { return std::nullopt; }
+  // The result may hold much of the driver's, so it is not kept between builds. It must not outlive this.
+  virtual kernel_finisher start_finishing() {
+    return [this](const std::string& entry, const std::string& built) { return load(entry, built); };
+  }
   virtual std::unique_ptr<queue> make_queue(bool profiling) = 0;
 
   // The application's objects. One that does not suit is `invalid_input`.
@@ -151,7 +172,8 @@ discovery discover_devices();
 // `name` is an id, "gpu", "cpu", or empty for the best GPU, else a CPU device. The best has its own memory,
 // then its vendor's own driver, and then the most processors times clock.
 const device_caps& choose_device(const discovery& found, std::string_view name);
-// The best GPU is one of the first back end that has any.
-std::shared_ptr<device> open_device(std::string_view name);
+// The best GPU is one of the first back end that has any. With `takes_fastest`, NVIDIA's is then opened
+// through CUDA.
+std::shared_ptr<device> open_device(std::string_view name, bool takes_fastest = false);
 
 }  // namespace clinfer::backend

@@ -10,7 +10,12 @@
 
 namespace clinfer {
 
-enum class dialect : std::uint8_t { opencl, cuda, hip };
+enum class dialect : std::uint8_t {
+  opencl,
+  cuda,
+  hip,
+  opencl_for_cuda,  // Compiled as OpenCL C, which NVIDIA's driver can do alone, and launched by CUDA.
+};
 
 struct device_caps {
   device_info info;
@@ -37,10 +42,13 @@ struct device_caps {
   bool has_vnni = false;
   // Whether several threads may build kernels at once, and gain by it.
   bool builds_in_parallel = false;
+  // Whether the driver compiles a kernel once more when its grid first grows long, as PoCL does.
+  bool recompiles_long_grids = false;
   // True of CPU devices and integrated GPUs.
   bool shares_host_memory = false;
 
   bool is_cpu() const { return info.type == device_type::cpu; }
+  bool compiles_opencl() const { return language == dialect::opencl || language == dialect::opencl_for_cuda; }
   // Whether the host may read memory that kernels write, with no copy between.
   bool kernels_reach_host() const { return language != dialect::opencl; }
   std::int64_t processors() const { return info.compute_units / units_per_processor; }

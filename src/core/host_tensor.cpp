@@ -122,7 +122,7 @@ host_tensor host_tensor::scalar(data_types type, double value) {
 }
 
 std::span<std::byte> host_tensor::bytes() const {
-  return {elements_.get(), checked_bytes(type(), count_)};
+  return {data(), checked_bytes(type(), count_)};
 }
 
 double host_tensor::real(std::int64_t index) const {
@@ -150,6 +150,7 @@ std::vector<std::int64_t> host_tensor::integers() const {
 }
 
 host_tensor host_tensor::clone() const {
+  if (is_deferred()) return part({tensor::filled(shape_.rank(), 0), shape_});
   host_tensor copy(type(), shape());
   std::ranges::copy(bytes(), copy.bytes().begin());
   return copy;
@@ -158,7 +159,9 @@ host_tensor host_tensor::clone() const {
 host_tensor host_tensor::with_shape(const tensor& shape) const {
   require(shape.count() == count_, "the shape {} has {} elements, but {} has {}", shape, shape.count(),
           shape_, count_);
-  return {type(), shape, elements_};
+  host_tensor result = *this;
+  result.shape_ = shape;
+  return result;
 }
 
 host_tensor host_tensor::converted(data_types type) const {

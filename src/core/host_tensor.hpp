@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -21,6 +22,21 @@ struct value_type {
   bool operator==(const value_type& other) const { return type == other.type && shape == other.shape; }
 };
 
+// A part of a tensor, of the same rank.
+struct box {
+  tensor start;
+  tensor size;
+};
+
+class host_tensor;
+
+// Makes any part of a tensor, on any thread. `shape` is the one that the recipe was made for, unless it suits
+// all shapes of as many elements.
+struct element_recipe {
+  std::function<host_tensor(const tensor& shape, const box&)> make;
+  bool suits_any_shape = false;
+};
+
 // A dense row-major tensor on the host. Copies share the elements, so only its maker writes to one.
 class host_tensor {
  public:
@@ -28,6 +44,9 @@ class host_tensor {
   host_tensor(data_types type, const tensor& shape);
   // Shares `elements`, which must be aligned for the type.
   host_tensor(data_types type, const tensor& shape, std::shared_ptr<std::byte> elements);
+
+  // Its elements take no memory until something other than `part` asks for them; see deferred.hpp.
+  host_tensor(data_types type, const tensor& shape, element_recipe recipe);
 
   // Each value is converted as `set_real` or `set_integer` would.
   static host_tensor from_reals(data_types type, const tensor& shape, std::span<const double> values);
@@ -43,8 +62,14 @@ class host_tensor {
   // `T` must be the element type.
   template <class T>
   std::span<T> elements() const {
-    return {reinterpret_cast<T*>(elements_.get()), static_cast<std::size_t>(count_)};
+    return {reinterpret_cast<T*>(data()), static_cast<std::size_t>(count_)};
   }
+
+  bool is_deferred() const;
+  // The same for tensors that share their elements.
+  const void* identity() const;
+  // A copy.
+  host_tensor part(const box& wanted) const;
 
   // These work on any element type, converting as the `reorder` primitive does.
   double real(std::int64_t index) const;
@@ -61,10 +86,16 @@ class host_tensor {
   host_tensor converted(data_types type) const;
 
  private:
+  class deferral;
+
+  std::byte* data() const { return deferral_ ? made_elements() : elements_.get(); }
+  std::byte* made_elements() const;
+
   data_types type_;
   tensor shape_;
   std::int64_t count_;
-  std::shared_ptr<std::byte> elements_;
+  std::shared_ptr<std::byte> elements_;  // Only one of these two is set.
+  std::shared_ptr<deferral> deferral_;
 };
 
 // Copies elements between a buffer in any arrangement and a dense tensor of the same type.

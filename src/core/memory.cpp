@@ -13,9 +13,9 @@ namespace {
 using detail::access;
 using detail::memory_state;
 
-memory on_host(const layout& description, std::shared_ptr<std::byte> bytes, bool is_writable) {
+memory on_host(const layout& description, const host_tensor& elements, bool is_writable) {
   auto state = std::make_shared<memory_state>(description);
-  state->host_bytes = std::move(bytes);
+  state->host_elements = elements;
   state->is_writable = is_writable;
   return access::make<memory>(std::move(state));
 }
@@ -30,7 +30,7 @@ class mapping {
   mapping(std::shared_ptr<memory_state> state, bool writable)
       : state_(std::move(state)),
         bytes_(state_->remote ? state_->remote->map(state_->description.bytes_count(), writable)
-                              : state_->host_bytes) {
+                              : share_bytes(state_->host_elements.value())) {
     ++state_->pointers;
   }
   mapping(const mapping&) = delete;
@@ -75,7 +75,7 @@ host_tensor initial_contents(const layout& description) {
 }
 
 memory memory::allocate(const layout& description) {
-  return on_host(description, share_bytes(initial_contents(description)), true);
+  return on_host(description, initial_contents(description), true);
 }
 
 memory memory::attach_bytes(const layout& description, const void* data, std::size_t bytes, bool writable) {
@@ -87,7 +87,8 @@ memory memory::attach_bytes(const layout& description, const void* data, std::si
           "the storage for {} must be aligned to {} bytes", description.to_string(), alignment);
   // `map` guards const storage. The pointer has no owner, since the storage is the caller's.
   auto* const storage = static_cast<std::byte*>(const_cast<void*>(data));
-  return on_host(description, std::shared_ptr<std::byte>(std::shared_ptr<void>(), storage), writable);
+  const std::shared_ptr<std::byte> unowned(std::shared_ptr<void>(), storage);
+  return on_host(description, {description.data_type, {description.get_linear_size()}, unowned}, writable);
 }
 
 void memory::check_element_type(const layout& description, data_types requested) {
@@ -113,7 +114,10 @@ bool memory::is_allocated_by(const engine& device) const {
 bool memory::is_the_same_buffer(const memory& other) const {
   if (state_ == other.state_) return true;
   if (state_->remote && other.state_->remote) return state_->remote->overlaps(*other.state_->remote);
-  return state_->host_bytes && state_->host_bytes == other.state_->host_bytes;
+  const auto identity_of = [](const memory_state& state) {
+    return state.host_elements ? state.host_elements->identity() : nullptr;
+  };
+  return identity_of(*state_) != nullptr && identity_of(*state_) == identity_of(*other.state_);
 }
 
 bool is_mapped(const memory& values) {
@@ -128,15 +132,17 @@ host_tensor to_host_tensor(const memory& values) {
   const memory_state& state = *access::state(values);
   const layout& description = state.description;
   const view elements = view_of(description);
-  if (state.host_bytes && elements.offset == 0 && is_contiguous(elements, description.count())) {
-    return {description.data_type, description.size, state.host_bytes};
+  if (state.host_elements && elements.offset == 0 && is_contiguous(elements, description.count())) {
+    const host_tensor& buffer = *state.host_elements;
+    if (buffer.count() == description.count()) return buffer.with_shape(description.size);
+    return {description.data_type, description.size, share_bytes(buffer)};
   }
   const auto bytes = values.pointer<const std::byte>();
   return read_view(bytes.data(), description.data_type, elements);
 }
 
 memory to_memory(const host_tensor& values) {
-  return on_host(layout(values.type(), values.shape()), share_bytes(values), true);
+  return on_host(layout(values.type(), values.shape()), values, true);
 }
 
 }  // namespace clinfer

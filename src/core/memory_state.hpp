@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 
 #include "clinfer/memory.hpp"
 #include "core/access.hpp"
@@ -29,8 +30,8 @@ struct memory_state {
   explicit memory_state(const layout& described) : description(described) {}
 
   layout description;
-  std::unique_ptr<remote_storage> remote;  // Null on the host.
-  std::shared_ptr<std::byte> host_bytes;
+  std::unique_ptr<remote_storage> remote;    // Null on the host.
+  std::optional<host_tensor> host_elements;  // The whole buffer, in any shape.
   bool is_writable = true;
   std::atomic<int> pointers = 0;
 };

@@ -58,10 +58,31 @@ class copier {
       copy_row(offset, outer);
       return;
     }
+    if (axes.size() == 2 && outer.block == 0 && outer.stride == 1 && axes[1].block == 0) {
+      copy_transposed(offset, outer.size, axes[1]);
+      return;
+    }
     for (std::int64_t index = 0; index < outer.size; ++index) copy(offset + outer.at(index), axes.subspan(1));
   }
 
  private:
+  // A band of rows at a time, so that each line of the cache is met once. Weights have strides that are
+  // powers of two, so few lines stay.
+  void copy_transposed(std::int64_t offset, std::int64_t rows, const walked_axis& row) {
+    constexpr std::int64_t band = 32;
+    const std::int64_t pitch = row.size * ElementBytes;
+    for (std::int64_t first = 0; first < rows; first += band) {
+      const std::int64_t count = std::min(band, rows - first);
+      for (std::int64_t column = 0; column < row.size; ++column) {
+        Byte* const place = buffer_ + (offset + first + column * row.stride) * ElementBytes;
+        std::byte* const dense = dense_ + first * pitch + column * ElementBytes;
+        for (std::int64_t index = 0; index < count; ++index)
+          transfer(place + index * ElementBytes, dense + index * pitch, 1);
+      }
+    }
+    dense_ += rows * pitch;
+  }
+
   void copy_row(std::int64_t offset, const walked_axis& row) {
     if (row.block == 0) {
       copy_run(offset, row.size, row.stride);

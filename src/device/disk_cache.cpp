@@ -79,6 +79,11 @@ disk_cache::disk_cache(const fs::path& folder, std::uintmax_t capacity)
     : folder_(own_part_of(folder)), capacity_(capacity) {}
 
 // An entry is the digest of its key and contents, and then the contents.
+bool disk_cache::contains(const std::string& key) const {
+  std::error_code ignored;
+  return exists(path_of(key), ignored);
+}
+
 std::optional<std::string> disk_cache::read(const std::string& key) const {
   const fs::path file = path_of(key);
   const std::optional<std::string> entry = read_private_file(file, privacy::unalterable, capacity_);

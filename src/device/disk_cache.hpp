@@ -25,6 +25,8 @@ class disk_cache {
   // to, it keeps to a private one of its own.
   explicit disk_cache(const std::filesystem::path& folder, std::uintmax_t capacity = default_capacity);
 
+  // It may yet prove damaged.
+  bool contains(const std::string& key) const;
   std::optional<std::string> read(const std::string& key) const;
   void write(const std::string& key, std::string_view contents);
 

@@ -8,6 +8,7 @@
 #include "backends/opencl/pocl.hpp"
 #include "core/errors.hpp"
 #include "core/private_files.hpp"
+#include "device/builder_pool.hpp"
 #include "device/disk_cache.hpp"
 #include "device/engine_state.hpp"
 
@@ -37,10 +38,18 @@ std::shared_ptr<disk_cache> open_disk_cache(const engine_configuration& configur
   return folder.empty() ? nullptr : std::make_shared<disk_cache>(folder);
 }
 
+std::shared_ptr<builder_pool> open_builders(const backend::device& device,
+                                            const engine_configuration& configuration) {
+  const std::optional<backend::builder_recipe> recipe = device.builder();
+  return recipe ? std::make_shared<builder_pool>(builder_program(), *recipe, configuration.max_builders)
+                : nullptr;
+}
+
 std::shared_ptr<backend::device> open_named(std::string_view device,
                                             const engine_configuration& configuration) {
   backend::opencl::give_pocl_a_folder(cache_folder(configuration));
-  return backend::open_device(device.empty() ? environment("CLINFER_DEVICE") : device);
+  return backend::open_device(device.empty() ? environment("CLINFER_DEVICE") : device,
+                              configuration.takes_fastest_back_end);
 }
 
 }  // namespace
@@ -88,12 +97,14 @@ engine_state::engine_state(std::shared_ptr<backend::device> opened, const engine
     : device_(std::move(opened)),
       configuration_(configuration),
       meter_(std::make_shared<memory_meter>()),
-      kernels_(std::make_shared<kernel_cache>(device_, open_disk_cache(configuration))),
+      kernels_(std::make_shared<kernel_cache>(device_, open_disk_cache(configuration),
+                                              open_builders(*device_, configuration))),
       transfers_(device_->make_queue(false)),
       probe_(device_->allocate(1)) {}
 
 engine engine_state::unmetered() const {
-  auto twin = std::make_shared<engine_state>(device_, engine_configuration{.use_cache = false});
+  auto twin =
+      std::make_shared<engine_state>(device_, engine_configuration{.use_cache = false, .max_builders = 0});
   twin->kernels_ = kernels_;
   return access::make<engine>(std::move(twin));
 }
@@ -120,9 +131,13 @@ std::shared_ptr<backend::buffer> engine_state::allocate(std::size_t bytes) {
 
 std::shared_ptr<backend::buffer> engine_state::upload(std::span<const std::byte> bytes) {
   auto storage = allocate(bytes.size());
-  const std::scoped_lock lock(transfers_mutex_);
-  transfers_->write(*storage, 0, bytes);
+  write(*storage, 0, bytes);
   return storage;
+}
+
+void engine_state::write(backend::buffer& destination, std::size_t offset, std::span<const std::byte> bytes) {
+  const std::scoped_lock lock(transfers_mutex_);
+  transfers_->write(destination, offset, bytes);
 }
 
 std::shared_ptr<backend::buffer> engine_state::allocate_zeros(std::size_t bytes) {

@@ -29,6 +29,7 @@ struct engine_state {
   std::shared_ptr<backend::buffer> allocate(std::size_t bytes);
   std::shared_ptr<backend::buffer> upload(std::span<const std::byte> bytes);
   std::shared_ptr<backend::buffer> allocate_zeros(std::size_t bytes);
+  void write(backend::buffer& destination, std::size_t offset, std::span<const std::byte> bytes);
 
   // Spins no longer than the configuration allows.
   void wait(backend::event& done) const;

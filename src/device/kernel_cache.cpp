@@ -1,59 +1,55 @@
 #include "device/kernel_cache.hpp"
 
 #include <algorithm>
-#include <chrono>
+
 #include <future>
-#include <thread>
+
 #include <utility>
 
 #include "clinfer/version.hpp"
 #include "core/errors.hpp"
+#include "core/parallel.hpp"
+#include "device/builder_pool.hpp"
 #include "device/disk_cache.hpp"
 
 namespace clinfer {
-namespace {
 
-// Calls `work` for each index below `count`, on this thread or on `threads` others. Only this thread calls
-// `report`, with the number that are done. After an exception no more are started.
-template <class Work, class Report>
-void for_each_index(std::size_t count, std::size_t threads, Work work, Report report) {
-  std::atomic<std::size_t> next = 0;
-  std::atomic<std::size_t> done = 0;
-  const auto stopping_all_on_failure = [&](auto action) {
-    try {
-      action();
-    } catch (...) {
-      next = count;
-      throw;
-    }
-  };
-  const auto take_turns = [&](bool reports) {
-    for (std::size_t index = next++; index < count; index = next++) {
-      if (reports) report(done);
-      work(index);
-      ++done;
-    }
-  };
-  if (count == 0) return;
-  if (std::min(threads, count) <= 1) {
-    take_turns(true);
-  } else {
-    report(0);
-    std::vector<std::future<void>> helpers(std::min(threads, count));
-    std::ranges::generate(helpers, [&] {
-      return std::async(std::launch::async, stopping_all_on_failure, [&] { take_turns(false); });
-    });
-    stopping_all_on_failure([&] {
-      for (std::future<void>& helper : helpers) {
-        while (helper.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) report(done);
-        helper.get();
-      }
-    });
+// What the threads of one build share.
+class kernel_cache::compilation {
+ public:
+  compilation(backend::device& device, builder_pool* builders)
+      : device_(device), builders_(builders != nullptr && builders->size() != 0 ? builders : nullptr) {}
+  compilation(const compilation&) = delete;
+  compilation& operator=(const compilation&) = delete;
+  ~compilation() {
+    if (builders_ != nullptr) builders_->rest();
   }
-  report(count);
-}
 
-}  // namespace
+  // As for `for_each_index`.
+  std::size_t threads(bool is_in_background) const {
+    if (builders_ == nullptr && !device_.caps().builds_in_parallel) return 0;
+    const std::size_t all = builders_ != nullptr ? builders_->size() : host_cores();
+    return is_in_background ? (all + 1) / 2 : all;
+  }
+
+  std::shared_ptr<const backend::kernel> compile(const kernel_source& source, const std::stop_token& stop) {
+    if (builders_ == nullptr) return device_.compile(source);
+    // It gets ready while the first builders work.
+    std::call_once(started_, [&] {
+      finisher_ =
+          std::async(std::launch::async | std::launch::deferred, [&] { return device_.start_finishing(); });
+    });
+    std::optional<std::string> built = builders_->build(source, stop);
+    if (!built) return device_.compile(source);
+    return std::shared_future(finisher_).get()(source.entry, *std::move(built));
+  }
+
+ private:
+  backend::device& device_;
+  builder_pool* builders_;
+  std::once_flag started_;
+  std::shared_future<backend::kernel_finisher> finisher_;
+};
 
 struct kernel_cache::entry {
   std::string key;
@@ -63,9 +59,11 @@ struct kernel_cache::entry {
   std::shared_ptr<const backend::kernel> code;
 };
 
-kernel_cache::kernel_cache(std::shared_ptr<backend::device> device, std::shared_ptr<disk_cache> disk)
+kernel_cache::kernel_cache(std::shared_ptr<backend::device> device, std::shared_ptr<disk_cache> disk,
+                           std::shared_ptr<builder_pool> builders)
     : device_(std::move(device)),
       disk_(std::move(disk)),
+      builders_(std::move(builders)),
       identity_(fmt::format("clinfer {}; {}", version(), device_->identity())) {}
 
 std::string kernel_cache::key_of(const kernel_source& source) const {
@@ -87,16 +85,18 @@ std::vector<std::shared_ptr<const backend::kernel>> kernel_cache::build(
     }
     wanted.push_back(found.get());
   }
+  // A long source tends to take long, and should not be the last to start.
+  std::ranges::stable_sort(missing, std::greater(),
+                           [](const auto& each) { return each.second->text.size(); });
 
-  const std::size_t cores = std::thread::hardware_concurrency() / (settings.is_in_background ? 2 : 1);
-  const std::size_t threads = device_->caps().builds_in_parallel ? cores : 1;
+  compilation compiler(*device_, settings.uses_builders ? builders_.get() : nullptr);
   std::mutex refusals_mutex;
   for_each_index(
-      missing.size(), threads,
-      [&](std::size_t index) {
+      missing.size(), compiler.threads(settings.is_in_background),
+      [&](std::size_t index, const std::stop_token& stop) {
         const auto [lacking, source] = missing[index];
         try {
-          complete(*lacking, *source, settings);
+          complete(*lacking, *source, settings, compiler, stop);
         } catch (const backend::kernel_refused& refusal) {
           if (settings.refusals == nullptr) throw;
           const std::scoped_lock lock(refusals_mutex);
@@ -112,6 +112,16 @@ std::vector<std::shared_ptr<const backend::kernel>> kernel_cache::build(
   std::ranges::transform(wanted, kernels.begin(),
                          [](const entry* each) { return each->is_built ? each->code : nullptr; });
   return kernels;
+}
+
+bool kernel_cache::lacks(const std::string& key, const kernel_binaries& prebuilt) {
+  if (prebuilt.kernels.contains(key) || (disk_ && disk_->contains(key))) return false;
+  const std::scoped_lock lock(mutex_);
+  return !entries_.contains(key) || !entries_.at(key)->is_built;
+}
+
+bool kernel_cache::has_builders() const {
+  return builders_ && builders_->size() != 0;
 }
 
 std::shared_ptr<kernel_cache::entry> kernel_cache::entry_for(const std::string& key) {
@@ -130,7 +140,8 @@ std::shared_ptr<kernel_cache::entry> kernel_cache::entry_for(const std::string& 
   return found;
 }
 
-void kernel_cache::complete(entry& wanted, const kernel_source& source, const build_settings& settings) {
+void kernel_cache::complete(entry& wanted, const kernel_source& source, const build_settings& settings,
+                            compilation& compiler, const std::stop_token& stop) {
   const std::scoped_lock lock(wanted.building);
   if (!wanted.code && settings.prebuilt != nullptr && settings.prebuilt->kernels.contains(wanted.key)) {
     wanted.code = load(source, settings.prebuilt->kernels.at(wanted.key));
@@ -140,7 +151,7 @@ void kernel_cache::complete(entry& wanted, const kernel_source& source, const bu
       wanted.code = load(source, *binary);
   }
   if (!wanted.code) {
-    wanted.code = device_->compile(settings.complete != nullptr ? settings.complete(source) : source);
+    wanted.code = compiler.compile(settings.complete != nullptr ? settings.complete(source) : source, stop);
     ++compiled_;
     if (settings.keeps_on_disk) store(wanted.key, *wanted.code);
   }

@@ -10,6 +10,7 @@
 #include <mutex>
 #include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,7 @@
 
 namespace clinfer {
 
+class builder_pool;
 class disk_cache;
 
 struct build_settings {
@@ -32,6 +34,8 @@ struct build_settings {
   kernel_source (*complete)(const kernel_source&) = nullptr;
   // It leaves half of the cores to the application.
   bool is_in_background = false;
+  // Not so for the user's kernels, which may rely on all that the driver's own route offers.
+  bool uses_builders = true;
 };
 
 // Any thread may use it.
@@ -40,8 +44,9 @@ class kernel_cache {
   // The kernels that stay built whether or not a program still holds them.
   static constexpr std::size_t recent_kernels = 512;
 
-  // `disk` may be null.
-  kernel_cache(std::shared_ptr<backend::device> device, std::shared_ptr<disk_cache> disk);
+  // The last two may be null.
+  kernel_cache(std::shared_ptr<backend::device> device, std::shared_ptr<disk_cache> disk,
+               std::shared_ptr<builder_pool> builders = nullptr);
 
   // The library, the device and its driver: all that a binary depends on besides its source.
   const std::string& identity() const { return identity_; }
@@ -51,6 +56,11 @@ class kernel_cache {
   // prebuilt ones or on disk are compiled in parallel.
   std::vector<std::shared_ptr<const backend::kernel>> build(std::span<const kernel_source* const> sources,
                                                             const build_settings& settings = {});
+
+  // Whether `build` would have to compile it.
+  bool lacks(const std::string& key, const kernel_binaries& prebuilt);
+  // Whether a build ends at once when it is cancelled.
+  bool has_builders() const;
 
   // Keeps a kernel on disk that was built without that.
   void store(const std::string& key, const backend::kernel& code);
@@ -64,13 +74,16 @@ class kernel_cache {
 
  private:
   struct entry;
+  class compilation;
 
   std::shared_ptr<entry> entry_for(const std::string& key);
-  void complete(entry& wanted, const kernel_source& source, const build_settings& settings);
+  void complete(entry& wanted, const kernel_source& source, const build_settings& settings,
+                compilation& compiler, const std::stop_token& stop);
   std::shared_ptr<const backend::kernel> load(const kernel_source& source, std::string_view binary);
 
   std::shared_ptr<backend::device> device_;
   std::shared_ptr<disk_cache> disk_;
+  std::shared_ptr<builder_pool> builders_;
   std::string identity_;
   std::atomic<std::size_t> compiled_ = 0;
   std::atomic<std::size_t> loaded_ = 0;

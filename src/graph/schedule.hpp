@@ -137,6 +137,8 @@ struct step {
 
   // Where its sizes were varying, how it had to add up its terms for these: as in `kernels::candidate`.
   std::optional<std::string> sum_order{};
+  // Whether its kernel should be quick to build and shared with other steps, rather than quick to run.
+  bool is_interim = false;
 
   // For the cache's sake alone: whether to work from the end, and the bytes of the next product's weights.
   bool runs_backwards = false;

@@ -1,12 +1,14 @@
 #include "import/elements.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <limits>
 #include <utility>
 
 #include "core/checked.hpp"
+#include "core/deferred.hpp"
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 
@@ -47,6 +49,23 @@ std::int64_t to_signed(std::uint64_t number) {
   return static_cast<std::int64_t>(number);
 }
 
+void check_size(stored_type type, const tensor& shape, std::string_view bytes) {
+  const std::size_t size = size_of(type);
+  require(bytes.size() % size == 0 && std::cmp_equal(bytes.size() / size, shape.count()),
+          "the data is cut short or damaged: the shape {} needs {} elements of {} bytes, but {} bytes came",
+          shape, shape.count(), size, bytes.size());
+}
+
+host_tensor read_part(stored_type type, std::string_view bytes, const mapped_file& file,
+                      const view& elements) {
+  // Before, since a file that has shrunk would raise a signal, and after, to vouch for what was read.
+  file.require_unchanged();
+  host_tensor bits = read_view(std::as_bytes(std::span(bytes)).data(),
+                               type == stored_type::f32 ? data_types::f32 : data_types::f16, elements);
+  file.require_unchanged();
+  return type == stored_type::bf16 ? decode(type, bits.shape(), as_text(bits.bytes())) : bits;
+}
+
 }  // namespace
 
 std::size_t size_of(stored_type type) {
@@ -83,6 +102,12 @@ data_types loaded_type(stored_type type) {
   }
 }
 
+stored_type stored_as(data_types type) {
+  using enum stored_type;
+  constexpr std::array in_order{i8, u8, f16, f32, i32, i64, boolean};
+  return in_order.at(static_cast<std::size_t>(type));
+}
+
 stored_type exactly(stored_type type) {
   return type == stored_type::f64 ? stored_type::i64 : type;
 }
@@ -97,11 +122,7 @@ tensor stored_shape(std::span<const std::int64_t> dimensions) {
 }
 
 host_tensor decode(stored_type type, const tensor& shape, std::string_view bytes) {
-  const std::size_t size = size_of(type);
-  require(bytes.size() % size == 0 && std::cmp_equal(bytes.size() / size, shape.count()),
-          "the data is cut short or damaged: the shape {} needs {} elements of {} bytes, but {} bytes came",
-          shape, shape.count(), size, bytes.size());
-
+  check_size(type, shape, bytes);
   host_tensor result(loaded_type(type), shape);
   using enum stored_type;
   switch (type) {
@@ -115,6 +136,22 @@ host_tensor decode(stored_type type, const tensor& shape, std::string_view bytes
     default: std::ranges::copy(std::as_bytes(std::span(bytes)), result.bytes().data());
   }
   return result;
+}
+
+host_tensor decode(stored_type type, const tensor& shape, std::string_view bytes, const mapped_file* file) {
+  using enum stored_type;
+  constexpr std::int64_t fewest_deferred = 1 << 14;
+  const bool is_weight = (type == f32 || type == f16 || type == bf16) && shape.count() >= fewest_deferred;
+  if (file == nullptr || !file->is_large() || !is_weight) {
+    host_tensor values = decode(type, shape, bytes);
+    if (file != nullptr) file->evict(bytes);
+    return values;
+  }
+  check_size(type, shape, bytes);
+  const auto make = [type, bytes, source = *file](const tensor& whole, const box& wanted) {
+    return read_part(type, bytes, source, view_of(wanted, dense_view(whole, row_major(whole.rank()))));
+  };
+  return {loaded_type(type), shape, element_recipe{make, true}};
 }
 
 }  // namespace clinfer

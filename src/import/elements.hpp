@@ -9,6 +9,7 @@
 #include "clinfer/data_types.hpp"
 #include "clinfer/tensor.hpp"
 #include "core/host_tensor.hpp"
+#include "import/files.hpp"
 
 namespace clinfer {
 
@@ -17,6 +18,8 @@ enum class stored_type : std::uint8_t { boolean, i8, u8, i16, u16, i32, u32, i64
 std::size_t size_of(stored_type type);
 // The narrowest type that holds every value, but for f64 (rounded to f32) and u64 (i64).
 data_types loaded_type(stored_type type);
+
+stored_type stored_as(data_types type);
 
 // The type to read a model's constant as. It keeps the bits of doubles, for `exact_constant`.
 stored_type exactly(stored_type type);
@@ -27,5 +30,8 @@ tensor stored_shape(std::span<const std::int64_t> dimensions);
 
 // Copies row-major, little-endian elements. Nothing is allocated unless `bytes` has exactly the right size.
 host_tensor decode(stored_type type, const tensor& shape, std::string_view bytes);
+
+// The same for bytes that lie in `file`, unless that is null. The weights of a large file are deferred.
+host_tensor decode(stored_type type, const tensor& shape, std::string_view bytes, const mapped_file* file);
 
 }  // namespace clinfer

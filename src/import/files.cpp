@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <utf8.h>
 
@@ -10,7 +11,9 @@
 #include <cerrno>
 #include <climits>
 #include <system_error>
+#include <utility>
 
+#include "core/descriptor.hpp"
 #include "core/errors.hpp"
 #include "core/host_memory.hpp"
 
@@ -73,6 +76,12 @@ std::string lower_case_extension(const fs::path& file) {
   return recased(file.extension().string(), 'A', 'a');
 }
 
+struct mapped_file::origin {
+  fs::path name;
+  descriptor file;
+  timespec last_write;
+};
+
 mapped_file::mapped_file(const std::filesystem::path& path) {
   // This fails for all but regular files, so that opening cannot block on a pipe.
   std::error_code problem;
@@ -80,14 +89,25 @@ mapped_file::mapped_file(const std::filesystem::path& path) {
   if (problem) fail_to_read(problem.value());
   if (size_ == 0) return;
 
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) fail_to_read(errno);
-  void* start = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status{};
+  if (!file.is_open() || fstat(file.get(), &status) != 0) fail_to_read(errno);
+  void* start = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.get(), 0);
   const int code = errno;
-  close(descriptor);
   if (start == MAP_FAILED && code == ENOMEM) fail_for_host_memory("read the file");
   if (start == MAP_FAILED) fail_to_read(code);
   mapping_.reset(static_cast<char*>(start), [size = size_](char* mapping) { munmap(mapping, size); });
+  if (is_large()) origin_ = std::make_shared<const origin>(origin{path, std::move(file), status.st_mtim});
+}
+
+void mapped_file::require_unchanged() const {
+  struct stat status{};
+  require(
+      fstat(origin_->file.get(), &status) == 0 && std::cmp_equal(status.st_size, size_) &&
+          status.st_mtim.tv_sec == origin_->last_write.tv_sec &&
+          status.st_mtim.tv_nsec == origin_->last_write.tv_nsec,
+      "{} has changed since the model was loaded from it, and its weights were yet to be read; load it again",
+      origin_->name.string());
 }
 
 void mapped_file::evict(std::string_view part) const {

@@ -12,9 +12,7 @@ host_tensor range_reader::read(stored_type type, const tensor& shape, std::strin
   copied_bytes_ += range.size();
   require(copied_bytes_ <= limits::most_overlap * file_bytes_,
           "the constants cover the weights more than {} times over", limits::most_overlap);
-  host_tensor values = copies_.emplace(key, decode(type, shape, range)).first->second;
-  if (mapping != nullptr) mapping->evict(range);
-  return values;
+  return copies_.emplace(key, decode(type, shape, range, mapping)).first->second;
 }
 
 }  // namespace clinfer

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <optional>
 #include <span>
 #include <string>
@@ -50,6 +51,8 @@ struct candidate {
   double cycles = 0;
   // How it adds up its terms, for the example. Candidates that say the same give the same bits.
   std::string sum_order{};
+  // Ranks the candidates of an interim step. It is the same for all steps, so that they tend to choose alike.
+  std::int64_t code_size = std::numeric_limits<std::int64_t>::max();
 
   std::optional<matrix_core> core() const;
 };

@@ -137,11 +137,11 @@ void define_window(source_builder& source, std::span<const ops::window_axis> win
   for (std::size_t index = 0; index < spatial_letters.size(); ++index) {
     const ops::window_axis axis = index < absent ? ops::window_axis{} : window[index - absent];
     const auto define = [&](std::string_view name, extent value) {
-      source.define(fmt::format("{}_{}", name, spatial_letters.at(index)), value);
+      source.define_size(fmt::format("{}_{}", name, spatial_letters.at(index)), value);
     };
     define("INPUT", axis.input);
     define("OUTPUT", axis.output);
-    define("WINDOW", static_cast<std::int64_t>(axis.size));
+    source.define(fmt::format("WINDOW_{}", spatial_letters.at(index)), static_cast<std::int64_t>(axis.size));
     define("STRIDE", axis.stride);
     define("DILATION", axis.dilation);
     define("PAD", axis.pad);
@@ -150,15 +150,15 @@ void define_window(source_builder& source, std::span<const ops::window_axis> win
     if (index >= absent)
       check_index((axis.pad + axis.input + axis.pad_end) * input.axes[2 + index - absent].stride);
   }
-  source.define("INPUT_PITCH_B", input.axes[0].size > 1 ? input.axes[0].stride : extent(0));
+  source.define_size("INPUT_PITCH_B", input.axes[0].size > 1 ? input.axes[0].stride : extent(0));
   define_pitches(source, "INPUT", input);
 }
 
 void define_pitches(source_builder& source, std::string_view name, const view& elements) {
   const std::size_t absent = spatial_letters.size() + 2 - elements.axes.size();
   for (std::size_t index = 0; index < spatial_letters.size(); ++index) {
-    source.define(fmt::format("{}_PITCH_{}", name, spatial_letters.at(index)),
-                  index < absent ? extent(0) : elements.axes[2 + index - absent].stride);
+    source.define_size(fmt::format("{}_PITCH_{}", name, spatial_letters.at(index)),
+                       index < absent ? extent(0) : elements.axes[2 + index - absent].stride);
   }
 }
 

@@ -90,6 +90,7 @@ std::vector<candidate> candidates_for(const step& work, const selector& choices)
   require<unsupported>(!all.empty(), "no kernel fits this device");
 
   std::ranges::stable_sort(all, {}, &candidate::cycles);
+  if (work.is_interim) std::ranges::stable_sort(all, {}, &candidate::code_size);
   std::set<kernel_options> seen;
   std::erase_if(all, [&](const candidate& each) { return !seen.insert(each.options).second; });
   return all;

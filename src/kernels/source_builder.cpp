@@ -32,6 +32,11 @@ void source_builder::define(std::string_view name, extent value) {
   define(name, value < 0 ? fmt::format("({})", to_index(value)) : std::to_string(to_index(value)));
 }
 
+void source_builder::define_size(std::string_view name, extent value) {
+  if (policy_ == numbers::all_arguments) return define(name, number(value));
+  define(name, value);
+}
+
 void source_builder::include(std::string_view file) {
   append_once(inclusion_of(file));
 }
@@ -56,7 +61,9 @@ void source_builder::argument(std::string_view name, extent value) {
 
 std::string source_builder::number(extent value) {
   // A stride of 0 or 1 is a property of the kernel, not of one shape.
-  if (!value.varies() && (policy_ == numbers::constants || value == 0 || value == 1))
+  constexpr std::int64_t largest_block = 16;
+  if (!value.varies() && (policy_ == numbers::constants || value == 0 || value == 1 ||
+                          (policy_ == numbers::small_constants && magnitude(value) <= largest_block)))
     return std::to_string(to_index(value));
   return add_size(fmt::format("number{}", arguments_.size()), value);
 }
@@ -122,9 +129,9 @@ void source_builder::add_buffer(access use, std::string_view name, slot_offset p
 named_launch source_builder::finish(std::string name, std::string_view entry, extent groups,
                                     int group_size) const {
   check_index(groups);
-  if (!groups.varies() || !device_->is_cpu() || device_->language != dialect::opencl)
+  if (!groups.varies() || !device_->recompiles_long_grids)
     return assemble(std::move(name), entry, {groups, 1}, group_size);
-  // PoCL compiles a kernel once more when its grid first grows wider than this, so a long one is folded.
+  // PoCL's limit. A longer grid is folded.
   constexpr std::int64_t widest_grid = 65534;
   source_builder folded = *this;
   folded.defines_ += "#define FOLDS_GRID 1\n";
@@ -150,8 +157,9 @@ named_launch source_builder::assemble(std::string name, std::string_view entry, 
 
   std::string text = fmt::format("{}#define GROUP_SIZE {}\n#define STARTS_EARLY {:d}\n{}\n", files_version(),
                                  group_size, starts_early_, defines_);
-  if (device_->language == dialect::opencl) {
+  if (device_->compiles_opencl()) {
     text += inclusion_of("dialect/opencl.cl");
+    if (device_->language == dialect::opencl_for_cuda) text += inclusion_of("dialect/opencl_for_cuda.cl");
   } else {
     text += inclusion_of("dialect/cuda_hip.cl");
     text += inclusion_of(device_->language == dialect::cuda ? "dialect/cuda.cl" : "dialect/hip.cl");
@@ -203,7 +211,7 @@ void include_mma(source_builder& source) {
 
 void include_hopper(source_builder& source, const device_caps& device) {
   // NVIDIA's OpenCL compiler cannot be given that target, so its back end uncovers these comments in the PTX.
-  source.define("SM90A", device.language == dialect::opencl ? R"("//sm_90a ")" : R"("")");
+  source.define("SM90A", device.compiles_opencl() ? R"("//sm_90a ")" : R"("")");
   source.include("dialect/ptx_hopper.cl");
 }
 

@@ -15,8 +15,10 @@ namespace clinfer::kernels {
 
 // What becomes of the sizes and strides that a kernel's indexing needs. Those that vary are always arguments.
 enum class numbers : std::uint8_t {
-  constants,  // Faster, where other sizes would need another kernel anyway.
-  arguments,  // One kernel serves many shapes.
+  constants,        // Faster, where other sizes would need another kernel anyway.
+  arguments,        // One kernel serves many shapes.
+  small_constants,  // The same, but for those within a block of features, which inner loops gain by knowing.
+  all_arguments,    // As `arguments`, and a window's sizes too.
 };
 
 class source_builder {
@@ -30,6 +32,8 @@ class source_builder {
   void define(std::string_view name, std::string_view text);
   // A value that varies is an argument, so the name may stand only where `args` is in scope.
   void define(std::string_view name, extent value);
+  // The same, but it is an argument under `all_arguments` too.
+  void define_size(std::string_view name, extent value);
   // Later definitions hold only for the code that follows them, and may replace earlier ones.
   void start_second_part() { redefines_ = true; }
   // Adds a file of kernels_cl/, unless it is there already, or generated code, after what has been added so

@@ -82,6 +82,12 @@ std::vector<primitive_id> topology::get_output_ids() const {
   return ids;
 }
 
+bool topology::has_custom_kernels() const {
+  return std::ranges::any_of(nodes_, [](const node& each) {
+    return std::get_if<custom>(std::get_if<primitive>(&each.definition)) != nullptr;
+  });
+}
+
 primitive_id topology::insert(node added) {
   require(!added.id.empty(), "a node's id must not be empty");
   require(ids_.insert(added.id).second, "the topology already has a node \"{}\"", added.id);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "clinfer/layout.hpp"
+#include "core/deferred.hpp"
 #include "ops/functions.hpp"
 #include "ops/operands.hpp"
 #include "ops/rules.hpp"
@@ -268,7 +269,8 @@ value_type infer(const reorder& operation, types inputs) {
 }
 
 host_tensor evaluate(const reorder& /*operation*/, tensors inputs, const value_type& result) {
-  return inputs[0].converted(result.type);
+  return inputs[0].is_deferred() ? deferred_conversion(inputs[0], result.type)
+                                 : inputs[0].converted(result.type);
 }
 
 }  // namespace clinfer::ops::rules

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "core/deferred.hpp"
 #include "ops/operands.hpp"
 #include "ops/rules.hpp"
 
@@ -92,6 +93,9 @@ value_type infer(const concatenation& operation, types inputs) {
 
 host_tensor evaluate(const concatenation& operation, tensors inputs, const value_type& result) {
   const std::size_t axis = resolve_axis(operation.axis, result.shape.rank());
+  const auto has_rank = [&](const host_tensor& input) { return input.shape().rank() == result.shape.rank(); };
+  if (std::ranges::any_of(inputs, &host_tensor::is_deferred) && std::ranges::all_of(inputs, has_rank))
+    return deferred_concatenation(inputs, axis, result);
   const std::int64_t rows = axes_between(result.shape, 0, axis).count();
   host_tensor output(result.type, result.shape);
   const std::int64_t pitch = output.count() / rows;

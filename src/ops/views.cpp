@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/deferred.hpp"
 #include "ops/operands.hpp"
 #include "ops/rules.hpp"
 
@@ -202,7 +203,9 @@ value_type infer(const permute& operation, types inputs) {
   return {inputs[0].type, make_shape(dimensions)};
 }
 
-host_tensor evaluate(const permute& operation, tensors inputs, const value_type& /*result*/) {
+host_tensor evaluate(const permute& operation, tensors inputs, const value_type& result) {
+  if (inputs[0].is_deferred())
+    return deferred_permutation(inputs[0], order_of(operation, result.shape.rank()));
   return read_through(operation, inputs[0]);
 }
 

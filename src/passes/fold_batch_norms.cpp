@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <utility>
 
+#include "core/deferred.hpp"
 #include "passes/formats.hpp"
 #include "passes/passes.hpp"
 
@@ -43,32 +45,32 @@ std::optional<affine> of_batch_norm(const graph& network, const node& norm, std:
 
 // In f32 whatever they were, since the products may leave the range of f16.
 host_tensor scaled(const host_tensor& weights, const std::vector<double>& scale) {
-  const host_tensor wide = weights.converted(data_types::f32);
-  host_tensor result(data_types::f32, weights.shape());
-  const std::span<const float> from = wide.elements<const float>();
-  const std::span<float> to = result.elements<float>();
-  const std::size_t row = from.size() / scale.size();
-  for (std::size_t output = 0; output < scale.size(); ++output) {
-    for (std::size_t index = output * row; index < (output + 1) * row; ++index) {
-      to[index] = static_cast<float>(from[index] * scale[output]);
-    }
-  }
-  return result;
+  return deferred_change(weights, data_types::f32, [scale](const host_tensor& part, const box& place) {
+    host_tensor result = part.converted(data_types::f32);
+    const std::int64_t row = result.count() / place.size[0];
+    float* next = result.elements<float>().data();
+    for (const double factor : std::span(scale).subspan(place.start[0], place.size[0]))
+      next = std::transform(next, next + row, next,
+                            [&](float each) { return static_cast<float>(each * factor); });
+    return result;
+  });
 }
 
 // Below this f16 loses digits, so an output whose weights are all so small would come out wrong.
 bool has_tiny_output(const host_tensor& weights) {
   constexpr float smallest_normal_half = 0x1p-14F;
-  const std::span<const float> all = weights.elements<const float>();
-  const std::size_t row = all.size() / static_cast<std::size_t>(weights.shape()[0]);
-  for (std::size_t first = 0; first < all.size(); first += row) {
-    const std::span<const float> own = all.subspan(first, row);
-    if (std::ranges::all_of(own, [](float weight) { return std::abs(weight) < smallest_normal_half; }) &&
-        std::ranges::any_of(own, [](float weight) { return weight != 0; })) {
-      return true;
+  std::atomic<bool> has_one = false;
+  for_each_part(weights, slices_of(weights.shape(), 0), [&](std::size_t /*index*/, const host_tensor& part) {
+    const std::span<const float> all = part.elements<const float>();
+    const std::size_t row = all.size() / static_cast<std::size_t>(part.shape()[0]);
+    for (std::size_t first = 0; first < all.size(); first += row) {
+      const std::span<const float> own = all.subspan(first, row);
+      if (std::ranges::all_of(own, [](float weight) { return std::abs(weight) < smallest_normal_half; }) &&
+          std::ranges::any_of(own, [](float weight) { return weight != 0; }))
+        has_one = true;
     }
-  }
-  return false;
+  });
+  return has_one;
 }
 
 std::optional<node_id> fold_into(graph& network, node product, const node& norm, data_types precision) {

@@ -1,8 +1,10 @@
 #include "passes/formats.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 
+#include "core/deferred.hpp"
 #include "ops/ops.hpp"
 #include "ops/window.hpp"
 
@@ -193,9 +195,12 @@ bool format_rules::can_write(node_id writer, const operand& place, data_types ty
 
 bool fits_f16(const host_tensor& values) {
   if (values.type() != data_types::f32) return true;
-  return std::ranges::none_of(values.elements<const float>(), [](float value) {
-    return std::abs(value) > largest_half && std::isfinite(value);
+  std::atomic<bool> fits = true;
+  for_each_part(values, slices_of(values.shape()), [&](std::size_t /*index*/, const host_tensor& part) {
+    const auto overflows = [](float value) { return std::abs(value) > largest_half && std::isfinite(value); };
+    if (std::ranges::any_of(part.elements<const float>(), overflows)) fits = false;
   });
+  return fits;
 }
 
 }  // namespace clinfer::passes

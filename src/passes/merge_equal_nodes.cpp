@@ -1,9 +1,10 @@
 #include <algorithm>
-#include <cstring>
+
 #include <map>
 #include <tuple>
 #include <utility>
 
+#include "core/deferred.hpp"
 #include "passes/passes.hpp"
 
 namespace clinfer::passes {
@@ -15,8 +16,7 @@ struct by_elements {
   bool operator()(const host_tensor& left, const host_tensor& right) const {
     if (left.type() != right.type()) return left.type() < right.type();
     if (left.shape() != right.shape()) return left.shape() < right.shape();
-    return left.count() != 0 &&
-           std::memcmp(left.bytes().data(), right.bytes().data(), left.bytes().size()) < 0;
+    return std::is_lt(compare_elements(left, right));
   }
 };
 

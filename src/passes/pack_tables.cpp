@@ -36,9 +36,9 @@ graph pack_tables(const graph& network, const target& device, const weights_sink
       const bool is_halved = table->type() == data_types::f32 && device.precision == data_types::f16 &&
                              !wants_f32(id) && std::ranges::none_of(uses.of(id), wants_f32) &&
                              fits_f16(*table);
-      const host_tensor packed = is_halved ? table->converted(data_types::f16) : *table;
-      const view elements = dense_view(packed.shape(), row_major(packed.shape().rank()));
-      current.kind = weights_node{keep({packed.type(), elements}, packed.bytes())};
+      const view elements = dense_view(table->shape(), row_major(table->shape().rank()));
+      current.kind =
+          weights_node{keep({is_halved ? data_types::f16 : table->type(), elements}, table->count(), *table)};
     }
     return result.add(std::move(current));
   });

@@ -2,9 +2,11 @@
 #include <cmath>
 #include <functional>
 #include <map>
+#include <mutex>
 #include <numeric>
 #include <utility>
 
+#include "core/deferred.hpp"
 #include "core/utility.hpp"
 #include "ops/deconvolution.hpp"
 #include "ops/operands.hpp"
@@ -101,18 +103,30 @@ host_tensor sums_over_depth(const host_tensor& integers, const primitive& produc
   return host_tensor::from_integers(data_types::i32, outputs, sums);
 }
 
-double largest_sum_of_sizes(const host_tensor& weights, std::size_t output_axis) {
-  const host_tensor wide = weights.converted(data_types::f32);
-  const std::int64_t run = ops::axes_between(weights.shape(), output_axis + 1).count();
-  std::vector<double> sums(static_cast<std::size_t>(weights.shape()[output_axis]));
-  const float* next = wide.elements<const float>().data();
-  for (std::int64_t rest = weights.count(); rest > 0; rest -= run * std::ssize(sums)) {
+std::vector<double> sums_of_sizes(const host_tensor& floats, std::size_t output_axis) {
+  const std::int64_t run = ops::axes_between(floats.shape(), output_axis + 1).count();
+  std::vector<double> sums(static_cast<std::size_t>(floats.shape()[output_axis]));
+  const auto size_of = [](float each) { return static_cast<double>(std::abs(each)); };
+  const float* next = floats.elements<const float>().data();
+  for (std::int64_t rest = floats.count(); rest > 0; rest -= run * std::ssize(sums)) {
     for (double& sum : sums) {
-      sum += std::transform_reduce(next, next + run, 0.0, std::plus(),
-                                   [](float each) { return std::abs(each); });
+      sum += run == 1 ? size_of(*next) : std::transform_reduce(next, next + run, 0.0, std::plus(), size_of);
       next += run;
     }
   }
+  return sums;
+}
+
+double largest_sum_of_sizes(const host_tensor& weights, std::size_t output_axis) {
+  std::mutex mutex;
+  std::vector<double> sums(static_cast<std::size_t>(weights.shape()[output_axis]));
+  const std::vector<box> slices = slices_of(weights.shape());
+  for_each_part(weights, slices, [&](std::size_t index, const host_tensor& part) {
+    const std::vector<double> own = sums_of_sizes(part.converted(data_types::f32), output_axis);
+    const auto first = sums.begin() + slices[index].start[output_axis];
+    const std::scoped_lock lock(mutex);
+    std::transform(own.begin(), own.end(), first, first, std::plus());
+  });
   // NaN counts as the largest.
   return std::ranges::any_of(sums, [](double sum) { return std::isnan(sum); }) ? HUGE_VAL
                                                                                : std::ranges::max(sums);
@@ -145,9 +159,7 @@ std::size_t pack(const host_tensor& weights, const packing& wanted, const target
     size = align_outputs(packed.elements, wanted.output_axis, size, ops::is_byte(type) ? 16 : 8);
   // A CPU kernel may read one vector past the last output.
   const std::int64_t spare = ops::is_byte(type) ? 64 : 16;
-  const host_tensor buffer(packed.type, {size + spare});
-  write_view(buffer.bytes().data(), packed.elements, weights.converted(packed.type));
-  return keep(packed, buffer.bytes());
+  return keep(packed, size + spare, weights);
 }
 
 class weights_packer {

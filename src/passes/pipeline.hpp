@@ -38,8 +38,10 @@ struct packed_weights {
   bool has_zero_tail = false;  // As in `operand`.
 };
 
-// Takes the bytes of some weights, and returns their index.
-using weights_sink = std::function<std::size_t(const packed_weights&, std::span<const std::byte>)>;
+// Takes weights for a buffer of `size` elements, which is zero wherever they do not lie, and returns their
+// index. `values` may be deferred, and of another type.
+using weights_sink =
+    std::function<std::size_t(const packed_weights&, std::int64_t size, const host_tensor& values)>;
 
 // It is called after each pass that has run, and can ask for the IR as text. With one, the passes' types and
 // shapes are verified too.

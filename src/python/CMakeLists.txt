@@ -21,6 +21,9 @@ foreach(source IN LISTS sources)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
 endforeach()
 
+add_custom_target(clinfer_python_builder COMMAND ${CMAKE_COMMAND} -E copy_if_different $<TARGET_FILE:clinfer_builder>
+                                                 ${package})
+
 file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/api/clinfer/primitives/*.hpp)
 add_custom_command(
   OUTPUT ${package}/primitives.py
@@ -28,7 +31,8 @@ add_custom_command(
   DEPENDS write_primitives.py ${headers}
   COMMENT "Writing the primitives in Python")
 add_custom_target(clinfer_python_primitives DEPENDS ${package}/primitives.py)
-add_dependencies(clinfer_python clinfer_python_primitives)
+add_dependencies(clinfer_python clinfer_python_builder clinfer_python_primitives)
 
 install(TARGETS clinfer_python LIBRARY DESTINATION clinfer COMPONENT python EXCLUDE_FROM_ALL)
+install(TARGETS clinfer_builder DESTINATION clinfer COMPONENT python EXCLUDE_FROM_ALL)
 install(FILES ${sources} ${package}/primitives.py DESTINATION clinfer COMPONENT python EXCLUDE_FROM_ALL)

@@ -31,12 +31,21 @@ class gil_released {
   PyThreadState* thread_ = PyEval_SaveThread();
 };
 
+class gil_held {
+ public:
+  gil_held() = default;
+  gil_held(const gil_held&) = delete;
+  gil_held& operator=(const gil_held&) = delete;
+  ~gil_held() { PyGILState_Release(before_); }
+
+ private:
+  PyGILState_STATE before_ = take_gil(PyGILState_Ensure);
+};
+
 // A progress callback that stops at Ctrl-C, and leaves Python's exception set.
 inline constexpr auto until_interrupted = [](const auto& /*progress*/) {
-  const PyGILState_STATE before = take_gil(PyGILState_Ensure);
-  const bool goes_on = PyErr_Occurred() == nullptr && PyErr_CheckSignals() == 0;
-  PyGILState_Release(before);
-  return goes_on;
+  const gil_held held;
+  return PyErr_Occurred() == nullptr && PyErr_CheckSignals() == 0;
 };
 
 }  // namespace clinfer::python

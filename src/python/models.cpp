@@ -76,6 +76,7 @@ void bind_topology(nb::module_& module) {
       .def_prop_ro("inputs", inputs_of)
       .def_prop_ro("outputs", &topology::get_output_ids)
       .def("digest", digest_of_topology)
+      .def_prop_ro("has_custom_kernels", &topology::has_custom_kernels)
       .def(
           "with_u8_images",
           [](const topology& net, const std::vector<double>& mean, const std::vector<double>& deviation,

@@ -19,7 +19,7 @@ void bind_errors(nb::module_& module) {
         try {
           std::rethrow_exception(thrown);
         } catch (const cancelled&) {
-          return;  // Only `until_interrupted` cancels.
+          return;  // Whatever cancels has left Python's exception set.
         } catch (const std::bad_alloc&) {
           PyErr_SetString(static_cast<PyObject*>(memory_error), "the host has too little memory");
         }
@@ -42,10 +42,11 @@ void bind_devices(nb::module_& module) {
   nb::class_<engine>(module, "Engine")
       .def(
           "__init__",
-          [](engine* self, const std::string& device, std::optional<std::uint64_t> memory_limit) {
-            new (self) engine(device, {.memory_limit = memory_limit});
+          [](engine* self, const std::string& device, std::optional<std::uint64_t> memory_limit,
+             bool fastest) {
+            new (self) engine(device, {.memory_limit = memory_limit, .takes_fastest_back_end = fastest});
           },
-          nb::arg("device"), nb::arg("memory_limit").none(), without_gil())
+          nb::arg("device"), nb::arg("memory_limit").none(), nb::arg("fastest"), without_gil())
       .def_prop_ro("info", &engine::get_info, nb::rv_policy::copy);
 }
 

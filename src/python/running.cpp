@@ -7,8 +7,24 @@ namespace {
 using namespace nb::literals;
 using tensors = std::map<primitive_id, memory>;
 
+// Tells the package, which knows whose call this thread is in. An exception there cancels, and stays set.
+auto reporting(const char* stage) {
+  return [stage](const build_progress& now) {
+    if (!until_interrupted(now)) return false;
+    const gil_held held;
+    try {
+      nb::module_::import_("clinfer.progress").attr("report")(stage, now.done, now.total);
+      return true;
+    } catch (nb::python_error& raised) {
+      raised.restore();
+      return false;
+    }
+  };
+}
+
 build_options interruptible(build_options options) {
-  options.on_progress = until_interrupted;
+  options.on_progress = reporting("kernels");
+  options.on_weights = reporting("weights");
   return options;
 }
 

@@ -31,6 +31,13 @@ plan_key key_for(const detail::program_state& owner, const std::map<primitive_id
   return key;
 }
 
+// As `plan_cache::specialised_for` would find it.
+plan sketch_fastest(detail::program_state& owner, const plan_key& key, const plan& general) try {
+  return general.kind == plan_kind::general ? sketch_plan(owner, key, plan_kind::specialised) : general;
+} catch (const unsupported&) {
+  return general;
+}
+
 }  // namespace
 
 memory_needs get_memory_needs(const engine& device, const topology& description,
@@ -42,8 +49,7 @@ memory_needs get_memory_needs(const engine& device, const topology& description,
   const plan_key key = key_for(owner, input_shapes);
   const plan sketched = sketch_plan(owner, key, plan_kind::general);
   // A network keeps the larger of each buffer as it moves on to the specialised plan.
-  const plan other =
-      sketched.kind == plan_kind::general ? sketch_plan(owner, key, plan_kind::specialised) : sketched;
+  const plan other = sketch_fastest(owner, key, sketched);
 
   memory_needs needs{
       .program_bytes =

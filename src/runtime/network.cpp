@@ -75,14 +75,17 @@ void choose_plan(network_state& state, patience waits) {
   program_state& owner = *access::state(state.compiled);
   const std::uint64_t version = owner.plans.version();
   const auto could_be_faster = [&] {
-    return state.present->kind == plan_kind::general &&
+    return (state.present->kind == plan_kind::general || state.present->is_interim) &&
            (waits == patience::for_the_fastest || state.plans_version != version);
   };
   if (!state.may_need_planning && state.key.widened == owner.widened() && !could_be_faster()) return;
   plan_key key = present_key(state);
   const bool has_other_key = state.recording == nullptr || key != state.key;
   if (has_other_key || could_be_faster()) {
-    sized_plan chosen = waits == patience::none ? owner.plans.any_for(key) : owner.plans.specialised_for(key);
+    // An interim plan has other times, and may need a little more memory.
+    const bool allows_interim = !state.profiling && !state.is_short_of_memory;
+    sized_plan chosen =
+        waits == patience::none ? owner.plans.any_for(key, allows_interim) : owner.plans.specialised_for(key);
     if (has_other_key || chosen.source != state.present) bind(state, std::move(chosen));
     state.key = std::move(key);
     state.plans_version = version;
@@ -338,8 +341,10 @@ std::map<primitive_id, network_output> network::execute(const std::vector<event>
   give_back_scratch_if_wasted(*state_);
   for (memory& result : ready_next_run(*state_))
     take(std::move(result), owner.output_ids[used.size() - owner.inputs.size()]);
+  if (state_->present->is_interim)
+    owner.background.note_run(state_->key, specialiser::runs_of_an_interim_plan);
   if (state_->present->kind == plan_kind::general && owner.specialises_in_background)
-    owner.background.note_run(state_->key);
+    owner.background.note_run(state_->key, specialiser::runs_in_demand);
 
   const auto finished = access::make<event>(
       std::make_shared<detail::event_state>(start_run(*state_, used, std::move(sources))));

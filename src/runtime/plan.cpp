@@ -103,12 +103,17 @@ schedule schedule_for_one_shape(const detail::program_state& program, const grap
   return schedule_by(choice_of(result.whole->candidates[chosen], program.target.optimize));
 }
 
-// Each step keeps the order of sums that it has in the general plan.
-schedule specialise(const detail::program_state& program, schedule work, symbol_table& symbols) {
+schedule keeping_sum_orders(const detail::program_state& program, schedule work) {
   std::vector<std::string> notes;
   for (step& each : work.steps)
     each.sum_order =
         rank_candidates(each, program, program.selector, program.tuned, notes).all.front().sum_order;
+  return work;
+}
+
+// Each step keeps the order of sums that it has in the general plan.
+schedule specialise(const detail::program_state& program, schedule general, symbol_table& symbols) {
+  schedule work = keeping_sum_orders(program, std::move(general));
   symbols.freeze();
   return program.target.optimize ? kernels::chain_steps(std::move(work), program.selector) : work;
 }
@@ -158,6 +163,21 @@ schedule lay_out(const detail::program_state& program, const plan_key& key, plan
   return work;
 }
 
+// The steps of an interim plan, if that would be built sooner than the `unbuilt` kernels of `work`.
+std::optional<schedule> interim_for(detail::program_state& program, const schedule& work, plan placed,
+                                    const std::vector<std::string>& unbuilt) {
+  if (unbuilt.empty()) return std::nullopt;
+  schedule interim = keeping_sum_orders(program, work);
+  build_lessons lessons{program.selector};
+  plan_writer writer(program, program.tuned, lessons, placed);
+  for (step& each : interim.steps) {
+    each.is_interim = true;
+    writer.add(each);
+  }
+  const std::vector<std::string> own = writer.unbuilt_kernels();
+  return own.size() <= unbuilt.size() && own != unbuilt ? std::optional(std::move(interim)) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<size_values> sizes_for(const detail::program_state& program, const plan& general,
@@ -177,10 +197,10 @@ plan sketch_plan(detail::program_state& program, const plan_key& key, plan_kind 
 }
 
 std::shared_ptr<const plan> make_plan(detail::program_state& program, const plan_key& key, plan_kind wanted,
-                                      const std::function<bool()>& goes_on) try {
+                                      const plan_urgency& urgency) try {
   const kernel_choices& choices = key.trial ? *key.trial : program.tuned;
   plan placed;
-  const schedule work = lay_out(program, key, wanted, placed);
+  schedule work = lay_out(program, key, wanted, placed);
   attach_buffers(work, program, placed);
 
   build_lessons lessons{program.selector};
@@ -188,13 +208,24 @@ std::shared_ptr<const plan> make_plan(detail::program_state& program, const plan
   const bool is_picked = key.trial || program.selector.choose;
   build_settings settings{&program.options.binaries,   !key.trial,
                           program.options.on_progress, is_picked ? nullptr : &lessons.refusals,
-                          kernels::with_files,         goes_on != nullptr};
-  if (goes_on) settings.on_progress = [&](const build_progress& /*progress*/) { return goes_on(); };
+                          kernels::with_files,         urgency.goes_on != nullptr};
+  if (urgency.goes_on)
+    settings.on_progress = [&](const build_progress& /*progress*/) { return urgency.goes_on(); };
+  bool may_become_interim = urgency.allows_interim && placed.kind == plan_kind::fixed && !is_picked &&
+                            choices.empty() && program.specialises_in_background &&
+                            detail::access::state(program.device)->kernels().has_builders();
   std::shared_ptr<plan> result;
   for (bool is_built = false; !is_built;) {
     result = std::make_shared<plan>(placed);
     plan_writer writer(program, choices, lessons, *result);
     for (const step& each : work.steps) writer.add(each);
+    if (auto interim = std::exchange(may_become_interim, false)
+                           ? interim_for(program, work, placed, writer.unbuilt_kernels())
+                           : std::nullopt) {
+      work = *std::move(interim);
+      placed.is_interim = true;
+      continue;
+    }
     is_built = writer.build(settings);
   }
   result->symbols->freeze();

@@ -41,6 +41,9 @@ struct plan {
   };
 
   plan_kind kind = plan_kind::fixed;
+  // It stands in for a fixed plan whose kernels are yet to be built. Its own are built sooner, and give the
+  // same bits.
+  bool is_interim = false;
   // It is frozen, so all else here describes the example unless it is looked up in `size_values`.
   std::shared_ptr<symbol_table> symbols = std::make_shared<symbol_table>();
 
@@ -81,10 +84,15 @@ struct sized_plan {
 std::optional<size_values> sizes_for(const detail::program_state& program, const plan& general,
                                      std::span<const std::int64_t> symbols);
 
-// The result is `fixed` if no size is left to vary, or if a tuning knows these shapes. `goes_on` is given for
-// work in the background, and replaces the program's `on_progress`.
+struct plan_urgency {
+  bool allows_interim = false;
+  std::function<bool()>
+      goes_on{};  // Given for work in the background. It replaces the program's `on_progress`.
+};
+
+// The result is `fixed` if no size is left to vary, or if a tuning knows these shapes.
 std::shared_ptr<const plan> make_plan(detail::program_state& program, const plan_key& key, plan_kind wanted,
-                                      const std::function<bool()>& goes_on = {});
+                                      const plan_urgency& urgency = {});
 // Without buffers, kernels or commands.
 plan sketch_plan(detail::program_state& program, const plan_key& key, plan_kind wanted);
 

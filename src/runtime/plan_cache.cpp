@@ -5,18 +5,16 @@
 
 namespace clinfer {
 
-sized_plan plan_cache::any_for(const plan_key& key) {
-  if (std::shared_ptr<const plan> found = find_for_one_key(key)) return {std::move(found)};
-  return general_for(key);
+sized_plan plan_cache::any_for(const plan_key& key, bool allows_interim) {
+  if (std::shared_ptr<const plan> found = find_for_one_key(key, allows_interim)) return {std::move(found)};
+  if (std::optional<sized_plan> found = find_general(split_symbols(owner_, key))) return *std::move(found);
+  return {make_and_keep(key, plan_kind::general, {allows_interim})};
 }
 
 sized_plan plan_cache::general_for(const plan_key& key) {
-  const symbolic_key split = split_symbols(owner_, key);
-  if (std::optional<sized_plan> found = find_general(split)) return *std::move(found);
+  if (std::optional<sized_plan> found = find_general(split_symbols(owner_, key))) return *std::move(found);
   if (auto found = find_for_one_key(key); found && found->kind == plan_kind::fixed) return {std::move(found)};
-  const std::shared_ptr<const plan> made = make_plan(owner_, key, plan_kind::general);
-  keep(made->kind == plan_kind::general ? split.pattern : key, made);
-  return {made};
+  return {make_and_keep(key, plan_kind::general, {})};
 }
 
 sized_plan plan_cache::specialised_for(const plan_key& key, const std::function<bool()>& goes_on) try {
@@ -24,9 +22,7 @@ sized_plan plan_cache::specialised_for(const plan_key& key, const std::function<
   // A specialised plan has the bits of the kernels that rank first.
   if (auto general = find_general(split_symbols(owner_, key)); general && general->source->has_fallbacks)
     return *std::move(general);
-  const std::shared_ptr<const plan> made = make_plan(owner_, key, plan_kind::specialised, goes_on);
-  keep(key, made);
-  return {made};
+  return {make_and_keep(key, plan_kind::specialised, {.goes_on = goes_on})};
 } catch (const unsupported&) {
   // A step may have no kernel for fixed sizes that keeps its bits. Any other cause holds for this plan too.
   return general_for(key);
@@ -40,10 +36,21 @@ std::vector<std::shared_ptr<const plan>> plan_cache::all() {
   return plans;
 }
 
-std::shared_ptr<const plan> plan_cache::find_for_one_key(const plan_key& key) {
+std::shared_ptr<const plan> plan_cache::make_and_keep(const plan_key& key, plan_kind wanted,
+                                                      const plan_urgency& urgency) {
+  const std::shared_ptr<const plan> made = make_plan(owner_, key, wanted, urgency);
+  // An interim plan has the bits of the kernels that rank first, too.
+  if (auto earlier = find_for_one_key(key, true);
+      earlier && (made->is_interim || (earlier->is_interim && made->has_fallbacks)))
+    return earlier;
+  keep(made->kind == plan_kind::general ? split_symbols(owner_, key).pattern : key, made);
+  return made;
+}
+
+std::shared_ptr<const plan> plan_cache::find_for_one_key(const plan_key& key, bool allows_interim) {
   const std::scoped_lock lock(mutex_);
   const auto found = std::ranges::find(for_one_key_, key, &entry::key);
-  if (found == for_one_key_.end()) return nullptr;
+  if (found == for_one_key_.end() || (found->kept->is_interim && !allows_interim)) return nullptr;
   for_one_key_.splice(for_one_key_.begin(), for_one_key_, found);
   return found->kept;
 }
@@ -71,6 +78,9 @@ void plan_cache::keep(plan_key key, const std::shared_ptr<const plan>& made) {
   std::list<entry> dropped;  // To unload a kernel may wait for the device, so it happens outside the lock.
   const std::scoped_lock lock(mutex_);
   std::list<entry>& entries = is_general ? general_ : for_one_key_;
+  if (const auto replaced = std::ranges::find(entries, key, &entry::key);
+      !is_general && replaced != entries.end())
+    dropped.splice(dropped.begin(), entries, replaced);
   entries.push_front({std::move(key), made});
   if (entries.size() > (is_general ? most_general_plans : most_plans_for_one_key))
     dropped.splice(dropped.begin(), entries, std::prev(entries.end()));

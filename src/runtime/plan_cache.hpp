@@ -21,8 +21,8 @@ class plan_cache {
 
   explicit plan_cache(detail::program_state& owner) : owner_(owner) {}
 
-  // The fastest that exists, or else a new general one.
-  sized_plan any_for(const plan_key& key);
+  // The fastest that exists, or else a new general or interim one.
+  sized_plan any_for(const plan_key& key, bool allows_interim = false);
   // These two make it if need be. As for `make_plan`, the result may be `fixed`, and the second may have to
   // be general.
   sized_plan general_for(const plan_key& key);
@@ -38,7 +38,9 @@ class plan_cache {
     std::shared_ptr<const plan> kept;
   };
 
-  std::shared_ptr<const plan> find_for_one_key(const plan_key& key);
+  std::shared_ptr<const plan> make_and_keep(const plan_key& key, plan_kind wanted,
+                                            const plan_urgency& urgency);
+  std::shared_ptr<const plan> find_for_one_key(const plan_key& key, bool allows_interim = false);
   std::optional<sized_plan> find_general(const symbolic_key& key);
   void keep(plan_key key, const std::shared_ptr<const plan>& made);
 

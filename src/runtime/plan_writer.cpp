@@ -166,6 +166,14 @@ void plan_writer::add(const step& work) try {
   rethrow_in(fmt::format("\"{}\"", work.labels.empty() ? "" : work.labels.front()));
 }
 
+std::vector<std::string> plan_writer::unbuilt_kernels() const {
+  std::vector<std::string> keys;
+  for (const auto& [key, source] : sources_) {
+    if (cache_.lacks(key, program_.options.binaries)) keys.push_back(key);
+  }
+  return keys;
+}
+
 bool plan_writer::build(const build_settings& settings) {
   build_custom_kernels(settings);
   std::vector<const kernel_source*> sources;
@@ -246,6 +254,7 @@ const std::string* plan_writer::refusal_of(const keyed_launches& tried) const {
 // Before the library's own kernels, so that a failure is known to be the user's.
 void plan_writer::build_custom_kernels(build_settings settings) {
   settings.refusals = nullptr;
+  settings.uses_builders = false;
   for (std::size_t index = 0; index < result_.launches.size(); ++index) {
     const auto* work = std::get_if<kernel_launch>(&result_.launches[index]);
     if (work == nullptr || !work->users_range) continue;

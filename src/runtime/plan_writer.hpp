@@ -30,6 +30,8 @@ class plan_writer {
               plan& result);
 
   void add(const step& work);
+  // The keys of the kernels that the steps so far would have to compile.
+  std::vector<std::string> unbuilt_kernels() const;
   // If it gives false, it has learnt something, and the plan must be written anew.
   bool build(const build_settings& settings);
 

@@ -2,11 +2,14 @@
 #include <new>
 #include <set>
 
+#include "core/checked.hpp"
 #include "core/errors.hpp"
 #include "core/host_memory.hpp"
+#include "core/parallel.hpp"
 #include "device/disk_cache.hpp"
 #include "runtime/program_state.hpp"
 #include "runtime/self_check.hpp"
+#include "runtime/weights_upload.hpp"
 
 namespace clinfer {
 namespace {
@@ -97,8 +100,24 @@ bool is_sound(detail::program_state& state, matrix_core core, data_types product
   return false;
 }
 
+// Passed checks are remembered, so this spares `is_sound` from waiting for one core's kernels after
+// another's.
+void check_side_by_side(const detail::program_state& state, data_types product_type) {
+  std::vector<matrix_core> wanted;
+  cores_for(state.selector.device, product_type, state.selector.preferred, [&](matrix_core core) {
+    wanted.push_back(core);
+    return true;
+  });
+  if (wanted.size() < 2 || state.hooks.skips_self_checks || !state.selector.device.builds_in_parallel) return;
+  for_each_index(wanted.size(), wanted.size(), [&](std::size_t index, const std::stop_token& /*stop*/) {
+    self_check(state.device, state.selector.device, wanted[index], product_type,
+               state.options.binaries.checked_cores);
+  });
+}
+
 // Unless `is_needed`, it leaves out the vendors' cores, and spares them their self-check.
 std::vector<matrix_core> sound_cores(detail::program_state& state, data_types product_type, bool is_needed) {
+  if (is_needed) check_side_by_side(state, product_type);
   return cores_for(state.selector.device, product_type, state.selector.preferred,
                    [&](matrix_core core) { return is_needed && is_sound(state, core, product_type); });
 }
@@ -180,13 +199,15 @@ program make_program(const engine& device, const topology& description, const bu
                    labels_of(description, options.keep_in_f32),
                    state->selector.reads_blocks()};
 
-  const auto keep = [&](const passes::packed_weights& packed, std::span<const std::byte> bytes) {
+  weights_uploader uploader(backend, network, options.on_weights);
+  const auto keep = [&](const passes::packed_weights& packed, std::int64_t size, const host_tensor& values) {
     state->weights.push_back(packed);
-    state->weight_sizes.push_back(bytes.size());
-    if (hooks.uploads_weights) state->weight_buffers.push_back(backend.upload(bytes));
+    state->weight_sizes.push_back(checked_bytes(packed.type, size));
+    if (hooks.uploads_weights) state->weight_buffers.push_back(uploader.upload(packed, size, values));
     return state->weights.size() - 1;
   };
   state->network = passes::compile_program(std::move(network), state->target, keep, hooks.observer);
+  uploader.finish();
   state->selector.integer_cores = sound_cores(*state, data_types::i8, passes::is_quantised(state->network));
   state->input_is_bound = passes::find_bound_inputs(state->network, state->inputs.size());
   check_fixed_shapes(*state);

@@ -57,7 +57,7 @@ specialiser::~specialiser() {
   if (work_.valid()) exit_watch::instance().remove(this);
 }
 
-void specialiser::note_run(const plan_key& key) {
+void specialiser::note_run(const plan_key& key, int runs_needed) {
   constexpr std::size_t most_demands = 32;
   constexpr int runs_between_halvings = 8 * runs_in_demand;
   std::unique_lock lock(mutex_);
@@ -72,7 +72,7 @@ void specialiser::note_run(const plan_key& key) {
   }
   // One that has failed, or whose plan has been dropped, gets another try once it has been out of demand.
   if (found->runs == 0) found->is_taken = false;
-  if (++found->runs < runs_in_demand || found->is_taken || is_stopped_ || is_under_way(work_)) return;
+  if (++found->runs < runs_needed || found->is_taken || is_stopped_ || is_under_way(work_)) return;
   found->is_taken = true;
   start(key);
   const bool has_started = work_.valid();

@@ -15,6 +15,8 @@ class specialiser {
  public:
   // Of the last few hundred runs. So fewer keys are in demand at once than the cache has room for.
   static constexpr int runs_in_demand = 16;
+  // A process that wants only one answer starts nothing.
+  static constexpr int runs_of_an_interim_plan = 2;
 
   explicit specialiser(plan_cache& plans) : plans_(plans) {}
   specialiser(const specialiser&) = delete;
@@ -22,8 +24,8 @@ class specialiser {
   // It waits only for the kernels that are being built at that moment.
   ~specialiser();
 
-  // Counts a run that a general plan serves.
-  void note_run(const plan_key& key);
+  // Counts a run that a general or an interim plan serves. After so many, it makes the fastest.
+  void note_run(const plan_key& key, int runs_needed);
   // Waits for the plan that is under way, if there is one.
   void wait();
   // The same, after giving it up. No other is begun.

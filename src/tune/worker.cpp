@@ -1,14 +1,12 @@
 // The worker's side: a bench at the end of a channel.
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <cstdlib>
-#include <thread>
 
 #include "clinfer/saved_model.hpp"
+#include "core/child_process.hpp"
 #include "core/errors.hpp"
 #include "tune/bench.hpp"
-#include "tune/child_process.hpp"
 #include "tune/messages.hpp"
 #include "tune/tune.hpp"
 
@@ -59,16 +57,7 @@ void serve(const channel& link, const program_hooks& hooks) try {
 
 // It ends without destructors, which would wait for a driver that may hang.
 void serve_with(const program_hooks& hooks) {
-  struct stat status{};
-  require(fstat(channel_descriptor, &status) == 0 && S_ISSOCK(status.st_mode),
-          "only the tuner starts a worker");
-  const channel link{descriptor(channel_descriptor)};
-  // A tuner that is killed must not leave a hung kernel behind.
-  std::thread watchdog([&] {
-    link.wait_for_hang_up();
-    std::_Exit(EXIT_SUCCESS);
-  });
-  serve(link, hooks);
+  serve(link_to_parent(), hooks);
   std::_Exit(EXIT_FAILURE);
 }
 

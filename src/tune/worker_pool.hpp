@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tune/child_process.hpp"
+#include "core/child_process.hpp"
 #include "tune/lab.hpp"
 #include "tune/messages.hpp"
 

@@ -8,7 +8,6 @@
 #include <random>
 
 #include "backends/device.hpp"
-#include "backends/opencl/sm90a.hpp"
 #include "backends/test_devices.hpp"
 #include "core/errors.hpp"
 #include "core/throws.hpp"
@@ -57,17 +56,6 @@ TEST(ChooseDevice, SaysWhatThereIsInstead) {
       throws<device_error>("no device \"gpu\"; this machine has opencl:0 (model 4); a driver failed"));
   EXPECT_THAT([] { choose_device({{}, {"no driver"}}, ""); },
               throws<device_error>("no GPU or CPU device; no driver"));
-}
-
-TEST(Sm90a, UncoversInstructionsAndChangesTheTarget) {
-  const std::string hidden =
-      ".target sm_90, texmode_independent\n//sm_90a wgmma.fence;\n\t//sm_90a wgmma.wait;\n";
-  EXPECT_EQ(opencl::retarget_to_sm90a(hidden),
-            ".target sm_90a, texmode_independent\nwgmma.fence;\n\twgmma.wait;\n");
-  EXPECT_EQ(opencl::retarget_to_sm90a(".target sm_90a\n//sm_90a x;"), ".target sm_90a\nx;");
-  EXPECT_EQ(opencl::retarget_to_sm90a(".target sm_90\n// ret;"), ".target sm_90\n// ret;");
-  EXPECT_THAT([] { return opencl::retarget_to_sm90a(".target sm_80\n//sm_90a x;"); },
-              throws<device_error>("sm_90a"));
 }
 
 class Backend : public testing::TestWithParam<std::string> {

@@ -5,7 +5,9 @@
 #include <nvrtc.h>
 
 #include "backends/cuda_hip/cuda.hpp"
+#include "backends/cuda_hip/cuda_compilers.hpp"
 #include "backends/cuda_hip/cuda_libraries.hpp"
+#include "backends/cuda_hip/ptx_linker.hpp"
 #include "backends/same_call.hpp"
 #include "core/errors.hpp"
 
@@ -86,6 +88,18 @@ TEST(CudaCalls, AreThoseOfTheDriver) {
   // The drivers for CUDA 12 have only the function of this name.
   expect_same_call(calls.milliseconds_between, std::type_identity<decltype(cuEventElapsedTime)>(), *library,
                    "cuEventElapsedTime");
+}
+
+TEST(CudaCalls, AreThoseOfTheLinker) {
+  const auto library = shared_library::load(CLINFER_CUDA_STUB);
+  const ptx_linker calls(library.value());
+  EXPECT_CALL_IS(create, cuLinkCreate);
+  EXPECT_CALL_IS(add, cuLinkAddData);
+  EXPECT_CALL_IS(complete, cuLinkComplete);
+  EXPECT_CALL_IS(destroy, cuLinkDestroy);
+  static_assert(ptx_input == CU_JIT_INPUT_PTX && error_log_buffer == CU_JIT_ERROR_LOG_BUFFER &&
+                error_log_bytes == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
+  static_assert(static_cast<int>(cuda_attribute::pci_bus) == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID);
 }
 
 TEST(CudaCalls, AreThoseOfNvrtc) {

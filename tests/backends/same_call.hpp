@@ -6,7 +6,7 @@
 #include <array>
 #include <type_traits>
 
-#include "backends/cuda_hip/shared_library.hpp"
+#include "backends/shared_library.hpp"
 
 namespace clinfer::backend::cuda_hip {
 

@@ -27,7 +27,7 @@ inline bool is_simulated(const device_info& device) {
 
 // Adds `amount` to each of `from` and writes the sums to `to`.
 inline kernel_source add_kernel(dialect language = dialect::opencl) {
-  if (language != dialect::opencl) {
+  if (language == dialect::cuda || language == dialect::hip) {
     return {"add", R"(
       extern "C" __global__ void add(char* to, long to_offset, int amount, char* from, long from_offset) {
         const long index = ((blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x) * 2 + threadIdx.x;

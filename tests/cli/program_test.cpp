@@ -289,7 +289,7 @@ TEST_F(Program, TuneWritesAFileThatOtherCommandsTake) {
               HasSubstr(R"("notes": [])"));
   EXPECT_THAT(output_of("inspect net.onnx --shape 5x3 --tuning tuning.json"), HasSubstr("passed over"));
   expect_failure(2, "tune net.onnx -i x.npy -o net.onnx", "-o would overwrite net.onnx");
-  expect_failure(2, "tune-worker 3<&-", "only the tuner starts a worker");
+  expect_failure(2, "tune-worker 3<&-", "only clinfer starts a worker");
 }
 
 // Adds a detector, and a picture in which it finds class 1 in the lower right quarter.

@@ -296,7 +296,7 @@ std::string kernel_sources(const std::string& prefix, const device_caps& device)
   const passes::target target = target_of(device, data_types::f32);
   std::vector<passes::packed_weights> weights;
   const graph program = passes::compile_program(from_topology(network, network.get_output_ids()), target,
-                                                [&](const passes::packed_weights& packed, auto /*bytes*/) {
+                                                [&](const passes::packed_weights& packed, const auto&...) {
                                                   weights.push_back(packed);
                                                   return weights.size() - 1;
                                                 });

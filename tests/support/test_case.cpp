@@ -179,7 +179,7 @@ schedule schedule_of(const test_case& subject, const passes::target& device) {
   }
 
   std::vector<passes::packed_weights> weights;
-  const auto keep = [&](const passes::packed_weights& packed, std::span<const std::byte>) {
+  const auto keep = [&](const passes::packed_weights& packed, const auto&...) {
     weights.push_back(packed);
     return weights.size() - 1;
   };

@@ -4,6 +4,7 @@
 #include <future>
 
 #include "backends/cuda_hip/cuda.hpp"
+#include "backends/cuda_hip/cuda_compilers.hpp"
 #include "backends/cuda_hip/hip.hpp"
 #include "core/errors.hpp"
 #include "support/scratch_folder.hpp"

@@ -15,14 +15,12 @@ from typing import Any
 import torch
 
 from bench import table
-from bench.command_line import Clinfer, ClinferError
+from bench.command_line import BUILD, Clinfer, ClinferError
 from bench.export import export_missing, load_cases, usable_cores
 from bench.models import MODELS
 from bench.peers import PEERS
 from bench.rows import prepare_rows
 from bench.turns import in_turns
-
-BUILD = Path(__file__).resolve().parents[2] / "build"
 
 # What the options left out mean, by the kind of device.
 GPU_DEFAULTS = {"batches": [1, 64], "precisions": ["f16", "f32"], "warmup": 20, "runs": 100, "rounds": 1}

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+BUILD = Path(__file__).resolve().parents[2] / "build"
+
 
 class ClinferError(Exception):
     pass

@@ -13,6 +13,8 @@ from bench.models import VOCABULARY, random_images, torchvision_model
 Call = dict[str, Tensor]
 Axes = dict[str, dict[int, str]]
 
+_TEXT = {0: "batch", 1: "length"}
+
 
 class FirstOutput(nn.Module):
     """A model of transformers, whose inputs are given in the order of `names`."""
@@ -81,35 +83,47 @@ class UNet(nn.Module):
         return result
 
 
-class SmolLm2(nn.Module):
-    """The decoder of 135 million weights. It takes its past keys and values, and gives them on, longer."""
+class Llama(nn.Module):
+    """A decoder that takes its past keys and values, and gives them on, longer."""
 
-    LAYERS = 30
-    STATES = tuple(f"{layer}.{kind}" for layer in range(LAYERS) for kind in ("key", "value"))
-
-    def __init__(self) -> None:
+    def __init__(self, **sizes: Any) -> None:
         import transformers
 
         super().__init__()
-        config = transformers.LlamaConfig(
-            vocab_size=49152,
-            hidden_size=576,
-            intermediate_size=1536,
-            num_hidden_layers=self.LAYERS,
-            num_attention_heads=9,
-            num_key_value_heads=3,
-            tie_word_embeddings=True,
-        )
-        self.model = transformers.LlamaForCausalLM(config)
+        self.model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**sizes))
 
     def forward(self, tokens: Tensor, mask: Tensor, positions: Tensor, *past: Tensor) -> tuple[Tensor, ...]:
         import transformers
 
         cache: Any = transformers.DynamicCache()
-        for layer in range(self.LAYERS):
+        for layer in range(len(past) // 2):
             cache.update(past[2 * layer], past[2 * layer + 1], layer)
         logits = self.model(tokens, mask, positions, cache, use_cache=True).logits
         return logits, *(state for layer in cache.layers for state in (layer.keys, layer.values))
+
+
+def states_of(layers: int) -> tuple[str, ...]:
+    return tuple(f"{layer}.{kind}" for layer in range(layers) for kind in ("key", "value"))
+
+
+def decoder_axes(states: tuple[str, ...]) -> Axes:
+    text = {"tokens": _TEXT, "mask": {0: "batch", 1: "total"}, "positions": _TEXT}
+    return text | {f"past.{name}": {0: "batch", 2: "past"} for name in states}
+
+
+_SMOLLM2_STATES = states_of(30)
+
+
+def smollm2() -> nn.Module:
+    return Llama(
+        vocab_size=49152,
+        hidden_size=576,
+        intermediate_size=1536,
+        num_hidden_layers=30,
+        num_attention_heads=9,
+        num_key_value_heads=3,
+        tie_word_embeddings=True,
+    )
 
 
 def _between(low: int, high: int, generator: torch.Generator) -> int:
@@ -150,7 +164,7 @@ def decoding(generator: torch.Generator, prompt: int = 12, past: int = 0) -> Ite
             "mask": torch.ones(1, total, dtype=torch.long),
             "positions": torch.arange(total - new, total)[None],
         }
-        states = SmolLm2.STATES if is_first else ()
+        states = _SMOLLM2_STATES if is_first else ()
         yield call | {f"past.{name}": torch.randn(1, 3, past, 64, generator=generator) for name in states}
 
 
@@ -166,7 +180,6 @@ class ShapeModel:
 
 
 _IMAGE: Axes = {"image": {0: "batch", 2: "height", 3: "width"}}
-_TEXT = {0: "batch", 1: "length"}
 
 SHAPE_MODELS = {
     "resnet50": ShapeModel("ResNet-50", lambda: torchvision_model("resnet50"), images(4, 96, 288), _IMAGE),
@@ -176,11 +189,10 @@ SHAPE_MODELS = {
     "minilm": ShapeModel("MiniLM-L6", minilm, sentences, {"tokens": _TEXT, "mask": _TEXT}),
     "smollm2": ShapeModel(
         "SmolLM2-135M",
-        SmolLm2,
+        smollm2,
         decoding,
-        {"tokens": _TEXT, "mask": {0: "batch", 1: "total"}, "positions": _TEXT}
-        | {f"past.{name}": {0: "batch", 2: "past"} for name in SmolLm2.STATES},
-        ("logits", *(f"present.{name}" for name in SmolLm2.STATES)),
+        decoder_axes(_SMOLLM2_STATES),
+        ("logits", *(f"present.{name}" for name in _SMOLLM2_STATES)),
         lambda generator: decoding(generator, prompt=3, past=5),
     ),
 }

@@ -127,7 +127,7 @@ report bench(const options& given) {
       make_inputs(model.description, given, missing_input::is_random, model.input_shapes);
 
   const auto device_start = clock::now();
-  const engine device = open_device(given);
+  const engine device = open_device(given, model);
   const auto device_inputs = copied_to(device, host_inputs);
   const auto build_start = clock::now();
   const program compiled(device, model.description, model.options);

@@ -19,7 +19,7 @@ report run(const options& given) {
   const auto inputs = make_inputs(model.description, given, missing_input::is_an_error, model.input_shapes);
   const auto labels = given.labels.empty() ? std::vector<std::string>{} : read_labels(given.labels);
 
-  const engine device = open_device(given);
+  const engine device = open_device(given, model);
   const program compiled(device, model.description, model.options);
   spare_inputs(compiled, given.output_folder, files_read(model, given));
   network runner(compiled);
@@ -51,7 +51,7 @@ report detect(const options& given) {
         fit_labels("--names", read_labels(given.labels), static_cast<std::size_t>(model.detection.classes));
   }
 
-  detector finder(open_device(given), model);
+  detector finder(open_device(given, model), model);
   result.found = finder.detect(
       {image.pixels, static_cast<std::size_t>(image.width), static_cast<std::size_t>(image.height)},
       given.detection);
@@ -68,7 +68,7 @@ report inspect(const options& given) {
   spare_inputs("--dot", given.dot_file, files_read(model, given));
   const auto inputs = make_inputs(model.description, given, missing_input::is_random, model.input_shapes);
 
-  const engine device = open_device(given);
+  const engine device = open_device(given, model);
   if (given.ir_after) {
     return ir_report{get_ir(device, model.description, by_name(inputs), model.options, *given.ir_after)};
   }
@@ -84,7 +84,7 @@ report verify(const options& given) {
   const model_package model = open_model(given);
   const auto inputs = make_inputs(model.description, given, missing_input::is_random, model.input_shapes);
 
-  const engine device = open_device(given);
+  const engine device = open_device(given, model);
   const auto show = [](const verify_progress& now) {
     show_progress("checking steps", now.done, now.total);
     return true;
@@ -105,7 +105,7 @@ report compile(const options& given) {
   spare_inputs("-o", given.result_file, files_read(model, given));
   const auto input_sets = make_input_sets(model, given);
 
-  const engine device = open_device(given);
+  const engine device = open_device(given, model);
   const program compiled(device, model.description, model.options);
   network runner(compiled);
   // Some drivers finish building a kernel only when it first runs.

@@ -282,6 +282,8 @@ int main(int count, char** arguments) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   pin_pocl_threads();
+  // PoCL then compiles each kernel once, where it would twice. clinfer's kernels are as fast either way.
+  setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", 0);
   try {
     return dispatch(count, arguments);
   } catch (const clinfer::invalid_input& problem) {

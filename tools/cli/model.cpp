@@ -52,11 +52,23 @@ model_package open_model(const options& given) {
     show_progress("building kernels", now.done, now.total);
     return true;
   };
+  build.on_weights = [](const build_progress& now) {
+    if (now.done == now.total) {
+      clear_progress();
+    } else {
+      show_progress(fmt::format("loading weights: {} of {} MB", now.done / 1'000'000, now.total / 1'000'000),
+                    static_cast<double>(now.done) / static_cast<double>(now.total));
+    }
+    return true;
+  };
   return model;
 }
 
-engine open_device(const options& given) {
-  engine device(given.device, given.engine);
+engine open_device(const options& given, const model_package& model) {
+  engine_configuration configuration = given.engine;
+  configuration.takes_fastest_back_end =
+      !model.description.has_custom_kernels() && model.options.matrix_core != "clblast";
+  engine device(given.device, configuration);
   const char* preset = std::getenv("CLINFER_DEVICE");
   const bool was_chosen = !given.device.empty() || (preset != nullptr && *preset != '\0');
   if (const device_info& info = device.get_info(); !was_chosen && info.type == device_type::cpu) {

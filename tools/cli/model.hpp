@@ -13,7 +13,7 @@ namespace clinfer::cli {
 
 // With the build options that the file and the command line give, and a progress bar.
 model_package open_model(const options& given);
-engine open_device(const options& given);
+engine open_device(const options& given, const model_package& model);
 
 void set_inputs(network& runner, const std::vector<named_memory>& inputs);
 std::map<primitive_id, memory> by_name(const std::vector<named_memory>& inputs);

@@ -49,7 +49,7 @@ report tune(const options& given) {
   spare_inputs("-o", given.result_file, sources);
   const auto inputs = make_inputs(model.description, given, missing_input::is_random, model.input_shapes);
 
-  const engine device = open_device(given);
+  const engine device = open_device(given, model);
   const tune_options settings{
       .budget = std::chrono::duration<double>(given.budget_seconds),
       .file = given.result_file,

@@ -4,6 +4,7 @@ include(GNUInstallDirs)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/clinfer)
 install(TARGETS clinfer EXPORT clinfer INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS clinfer_builder DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY api/clinfer TYPE INCLUDE)
 install(FILES LICENSE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)

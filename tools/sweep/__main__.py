@@ -19,13 +19,11 @@ from fnmatch import fnmatch
 from itertools import product
 from pathlib import Path
 
-from bench.command_line import Clinfer, ClinferError
+from bench.command_line import BUILD, Clinfer, ClinferError
 from sweep import verdicts
 from sweep.catalogue import ARCHITECTURES, OTHERS, PINNED, SLOW
 from sweep.verdicts import FAILURES, TOLERANCES, Result, Run
 from sweep.workers import supervise
-
-BUILD = Path(__file__).resolve().parents[2] / "build"
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -86,16 +86,21 @@ def check(clinfer: Clinfer, run: Run, exported: Exported, reference: Reference) 
     outputs = folder / f"{run.device.replace(':', '')}_{run.precision}_{run.case}"
     np.save(input_file, reference.values.numpy())
     np.save(folder / f"expected{run.case}.npy", reference.expected.numpy())
-    options = ["-i", input_file, "-o", outputs, "--device", run.device, "--precision", run.precision]
+    options = [reference.onnx_file, "-i", input_file, "--device", run.device, "--precision", run.precision]
     start, message = time.monotonic(), ""
     try:
-        process = clinfer.attempt("run", reference.onnx_file, *options)
+        process = clinfer.attempt("run", *options, "-o", outputs)
+        # A first answer may come from an interim plan, and `bench` waits for the fastest.
+        if process.returncode == 0:
+            process = clinfer.attempt("bench", *options, "-o", outputs / "prepared", "--runs", 1, "--warmup", 0)
     except subprocess.TimeoutExpired as expiry:
         finding, seconds = Finding("hang", f"no result after {expiry.timeout:.0f} s"), expiry.timeout
     else:
         seconds, message = time.monotonic() - start, process.stderr.strip()
         if process.returncode != 0:
             finding = judge_failure(process.returncode, message, reference)
+        elif (outputs / "output.npy").read_bytes() != (outputs / "prepared/output.npy").read_bytes():
+            finding = Finding("wrong", "the first answer and a prepared one differ in their bits")
         else:
             error = reference.error_of(torch.from_numpy(np.load(outputs / "output.npy")))
             finding = judge_error(error, run.precision, exported.flaw, reference)

@@ -69,4 +69,8 @@ std::string runtime_compiler::compile(const kernel_source& source) const {
   return fetch(calls.binary_size, calls.binary);
 }
 
+toolchain toolchain_of(const runtime_compiler& compiler) {
+  return {compiler.identity(), [compiler](const kernel_source& source) { return compiler.compile(source); }};
+}
+
 }  // namespace clinfer::backend::cuda_hip

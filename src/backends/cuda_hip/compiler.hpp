@@ -1,13 +1,15 @@
-// NVRTC or hipRTC, set up for one device.
+// Compilers, set up for one device.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "backends/cuda_hip/calls.hpp"
-#include "backends/cuda_hip/shared_library.hpp"
+#include "backends/cuda_hip/cuda_hip.hpp"
+#include "backends/shared_library.hpp"
 #include "core/launch.hpp"
 
 namespace clinfer::backend::cuda_hip {
@@ -16,6 +18,7 @@ namespace clinfer::backend::cuda_hip {
 compiler_calls find_compiler_calls(const shared_library& library, const std::string& prefix,
                                    const std::string& binary);
 
+// NVRTC or hipRTC.
 struct runtime_compiler {
   std::string name;
   shared_library library;
@@ -28,5 +31,15 @@ struct runtime_compiler {
   // The error's message holds the log.
   std::string compile(const kernel_source& source) const;
 };
+
+// From a source to the image that the driver loads.
+struct toolchain {
+  std::string identity;
+  source_compiler compile;
+  std::optional<builder_recipe> builder{};  // For the same result as `compile`.
+  // What that result still needs, if anything. The device is current.
+  assembler assemble{};
+};
+toolchain toolchain_of(const runtime_compiler& compiler);
 
 }  // namespace clinfer::backend::cuda_hip

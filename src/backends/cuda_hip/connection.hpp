@@ -37,8 +37,8 @@ class libraries : public interface {
 class connection : public interface, public std::enable_shared_from_this<connection> {
  public:
   connection(std::string_view vendors_name, const driver_calls& table, device_caps description,
-             runtime_compiler builder)
-      : name(vendors_name), calls(table), caps(std::move(description)), compiler(std::move(builder)) {}
+             toolchain tools)
+      : name(vendors_name), calls(table), caps(std::move(description)), compiler(std::move(tools)) {}
 
   // Makes this the calling thread's device, and returns what `leave` takes to undo that.
   virtual std::intptr_t enter() const = 0;
@@ -70,7 +70,7 @@ class connection : public interface, public std::enable_shared_from_this<connect
   const std::string_view name;
   const driver_calls calls;
   const device_caps caps;
-  const runtime_compiler compiler;
+  const toolchain compiler;
 };
 
 // Every call needs one of these. It leaves the thread with the device that the application gave it.
@@ -116,7 +116,7 @@ template <class Handle, class Native>
 owned<Handle> borrow(const connection& owner, const Native& given) {
   using of_cuda = std::variant_alternative_t<1, Native>;
   using of_hip = std::variant_alternative_t<2, Native>;
-  const Handle object = owner.caps.language == dialect::cuda
+  const Handle object = owner.caps.language != dialect::hip
                             ? reinterpret_cast<Handle>(handle_in<of_cuda>(given, "one of CUDA"))
                             : reinterpret_cast<Handle>(handle_in<of_hip>(given, "one of HIP"));
   return owned<Handle>(object, {owner.shared_from_this(), [](Handle) { return success; }});
@@ -124,7 +124,7 @@ owned<Handle> borrow(const connection& owner, const Native& given) {
 
 template <class Native, class Handle>
 Native as_native(const connection& owner, Handle object) {
-  if (owner.caps.language == dialect::cuda)
+  if (owner.caps.language != dialect::hip)
     return reinterpret_cast<std::variant_alternative_t<1, Native>>(object);
   return reinterpret_cast<std::variant_alternative_t<2, Native>>(object);
 }

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstdlib>
+
 #include <limits>
 
 #include "backends/cuda_hip/connection.hpp"
+#include "backends/cuda_hip/cuda_compilers.hpp"
 #include "backends/cuda_hip/cuda_hip.hpp"
 #include "backends/cuda_hip/cuda_libraries.hpp"
+#include "backends/cuda_hip/ptx_linker.hpp"
 #include "core/errors.hpp"
 
 namespace clinfer::backend::cuda_hip {
@@ -21,6 +23,7 @@ std::string cuda_status_name(const cuda_calls& calls, status result) {
 }
 
 struct cuda_driver {
+  shared_library library;
   cuda_calls calls{};
   int version = 0;  // As in 12040 for 12.4.
 
@@ -29,6 +32,25 @@ struct cuda_driver {
     if (result != success)
       fail<device_error>("the driver failed to {}: {}", action, cuda_status_name(calls, result));
   }
+
+  int count_devices() const {
+    int count = 0;
+    check(calls.count_devices(&count), "list its devices");
+    return count;
+  }
+  int device(int ordinal) const {
+    int handle = 0;
+    check(calls.get_device(&handle, ordinal), "answer a query");
+    return handle;
+  }
+  int attribute(int ordinal, cuda_attribute name) const {
+    int value = 0;
+    check(calls.device_attribute(&value, name, device(ordinal)), "answer a query");
+    return value;
+  }
+  int architecture(int ordinal) const {
+    return 10 * attribute(ordinal, cuda_attribute::major) + attribute(ordinal, cuda_attribute::minor);
+  }
 };
 
 cuda_driver start_cuda() {
@@ -36,7 +58,7 @@ cuda_driver start_cuda() {
   const std::optional<shared_library> library = shared_library::load(name);
   if (!library) shared_library::require_absent(name);
   require<device_error>(library.has_value(), "no driver is installed");
-  cuda_driver driver;
+  cuda_driver driver{*library};
   library->find(driver.calls.version, "cuDriverGetVersion");
   require<device_error>(driver.calls.version(&driver.version) != stub_library,
                         "no driver is installed, only the toolkit's stand-in for it");
@@ -50,41 +72,19 @@ cuda_driver start_cuda() {
   return driver;
 }
 
-// CUDA 13 dropped the GPUs before Turing.
-int newest_toolkit(int architecture, int driver_major) {
-  return architecture < 75 ? oldest_cuda : driver_major;
-}
-
-bool compiles_for(const shared_library& nvrtc, int architecture) {
-  status (*count_architectures)(int*) = nullptr;
-  status (*list_architectures)(int*) = nullptr;
-  nvrtc.find(count_architectures, "nvrtcGetNumSupportedArchs");
-  nvrtc.find(list_architectures, "nvrtcGetSupportedArchs");
-  int count = 0;
-  count_architectures(&count);
-  std::vector<int> known(static_cast<std::size_t>(count));
-  list_architectures(known.data());
-  return std::ranges::count(known, architecture) != 0;
-}
-
 device_caps describe_cuda(const cuda_driver& driver, int ordinal) {
   const cuda_calls& calls = driver.calls;
   constexpr std::string_view action = "answer a query";
-  int device = 0;
-  driver.check(calls.get_device(&device, ordinal), action);
-  const auto attribute = [&](cuda_attribute name) {
-    int value = 0;
-    driver.check(calls.device_attribute(&value, name, device), action);
-    return value;
-  };
+  const int device = driver.device(ordinal);
+  const auto attribute = [&](cuda_attribute name) { return driver.attribute(ordinal, name); };
   std::array<char, 256> name{};
   driver.check(calls.device_name(name.data(), name.size(), device), action);
   std::size_t bytes = 0;
   driver.check(calls.device_bytes(&bytes, device), action);
 
   device_caps caps;
-  caps.language = dialect::cuda;
-  caps.ptx_architecture = 10 * attribute(cuda_attribute::major) + attribute(cuda_attribute::minor);
+  caps.ptx_architecture = driver.architecture(ordinal);
+  caps.language = choose_dialect(caps.ptx_architecture, driver.major());
   caps.kernel_local_bytes = attribute(cuda_attribute::max_local_bytes);
   caps.builds_in_parallel = true;
   caps.shares_host_memory = attribute(cuda_attribute::is_integrated) != 0;
@@ -99,12 +99,13 @@ device_caps describe_cuda(const cuda_driver& driver, int ordinal) {
                .local_memory_bytes = static_cast<std::uint64_t>(caps.kernel_local_bytes),
                .max_work_group_size = attribute(cuda_attribute::max_threads),
                .matrix_cores = matrix_cores_of(caps)};
-  // A device that nothing can compile for is of no use.
-  const runtime_compiler nvrtc = nvrtc_for(caps.ptx_architecture, driver.major());
   // Graphs have held such launches since CUDA 12.3.
   caps.overlaps_launches = caps.ptx_architecture >= 90 && driver.version >= 12030;
   // Before CUDA 12.5 the assembler took a map's strides in other units.
-  caps.has_tensor_maps = caps.ptx_architecture == 90 && nvrtc.version() >= std::pair(12, 5);
+  caps.has_tensor_maps =
+      caps.ptx_architecture == 90 &&
+      (caps.language == dialect::cuda ? nvrtc_for(90, driver.major()).version() >= std::pair(12, 5)
+                                      : driver.version >= 12050);
   if (find_cublas(newest_toolkit(caps.ptx_architecture, driver.major())))
     caps.info.matrix_cores.emplace_back("cublas");
   if (find_cudnn()) caps.info.matrix_cores.emplace_back("cudnn");
@@ -114,11 +115,10 @@ device_caps describe_cuda(const cuda_driver& driver, int ordinal) {
 // It works in the device's primary context, which the CUDA runtime of the application shares.
 class cuda_connection final : public connection {
  public:
-  cuda_connection(const cuda_driver& driver, int ordinal, const device_caps& description)
-      : connection("CUDA", driver.calls, description,
-                   nvrtc_for(description.ptx_architecture, driver.major())),
-        driver_(driver) {
-    driver.check(driver.calls.get_device(&device_, ordinal), "open " + caps.info.id);
+  cuda_connection(const cuda_driver& driver, int ordinal, const device_caps& description, toolchain tools)
+      : connection("CUDA", driver.calls, description, std::move(tools)),
+        driver_(driver),
+        device_(driver.device(ordinal)) {
     driver.check(driver.calls.retain_context(&context_, device_), "open " + caps.info.id);
   }
 
@@ -191,7 +191,7 @@ class cuda_connection final : public connection {
 
  private:
   cuda_driver driver_;
-  int device_ = 0;
+  int device_;
   context_handle context_ = nullptr;
 };
 
@@ -250,52 +250,39 @@ cuda_calls find_cuda_calls(const shared_library& driver) {
   return calls;
 }
 
-std::optional<shared_library> load_from_toolkit(const std::string& name) {
-  if (auto library = shared_library::load(name)) return library;
-  const char* const toolkit = std::getenv("CUDA_PATH");
-  return shared_library::load(
-      fmt::format("{}/lib64/{}", toolkit != nullptr ? toolkit : "/usr/local/cuda", name));
-}
-
-runtime_compiler nvrtc_for(int architecture, int driver_major) {
-  const int newest = newest_toolkit(architecture, driver_major);
-  for (int major = newest; major >= oldest_cuda; --major) {
-    const auto library = load_from_toolkit(fmt::format("libnvrtc.so.{}", major));
-    if (!library) continue;
-    runtime_compiler nvrtc{
-        "NVRTC",
-        *library,
-        find_compiler_calls(*library, "nvrtc", "CUBIN"),
-        {fmt::format("--gpu-architecture=sm_{}{}", architecture, architecture == 90 ? "a" : ""),
-         "--std=c++17"}};
-    const int minor = nvrtc.version().second;
-    require<device_error>(compiles_for(*library, architecture), "NVRTC {}.{} is too old for sm_{}", major,
-                          minor, architecture);
-    // NVRTC would look for this on the system's path alone.
-    load_from_toolkit(fmt::format("libnvrtc-builtins.so.{}.{}", major, minor));
-    return nvrtc;
-  }
-  fail<device_error>("the compiler libnvrtc.so.{} is not installed; it comes with the CUDA toolkit", newest);
-}
-
 discovery discover_cuda() {
-  cuda_driver driver;
+  std::optional<cuda_driver> driver;
   const auto count = [&] {
-    driver = start_cuda();
-    int devices = 0;
-    driver.check(driver.calls.count_devices(&devices), "list its devices");
+    const int devices = driver.emplace(start_cuda()).count_devices();
     require<device_error>(devices > 0, "the driver finds no device");
     return devices;
   };
-  return survey("CUDA", count, [&](int ordinal) { return describe_cuda(driver, ordinal); });
+  return survey("CUDA", count, [&](int ordinal) { return describe_cuda(*driver, ordinal); });
 }
 
 std::shared_ptr<const connection> connect_cuda(const device_caps& described) {
-  return std::make_shared<cuda_connection>(start_cuda(), ordinal_of(described.info.id), described);
+  const cuda_driver driver = start_cuda();
+  return std::make_shared<cuda_connection>(driver, ordinal_of(described.info.id), described,
+                                           cuda_toolchain(described, driver.library, driver.major()));
 }
 
 std::shared_ptr<device> open_cuda(const device_caps& described) {
   return make_device(connect_cuda(described));
+}
+
+assembler open_assembler(int architecture, int pci_bus) {
+  const cuda_driver driver = start_cuda();
+  for (int ordinal = 0; ordinal < driver.count_devices(); ++ordinal) {
+    if (driver.architecture(ordinal) != architecture ||
+        driver.attribute(ordinal, cuda_attribute::pci_bus) != pci_bus)
+      continue;
+    const auto context = std::make_shared<cuda_connection>(driver, ordinal, device_caps{}, toolchain{});
+    return [context, linker = ptx_linker(driver.library)](const std::string& entry, std::string ptx) {
+      const current_device current(*context);
+      return linker.assemble(entry, std::move(ptx));
+    };
+  }
+  fail<device_error>("CUDA has no sm_{} on bus {}", architecture, pci_bus);
 }
 
 }  // namespace clinfer::backend::cuda_hip

@@ -9,7 +9,7 @@
 
 #include "backends/cuda_hip/calls.hpp"
 #include "backends/cuda_hip/compiler.hpp"
-#include "backends/cuda_hip/shared_library.hpp"
+#include "backends/shared_library.hpp"
 
 namespace clinfer::backend::cuda_hip {
 
@@ -25,6 +25,7 @@ enum class cuda_attribute : int {
   clock_kilohertz = 13,
   processors = 16,
   is_integrated = 18,
+  pci_bus = 33,
   major = 75,
   minor = 76,
   max_local_bytes = 97,
@@ -87,11 +88,5 @@ struct cuda_calls : driver_calls {
 
 // Throws `device_error` if the driver is too old.
 cuda_calls find_cuda_calls(const shared_library& driver);
-
-// On the system's path, or else in the toolkit at `$CUDA_PATH` or /usr/local/cuda.
-std::optional<shared_library> load_from_toolkit(const std::string& name);
-
-// The newest NVRTC whose code runs on this architecture under a driver for this major version of CUDA.
-runtime_compiler nvrtc_for(int architecture, int driver_major);
 
 }  // namespace clinfer::backend::cuda_hip

@@ -1,6 +1,7 @@
 #include "backends/cuda_hip/cuda_libraries.hpp"
 
 #include "backends/cuda_hip/cuda.hpp"
+#include "backends/cuda_hip/cuda_compilers.hpp"
 #include "backends/cuda_hip/resources.hpp"
 #include "core/errors.hpp"
 

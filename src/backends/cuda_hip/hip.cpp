@@ -105,7 +105,8 @@ device_caps describe_hip(const hip_calls& calls, int ordinal) {
 class hip_connection final : public connection {
  public:
   hip_connection(const hip_calls& table, int ordinal, const device_caps& description)
-      : connection("HIP", table, description, hiprtc_for(properties_of(table, ordinal).architecture.data())),
+      : connection("HIP", table, description,
+                   toolchain_of(hiprtc_for(properties_of(table, ordinal).architecture.data()))),
         own_(table),
         ordinal_(ordinal) {}
 

@@ -7,7 +7,7 @@
 
 #include "backends/cuda_hip/calls.hpp"
 #include "backends/cuda_hip/compiler.hpp"
-#include "backends/cuda_hip/shared_library.hpp"
+#include "backends/shared_library.hpp"
 
 namespace clinfer::backend::cuda_hip {
 

@@ -17,7 +17,7 @@ class driver_device final : public device {
 
   std::string identity() const override {
     return fmt::format("{}; driver {}; {}", caps().info.name, caps().info.driver,
-                       connection_->compiler.identity());
+                       connection_->compiler.identity);
   }
 
   std::shared_ptr<buffer> allocate(std::size_t bytes) override {
@@ -25,7 +25,17 @@ class driver_device final : public device {
   }
 
   std::shared_ptr<const kernel> compile(const kernel_source& source) override {
-    return load(source.entry, connection_->compiler.compile(source));
+    return start_finishing()(source.entry, connection_->compiler.compile(source));
+  }
+
+  std::optional<builder_recipe> builder() const override { return connection_->compiler.builder; }
+
+  kernel_finisher start_finishing() override {
+    return [this](const std::string& entry, std::string built) {
+      const current_device current(*connection_);
+      const assembler& assemble = connection_->compiler.assemble;
+      return load(entry, assemble ? assemble(entry, std::move(built)) : built);
+    };
   }
 
   std::shared_ptr<const kernel> load(const std::string& entry, std::string_view binary) override {

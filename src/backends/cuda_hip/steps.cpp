@@ -59,7 +59,7 @@ void step_list::add(const kernel_launch& work, const kernel* code) {
   added.work = work;
   added.work.source.text.clear();
   added.work.source.text.shrink_to_fit();
-  if (owner_.caps.language != dialect::cuda) added.work.large_local_bytes = 0;  // HIP's kernels declare them.
+  if (owner_.caps.language == dialect::hip) added.work.large_local_bytes = 0;  // HIP's kernels declare them.
   if (added.work.large_local_bytes != 0) owner_.allow_local_bytes(built->function(), work.large_local_bytes);
   for (const kernel_argument& argument : work.arguments) {
     if (const auto* place = std::get_if<buffer_reference>(&argument)) added.slots.push_back(place->slot);

@@ -1,6 +1,7 @@
 // An open device.
 #include <array>
 
+#include "backends/nvidia/driver_compiler.hpp"
 #include "backends/opencl/events.hpp"
 #include "backends/opencl/objects.hpp"
 #include "backends/opencl/opencl.hpp"
@@ -18,14 +19,8 @@ owned<cl_context> make_context(cl_device_id id, const std::string& name) {
 }
 
 std::string build_options_for(cl_device_id id) {
-  // Without -w, some drivers print the number of warnings.
-  std::string options = "-cl-std=CL1.2 -w";
   const auto arithmetic = query<cl_device_fp_config>(clGetDeviceInfo, id, CL_DEVICE_SINGLE_FP_CONFIG);
-  // Without this x / x can be just under 1, which a floor or a conversion turns into 0.
-  if ((arithmetic & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0) {
-    options += " -cl-fp32-correctly-rounded-divide-sqrt";
-  }
-  return options;
+  return build_options((arithmetic & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0);
 }
 
 class opencl_device final : public device {
@@ -55,6 +50,17 @@ class opencl_device final : public device {
     return load_kernel(connection_, entry, binary);
   }
 
+  std::optional<builder_recipe> builder() const override {
+    if (caps().ptx_architecture != 0)
+      return nvidia::compiler_recipe(caps().ptx_architecture, connection_->build_options);
+    if (!connection_->is_pocl || !caps().is_cpu()) return std::nullopt;
+    return builder_recipe{{"pocl", identity()}, std::uint64_t{400} << 20U, true};
+  }
+
+  kernel_finisher start_finishing() override {
+    return caps().ptx_architecture != 0 ? start_assembling(connection_) : device::start_finishing();
+  }
+
   std::unique_ptr<queue> make_queue(bool profiling) override {
     return opencl::make_queue(connection_, profiling);
   }
@@ -76,6 +82,27 @@ class opencl_device final : public device {
 };
 
 }  // namespace
+
+std::string build_options(bool divides_exactly) {
+  // Without -w, some drivers print the number of warnings. Without the last, x / x can be just under 1, which
+  // a floor or a conversion turns into 0.
+  return fmt::format("-cl-std=CL1.2 -w{}", divides_exactly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
+}
+
+source_compiler open_pocl_compiler(std::span<const std::string> arguments) {
+  require(arguments.size() == 1, "PoCL takes a device's identity");
+  for (const device_caps& each : discover().devices) {
+    if (!each.is_cpu()) continue;
+    const std::shared_ptr<device> opened = open(each);
+    if (opened->identity() != arguments.front()) continue;
+    return [opened](const kernel_source& source) {
+      const auto code = std::static_pointer_cast<const opencl_kernel>(opened->compile(source));
+      ask_pocl_for_launch_code(code->required_group_size());
+      return code->binary();
+    };
+  }
+  fail<device_error>("there is no device {}", arguments.front());
+}
 
 void connection::require_room_to_build() const {
   if (!is_pocl) return;

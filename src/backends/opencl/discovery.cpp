@@ -86,6 +86,7 @@ device_caps describe(cl_device_id device, std::size_t number) {
   ask_vendors_questions(device, report);
 
   device_caps caps = caps_of(report);
+  caps.recompiles_long_grids = caps.is_cpu() && is_pocl(property<cl_platform_id>(device, CL_DEVICE_PLATFORM));
   if (has_matrix_library()) caps.info.matrix_cores.emplace_back("clblast");
   return caps;
 }

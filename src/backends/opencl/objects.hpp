@@ -81,6 +81,8 @@ class opencl_kernel final : public kernel {
   std::string binary() const override;
   int max_group_size() const override { return max_group_size_; }
 
+  // 0 unless its source names one.
+  int required_group_size() const;
   // Arguments belong to a kernel object, so each recorded launch has its own.
   owned<cl_kernel> instantiate() const;
 
@@ -96,6 +98,9 @@ std::shared_ptr<const opencl_kernel> compile_kernel(std::shared_ptr<const connec
                                                     const kernel_source& source);
 std::shared_ptr<const opencl_kernel> load_kernel(std::shared_ptr<const connection> owner,
                                                  const std::string& entry, std::string_view binary);
+
+// For NVIDIA's PTX.
+kernel_finisher start_assembling(const std::shared_ptr<const connection>& owner);
 
 // In a context of its own, unless one is given.
 std::shared_ptr<device> make_device(cl_device_id id, device_caps caps, cl_context given = nullptr);

@@ -15,4 +15,7 @@ std::shared_ptr<device> adopt(const opencl_context& given);
 // Throws `invalid_input` for a device of another back end.
 opencl_context context_of(const device& any);
 
+std::string build_options(bool divides_exactly);
+source_compiler open_pocl_compiler(std::span<const std::string> arguments);
+
 }  // namespace clinfer::backend::opencl

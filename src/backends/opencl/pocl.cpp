@@ -134,6 +134,11 @@ void require_pocl_memory(std::string_view action) {
   if (!host_has_room(compiler_bytes)) fail_for_host_memory(action);
 }
 
+void ask_pocl_for_launch_code(int group_size) {
+  if (environment("POCL_WORK_GROUP_SPECIALIZATION") == "0" || group_size == 0) return;
+  setenv("POCL_BINARY_SPECIALIZE_WG", fmt::format("{}-1-1-goffs0-smallgrid", group_size).c_str(), 1);
+}
+
 void hide_pocl_folder(std::string& binary) {
   const std::string name = pocl_folder() + "/tempfile";
   for (const std::size_t width : {7, 8}) bit_string(binary).blank_out(name, width);

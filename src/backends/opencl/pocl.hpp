@@ -21,6 +21,11 @@ void require_pocl_folder();
 // Throws `out_of_memory` unless its compiler could run now. `action` is as for `fail_for_host_memory`.
 void require_pocl_memory(std::string_view action);
 
+// Unless told to run only general code, PoCL compiles a kernel again at its first launch, and holds up all
+// other launches meanwhile. This has it put that code into the binaries that it gives next. It changes the
+// environment, so it is for a builder process.
+void ask_pocl_for_launch_code(int group_size);
+
 // A binary of PoCL's names the file that held its source, and with that the user's home folder. This
 // overwrites the name.
 void hide_pocl_folder(std::string& binary);

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <array>
 
+#include "backends/nvidia/ptx.hpp"
 #include "backends/opencl/objects.hpp"
 #include "backends/opencl/pocl.hpp"
-#include "backends/opencl/sm90a.hpp"
 #include "core/errors.hpp"
 
 namespace clinfer::backend::opencl {
@@ -54,12 +54,16 @@ owned<cl_program> build_binary(const connection& owner, std::string_view binary,
   return program;
 }
 
+int required_size_of(cl_kernel object, const connection& owner) {
+  return static_cast<int>(query<std::array<std::size_t, 3>>(clGetKernelWorkGroupInfo, object, owner.device,
+                                                            CL_KERNEL_COMPILE_WORK_GROUP_SIZE)[0]);
+}
+
 int group_size_limit(cl_kernel object, const connection& owner) {
   // NVIDIA's driver answers 256 for every kernel, but fits the registers to a size that the source requires.
   if (owner.caps.ptx_architecture != 0) {
-    const auto required = query<std::array<std::size_t, 3>>(clGetKernelWorkGroupInfo, object, owner.device,
-                                                            CL_KERNEL_COMPILE_WORK_GROUP_SIZE);
-    if (required[0] != 0) return static_cast<int>(required[0]);
+    const int required = required_size_of(object, owner);
+    return required != 0 ? required : owner.caps.info.max_work_group_size;
   }
   return static_cast<int>(
       query<std::size_t>(clGetKernelWorkGroupInfo, object, owner.device, CL_KERNEL_WORK_GROUP_SIZE));
@@ -75,8 +79,8 @@ std::shared_ptr<const opencl_kernel> compile_kernel(std::shared_ptr<const connec
   build(*owner, program.get(), source.entry);
 
   std::string patched;
-  if (owner->caps.ptx_architecture != 0 && source.text.find(sm90a_marker) != std::string::npos) {
-    patched = retarget_to_sm90a(binary_of(program.get(), owner->device));
+  if (owner->caps.ptx_architecture != 0 && source.text.find(nvidia::sm90a_marker) != std::string::npos) {
+    patched = nvidia::retarget_to_sm90a(binary_of(program.get(), owner->device));
     program = build_binary(*owner, patched, source.entry);
   }
   return std::make_shared<opencl_kernel>(std::move(owner), std::move(program), source.entry,
@@ -86,7 +90,7 @@ std::shared_ptr<const opencl_kernel> compile_kernel(std::shared_ptr<const connec
 std::shared_ptr<const opencl_kernel> load_kernel(std::shared_ptr<const connection> owner,
                                                  const std::string& entry, std::string_view binary) {
   owned<cl_program> program = build_binary(*owner, binary, entry);
-  return std::make_shared<opencl_kernel>(std::move(owner), std::move(program), entry);
+  return std::make_shared<opencl_kernel>(std::move(owner), std::move(program), entry, std::string(binary));
 }
 
 opencl_kernel::opencl_kernel(std::shared_ptr<const connection> owner, owned<cl_program> program,
@@ -104,6 +108,10 @@ std::string opencl_kernel::binary() const {
   std::string bytes = binary_of(program_.get(), owner_->device);
   if (owner_->is_pocl) hide_pocl_folder(bytes);
   return bytes;
+}
+
+int opencl_kernel::required_group_size() const {
+  return required_size_of(instantiate().get(), *owner_);
 }
 
 owned<cl_kernel> opencl_kernel::instantiate() const {

@@ -2,8 +2,10 @@
 #include "clinfer/saved_model.hpp"
 
 #include <algorithm>
+#include <array>
 #include <new>
 
+#include "core/deferred.hpp"
 #include "core/host_memory.hpp"
 #include "core/memory_state.hpp"
 #include "core/utility.hpp"
@@ -76,7 +78,8 @@ struct codec<input_layout> {
 template <>
 struct codec<build_options> : record_codec<build_options> {
   static record members(build_options& whole) {
-    auto& [precision, optimize, outputs, matrix_core, keep_in_f32, tuning, binaries, on_progress] = whole;
+    auto& [precision, optimize, outputs, matrix_core, keep_in_f32, tuning, binaries, on_progress,
+           on_weights] = whole;
     return record(
         "precision, optimize, outputs, matrix_core, keep_in_f32, tuning, kernels_made_for, checked_cores",
         precision, optimize, outputs, matrix_core, keep_in_f32, tuning, binaries.made_for,
@@ -105,14 +108,14 @@ const topology::node* first_custom_node(const topology& network) {
 bool has_code(const model_package& model) {
   const kernel_binaries& binaries = model.options.binaries;
   return !binaries.kernels.empty() || !binaries.checked_cores.empty() ||
-         first_custom_node(model.description) != nullptr;
+         model.description.has_custom_kernels();
 }
 
 // A model as the arrays of its file, but for the seal and the checksum. It refers to the model's kernels.
 class stored_model {
  public:
   explicit stored_model(const model_package& model)
-      : has_custom_node_(first_custom_node(model.description) != nullptr),
+      : has_custom_node_(model.description.has_custom_kernels()),
         settings_(print_json(encode(stored_settings{model.description.get_output_ids(), model.options,
                                                     model.input_shapes, model.detection}))) {
     for (const topology::node& each : model.description.get_nodes()) {
@@ -132,28 +135,41 @@ class stored_model {
   stored_model(const stored_model&) = delete;
   stored_model& operator=(const stored_model&) = delete;
 
-  const named_arrays& arrays() const { return arrays_; }
+  named_arrays arrays() const {
+    named_arrays all = arrays_;
+    for (std::size_t index = 0; index < constants_.size(); ++index)
+      all[index].second.bytes = as_text(constants_[index].bytes());
+    return all;
+  }
+
+  // It makes no deferred constant whole.
+  std::string fingerprint() const {
+    std::vector<std::string> digests{std::string(container(arrays_).pieces().back())};
+    for (const host_tensor& values : constants_) {
+      const std::vector<box> slices = slices_of(values.shape());
+      const std::size_t first = digests.size();
+      digests.resize(first + slices.size());
+      for_each_part(values, slices, [&](std::size_t index, const host_tensor& part) {
+        digests[first + index] = checksum_of(std::array{as_text(part.bytes())});
+      });
+    }
+    return checksum_of(std::vector<std::string_view>(digests.begin(), digests.end()));
+  }
 
   // A built kernel serves only the source that it is named after, so other weights can do no harm, and their
   // gigabytes are left out. But nothing checks what a custom kernel does with the sizes and indices in them.
-  named_arrays sealed_arrays() const {
-    named_arrays covered = arrays_;
-    if (has_custom_node_) return covered;
-    for (std::size_t index = 0; index < constants_.size(); ++index) covered[index].second.bytes = "";
-    return covered;
-  }
+  named_arrays sealed_arrays() const { return has_custom_node_ ? arrays() : arrays_; }
 
  private:
   // Nodes that share their elements share an array.
   std::string array_for(const memory& values) {
     const host_tensor elements = to_host_tensor(values);
-    for (auto [each, end] = by_address_.equal_range(elements.bytes().data()); each != end; ++each) {
+    for (auto [each, end] = by_address_.equal_range(elements.identity()); each != end; ++each) {
       if (constants_[each->second].description() == elements.description())
         return arrays_[each->second].first;
     }
-    if (elements.count() > 0) by_address_.emplace(elements.bytes().data(), constants_.size());
-    arrays_.emplace_back(fmt::format("constant.{}", constants_.size()),
-                         array{elements.description(), as_text(elements.bytes())});
+    if (elements.count() > 0) by_address_.emplace(elements.identity(), constants_.size());
+    arrays_.emplace_back(fmt::format("constant.{}", constants_.size()), array{elements.description(), ""});
     constants_.push_back(elements);
     return arrays_.back().first;
   }
@@ -162,8 +178,8 @@ class stored_model {
   std::string settings_;
   std::string nodes_;
   std::vector<host_tensor> constants_;  // Those of the first arrays.
-  std::multimap<const std::byte*, std::size_t> by_address_;
-  named_arrays arrays_;
+  std::multimap<const void*, std::size_t> by_address_;
+  named_arrays arrays_;  // Without the constants' bytes.
 };
 
 // Calls `use` with the pieces of the model's file.
@@ -255,9 +271,8 @@ class model_reader {
     require(description.type != data_types::boolean ||
                 bytes.find_first_not_of({"\0\1", 2}) == std::string_view::npos,
             "the array \"{}\" has booleans other than 0 and 1", name);
-    const host_tensor elements(description.type, description.shape);
-    std::ranges::copy(bytes, reinterpret_cast<char*>(elements.bytes().data()));
-    if (mapping_ != nullptr) mapping_->evict(bytes);
+    const host_tensor elements =
+        clinfer::decode(stored_as(description.type), description.shape, bytes, mapping_);
     return constants_.emplace(name, to_memory(elements)).first->second;
   }
 
@@ -279,8 +294,7 @@ model_package read_model(std::string_view file, const mapped_file* mapping, cons
 
 std::string fingerprint_of(const topology& network) {
   const model_package model{network};
-  const stored_model stored(model);
-  return std::string(container(stored.arrays()).pieces().back());
+  return stored_model(model).fingerprint();
 }
 
 }  // namespace clinfer::native

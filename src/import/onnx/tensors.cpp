@@ -114,9 +114,7 @@ host_tensor tensor_reader::read_as(stored_type type, const tensor_proto& message
     return ranges_.read(type, shape, external_bytes(file.bytes(), message.external, needed), &file);
   }
   if (message.raw.empty()) return decode(type, shape, listed_bytes(message, stored_type_of(message.type)));
-  host_tensor values = decode(type, shape, message.raw);
-  if (source_) source_->file.evict(message.raw);
-  return values;
+  return decode(type, shape, message.raw, source_ ? &source_->file : nullptr);
 }
 
 exact_constant tensor_reader::read_constant(const tensor_proto& message) {
@@ -143,7 +141,9 @@ host_tensor read_tensor(const origin& source) {
   reject_foreign(source.file.bytes(), "an ONNX tensor");
   const tensor_proto message = parse_tensor(source.file.bytes());
   require(message.type != 0, "the file is cut short, or is not an ONNX tensor: it has no element type");
-  return tensor_reader(source).read(message);
+  // An input's file may be written again at once.
+  const host_tensor values = tensor_reader(source).read(message);
+  return values.is_deferred() ? values.clone() : values;
 }
 
 }  // namespace clinfer::onnx

@@ -162,7 +162,7 @@ lowered_step lower_portable(const step& work, int team, int group_size, const de
   source.define("KEY_TILE", 16);
   source.define("KEY_BLOCK", device.is_cpu() ? 8 : 4);
   // A GPU keeps only those arrays in registers that it indexes by constants.
-  source.define("UNROLL_DEPTH", device.is_cpu() ? "NO_UNROLL" : "UNROLL");
+  source.define("UNROLL_DEPTH", work.is_interim || device.is_cpu() ? "NO_UNROLL" : "UNROLL");
   define_lanes_left(source, problem.queries.lines.size);
   for (const matrix* tensor : {&problem.queries, &problem.result}) {
     define_strip(source, tensor->name, tensor->stored, tensor->lines, {}, lanes);

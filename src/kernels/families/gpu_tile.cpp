@@ -71,10 +71,10 @@ std::string gpu_tile::sum_order(std::int64_t whole_depth, std::int64_t split) co
 }
 
 source_builder start_gpu_source(const step& work, const product_problem& problem, const gpu_tile& tile,
-                                std::int64_t column_multiple, const device_caps& device) {
+                                std::int64_t column_multiple, const device_caps& device, numbers policy) {
   source_builder source = start_product_source(
-      work, problem, {tile.core, tile.rows, tile.columns, lanes_of(work, problem, tile, column_multiple)},
-      device);
+      work, problem,
+      {tile.core, tile.rows, tile.columns, lanes_of(work, problem, tile, column_multiple), policy}, device);
   source.await_earlier_launches();
   return source;
 }

@@ -43,7 +43,8 @@ struct gpu_tile {
 
 // A work-item stores packs of 16 bytes only where the columns are whole multiples of `column_multiple`.
 source_builder start_gpu_source(const step& work, const product_problem& problem, const gpu_tile& tile,
-                                std::int64_t column_multiple, const device_caps& device);
+                                std::int64_t column_multiple, const device_caps& device,
+                                numbers policy = numbers::constants);
 // Whether the sums of a core with a ring should start from the bias and the residual.
 bool starts_from_addends(const step& work, const product_problem& problem, const gpu_tile& tile);
 void define_split(source_builder& source, const product_problem& problem, const gpu_tile& tile, extent split);

@@ -35,9 +35,11 @@ struct cpu_config {
     // What a core's second-level cache can keep of the inputs, beside the weights that stream through it.
     constexpr std::int64_t band_bytes = std::int64_t{192} << 10;
     const extent row_bytes = problem.features * (problem.is_integer() ? 1 : 4);
+    // Most layers of a model then share a few kernels, at no cost to the inner loop.
     source_builder source = start_product_source(
-        work, problem, {core, tile.rows, tile.columns, streaming_lanes(device, work)}, device);
-    source.define("BAND_TILES", max_of(band_bytes / (row_bytes * tile.rows), 16));
+        work, problem,
+        {core, tile.rows, tile.columns, streaming_lanes(device, work), numbers::small_constants}, device);
+    source.argument("band_tiles", max_of(band_bytes / (row_bytes * tile.rows), 16));
     add_expression(source, work, problem);
     add_loader(source, problem);
     const std::int64_t zeros_bytes = add_cpu_core(source, problem, tile, device);

@@ -22,16 +22,17 @@ void define_operand_types(source_builder& source, const product_problem& problem
 
 source_builder start_product_source(const step& work, const product_problem& problem,
                                     const product_tile& tile, const device_caps& device) {
-  source_builder source(device, tile.lanes, tile.core == matrix_core::cpu, numbers::constants);
+  source_builder source(device, tile.lanes, tile.core == matrix_core::cpu, tile.policy);
 
   source.argument("rows", problem.rows);
   source.argument("row_tiles", divide_up(problem.rows, tile.rows));
   source.define("ROWS_PER_BATCH", problem.is_convolution() ? "0" : "args->rows");
   source.define("IS_BATCHED", problem.batches > 1);
-  source.define("COLUMNS", problem.columns);
+  source.define("COLUMNS", source.number(problem.columns));
+  source.define("COLUMNS_FILL_TILES", is_surely_multiple(problem.columns, tile.columns));
   source.define("COLUMNS_PER_BATCH", problem.is_grouped() ? problem.columns : extent(0));
   source.define("TAPS", problem.taps);
-  source.define("FEATURES", problem.features);
+  source.define("FEATURES", source.number(problem.features));
   source.define("FEATURES_PER_BATCH", problem.is_grouped() ? problem.features : extent(0));
   source.define("TILE_ROWS", tile.rows);
   source.define("TILE_COLUMNS", tile.columns);

@@ -14,6 +14,7 @@ struct product_tile {
   int rows;
   int columns;
   int lanes;
+  numbers policy = numbers::constants;  // For the columns and the features too.
 };
 
 // With the problem's sizes, types and operands.

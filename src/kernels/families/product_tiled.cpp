@@ -50,13 +50,16 @@ void add_operand_readers(source_builder& source, const product_problem& problem)
 struct tiled_writer {
   gpu_tile tile;
   extent split;
+  bool is_interim = false;
   matrix_core core = tile.core;
 
-  bool may_split() const { return !is_surely_equal(split, 1); }
+  bool may_split(const device_caps& device) const {
+    return !is_surely_equal(split, 1) || (is_interim && joins_in_launch(device));
+  }
 
   bool is_unrolled(const product_problem& problem) const {
     const product_sizes sizes{1, 1, 1, problem.depth().example(), problem.product_type, 0, false, 0};
-    return !either_varies(problem.depth(), split) &&
+    return !is_interim && !either_varies(problem.depth(), split) &&
            tiled_config{tile, static_cast<int>(split)}.is_unrolled(sizes);
   }
 
@@ -67,6 +70,7 @@ struct tiled_writer {
       case staging::none: source.include("matmul/core_sub_group.cl"); break;
       case staging::words:
         source.define("HAS_DOT", core == dot);
+        source.define("UNROLL_WORDS", is_interim ? "NO_UNROLL" : "UNROLL");
         if (problem.is_integer()) source.include("units/dot.cl");
         source.include("matmul/core_portable.cl");
         break;
@@ -89,15 +93,24 @@ struct tiled_writer {
 
   named_launch write_kernel(std::string name, const step& work, const product_problem& problem,
                             bool only_joins, const device_caps& device) const {
-    source_builder source = start_gpu_source(work, problem, tile, 16, device);
+    source_builder source = start_gpu_source(work, problem, tile, 16, device,
+                                             is_interim ? numbers::all_arguments : numbers::constants);
     const extent groups = tile.count_in(problem) * (only_joins ? min_of(split - 1, 1) : split);
     define_order(source, work, groups);
     if (tile.staging() == staging::ring) {
       source.define("HAS_RING", true);
-      send_weights_ahead(source, work, groups, device);
+      if (!is_interim) send_weights_ahead(source, work, groups, device);
     }
-    define_split(source, problem, tile, split);
-    source.define("MAY_SPLIT", may_split());
+    if (is_interim) {
+      source.argument("split", split);
+      source.argument("iterations", tile.iterations(problem.depth(), split));
+      source.define("SPLIT", "args->split");
+      source.define("ITERATIONS", "args->iterations");
+      source.define("DEPTH_VARIES", true);
+    } else {
+      define_split(source, problem, tile, split);
+    }
+    source.define("MAY_SPLIT", may_split(device));
     source.define("ONLY_JOINS", only_joins);
     // OpenCL has no empty arrays.
     source.large_local_storage(std::max<std::int64_t>(tile.local_bytes(problem.product_type), 16));
@@ -105,10 +118,11 @@ struct tiled_writer {
     add_loader(source, problem);
     add_core(source, problem, device);
     source.include("matmul/epilogue.cl");
-    if (may_split()) {
+    if (may_split(device)) {
       const int sums = tile.rows * tile.columns / tile.summing_items();
       source.define("JOINS_IN_LAUNCH", joins_in_launch(device));
-      source.define("UNROLL_PARTS", !split.varies() && sums * split <= 256 ? "UNROLL" : "NO_UNROLL");
+      source.define("UNROLL_PARTS",
+                    !is_interim && !split.varies() && sums * split <= 256 ? "UNROLL" : "NO_UNROLL");
       source.shared_buffer("workspace", workspace_slot);
       source.shared_buffer("zeros", zeros_slot);
       source.include("matmul/split_depth.cl");
@@ -120,10 +134,10 @@ struct tiled_writer {
   lowered_step lower(const step& work, const product_problem& problem, const device_caps& device) const {
     const std::string parts = split.varies() ? "any" : std::to_string(split.example());
     const std::string name =
-        fmt::format("{} {}{}", name_of(core), tile.sizes(), may_split() ? " split " + parts : "");
+        fmt::format("{} {}{}", name_of(core), tile.sizes(), may_split(device) ? " split " + parts : "");
     lowered_step result{.launches = {write_kernel(name, work, problem, false, device)},
                         .operations = problem.operations()};
-    if (!may_split()) return result;
+    if (!may_split(device)) return result;
     if (!joins_in_launch(device))
       result.launches.push_back(write_kernel("join " + parts, work, problem, true, device));
     const extent split_tiles = tile.count_in(problem) * min_of(split - 1, 1);
@@ -133,14 +147,21 @@ struct tiled_writer {
   }
 };
 
+// A work-item's sums have an unrolled epilogue, and what it fetches an unrolled loader.
+std::int64_t code_size_of(const gpu_tile& tile) {
+  const int items = tile.summing_items();
+  return (8 * tile.rows * tile.columns + (tile.rows + tile.columns) * tile.depth * tile.stages) / items;
+}
+
 candidate fixed_candidate(const tiled_config& config, const product_sizes& sizes, const device_caps& device) {
   kernel_options options = config.tile.options();
   options["split"] = std::to_string(config.split);
   const auto lower = [config](const step& work, const device_caps& caps) {
-    return tiled_writer{config.tile, config.split}.lower(work, problem_of(work), caps);
+    return tiled_writer{config.tile, config.split, work.is_interim}.lower(work, problem_of(work), caps);
   };
   return {options, lower, config.cycles(sizes, device),
-          sizes.is_integer() ? "" : config.tile.sum_order(sizes.depth, config.split)};
+          sizes.is_integer() ? "" : config.tile.sum_order(sizes.depth, config.split),
+          code_size_of(config.tile)};
 }
 
 candidate varying_candidate(const gpu_tile& tile, const product_problem& problem,

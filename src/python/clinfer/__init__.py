@@ -18,6 +18,7 @@ from clinfer._native import (
 from clinfer.arrays import DeviceArray
 from clinfer.devices import list_devices
 from clinfer.model import Input, Model
+from clinfer.progress import Progress
 from clinfer.reports import MemoryNeeds, TuneResult, VerifyResult
 from clinfer.topology import Primitive, Topology
 
@@ -34,6 +35,7 @@ __all__ = [
     "Model",
     "OutOfMemoryError",
     "Primitive",
+    "Progress",
     "Topology",
     "TuneResult",
     "UnsupportedError",

@@ -43,7 +43,7 @@ class TuneResult:
 
 class Engine:
     info: DeviceInfo
-    def __init__(self, device: str, memory_limit: int | None) -> None: ...
+    def __init__(self, device: str, memory_limit: int | None, fastest: bool) -> None: ...
 
 class Memory:
     shape: list[int]
@@ -58,6 +58,7 @@ class Memory:
     def share(self, device: Engine, device_type: int, ordinal: int) -> Any: ...
 
 class Topology:
+    has_custom_kernels: bool
     inputs: dict[str, tuple[str, list[int | str]]]
     outputs: list[str]
     def input(self, name: str, dtype: str, shape: Sequence[int | str]) -> str: ...

@@ -77,7 +77,7 @@ class Backend(base.Backend):
     @classmethod
     def supports_device(cls, device: str) -> bool:
         try:
-            open_engine(_device_id(device), None)
+            open_engine(_device_id(device), None, needs_opencl=False)
         except _native.DeviceError:
             return False
         return True

@@ -8,6 +8,8 @@ from clinfer import _native
 
 @functools.cache
 def _process_of_drivers() -> int:
+    # PoCL then compiles each kernel once, where it would twice. clinfer's kernels are as fast either way.
+    os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
     return os.getpid()
 
 
@@ -27,12 +29,15 @@ def list_devices() -> list[_native.DeviceInfo]:
 
 
 @functools.cache
-def shared_engine(device: str) -> _native.Engine:
+def shared_engine(device: str, fastest: bool) -> _native.Engine:
     claim_drivers()
-    return _native.Engine(device, None)
+    return _native.Engine(device, None, fastest)
 
 
-def open_engine(device: str, memory_limit: int | None) -> _native.Engine:
+def open_engine(device: str, memory_limit: int | None, needs_opencl: bool) -> _native.Engine:
     """Models share an engine and its kernels, unless one has a limit of its own."""
     claim_drivers()
-    return shared_engine(device) if memory_limit is None else _native.Engine(device, memory_limit)
+    if memory_limit is not None:
+        return _native.Engine(device, memory_limit, not needs_opencl)
+    engine = shared_engine(device, True)
+    return shared_engine(device, False) if needs_opencl and engine.info.id.startswith("cuda:") else engine

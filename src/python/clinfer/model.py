@@ -15,6 +15,7 @@ from clinfer import _native
 from clinfer.arrays import DeviceArray, borrowed, converted, elements, is_on_device
 from clinfer.devices import claim_drivers, open_engine
 from clinfer.networks import NetworkPool, with_room
+from clinfer.progress import ProgressCallback, reported_to
 from clinfer.reports import MemoryNeeds, TuneResult, VerifyResult, report
 from clinfer.sources import FileSource, Snapshot, StrPath
 from clinfer.topology import Topology
@@ -43,6 +44,8 @@ class Model:
         tuning: A tuning file.
         memory_limit: The most bytes that it may take of the device.
         trusted: Whether to run the code in a .clinfer file that this user did not save on this machine.
+        on_progress: Hears a `Progress` while a call loads weights or builds kernels, in place of the bar
+            on a terminal. What it raises ends that call.
     """
 
     def __init__(
@@ -58,6 +61,7 @@ class Model:
         tuning: StrPath | None = None,
         memory_limit: float | None = None,
         trusted: bool = False,
+        on_progress: ProgressCallback | None = None,
     ) -> None:
         origin: FileSource | Snapshot
         if isinstance(source, Topology | bytes):
@@ -76,6 +80,7 @@ class Model:
         if memory_limit is not None and not 0 <= memory_limit < 2**64:
             raise _native.InvalidInputError(f"the memory limit is a number of bytes, not {memory_limit}")
         self._start(origin, contents, device or "", None if memory_limit is None else int(memory_limit))
+        self._on_progress: ProgressCallback | None = on_progress
 
         chosen = {
             "precision": precision,
@@ -102,6 +107,8 @@ class Model:
             name: Input(np.dtype(dtype), tuple(shape)) for name, (dtype, shape) in topology.inputs.items()
         }
         self._outputs = topology.outputs
+        self._has_custom_kernels = topology.has_custom_kernels
+        self._on_progress = None
         self._lock = threading.RLock()
         self._engine: _native.Engine | None = None
         self._compiled: NetworkPool | None = None
@@ -133,8 +140,9 @@ class Model:
         given = self._name_inputs(inputs, named)
         on_device = any(map(is_on_device, given.values()))
         engine = self._open()
-        compiled = self._compile(engine)
-        results = with_room(engine, lambda: compiled.run(partial(self._memory_on, engine, given)))
+        with reported_to(self._on_progress):
+            compiled = self._compile(engine)
+            results = with_room(engine, lambda: compiled.run(partial(self._memory_on, engine, given)))
         arrays = (DeviceArray(result, engine) if on_device else result.to_numpy() for result in results)
         return dict(zip(compiled.program.outputs, arrays, strict=True))
 
@@ -145,8 +153,9 @@ class Model:
         """
         given = self._name_inputs(inputs, named) if inputs or named else {}
         engine = self._open()
-        compiled = self._compile(engine)
-        with_room(engine, lambda: compiled.prepare(partial(self._memory_on, engine, given)))
+        with reported_to(self._on_progress):
+            compiled = self._compile(engine)
+            with_room(engine, lambda: compiled.prepare(partial(self._memory_on, engine, given)))
 
     def to_device(self, values: Any) -> DeviceArray:
         """A copy of an array on this model's device. NumPy's default of float64 becomes float32."""
@@ -169,6 +178,7 @@ class Model:
         )
         result = Model.__new__(Model)
         result._start(Snapshot(contents.serialize()), contents, self._device, self._memory_limit)
+        result._on_progress = self._on_progress
         return result
 
     def memory_needs(self, shapes: Mapping[str, Sequence[int]] | None = None) -> MemoryNeeds:
@@ -179,7 +189,10 @@ class Model:
     def verify(self, inputs: Any, *, tolerance: float | None = None) -> VerifyResult:
         """Holds each step against the host. `inputs` is a mapping, or the only input."""
         engine, topology, given = self._open(), self._read().topology, self._on_host(inputs)
-        found = with_room(engine, lambda: _native.verify(engine, topology, self._options, given, tolerance))
+        with reported_to(self._on_progress):
+            found = with_room(
+                engine, lambda: _native.verify(engine, topology, self._options, given, tolerance)
+            )
         return report(VerifyResult, found)
 
     def tune(self, inputs: Any, *, seconds: float = 120, file: StrPath | None = None) -> TuneResult:
@@ -200,12 +213,13 @@ class Model:
         kernels: those that serve any shape, and the faster ones for the shapes that were prepared."""
         if (compiled := self._compiled) is not None:
             claim_drivers()
-            with_room(compiled.engine, compiled.prepare_for_any_shape)
+            with reported_to(self._on_progress):
+                with_room(compiled.engine, compiled.prepare_for_any_shape)
         self._package().save(file)
 
     def __getstate__(self) -> tuple[bytes, dict[str, Any]]:
         # The others, a subclass's among them, pickle as they are.
-        remade = {"_source", "_contents", "_options", "_lock", "_engine", "_compiled"}
+        remade = {"_source", "_contents", "_options", "_lock", "_engine", "_compiled", "_on_progress"}
         return self._package().serialize(), {
             name: value for name, value in vars(self).items() if name not in remade
         }
@@ -219,7 +233,8 @@ class Model:
         claim_drivers()
         with self._lock:
             if self._engine is None:
-                engine = open_engine(self._device, self._memory_limit)
+                needs_opencl = self._has_custom_kernels or self._options.matrix_core == "clblast"
+                engine = open_engine(self._device, self._memory_limit, needs_opencl)
                 if not (engine.info.is_gpu or self._device or os.environ.get("CLINFER_DEVICE")):
                     warnings.warn(
                         f"found no GPU; using the CPU device {engine.info.id} ({engine.info.name}). "

@@ -1,10 +1,10 @@
-#include "backends/opencl/sm90a.hpp"
+#include "backends/nvidia/ptx.hpp"
 
 #include <string_view>
 
 #include "core/errors.hpp"
 
-namespace clinfer::backend::opencl {
+namespace clinfer::backend::nvidia {
 
 std::string retarget_to_sm90a(std::string ptx) {
   constexpr std::string_view marker = sm90a_marker;
@@ -25,4 +25,20 @@ std::string retarget_to_sm90a(std::string ptx) {
   return ptx;
 }
 
-}  // namespace clinfer::backend::opencl
+std::string with_dynamic_local_memory(std::string ptx) {
+  // As in ".shared .align 16 .b8 matmul_$_large_local[13312];".
+  constexpr std::string_view name_end = "large_local[";
+  const std::size_t found = ptx.find(name_end);
+  if (found == std::string::npos) return ptx;
+  const std::size_t start = ptx.rfind(".shared", found);
+  const std::size_t entry = ptx.find(".entry");
+  require<device_error>(
+      start != std::string::npos && entry != std::string::npos && ptx.find('\n', start) > found,
+      "the driver's PTX declares local memory in an unknown way");
+  const std::string declaration = ptx.substr(start, found + name_end.size() - start);
+  ptx.erase(start, ptx.find(';', found) + 1 - start);
+  ptx.insert(ptx.rfind('\n', ptx.find(".entry")) + 1, fmt::format(".extern {}];\n", declaration));
+  return ptx;
+}
+
+}  // namespace clinfer::backend::nvidia

@@ -2,13 +2,14 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "tune/channel.hpp"
+#include "core/channel.hpp"
 
-namespace clinfer::tuner {
+namespace clinfer {
 
 // Where a child finds its end of the channel. Drivers print to the standard streams.
 inline constexpr int channel_descriptor = 3;
@@ -16,7 +17,10 @@ inline constexpr int channel_descriptor = 3;
 // A process that is killed with this object. It has a process group of its own, so Ctrl-C spares it.
 class child_process {
  public:
-  explicit child_process(std::vector<std::string> command);
+  enum class errors : std::uint8_t { shown, hidden };
+
+  // Throws `invalid_input` if it cannot be started.
+  explicit child_process(std::vector<std::string> command, errors messages = errors::shown);
   child_process(const child_process&) = delete;
   child_process& operator=(const child_process&) = delete;
   ~child_process() { stop(); }
@@ -30,4 +34,8 @@ class child_process {
   std::optional<channel> link_;
 };
 
-}  // namespace clinfer::tuner
+// The child's end of its channel. Throws `invalid_input` if this process is no such child. From then on, it
+// ends as soon as its parent hangs up, whatever it is doing.
+const channel& link_to_parent();
+
+}  // namespace clinfer

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-namespace clinfer::backend::cuda_hip {
+namespace clinfer::backend {
 
 class shared_library {
  public:
@@ -44,4 +44,4 @@ class shared_library {
   locale_t (*use_locale_)(locale_t);
 };
 
-}  // namespace clinfer::backend::cuda_hip
+}  // namespace clinfer::backend

@@ -1,4 +1,4 @@
-#include "tune/channel.hpp"
+#include "core/channel.hpp"
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <cstdint>
 
-namespace clinfer::tuner {
+namespace clinfer {
 namespace {
 
 using length_bytes = std::array<char, sizeof(std::uint64_t)>;
@@ -60,4 +60,4 @@ void channel::wait_for(short events, const waiting& meanwhile) const {
   }
 }
 
-}  // namespace clinfer::tuner
+}  // namespace clinfer

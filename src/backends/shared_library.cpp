@@ -1,4 +1,4 @@
-#include "backends/cuda_hip/shared_library.hpp"
+#include "backends/shared_library.hpp"
 
 #include <dlfcn.h>
 #include <unistd.h>
@@ -8,7 +8,7 @@
 
 #include "core/errors.hpp"
 
-namespace clinfer::backend::cuda_hip {
+namespace clinfer::backend {
 namespace {
 
 // The variables as they first are. Like the libraries that read them, they are never freed.
@@ -80,4 +80,4 @@ void* shared_library::address_of(const std::string& name) const {
   return address;
 }
 
-}  // namespace clinfer::backend::cuda_hip
+}  // namespace clinfer::backend

@@ -10,7 +10,7 @@
 
 #include "core/descriptor.hpp"
 
-namespace clinfer::tuner {
+namespace clinfer {
 
 // The other process has ended, or has stopped answering.
 class lost_contact : public std::exception {};
@@ -35,4 +35,4 @@ class channel {
   descriptor socket_;
 };
 
-}  // namespace clinfer::tuner
+}  // namespace clinfer

@@ -1,0 +1,10 @@
+add_executable(clinfer_builder main.cpp)
+clinfer_configure(clinfer_builder)
+target_link_libraries(clinfer_builder PRIVATE clinfer_backends)
+# The library looks for it in its own folder.
+get_target_property(library_folder clinfer LIBRARY_OUTPUT_DIRECTORY)
+if(NOT library_folder)
+  get_target_property(library_folder clinfer BINARY_DIR)
+endif()
+set_target_properties(clinfer_builder PROPERTIES OUTPUT_NAME clinfer-builder RUNTIME_OUTPUT_DIRECTORY ${library_folder})
+add_dependencies(clinfer clinfer_builder)

@@ -1,0 +1,114 @@
+#include "device/builder_pool.hpp"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <system_error>
+#include <utility>
+
+#include "core/errors.hpp"
+#include "core/host_memory.hpp"
+#include "core/parallel.hpp"
+#include "core/private_files.hpp"
+
+namespace clinfer {
+namespace {
+
+// Empty if the loader knows no folder.
+std::filesystem::path find_library_folder() noexcept {
+  Dl_info found{};
+  if (dladdr(reinterpret_cast<void*>(&builder_program), &found) == 0) return {};
+  const std::filesystem::path file = found.dli_fname;
+  std::error_code ignored;
+  return file.has_parent_path() ? canonical(file, ignored).parent_path() : std::filesystem::path();
+}
+
+// As the library is loaded, since the loader's name for it may be relative to the working directory.
+const std::filesystem::path library_folder = find_library_folder();
+
+std::size_t affordable_builders(const backend::builder_recipe& recipe) {
+  // Few models have more kernels than this.
+  constexpr std::size_t most = 32;
+  return std::min<std::size_t>({most, host_cores(), spare_host_bytes() / recipe.host_bytes});
+}
+
+}  // namespace
+
+std::filesystem::path builder_program() {
+  if (const std::string_view chosen = environment("CLINFER_BUILDER"); !chosen.empty()) return chosen;
+  return library_folder.empty() ? library_folder : library_folder / "clinfer-builder";
+}
+
+builder_pool::builder_pool(const std::filesystem::path& program, const backend::builder_recipe& recipe,
+                           std::optional<std::size_t> most)
+    : command_(recipe.arguments),
+      starts_slowly_(recipe.starts_slowly),
+      size_(most ? *most : affordable_builders(recipe)) {
+  std::error_code ignored;
+  command_.insert(command_.begin(), absolute(program, ignored));
+  has_failed_ = !is_regular_file(program, ignored);
+}
+
+std::optional<std::string> builder_pool::build(const kernel_source& source, const std::stop_token& stop) {
+  if (size() == 0) return std::nullopt;
+  std::unique_ptr<child_process> builder = take_turn(stop);
+  std::string built;
+  try {
+    built = ask(builder, source, stop);
+  } catch (...) {
+    end_turn(nullptr);
+    throw;
+  }
+  end_turn(std::move(builder));
+  return built.empty() ? std::nullopt : std::optional(std::move(built));
+}
+
+void builder_pool::rest() {
+  if (starts_slowly_) return;
+  std::vector<std::unique_ptr<child_process>> ended;
+  const std::scoped_lock lock(mutex_);
+  ended.swap(idle_);
+}
+
+// Gives an idle builder, if there is one.
+std::unique_ptr<child_process> builder_pool::take_turn(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  require<cancelled>(turn_ended_.wait(lock, stop, [&] { return busy_ < size_; }), "cancelled");
+  ++busy_;
+  if (idle_.empty()) return nullptr;
+  std::unique_ptr<child_process> builder = std::move(idle_.back());
+  idle_.pop_back();
+  return builder;
+}
+
+void builder_pool::end_turn(std::unique_ptr<child_process> builder) {
+  const std::scoped_lock lock(mutex_);
+  --busy_;
+  turn_ended_.notify_all();
+  if (builder) idle_.push_back(std::move(builder));
+}
+
+// Leaves `builder` null unless it can be asked again.
+std::string builder_pool::ask(std::unique_ptr<child_process>& builder, const kernel_source& source,
+                              const std::stop_token& stop) {
+  const auto watch = [&] { require<cancelled>(!stop.stop_requested(), "cancelled"); };
+  const bool is_new = builder == nullptr;
+  try {
+    if (is_new) builder = std::make_unique<child_process>(command_, child_process::errors::hidden);
+    builder->link().send(source.entry, watch);
+    builder->link().send(source.text, watch);
+    std::string built = builder->link().receive(watch);
+    has_answered_ = true;
+    return built;
+  } catch (const lost_contact&) {
+    builder.reset();
+    // An idle one ends by itself.
+    if (!is_new) return ask(builder, source, stop);
+  } catch (const invalid_input&) {
+    builder.reset();
+  }
+  if (!has_answered_) has_failed_ = true;
+  return {};
+}
+
+}  // namespace clinfer
