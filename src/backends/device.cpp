@@ -98,7 +98,9 @@ std::shared_ptr<device> open_device(std::string_view name, bool takes_fastest) {
   const device_caps& chosen = choose_device(found, name);
   if (takes_fastest && !is_id && chosen.language == dialect::opencl && chosen.ptx_architecture != 0) {
     const discovery by_cuda = cuda_hip::discover_cuda();
-    if (const device_caps* same = find_device(by_cuda, "gpu")) return cuda_hip::open_cuda(*same);
+    const auto is_alike = [&](const device_caps& each) { return each.info.name == chosen.info.name; };
+    if (const auto alike = std::ranges::find_if(by_cuda.devices, is_alike); alike != by_cuda.devices.end())
+      return cuda_hip::open_cuda(*alike);
   }
   const auto has_it = [&](const back_end& each) { return chosen.info.id.starts_with(each.prefix); };
   return std::ranges::find_if(back_ends, has_it)->open(chosen);

@@ -15,8 +15,8 @@
 namespace clinfer {
 namespace {
 
-// A compiler holds hundreds of megabytes.
-constexpr std::chrono::seconds longest_idleness{3};
+// The parent's end goes unnoticed if a forked child of it keeps the channel open.
+constexpr std::chrono::seconds longest_idleness{30};
 
 std::string try_to_compile(const backend::source_compiler& compile, const kernel_source& source) try {
   return compile(source);

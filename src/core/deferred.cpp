@@ -21,14 +21,23 @@ view row_major_view(const tensor& shape) {
   return dense_view(shape, row_major(shape.rank()));
 }
 
+// Recipes call each other, so a chain of any length would overflow the stack.
+host_tensor derived(std::span<const host_tensor> sources, data_types type, const tensor& shape,
+                    element_recipe recipe) {
+  constexpr int deepest = 16;
+  for (const host_tensor& source : sources) recipe.depth = std::max(recipe.depth, source.recipe_depth() + 1);
+  const host_tensor result(type, shape, std::move(recipe));
+  return result.recipe_depth() > deepest ? result.clone() : result;
+}
+
 }  // namespace
 
 class host_tensor::deferral {
  public:
   deferral(data_types type, const tensor& shape, element_recipe recipe)
-      : type_(type), shape_(shape), recipe_(std::move(recipe)) {}
+      : type_(type), shape_(shape), depth_(recipe.depth), recipe_(std::move(recipe)) {}
 
-  bool is_made() const { return is_made_; }
+  int depth() const { return is_made_ ? 0 : depth_; }
 
   std::optional<host_tensor> part(const tensor& shape, const box& wanted) {
     std::unique_lock lock(mutex_);
@@ -58,6 +67,7 @@ class host_tensor::deferral {
 
   data_types type_;
   tensor shape_;
+  int depth_;
   std::mutex mutex_;
   element_recipe recipe_;
   std::optional<host_tensor> made_;
@@ -70,8 +80,8 @@ host_tensor::host_tensor(data_types type, const tensor& shape, element_recipe re
       count_(shape.count()),
       deferral_(std::make_shared<deferral>(type, shape, std::move(recipe))) {}
 
-bool host_tensor::is_deferred() const {
-  return deferral_ && !deferral_->is_made();
+int host_tensor::recipe_depth() const {
+  return deferral_ ? deferral_->depth() : 0;
 }
 
 const void* host_tensor::identity() const {
@@ -147,7 +157,7 @@ host_tensor deferred_change(const host_tensor& source, data_types type,
   const auto make = [source, change = std::move(change)](const tensor& /*shape*/, const box& wanted) {
     return change(source.part(wanted), wanted);
   };
-  return {type, source.shape(), element_recipe{make}};
+  return derived({&source, 1}, type, source.shape(), {make});
 }
 
 host_tensor deferred_conversion(const host_tensor& source, data_types type) {
@@ -155,7 +165,7 @@ host_tensor deferred_conversion(const host_tensor& source, data_types type) {
   const auto make = [source, type](const tensor& shape, const box& wanted) {
     return source.with_shape(shape).part(wanted).converted(type);
   };
-  return {type, source.shape(), element_recipe{make, true}};
+  return derived({&source, 1}, type, source.shape(), {make, true});
 }
 
 host_tensor deferred_permutation(const host_tensor& source, const std::vector<std::size_t>& order) {
@@ -168,7 +178,8 @@ host_tensor deferred_permutation(const host_tensor& source, const std::vector<st
     const host_tensor part = source.part(original);
     return read_view(part.bytes().data(), part.type(), permuted(row_major_view(original.size), order));
   };
-  return {source.type(), permuted(row_major_view(source.shape()), order).shape(), element_recipe{make}};
+  return derived({&source, 1}, source.type(), permuted(row_major_view(source.shape()), order).shape(),
+                 {make});
 }
 
 host_tensor deferred_concatenation(std::span<const host_tensor> sources, std::size_t axis,
@@ -191,7 +202,7 @@ host_tensor deferred_concatenation(std::span<const host_tensor> sources, std::si
     }
     return joined;
   };
-  return {result.type, result.shape, element_recipe{make}};
+  return derived(sources, result.type, result.shape, {make});
 }
 
 }  // namespace clinfer

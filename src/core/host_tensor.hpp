@@ -35,6 +35,7 @@ class host_tensor;
 struct element_recipe {
   std::function<host_tensor(const tensor& shape, const box&)> make;
   bool suits_any_shape = false;
+  int depth = 1;  // Of the recipes that it calls in turn, with itself.
 };
 
 // A dense row-major tensor on the host. Copies share the elements, so only its maker writes to one.
@@ -65,7 +66,8 @@ class host_tensor {
     return {reinterpret_cast<T*>(data()), static_cast<std::size_t>(count_)};
   }
 
-  bool is_deferred() const;
+  bool is_deferred() const { return recipe_depth() != 0; }
+  int recipe_depth() const;
   // The same for tensors that share their elements.
   const void* identity() const;
   // A copy.

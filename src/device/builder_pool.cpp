@@ -3,7 +3,9 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <chrono>
 #include <system_error>
+#include <thread>
 #include <utility>
 
 #include "core/errors.hpp"
@@ -64,10 +66,25 @@ std::optional<std::string> builder_pool::build(const kernel_source& source, cons
 }
 
 void builder_pool::rest() {
-  if (starts_slowly_) return;
+  std::unique_lock lock(mutex_);
+  if (idle_.empty()) return;
+  const std::uint64_t last_turn = turns_;
+  lock.unlock();
+  if (!starts_slowly_) return end_idle(last_turn);
+  try {
+    std::thread([pool = weak_from_this(), last_turn] {
+      std::this_thread::sleep_for(std::chrono::seconds(3));
+      if (const auto alive = pool.lock()) alive->end_idle(last_turn);
+    }).detach();
+  } catch (const std::system_error&) {
+    end_idle(last_turn);
+  }
+}
+
+void builder_pool::end_idle(std::uint64_t unless_after_turn) {
   std::vector<std::unique_ptr<child_process>> ended;
   const std::scoped_lock lock(mutex_);
-  ended.swap(idle_);
+  if (turns_ == unless_after_turn) ended.swap(idle_);
 }
 
 // Gives an idle builder, if there is one.
@@ -75,6 +92,7 @@ std::unique_ptr<child_process> builder_pool::take_turn(const std::stop_token& st
   std::unique_lock lock(mutex_);
   require<cancelled>(turn_ended_.wait(lock, stop, [&] { return busy_ < size_; }), "cancelled");
   ++busy_;
+  ++turns_;
   if (idle_.empty()) return nullptr;
   std::unique_ptr<child_process> builder = std::move(idle_.back());
   idle_.pop_back();

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <mutex>
@@ -24,7 +25,7 @@ namespace clinfer {
 std::filesystem::path builder_program();
 
 // Any thread may use it.
-class builder_pool {
+class builder_pool : public std::enable_shared_from_this<builder_pool> {
  public:
   // Without `most`, the cores and the spare memory decide how many work at once.
   builder_pool(const std::filesystem::path& program, const backend::builder_recipe& recipe,
@@ -36,10 +37,11 @@ class builder_pool {
   // Nothing if no builder could do it, whatever the cause: the caller's own attempt will tell that. Throws
   // `cancelled` soon after `stop` is requested.
   std::optional<std::string> build(const kernel_source& source, const std::stop_token& stop);
-  // Ends the idle ones, unless they are worth keeping for a few seconds.
+  // Ends the idle ones. Those that start slowly get a few seconds, in case more work comes.
   void rest();
 
  private:
+  void end_idle(std::uint64_t unless_after_turn);
   std::unique_ptr<child_process> take_turn(const std::stop_token& stop);
   void end_turn(std::unique_ptr<child_process> builder);
   std::string ask(std::unique_ptr<child_process>& builder, const kernel_source& source,
@@ -54,6 +56,7 @@ class builder_pool {
   std::mutex mutex_;
   std::condition_variable_any turn_ended_;
   std::size_t busy_ = 0;
+  std::uint64_t turns_ = 0;
   std::vector<std::unique_ptr<child_process>> idle_;
 };
 

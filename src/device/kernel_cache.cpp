@@ -22,7 +22,7 @@ class kernel_cache::compilation {
   compilation(const compilation&) = delete;
   compilation& operator=(const compilation&) = delete;
   ~compilation() {
-    if (builders_ != nullptr) builders_->rest();
+    if (finisher_.valid()) builders_->rest();
   }
 
   // As for `for_each_index`.
@@ -41,10 +41,21 @@ class kernel_cache::compilation {
     });
     std::optional<std::string> built = builders_->build(source, stop);
     if (!built) return device_.compile(source);
-    return std::shared_future(finisher_).get()(source.entry, *std::move(built));
+    try {
+      return std::shared_future(finisher_).get()(source.entry, *std::move(built));
+    } catch (const device_error&) {
+      if (auto code = try_without_builders(source)) return code;
+      throw;
+    }
   }
 
  private:
+  std::shared_ptr<const backend::kernel> try_without_builders(const kernel_source& source) try {
+    return device_.compile(source);
+  } catch (const device_error&) {
+    return nullptr;
+  }
+
   backend::device& device_;
   builder_pool* builders_;
   std::once_flag started_;

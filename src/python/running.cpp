@@ -13,7 +13,8 @@ auto reporting(const char* stage) {
     if (!until_interrupted(now)) return false;
     const gil_held held;
     try {
-      nb::module_::import_("clinfer.progress").attr("report")(stage, now.done, now.total);
+      // Python's code lets go of the lock and takes it again.
+      take_gil([&] { nb::module_::import_("clinfer.progress").attr("report")(stage, now.done, now.total); });
       return true;
     } catch (nb::python_error& raised) {
       raised.restore();

@@ -163,19 +163,25 @@ schedule lay_out(const detail::program_state& program, const plan_key& key, plan
   return work;
 }
 
-// The steps of an interim plan, if that would be built sooner than the `unbuilt` kernels of `work`.
-std::optional<schedule> interim_for(detail::program_state& program, const schedule& work, plan placed,
-                                    const std::vector<std::string>& unbuilt) {
-  if (unbuilt.empty()) return std::nullopt;
-  schedule interim = keeping_sum_orders(program, work);
+std::vector<std::string> unbuilt_kernels(detail::program_state& program, const schedule& work, plan placed) {
   build_lessons lessons{program.selector};
   plan_writer writer(program, program.tuned, lessons, placed);
-  for (step& each : interim.steps) {
-    each.is_interim = true;
-    writer.add(each);
-  }
-  const std::vector<std::string> own = writer.unbuilt_kernels();
-  return own.size() <= unbuilt.size() && own != unbuilt ? std::optional(std::move(interim)) : std::nullopt;
+  for (const step& each : work.steps) writer.add(each);
+  return writer.unbuilt_kernels();
+}
+
+// The steps of an interim plan, if that would be built sooner and could be replaced in the background.
+std::optional<schedule> interim_for(detail::program_state& program, const schedule& work,
+                                    const plan& placed) {
+  if (placed.kind != plan_kind::fixed || !program.tuned.empty() || !program.specialises_in_background ||
+      !detail::access::state(program.device)->kernels().has_builders())
+    return std::nullopt;
+  const std::vector<std::string> spared = unbuilt_kernels(program, work, placed);
+  if (spared.empty()) return std::nullopt;
+  schedule interim = keeping_sum_orders(program, work);
+  for (step& each : interim.steps) each.is_interim = true;
+  const std::vector<std::string> own = unbuilt_kernels(program, interim, placed);
+  return own.size() <= spared.size() && own != spared ? std::optional(std::move(interim)) : std::nullopt;
 }
 
 }  // namespace
@@ -211,22 +217,20 @@ std::shared_ptr<const plan> make_plan(detail::program_state& program, const plan
                           kernels::with_files,         urgency.goes_on != nullptr};
   if (urgency.goes_on)
     settings.on_progress = [&](const build_progress& /*progress*/) { return urgency.goes_on(); };
-  bool may_become_interim = urgency.allows_interim && placed.kind == plan_kind::fixed && !is_picked &&
-                            choices.empty() && program.specialises_in_background &&
-                            detail::access::state(program.device)->kernels().has_builders();
-  std::shared_ptr<plan> result;
-  for (bool is_built = false; !is_built;) {
-    result = std::make_shared<plan>(placed);
-    plan_writer writer(program, choices, lessons, *result);
-    for (const step& each : work.steps) writer.add(each);
-    if (auto interim = std::exchange(may_become_interim, false)
-                           ? interim_for(program, work, placed, writer.unbuilt_kernels())
-                           : std::nullopt) {
-      work = *std::move(interim);
-      placed.is_interim = true;
-      continue;
-    }
-    is_built = writer.build(settings);
+  // Null if the driver has ruled out a kernel, which is then among the lessons.
+  const auto try_to_build = [&](const schedule& steps) {
+    auto made = std::make_shared<plan>(placed);
+    plan_writer writer(program, choices, lessons, *made);
+    for (const step& each : steps.steps) writer.add(each);
+    return writer.build(settings) ? made : nullptr;
+  };
+  const std::optional<schedule> interim =
+      urgency.allows_interim && !is_picked ? interim_for(program, work, placed) : std::nullopt;
+  std::shared_ptr<plan> result = interim ? try_to_build(*interim) : nullptr;
+  if (result) result->is_interim = true;
+  while (!result) {
+    result = try_to_build(work);
+    if (!result && urgency.replaces_interim) work = keeping_sum_orders(program, std::move(work));
   }
   result->symbols->freeze();
   result->has_fallbacks = !lessons.refusals.empty() || lessons.selector.device.info.max_work_group_size !=

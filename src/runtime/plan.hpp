@@ -86,6 +86,8 @@ std::optional<size_values> sizes_for(const detail::program_state& program, const
 
 struct plan_urgency {
   bool allows_interim = false;
+  bool replaces_interim =
+      false;  // Then its fallbacks, too, must give the bits of the kernels that rank first.
   std::function<bool()>
       goes_on{};  // Given for work in the background. It replaces the program's `on_progress`.
 };

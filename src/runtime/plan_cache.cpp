@@ -37,12 +37,11 @@ std::vector<std::shared_ptr<const plan>> plan_cache::all() {
 }
 
 std::shared_ptr<const plan> plan_cache::make_and_keep(const plan_key& key, plan_kind wanted,
-                                                      const plan_urgency& urgency) {
-  const std::shared_ptr<const plan> made = make_plan(owner_, key, wanted, urgency);
-  // An interim plan has the bits of the kernels that rank first, too.
-  if (auto earlier = find_for_one_key(key, true);
-      earlier && (made->is_interim || (earlier->is_interim && made->has_fallbacks)))
-    return earlier;
+                                                      plan_urgency urgency) {
+  urgency.replaces_interim = find_for_one_key(key, true) != nullptr;
+  std::shared_ptr<const plan> made = make_plan(owner_, key, wanted, urgency);
+  // Another thread may have been quicker.
+  if (auto other = made->is_interim ? find_for_one_key(key, true) : nullptr) return other;
   keep(made->kind == plan_kind::general ? split_symbols(owner_, key).pattern : key, made);
   return made;
 }

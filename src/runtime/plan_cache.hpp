@@ -38,8 +38,7 @@ class plan_cache {
     std::shared_ptr<const plan> kept;
   };
 
-  std::shared_ptr<const plan> make_and_keep(const plan_key& key, plan_kind wanted,
-                                            const plan_urgency& urgency);
+  std::shared_ptr<const plan> make_and_keep(const plan_key& key, plan_kind wanted, plan_urgency urgency);
   std::shared_ptr<const plan> find_for_one_key(const plan_key& key, bool allows_interim = false);
   std::optional<sized_plan> find_general(const symbolic_key& key);
   void keep(plan_key key, const std::shared_ptr<const plan>& made);

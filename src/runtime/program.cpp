@@ -182,7 +182,7 @@ program make_program(const engine& device, const topology& description, const bu
   state->hooks = hooks;
   state->tuned = choices_for(device.get_info(), options.tuning, state->notes);
   state->tuned_shapes = result_shapes_of(state->tuned);
-  // A CPU device needs the cores for itself, and PoCL holds up all launches while it finishes a kernel.
+  // A CPU device needs the cores for itself.
   state->specialises_in_background = !caps.is_cpu();
   check_binaries(*state, caps);
   describe_ends(*state, description, options);

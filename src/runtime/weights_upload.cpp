@@ -51,23 +51,25 @@ std::shared_ptr<backend::buffer> weights_uploader::upload(const passes::packed_w
                                                           std::int64_t size, const host_tensor& values) {
   std::shared_ptr<backend::buffer> buffer = device_.allocate(checked_bytes(packed.type, size));
   const std::vector<box> pieces = pieces_of(packed.elements, values.shape());
-  const auto start_of = [&](std::size_t index) -> std::int64_t {
-    if (index == 0 || index == pieces.size()) return index == 0 ? 0 : size;
-    return view_of(pieces[index], packed.elements).offset;
-  };
+  // Where each piece's range starts, and where the last ends.
+  std::vector<std::int64_t> starts{0};
+  for (const box& piece : std::span(pieces).subspan(1))
+    starts.push_back(view_of(piece, packed.elements).offset);
+  starts.push_back(size);
   const auto send = [&](std::size_t index, const host_tensor& part) {
-    const std::int64_t start = start_of(index);
+    const std::int64_t start = starts[index];
     view places = view_of(pieces[index], packed.elements);
     places.offset -= start;
-    const host_tensor range(packed.type, {start_of(index + 1) - start});
+    const host_tensor range(packed.type, {starts[index + 1] - start});
     require<internal_error>(lies_within(places, range.count()), "a piece of weights leaves its range");
     write_view(range.bytes().data(), places, part.converted(packed.type));
     device_.write(*buffer, checked_bytes(packed.type, start), range.bytes());
   };
   const std::size_t bytes = checked_bytes(values.type(), values.count());
   // Only `finish` tells that all is done, as tied weights may be packed twice.
+  const std::size_t almost_all = total_ > 0 ? total_ - 1 : 0;
   for_each_part(values, pieces, send, [&](std::size_t sent) {
-    report(std::min(done_ + bytes / pieces.size() * sent, total_ - std::min<std::size_t>(total_, 1)));
+    report(std::min(done_ + bytes / pieces.size() * sent, almost_all));
   });
   done_ += bytes;
   return buffer;

@@ -84,6 +84,12 @@ TEST(Deferred, AnotherShapeOfARearrangedTensorIsRight) {
   EXPECT_THAT(turned.with_shape({6}).part({{1}, {3}}).integers(), testing::ElementsAre(3, 1, 4));
 }
 
+TEST(Deferred, AChainOfAnyLengthFitsTheStack) {
+  host_tensor values = put_off(numbered_elements({2, 3}));
+  for (int turn = 0; turn < 50'001; ++turn) values = deferred_permutation(values, {1, 0});
+  EXPECT_THAT(values.integers(), testing::ElementsAre(0, 3, 1, 4, 2, 5));
+}
+
 TEST(Deferred, ComparesToTheLastElement) {
   const host_tensor values = numbered_elements({700, 500});
   host_tensor other = values.clone();

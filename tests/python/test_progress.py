@@ -42,7 +42,9 @@ def test_a_terminal_gets_a_bar_and_ctrl_c_ends_a_build_that_would_never_end(clas
     script = "import sys, numpy, clinfer; clinfer.Model(sys.argv[1])(numpy.zeros((1, 1, 28, 28), 'float32'))"
     environment = os.environ | {"CLINFER_BUILDER": str(builder), "CLINFER_CACHE": str(tmp_path / "cache")}
     ours, terminal = pty.openpty()
-    with subprocess.Popen([sys.executable, "-c", script, classifier], env=environment, stderr=terminal) as child:
+    with subprocess.Popen(
+        [sys.executable, "-c", script, classifier], env=environment, stderr=terminal
+    ) as child:
         os.close(terminal)
         shown = b""
         while b"building kernels: 0 of" not in shown:

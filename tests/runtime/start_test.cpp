@@ -5,6 +5,7 @@
 #include "core/memory_state.hpp"
 #include "core/throws.hpp"
 #include "runtime/network_state.hpp"
+#include "support/faults.hpp"
 #include "support/harness.hpp"
 #include "support/scoped_variable.hpp"
 #include "support/scratch_folder.hpp"
@@ -63,6 +64,30 @@ TEST(Start, AnInterimPlanHasFewerKernelsAndTheSameBitsAndGivesWayInTheBackground
     EXPECT_THAT(access::state(compiled)->plans.all(), testing::SizeIs(1));
     // It never had to fall back on its own compiler.
     EXPECT_TRUE(access::state(device)->kernels().has_builders());
+  }
+}
+
+TEST(Start, ARefusedKernelGivesWayWhetherItIsInterimOrFinal) {
+  test_case net;
+  net.add(gemm{}, {net.input({40, 256}), net.weights({256, 96})});
+  for (const bool spoils_interim : {true, false}) {
+    const engine device = engine_with_builders();
+    if (!access::state(device)->kernels().has_builders()) GTEST_SKIP() << "this device has no builders";
+    std::optional<kernel_options> first;
+    const auto spoil = [&](const step_info& info, kernel_launch& launch) {
+      const bool is_interim = launch.source.text.find("args->split") != std::string::npos;
+      if (!first) first = info.options;
+      if (spoils_interim ? is_interim : !is_interim && info.options == first)
+        plant(launch, "no such statement;");
+    };
+    network run(make_program(device, net.description(), {}, {.device = plain_gpu(), .tamper = spoil}));
+    const host_tensor early = only_result(run, net);
+    EXPECT_TRUE(is_close(early, only_expectation(net)));
+    EXPECT_NE(access::state(run)->present->is_interim, spoils_interim);
+    run.prepare();
+    EXPECT_FALSE(access::state(run)->present->is_interim);
+    EXPECT_EQ(run.get_notes().empty(), spoils_interim);
+    EXPECT_EQ(only_result(run, net).reals(), early.reals());
   }
 }
 

@@ -92,7 +92,9 @@ def check(clinfer: Clinfer, run: Run, exported: Exported, reference: Reference) 
         process = clinfer.attempt("run", *options, "-o", outputs)
         # A first answer may come from an interim plan, and `bench` waits for the fastest.
         if process.returncode == 0:
-            process = clinfer.attempt("bench", *options, "-o", outputs / "prepared", "--runs", 1, "--warmup", 0)
+            process = clinfer.attempt(
+                "bench", *options, "-o", outputs / "prepared", "--runs", 1, "--warmup", 0
+            )
     except subprocess.TimeoutExpired as expiry:
         finding, seconds = Finding("hang", f"no result after {expiry.timeout:.0f} s"), expiry.timeout
     else:
