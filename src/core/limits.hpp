@@ -23,4 +23,7 @@ inline constexpr std::int64_t most_unstored_elements = std::int64_t{1} << 48U;
 // A recurrent layer becomes dozens of nodes for each.
 inline constexpr std::int64_t most_time_steps = std::int64_t{1} << 16U;
 
+// From this size of its files on, a model's weights are read only when they are needed.
+inline constexpr std::size_t large_model_bytes = std::size_t{64} << 20U;
+
 }  // namespace clinfer::limits

@@ -138,11 +138,13 @@ host_tensor decode(stored_type type, const tensor& shape, std::string_view bytes
   return result;
 }
 
-host_tensor decode(stored_type type, const tensor& shape, std::string_view bytes, const mapped_file* file) {
+host_tensor decode(stored_type type, const tensor& shape, std::string_view bytes, const mapped_file* file,
+                   std::size_t model_bytes) {
   using enum stored_type;
   constexpr std::int64_t fewest_deferred = 1 << 14;
   const bool is_weight = (type == f32 || type == f16 || type == bf16) && shape.count() >= fewest_deferred;
-  if (file == nullptr || !file->is_large() || !is_weight) {
+  if (file == nullptr || std::max(file->bytes().size(), model_bytes) < limits::large_model_bytes ||
+      !is_weight) {
     host_tensor values = decode(type, shape, bytes);
     if (file != nullptr) file->evict(bytes);
     return values;

@@ -31,7 +31,9 @@ tensor stored_shape(std::span<const std::int64_t> dimensions);
 // Copies row-major, little-endian elements. Nothing is allocated unless `bytes` has exactly the right size.
 host_tensor decode(stored_type type, const tensor& shape, std::string_view bytes);
 
-// The same for bytes that lie in `file`, unless that is null. The weights of a large file are deferred.
-host_tensor decode(stored_type type, const tensor& shape, std::string_view bytes, const mapped_file* file);
+// The same for bytes that lie in `file`, unless that is null. The weights of a large model are deferred.
+// `model_bytes` are those of all its files so far, if it has several.
+host_tensor decode(stored_type type, const tensor& shape, std::string_view bytes, const mapped_file* file,
+                   std::size_t model_bytes = 0);
 
 }  // namespace clinfer

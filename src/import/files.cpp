@@ -16,6 +16,7 @@
 #include "core/descriptor.hpp"
 #include "core/errors.hpp"
 #include "core/host_memory.hpp"
+#include "core/limits.hpp"
 
 namespace clinfer {
 namespace {
@@ -78,8 +79,8 @@ std::string lower_case_extension(const fs::path& file) {
 
 struct mapped_file::origin {
   fs::path name;
-  descriptor file;
-  timespec last_write;
+  descriptor file;  // Closed unless the file is large, as a model may have thousands of small ones.
+  struct stat status;
 };
 
 mapped_file::mapped_file(const std::filesystem::path& path) {
@@ -97,17 +98,20 @@ mapped_file::mapped_file(const std::filesystem::path& path) {
   if (start == MAP_FAILED && code == ENOMEM) fail_for_host_memory("read the file");
   if (start == MAP_FAILED) fail_to_read(code);
   mapping_.reset(static_cast<char*>(start), [size = size_](char* mapping) { munmap(mapping, size); });
-  if (is_large()) origin_ = std::make_shared<const origin>(origin{path, std::move(file), status.st_mtim});
+  if (size_ < limits::large_model_bytes) file = descriptor();
+  origin_ = std::make_shared<const origin>(origin{fs::absolute(path, problem), std::move(file), status});
 }
 
 void mapped_file::require_unchanged() const {
-  struct stat status{};
+  const auto& [name, file, before] = *origin_;
+  struct stat now{};
+  const bool is_found = (file.is_open() ? fstat(file.get(), &now) : stat(name.c_str(), &now)) == 0;
+  if (!is_found || now.st_dev != before.st_dev || now.st_ino != before.st_ino) return;
   require(
-      fstat(origin_->file.get(), &status) == 0 && std::cmp_equal(status.st_size, size_) &&
-          status.st_mtim.tv_sec == origin_->last_write.tv_sec &&
-          status.st_mtim.tv_nsec == origin_->last_write.tv_nsec,
+      now.st_size == before.st_size && now.st_mtim.tv_sec == before.st_mtim.tv_sec &&
+          now.st_mtim.tv_nsec == before.st_mtim.tv_nsec,
       "{} has changed since the model was loaded from it, and its weights were yet to be read; load it again",
-      origin_->name.string());
+      name.string());
 }
 
 void mapped_file::evict(std::string_view part) const {

@@ -19,10 +19,8 @@ class mapped_file {
   // Gives back the memory behind a part that has been copied, so that loading holds the weights only once.
   // The part stays readable.
   void evict(std::string_view part) const;
-  // Whether its weights are worth reading only when they are needed, for which it is kept open.
-  bool is_large() const { return size_ >= std::size_t{64} << 20U; }
-  // Of a large one. Throws `invalid_input`, with its name, if it has been written to since it was opened. To
-  // delete it or to put another in its place changes nothing.
+  // Throws `invalid_input`, with the file's name, if it has been written to since it was opened. To delete it
+  // or to put another in its place changes nothing.
   void require_unchanged() const;
 
  private:

@@ -12,7 +12,7 @@ host_tensor range_reader::read(stored_type type, const tensor& shape, std::strin
   copied_bytes_ += range.size();
   require(copied_bytes_ <= limits::most_overlap * file_bytes_,
           "the constants cover the weights more than {} times over", limits::most_overlap);
-  return copies_.emplace(key, decode(type, shape, range, mapping)).first->second;
+  return copies_.emplace(key, decode(type, shape, range, mapping, file_bytes_)).first->second;
 }
 
 }  // namespace clinfer

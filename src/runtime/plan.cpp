@@ -170,6 +170,12 @@ std::vector<std::string> unbuilt_kernels(detail::program_state& program, const s
   return writer.unbuilt_kernels();
 }
 
+schedule as_interim(const detail::program_state& program, const schedule& work) {
+  schedule interim = keeping_sum_orders(program, work);
+  for (step& each : interim.steps) each.is_interim = true;
+  return interim;
+}
+
 // The steps of an interim plan, if that would be built sooner and could be replaced in the background.
 std::optional<schedule> interim_for(detail::program_state& program, const schedule& work,
                                     const plan& placed) {
@@ -178,8 +184,7 @@ std::optional<schedule> interim_for(detail::program_state& program, const schedu
     return std::nullopt;
   const std::vector<std::string> spared = unbuilt_kernels(program, work, placed);
   if (spared.empty()) return std::nullopt;
-  schedule interim = keeping_sum_orders(program, work);
-  for (step& each : interim.steps) each.is_interim = true;
+  schedule interim = as_interim(program, work);
   const std::vector<std::string> own = unbuilt_kernels(program, interim, placed);
   return own.size() <= spared.size() && own != spared ? std::optional(std::move(interim)) : std::nullopt;
 }
@@ -208,6 +213,8 @@ std::shared_ptr<const plan> make_plan(detail::program_state& program, const plan
   plan placed;
   schedule work = lay_out(program, key, wanted, placed);
   attach_buffers(work, program, placed);
+  if (program.hooks.builds_interim_kernels && placed.kind == plan_kind::fixed)
+    work = as_interim(program, work);
 
   build_lessons lessons{program.selector};
   // Whoever picks the kernels, to test or to tune them, must hear of a refusal.

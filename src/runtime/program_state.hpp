@@ -24,8 +24,9 @@ namespace clinfer {
 struct program_hooks {
   kernels::chooser choose{};
   bool skips_self_checks = false;
-  bool fixes_shapes = false;    // Whether all its plans are `fixed`.
-  bool uploads_weights = true;  // If not, the program serves `sketch_plan` alone.
+  bool fixes_shapes = false;            // Whether all its plans are `fixed`.
+  bool builds_interim_kernels = false;  // Whether its fixed plans do, for good.
+  bool uploads_weights = true;          // If not, the program serves `sketch_plan` alone.
   // If not 0, no two tensors share memory in the arena, and each has this many unused bytes on both sides.
   std::int64_t guard_bytes = 0;
   // What the passes and the selector see in place of the engine's device. Its language stays.

@@ -137,6 +137,20 @@ AssertionResult stays_in_bounds(const test_case& subject, variant way, const ten
   return has_intact_arena(state);
 }
 
+AssertionResult has_same_interim_bits(const test_case& subject, variant way, const tensor_map& results) {
+  // Whoever picks the kernels gets no interim ones.
+  if (way.caps().is_cpu() || way.hooks.choose || !way.options.tuning.devices.empty())
+    return AssertionSuccess();
+  way.hooks.builds_interim_kernels = true;
+  network run = prepare(subject.description(), subject, way);
+  for (const auto& [id, output] : run.execute()) {
+    const host_tensor found = to_host_tensor(output.get_memory());
+    if (!std::ranges::equal(found.bytes(), results.at(id).bytes()))
+      return AssertionFailure() << id << " has other bits from interim kernels";
+  }
+  return AssertionSuccess();
+}
+
 AssertionResult run_all_ways(const test_case& subject, const variant& way, const tolerance& allowed,
                              plan_info& plan) {
   network run = prepare(subject.description(), subject, way);
@@ -149,6 +163,9 @@ AssertionResult run_all_ways(const test_case& subject, const variant& way, const
     AssertionResult verdict = is_close(found, subject.expected(id), way.options.precision, allowed);
     if (verdict) verdict = has_filled_margins(output.get_memory());
     if (!verdict) return AssertionFailure() << id << ": " << verdict.message();
+  }
+  if (std::getenv("CLINFER_TESTS_INTERIM") != nullptr) {
+    if (AssertionResult verdict = has_same_interim_bits(subject, way, results); !verdict) return verdict;
   }
   // A GPU's sanitizer needs no more, and is slow.
   if (std::getenv("CLINFER_TESTS_RUN_ONCE") != nullptr) return AssertionSuccess();

@@ -49,7 +49,8 @@ struct variant {
 
 // Runs twice over an arena and a workspace full of NaN, then once more from a saved copy, with guards around
 // every tensor. The result must be close to the reference, and the same to the bit each time; `verify` must
-// agree. With `$CLINFER_TESTS_RUN_ONCE` it stops after the first run.
+// agree. With `$CLINFER_TESTS_RUN_ONCE` it stops after the first run. With
+// `$CLINFER_TESTS_INTERIM` the kernels of an interim plan must give the same bits too.
 testing::AssertionResult runs_right(const test_case& subject, const variant& way,
                                     const tolerance& allowed = {}, plan_info* plan = nullptr);
 

@@ -147,6 +147,12 @@ struct tiled_writer {
   }
 };
 
+// A ring of one stage serves only a kernel that knows that it has one iteration.
+gpu_tile for_any_depth(gpu_tile tile) {
+  if (tile.staging() == staging::ring) tile.stages = std::max(tile.stages, 2);
+  return tile;
+}
+
 // A work-item's sums have an unrolled epilogue, and what it fetches an unrolled loader.
 std::int64_t code_size_of(const gpu_tile& tile) {
   const int items = tile.summing_items();
@@ -157,11 +163,13 @@ candidate fixed_candidate(const tiled_config& config, const product_sizes& sizes
   kernel_options options = config.tile.options();
   options["split"] = std::to_string(config.split);
   const auto lower = [config](const step& work, const device_caps& caps) {
-    return tiled_writer{config.tile, config.split, work.is_interim}.lower(work, problem_of(work), caps);
+    return tiled_writer{work.is_interim ? for_any_depth(config.tile) : config.tile, config.split,
+                        work.is_interim}
+        .lower(work, problem_of(work), caps);
   };
   return {options, lower, config.cycles(sizes, device),
           sizes.is_integer() ? "" : config.tile.sum_order(sizes.depth, config.split),
-          code_size_of(config.tile)};
+          code_size_of(for_any_depth(config.tile))};
 }
 
 candidate varying_candidate(const gpu_tile& tile, const product_problem& problem,
