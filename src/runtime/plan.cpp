@@ -166,7 +166,7 @@ schedule lay_out(const detail::program_state& program, const plan_key& key, plan
 std::vector<std::string> unbuilt_kernels(detail::program_state& program, const schedule& work, plan placed) {
   build_lessons lessons{program.selector};
   plan_writer writer(program, program.tuned, lessons, placed);
-  for (const step& each : work.steps) writer.add(each);
+  writer.write(work);
   return writer.unbuilt_kernels();
 }
 
@@ -202,7 +202,7 @@ plan sketch_plan(detail::program_state& program, const plan_key& key, plan_kind 
   const schedule work = lay_out(program, key, wanted, result);
   build_lessons lessons{program.selector};
   plan_writer writer(program, program.tuned, lessons, result);
-  for (const step& each : work.steps) writer.add(each);
+  writer.write(work);
   result.symbols->freeze();
   return result;
 }
@@ -228,7 +228,7 @@ std::shared_ptr<const plan> make_plan(detail::program_state& program, const plan
   const auto try_to_build = [&](const schedule& steps) {
     auto made = std::make_shared<plan>(placed);
     plan_writer writer(program, choices, lessons, *made);
-    for (const step& each : steps.steps) writer.add(each);
+    writer.write(steps);
     return writer.build(settings) ? made : nullptr;
   };
   const std::optional<schedule> interim =

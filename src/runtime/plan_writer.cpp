@@ -138,6 +138,10 @@ plan_writer::plan_writer(detail::program_state& program, const kernel_choices& c
       lessons_(lessons),
       result_(result) {}
 
+void plan_writer::write(const schedule& work) {
+  for (const step& each : work.steps) add(each);
+}
+
 void plan_writer::add(const step& work) try {
   step_info info = describe(work, result_, program_);
   auto [lowered, keys] = choose_and_lower(work, info);

@@ -29,8 +29,8 @@ class plan_writer {
   plan_writer(detail::program_state& program, const kernel_choices& choices, build_lessons& lessons,
               plan& result);
 
-  void add(const step& work);
-  // The keys of the kernels that the steps so far would have to compile.
+  void write(const schedule& work);
+  // The keys of the kernels that its steps would have to compile.
   std::vector<std::string> unbuilt_kernels() const;
   // If it gives false, it has learnt something, and the plan must be written anew.
   bool build(const build_settings& settings);
@@ -41,6 +41,7 @@ class plan_writer {
     std::vector<std::string> keys;  // For each launch; empty for a library's.
   };
 
+  void add(const step& work);
   keyed_launches choose_and_lower(const step& work, step_info& info);
   keyed_launches lower(const kernels::candidate& chosen, const step& work, step_info info) const;
   const std::string* refusal_of(const keyed_launches& tried) const;
