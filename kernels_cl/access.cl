@@ -35,18 +35,24 @@ FUNCTION int place_of(strip where, int lane) {
   return where.base + blocked_offset(column, where.stride, where.block, where.block_stride);
 }
 
+// The host numbers the types so.
 FUNCTION int bytes_of(int type) {
-  return type == TYPE_I64 ? 8 : type == TYPE_F32 || type == TYPE_I32 ? 4 : type == TYPE_F16 ? 2 : 1;
+  return type % 16;
 }
 
-FUNCTION float read_real(GLOBAL const uchar* data, int type, int place) {
+FUNCTION number read_real(GLOBAL const uchar* data, int type, int place) {
+  if (DOUBLES && type == TYPE_F64) return ((GLOBAL const number*)data)[place];
+  if (type == TYPE_BF16) return as_float((uint)((GLOBAL const ushort*)data)[place] << 16);
   if (type == TYPE_F32) return ((GLOBAL const float*)data)[place];
   if (type == TYPE_F16) return low_half(((GLOBAL const ushort*)data)[place]);
   if (is_byte(type)) return level_in_word(data[place], 0, type);
   return data[place] != 0 ? 1.0f : 0.0f;
 }
 
-FUNCTION void write_real(GLOBAL uchar* data, int type, int place, float value) {
+FUNCTION void write_real(GLOBAL uchar* data, int type, int place, number value) {
+  if (DOUBLES && type == TYPE_F64) ((GLOBAL number*)data)[place] = value;
+  if (type == TYPE_BF16)
+    ((GLOBAL ushort*)data)[place] = value != value ? 0x7fc0 : NEAREST_BFLOAT(as_uint((float)value)) >> 16;
   if (type == TYPE_F32) ((GLOBAL float*)data)[place] = value;
   if (type == TYPE_F16) ((GLOBAL ushort*)data)[place] = (ushort)pair_of_halves(value, 0.0f);
   if (is_byte(type)) data[place] = (uchar)byte_of_level(value, type);
@@ -54,15 +60,19 @@ FUNCTION void write_real(GLOBAL uchar* data, int type, int place, float value) {
 }
 
 FUNCTION long read_integer(GLOBAL const uchar* data, int type, int place) {
-  if (type == TYPE_I64) return ((GLOBAL const long*)data)[place];
+  if (bytes_of(type) == 8) return ((GLOBAL const long*)data)[place];
   if (type == TYPE_I32) return ((GLOBAL const int*)data)[place];
+  if (type == TYPE_U32) return ((GLOBAL const uint*)data)[place];
+  if (type == TYPE_I16) return ((GLOBAL const short*)data)[place];
+  if (type == TYPE_U16) return ((GLOBAL const ushort*)data)[place];
   return type == TYPE_I8 ? (long)(signed char)data[place] : (long)data[place];
 }
 
 FUNCTION void write_integer(GLOBAL uchar* data, int type, int place, long value) {
-  if (type == TYPE_I64) ((GLOBAL long*)data)[place] = value;
-  if (type == TYPE_I32) ((GLOBAL int*)data)[place] = (int)value;
-  if (type == TYPE_I8 || type == TYPE_U8) data[place] = (uchar)value;
+  if (bytes_of(type) == 8) ((GLOBAL long*)data)[place] = value;
+  if (bytes_of(type) == 4) ((GLOBAL int*)data)[place] = (int)value;
+  if (bytes_of(type) == 2) ((GLOBAL short*)data)[place] = (short)value;
+  if (bytes_of(type) == 1) data[place] = (uchar)value;
 }
 
 // Four floats or halves, aligned to their size.
@@ -181,7 +191,8 @@ FUNCTION void store_run(GLOBAL uchar* data, int type, int place, pack values) {
 #endif
 
 FUNCTION bool is_run(strip where) {
-  return where.pattern == CONTIGUOUS && where.count == LANES && where.type != TYPE_BOOLEAN;
+  return where.pattern == CONTIGUOUS && where.count == LANES && where.type != TYPE_BOOLEAN &&
+         where.type != TYPE_BF16;
 }
 
 // Models count their features in eights, so a CPU's widest vectors often end in one of these.

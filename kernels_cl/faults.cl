@@ -49,7 +49,7 @@ FUNCTION void check_halves(GLOBAL uchar* check, pack values, int count) {
 #else
   // A branch for each pack would cost more than this does. Times 0 an infinity is NaN, which fmax passes
   // over.
-  EACH_LANE LANE(values) = lane < count ? fabs(fma(LANE(values), 0.0f, LANE(values))) : 0.0f;
+  EACH_LANE LANE(values) = lane < count ? fabs(fma(LANE(values), (real)0.0f, LANE(values))) : 0.0f;
   UNROLL for (int width = LANES / 2; width > 0; width /= 2) {
     UNROLL for (int lane = 0; lane < width; ++lane) {
       LANE(values) = fmax(LANE(values), AT(values, lane + width));

@@ -1,7 +1,17 @@
 // A pack is the LANES neighbouring values that one work-item handles together. Code that works on
 // `LANE(pack)` under `EACH_LANE` is a loop over scalars on a GPU, and one vector operation on a CPU device.
 
-enum { TYPE_I8, TYPE_U8, TYPE_F16, TYPE_F32, TYPE_I32, TYPE_I64, TYPE_BOOLEAN };
+// A kernel that touches f64 computes all its reals so, in packs of one.
+#if DOUBLES
+typedef double number;
+#undef quick_divide
+#define quick_divide(dividend, divisor) ((dividend) / (divisor))
+#else
+typedef float number;
+#endif
+
+// Of the bits of a float that is not NaN.
+#define NEAREST_BFLOAT(bits) (((bits) + 0x7fffu + ((bits) >> 16 & 1u)) & 0xffff0000u)
 
 #if NATIVE_VECTORS
 
@@ -33,10 +43,13 @@ FUNCTION real round_to_half(real value) {
   VECTOR(vstore_half)(value, 0, (half*)&bits);
   return VECTOR(vload_half)(0, (const half*)&bits);
 }
+FUNCTION real round_to_bfloat(real value) {
+  return value != value ? value : VECTOR(as_float)(NEAREST_BFLOAT(VECTOR(as_uint)(value)));
+}
 
 #else
 
-typedef float real;
+typedef number real;
 typedef long integer;
 typedef struct {
   real lanes[LANES];
@@ -55,15 +68,22 @@ FUNCTION real to_real(integer value) {
   return (real)value;
 }
 FUNCTION integer to_integer(real value) {
+#if DOUBLES
+  return value != value ? 0L : value >= 0x1p63f ? LONG_MAX : value <= -0x1p63f ? LONG_MIN : (long)value;
+#else
   return value != value ? 0L : convert_long_sat(value);
+#endif
 }
 FUNCTION real round_to_half(real value) {
   return low_half(pair_of_halves(value, 0.0f));
 }
+FUNCTION real round_to_bfloat(real value) {
+  return value != value ? value : (real)as_float(NEAREST_BFLOAT(as_uint((float)value)));
+}
 
 #endif
 
-FUNCTION pack splat(float value) {
+FUNCTION pack splat(number value) {
   pack result;
   EACH_LANE LANE(result) = (real)value;
   return result;
@@ -79,14 +99,8 @@ FUNCTION integer_pack splat_integer(long value) {
 FUNCTION real to_boolean(real value) {
   return value != 0.0f ? (real)1.0f : (real)0.0f;
 }
-FUNCTION integer wrap_to_i8(integer value) {
-  return ((value + 0x80L) & 0xffL) - 0x80L;
-}
-FUNCTION integer wrap_to_u8(integer value) {
-  return value & 0xffL;
-}
-FUNCTION integer wrap_to_i32(integer value) {
-  return (((value & 0xffffffffL) ^ 0x80000000L) - 0x80000000L);
+FUNCTION integer wrap(integer value, long lowest, long highest) {
+  return ((value ^ lowest) & (highest - lowest)) + lowest;
 }
 FUNCTION integer saturate(integer value, long lowest, long highest) {
   return value < lowest ? (integer)lowest : value > highest ? (integer)highest : value;

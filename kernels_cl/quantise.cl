@@ -47,6 +47,8 @@ FUNCTION pack to_quantised(pack values, int type) {
     UNROLL for (int index = 0; index < 4; ++index) AT(values, first + index) =
         level_in_word(word, index, type);
   }
+#elif DOUBLES
+  EACH_LANE LANE(values) = NEAREST_LEVEL(rint(LANE(values)), type);
 #else
   EACH_LANE LANE(values) = NEAREST_LEVEL(LANE(values), type);
 #endif

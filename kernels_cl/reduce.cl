@@ -51,7 +51,7 @@ FUNCTION total_pack contribution(const arguments* args, fetched in, const total_
 }
 
 FUNCTION total share(const arguments* args, total value, int mode, line own, LOCAL total* scratch) {
-#if PTX_ARCHITECTURE && LANES_REDUCED && !INTEGER_TOTALS
+#if PTX_ARCHITECTURE && LANES_REDUCED && !INTEGER_TOTALS && !DOUBLES
   UNROLL for (int mask = 1; mask < 32; mask *= 2) {
     if (mask >= TEAM) break;
     const total other = exchange_in_warp(value, mask);

@@ -10,7 +10,7 @@ typedef integer_pack total_pack;
 #define LOWEST LONG_MIN
 #define HIGHEST LONG_MAX
 #else
-typedef float total;
+typedef number total;
 typedef real total_lane;
 typedef pack total_pack;
 #define splat_total splat

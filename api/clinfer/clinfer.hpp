@@ -2,6 +2,7 @@
 /// The whole public API, but for opencl.hpp.
 #pragma once
 
+#include "clinfer/bfloat.hpp"
 #include "clinfer/data_types.hpp"
 #include "clinfer/detect.hpp"
 #include "clinfer/engine.hpp"

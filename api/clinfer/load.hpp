@@ -39,6 +39,9 @@ struct model_package {
   detector_settings detection{};
   /// The files that the weights were read from, other than the model's own. The list is not saved.
   std::vector<std::filesystem::path> weight_files{};
+  /// The constants that an ONNX file lists among its inputs too, and `load_options::fed` may name. It is not
+  /// saved.
+  std::vector<primitive_id> feedable{};
 };
 
 struct load_options {
@@ -46,6 +49,8 @@ struct load_options {
   /// if this user saved the file on this machine, or if this is set. Otherwise the kernels are left out, and
   /// are built again, and a `custom` primitive is `invalid_input`.
   bool trusted = false;
+  /// Those of `model_package::feedable` that are to be inputs. The others stay constants, which is faster.
+  std::vector<primitive_id> fed{};
 };
 
 /// Reads a model, whose kind its extension tells: `.onnx`, OpenVINO's `.xml`, Darknet's `.cfg` or `.clinfer`.
@@ -64,6 +69,8 @@ CLINFER_API model_package load_package(const std::filesystem::path& model,
 /// Reads an ONNX model from memory. The topology does not refer to `bytes` afterwards.
 /// A model with external data has to be loaded by its path.
 CLINFER_API topology load_onnx(std::span<const std::byte> bytes);
+CLINFER_API model_package load_onnx_package(std::span<const std::byte> bytes,
+                                            const load_options& options = {});
 
 /// Reads OpenVINO IR from the contents of its .xml and its .bin. The topology does not refer to them
 /// afterwards.
@@ -86,11 +93,13 @@ CLINFER_API model_package load_darknet(const std::filesystem::path& cfg,
 CLINFER_API model_package load_darknet(std::span<const std::byte> cfg, std::span<const std::byte> weights,
                                        const darknet_options& options = {});
 
-/// Reads one tensor into host memory, from NumPy's `.npy` or ONNX's `.pb`. Floats that
-/// `data_types` lacks become f32, 16-bit integers i32, and wider unsigned ones i64.
+/// Reads one tensor into host memory, from NumPy's `.npy` or ONNX's `.pb`, in the type that the file has.
+CLINFER_API memory load_tensor_as_stored(const std::filesystem::path& file);
+/// The same in the types that most models take: f64 and bf16 become f32, 16-bit integers i32, and wider
+/// unsigned ones i64.
 CLINFER_API memory load_tensor(const std::filesystem::path& file);
 
-/// Writes a memory's logical elements as `.npy`. The file is replaced whole or not at all.
+/// Writes a memory's logical elements as `.npy`, and bf16 as f32. The file is replaced whole or not at all.
 CLINFER_API void save_tensor(const std::filesystem::path& file, const memory& values);
 
 }  // namespace clinfer

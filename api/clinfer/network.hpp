@@ -4,11 +4,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "clinfer/event.hpp"
@@ -54,23 +56,27 @@ struct plan_info {
   std::vector<std::string> notes;     ///< For example, that a matrix core failed its self-check.
 };
 
-/// One output of one run.
-class network_output {
+/// One output of one run: a tensor, unless the model makes it a sequence or leaves it absent.
+class CLINFER_API network_output {
  public:
-  network_output(memory result, event done) : memory_(std::move(result)), event_(std::move(done)) {}
+  using value = std::variant<std::monostate, memory, std::vector<memory>>;
+
+  network_output(value result, event done) : value_(std::move(result)), event_(std::move(done)) {}
+
+  bool is_sequence() const { return std::holds_alternative<std::vector<memory>>(value_); }
+  bool is_absent() const { return std::holds_alternative<std::monostate>(value_); }
 
   /// Waits for the run, and throws as `event::wait` does. No later run overwrites the result while it is
   /// held.
-  memory get_memory() const {
-    event_.wait();
-    return memory_;
-  }
+  memory get_memory() const;
+  /// The same for a sequence.
+  std::vector<memory> get_sequence() const;
   /// Does not wait. Networks and pointers do so for themselves; the application's own kernels need the event.
-  memory get_pending_memory() const { return memory_; }
+  memory get_pending_memory() const;
   event get_event() const { return event_; }
 
  private:
-  memory memory_;
+  value value_;
   event event_;
 };
 
@@ -83,6 +89,9 @@ struct network_options {
   /// The application's queue, on which runs then take their turn among its other work. An OpenCL queue must
   /// work in order, and is retained. A stream must outlive the network.
   std::optional<native_queue> queue{};
+  /// Called some ten times a second while a `loop` runs, on the thread of `execute`. If it returns false,
+  /// that throws `cancelled`, and the network stays usable.
+  std::function<bool()> on_loop{};
 };
 
 /// One running instance of a program, with its own queue and arena. Use it from one thread at a time.
@@ -100,6 +109,10 @@ class CLINFER_API network {
   /// Other memory is copied now, beside a run that is still under way. Type and shape must fit the input;
   /// format and padding are free.
   void set_input_data(const primitive_id& id, const memory& data);
+  /// The same for an input that is a sequence.
+  void set_input_sequence(const primitive_id& id, const std::vector<memory>& tensors);
+  /// Takes an input's data away. An optional input is then absent.
+  void reset_input_data(const primitive_id& id);
   /// Has every later run write an output into `destination`, in its format. It must belong to this network's
   /// engine, have the output's type and shape, and be bound to nothing else in this network.
   /// A saver other than `assign` computes as `eltwise` does, and leaves the margins alone. Nodes that read
@@ -115,7 +128,8 @@ class CLINFER_API network {
   /// `execute` does that when it first needs them.
   void prepare_for_any_shape();
   /// Starts a run and returns without waiting for it. The device first waits for `dependencies`; for those of
-  /// another engine, this call does. A new shape seldom needs new kernels.
+  /// another engine, this call does. A new shape seldom needs new kernels. Where a shape, a branch or a loop
+  /// depends on computed values, it waits for those.
   std::map<primitive_id, network_output> execute(const std::vector<event>& dependencies = {});
 
   /// Prepares, and describes the plan.

@@ -1,20 +1,22 @@
 /// @file
 /// The operations that a topology is made of. Each is a plain struct of attributes; its comment lists its
-/// inputs, optional ones in brackets. Each yields one tensor.
+/// inputs, optional ones in brackets. Each yields one tensor unless it says otherwise.
 ///
 /// Lists that have one entry an axis run outermost first, as tensors do: y before x. A negative axis counts
 /// from the end. Shapes broadcast as in NumPy.
 ///
-/// f16 and f32 inputs may be mixed. The result then has the first input's type in products, normalisations
-/// and wherever the other inputs are parameters of the first, and is f32 elsewhere. Other types must match.
+/// Floats of different types may be mixed. The result then has the first input's type in products,
+/// normalisations and wherever the other inputs are parameters of the first. Elsewhere it is f32, or f64 if
+/// an input is. Other types must match. Primitives with windows, samples, boxes, levels or recurrence take no
+/// f64.
 ///
 /// An input marked *bound* is a scalar or vector that replaces the attribute of the same name, unless it has
-/// no elements. Its values are read when a plan is made, so they may come from constants, from shapes and
-/// from the network's inputs.
+/// no elements. The host reads its values, and waits for the device if they are computed from data.
 #pragma once
 
 #include <variant>
 
+#include "clinfer/primitives/control.hpp"
 #include "clinfer/primitives/custom.hpp"
 #include "clinfer/primitives/detection.hpp"
 #include "clinfer/primitives/generators.hpp"
@@ -26,7 +28,9 @@
 #include "clinfer/primitives/recurrent.hpp"
 #include "clinfer/primitives/reductions.hpp"
 #include "clinfer/primitives/sampling.hpp"
+#include "clinfer/primitives/sequences.hpp"
 #include "clinfer/primitives/shapes.hpp"
+#include "clinfer/primitives/signals.hpp"
 #include "clinfer/primitives/sliding.hpp"
 
 namespace clinfer {
@@ -41,6 +45,8 @@ using primitive =
                  gather_nd, embedding, scatter, scatter_nd, range, random_tensor, one_hot, resample,
                  grid_sample, roi_pooling, roi_align, recurrent, box_suppression, non_max_suppression,
                  prior_box, detection_output, proposal, custom, quantize, dequantize, fake_quantize,
-                 dynamic_quantize, integer_convolution, integer_gemm>;
+                 dynamic_quantize, integer_convolution, integer_gemm, non_zero, bit_cast, recurrence,
+                 fourier_transform, loop_index, loop_variable, loop, nth_result, absent, is_present,
+                 sequence_of, sequence_insert, sequence_erase, sequence_at, sequence_length, sequence_join>;
 
 }  // namespace clinfer

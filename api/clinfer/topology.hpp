@@ -5,6 +5,7 @@
 #include <concepts>
 #include <cstdint>
 #include <limits>
+#include <map>
 #include <string>
 #include <unordered_set>
 #include <utility>
@@ -18,7 +19,7 @@
 
 namespace clinfer {
 
-/// Names a node, and the one tensor that it yields.
+/// Names a node, and the value that it yields.
 using primitive_id = std::string;
 
 /// One dimension of an input: a number, or a symbol that takes its value from the data.
@@ -56,6 +57,10 @@ struct CLINFER_API input_layout {
   std::vector<dimension> shape;
   clinfer::format format;
   padding data_padding;
+  /// Whether it is a list of such tensors. If `shape` is empty, they may have any.
+  bool is_sequence = false;
+  /// Whether it is `absent` until it is given data.
+  bool is_optional = false;
 
   /// As in "f32 [batch]x3x224x224", or with bounds "f32 [batch 1..8]x3".
   std::string to_string() const;
@@ -81,10 +86,14 @@ class CLINFER_API topology {
 
   /// Makes a node an output. If none is marked, the outputs are the primitives that no other reads.
   void output(primitive_id id);
+  /// Gives a node a further name, by which it can be fed or asked for as an output. Other nodes must read it
+  /// by its id.
+  void alias(std::string name, primitive_id id);
 
   const std::vector<node>& get_nodes() const { return nodes_; }
   std::vector<primitive_id> get_input_ids() const;
   std::vector<primitive_id> get_output_ids() const;
+  const std::map<std::string, primitive_id>& get_aliases() const { return aliases_; }
   /// Whether it needs an OpenCL device.
   bool has_custom_kernels() const;
 
@@ -95,6 +104,7 @@ class CLINFER_API topology {
   std::unordered_set<primitive_id> ids_;
   std::vector<primitive_id> outputs_;
   std::unordered_set<primitive_id> output_ids_;
+  std::map<std::string, primitive_id> aliases_;
 };
 
 }  // namespace clinfer

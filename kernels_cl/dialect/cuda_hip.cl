@@ -32,3 +32,4 @@ typedef unsigned long ulong;
 #define LONG_MIN (-LONG_MAX - 1)
 #define as_float(bits) __uint_as_float(bits)
 #define as_uint(value) __float_as_uint(value)
+#define as_double(bits) __longlong_as_double(bits)

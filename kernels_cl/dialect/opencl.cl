@@ -32,6 +32,10 @@
 #define ATOMIC_INCREMENT(pointer) atomic_inc(pointer)
 #define ATOMIC_MAX(pointer, value) atomic_max(pointer, value)
 
+#if DOUBLES
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+
 // For the operands of AMD's matrix instructions.
 #ifdef __AMDGCN__
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable

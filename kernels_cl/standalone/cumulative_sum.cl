@@ -5,7 +5,20 @@
 #if INTEGER_ELEMENTS
 typedef ulong total;
 #else
-typedef float total;
+typedef number total;
+#endif
+
+#if ADDS_EXPONENTIALS
+#define NOTHING (-INFINITY)
+FUNCTION total joined(total x, total y) {
+  const total distance = x == y ? 0 : fabs(x - y);  // Infinities may be equal too.
+  return (x > y ? x : y) + log1p(exp(-distance));
+}
+#else
+#define NOTHING (MULTIPLIES ? 1 : 0)
+FUNCTION total joined(total x, total y) {
+  return MULTIPLIES ? x * y : x + y;
+}
 #endif
 
 KERNEL void cumulative_sum(PARAMETERS) {
@@ -19,16 +32,16 @@ KERNEL void cumulative_sum(PARAMETERS) {
   const int result = result_at(args, line);
   GLOBAL total* totals = (GLOBAL total*)args->workspace;
 
-  total start = 0;
+  total start = NOTHING;
   if (!args->totals_parts) {
-    for (int earlier = line; earlier < item; earlier += args->lines) start += totals[earlier];
+    for (int earlier = line; earlier < item; earlier += args->lines) start = joined(start, totals[earlier]);
   }
-  total sum = 0;
+  total sum = NOTHING;
   for (int position = first; position < end; ++position) {
     const total before = sum;
-    sum += (total)read_element(args->data, data_type, data + position * args->data_stride);
+    sum = joined(sum, (total)read_element(args->data, data_type, data + position * args->data_stride));
     if (args->totals_parts) continue;
-    const element value = (element)(start + (args->exclusive ? before : sum));
+    const element value = (element)joined(start, args->exclusive ? before : sum);
     check_result_one(value);
     write_element(args->result, result_type, result + position * args->result_stride, value);
   }

@@ -5,7 +5,7 @@ typedef long element;
 #define read_element read_integer
 #define write_element write_integer
 #else
-typedef float element;
+typedef number element;
 #define read_element read_real
 #define write_element write_real
 #endif

@@ -44,6 +44,7 @@ struct device_caps {
   bool builds_in_parallel = false;
   // Whether the driver compiles a kernel once more when its grid first grows long, as PoCL does.
   bool recompiles_long_grids = false;
+  bool has_doubles = true;
   // True of CPU devices and integrated GPUs.
   bool shares_host_memory = false;
 

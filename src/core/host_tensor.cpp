@@ -31,6 +31,8 @@ template <class To, class From>
 To convert(From value) {
   if constexpr (std::same_as<From, half_t>) {
     return convert<To>(half_bits::to_float(value.bits()));
+  } else if constexpr (std::same_as<From, bfloat_t>) {
+    return convert<To>(static_cast<float>(value));
   } else if constexpr (std::same_as<From, boolean_byte>) {
     return convert<To>(value == boolean_byte{0} ? 0 : 1);
   } else if constexpr (std::same_as<To, boolean_byte>) {
@@ -39,6 +41,8 @@ To convert(From value) {
     return half_t(value);
   } else if constexpr (std::same_as<To, half_t>) {
     return half_t::from_bits(half_bits::from_float(static_cast<float>(value)));
+  } else if constexpr (std::same_as<To, bfloat_t>) {
+    return bfloat_t(static_cast<float>(value));
   } else if constexpr (std::integral<To> && std::floating_point<From>) {
     return saturate<To>(value);
   } else {
@@ -54,22 +58,18 @@ void convert_all(std::span<From> source, std::span<To> destination) {
 
 // Calls `visitor` with a span of the tensor's own element type.
 template <class Visitor>
-auto visit_elements(const host_tensor& values, Visitor visitor) {
-  switch (values.type()) {
-    case data_types::i8: return visitor(values.elements<std::int8_t>());
-    case data_types::u8: return visitor(values.elements<std::uint8_t>());
-    case data_types::f16: return visitor(values.elements<half_t>());
-    case data_types::f32: return visitor(values.elements<float>());
-    case data_types::i32: return visitor(values.elements<std::int32_t>());
-    case data_types::i64: return visitor(values.elements<std::int64_t>());
-    case data_types::boolean: return visitor(values.elements<boolean_byte>());
-  }
-  fail("there is no element type number {}", static_cast<int>(values.type()));
+void visit_elements(const host_tensor& values, Visitor visitor) {
+  const bool is_known = detail::with_element_type(values.type(), [&]<class Element>(Element /*example*/) {
+    visitor(values.elements<std::conditional_t<std::same_as<Element, bool>, boolean_byte, Element>>());
+  });
+  if (!is_known) fail("there is no element type number {}", static_cast<int>(values.type()));
 }
 
 template <class Number>
 Number get(const host_tensor& values, std::int64_t index) {
-  return visit_elements(values, [&](auto elements) { return convert<Number>(elements.data()[index]); });
+  Number found{};
+  visit_elements(values, [&](auto elements) { found = convert<Number>(elements.data()[index]); });
+  return found;
 }
 
 template <class Number>
@@ -166,10 +166,18 @@ host_tensor host_tensor::with_shape(const tensor& shape) const {
 
 host_tensor host_tensor::converted(data_types type) const {
   if (type == type_) return *this;
+  // Weights come this way. A loop for each other pair of types would only make the library larger.
+  if (type_ != data_types::f32 && type != data_types::f32) {
+    const bool are_integers =
+        !data_type_traits::is_floating_point(type_) && !data_type_traits::is_floating_point(type);
+    return are_integers ? from_integers(type, shape_, integers()) : from_reals(type, shape_, reals());
+  }
   host_tensor result(type, shape());
-  visit_elements(*this, [&](auto source) {
-    visit_elements(result, [&](auto destination) { convert_all(source, destination); });
-  });
+  if (type == data_types::f32) {
+    visit_elements(*this, [&](auto source) { convert_all(source, result.elements<float>()); });
+  } else {
+    visit_elements(result, [&](auto destination) { convert_all(elements<float>(), destination); });
+  }
   return result;
 }
 

@@ -16,7 +16,8 @@ namespace clinfer {
 struct value_type {
   data_types type = data_types::f32;
   extents shape;
-  // Of a small tensor that is computed from sizes that vary, its elements; a float as the bits of an f32.
+  // Of a small tensor that is computed from sizes that vary, its elements; a float as the bits of an f32, or
+  // of an f64 if it is one.
   std::vector<extent> elements{};
 
   bool operator==(const value_type& other) const { return type == other.type && shape == other.shape; }

@@ -20,8 +20,8 @@ inline constexpr std::size_t most_overlap = 16;
 inline constexpr std::int64_t most_elements = std::int64_t{1} << 31U;
 // Of any other, which may be a view or fused away. Sizes can then be added and doubled without a check.
 inline constexpr std::int64_t most_unstored_elements = std::int64_t{1} << 48U;
-// A recurrent layer becomes dozens of nodes for each.
-inline constexpr std::int64_t most_time_steps = std::int64_t{1} << 16U;
+// Of a sequence. Each tensor has a buffer of its own.
+inline constexpr std::size_t most_sequence_tensors = std::size_t{1} << 20U;
 
 // From this size of its files on, a model's weights are read only when they are needed.
 inline constexpr std::size_t large_model_bytes = std::size_t{64} << 20U;

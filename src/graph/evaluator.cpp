@@ -8,7 +8,9 @@
 namespace clinfer {
 
 host_tensor without_f16(const host_tensor& values) {
-  return values.type() == data_types::f16 ? values.converted(data_types::f32) : values;
+  return values.type() == data_types::f16 || values.type() == data_types::bf16
+             ? values.converted(data_types::f32)
+             : values;
 }
 
 evaluator::evaluator(graph network, host_floats floats)

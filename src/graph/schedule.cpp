@@ -6,6 +6,11 @@
 
 namespace clinfer {
 
+bool step::has_doubles() const {
+  return std::ranges::count(terms, data_types::f64, &term::type) != 0 ||
+         std::ranges::count(operands, data_types::f64, &operand::type) != 0;
+}
+
 bool step::varies() const {
   const auto looks_up_varying = [](const term& each) {
     const auto* lookup = std::get_if<term::lookup>(&each.kind);

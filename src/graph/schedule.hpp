@@ -146,6 +146,8 @@ struct step {
 
   // Whether any size or stride does.
   bool varies() const;
+  // Whether any term or tensor is in f64.
+  bool has_doubles() const;
   // Its result, and then all the stored tensors that this depends on.
   std::vector<const operand*> tensors() const;
   // An anchor's first input, or else the largest operand. Null if it reads nothing.

@@ -34,6 +34,7 @@ clinfer_layer(kernels USES graph SOURCES
   families/product_source.cpp
   families/product_tiled.cpp
   families/product_winograd.cpp
+  families/recurrence.cpp
   families/reduce.cpp
   families/sliding_window.cpp
   families/standalone.cpp

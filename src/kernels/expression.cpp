@@ -1,8 +1,6 @@
 #include "kernels/expression.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
 #include <numeric>
 #include <optional>
 #include <span>
@@ -26,27 +24,40 @@ std::string_view suffix_of(data_types type) {
   return is_held_as_real(type) ? "" : "_integer";
 }
 
-std::string float_literal(float value) {
-  if (std::isfinite(value)) return fmt::format("{:.9e}f", static_cast<double>(value));
-  return fmt::format("as_float({:#x}u)", std::bit_cast<std::uint32_t>(value));
+// As the arguments of `wrap` and `saturate`, for integers of up to 32 bits.
+std::string range_of(data_types type) {
+  const std::int64_t count = std::int64_t{1} << (8 * data_type_traits::size_of(type));
+  const std::int64_t lowest = data_type_traits::is_unsigned(type) ? 0 : -count / 2;
+  return fmt::format("{}L, {}L", lowest, lowest + count - 1);
+}
+
+// OpenCL's functions do not take a float beside a double, so the constants lose their suffix.
+std::string for_doubles(std::string_view formula) {
+  std::string text;
+  for (const char letter : formula) {
+    if (letter != 'f' || text.empty() || text.back() < '0' || text.back() > '9') text += letter;
+  }
+  return text;
 }
 
 // Integers compute in 64 bits. This gives such a result as its type holds it.
 std::string wrapped(const std::string& value, data_types type) {
-  const bool wraps = !computes_as_real(type) && type != data_types::i64;
-  const std::string narrow = wraps ? fmt::format("wrap_to_{}({})", type, value) : value;
+  const bool wraps = !computes_as_real(type) && data_type_traits::size_of(type) < 8;
+  const std::string narrow = wraps ? fmt::format("wrap({}, {})", value, range_of(type)) : value;
   return is_held_as_real(type) ? fmt::format("to_real({})", narrow) : narrow;
 }
 
-std::string real_converted(const std::string& value, data_types to) {
+std::string real_converted(const std::string& value, data_types to, bool has_doubles) {
   switch (to) {
     case data_types::boolean: return fmt::format("to_boolean({})", value);
     case data_types::f16: return fmt::format("round_to_half({})", value);
-    case data_types::f32: return value;
+    case data_types::bf16: return fmt::format("round_to_bfloat({})", value);
+    case data_types::f32: return has_doubles ? fmt::format("(float)({})", value) : value;
+    case data_types::f64: return value;
     case data_types::i8: return fmt::format("NEAREST_LEVEL(trunc({}), TYPE_I8)", value);
     case data_types::u8: return fmt::format("NEAREST_LEVEL(trunc({}), TYPE_U8)", value);
-    case data_types::i32: return fmt::format("saturate(to_integer({}), -2147483648L, 2147483647L)", value);
-    default: return fmt::format("to_integer({})", value);
+    case data_types::i64: return fmt::format("to_integer({})", value);
+    default: return fmt::format("saturate(to_integer({}), {})", value, range_of(to));
   }
 }
 
@@ -79,6 +90,7 @@ class expression_writer {
         varies_by_lane_(work.terms.size()) {}
 
   void write() {
+    if (work_.has_doubles()) source_.compute_in_doubles();
     std::string statements;
     for (std::size_t index = 0; index < work_.terms.size(); ++index) statements += write_term(index);
     write_fetch();
@@ -216,7 +228,7 @@ class expression_writer {
             },
             [&](const activation& function) {
               return by_lane(call(current, ops::row_of(function.function), "activation",
-                                  "float alpha, float beta",
+                                  "number alpha, number beta",
                                   float_literal(function.alpha) + ", " + float_literal(function.beta)));
             },
             [&](const eltwise& function) {
@@ -237,8 +249,9 @@ class expression_writer {
             [&](const reorder&) {
               const bool is_whole =
                   !computes_as_real(input_type(current, 0)) && !computes_as_real(current.type);
-              return by_lane(is_whole ? wrapped(argument(current, 0), current.type)
-                                      : real_converted(real_input(current, 0), current.type));
+              return by_lane(
+                  is_whole ? wrapped(argument(current, 0), current.type)
+                           : real_converted(real_input(current, 0), current.type, source_.has_doubles()));
             },
             [&](const quantize&) {
               // A store rounds by itself.
@@ -313,9 +326,10 @@ class expression_writer {
     const data_types type = input_type(current, 0);
     const std::string name =
         fmt::format("{}_{}{}", family, row.name, computes_as_real(type) ? "" : "_integer");
+    std::string formula(computes_as_real(type) ? row.real_formula : row.integer_formula);
+    if (source_.has_doubles()) formula = for_doubles(formula);
     source_.append_once(fmt::format("FUNCTION {0} {1}({0} x, {2}) {{ {3} }}\n",
-                                    computes_as_real(type) ? "real" : "integer", name, parameters,
-                                    computes_as_real(type) ? row.real_formula : row.integer_formula));
+                                    computes_as_real(type) ? "real" : "integer", name, parameters, formula));
     const std::string value = fmt::format("{}({}, {})", name, argument(current, 0), arguments);
     return computes_as_real(type) ? value : wrapped(value, current.type);
   }

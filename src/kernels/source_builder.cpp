@@ -1,7 +1,8 @@
 #include "kernels/source_builder.hpp"
 
 #include <algorithm>
-#include <array>
+#include <bit>
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -10,12 +11,32 @@
 #include "ops/functions.hpp"
 
 namespace clinfer::kernels {
+namespace {
+
+// The lowest four bits of a type's number are its bytes.
+const std::string& type_enumeration() {
+  static const std::string text = [] {
+    std::string members;
+    for (const detail::type_facts& each : detail::all_types)
+      members += fmt::format("{} = {}, ", type_constant(each.type),
+                             16 * static_cast<std::size_t>(each.type) + each.bytes);
+    return fmt::format("enum {{ {}}};\n", members);
+  }();
+  return text;
+}
+
+}  // namespace
 
 source_builder::source_builder(const device_caps& device, int lanes, bool native_vectors, numbers policy)
     : device_(&device), lanes_(lanes), native_vectors_(native_vectors), policy_(policy) {
   define("LANES", lanes);
   define("NATIVE_VECTORS", native_vectors);
   define("PTX_ARCHITECTURE", device.ptx_architecture);
+}
+
+void source_builder::compute_in_doubles() {
+  require<unsupported>(device_->has_doubles, "it computes in f64, which this device lacks");
+  has_doubles_ = true;
 }
 
 void source_builder::define(std::string_view name, std::string_view text) {
@@ -70,6 +91,8 @@ std::string source_builder::number(extent value) {
 
 std::string source_builder::scalar(const host_tensor& value) {
   const std::string name = fmt::format("scalar{}", arguments_.size());
+  if (value.type() == data_types::f64)
+    return fmt::format("as_double({})", add_value("long", name, std::bit_cast<std::int64_t>(value.real(0))));
   if (is_held_as_real(value.type())) {
     return add_value("float", name, static_cast<float>(value.real(0)));
   }
@@ -155,8 +178,9 @@ named_launch source_builder::assemble(std::string name, std::string_view entry, 
     arguments.emplace_back(buffer_reference{slot, 0});
   }
 
-  std::string text = fmt::format("{}#define GROUP_SIZE {}\n#define STARTS_EARLY {:d}\n{}\n", files_version(),
-                                 group_size, starts_early_, defines_);
+  std::string text =
+      fmt::format("{}#define GROUP_SIZE {}\n#define STARTS_EARLY {:d}\n#define DOUBLES {:d}\n{}\n",
+                  files_version(), group_size, starts_early_, has_doubles_, defines_);
   if (device_->compiles_opencl()) {
     text += inclusion_of("dialect/opencl.cl");
     if (device_->language == dialect::opencl_for_cuda) text += inclusion_of("dialect/opencl_for_cuda.cl");
@@ -166,6 +190,7 @@ named_launch source_builder::assemble(std::string name, std::string_view entry, 
   }
   if (device_->ptx_architecture != 0 || device_->language == dialect::cuda)
     text += inclusion_of("dialect/ptx.cl");
+  text += type_enumeration();
   text += inclusion_of("pack.cl");
   if (native_vectors_) text += inclusion_of("vector_functions.cl");
   text += inclusion_of("quantise.cl");
@@ -243,10 +268,15 @@ bool is_held_as_real(data_types type) {
   return ops::computes_as_real(type) || data_type_traits::is_quantized(type);
 }
 
-std::string_view type_constant(data_types type) {
-  constexpr std::array names{"TYPE_I8",  "TYPE_U8",  "TYPE_F16",    "TYPE_F32",
-                             "TYPE_I32", "TYPE_I64", "TYPE_BOOLEAN"};
-  return names.at(static_cast<std::size_t>(type));
+std::string type_constant(data_types type) {
+  std::string name(data_type_traits::name(type));
+  for (char& letter : name) letter = letter >= 'a' ? static_cast<char>(letter - 'a' + 'A') : letter;
+  return "TYPE_" + name;
+}
+
+std::string float_literal(float value) {
+  if (std::isfinite(value)) return fmt::format("{:.9e}f", static_cast<double>(value));
+  return fmt::format("as_float({:#x}u)", std::bit_cast<std::uint32_t>(value));
 }
 
 }  // namespace clinfer::kernels

@@ -29,6 +29,10 @@ class source_builder {
   int lanes() const { return lanes_; }
   bool has_native_vectors() const { return native_vectors_; }
 
+  // For packs of one. Throws `unsupported` if the device has no doubles.
+  void compute_in_doubles();
+  bool has_doubles() const { return has_doubles_; }
+
   void define(std::string_view name, std::string_view text);
   // A value that varies is an argument, so the name may stand only where `args` is in scope.
   void define(std::string_view name, extent value);
@@ -77,6 +81,7 @@ class source_builder {
   int lanes_;
   bool native_vectors_;
   numbers policy_;
+  bool has_doubles_ = false;
   bool redefines_ = false;
   bool starts_early_ = false;
   std::int64_t large_local_bytes_ = 0;
@@ -112,7 +117,8 @@ slot_offset start_of(const operand& tensor);
 
 // Whether expressions keep values of this type in packs of reals, as they do bytes between integer functions.
 bool is_held_as_real(data_types type);
-// As pack.cl spells it.
-std::string_view type_constant(data_types type);
+// As the kernels spell it.
+std::string type_constant(data_types type);
+std::string float_literal(float value);
 
 }  // namespace clinfer::kernels

@@ -39,7 +39,9 @@ std::string input_layout::to_string() const {
     if (!sizes.empty()) sizes += 'x';
     sizes += text_of(axis);
   }
-  return fmt::format("{} {}", data_type, shape.empty() ? "scalar" : sizes);
+  if (shape.empty()) sizes = is_sequence ? "tensors" : "scalar";
+  return fmt::format("{}{}{} {}", is_optional ? "optional " : "", is_sequence ? "sequence of " : "",
+                     data_type, sizes);
 }
 
 primitive_id topology::input(primitive_id id, input_layout description) {
@@ -61,6 +63,13 @@ primitive_id topology::add(primitive_id id, primitive operation, std::vector<pri
 void topology::output(primitive_id id) {
   require(!id.empty(), "an output's id must not be empty");
   if (output_ids_.insert(id).second) outputs_.push_back(std::move(id));
+}
+
+void topology::alias(std::string name, primitive_id id) {
+  require(ids_.contains(id), "the alias \"{}\" is for \"{}\", which is not a node of the topology", name, id);
+  require(!name.empty() && !ids_.contains(name) && !aliases_.contains(name),
+          "the alias \"{}\" is empty or taken", name);
+  aliases_.emplace(std::move(name), std::move(id));
 }
 
 std::vector<primitive_id> topology::get_input_ids() const {
@@ -90,7 +99,8 @@ bool topology::has_custom_kernels() const {
 
 primitive_id topology::insert(node added) {
   require(!added.id.empty(), "a node's id must not be empty");
-  require(ids_.insert(added.id).second, "the topology already has a node \"{}\"", added.id);
+  require(!aliases_.contains(added.id) && ids_.insert(added.id).second,
+          "the topology already has a node \"{}\"", added.id);
   if (added.label.empty()) added.label = added.id;
   return nodes_.emplace_back(std::move(added)).id;
 }

@@ -13,7 +13,8 @@ namespace {
 
 std::optional<std::size_t> channel_axis_of(const topology::node& which) {
   const auto* input = std::get_if<input_layout>(&which.definition);
-  if (input == nullptr || input->shape.size() != 4 || !data_type_traits::is_floating_point(input->data_type))
+  if (input == nullptr || input->is_sequence || input->is_optional || input->shape.size() != 4 ||
+      !data_type_traits::is_floating_point(input->data_type))
     return std::nullopt;
   for (const std::size_t axis : {1U, 3U}) {
     if (input->shape[axis] == 1 || input->shape[axis] == 3) return axis;
@@ -101,6 +102,7 @@ topology with_u8_images(const topology& model, const pixel_options& options) {
     for (primitive_id& input : each.inputs) input = converted.contains(input) ? converted.at(input) : input;
     result.add(each.id, *operation, each.inputs, each.label);
   }
+  for (const auto& [name, id] : model.get_aliases()) result.alias(name, id);
   for (const primitive_id& id : model.get_output_ids()) {
     require(!converted.contains(id), "the image \"{}\" is also an output, whose type cannot change", id);
     result.output(id);

@@ -89,6 +89,10 @@ value value::to(data_types target) const {
   return type() == target ? *this : then(reorder{target});
 }
 
+value value::as_wide_float() const {
+  return type() == data_types::f64 ? *this : to(data_types::f32);
+}
+
 value value::reshaped(const extents& target) const {
   if (is_surely_equal(shape(), target)) return *this;
   if (target.varies()) return graph().add(reshape{.zero_copies = false}, {*this, graph().sizes(target)});
@@ -193,7 +197,7 @@ value scaled(value x, float factor) {
 value finite(value x) {
   // Millions of these still add up within f32.
   constexpr double huge = 1e30;
-  return clamped(x.to(data_types::f32), -huge, huge);
+  return clamped(x.as_wide_float(), -huge, huge);
 }
 
 value_type infer_by(const definition& steps, std::span<const value_type> inputs) {

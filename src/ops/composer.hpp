@@ -36,6 +36,8 @@ class value {
   // These two add nothing where they would change nothing.
   value to(data_types target) const;
   value reshaped(const extents& target) const;
+  // As f32, unless it is f64.
+  value as_wide_float() const;
   value stretched(const extents& target) const;
   value sliced(std::int64_t axis, extent start, extent count = 1) const;
   // Keeps the dimensions.
@@ -99,10 +101,10 @@ value where(value condition, const operand& chosen, const operand& other);
 value clamped(value x, const operand& low, const operand& high);
 // An operand of a matrix product, without transposition. A vector stands for a matrix of `vector_form`.
 value as_matrix(value operand, bool transposed, const extents& vector_form);
-// x * factor in f32, or x itself if the factor is 1.
+// x * factor in f32 or more, or x itself if the factor is 1.
 value scaled(value x, float factor);
-// As f32, with huge numbers for infinities. Being out of f16's range, they also keep the compiler from
-// storing what follows in f16.
+// As a wide float, with huge numbers for infinities. Being out of f16's range, they also keep the compiler
+// from storing what follows in f16.
 value finite(value x);
 
 // clang-format off

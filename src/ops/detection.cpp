@@ -250,12 +250,11 @@ value expand(const non_max_suppression& operation, composer& /*graph*/, values i
   const ranking ranked = suppressed(
       boxes, scores, is_candidate, shape[2],
       {.iou_threshold = operation.iou_threshold, .limit = std::max<std::int64_t>(operation.limit, 0)});
-  if (operation.result == suppression_result::count)
-    return ranked.is_kept.to(data_types::i64).then(reduce{.keep_dimensions = false});
-
   const extents flat{shape.count()};
-  const value places =
-      marked_places(ranked.is_kept.reshaped(flat), shape[0] * shape[1] * limit).then(unsqueeze{{-1}});
+  const value found = ranked.is_kept.then(non_zero{});
+  if (operation.result == suppression_result::count) return found.sliced(0, flat[0]).reshaped({});
+
+  const value places = found.sliced(0, 0, shape[0] * shape[1] * limit).then(unsqueeze{{-1}});
   const value list = places / shape[2];
   return where(
       places >= 0,

@@ -39,8 +39,9 @@ value range_number(const range& operation, const composer& graph, values inputs,
 std::int64_t count_of(const range& operation) {
   const auto& [start, limit, step, type] = operation;
   // Floats divide as f32, where a step of 0.1 fits exactly ten times into 1.
-  const double steps =
-      is_float(type) ? static_cast<float>(limit - start) / static_cast<float>(step) : (limit - start) / step;
+  const double steps = widened(type) == data_types::f32
+                           ? static_cast<float>(limit - start) / static_cast<float>(step)
+                           : (limit - start) / step;
   require(std::isfinite(steps) && std::isfinite(step), "there is no range from {} to {} in steps of {}",
           start, limit, step);
   return host_tensor::scalar(data_types::i64, std::max(std::ceil(steps), 0.0)).integer(0);
@@ -121,7 +122,8 @@ void bind(random_tensor& operation, tensors inputs) {
 
 value_type infer(const random_tensor& operation, types inputs) {
   const value_type result{operation.data_type, make_shape(sizes_at(inputs, 0, operation.dimensions))};
-  require_floats("random_tensor", {&result, 1});
+  require(result.type == data_types::f16 || result.type == data_types::f32,
+          "random_tensor gives f16 or f32, not {}", result.type);
   require_tabulable(result.shape.count());
   return result;
 }

@@ -219,6 +219,30 @@ value expand(const embedding& /*operation*/, composer& graph, values inputs) {
   return (rows + inputs[2]).to(rows.type());
 }
 
+// non_zero
+
+value_type infer(const non_zero& /*operation*/, types inputs) {
+  return {data_types::i64, {inputs[0].shape.count() + 1}};
+}
+
+host_tensor evaluate(const non_zero& /*operation*/, tensors inputs, const value_type& result) {
+  std::vector<std::int64_t> places;
+  for (std::int64_t place = 0; place < inputs[0].count(); ++place) {
+    if (inputs[0].real(place) != 0) places.push_back(place);
+  }
+  const std::int64_t count = std::ssize(places);
+  places.resize(static_cast<std::size_t>(inputs[0].count()), -1);
+  places.push_back(count);
+  return host_tensor::from_integers(result.type, result.shape, places);
+}
+
+std::optional<value> expand(const non_zero& operation, composer& graph, values inputs) {
+  const value data = inputs[0];
+  if (data.shape().count() == 0) return graph.filled({data_types::i64, {1}}, 0);
+  if (data.rank() == 1 && data.type() == data_types::boolean) return std::nullopt;
+  return data.to(data_types::boolean).reshaped({data.shape().count()}).then(operation);
+}
+
 // scatter
 
 value_type infer(const scatter& operation, types inputs) {

@@ -41,7 +41,7 @@ double dot(const std::vector<double>& left, std::int64_t left_line, const std::v
 }
 
 bool is_wide_integer(data_types type) {
-  return type == data_types::i32 || type == data_types::i64;
+  return is_integer(type) && !is_byte(type);
 }
 
 data_types gemm_type(const gemm& operation, types inputs) {
@@ -67,12 +67,13 @@ extents flattened(const extents& shape) {
   return {shape[0], axes_between(shape, 1).count()};
 }
 
-// Kernels multiply only floats and bytes, so this sums a broadcast product.
-value wide_integer_gemm(const gemm& operation, values inputs, const extents& result) {
+// Kernels multiply only bytes and floats up to f32, so this sums a broadcast product.
+value gemm_by_sums(const gemm& operation, values inputs, const extents& result) {
   const value a = as_matrix(inputs[0], operation.transpose_a, {1, inputs[0].size(0)});
   const value b = as_matrix(inputs[1], operation.transpose_b, {inputs[1].size(0), 1});
   const auto times = [](value x, float factor) {
-    return factor == 1 ? x : (x.to(data_types::i64) * factor).to(x.type());
+    return factor == 1 || is_float(x.type()) ? scaled(x, factor)
+                                             : (x.to(data_types::i64) * factor).to(x.type());
   };
   const value terms = a.then(unsqueeze{{-1}}) * b.then(unsqueeze{{-3}});
   const value product = times(terms.reduced(reduce_mode::sum, {-2}), operation.alpha).reshaped(result);
@@ -107,8 +108,10 @@ value masked(const attention& operation, value scores, values mask) {
 value attend(const attention& operation, values inputs) {
   const composer graph = inputs[0].graph();
   const float factor = operation.scale.value_or(1 / std::sqrt(static_cast<float>(inputs[0].size(-1))));
-  value scores =
-      scaled(graph.add(gemm{.transpose_b = true}, {inputs[0].to(data_types::f32), inputs[1]}), factor);
+  value scores = graph.add(gemm{.transpose_b = true}, {inputs[0].as_wide_float(), inputs[1]});
+  scores = scores.type() == data_types::f64 && !operation.scale
+               ? scores / std::sqrt(static_cast<double>(inputs[0].size(-1)))
+               : scaled(scores, factor);
   if (operation.result == attention_result::scaled_scores) return scores;
   if (operation.soft_cap != 0)
     scores = (scores / operation.soft_cap).then(activation_func::tanh) * operation.soft_cap;
@@ -146,8 +149,7 @@ value_type infer(const gemm& operation, types inputs) {
 host_tensor evaluate(const gemm& operation, tensors inputs, const value_type& result) {
   if (is_wide_integer(inputs[0].type())) {
     return evaluate_by(
-        [&](composer&, values operands) { return wide_integer_gemm(operation, operands, result.shape); },
-        inputs);
+        [&](composer&, values operands) { return gemm_by_sums(operation, operands, result.shape); }, inputs);
   }
   const factor a = factor_of("A", inputs[0].shape(), !operation.transpose_a);
   const factor b = factor_of("B", inputs[1].shape(), operation.transpose_b);
@@ -175,7 +177,9 @@ host_tensor evaluate(const gemm& operation, tensors inputs, const value_type& re
 
 std::optional<value> expand(const gemm& operation, composer& graph, values inputs) {
   const value_type result = infer(operation, descriptions(inputs));
-  if (is_wide_integer(inputs[0].type())) return wide_integer_gemm(operation, inputs, result.shape);
+  if (is_wide_integer(inputs[0].type())) return gemm_by_sums(operation, inputs, result.shape);
+  if (inputs[0].type() == data_types::f64 || inputs[1].type() == data_types::f64)
+    return gemm_by_sums(operation, inputs, result.shape).to(result.type);
   const extents a_shape = inputs[0].shape();
   const extents b_shape = inputs[1].shape();
   if (operation == gemm{} && inputs.size() == 2 && a_shape.rank() > 1 && b_shape.rank() > 1) {
@@ -183,7 +187,7 @@ std::optional<value> expand(const gemm& operation, composer& graph, values input
     return std::nullopt;
   }
   // A product beyond f16's range may come back into it by alpha.
-  const value wide_a = operation.alpha == 1 ? inputs[0] : inputs[0].to(data_types::f32);
+  const value wide_a = operation.alpha == 1 ? inputs[0] : inputs[0].as_wide_float();
   const value a = as_matrix(wide_a, operation.transpose_a, {1, a_shape[0]});
   const value b = as_matrix(inputs[1], operation.transpose_b, {b_shape[0], 1});
   value sum = scaled(graph.add(gemm{}, {a, b}).reshaped(result.shape), operation.alpha);

@@ -21,7 +21,7 @@ void require_features(const extents& shape) {
 value checked_data(std::string_view name, values inputs, float epsilon) {
   require_floats(name, descriptions(inputs));
   require_epsilon(epsilon);
-  return inputs[0].to(data_types::f32);
+  return inputs[0].as_wide_float();
 }
 
 // `axes`, or else all from `first` on.
@@ -96,7 +96,7 @@ host_tensor evaluate(const softmax& operation, tensors inputs, const value_type&
 }
 
 value expand(const softmax& operation, composer& graph, values inputs) {
-  const value x = inputs[0].to(data_types::f32);
+  const value x = inputs[0].as_wide_float();
   const value top = graph.add(reduce{.mode = reduce_mode::max, .axes = {operation.axis}}, {x});
   const value shifted = x - top;
   const value powers = shifted.then(activation_func::exp);
@@ -135,7 +135,7 @@ host_tensor evaluate(const batch_norm& operation, tensors inputs, const value_ty
 
 // x * factor + offset, so that constant statistics fold into two vectors.
 value expand(const batch_norm& operation, composer& graph, values inputs) {
-  const auto wide = [&](std::size_t index) { return inputs[index].to(data_types::f32); };
+  const auto wide = [&](std::size_t index) { return inputs[index].as_wide_float(); };
   const value variance = wide(2) + graph.scalar(data_types::f32, operation.epsilon);
   const value deviation = variance.then(activation_func::sqrt);
   const value factor = inputs.size() > 3 ? wide(3) / deviation : deviation.then(activation_func::reciprocal);

@@ -110,7 +110,7 @@ data_types common_type(std::span<const value_type> inputs) {
     if (input.type == common) continue;
     require(is_float(input.type) && is_float(common), "expected inputs of one type, but got {} and {}",
             common, input.type);
-    common = data_types::f32;
+    common = common == data_types::f64 ? common : widened(input.type);
   }
   return common;
 }

@@ -29,6 +29,10 @@ constexpr bool is_float(data_types type) {
   return data_type_traits::is_floating_point(type);
 }
 
+constexpr bool is_integer(data_types type) {
+  return !is_float(type) && type != data_types::boolean;
+}
+
 constexpr bool is_byte(data_types type) {
   return data_type_traits::is_quantized(type);
 }
@@ -36,7 +40,7 @@ constexpr bool is_byte(data_types type) {
 template <class Error = invalid_input>
 void require_floats(std::string_view what, std::span<const value_type> inputs) {
   for (const value_type& input : inputs) {
-    require<Error>(is_float(input.type), "{} takes f16 or f32, but got {}", what, input.type);
+    require<Error>(is_float(input.type), "{} takes floats, but got {}", what, input.type);
   }
 }
 
@@ -50,12 +54,12 @@ void require_at_least(std::string_view what, extent number, extent least);
 // Refuses a table of indices or weights that is too large to compute on the host.
 void require_tabulable(extent count);
 
-// f32 for floats; other types stay.
+// f32 for narrower floats; other types stay.
 constexpr data_types widened(data_types type) {
-  return is_float(type) ? data_types::f32 : type;
+  return is_float(type) && type != data_types::f64 ? data_types::f32 : type;
 }
 
-// The one type of all inputs; f32 where f16 and f32 are mixed.
+// The one type of all inputs; f32 where floats are mixed, or f64 if that is among them.
 data_types common_type(std::span<const value_type> inputs);
 
 void require_vector(std::string_view what, const extents& shape, extent size);

@@ -9,6 +9,7 @@
 #include "core/limits.hpp"
 #include "ops/composer.hpp"
 #include "ops/rules.hpp"
+#include "ops/unsigned_longs.hpp"
 
 namespace clinfer::ops {
 namespace {
@@ -18,12 +19,11 @@ const rules::signature& signature_of(const primitive& operation) {
                      operation);
 }
 
-void check_operand_count(const rules::signature& expected, std::size_t count) {
-  const auto& [name, fewest, most, core_role, varying_inputs] = expected;
-  if (fewest <= count && count <= most) return;
-  if (fewest == most) fail("{} takes {} input{}, but has {}", name, most, most == 1 ? "" : "s", count);
-  if (most == rules::any_number) fail("{} takes {} or more inputs, but has {}", name, fewest, count);
-  fail("{} takes {} to {} inputs, but has {}", name, fewest, most, count);
+bool takes_doubles(const primitive& operation) {
+  return !is_among<convolution, deconvolution, pooling, pooling_indices, max_unpooling, average_unpooling,
+                   lrn, resample, grid_sample, roi_pooling, roi_align, recurrent, recurrence, box_suppression,
+                   non_max_suppression, detection_output, proposal, quantize, dequantize, fake_quantize,
+                   dynamic_quantize>(operation);
 }
 
 template <class Primitive>
@@ -40,6 +40,24 @@ definition definition_of(const Primitive& operation) {
 
 std::string_view name_of(const primitive& operation) {
   return signature_of(operation).name;
+}
+
+bool steers(const primitive& operation) {
+  return signature_of(operation).steers;
+}
+
+bool only_moves(const primitive& operation) {
+  return is_among<reshape, squeeze, unsqueeze, permute, crop, split, concatenation, broadcast, tile, branch,
+                  select, take, gather, gather_elements, gather_nd>(operation);
+}
+
+void check_operand_count(const primitive& operation, std::size_t inputs) {
+  const std::size_t count = std::min(inputs, operand_limit(operation));
+  const auto& [name, fewest, most, core_role, varying_inputs, steers] = signature_of(operation);
+  if (fewest <= count && count <= most) return;
+  if (fewest == most) fail("{} takes {} input{}, but has {}", name, most, most == 1 ? "" : "s", count);
+  if (most == rules::any_number) fail("{} takes {} or more inputs, but has {}", name, fewest, count);
+  fail("{} takes {} to {} inputs, but has {}", name, fewest, most, count);
 }
 
 std::size_t operand_limit(const primitive& operation) {
@@ -68,7 +86,10 @@ primitive bind(const primitive& operation, std::span<const host_tensor> bound_in
 }
 
 value_type infer(const primitive& operation, std::span<const value_type> inputs) {
-  check_operand_count(signature_of(operation), std::min(inputs.size(), operand_limit(operation)));
+  check_operand_count(operation, inputs.size());
+  for (const value_type& operand : inputs.first(std::min(inputs.size(), operand_limit(operation))))
+    require<unsupported>(operand.type != data_types::f64 || takes_doubles(operation),
+                         "{} does not compute in f64", name_of(operation));
   value_type result = std::visit(
       [&](const auto& which) {
         if constexpr (requires { rules::infer(which, inputs); }) {
@@ -88,7 +109,8 @@ value_type infer(const primitive& operation, std::span<const value_type> inputs)
 
 bool has_reference(const primitive& operation) {
   const auto* random = std::get_if<random_tensor>(&operation);
-  return !std::holds_alternative<custom>(operation) && (random == nullptr || !random->varies);
+  return !std::holds_alternative<custom>(operation) && !steers(operation) &&
+         (random == nullptr || !random->varies);
 }
 
 host_tensor evaluate(const primitive& operation, std::span<const host_tensor> inputs) {
@@ -100,6 +122,7 @@ host_tensor evaluate(const primitive& operation, std::span<const host_tensor> in
   require<unsupported>(result.shape.count() <= limits::most_elements,
                        "the constant result {} has more than {} elements", result.shape,
                        limits::most_elements);
+  if (const definition steps = unsigned_definition(operation, types)) return evaluate_by(steps, inputs);
   return std::visit(
       [&](const auto& which) {
         if constexpr (requires { rules::evaluate(which, inputs, result); }) {
@@ -125,11 +148,14 @@ std::optional<builder::value> expand(const primitive& operation, builder& graph,
                                      std::span<const builder::value> inputs) {
   composer steps(graph);
   const std::vector<value> operands = values_in(graph, inputs);
-  const value_type result = infer(operation, descriptions(operands));
+  const std::vector<value_type> types = descriptions(operands);
+  const value_type result = infer(operation, types);
   // A reorder stays even then: it carries an output's format and padding.
   if (result.shape.count() == 0 && !std::holds_alternative<reorder>(operation)) {
     return graph.table(counting_table(), result);
   }
+  if (const definition by_signed = unsigned_definition(operation, types))
+    return by_signed(steps, operands).id();
   const std::optional<value> defined = std::visit(
       [&](const auto& which) -> std::optional<value> {
         if constexpr (requires { rules::expand(which, steps, operands); }) {

@@ -19,6 +19,17 @@ namespace clinfer::ops {
 
 std::string_view name_of(const primitive& operation);
 
+template <class... Kinds>
+bool is_among(const primitive& operation) {
+  return (std::holds_alternative<Kinds>(operation) || ...);
+}
+
+// Whether it is part of a loop, or works on sequences or on absence. No plan holds such a primitive.
+bool steers(const primitive& operation);
+// Whether every element of the result is a copy of an operand's.
+bool only_moves(const primitive& operation);
+void check_operand_count(const primitive& operation, std::size_t inputs);
+
 // How many leading inputs are operands; any after them are bound. SIZE_MAX if it has no bound inputs.
 std::size_t operand_limit(const primitive& operation);
 // The primitive with the values of its bound inputs moved into its attributes.
@@ -69,8 +80,10 @@ class builder {
 //     sorted, non-negative axes whose sizes are not 1
 //   - take, top_k, cumulative_sum and scatter along non-negative axes; scatter's updates have its data's
 //     type, and booleans are only assigned
-//   - roi_pooling, roi_align, box_suppression, custom, and a random_tensor that varies
+//   - roi_pooling, roi_align, box_suppression, recurrence, bit_cast, custom, non_zero of a boolean vector,
+//   and a random_tensor that varies
 //   - concatenation of one type along a non-negative axis, and the views: reshape, permute, crop, broadcast
+// No primitive of the core tells u64 from i64.
 // Reorder aside, every operand and result in the core has elements.
 // A definition stays in f32 between its first and last step where f16 could overflow. A product that is only
 // followed by a bias keeps its operands' types, so that it can run on matrix cores.

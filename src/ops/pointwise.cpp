@@ -1,5 +1,7 @@
 // The primitives whose elements depend on the same elements of their inputs.
 #include <algorithm>
+#include <cmath>
+#include <numbers>
 #include <string>
 #include <utility>
 
@@ -31,6 +33,7 @@ data_types result_type(const function_row& row, data_types operands) {
 // A type that holds both a base and its exponent.
 data_types power_type(data_types base, data_types exponent) {
   if (base == exponent) return base;
+  if (base == data_types::f64 || exponent == data_types::f64) return data_types::f64;
   return is_float(base) || is_float(exponent) ? data_types::f32 : data_types::i64;
 }
 
@@ -67,7 +70,7 @@ std::optional<value> small_power(value base, value exponent) {
   if (power == 2) return base.then(activation_func::square);
   if (power != 3) return std::nullopt;
   const data_types type = base.type();
-  const value x = is_float(type) ? base.to(data_types::f32) : base;
+  const value x = is_float(type) ? base.as_wide_float() : base;
   return (x.then(activation_func::square) * x).to(type);
 }
 
@@ -122,6 +125,25 @@ value gradient_across_channels(activation_func function, value gradient, value d
   return direct - is_top / is_top.reduced(reduce_mode::sum, {1}) * (common * epsilon / total);
 }
 
+// The kernels' formulas for these are only as accurate as f32 needs.
+std::optional<value> in_double_precision(activation_func function, value x) {
+  using enum activation_func;
+  const auto soft_plus = [&] {
+    // Twice the inverse tangent is log(1 + small), without rounding that away.
+    const value small = x.then(abs).then(negative).then(exp);
+    return larger(x, 0) + 2 * (small / (small + 2)).then(atanh);
+  };
+  switch (function) {
+    case is_inf: return equals(x.then(abs), infinity);
+    case softplus: return soft_plus();
+    case mish: return x * soft_plus().then(tanh);
+    case swish: return x * x.then(logistic);
+    case gelu: return 0.5 * x * (1 + (x / std::numbers::sqrt2).then(erf));
+    case gelu_tanh: return x * (std::sqrt(8 / std::numbers::pi) * (x + 0.044715 * x * x * x)).then(logistic);
+    default: return std::nullopt;
+  }
+}
+
 std::pair<value, value> gate_halves(eltwise_mode mode, std::int64_t axis, value data) {
   using enum eltwise_mode;
   require(mode == prod || mode == sum || mode == sub || mode == div,
@@ -165,7 +187,8 @@ host_tensor evaluate(const activation& operation, tensors inputs, const value_ty
 std::optional<value> expand(const activation& operation, composer& /*graph*/, values inputs) {
   if (operation.function == activation_func::identity) return inputs[0];
   if (works_across_channels(operation.function)) return across_channels(operation.function, inputs[0]);
-  return std::nullopt;
+  return inputs[0].type() == data_types::f64 ? in_double_precision(operation.function, inputs[0])
+                                             : std::nullopt;
 }
 
 // activation_grad
@@ -174,14 +197,14 @@ value expand(const activation_grad& operation, composer& /*graph*/, values input
   const std::vector<value_type> given = descriptions(inputs);
   require_floats("activation_grad", given);
   require_shape("gradient", given[0].shape, given[1].shape);
-  const value gradient = inputs[0].to(data_types::f32);
+  const value gradient = inputs[0].as_wide_float();
   if (works_across_channels(operation.function)) {
     return gradient_across_channels(operation.function, gradient, inputs[1]).to(common_type(given));
   }
   const std::optional<activation_func> derivative = derivative_of(operation.function);
   if (!derivative) fail("{} has no derivative", row_of(operation.function).name);
   const value slope =
-      inputs[1].to(data_types::f32).then(activation{*derivative, operation.alpha, operation.beta});
+      inputs[1].as_wide_float().then(activation{*derivative, operation.alpha, operation.beta});
   return (gradient * slope).to(common_type(given));
 }
 
@@ -209,7 +232,7 @@ std::optional<value> expand(const eltwise& operation, composer& /*graph*/, value
   if (operation.mode == eltwise_mode::pow) return expand_power(inputs[0], inputs[1]);
   if (inputs.size() == 2) return std::nullopt;
   const data_types type = common_type(descriptions(inputs));
-  value total = is_float(type) ? inputs[0].to(data_types::f32) : inputs[0];
+  value total = is_float(type) ? inputs[0].as_wide_float() : inputs[0];
   for (const value input : inputs.subspan(1)) total = apply(operation.mode, total, input);
   return total.to(type);
 }
@@ -232,12 +255,12 @@ value expand(const gated_activation_grad& operation, composer& graph, values inp
     const data_types type = common_type(given);
     return graph.add(concatenation{operation.axis}, {left.to(type), right.to(type)});
   };
-  const value gradient = inputs[0].to(data_types::f32);
+  const value gradient = inputs[0].as_wide_float();
   if (operation.mode == eltwise_mode::prod) return both(gradient * second, gradient * first);
   if (operation.mode == eltwise_mode::sum) return both(gradient, gradient);
   if (operation.mode == eltwise_mode::sub) return both(gradient, gradient.then(activation_func::negative));
   const value share = gradient / second;
-  return both(share, (share * (first.to(data_types::f32) / second)).then(activation_func::negative));
+  return both(share, (share * (first.as_wide_float() / second)).then(activation_func::negative));
 }
 
 // select
@@ -271,6 +294,21 @@ value_type infer(const reorder& operation, types inputs) {
 host_tensor evaluate(const reorder& /*operation*/, tensors inputs, const value_type& result) {
   return inputs[0].is_deferred() ? deferred_conversion(inputs[0], result.type)
                                  : inputs[0].converted(result.type);
+}
+
+// bit_cast
+
+value_type infer(const bit_cast& operation, types inputs) {
+  require_numbers("the result of bit_cast", operation.data_type);
+  require(data_type_traits::size_of(operation.data_type) == data_type_traits::size_of(inputs[0].type),
+          "{} and {} differ in size", inputs[0].type, operation.data_type);
+  return {operation.data_type, inputs[0].shape};
+}
+
+host_tensor evaluate(const bit_cast& /*operation*/, tensors inputs, const value_type& result) {
+  host_tensor output(result.type, result.shape);
+  std::ranges::copy(inputs[0].bytes(), output.bytes().begin());
+  return output;
 }
 
 }  // namespace clinfer::ops::rules

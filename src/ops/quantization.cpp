@@ -1,4 +1,4 @@
-// Between floats and 8-bit levels, and the products of levels that have zero points.
+// Between floats and levels, and the products of levels that have zero points.
 #include <algorithm>
 #include <cmath>
 
@@ -95,7 +95,8 @@ value weights_on_input(const convolution& operation, const extents& data, value 
 // quantize
 
 value_type infer(const quantize& operation, types inputs) {
-  require(is_byte(operation.data_type), "levels are i8 or u8, not {}", operation.data_type);
+  require(is_integer(operation.data_type) && data_type_traits::size_of(operation.data_type) <= 2,
+          "levels are i8, u8, i16 or u16, not {}", operation.data_type);
   if (inputs.size() > 1) {
     require_numbers("quantize", inputs[0].type);
     return infer_by([&](composer&, values operands) { return quantised(operation, operands); }, inputs);
@@ -114,14 +115,17 @@ host_tensor evaluate(const quantize& operation, tensors inputs, const value_type
 }
 
 std::optional<value> expand(const quantize& operation, composer& /*graph*/, values inputs) {
-  return inputs.size() > 1 ? std::optional(quantised(operation, inputs)) : std::nullopt;
+  if (inputs.size() > 1) return quantised(operation, inputs);
+  if (is_byte(operation.data_type)) return std::nullopt;
+  return inputs[0].then(activation_func::round).to(operation.data_type);
 }
 
 // dequantize
 
 value expand(const dequantize& operation, composer& /*graph*/, values inputs) {
   const data_types type = inputs[0].type();
-  require(is_byte(type) || type == data_types::i32, "dequantize takes i8, u8 or i32, but got {}", type);
+  require(is_integer(type) && data_type_traits::size_of(type) <= 4,
+          "dequantize takes integers of up to 32 bits, but got {}", type);
   require_floats("a scale", descriptions(inputs.subspan(1, 1)));
   const auto spread = [&](std::string_view what, value parameter) {
     return spread_over(inputs[0].shape(), what, parameter.to(data_types::f32), operation.axis,

@@ -1,8 +1,8 @@
 // The primitives that combine or order the elements along axes.
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <limits>
+#include <numbers>
 #include <utility>
 
 #include "ops/functions.hpp"
@@ -32,7 +32,7 @@ fold fold_of(reduce_mode mode) {
 data_types working_type(reduce_mode mode, data_types type) {
   if (type == data_types::boolean) return data_types::u8;
   if (mode != reduce_mode::mean) return type;
-  return is_float(type) ? data_types::f32 : data_types::i64;
+  return is_float(type) ? widened(type) : data_types::i64;
 }
 
 std::vector<bool> reduced_axes(const reduce& operation, std::size_t rank) {
@@ -71,7 +71,8 @@ bool is_compound(const reduce& operation) {
 
 value shifted_log_sum(value x, const std::vector<std::int64_t>& axes) {
   // An infinite shift would meet itself.
-  constexpr float largest = std::numeric_limits<float>::max();
+  const double largest =
+      x.type() == data_types::f64 ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
   const value shift = clamped(x.reduced(reduce_mode::max, axes), -largest, largest);
   return (x - shift).then(activation_func::exp).reduced(reduce_mode::sum, axes).then(activation_func::log) +
          shift;
@@ -95,10 +96,10 @@ value compound_reduction(const reduce& operation, value data) {
       if (!skips) return x.reduced(mean, axes);
       return total(x) / equals(x, x).to(data_types::f32).reduced(sum, axes);
     case l1: return total(x.then(activation_func::abs));
-    case l2: return total(x.to(data_types::f32).then(activation_func::square)).then(activation_func::sqrt);
+    case l2: return total(x.as_wide_float().then(activation_func::square)).then(activation_func::sqrt);
     case sum_square: return total(x.then(activation_func::square));
-    case log_sum: return total(x.to(data_types::f32)).then(activation_func::log);
-    case log_sum_exp: return shifted_log_sum(skipping(x.to(data_types::f32), -infinity), axes);
+    case log_sum: return total(x.as_wide_float()).then(activation_func::log);
+    case log_sum_exp: return shifted_log_sum(skipping(x.as_wide_float(), -infinity), axes);
     case any: return skipping(truths(), 0).reduced(max, axes);
     case all: return skipping(truths(), 1).reduced(min, axes);
     default: return skipping(x, fold_of(operation.mode).start).reduced(operation.mode, axes);
@@ -115,12 +116,17 @@ bool is_below(const host_tensor& data, std::int64_t left, std::int64_t right) {
   return std::isnan(data.real(right)) ? !std::isnan(data.real(left)) : data.real(left) < data.real(right);
 }
 
+double log_add_exp(double x, double y) {
+  if (x == y) return x + std::numbers::ln2;  // Infinities among them.
+  return (x > y ? x : y) + std::log1p(std::exp(-std::abs(x - y)));
+}
+
 template <class Number, class Sum>
 std::vector<Number> running_sums(const cumulative_sum& operation, const tensor& shape,
-                                 std::vector<Number> numbers, Sum sum) {
+                                 std::vector<Number> numbers, Number start, Sum sum) {
   const lines along(shape, resolve_axis(operation.axis, shape.rank()));
   for (std::int64_t line = 0; line < along.count; ++line) {
-    Number total = 0;
+    Number total = start;
     for (std::int64_t step = 0; step < along.size; ++step) {
       Number& element = numbers[along.at(line, operation.reverse ? along.size - 1 - step : step)];
       const Number before = std::exchange(total, sum(total, element));
@@ -275,6 +281,9 @@ void bind(cumulative_sum& operation, tensors inputs) {
 
 value_type infer(const cumulative_sum& operation, types inputs) {
   require_numbers("cumulative_sum", inputs[0].type);
+  require(operation.mode <= cumulative_mode::log_sum_exp, "there is no cumulative mode with the number {}",
+          static_cast<int>(operation.mode));
+  if (operation.mode == cumulative_mode::log_sum_exp) require_floats("log_sum_exp", inputs);
   resolve_axis(operation.axis, inputs[0].shape.rank());
   return inputs[0];
 }
@@ -282,18 +291,25 @@ value_type infer(const cumulative_sum& operation, types inputs) {
 host_tensor evaluate(const cumulative_sum& operation, tensors inputs, const value_type& result) {
   const data_types type = result.type;
   const tensor shape = result.shape;
+  if (operation.mode == cumulative_mode::log_sum_exp)
+    return host_tensor::from_reals(type, shape,
+                                   running_sums(operation, shape, inputs[0].reals(), -infinity, log_add_exp));
+  const auto [step, start] =
+      fold_of(operation.mode == cumulative_mode::sum ? reduce_mode::sum : reduce_mode::product);
+  const function_row& row = row_of(step);
+  const auto on_reals = [&](double x, double y) { return row.on_reals(x, y, 0); };
   if (is_float(type))
     return host_tensor::from_reals(type, shape,
-                                   running_sums(operation, shape, inputs[0].reals(), std::plus()));
-  return host_tensor::from_integers(
-      type, shape,
-      running_sums(operation, shape, inputs[0].integers(), row_of(eltwise_mode::sum).on_integers));
+                                   running_sums(operation, shape, inputs[0].reals(), start, on_reals));
+  return host_tensor::from_integers(type, shape,
+                                    running_sums(operation, shape, inputs[0].integers(),
+                                                 static_cast<std::int64_t>(start), row.on_integers));
 }
 
 std::optional<value> expand(const cumulative_sum& operation, composer& /*graph*/, values inputs) {
   if (operation.axis >= 0) return std::nullopt;
-  return inputs[0].then(
-      cumulative_sum{core_axis(operation.axis, inputs[0].rank()), operation.exclusive, operation.reverse});
+  return inputs[0].then(cumulative_sum{core_axis(operation.axis, inputs[0].rank()), operation.exclusive,
+                                       operation.reverse, operation.mode});
 }
 
 }  // namespace clinfer::ops::rules

@@ -17,6 +17,7 @@
 #include <span>
 #include <string_view>
 
+#include "core/errors.hpp"
 #include "ops/composer.hpp"
 #include "ops/ops.hpp"
 
@@ -34,6 +35,7 @@ struct signature {
   std::size_t most_operands;
   std::optional<role> core_role{};  // Empty if `expand` always replaces the primitive.
   std::uint8_t varying_inputs = 0;  // A bit for each bound input that `may_vary`, the lowest for the first.
+  bool steers = false;
 };
 
 template <class Primitive>
@@ -138,6 +140,19 @@ inline constexpr signature signature_of<recurrent>{"recurrent", 3, 8};
 value_type infer(const recurrent& operation, types inputs);
 value expand(const recurrent& operation, composer& graph, values inputs);
 
+template <>
+inline constexpr signature signature_of<recurrence>{"recurrence", 6, 6, role::standalone};
+value_type infer(const recurrence& operation, types inputs);
+host_tensor evaluate(const recurrence& operation, tensors inputs, const value_type& result);
+std::optional<value> expand(const recurrence& operation, composer& graph, values inputs);
+
+// signals.cpp
+
+template <>
+inline constexpr signature signature_of<fourier_transform>{"fourier_transform", 1, 1};
+void bind(fourier_transform& operation, tensors inputs);
+value expand(const fourier_transform& operation, composer& graph, values inputs);
+
 // pointwise.cpp
 
 template <>
@@ -173,6 +188,11 @@ template <>
 inline constexpr signature signature_of<reorder>{"reorder", 1, 1, role::pointwise};
 value_type infer(const reorder& operation, types inputs);
 host_tensor evaluate(const reorder& operation, tensors inputs, const value_type& result);
+
+template <>
+inline constexpr signature signature_of<bit_cast>{"bit_cast", 1, 1, role::standalone};
+value_type infer(const bit_cast& operation, types inputs);
+host_tensor evaluate(const bit_cast& operation, tensors inputs, const value_type& result);
 
 // reductions.cpp
 
@@ -360,6 +380,12 @@ inline constexpr signature signature_of<embedding>{"embedding", 2, 3};
 value expand(const embedding& operation, composer& graph, values inputs);
 
 template <>
+inline constexpr signature signature_of<non_zero>{"non_zero", 1, 1, role::standalone};
+value_type infer(const non_zero& operation, types inputs);
+host_tensor evaluate(const non_zero& operation, tensors inputs, const value_type& result);
+std::optional<value> expand(const non_zero& operation, composer& graph, values inputs);
+
+template <>
 inline constexpr signature signature_of<scatter>{"scatter", 3, 3, role::standalone};
 value_type infer(const scatter& operation, types inputs);
 host_tensor evaluate(const scatter& operation, tensors inputs, const value_type& result);
@@ -446,5 +472,50 @@ template <>
 inline constexpr signature signature_of<custom>{"custom", 1, any_number, role::standalone};
 value_type infer(const custom& operation, types inputs);
 host_tensor evaluate(const custom& operation, tensors inputs, const value_type& result);
+
+// These only steer, and graph/walker.cpp gives them their meaning.
+
+template <>
+inline constexpr signature signature_of<loop_index>{
+    .name = "loop_index", .fewest_operands = 0, .most_operands = 0, .steers = true};
+template <>
+inline constexpr signature signature_of<loop_variable>{
+    .name = "loop_variable", .fewest_operands = 1, .most_operands = 1, .steers = true};
+template <>
+inline constexpr signature signature_of<loop>{
+    .name = "loop", .fewest_operands = 2, .most_operands = any_number, .steers = true};
+template <>
+inline constexpr signature signature_of<nth_result>{
+    .name = "nth_result", .fewest_operands = 1, .most_operands = 1, .steers = true};
+template <>
+inline constexpr signature signature_of<absent>{
+    .name = "absent", .fewest_operands = 0, .most_operands = 0, .steers = true};
+template <>
+inline constexpr signature signature_of<is_present>{
+    .name = "is_present", .fewest_operands = 1, .most_operands = 1, .steers = true};
+template <>
+inline constexpr signature signature_of<sequence_of>{
+    .name = "sequence_of", .fewest_operands = 0, .most_operands = any_number, .steers = true};
+template <>
+inline constexpr signature signature_of<sequence_insert>{
+    .name = "sequence_insert", .fewest_operands = 2, .most_operands = 3, .steers = true};
+template <>
+inline constexpr signature signature_of<sequence_erase>{
+    .name = "sequence_erase", .fewest_operands = 1, .most_operands = 2, .steers = true};
+template <>
+inline constexpr signature signature_of<sequence_at>{
+    .name = "sequence_at", .fewest_operands = 2, .most_operands = 2, .steers = true};
+template <>
+inline constexpr signature signature_of<sequence_length>{
+    .name = "sequence_length", .fewest_operands = 1, .most_operands = 1, .steers = true};
+template <>
+inline constexpr signature signature_of<sequence_join>{
+    .name = "sequence_join", .fewest_operands = 1, .most_operands = 2, .steers = true};
+
+template <class Primitive>
+  requires(signature_of<Primitive>.steers)
+value expand(const Primitive& /*operation*/, composer& /*graph*/, values /*inputs*/) {
+  fail<unsupported>("{} cannot be part of a plan", signature_of<Primitive>.name);
+}
 
 }  // namespace clinfer::ops::rules

@@ -14,8 +14,11 @@ namespace {
 host_tensor from_elements(data_types type, const tensor& shape, std::span<const std::int64_t> elements) {
   if (!is_float(type)) return host_tensor::from_integers(type, shape, elements);
   host_tensor values(type, shape);
-  for (std::int64_t place = 0; place < values.count(); ++place)
-    values.set_real(place, std::bit_cast<float>(static_cast<std::uint32_t>(elements[place])));
+  for (std::int64_t place = 0; place < values.count(); ++place) {
+    values.set_real(place, type == data_types::f64
+                               ? std::bit_cast<double>(elements[place])
+                               : std::bit_cast<float>(static_cast<std::uint32_t>(elements[place])));
+  }
   return values;
 }
 
@@ -166,9 +169,13 @@ std::vector<extent> elements_of(const host_tensor& values) {
   std::vector<extent> elements;
   elements.reserve(values.count());
   for (std::int64_t place = 0; place < values.count(); ++place) {
-    elements.emplace_back(is_float(values.type())
-                              ? std::bit_cast<std::uint32_t>(static_cast<float>(values.real(place)))
-                              : values.integer(place));
+    if (values.type() == data_types::f64) {
+      elements.emplace_back(std::bit_cast<std::int64_t>(values.real(place)));
+    } else if (is_float(values.type())) {
+      elements.emplace_back(std::bit_cast<std::uint32_t>(static_cast<float>(values.real(place))));
+    } else {
+      elements.emplace_back(values.integer(place));
+    }
   }
   return elements;
 }

@@ -21,6 +21,7 @@ clinfer_layer(passes USES graph SOURCES
   match_attention.cpp
   merge_equal_nodes.cpp
   merge_products.cpp
+  narrow_doubles.cpp
   nest_concatenations.cpp
   pack_tables.cpp
   pack_weights.cpp
@@ -30,4 +31,5 @@ clinfer_layer(passes USES graph SOURCES
   recognise_activations.cpp
   simplify_views.cpp
   sink_factors.cpp
+  widen_bfloats.cpp
   write_steps.cpp)

@@ -3,6 +3,7 @@
 // constants, the coordinates of boxes, anything computed from integers alone, and what the user names.
 #include <algorithm>
 
+#include "ops/operands.hpp"
 #include "ops/ops.hpp"
 #include "passes/formats.hpp"
 #include "passes/passes.hpp"
@@ -64,7 +65,7 @@ width width_of(const graph& network, const node& current, const std::vector<widt
   if (current.as<reorder>() != nullptr) {
     if (current.value.type == data_types::f16) return width::narrow;
     const data_types source = network[current.inputs[0]].value.type;
-    if (source == data_types::i32 || source == data_types::i64)
+    if (ops::is_integer(source) && !ops::is_byte(source))
       return has(width::sums) ? width::wide : width::exact;
   }
   if (has(width::kept)) return only_moves(current) ? width::kept : width::wide;
@@ -91,6 +92,7 @@ std::vector<width> find_widths(const graph& network, const target& device,
     }
     widths[id] =
         current.operation() != nullptr ? width_of(network, current, widths) : width_of_leaf(current, weights);
+    if (current.value.type == data_types::f64) widths[id] = width::exact;
     const bool is_computed =
         current.operation() != nullptr || std::holds_alternative<input_node>(current.kind);
     if (is_computed && widths[id] != width::exact && device.keeps_in_f32(current)) widths[id] = width::kept;
@@ -162,16 +164,15 @@ void narrow(const graph& network, const target& device, std::span<const packed_w
 storage_types choose_types(const graph& network, const target& device,
                            std::span<const packed_weights> weights) {
   storage_types types{{}, std::vector(network.size(), data_types::f32)};
-  for (const node& each : network.nodes)
-    types.stored.push_back(is_float(each) ? data_types::f32 : each.value.type);
+  for (const node& each : network.nodes) types.stored.push_back(ops::widened(each.value.type));
   for (node_id id = 0; id < network.size(); ++id) {
     if (network[id].role() == ops::role::product && !is_float(network[id]))
       types.multiplied[id] = data_types::i8;
   }
   if (device.precision == data_types::f16) narrow(network, device, weights, types);
-  // The user's kernels see the declared types.
+  // These see the declared types.
   for (node_id id = 0; id < network.size(); ++id) {
-    if (network[id].as<custom>() == nullptr) continue;
+    if (!network[id].is<custom, bit_cast>()) continue;
     types.stored[id] = network[id].value.type;
     for (const node_id input : network[id].inputs) types.stored[input] = network[input].value.type;
   }

@@ -6,6 +6,7 @@
 
 #include "core/deferred.hpp"
 #include "ops/ops.hpp"
+#include "ops/recurrent.hpp"
 #include "ops/window.hpp"
 
 namespace clinfer::passes {
@@ -134,6 +135,10 @@ std::optional<arrangement> format_rules::required(node_id reader, std::size_t in
   const ops::role role = ops::role_of(operation);
   const extents shape = elements.shape();
   if (input == 0 && network_[reader].is<roi_pooling, roi_align>()) return required_of_maps(elements);
+  if (input == 1 && network_[reader].is<recurrence>()) {
+    const arrangement wanted{row_major(shape.rank()).order, {{1, ops::recurrent_block}}};
+    return elements == dense_view(shape, wanted) ? std::nullopt : std::optional(wanted);
+  }
   if (role != ops::role::product && role != ops::role::anchor) {
     return can_read(operation, input, elements) ? std::nullopt : std::optional(row_major(shape.rank()));
   }
@@ -175,7 +180,14 @@ std::optional<arrangement> format_rules::required_of_weights(node_id reader, con
 std::optional<data_types> format_rules::required_type(node_id reader, std::size_t input,
                                                       const operand& stored, data_types product_type) const {
   const node& current = network_[reader];
-  if (current.as<custom>() != nullptr) return network_[current.inputs[input]].value.type;
+  if (current.is<custom, bit_cast>()) return network_[current.inputs[input]].value.type;
+  if (input == 1 && current.is<recurrence>()) {
+    const node& weights = network_[current.inputs[1]];
+    const bool is_halved = !device_.is_cpu && device_.precision == data_types::f16 &&
+                           !device_.keeps_in_f32(current) && weights.constant() != nullptr &&
+                           fits_f16(*weights.constant());
+    return is_halved ? data_types::f16 : data_types::f32;
+  }
   const bool keeps_bytes =
       data_type_traits::is_quantized(stored.type) && parts_[reader] == attention_part::none;
   const bool reads_halves = !device_.is_cpu && product_type == data_types::f16 && !keeps_bytes &&
@@ -187,6 +199,7 @@ bool format_rules::can_write(node_id writer, const operand& place, data_types ty
   const node& current = network_[writer];
   if (current.role() != ops::role::standalone) return true;
   if (current.as<custom>() != nullptr) return place.type == type && is_plain(place.elements);
+  if (current.as<bit_cast>() != nullptr) return place.type == type;
   // A scatter keeps its running totals in its result.
   const bool would_round =
       current.as<scatter>() != nullptr && place.type == data_types::f16 && type != place.type;
@@ -194,11 +207,12 @@ bool format_rules::can_write(node_id writer, const operand& place, data_types ty
 }
 
 bool fits_f16(const host_tensor& values) {
-  if (values.type() != data_types::f32) return true;
+  if (values.type() != data_types::f32 && values.type() != data_types::bf16) return true;
   std::atomic<bool> fits = true;
   for_each_part(values, slices_of(values.shape()), [&](std::size_t /*index*/, const host_tensor& part) {
     const auto overflows = [](float value) { return std::abs(value) > largest_half && std::isfinite(value); };
-    if (std::ranges::any_of(part.elements<const float>(), overflows)) fits = false;
+    const host_tensor floats = part.converted(data_types::f32);
+    if (std::ranges::any_of(floats.elements<const float>(), overflows)) fits = false;
   });
   return fits;
 }

@@ -47,7 +47,7 @@ graph merge_equal_nodes(const graph& network) {
     } else if (const ops::size_table* table = current.table()) {
       const auto [entry, is_new] = tables.try_emplace(key_of(*table, current.value), result.size());
       if (!is_new) return entry->second;
-    } else if (current.operation() != nullptr) {
+    } else if (current.operation() != nullptr && !current.is<loop_index, loop_variable>()) {
       std::vector<node_id>& siblings = by_inputs[current.inputs];
       for (const node_id sibling : std::span(siblings).last(std::min(siblings.size(), most_siblings))) {
         if (*result[sibling].operation() != *current.operation()) continue;

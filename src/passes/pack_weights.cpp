@@ -171,7 +171,7 @@ class weights_packer {
     const node source = network[reader.inputs[1]];
     if (const auto weights = as_quantised_weights(network, source))
       return of_quantised(network, reader, *weights);
-    if (source.constant() == nullptr) return std::nullopt;
+    if (source.constant() == nullptr || source.value.type == data_types::f64) return std::nullopt;
     const host_tensor& weights = *source.constant();
     const bool is_kept = device_.keeps_in_f32(reader) || device_.keeps_in_f32(source);
     const data_types precision = is_kept ? data_types::f32 : device_.precision;

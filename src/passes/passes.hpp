@@ -27,6 +27,8 @@ graph drop_dead_nodes(graph network);
 // With `keeps_quantised`, quantised weights become a `dequantize` of constants and no more.
 graph fold_constants(const graph& network, bool keeps_quantised);
 graph merge_equal_nodes(const graph& network);
+// For a device without doubles: where constants of f64 are only moved and then rounded, rounds them first.
+graph narrow_doubles(const graph& network);
 // Moves a batch norm into the constant weights of the convolution before it.
 graph fold_batch_norms(const graph& network, data_types precision);
 // Makes one product of those that project the same input into heads, such as Q, K and V.
@@ -40,6 +42,8 @@ graph pack_tables(const graph& network, const target& device, const weights_sink
 
 // Gives every node its type and shape, folds what the shapes decide, and leaves only core primitives.
 graph expand_definitions(const graph& network, std::span<const plan_input> inputs, symbol_table* symbols);
+// Computes in f32 what is declared as bf16. Only inputs, outputs and conversions keep that type.
+graph widen_bfloats(const graph& network);
 // Ends each output that has a saver in a node that combines it with what its memory holds.
 graph add_savers(graph network, std::span<const plan_output> outputs);
 

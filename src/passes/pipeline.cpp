@@ -64,6 +64,13 @@ bool optimising_for_gpu(const compilation& unit) {
 bool in_f16(const compilation& unit) {
   return unit.device.precision == data_types::f16;
 }
+bool lacks_doubles(const compilation& unit) {
+  return !unit.device.has_doubles;
+}
+bool has_bfloats(const compilation& unit) {
+  return std::ranges::any_of(unit.network.nodes,
+                             [](const node& each) { return each.value.type == data_types::bf16; });
+}
 bool has_quantised_weights(const compilation& unit) {
   return has<dequantize>(unit.network);
 }
@@ -78,6 +85,7 @@ constexpr std::array pipeline = std::to_array<pass>({
     {"import", stage::program, always, [](compilation&) {}},
     {"fold-constants", stage::program, always,
      [](compilation& unit) { unit.network = fold_constants(unit.network, unit.device.optimize); }},
+    {"narrow-doubles", stage::program, lacks_doubles, plain<narrow_doubles>},
     {"merge-equal-nodes", stage::program, optimising, plain<merge_equal_nodes>},
     {"fold-batch-norms", stage::program, optimising,
      [](compilation& unit) { unit.network = fold_batch_norms(unit.network, unit.device.precision); }},
@@ -97,6 +105,7 @@ constexpr std::array pipeline = std::to_array<pass>({
        const plan_request& request = *unit.request;
        unit.network = add_savers(expand_definitions(*unit.program, request.inputs, request.symbols), request.outputs);
      }},
+    {"widen-bfloats", stage::graph, has_bfloats, plain<widen_bfloats>},
     {"merge-equal-definitions", stage::graph, optimising, plain<merge_equal_nodes>},
     {"recognise-activations", stage::graph, optimising, plain<recognise_activations>},
     {"hoist-quantization", stage::graph, optimising_quantised, plain<hoist_quantization>},

@@ -28,6 +28,7 @@ struct target {
   bool reads_blocks = false;            // Whether products are for Intel's block reads.
   bool blocks_features =
       is_cpu || reads_blocks;  // Whether convolutions keep them in blocks, or else innermost.
+  bool has_doubles = true;
 
   bool keeps_in_f32(const node& which) const;
 };

@@ -140,6 +140,8 @@ std::optional<std::pair<activation_func, node_id>> as_mish(const graph& network,
 graph recognise_activations(const graph& network) {
   return rewrite(network, [](graph& result, node current, node_id) {
     const node_id id = result.add(std::move(current));
+    // The constants are only recognised to the precision of f32.
+    if (result[id].value.type == data_types::f64) return id;
     auto found = as_gelu(result, id);
     if (!found) found = as_mish(result, id);
     if (found) {

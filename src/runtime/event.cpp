@@ -1,3 +1,4 @@
+#include "" core / errors.hpp ""
 #include "clinfer/interop.hpp"
 #include "core/errors.hpp"
 #include "runtime/network_state.hpp"
@@ -37,6 +38,23 @@ event adopt_event(const engine& device, native_event handle) {
 
 native_event get_native(const event& done) {
   return detail::access::state(done)->done->native();
+}
+
+memory network_output::get_memory() const {
+  event_.wait();
+  return get_pending_memory();
+}
+
+std::vector<memory> network_output::get_sequence() const {
+  event_.wait();
+  require(is_sequence(), "the output is {}", is_absent() ? "absent" : "a tensor, and no sequence");
+  return std::get<std::vector<memory>>(value_);
+}
+
+memory network_output::get_pending_memory() const {
+  require(std::holds_alternative<memory>(value_), "the output is {}",
+          is_absent() ? "absent" : "a sequence, and no tensor");
+  return std::get<memory>(value_);
 }
 
 }  // namespace clinfer

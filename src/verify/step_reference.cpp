@@ -90,7 +90,10 @@ bool is_explained(double found, const std::vector<host_tensor>& bounds, std::int
 
 std::vector<std::int64_t> unexplained(const host_tensor& result, const std::vector<host_tensor>& bounds) {
   const bool is_half = result.type() == data_types::f16;
-  const double share = !is_float(result) ? 0 : is_half ? half_error / 2 : function_error;
+  const double share = !is_float(result)                   ? 0
+                       : is_half                           ? half_error / 2
+                       : result.type() == data_types::bf16 ? 4 * half_error
+                                                           : function_error;
   const double floor = !is_float(result) ? 0
                                          : sum_error * typical_size(bounds.front()) +
                                                (is_half ? smallest_half : std::numeric_limits<float>::min());

@@ -42,6 +42,13 @@ struct embedding {
   bool operator==(const embedding&) const = default;
 };
 
+/// Finds the elements that are not 0. The result is a vector of i64, one longer than the data has elements:
+/// their row-major places in order, -1 for each other element, and last their number. To `crop` it at that
+/// number gives just the places. Inputs: data.
+struct non_zero {
+  bool operator==(const non_zero&) const = default;
+};
+
 /// On booleans, `sum` and `max` are "or", and `product` and `min` are "and".
 enum class scatter_mode : std::uint8_t { assign, sum, product, max, min };
 

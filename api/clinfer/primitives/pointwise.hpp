@@ -172,4 +172,10 @@ struct reorder {
   bool operator==(const reorder& other) const = default;
 };
 
+/// Reads the bits of each element as another type of the same size. Inputs: data.
+struct bit_cast {
+  data_types data_type = data_types::i32;  ///< Not `boolean`.
+  bool operator==(const bit_cast&) const = default;
+};
+
 }  // namespace clinfer

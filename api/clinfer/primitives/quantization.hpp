@@ -1,8 +1,8 @@
 /// @file
-/// Floats as 8-bit *levels*: value = (level - zero point) * scale.
+/// Floats as integer *levels*: value = (level - zero point) * scale.
 ///
 /// Write a quantised layer as ONNX does, with `dequantize` before each operand of a convolution or a matrix
-/// product and `quantize` after it. Where scales and zero points are constants, it runs in integers.
+/// product and `quantize` after it. Where scales and zero points are constants, 8-bit levels run in integers.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,7 @@ namespace clinfer {
 /// Inputs: data, [scale, [zero point, of the result's type]]. Those two each hold one value, are a vector
 /// along `axis`, or broadcast to the data.
 struct quantize {
-  data_types data_type = data_types::u8;  ///< i8 or u8.
+  data_types data_type = data_types::u8;  ///< i8, u8, i16 or u16.
   std::int64_t axis = 1;
   /// Unless 0, scale and zero point have the data's rank, and one entry for so many positions of `axis`.
   std::int64_t block_size = 0;
@@ -24,7 +24,8 @@ struct quantize {
 };
 
 /// (x - zero point) * scale, in the scale's type.
-/// Inputs: data (i8, u8 or i32), scale, [zero point, of the data's type], shaped as for `quantize`.
+/// Inputs: data (integers of up to 32 bits), scale, [zero point, of the data's type], shaped as for
+/// `quantize`.
 struct dequantize {
   std::int64_t axis = 1;
   std::int64_t block_size = 0;

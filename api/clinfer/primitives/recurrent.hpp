@@ -21,7 +21,7 @@ enum class recurrent_result : std::uint8_t {
   last_cell,    ///< The same shape; `lstm` only.
 };
 
-/// A layer as ONNX's RNN, GRU and LSTM define it, unrolled over time. Nodes that differ only in `result`
+/// A layer as ONNX's RNN, GRU and LSTM define it. Nodes that differ only in `result`
 /// share their work. An optional input with no elements counts as absent. Inputs: data (time, b, f), weights
 /// (directions, gates * hidden, f), recurrent weights (directions, gates * hidden, hidden), [bias
 /// (directions, 2 * gates * hidden), [lengths (b), [initial hidden state, [initial cell state, [peepholes
@@ -38,6 +38,23 @@ struct recurrent {
   bool linear_before_reset = false;  ///< Whether the reset gate applies after the recurrent product.
   bool batch_first = false;          ///< Whether b is the first axis of the data, the states and the result.
   bool operator==(const recurrent&) const = default;
+};
+
+/// The part of `recurrent` that goes through time, with the same attributes. The result is (time + 2,
+/// directions, b, hidden): the sequence, the last hidden state and the last cell state. Inputs: what the data
+/// and the biases add to the gates (time, directions, b, gates * hidden), recurrent weights (directions,
+/// gates * hidden, hidden), extras (directions, 3 * hidden), lengths (b), and the initial hidden and cell
+/// states (directions, b, hidden).
+struct recurrence {
+  recurrent_cell cell = recurrent_cell::lstm;
+  recurrent_direction direction = recurrent_direction::forward;
+  std::vector<activation> activations{};
+  std::optional<float> clip{};
+  bool input_forget = false;
+  bool linear_before_reset = false;
+  /// Whether the extras count. They are an LSTM's peepholes, or what a GRU adds to its recurrent products.
+  bool has_extras = false;
+  bool operator==(const recurrence&) const = default;
 };
 
 }  // namespace clinfer

@@ -56,11 +56,18 @@ struct top_k {
   bool operator==(const top_k&) const = default;
 };
 
-/// Running sums. Inputs: data, [axis (bound)].
+enum class cumulative_mode : std::uint8_t {
+  sum,
+  product,
+  log_sum_exp,  ///< Of floats. It does not overflow.
+};
+
+/// Running sums, or their like. Inputs: data, [axis (bound)].
 struct cumulative_sum {
   std::int64_t axis = -1;
   bool exclusive = false;  ///< Whether each sum leaves out its own element.
   bool reverse = false;    ///< Whether the sums start at the end.
+  cumulative_mode mode = cumulative_mode::sum;
   bool operator==(const cumulative_sum&) const = default;
 };
 

@@ -113,14 +113,6 @@ struct triangle {
   bool operator==(const triangle&) const = default;
 };
 
-/// One of two tensors, whose types and shapes may differ. What only the other one needs is not run, and its
-/// shapes need not fit together. Inputs: the tensor if the condition holds, the tensor otherwise, [condition
-/// (bound)].
-struct branch {
-  bool condition = true;
-  bool operator==(const branch&) const = default;
-};
-
 /// The input's dimensions, as i64. It costs nothing at run time. Inputs: data.
 struct shape_of {
   bool operator==(const shape_of&) const = default;

@@ -42,6 +42,7 @@ device_caps caps_of(const device_report& report) {
   if (report.has_extension("cl_amd_device_attribute_query"))
     caps.gfx_architecture = gfx_architecture_named(report.info.name);
   if (!report.sub_group_sizes.empty()) add_intels(report, caps);
+  caps.has_doubles = report.has_extension("cl_khr_fp64");
   if (caps.is_cpu()) caps.vector_width = report.native_vector_width;
   // Kernels reach it by inline assembly, which PoCL 3 takes. PoCL 5 aborts on it.
   caps.has_vnni = caps.is_cpu() && report.host_has_vnni && driver_release == 3;

@@ -19,17 +19,12 @@ constexpr std::size_t length_bytes = sizeof(std::uint64_t);
 constexpr std::size_t checksum_bytes = sizeof(XXH128_canonical_t);
 
 // safetensors' names.
-using stored_type = std::pair<data_types, std::string_view>;
-constexpr auto stored_types = std::to_array<stored_type>({{data_types::i8, "I8"},
-                                                          {data_types::u8, "U8"},
-                                                          {data_types::f16, "F16"},
-                                                          {data_types::f32, "F32"},
-                                                          {data_types::i32, "I32"},
-                                                          {data_types::i64, "I64"},
-                                                          {data_types::boolean, "BOOL"}});
+std::string stored_name(const detail::type_facts& type) {
+  return type.kind == 'b' ? "BOOL" : upper_case(std::string(type.name));
+}
 
 json entry_for(const value_type& description, std::size_t start, std::size_t end) {
-  return {{"dtype", std::ranges::find(stored_types, description.type, &stored_type::first)->second},
+  return {{"dtype", stored_name(detail::facts_of(description.type))},
           {"shape", encode(tensor(description.shape))},
           {"data_offsets", {start, end}}};
 }
@@ -42,9 +37,10 @@ std::pair<std::uint64_t, std::uint64_t> offsets_in(const json& entry) {
 
 array array_in(const json& entry, std::string_view data) {
   const auto name = decode<std::string>(entry, "dtype");
-  const auto* const type = std::ranges::find(stored_types, name, &stored_type::second);
-  require<unsupported>(type != stored_types.end(), "the type {} is unknown to this release of clinfer", name);
-  const value_type description{type->first, decode<tensor>(entry, "shape")};
+  const auto* const type = std::ranges::find(detail::all_types, name, stored_name);
+  require<unsupported>(type != detail::all_types.end(), "the type {} is unknown to this release of clinfer",
+                       name);
+  const value_type description{type->type, decode<tensor>(entry, "shape")};
   const auto [start, end] = offsets_in(entry);
   require(end <= data.size(), "it ends outside the file");
   require(end - start == checked_bytes(description.type, description.shape.count()),

@@ -178,6 +178,18 @@ std::string codec<std::string>::read(const json& value) {
   return value.get<std::string>();
 }
 
+json codec<data_types>::write(const data_types& value) {
+  return data_type_traits::name(value);
+}
+
+data_types codec<data_types>::read(const json& value) {
+  const auto name = decode<std::string>(value);
+  const auto* found = std::ranges::find(detail::all_types, name, &detail::type_facts::name);
+  require<unsupported>(found != detail::all_types.end(), "\"{}\" is unknown to this release of clinfer",
+                       name);
+  return found->type;
+}
+
 json codec<tensor>::write(const tensor& value) {
   return encode(value.sizes());
 }

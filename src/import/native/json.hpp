@@ -71,6 +71,7 @@ CLINFER_CODEC(std::uint64_t);
 CLINFER_CODEC(float);
 CLINFER_CODEC(double);
 CLINFER_CODEC(std::string);
+CLINFER_CODEC(data_types);
 CLINFER_CODEC(tensor);
 CLINFER_CODEC(format);
 CLINFER_CODEC(padding);
@@ -200,7 +201,5 @@ struct enumeration_codec {
       return enumeration(#__VA_ARGS__, __VA_ARGS__); \
     }                                                \
   }
-
-CLINFER_ENUMERATION(data_types, i8, u8, f16, f32, i32, i64, boolean);
 
 }  // namespace clinfer::native

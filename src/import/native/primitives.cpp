@@ -22,6 +22,7 @@ CLINFER_ENUMERATION(pooling_mode, max, average, average_no_padding, lp);
 CLINFER_ENUMERATION(attention_result, scaled_scores, capped_scores, masked_scores, weights, output);
 CLINFER_ENUMERATION(reduce_mode, sum, product, max, min, mean, l1, l2, sum_square, log_sum, log_sum_exp, any,
                     all);
+CLINFER_ENUMERATION(cumulative_mode, sum, product, log_sum_exp);
 CLINFER_ENUMERATION(nan_mode, propagate, skip);
 CLINFER_ENUMERATION(lrn_region, across_channels, within_channel);
 CLINFER_ENUMERATION(border_mode, constant, edge, mirror, mirror_101, wrap);
@@ -60,7 +61,7 @@ CLINFER_RECORD(attention, scale, causal, causal_offset, soft_cap, result);
 CLINFER_RECORD(reduce, mode, axes, keep_dimensions, nans);
 CLINFER_RECORD(arg_reduce, mode, axes, keep_dimensions, nans, last);
 CLINFER_RECORD(top_k, axis, k, largest);
-CLINFER_RECORD(cumulative_sum, axis, exclusive, reverse);
+CLINFER_RECORD(cumulative_sum, axis, exclusive, reverse, mode);
 CLINFER_RECORD(softmax, axis, logarithm);
 CLINFER_RECORD(batch_norm, epsilon);
 CLINFER_RECORD(layer_norm, axis, epsilon);
@@ -114,6 +115,12 @@ CLINFER_RECORD(fake_quantize, levels);
 CLINFER_RECORD(dynamic_quantize, result);
 CLINFER_RECORD(integer_convolution, window);
 CLINFER_RECORD(integer_gemm, transpose_a, transpose_b);
+CLINFER_RECORD(bit_cast, data_type);
+CLINFER_RECORD(recurrence, cell, direction, activations, clip, input_forget, linear_before_reset, has_extras);
+CLINFER_RECORD(fourier_transform, axis, length, inverse, one_sided);
+CLINFER_RECORD(loop, has_condition);
+CLINFER_RECORD(nth_result, index);
+CLINFER_RECORD(sequence_join, axis, stacks);
 
 namespace {
 

@@ -26,6 +26,7 @@ struct stored_settings {
   build_options options;
   std::map<primitive_id, tensor> input_shapes;
   detector_settings detection;
+  std::map<std::string, primitive_id> aliases;
 };
 
 // A node has one of `input`, `data` and `primitive`.
@@ -58,10 +59,13 @@ struct codec<dimension> {
 template <>
 struct codec<input_layout> {
   static json write(const input_layout& input) {
-    return {{"data_type", encode(input.data_type)},
-            {"shape", encode(input.shape)},
-            {"format", encode(input.format)},
-            {"padding", encode(input.data_padding)}};
+    json object = {{"data_type", encode(input.data_type)},
+                   {"shape", encode(input.shape)},
+                   {"format", encode(input.format)},
+                   {"padding", encode(input.data_padding)}};
+    if (input.is_sequence) object["is_sequence"] = true;
+    if (input.is_optional) object["is_optional"] = true;
+    return object;
   }
   static input_layout read(const json& object) {
     auto shape = decode<std::vector<dimension>>(object, "shape");
@@ -71,6 +75,8 @@ struct codec<input_layout> {
     input_layout input(decode<data_types>(object, "data_type"), std::move(shape));
     input.format = decode<format>(object, "format");
     input.data_padding = decode<padding>(object, "padding");
+    input.is_sequence = object.contains("is_sequence") && decode<bool>(object, "is_sequence");
+    input.is_optional = object.contains("is_optional") && decode<bool>(object, "is_optional");
     return input;
   }
 };
@@ -88,7 +94,7 @@ struct codec<build_options> : record_codec<build_options> {
 };
 
 CLINFER_RECORD(detector_settings, classes, letterbox, distance_exponent);
-CLINFER_RECORD(stored_settings, outputs, options, input_shapes, detection);
+CLINFER_RECORD(stored_settings, outputs, options, input_shapes, detection, aliases);
 CLINFER_RECORD(stored_node, id, input, data, primitive, inputs, label);
 
 namespace {
@@ -116,8 +122,9 @@ class stored_model {
  public:
   explicit stored_model(const model_package& model)
       : has_custom_node_(model.description.has_custom_kernels()),
-        settings_(print_json(encode(stored_settings{model.description.get_output_ids(), model.options,
-                                                    model.input_shapes, model.detection}))) {
+        settings_(print_json(
+            encode(stored_settings{model.description.get_output_ids(), model.options, model.input_shapes,
+                                   model.detection, model.description.get_aliases()}))) {
     for (const topology::node& each : model.description.get_nodes()) {
       stored_node stored{each.id, {}, {}, {}, each.inputs, each.label == each.id ? "" : each.label};
       std::visit(overloaded{[&](const input_layout& input) { stored.input = input; },
@@ -217,6 +224,7 @@ class model_reader {
     model_package model{read_nodes(), std::move(settings.options), std::move(settings.input_shapes),
                         settings.detection};
     for (const primitive_id& id : settings.outputs) model.description.output(id);
+    for (const auto& [name, id] : settings.aliases) model.description.alias(name, id);
     for (const auto& [name, each] : arrays_) {
       if (name.starts_with(kernel_prefix))
         model.options.binaries.kernels[name.substr(kernel_prefix.size())] = each.bytes;
@@ -271,8 +279,7 @@ class model_reader {
     require(description.type != data_types::boolean ||
                 bytes.find_first_not_of({"\0\1", 2}) == std::string_view::npos,
             "the array \"{}\" has booleans other than 0 and 1", name);
-    const host_tensor elements =
-        clinfer::decode(stored_as(description.type), description.shape, bytes, mapping_);
+    const host_tensor elements = clinfer::decode(description.type, description.shape, bytes, mapping_);
     return constants_.emplace(name, to_memory(elements)).first->second;
   }
 

@@ -17,7 +17,8 @@ lowered_step lower_by(const step& work, const map_config& config, const device_c
   walk.rows = join_axes(views_of(work), memory_order(work.result.elements));
   walk.columns = take_columns(walk.rows, work);
 
-  source_builder source(device, streaming_lanes(device, work), device.is_cpu(), numbers::arguments);
+  const int lanes = streaming_lanes(device, work);
+  source_builder source(device, lanes, device.is_cpu() && lanes > 1, numbers::arguments);
   const extent spans_per_row = divide_up(walk.column_count(), std::int64_t{span} * source.lanes());
   const extent items = count_of(walk.rows) * spans_per_row;
   const extent groups = divide_up(items, group_size);

@@ -164,7 +164,7 @@ std::string_view mode_constant(reduce_mode mode) {
 
 named_launch write_kernel(const step& work, const reduce_config& config, bool joins,
                           const device_caps& device) {
-  source_builder source(device, config.lanes, device.is_cpu(), numbers::arguments);
+  source_builder source(device, config.lanes, device.is_cpu() && config.lanes > 1, numbers::arguments);
   const std::vector<const term*> stages = stages_of(work);
   std::string modes;
   for (std::size_t stage = 0; stage < stages.size(); ++stage) {

@@ -24,6 +24,7 @@ class scalar_kernel : public source_builder {
       : source_builder(device, lanes, lanes > 1 && device.is_cpu(), numbers::arguments),
         group_size_(group_size_up_to(device, 64)) {
     define("INTEGER_ELEMENTS", !ops::computes_as_real(elements));
+    if (elements == data_types::f64) compute_in_doubles();
     include("standalone/elements.cl");
   }
 
@@ -213,6 +214,8 @@ lowered_step lower_anchor(const cumulative_sum& operation, const step& work, con
     source.add_lines("result", in_order(work.result), operation.axis);
     source.shared_buffer("workspace", workspace_slot);
     define_result_check(source, work);
+    source.define("MULTIPLIES", operation.mode == cumulative_mode::product);
+    source.define("ADDS_EXPONENTIALS", operation.mode == cumulative_mode::log_sum_exp);
     source.argument("totals_parts", totals_parts);
     source.argument("exclusive", operation.exclusive);
     source.argument("lines", lines);
@@ -228,6 +231,42 @@ lowered_step lower_anchor(const cumulative_sum& operation, const step& work, con
   if (!is_surely_equal(parts, 1)) lowered.launches.push_back(write_kernel(true));
   lowered.launches.push_back(write_kernel(false));
   return lowered;
+}
+
+lowered_step lower_anchor(const non_zero& /*operation*/, const step& work, const device_caps& device) {
+  const int group_size = device.is_cpu() ? 1 : group_size_up_to(device, 256);
+  const std::int64_t run = device.is_cpu() ? 1 << 15 : 16;
+  const extent length = work.space[0] - 1;
+  const extent parts = divide_up(length, run * group_size);
+  const auto write_kernel = [&](bool counts_parts) {
+    scalar_kernel source(device, data_types::boolean);
+    source.add_lines("data", work.anchor_inputs[0], 0);
+    source.add_lines("result", work.result, 0);
+    source.shared_buffer("workspace", workspace_slot);
+    source.define("RUN", run);
+    source.argument("length", length);
+    source.argument("parts", parts);
+    source.argument("counts_parts", counts_parts);
+    source.include("standalone/non_zero.cl");
+    return source.finish("non_zero", "non_zero", counts_parts ? parts * min_of(parts - 1, 1) : parts,
+                         group_size);
+  };
+  lowered_step lowered{.launches = {}, .workspace_bytes = parts * index_bytes};
+  if (!is_surely_equal(parts, 1)) lowered.launches.push_back(write_kernel(true));
+  lowered.launches.push_back(write_kernel(false));
+  return lowered;
+}
+
+// A copy of integers leaves all bits as they are.
+lowered_step lower_anchor(const bit_cast& /*operation*/, const step& work, const device_caps& device) {
+  const auto as_integers = [](operand tensor) {
+    const auto is_alike = [&](const detail::type_facts& each) {
+      return each.kind == 'u' && each.bytes == data_type_traits::size_of(tensor.type);
+    };
+    tensor.type = std::ranges::find_if(detail::all_types, is_alike)->type;
+    return tensor;
+  };
+  return lower_map(copy_step(as_integers(work.anchor_inputs[0]), as_integers(work.result), {}), device);
 }
 
 lowered_step lower_anchor(const box_suppression& operation, const step& work, const device_caps& device) {
@@ -349,7 +388,10 @@ lowered_step lower_standalone(const step& work, const device_caps& device) {
 
 constexpr family standalone_family{
     "standalone",
-    [](const step& work) { return work.anchor && ops::role_of(*work.anchor) == ops::role::standalone; },
+    [](const step& work) {
+      return work.anchor && ops::role_of(*work.anchor) == ops::role::standalone &&
+             !recurrence_family.serves(work);
+    },
     [](const step& /*work*/, const selector& /*choices*/) { return offer{{{{}, lower_standalone}}}; }};
 
 }  // namespace clinfer::kernels
