@@ -1,4 +1,3 @@
-#include "" core / errors.hpp ""
 #include "clinfer/interop.hpp"
 #include "core/errors.hpp"
 #include "runtime/network_state.hpp"

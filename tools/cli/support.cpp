@@ -19,19 +19,7 @@
 namespace clinfer::cli {
 namespace {
 
-// Calls `visitor` with a value of the C++ type that stores `type`.
-template <class Visitor>
-void with_element_type(data_types type, Visitor visitor) {
-  switch (type) {
-    case data_types::i8: return visitor(std::int8_t{});
-    case data_types::u8: return visitor(std::uint8_t{});
-    case data_types::f16: return visitor(half_t{});
-    case data_types::f32: return visitor(float{});
-    case data_types::i32: return visitor(std::int32_t{});
-    case data_types::i64: return visitor(std::int64_t{});
-    case data_types::boolean: return visitor(bool{});
-  }
-}
+using detail::with_element_type;
 
 template <class Element>
 std::optional<Element> narrowed(double number) {
@@ -39,6 +27,8 @@ std::optional<Element> narrowed(double number) {
     using limits = std::numeric_limits<Element>;
     const bool fits = number >= limits::min() && number < static_cast<double>(limits::max()) + 1;
     return fits ? std::optional(static_cast<Element>(number)) : std::nullopt;
+  } else if constexpr (std::same_as<Element, double>) {
+    return number;
   } else {
     const Element element(static_cast<float>(number));
     const bool overflows = std::isfinite(number) && !std::isfinite(static_cast<float>(element));
