@@ -101,7 +101,8 @@ class sorter {
 graph from_topology(const topology& description, std::span<const primitive_id> outputs) {
   sorter nodes(description);
   require(!outputs.empty(), "the topology has no outputs");
-  for (const primitive_id& id : outputs) nodes.add_output(id);
+  const auto& aliases = description.get_aliases();
+  for (const primitive_id& id : outputs) nodes.add_output(aliases.contains(id) ? aliases.at(id) : id);
   return nodes.take();
 }
 

@@ -24,6 +24,7 @@ std::string node::description() const {
                             [](const host_tensor&) { return std::string_view("data"); },
                             [](const ops::size_table&) { return std::string_view("sizes"); },
                             [](const weights_node&) { return std::string_view("weights"); },
+                            [](const segment_node&) { return std::string_view("segment"); },
                             [](const primitive& operation) { return ops::name_of(operation); }},
                  kind);
   return labels.empty() ? std::string(name) : fmt::format("{} \"{}\"", name, labels.front());

@@ -39,8 +39,15 @@ struct weights_node {
   std::optional<double> gain{};
 };
 
+// In the host's share of a program, a run of one of its segments. `nth_result` reads it.
+struct segment_node {
+  std::size_t index;
+};
+
 struct node {
-  std::variant<input_node, destination_node, host_tensor, ops::size_table, weights_node, primitive> kind;
+  std::variant<input_node, destination_node, host_tensor, ops::size_table, weights_node, segment_node,
+               primitive>
+      kind;
   std::vector<node_id> inputs{};
   std::vector<std::string> labels{};  // The user's nodes that it stands for.
   value_type value{};  // An input's shape, and all of a primitive's, is known only in a plan's graph.
@@ -81,7 +88,7 @@ struct graph {
   std::optional<view> apply_view(const node& which, const view& input) const;
 };
 
-// Inputs come first. Constants share their elements with the topology.
+// Inputs come first. An output may be named by an alias. Constants share their elements with the topology.
 graph from_topology(const topology& description, std::span<const primitive_id> outputs);
 
 // Who reads each node.
