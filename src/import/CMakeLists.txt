@@ -15,7 +15,7 @@ find_package(pugixml REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 clinfer_layer(import
-  SOURCES compositions.cpp doubles.cpp draft.cpp elements.cpp files.cpp layer_draft.cpp load.cpp npy.cpp
+  SOURCES compositions.cpp draft.cpp elements.cpp files.cpp layer_draft.cpp load.cpp narrow.cpp npy.cpp
           range_reader.cpp replace_file.cpp tally.cpp translator_context.cpp
           darknet/builder.cpp darknet/cfg.cpp darknet/darknet.cpp darknet/heads.cpp darknet/layers.cpp
           native/container.cpp native/json.cpp native/primitives.cpp native/saved_model.cpp native/seal.cpp

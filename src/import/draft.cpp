@@ -9,6 +9,7 @@
 #include "core/errors.hpp"
 #include "core/memory_state.hpp"
 #include "core/utility.hpp"
+#include "ops/operands.hpp"
 #include "ops/ops.hpp"
 
 namespace clinfer {
@@ -20,17 +21,21 @@ bool is_comparison(eltwise_mode mode) {
          mode == greater_equal;
 }
 
-// The first operand's type, unless it is f16 among f32.
+// The first operand's type, unless floats are mixed.
 data_types common_type(std::span<const draft::value> operands) {
-  const bool has_f32 = std::ranges::find(operands, data_types::f32, &draft::value::type) != operands.end();
-  return operands.front().type == data_types::f16 && has_f32 ? data_types::f32 : operands.front().type;
+  data_types common = operands.front().type;
+  for (const draft::value operand : operands) {
+    if (operand.type != common && ops::is_float(operand.type) && ops::is_float(common))
+      common = common == data_types::f64 ? common : ops::widened(operand.type);
+  }
+  return common;
 }
 
 template <class Primitive, class... Kinds>
 concept one_of = (std::same_as<Primitive, Kinds> || ...);
 
 data_types result_type(const primitive& operation, std::span<const draft::value> inputs) {
-  const data_types first = inputs.front().type;
+  const data_types first = inputs.empty() ? data_types::f32 : inputs.front().type;
   return std::visit(
       overloaded{
           [&](const activation& it) {
@@ -45,8 +50,9 @@ data_types result_type(const primitive& operation, std::span<const draft::value>
           [&](const select&) { return common_type(inputs.subspan(1)); },
           [&](const concatenation&) { return common_type(inputs); },
           [&](const reorder& it) { return it.data_type.value_or(first); },
-          [](const one_of<one_hot, random_tensor, quantize> auto& it) { return it.data_type; },
-          [&](const dequantize&) { return inputs[1].type; },
+          [](const one_of<one_hot, random_tensor, quantize, bit_cast> auto& it) { return it.data_type; },
+          [](const is_present&) { return data_types::boolean; },
+          [&](const one_of<dequantize, sequence_insert> auto&) { return inputs[1].type; },
           [&](const fake_quantize&) { return inputs[3].type; },
           [](const dynamic_quantize& it) {
             return it.result == quantization_result::scale ? data_types::f32 : data_types::u8;
@@ -59,53 +65,36 @@ data_types result_type(const primitive& operation, std::span<const draft::value>
             const bool averages_bytes = it.mode != pooling_mode::max && data_type_traits::is_quantized(first);
             return averages_bytes ? data_types::f32 : first;
           },
-          [](const one_of<shape_of, arg_reduce, top_k, pooling_indices, non_max_suppression> auto&) {
-            return data_types::i64;
-          },
+          [](const one_of<shape_of, arg_reduce, top_k, pooling_indices, non_max_suppression, non_zero,
+                          loop_index, sequence_length> auto&) { return data_types::i64; },
           [&](const auto&) { return first; },
       },
       operation);
 }
 
-// Other bound inputs than those of a range only steer the work, as the floats among the attributes do.
-bool computes_with_doubles(const primitive& operation, std::span<const draft::value> inputs) {
-  if (std::holds_alternative<shape_of>(operation)) return false;
-  if (!std::holds_alternative<range>(operation))
-    inputs = inputs.first(std::min(inputs.size(), ops::operand_limit(operation)));
-  return std::ranges::any_of(inputs, &draft::value::is_double);
+// What stands for either of two values.
+draft::value either_of(draft::value one, draft::value other) {
+  one.is_sequence |= other.is_sequence;
+  one.is_optional |= other.is_optional;
+  return one;
 }
 
 }  // namespace
 
 draft::value draft::input(input_layout description) {
-  const data_types type = description.data_type;
-  return append({std::move(description)}, type);
+  const value result{0, description.data_type, description.is_sequence, description.is_optional};
+  return append({std::move(description)}, result);
 }
 
-draft::value draft::constant(host_tensor values) {
-  const data_types type = values.type();
-  return append({std::move(values)}, type);
-}
-
-draft::value draft::constant(const exact_constant& stored) {
-  if (!stored.is_double) return constant(stored.values);
-  const value rounded = constant(stored.converted(data_types::f32));
-  nodes_[rounded.index].doubles = stored;
-  return {rounded.index, rounded.type, true};
+draft::value draft::constant(host_tensor values, const narrow_type* narrow) {
+  const value result{.index = 0, .type = values.type(), .narrow = narrow};
+  return append({std::move(values)}, result);
 }
 
 draft::value draft::add(primitive operation, const std::vector<value>& inputs, std::string label) {
-  const data_types type = result_type(operation, inputs);
+  const value result = result_of(operation, inputs);
   may_have_spare_rows_ |= std::holds_alternative<non_max_suppression>(operation);
-  bool is_double = false;
-  if (computes_with_doubles(operation, inputs)) {
-    if (const auto result = exact_result(operation, inputs)) return constant(*result);
-    is_double = only_moves(operation);
-    const bool rounds =
-        std::holds_alternative<reorder>(operation) && data_type_traits::is_floating_point(type);
-    require<unsupported>(is_double || rounds, "operands of double precision");
-  }
-  return {append({std::move(operation), inputs, std::move(label)}, type).index, type, is_double};
+  return append({std::move(operation), inputs, std::move(label)}, result);
 }
 
 std::optional<host_tensor> draft::known(value which) const {
@@ -121,9 +110,17 @@ std::optional<std::vector<std::int64_t>> draft::known_list(value which) {
 }
 
 void draft::name(value which, primitive_id id, std::string_view label) {
-  if (!nodes_[which.index].id.empty())
-    which = add(reorder{}, {{which.index, which.type}}, std::string(label));
+  if (!nodes_[which.index].id.empty()) {
+    // Only a branch passes on what may be no tensor.
+    which = which.is_sequence || which.is_optional ? add(branch{}, {which, which}, std::string(label))
+                                                   : add(reorder{}, {which}, std::string(label));
+  }
   nodes_[which.index].id = std::move(id);
+}
+
+void draft::alias(value which, std::string name) {
+  size_.add_text(name.size());
+  aliases_.try_emplace(std::move(name), which.index);
 }
 
 topology draft::finish() && {
@@ -146,40 +143,51 @@ topology draft::finish() && {
                },
                each.definition);
   }
-  return result;
-}
-
-std::optional<exact_constant> draft::exact_result(const primitive& operation,
-                                                  const std::vector<value>& inputs) {
-  std::vector<exact_constant> constants;
-  for (const value input : inputs) {
-    const std::optional<host_tensor> values = known(input);
-    if (!values) return std::nullopt;
-    constants.push_back(input.is_double ? nodes_[input.index].doubles.value() : exact_constant{*values});
+  for (const auto& [name, index] : aliases_) {
+    size_.add_text(nodes_[index].id.size());
+    result.alias(name, nodes_[index].id);
   }
-  std::optional<exact_constant> result = evaluate_exactly(operation, constants);
-  if (result) size_.add_entries(static_cast<std::size_t>(result->values.count()));
   return result;
 }
 
-draft::value draft::append(node added, data_types type) {
+// All but its index.
+draft::value draft::result_of(const primitive& operation, const std::vector<value>& inputs) const {
+  if (std::holds_alternative<branch>(operation)) return either_of(inputs.at(0), inputs.at(1));
+  if (std::holds_alternative<loop_variable>(operation)) return inputs.at(0);
+  if (const auto* wanted = std::get_if<nth_result>(&operation)) {
+    const std::vector<value>& of_loop = nodes_[inputs.at(0).index].inputs;
+    const std::size_t variable = 2 + 2 * static_cast<std::size_t>(wanted->index);
+    return either_of(of_loop.at(variable), of_loop.at(variable + 1));
+  }
+  value result{0, result_type(operation, inputs),
+               ops::is_among<sequence_of, sequence_insert, sequence_erase>(operation),
+               std::holds_alternative<absent>(operation)};
+  if (!inputs.empty() && (ops::only_moves(operation) || std::holds_alternative<border>(operation)))
+    result.narrow = inputs[std::holds_alternative<select>(operation) ? 1 : 0].narrow;
+  return result;
+}
+
+draft::value draft::append(node added, value result) {
   size_.add_nodes(1);
   size_.add_entries(added.inputs.size());
   size_.add_text(added.label.size());
   nodes_.push_back(std::move(added));
-  return {nodes_.size() - 1, type};
+  result.index = nodes_.size() - 1;
+  return result;
 }
 
 void draft::name_the_rest() {
   std::unordered_set<std::string_view> taken;
   for (const node& each : nodes_) {
-    if (!each.id.empty()) taken.insert(each.id);
+    if (each.id.empty()) continue;
+    taken.insert(each.id);
+    aliases_.erase(each.id);
   }
   std::size_t number = 0;
   for (node& each : nodes_) {
     while (each.id.empty()) {
       primitive_id candidate = fmt::format("{}#{}", each.label, ++number);
-      if (!taken.contains(candidate)) each.id = std::move(candidate);
+      if (!taken.contains(candidate) && !aliases_.contains(candidate)) each.id = std::move(candidate);
     }
   }
 }

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,7 +11,7 @@
 
 #include "clinfer/topology.hpp"
 #include "core/host_tensor.hpp"
-#include "import/doubles.hpp"
+#include "import/narrow.hpp"
 #include "import/tally.hpp"
 
 namespace clinfer {
@@ -22,16 +23,17 @@ class draft {
  public:
   struct value {
     std::size_t index;
-    data_types type;
-    bool is_double = false;  // In the model. Here it is rounded to f32.
+    data_types type;  // Of a sequence, that of its tensors.
+    bool is_sequence = false;
+    bool is_optional = false;
+    const narrow_type* narrow = nullptr;  // What the elements are in the model, if `type` only holds them.
   };
 
   value input(input_layout description);
-  value constant(host_tensor values);
-  value constant(const exact_constant& stored);
-  // What reads doubles becomes a constant. Failing that it is refused, unless rounding first does no harm.
+  value constant(host_tensor values, const narrow_type* narrow = nullptr);
+  // No input tells the type of `absent` or of an empty `sequence_of`, so the caller sets it in the result.
   value add(primitive operation, const std::vector<value>& inputs, std::string label);
-  // The elements of a constant, with doubles rounded.
+  // The elements of a constant.
   std::optional<host_tensor> known(value which) const;
   // The same as a list, which counts against the limits each time.
   std::optional<std::vector<std::int64_t>> known_list(value which);
@@ -41,6 +43,8 @@ class draft {
 
   // The first name becomes the node's id. A later one makes a copy that no other node reads.
   void name(value which, primitive_id id, std::string_view label);
+  // A further name that makes no copy. One that is a node's id in the end, or an alias already, is dropped.
+  void alias(value which, std::string name);
   // Nodes without a name get ids that no name clashes with.
   topology finish() &&;
 
@@ -50,14 +54,14 @@ class draft {
     std::vector<value> inputs{};
     std::string label{};
     primitive_id id{};
-    std::optional<exact_constant> doubles{};
   };
 
-  std::optional<exact_constant> exact_result(const primitive& operation, const std::vector<value>& inputs);
-  value append(node added, data_types type);
+  value result_of(const primitive& operation, const std::vector<value>& inputs) const;
+  value append(node added, value result);
   void name_the_rest();
 
   std::vector<node> nodes_;
+  std::map<std::string, std::size_t> aliases_;
   tally size_;
   bool may_have_spare_rows_ = false;
 };

@@ -1,7 +1,6 @@
 #include "import/elements.hpp"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -17,99 +16,37 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "elements are copied as files store them");
 
-// A file's elements need not be aligned, so each is copied out before it is converted.
-template <class Stored, class Loaded, class Convert>
-void convert_each(std::string_view bytes, const host_tensor& result, Convert convert) {
-  for (Loaded& element : result.elements<Loaded>()) {
-    Stored stored{};
-    bytes.remove_prefix(bytes.copy(reinterpret_cast<char*>(&stored), sizeof stored));
-    element = convert(stored);
-  }
-}
-
-template <class Stored, class Loaded>
-void cast_each(std::string_view bytes, const host_tensor& result) {
-  convert_each<Stored, Loaded>(bytes, result, [](Stored stored) { return static_cast<Loaded>(stored); });
-}
-
-float from_bfloat16(std::uint16_t bits) {
-  return std::bit_cast<float>(std::uint32_t{bits} << 16U);
-}
-
 // The ends of the doubles are how models say "no limit".
-float to_float(double number) {
-  const auto narrow = static_cast<float>(number);
-  require(!std::isinf(narrow) || std::abs(number) >= std::numeric_limits<double>::max(),
+void check_fits_float(double number) {
+  require(!std::isinf(static_cast<float>(number)) || std::abs(number) >= std::numeric_limits<double>::max(),
           "the value {} does not fit f32", number);
-  return narrow;
 }
 
-std::int64_t to_signed(std::uint64_t number) {
+void check_fits_signed(std::uint64_t number) {
   require(std::in_range<std::int64_t>(number), "the value {} does not fit i64", number);
-  return static_cast<std::int64_t>(number);
 }
 
-void check_size(stored_type type, const tensor& shape, std::string_view bytes) {
-  const std::size_t size = size_of(type);
-  require(bytes.size() % size == 0 && std::cmp_equal(bytes.size() / size, shape.count()),
-          "the data is cut short or damaged: the shape {} needs {} elements of {} bytes, but {} bytes came",
-          shape, shape.count(), size, bytes.size());
+void check_size(model_type type, const tensor& shape, std::string_view bytes) {
+  const std::size_t needed = stored_size(type, shape.count());
+  require(bytes.size() == needed,
+          "the data is cut short or damaged: the shape {} needs {} elements in {} bytes, but {} bytes came",
+          shape, shape.count(), needed, bytes.size());
 }
 
-host_tensor read_part(stored_type type, std::string_view bytes, const mapped_file& file,
+host_tensor read_part(data_types type, std::string_view bytes, const mapped_file& file,
                       const view& elements) {
   // Before, since a file that has shrunk would raise a signal, and after, to vouch for what was read.
   file.require_unchanged();
-  host_tensor bits = read_view(std::as_bytes(std::span(bytes)).data(),
-                               type == stored_type::f32 ? data_types::f32 : data_types::f16, elements);
+  host_tensor values = read_view(std::as_bytes(std::span(bytes)).data(), type, elements);
   file.require_unchanged();
-  return type == stored_type::bf16 ? decode(type, bits.shape(), as_text(bits.bytes())) : bits;
+  return values;
 }
 
 }  // namespace
 
-std::size_t size_of(stored_type type) {
-  using enum stored_type;
-  switch (type) {
-    case i16:
-    case u16:
-    case f16:
-    case bf16: return 2;
-    case i32:
-    case u32:
-    case f32: return 4;
-    case i64:
-    case u64:
-    case f64: return 8;
-    default: return 1;
-  }
-}
-
-data_types loaded_type(stored_type type) {
-  using enum stored_type;
-  switch (type) {
-    case boolean: return data_types::boolean;
-    case i8: return data_types::i8;
-    case u8: return data_types::u8;
-    case i16:
-    case u16:
-    case i32: return data_types::i32;
-    case u32:
-    case i64:
-    case u64: return data_types::i64;
-    case f16: return data_types::f16;
-    default: return data_types::f32;
-  }
-}
-
-stored_type stored_as(data_types type) {
-  using enum stored_type;
-  constexpr std::array in_order{i8, u8, f16, f32, i32, i64, boolean};
-  return in_order.at(static_cast<std::size_t>(type));
-}
-
-stored_type exactly(stored_type type) {
-  return type == stored_type::f64 ? stored_type::i64 : type;
+std::size_t stored_size(model_type type, std::int64_t count) {
+  if (type.narrow == nullptr) return checked_bytes(type.held_as, count);
+  return (static_cast<std::size_t>(checked_product(count, type.narrow->bits)) + 7) / 8;
 }
 
 tensor stored_shape(std::span<const std::int64_t> dimensions) {
@@ -121,28 +58,23 @@ tensor stored_shape(std::span<const std::int64_t> dimensions) {
   return shape;
 }
 
-host_tensor decode(stored_type type, const tensor& shape, std::string_view bytes) {
+host_tensor decode(model_type type, const tensor& shape, std::string_view bytes) {
   check_size(type, shape, bytes);
-  host_tensor result(loaded_type(type), shape);
-  using enum stored_type;
-  switch (type) {
-    case boolean: cast_each<std::uint8_t, bool>(bytes, result); break;
-    case i16: cast_each<std::int16_t, std::int32_t>(bytes, result); break;
-    case u16: cast_each<std::uint16_t, std::int32_t>(bytes, result); break;
-    case u32: cast_each<std::uint32_t, std::int64_t>(bytes, result); break;
-    case f64: convert_each<double, float>(bytes, result, to_float); break;
-    case u64: convert_each<std::uint64_t, std::int64_t>(bytes, result, to_signed); break;
-    case bf16: convert_each<std::uint16_t, float>(bytes, result, from_bfloat16); break;
-    default: std::ranges::copy(std::as_bytes(std::span(bytes)), result.bytes().data());
+  if (type.narrow != nullptr) return unpack(*type.narrow, shape, bytes);
+  host_tensor result(type.held_as, shape);
+  if (type.held_as == data_types::boolean) {
+    std::ranges::transform(bytes, result.elements<bool>().begin(), [](char byte) { return byte != 0; });
+  } else {
+    std::ranges::copy(std::as_bytes(std::span(bytes)), result.bytes().data());
   }
   return result;
 }
 
-host_tensor decode(stored_type type, const tensor& shape, std::string_view bytes, const mapped_file* file,
+host_tensor decode(model_type type, const tensor& shape, std::string_view bytes, const mapped_file* file,
                    std::size_t model_bytes) {
-  using enum stored_type;
   constexpr std::int64_t fewest_deferred = 1 << 14;
-  const bool is_weight = (type == f32 || type == f16 || type == bf16) && shape.count() >= fewest_deferred;
+  const bool is_weight = type.narrow == nullptr && data_type_traits::is_floating_point(type.held_as) &&
+                         type.held_as != data_types::f64 && shape.count() >= fewest_deferred;
   if (file == nullptr || std::max(file->bytes().size(), model_bytes) < limits::large_model_bytes ||
       !is_weight) {
     host_tensor values = decode(type, shape, bytes);
@@ -151,9 +83,23 @@ host_tensor decode(stored_type type, const tensor& shape, std::string_view bytes
   }
   check_size(type, shape, bytes);
   const auto make = [type, bytes, source = *file](const tensor& whole, const box& wanted) {
-    return read_part(type, bytes, source, view_of(wanted, dense_view(whole, row_major(whole.rank()))));
+    return read_part(type.held_as, bytes, source,
+                     view_of(wanted, dense_view(whole, row_major(whole.rank()))));
   };
-  return {loaded_type(type), shape, element_recipe{make, true}};
+  return {type.held_as, shape, element_recipe{make, true}};
+}
+
+host_tensor in_usual_type(const host_tensor& values) {
+  using enum data_types;
+  switch (values.type()) {
+    case f64: std::ranges::for_each(values.elements<double>(), check_fits_float); [[fallthrough]];
+    case bf16: return values.converted(f32);
+    case i16:
+    case u16: return values.converted(i32);
+    case u64: std::ranges::for_each(values.elements<std::uint64_t>(), check_fits_signed); [[fallthrough]];
+    case u32: return values.converted(i64);
+    default: return values;
+  }
 }
 
 }  // namespace clinfer

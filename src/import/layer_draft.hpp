@@ -11,6 +11,10 @@
 
 namespace clinfer {
 
+inline model_type model_type_of(draft::value which) {
+  return which.narrow != nullptr ? model_type(*which.narrow) : model_type(which.type);
+}
+
 // Adds to a draft the nodes that one layer of a model is composed of. They all get the layer's label.
 class layer_draft {
  public:
@@ -24,16 +28,18 @@ class layer_draft {
   // The number takes the type of `x`.
   value apply(eltwise_mode mode, value x, double number) { return apply(mode, x, scalar(x.type, number)); }
   value where(value condition, value if_true, value if_false);
-  value constant(host_tensor values) { return graph_->constant(std::move(values)); }
-  value constant(const exact_constant& stored) { return graph_->constant(stored); }
+  value constant(host_tensor values, const narrow_type* narrow = nullptr) {
+    return graph_->constant(std::move(values), narrow);
+  }
   // A vector of i64.
   value constant(const std::vector<std::int64_t>& values);
   value scalar(data_types type, double number) { return constant(host_tensor::scalar(type, number)); }
-  // Doubles pass for f32, and so stay doubles.
   value convert(value source, data_types type);
-  // A conversion that the model asks for, which rounds doubles too.
-  value cast(value source, data_types type);
-  value cast_like(value source, value model);
+  // As f32, to compute safely. f64 stays.
+  value widen(value source);
+  // A conversion that the model asks for. Past the range of a narrow float, it gives the nearest end if it
+  // `saturates`, and else an infinity or NaN.
+  value cast(value source, model_type type, bool saturates = true);
   std::optional<host_tensor> known(value which) const { return graph_->known(which); }
   std::optional<std::vector<std::int64_t>> known_list(value which) { return graph_->known_list(which); }
   // The value of a constant of one element.

@@ -9,6 +9,7 @@
 #include "core/host_memory.hpp"
 #include "core/memory_state.hpp"
 #include "import/darknet/darknet.hpp"
+#include "import/elements.hpp"
 #include "import/files.hpp"
 #include "import/native/native.hpp"
 #include "import/npy.hpp"
@@ -126,7 +127,7 @@ model_package load_darknet(std::span<const std::byte> cfg, std::span<const std::
   return within_memory([&] { return darknet::read_model(as_text(cfg), {as_text(weights)}, options); });
 }
 
-memory load_tensor(const std::filesystem::path& file) try {
+memory load_tensor_as_stored(const std::filesystem::path& file) try {
   const mapped_file contents(file);
   const std::string extension = lower_case_extension(file);
   if (extension == ".npy") return to_memory(npy::read(contents.bytes()));
@@ -137,8 +138,18 @@ memory load_tensor(const std::filesystem::path& file) try {
   rethrow_in(file.string());
 }
 
+memory load_tensor(const std::filesystem::path& file) {
+  const memory stored = load_tensor_as_stored(file);
+  try {
+    return to_memory(in_usual_type(to_host_tensor(stored)));
+  } catch (const error&) {
+    rethrow_in(file.string());
+  }
+}
+
 void save_tensor(const std::filesystem::path& file, const memory& values) {
-  const host_tensor elements = to_host_tensor(values);
+  host_tensor elements = to_host_tensor(values);
+  if (elements.type() == data_types::bf16) elements = elements.converted(data_types::f32);
   const std::string header = npy::header_for(elements.description());
   try {
     write_output(file, std::array<std::string_view, 2>{header, as_text(elements.bytes())});

@@ -1,7 +1,6 @@
 #include "import/npy.hpp"
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <cstring>
 #include <optional>
@@ -17,26 +16,10 @@ namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
 
-struct type_row {
-  std::string_view code;
-  stored_type type;
-};
-
-// The types that load unchanged come first, so that a search by loaded type finds them.
-constexpr auto types = std::to_array<type_row>({
-    {"b1", stored_type::boolean},
-    {"i1", stored_type::i8},
-    {"u1", stored_type::u8},
-    {"i4", stored_type::i32},
-    {"i8", stored_type::i64},
-    {"f2", stored_type::f16},
-    {"f4", stored_type::f32},
-    {"i2", stored_type::i16},
-    {"u2", stored_type::u16},
-    {"u4", stored_type::u32},
-    {"u8", stored_type::u64},
-    {"f8", stored_type::f64},
-});
+// As in "f4".
+std::string code_of(const detail::type_facts& facts) {
+  return fmt::format("{}{}", facts.kind, facts.bytes);
+}
 
 // The tokens of the Python dictionary that is a file's header.
 class scanner {
@@ -105,7 +88,7 @@ class scanner {
 };
 
 struct header {
-  stored_type type;
+  data_types type;
   bool big_endian;
   bool fortran_order;
   tensor shape;
@@ -135,8 +118,9 @@ header parse_header(std::string_view text) {
     fail("the header is damaged: it needs descr, fortran_order and shape");
   }
 
-  const auto* row = std::ranges::find(types, description.substr(1), &type_row::code);
-  require(row != types.end() && description.find_first_of("<>|=") == 0,
+  // f16 comes before bf16, which NumPy lacks.
+  const auto* row = std::ranges::find(detail::all_types, description.substr(1), code_of);
+  require(row != detail::all_types.end() && description.find_first_of("<>|=") == 0,
           "the array has the type \"{:.20}\"; expected booleans, integers or floats of up to 64 bits",
           description);
   return {row->type, description.front() == '>', *fortran_order, *shape};
@@ -177,20 +161,20 @@ host_tensor read(std::string_view bytes) {
   const auto [type, big_endian, fortran_order, shape] = parse_header(take(bytes, header_size));
 
   const host_tensor values =
-      big_endian ? decode(type, shape, with_bytes_swapped(bytes, size_of(type))) : decode(type, shape, bytes);
+      big_endian ? decode(type, shape, with_bytes_swapped(bytes, data_type_traits::size_of(type)))
+                 : decode(type, shape, bytes);
   return fortran_order ? from_column_major(values) : values;
 }
 
 std::string header_for(const value_type& description) {
-  const auto* row =
-      std::ranges::find(types, description.type, [](const type_row& each) { return loaded_type(each.type); });
+  const detail::type_facts facts = detail::facts_of(description.type);
   std::string dimensions;
   for (const std::int64_t size : description.shape) {
     dimensions += fmt::format("{}{}", dimensions.empty() ? "" : ", ", size);
   }
   if (description.shape.rank() == 1) dimensions += ',';
   std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
-                                 size_of(row->type) == 1 ? '|' : '<', row->code, dimensions);
+                                 facts.bytes == 1 ? '|' : '<', code_of(facts), dimensions);
 
   // Spaces and a newline bring the elements to a multiple of 64 bytes.
   constexpr std::size_t preamble_size = magic.size() + 4;

@@ -9,7 +9,7 @@
 namespace clinfer::npy {
 
 host_tensor read(std::string_view bytes);
-// What precedes the row-major elements in a file of version 1.
+// What precedes the row-major elements in a file of version 1. NumPy has no bf16.
 std::string header_for(const value_type& description);
 
 }  // namespace clinfer::npy

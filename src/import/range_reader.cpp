@@ -5,9 +5,9 @@
 
 namespace clinfer {
 
-host_tensor range_reader::read(stored_type type, const tensor& shape, std::string_view range,
+host_tensor range_reader::read(model_type type, const tensor& shape, std::string_view range,
                                const mapped_file* mapping) {
-  const std::tuple key{range.data(), range.size(), type, shape.count()};
+  const std::tuple key{range.data(), range.size(), type.held_as, type.narrow, shape.count()};
   if (const auto found = copies_.find(key); found != copies_.end()) return found->second.with_shape(shape);
   copied_bytes_ += range.size();
   require(copied_bytes_ <= limits::most_overlap * file_bytes_,

@@ -18,10 +18,11 @@ class range_reader {
   // Call it once for each file.
   void add_file(std::size_t bytes) { file_bytes_ += bytes; }
   // As `decode`. `mapping` holds `range`, unless it is null.
-  host_tensor read(stored_type type, const tensor& shape, std::string_view range, const mapped_file* mapping);
+  host_tensor read(model_type type, const tensor& shape, std::string_view range, const mapped_file* mapping);
 
  private:
-  std::map<std::tuple<const char*, std::size_t, stored_type, std::int64_t>, host_tensor> copies_;
+  std::map<std::tuple<const char*, std::size_t, data_types, const narrow_type*, std::int64_t>, host_tensor>
+      copies_;
   std::size_t file_bytes_ = 0;
   std::size_t copied_bytes_ = 0;
 };

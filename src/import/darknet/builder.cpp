@@ -31,7 +31,7 @@ host_tensor weights_reader::take(const tensor& shape) {
   if (offset_ > std::ssize(source_.bytes)) return host_tensor::scalar(data_types::f32, 0);
   const std::string_view bytes =
       source_.bytes.substr(static_cast<std::size_t>(start), static_cast<std::size_t>(size));
-  return decode(stored_type::f32, shape, bytes, source_.file);
+  return decode(data_types::f32, shape, bytes, source_.file);
 }
 
 void weights_reader::finish() const {

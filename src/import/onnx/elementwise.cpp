@@ -41,23 +41,33 @@ void mean(node_context& node) {
     return;
   }
   // The sum may pass the range of f16 where the mean does not.
-  operands.front() = node.convert(operands.front(), data_types::f32);
+  operands.front() = node.widen(operands.front());
   const value sum = node.add(eltwise{eltwise_mode::sum}, operands);
-  const value count = node.scalar(data_types::f32, static_cast<double>(operands.size()));
+  const value count = node.scalar(sum.type, static_cast<double>(operands.size()));
   node.output(node.convert(node.add(eltwise{eltwise_mode::div}, {sum, count}), type));
+}
+
+// A device's powers are not exact, and truncation would turn the smallest error into a whole one. So natural
+// exponents stay among the integers, and a result that is all but whole counts as whole.
+value integer_power(node_context& node, value base, value exponent) {
+  using enum eltwise_mode;
+  const value natural = node.apply(max, node.convert(exponent, data_types::i64), 0);
+  const value wide = node.convert(exponent, data_types::f64);
+  const value real = node.apply(pow, node.convert(base, data_types::f64), wide);
+  const value nudged = node.convert(node.apply(prod, real, 1 + 0x1p-47), base.type);
+  return node.where(node.apply(equal, node.convert(natural, data_types::f64), wide),
+                    node.apply(pow, base, natural), nudged);
 }
 
 // The exponent may have any type; the result has the base's.
 void power(node_context& node) {
   const value base = node.input(0);
-  const value exponent = second_operand(node);
-  // A device's powers are not exact, and truncation would turn the smallest error into a whole one.
-  if (!is_real(base) && is_real(exponent)) node.refuse("an integer base and a floating-point exponent");
-  const data_types wide = is_real(base) ? data_types::f32 : data_types::i64;
-  const data_types type = base.type == exponent.type ? base.type : wide;
-  const value narrowed = base.is_double ? node.convert(exponent, type) : node.cast(exponent, type);
-  const value result = node.add(eltwise{eltwise_mode::pow}, {node.convert(base, type), narrowed});
-  node.output(node.convert(result, base.type));
+  value exponent = second_operand(node);
+  // No device should need doubles for the sake of an exponent alone.
+  if (is_real(base) && base.type != data_types::f64 && exponent.type != base.type)
+    exponent = node.convert(exponent, data_types::f32);
+  node.output(!is_real(base) && is_real(exponent) ? integer_power(node, base, exponent)
+                                                  : node.apply(eltwise_mode::pow, base, exponent));
 }
 
 void modulo(node_context& node) {
@@ -92,7 +102,7 @@ value is_small(node_context& node, value x) {
 
 void exp_minus_one(node_context& node) {
   using enum eltwise_mode;
-  const value x = node.convert(node.input(0), data_types::f32);
+  const value x = node.widen(node.input(0));
   const value half = node.apply(activation_func::tanh, node.apply(prod, x, 0.5));
   const value small =
       node.apply(div, half, node.add(activation{activation_func::linear, -0.5F, 0.5F}, {half}));
@@ -101,7 +111,7 @@ void exp_minus_one(node_context& node) {
 }
 
 void log_of_one_plus(node_context& node) {
-  const value x = node.convert(node.input(0), data_types::f32);
+  const value x = node.widen(node.input(0));
   const value large = node.apply(activation_func::log, node.apply(eltwise_mode::sum, x, 1));
   node.output(node.convert(node.where(is_small(node, x), log_near_one(node, x), large), node.input(0).type));
 }
@@ -148,7 +158,7 @@ void ungated(node_context& node) {
 
 template <value (*Function)(node_context&, value)>
 void gated(node_context& node) {
-  const value gate = Function(node, node.convert(node.input(0), data_types::f32));
+  const value gate = Function(node, node.widen(node.input(0)));
   node.output(node.convert(node.apply(eltwise_mode::prod, gate, node.input(1)), node.input(0).type));
 }
 
@@ -179,7 +189,7 @@ void clip(node_context& node) {
 
   const std::optional<double> known_low = low ? node.known_scalar(*low) : -infinity;
   const std::optional<double> known_high = high ? node.known_scalar(*high) : infinity;
-  if (is_real(data) && !data.is_double && known_low && known_high && *known_low <= *known_high) {
+  if (is_real(data) && data.type != data_types::f64 && known_low && known_high && *known_low <= *known_high) {
     node.output(
         activation{activation_func::clamp, static_cast<float>(*known_low), static_cast<float>(*known_high)},
         {data});
@@ -194,19 +204,25 @@ void where(node_context& node) {
   node.output(select{}, {node.input(0), node.input(1), node.input(2)});
 }
 
-void ignore_rounding(node_context& node) {
-  node.ignore({"saturate", "round_mode"});  // They concern 8-bit floats alone.
+void output_cast(node_context& node, model_type type) {
+  node.ignore({"round_mode"});  // It concerns float8e8m0 alone.
+  node.output(node.cast(node.input(0), type, node.flag("saturate", true)));
 }
 
 void cast(node_context& node) {
-  const data_types type = element_type(node.required<std::int64_t>("to"));
-  ignore_rounding(node);
-  node.output(node.cast(node.input(0), type));
+  output_cast(node, type_numbered(node.required<std::int64_t>("to")));
 }
 
 void cast_like(node_context& node) {
-  ignore_rounding(node);
-  node.output(node.cast_like(node.input(0), node.input(1)));
+  output_cast(node, model_type_of(node.input(1)));
+}
+
+void reinterpret(node_context& node) {
+  const value data = node.input(0);
+  if (data.narrow != nullptr) node.refuse(fmt::format("the element type {}", data.narrow->name));
+  const data_types type = element_type(node.required<std::int64_t>("to"));
+  const bit_cast operation{type == data_types::boolean ? data_types::u8 : type};
+  node.output(node.convert(node.add(operation, {data}), type));
 }
 
 void identity(node_context& node) {
@@ -261,12 +277,13 @@ constexpr auto elementwise_rows = std::to_array<operator_row>({
     {"Asinh", unary<activation_func::asinh>, 9},
     {"Atan", unary<activation_func::atan>, 7},
     {"Atanh", unary<activation_func::atanh>, 9},
+    {"BitCast", reinterpret, 26},
     {"BitShift", bit_shift, 11},
     {"BitwiseAnd", binary<eltwise_mode::bit_and>, 18},
     {"BitwiseNot", unary<activation_func::bit_not>, 18},
     {"BitwiseOr", binary<eltwise_mode::bit_or>, 18},
     {"BitwiseXor", binary<eltwise_mode::bit_xor>, 18},
-    {"Cast", cast, 6},
+    {"Cast", cast, 6, "Not to float8e8m0."},
     {"CastLike", cast_like, 15},
     {"Ceil", unary<activation_func::ceil>},
     {"Celu", with_alpha<activation_func::celu>, 12},
@@ -308,7 +325,7 @@ constexpr auto elementwise_rows = std::to_array<operator_row>({
     {"Not", unary<activation_func::logical_not>},
     {"Or", binary<eltwise_mode::logical_or>},
     {"PRelu", parametric_relu},
-    {"Pow", power, 1, "No integer base with a floating-point exponent."},
+    {"Pow", power, 1, "An integer base with a floating-point exponent is computed in f64."},
     {"Reciprocal", unary<activation_func::reciprocal>},
     {"Relu", unary<activation_func::relu>},
     {"Round", unary<activation_func::round>, 11},

@@ -166,7 +166,8 @@ class translation {
   }
 
   void add_initializer(scope& here, const tensor_proto& initializer) try {
-    define(here, initializer.name, {draft_.constant(tensors_.read_constant(initializer))});
+    define(here, initializer.name,
+           {draft_.constant(tensors_.read_constant(initializer), type_numbered(initializer.type).narrow)});
   } catch (const unsupported& refusal) {
     define(here, initializer.name, {.refusal_if_used = refusal.what()});
   } catch (const error&) {

@@ -49,10 +49,10 @@ integers node_context::list(std::string_view name) {
   return attribute<integers>(name).value_or(integers{});
 }
 
-std::optional<exact_constant> node_context::values(std::string_view name) {
+std::optional<value> node_context::values(std::string_view name) {
   const auto message = attribute<tensor_attribute>(name);
   if (!message) return std::nullopt;
-  return outside_.tensors->read_constant(**message);
+  return constant(outside_.tensors->read_constant(**message), type_numbered((*message)->type).narrow);
 }
 
 data_types node_context::type(std::string_view name, data_types fallback) {

@@ -79,7 +79,8 @@ class node_context : public translator_context {
   bool flag(std::string_view name, bool fallback = false);
   // Empty if it is missing.
   integers list(std::string_view name);
-  std::optional<exact_constant> values(std::string_view name);
+  // A tensor attribute, as a constant.
+  std::optional<value> values(std::string_view name);
   data_types type(std::string_view name, data_types fallback);
   // Translates a graph that takes no inputs, and gives its outputs.
   std::vector<value> subgraph(std::string_view name);

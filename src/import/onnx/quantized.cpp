@@ -12,7 +12,8 @@ namespace clinfer::onnx {
 namespace {
 
 data_types checked_levels(data_types type) {
-  require<unsupported>(data_type_traits::is_quantized(type), "levels other than int8 and uint8");
+  require<unsupported>(!data_type_traits::is_floating_point(type) && data_type_traits::size_of(type) <= 2,
+                       "levels of the type {}", type);
   return type;
 }
 
@@ -34,18 +35,54 @@ void output_quantised(node_context& node, value result, std::size_t index, data_
   node.output(quantize{checked_levels(zero_point.type)}, {result, node.input(index), zero_point});
 }
 
+// The scale for each element of the data, where the levels are floats. Those have no use for a zero point.
+value scale_of_floats(node_context& node, const dequantize& layout) {
+  if (const auto zero_point = node.optional_input(2)) {
+    const std::optional<host_tensor> known = node.known(*zero_point);
+    if (!known || std::ranges::count(known->reals(), 0.0) != known->count())
+      node.refuse("floating-point levels and a zero point that is not constant and 0");
+  }
+  const value scale = node.widen(node.input(1));
+  if (node.known_scalar(node.input(1))) return node.add(reshape{}, {scale});
+  return node.add(layout, {filled(node, data_types::i8, 1, dimensions_of(node, node.input(0))), scale});
+}
+
+model_type type_of_levels(node_context& node) {
+  const std::int64_t code = node.integer("output_dtype", 0);
+  if (const auto zero_point = node.optional_input(2)) return model_type_of(*zero_point);
+  return code != 0 ? type_numbered(code) : data_types::u8;
+}
+
 void quantise(node_context& node) {
-  node.ignore({"saturate"});  // It is for 8-bit floats.
   if (node.type("precision", data_types::f32) != data_types::f32) node.refuse("a precision other than f32");
-  const value zero_point = zero_point_at(node, 2, node.type("output_dtype", data_types::u8));
-  node.output(
-      quantize{checked_levels(zero_point.type), node.integer("axis", 1), node.integer("block_size", 0)},
-      {node.input(0), node.input(1), zero_point});
+  const bool saturates = node.flag("saturate", true);
+  const dequantize layout{node.integer("axis", 1), node.integer("block_size", 0)};
+  const model_type type = type_of_levels(node);
+  if (type.narrow != nullptr && data_type_traits::is_floating_point(type.held_as)) {
+    const value scale = scale_of_floats(node, layout);
+    node.output(node.cast(node.apply(eltwise_mode::div, node.widen(node.input(0)), scale), type, saturates));
+    return;
+  }
+  value levels = node.add(quantize{checked_levels(type.held_as), layout.axis, layout.block_size},
+                          {node.input(0), node.input(1), zero_point_at(node, 2, type.held_as)});
+  if (type.narrow != nullptr) {
+    levels = node.apply(eltwise_mode::max, levels, type.narrow->lowest);
+    levels = node.apply(eltwise_mode::min, levels, type.narrow->highest);
+    levels.narrow = type.narrow;
+  }
+  node.output(levels);
 }
 
 void dequantise(node_context& node) {
-  const value result = dequantised_input(node, 0, {node.integer("axis", 1), node.integer("block_size", 0)});
-  node.output(node.convert(result, node.type("output_dtype", result.type)));
+  const dequantize operation{node.integer("axis", 1), node.integer("block_size", 0)};
+  const value levels = node.input(0);
+  const value scale = node.input(1);
+  const data_types type = node.type("output_dtype", scale.type);
+  const value result =
+      is_real(levels) ? node.apply(eltwise_mode::prod, scale_of_floats(node, operation), node.widen(levels))
+                      : node.add(operation, {levels, type == scale.type ? scale : node.widen(scale),
+                                             zero_point_at(node, 2, levels.type)});
+  node.output(node.convert(result, type));
 }
 
 void quantise_dynamically(node_context& node) {
@@ -188,17 +225,15 @@ void lstm_of_levels(node_context& node) {
   output_recurrent(node, recurrent_cell::lstm, inputs);
 }
 
-constexpr std::string_view only_bytes = "Levels of 8 bits.";
-
 constexpr auto quantized_rows = std::to_array<operator_row>({
     {"ConvInteger", convolve_integers, 10},
-    {"DequantizeLinear", dequantise, 10, "Levels of 8 or 32 bits."},
+    {"DequantizeLinear", dequantise, 10},
     {"DynamicQuantizeLinear", quantise_dynamically, 11},
     {"MatMulInteger", multiply_integers, 10},
     {"QLinearConv", convolve_levels, 10},
-    {"QLinearMatMul", multiply_levels, 10, only_bytes},
-    {"QuantizeLinear", quantise, 10, only_bytes},
-    {"com.microsoft.DequantizeLinear", dequantise, 1, "Levels of 8 or 32 bits."},
+    {"QLinearMatMul", multiply_levels, 10, "Integer levels."},
+    {"QuantizeLinear", quantise, 10},
+    {"com.microsoft.DequantizeLinear", dequantise},
     {"com.microsoft.DynamicQuantizeLSTM", lstm_of_levels, 1,
      "Runs in floats; its specification prescribes no rounding of the activations."},
     {"com.microsoft.QGemm", general_product_of_levels},
@@ -211,7 +246,7 @@ constexpr auto quantized_rows = std::to_array<operator_row>({
     {"com.microsoft.QLinearSigmoid", logistic_of_levels},
     {"com.microsoft.QLinearSoftmax", softmax_of_levels},
     {"com.microsoft.QLinearWhere", choose_levels},
-    {"com.microsoft.QuantizeLinear", quantise, 1, only_bytes},
+    {"com.microsoft.QuantizeLinear", quantise},
 });
 
 }  // namespace

@@ -30,19 +30,18 @@ std::optional<host_tensor> listed_values(node_context& node) {
 void constant(node_context& node) {
   require(node.has_attributes(), "the attribute value is missing");
   if (const auto stored = node.values("value")) {
-    node.output(node.constant(*stored));
+    node.output(*stored);
   } else if (const auto listed = listed_values(node)) {
     node.output(node.constant(*listed));
   }
 }
 
 void constant_of_shape(node_context& node) {
-  exact_constant filling =
-      node.values("value").value_or(exact_constant{host_tensor::scalar(data_types::f32, 0)});
-  require(filling.values.count() == 1, "the attribute value is {}; expected one element",
-          filling.values.shape());
-  filling.values = filling.values.with_shape({});
-  node.output(broadcast{}, {node.constant(filling), node.input(0)});
+  const std::optional<value> given = node.values("value");
+  const host_tensor filling = given ? node.known(*given).value() : host_tensor::scalar(data_types::f32, 0);
+  require(filling.count() == 1, "the attribute value is {}; expected one element", filling.shape());
+  node.output(broadcast{},
+              {node.constant(filling.with_shape({}), given ? given->narrow : nullptr), node.input(0)});
 }
 
 void sequence(node_context& node) {

@@ -35,7 +35,7 @@ void layer_normalization(node_context& node) {
   const data_types statistics_type = node.type("stash_type", data_types::f32);
   if (!node.has_output(1) && !node.has_output(2)) return;
 
-  const value data = node.convert(node.input(0), data_types::f32);
+  const value data = node.widen(node.input(0));
   const value axes = sliced(node, positions(node, rank_of(node, data)), 0, operation.axis, to_the_end);
   const value mean = node.add(reduce{reduce_mode::mean}, {data, axes});
   const value squares = node.apply(activation_func::square, node.apply(sub, data, mean));
@@ -94,7 +94,7 @@ value softmax_along(node_context& node, value data, std::int64_t axis) {
 
 // The logarithm of a probability near 1 would round to 0, so it is taken from the sum of the others.
 value log_softmax_along(node_context& node, value data, std::int64_t axis) {
-  const value logarithms = node.add(softmax{axis, true}, {node.convert(data, data_types::f32)});
+  const value logarithms = node.add(softmax{axis, true}, {node.widen(data)});
   const value is_near_one = node.apply(eltwise_mode::greater, logarithms, -0.01);
   const value others =
       node.where(is_near_one, node.scalar(logarithms.type, 0), node.apply(activation_func::exp, logarithms));
@@ -176,7 +176,7 @@ void running_sum(node_context& node) {
 // The loss for the node's targets and weights, given the logarithms of the classes' probabilities.
 void output_loss(node_context& node, value logarithms) {
   using enum eltwise_mode;
-  constexpr data_types wide = data_types::f32;
+  const data_types wide = logarithms.type == data_types::f64 ? data_types::f64 : data_types::f32;
   const value given = node.convert(node.input(1), data_types::i64);
   const auto ignored = node.attribute<std::int64_t>("ignore_index");
   const auto or_zero = [&](value kept) {

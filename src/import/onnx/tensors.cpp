@@ -4,7 +4,6 @@
 #include <charconv>
 #include <system_error>
 
-#include "core/checked.hpp"
 #include "core/errors.hpp"
 #include "import/elements.hpp"
 
@@ -13,28 +12,28 @@ namespace {
 
 struct type_row {
   std::string_view name;
-  std::optional<stored_type> stored{};
+  std::optional<data_types> type{};
 };
 
 // In the order of TensorProto.DataType.
 constexpr auto types = std::to_array<type_row>({
     {"undefined"},
-    {"float", stored_type::f32},
-    {"uint8", stored_type::u8},
-    {"int8", stored_type::i8},
-    {"uint16", stored_type::u16},
-    {"int16", stored_type::i16},
-    {"int32", stored_type::i32},
-    {"int64", stored_type::i64},
+    {"float", data_types::f32},
+    {"uint8", data_types::u8},
+    {"int8", data_types::i8},
+    {"uint16", data_types::u16},
+    {"int16", data_types::i16},
+    {"int32", data_types::i32},
+    {"int64", data_types::i64},
     {"string"},
-    {"bool", stored_type::boolean},
-    {"float16", stored_type::f16},
-    {"double", stored_type::f64},
-    {"uint32", stored_type::u32},
-    {"uint64", stored_type::u64},
+    {"bool", data_types::boolean},
+    {"float16", data_types::f16},
+    {"double", data_types::f64},
+    {"uint32", data_types::u32},
+    {"uint64", data_types::u64},
     {"complex64"},
     {"complex128"},
-    {"bfloat16", stored_type::bf16},
+    {"bfloat16", data_types::bf16},
     {"float8e4m3fn"},
     {"float8e4m3fnuz"},
     {"float8e5m2"},
@@ -53,21 +52,15 @@ constexpr auto types = std::to_array<type_row>({
   fail<unsupported>("the element type {}", types.at(static_cast<std::size_t>(code)).name);
 }
 
-stored_type stored_type_of(std::int64_t code) {
-  require(code > 0, "the element type is missing");
-  require<unsupported>(code < std::ssize(types), "the element type number {}", code);
-  const std::optional<stored_type> stored = types.at(static_cast<std::size_t>(code)).stored;
-  if (!stored) refuse_type(code);
-  return *stored;
-}
-
 // The elements of the typed lists, laid out as raw data.
-std::string listed_bytes(const tensor_proto& message, stored_type type) {
-  if (type == stored_type::f32) return message.float_bytes;
-  if (type == stored_type::f64) return message.double_bytes;
+std::string listed_bytes(const tensor_proto& message, model_type type) {
+  if (type.narrow == nullptr && type.held_as == data_types::f32) return message.float_bytes;
+  if (type.held_as == data_types::f64) return message.double_bytes;
+  require<unsupported>(type.narrow == nullptr || 8 % type.narrow->bits == 0 || message.integers.empty(),
+                       "floats of 6 bits that are not raw data");
   std::string bytes;
   for (const std::int64_t& each : message.integers) {
-    bytes.append(reinterpret_cast<const char*>(&each), size_of(type));
+    bytes.append(reinterpret_cast<const char*>(&each), stored_size(type, 1));
   }
   return bytes;
 }
@@ -93,36 +86,37 @@ std::string_view external_bytes(std::string_view file, const external_data& wher
 
 }  // namespace
 
+model_type type_numbered(std::int64_t code) {
+  require(code > 0, "the element type is missing");
+  require<unsupported>(code < std::ssize(types), "the element type number {}", code);
+  const auto& [name, type] = types.at(static_cast<std::size_t>(code));
+  if (type) return *type;
+  if (const narrow_type* narrow = find_narrow_type(name)) return *narrow;
+  refuse_type(code);
+}
+
 data_types element_type(std::int64_t code) {
-  const stored_type stored = stored_type_of(code);
-  const data_types loaded = loaded_type(stored);
-  if (size_of(stored) != data_type_traits::size_of(loaded) || stored == stored_type::u64) refuse_type(code);
-  return loaded;
+  const model_type type = type_numbered(code);
+  if (type.narrow != nullptr) refuse_type(code);
+  return type.held_as;
 }
 
 host_tensor tensor_reader::read(const tensor_proto& message) {
-  return read_as(stored_type_of(message.type), message);
-}
-
-host_tensor tensor_reader::read_as(stored_type type, const tensor_proto& message) {
+  const model_type type = type_numbered(message.type);
   require<unsupported>(!message.is_sparse, "a sparse tensor");
   const tensor shape = stored_shape(message.dimensions);
   if (message.is_external) {
     const mapped_file& file = external_file(message.external.location);
-    const auto needed =
-        static_cast<std::size_t>(checked_product(shape.count(), static_cast<std::int64_t>(size_of(type))));
+    const std::size_t needed = stored_size(type, shape.count());
     return ranges_.read(type, shape, external_bytes(file.bytes(), message.external, needed), &file);
   }
-  if (message.raw.empty()) return decode(type, shape, listed_bytes(message, stored_type_of(message.type)));
+  if (message.raw.empty()) return decode(type, shape, listed_bytes(message, type));
   return decode(type, shape, message.raw, source_ ? &source_->file : nullptr);
 }
 
-exact_constant tensor_reader::read_constant(const tensor_proto& message) {
+host_tensor tensor_reader::read_constant(const tensor_proto& message) {
   if (const auto found = constants_.find(&message); found != constants_.end()) return found->second;
-  const stored_type type = stored_type_of(message.type);
-  if (loaded_type(type) != data_types::f32) element_type(message.type);
-  const exact_constant stored{read_as(exactly(type), message), type == stored_type::f64};
-  return constants_.emplace(&message, stored).first->second;
+  return constants_.emplace(&message, read(message)).first->second;
 }
 
 const mapped_file& tensor_reader::external_file(std::string_view location) try {
@@ -141,6 +135,7 @@ host_tensor read_tensor(const origin& source) {
   reject_foreign(source.file.bytes(), "an ONNX tensor");
   const tensor_proto message = parse_tensor(source.file.bytes());
   require(message.type != 0, "the file is cut short, or is not an ONNX tensor: it has no element type");
+  element_type(message.type);
   // An input's file may be written again at once.
   const host_tensor values = tensor_reader(source).read(message);
   return values.is_deferred() ? values.clone() : values;

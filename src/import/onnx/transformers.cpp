@@ -58,7 +58,7 @@ class mask_builder {
     if (given.type == data_types::boolean) {
       keep_only(given);
     } else {
-      mask_ = node_.convert(given, data_types::f32);
+      mask_ = node_.widen(given);
     }
     if (node_.opset() < 24) return;
     // A short mask hides the remaining keys.
@@ -146,7 +146,7 @@ void rotate_by_position(node_context& node) {
   const auto table = [&](std::size_t index) {
     const auto places = node.optional_input(3);
     const value rows = places ? node.add(gather{}, {node.input(index), *places}) : node.input(index);
-    return unsqueezed(node, node.convert(rows, data_types::f32), {1, member_axis});
+    return unsqueezed(node, node.widen(rows), {1, member_axis});
   };
   const value cosines = table(1);
   const value sines = table(2);
@@ -162,7 +162,7 @@ void rotate_by_position(node_context& node) {
 void causal_convolution(node_context& node) {
   using enum eltwise_mode;
   const value data = node.input(0);
-  const value weights = node.add(permute{{0, 2, 1}}, {node.convert(node.input(1), data_types::f32)});
+  const value weights = node.add(permute{{0, 2, 1}}, {node.widen(node.input(1))});
   const std::int64_t dilation = node.integer("dilation", 1);
   require(dilation > 0, "dilation is {}; expected a positive number", dilation);
   const value step = joined(node, {dilation});

@@ -191,7 +191,7 @@ void round_to_levels(layer_context& node) {
 }
 
 void cast_like(layer_context& node) {
-  node.output(node.cast_like(node.input(0), node.input(1)));
+  node.output(node.cast(node.input(0), model_type_of(node.input(1))));
 }
 
 void identity(layer_context& node) {

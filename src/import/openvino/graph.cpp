@@ -28,8 +28,8 @@ class weights_reader {
     ranges_.add_file(bytes.size());
   }
 
-  exact_constant read(layer_context& node) {
-    const stored_type type = node.storage("element_type");
+  value read(layer_context& node) {
+    const model_type type = node.storage("element_type");
     node.required("shape");
     const tensor shape = stored_shape(node.list("shape"));
     const std::int64_t offset = node.integer("offset");
@@ -37,11 +37,11 @@ class weights_reader {
     require(offset >= 0 && size >= 0 && checked_sum(offset, size) <= std::ssize(bytes_),
             "it needs {} bytes at offset {}, but the weights have {}: they are cut short, or another model's",
             size, offset, bytes_.size());
-    const std::int64_t needed = checked_product(shape.count(), static_cast<std::int64_t>(size_of(type)));
+    const auto needed = static_cast<std::int64_t>(stored_size(type, shape.count()));
     require(needed <= size, "the shape {} needs {} bytes, but its size is {}", shape, needed, size);
     const std::string_view range =
         bytes_.substr(static_cast<std::size_t>(offset), static_cast<std::size_t>(needed));
-    return {ranges_.read(exactly(type), shape, range, file_), type == stored_type::f64};
+    return node.constant(ranges_.read(type, shape, range, file_), type.narrow);
   }
 
   // Intel's zoo has the weights in f16 and in f32 under one name, and the first would fit into the second.
@@ -222,7 +222,7 @@ class translation {
     if (row != nullptr) {
       row->translate(node);
     } else if (is_stored(written)) {
-      node.output(node.constant(weights_.read(node)));
+      node.output(weights_.read(node));
     } else if (written.is("Parameter")) {
       node.output(draft_.input(declared_layout(node)));
     } else if (written.is("Result")) {

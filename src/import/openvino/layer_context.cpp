@@ -9,33 +9,24 @@ namespace {
 // Lists of axes and bounds are converted at once; anything longer is left to the compiler.
 constexpr std::int64_t longest_list = 64;
 
-struct type_row {
-  std::string_view name;
-  stored_type type;
-  bool is_computed_in;
-};
-
-constexpr auto types = std::to_array<type_row>({
-    {"boolean", stored_type::boolean, true},
-    {"i8", stored_type::i8, true},
-    {"u8", stored_type::u8, true},
-    {"i16", stored_type::i16, false},
-    {"u16", stored_type::u16, false},
-    {"i32", stored_type::i32, true},
-    {"u32", stored_type::u32, false},
-    {"i64", stored_type::i64, true},
-    {"u64", stored_type::u64, false},
-    {"f16", stored_type::f16, true},
-    {"bf16", stored_type::bf16, false},
-    {"f32", stored_type::f32, true},
-    {"f64", stored_type::f64, false},
+// With the names that ONNX has for them.
+constexpr auto narrow_names = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"i4", "int4"},
+    {"u4", "uint4"},
+    {"f8e4m3", "float8e4m3fn"},
+    {"f8e5m2", "float8e5m2"},
+    {"f8e8m0", "float8e8m0"},
+    {"f4e2m1", "float4e2m1"},
 });
 
-const type_row& find_type(std::string_view name) {
-  const auto* found =
-      std::ranges::find_if(types, [&](const type_row& row) { return equal_ignoring_case(row.name, name); });
-  require<unsupported>(found != types.end(), "the type {}", name);
-  return *found;
+model_type find_type(std::string_view name) {
+  for (const detail::type_facts& row : detail::all_types) {
+    if (equal_ignoring_case(row.name, name)) return row.type;
+  }
+  for (const auto& [own_name, common_name] : narrow_names) {
+    if (equal_ignoring_case(own_name, name)) return *find_narrow_type(common_name);
+  }
+  fail<unsupported>("the type {}", name);
 }
 
 }  // namespace
@@ -148,15 +139,15 @@ void layer_context::allow_flag(std::string_view name, bool wanted, bool fallback
   if (flag(name, fallback) != wanted) refuse(fmt::format("{} = {}", name, !wanted));
 }
 
-stored_type layer_context::storage(std::string_view name) {
-  return find_type(required(name)).type;
+model_type layer_context::storage(std::string_view name) {
+  return find_type(required(name));
 }
 
 data_types layer_context::type(std::string_view name, std::optional<data_types> fallback) {
   if (fallback && !text(name)) return *fallback;
-  const type_row& row = find_type(required(name));
-  require<unsupported>(row.is_computed_in, "the type {}", row.name);
-  return loaded_type(row.type);
+  const model_type found = storage(name);
+  require<unsupported>(found.narrow == nullptr, "the type {}", required(name));
+  return found.held_as;
 }
 
 layer_context::outcome layer_context::finish() && {

@@ -64,7 +64,7 @@ class layer_context : public translator_context {
   // Refuses a flag that is not as `wanted`.
   void allow_flag(std::string_view name, bool wanted, bool fallback);
   // These throw `unsupported` for a type that clinfer cannot read, or cannot compute in.
-  stored_type storage(std::string_view name);
+  model_type storage(std::string_view name);
   data_types type(std::string_view name, std::optional<data_types> fallback = std::nullopt);
 
   // Refuses the attributes and inputs that were not read.

@@ -172,8 +172,7 @@ void adaptive_average_pool(layer_context& node) {
     return;
   }
   // The permutation checks the rank.
-  value means = node.add(permute{axes_between(0, std::ssize(sizes) + 2)},
-                         {node.convert(node.input(0), data_types::f32)});
+  value means = node.add(permute{axes_between(0, std::ssize(sizes) + 2)}, {node.widen(node.input(0))});
   for (std::int64_t axis = 2; const std::int64_t bins : sizes)
     means = averaged_in_bins(node, means, axis++, bins);
   output_mean(node, means);
@@ -239,7 +238,7 @@ void mean_variance_normalization(layer_context& node) {
     operation.epsilon_inside_root =
         node.choice<bool>("eps_mode", {{"inside_sqrt", true}, {"outside_sqrt", false}});
     if (!node.known(node.input(1))) {
-      const value wide = node.convert(node.input(0), data_types::f32);
+      const value wide = node.widen(node.input(0));
       node.output(
           node.convert(normalized_over(node, operation, wide, node.list_input(1)), node.input(0).type));
       return;
@@ -260,7 +259,7 @@ void norm_normalization(layer_context& node) {
   if (axes.empty()) node.refuse("no axes");
   const auto mode =
       node.choice<eltwise_mode>("eps_mode", {{"add", eltwise_mode::sum}, {"max", eltwise_mode::max}});
-  const value wide = node.convert(data, data_types::f32);
+  const value wide = node.widen(data);
   const value squares = node.add(reduce{reduce_mode::sum_square, axes}, {wide});
   const value norm = node.apply(activation_func::sqrt, node.apply(mode, squares, node.real("eps")));
   node.output(node.convert(node.apply(eltwise_mode::div, wide, norm), data.type));
