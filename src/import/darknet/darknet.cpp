@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/errors.hpp"
-#include "import/darknet/builder.hpp"
+#include "import/darknet/layer_context.hpp"
 #include "import/elements.hpp"
 #include "import/refusals.hpp"
 
@@ -86,7 +86,7 @@ void check_limits(const extent& size) {
   stored_shape(size.as_tensor().sizes());
 }
 
-void add_image(builder& net, const section& keys, const darknet_options& options) try {
+void add_image(network_draft& net, const section& keys, const darknet_options& options) try {
   // A network of connected layers may give only the length of its input.
   const bool is_flat = keys.has("inputs") && !keys.has("width") && !keys.has("height");
   extent size =
@@ -103,24 +103,26 @@ void add_image(builder& net, const section& keys, const darknet_options& options
   rethrow_in(fmt::format("[net] at line {}", keys.line));
 }
 
-void add_layer(builder& net, const section& keys) try {
+// Gives its id.
+primitive_id add_layer(network_draft& net, const section& keys) try {
   const layer_kind& kind = *kind_of(keys);
-  net.label = fmt::format("{}_{}", kind.name, net.layers.size());
-  layer added = kind.translate(net, keys);
+  primitive_id id = fmt::format("{}_{}", kind.name, net.layers.size());
+  layer_context context(net, id);
+  layer added = kind.translate(context, keys);
   check_limits(added.size);
-  net.graph.name(added.values, net.label, net.label);
+  net.graph.name(added.values, id, id);
   net.layers.push_back(std::move(added));
+  return id;
 } catch (const error&) {
   rethrow_in(fmt::format("layer {}, [{}] at line {}", net.layers.size(), keys.name, keys.line));
 }
 
 // The candidates of all detection layers, in one list.
-primitive_id add_pooled(builder& net, const primitive_id& id, value head::* field) {
+primitive_id add_pooled(network_draft& net, const primitive_id& id, value head::* field) {
   std::vector<value> parts;
   parts.reserve(net.heads.size());
   for (const head& each : net.heads) parts.push_back(each.*field);
-  net.label = id;
-  net.graph.name(parts.size() == 1 ? parts.front() : net.add(concatenation{1}, parts), id, id);
+  net.graph.name(parts.size() == 1 ? parts.front() : net.graph.add(concatenation{1}, parts, id), id, id);
   return id;
 }
 
@@ -132,12 +134,12 @@ model_package read_model(std::string_view cfg, const weights_source& weights,
   const auto layers = std::span(sections).subspan(1);
   refuse_unsupported(layers);
 
-  builder net(weights);
+  network_draft net(weights);
   add_image(net, sections.front(), options);
   std::vector<primitive_id> outputs;
   for (const section& keys : layers) {
-    add_layer(net, keys);
-    if (keys.name != "cost" || outputs.empty()) outputs = {net.label};
+    const primitive_id id = add_layer(net, keys);
+    if (keys.name != "cost" || outputs.empty()) outputs = {id};
   }
   net.weights.finish();
   if (!net.heads.empty()) {

@@ -6,16 +6,16 @@
 
 #include "core/errors.hpp"
 #include "core/utility.hpp"
-#include "import/darknet/builder.hpp"
+#include "import/darknet/layer_context.hpp"
 
 namespace clinfer::darknet {
 namespace {
 
 using enum eltwise_mode;
 
-layer activated(builder& net, const section& keys, std::string_view fallback, layer result) {
+layer activated(layer_context& net, const section& keys, std::string_view fallback, layer result) {
   const activation_func function = activation_named(keys.word("activation", fallback)).value();
-  if (function != activation_func::identity) result.values = net.add(activation{function}, {result.values});
+  if (function != activation_func::identity) result.values = net.apply(function, result.values);
   return result;
 }
 
@@ -47,14 +47,14 @@ strides own_strides(const section& keys) {
   return keys.flag("antialiasing") ? strides{} : strides_of(keys);
 }
 
-layer antialiased(builder& net, const section& keys, layer result) {
+layer antialiased(layer_context& net, const section& keys, layer result) {
   const std::int64_t kind = keys.integer("antialiasing", 0, 0, 2);
   if (kind == 0) return result;
   const std::int64_t window = kind == 1 ? 3 : 2;
   const std::int64_t pad = kind == 1 ? 1 : 0;
   const std::int64_t channels = result.size.channels;
-  const value taps = kind == 1 ? net.affine(net.constant({3, 3}, {1, 2, 1, 2, 4, 2, 1, 2, 1}), 1.0 / 16)
-                               : net.constant({}, {0.25});
+  const value taps = kind == 1 ? affine(net, floats(net, {3, 3}, {1, 2, 1, 2, 4, 2, 1, 2, 1}), 1.0 / 16)
+                               : net.scalar(data_types::f32, 0.25);
   const strides step = strides_of(keys);
   result.values = net.add(convolution{.stride = {step.y, step.x}, .pad = {pad, pad}, .groups = channels},
                           {result.values, net.add(broadcast{{channels, 1, window, window}}, {taps})});
@@ -62,10 +62,10 @@ layer antialiased(builder& net, const section& keys, layer result) {
   return result;
 }
 
-std::vector<value> read_statistics(builder& net, const section& keys, std::int64_t count) {
+std::vector<value> read_statistics(layer_context& net, const section& keys, std::int64_t count) {
   if (keys.flag("dontloadscales")) {
     const auto filled = [&](double number) {
-      return net.add(broadcast{{count}}, {net.constant({}, {number})});
+      return net.add(broadcast{{count}}, {net.scalar(data_types::f32, number)});
     };
     return {filled(0), filled(0), filled(1)};
   }
@@ -74,23 +74,23 @@ std::vector<value> read_statistics(builder& net, const section& keys, std::int64
   return {mean, net.stored({count}), scale};
 }
 
-value read_weights(builder& net, const tensor& shape, bool is_transposed) {
+value read_weights(layer_context& net, const tensor& shape, bool is_transposed) {
   if (!is_transposed) return net.stored(shape);
   const value columns = net.stored({shape.count() / shape[0], shape[0]});
   return net.add(reshape{shape.sizes()}, {net.add(permute{}, {columns})});
 }
 
-value normalised(builder& net, value x, const std::vector<value>& statistics, value shift) {
+value normalised(layer_context& net, value x, const std::vector<value>& statistics, value shift) {
   return net.add(batch_norm{1e-5F}, {x, statistics[0], statistics[1], statistics[2], shift});
 }
 
-value product_with(builder& net, const primitive& product, const parameters& given) {
+value product_with(layer_context& net, const primitive& product, const parameters& given) {
   const value x = net.previous().values;
   if (given.statistics.empty()) return net.add(product, {x, given.weights, given.bias});
   return normalised(net, net.add(product, {x, given.weights}), given.statistics, given.bias);
 }
 
-parameters read_filters(builder& net, const section& keys, const tensor& shape) {
+parameters read_filters(layer_context& net, const section& keys, const tensor& shape) {
   const bool has_norm = keys.flag("batch_normalize") || keys.flag("cbn");
   if (keys.has("share_index")) {
     const auto& shared = net.earlier("share_index", keys.integer("share_index", {}, -max_number)).filters;
@@ -104,7 +104,7 @@ parameters read_filters(builder& net, const section& keys, const tensor& shape) 
   return {shape, read_weights(net, shape, keys.flag("flipped")), bias, std::move(statistics)};
 }
 
-layer convolutional(builder& net, const section& keys) {
+layer convolutional(layer_context& net, const section& keys) {
   const extent input = net.previous().size;
   const std::int64_t filters = keys.integer("filters", 1);
   const std::int64_t window = keys.integer("size", 1);
@@ -129,23 +129,23 @@ layer convolutional(builder& net, const section& keys) {
                      activated(net, keys, "logistic", {product_with(net, product, given), size, given}));
 }
 
-layer connected(builder& net, const section& keys) {
+layer connected(layer_context& net, const section& keys) {
   const std::int64_t outputs = keys.integer("output", 1);
   const tensor shape{outputs, net.previous().size.count()};
   const value bias = net.stored({outputs});
-  parameters given{shape, read_weights(net, shape, net.weights.has_transposed_matrices()), bias, {}};
+  parameters given{shape, read_weights(net, shape, net.whole.weights.has_transposed_matrices()), bias, {}};
   if (keys.flag("batch_normalize")) given.statistics = read_statistics(net, keys, outputs);
   return activated(net, keys, "logistic",
-                   net.reshaped(product_with(net, fully_connected{}, given), {outputs, 1, 1}));
+                   as_layer(net, product_with(net, fully_connected{}, given), {outputs, 1, 1}));
 }
 
-layer batchnorm(builder& net, const section& keys) {
+layer batchnorm(layer_context& net, const section& keys) {
   const layer& input = net.previous();
   const value shift = net.stored({input.size.channels});
   return {normalised(net, input.values, read_statistics(net, keys, input.size.channels), shift), input.size};
 }
 
-layer pooled(builder& net, const section& keys, pooling_mode mode) {
+layer pooled(layer_context& net, const section& keys, pooling_mode mode) {
   const std::int64_t window = keys.integer("size", keys.integer("stride", 1));
   const std::int64_t padding = keys.integer("padding", window - 1, 0);
   const std::int64_t before = padding / 2;
@@ -158,7 +158,7 @@ layer pooled(builder& net, const section& keys, pooling_mode mode) {
 }
 
 // Each result is the maximum over every `outputs`th channel.
-layer pooled_in_depth(builder& net, const section& keys) {
+layer pooled_in_depth(layer_context& net, const section& keys) {
   const auto [channels, height, width] = net.previous().size;
   const std::int64_t outputs = keys.integer("out_channels", 1, 1, channels);
   value x = net.previous().values;
@@ -170,29 +170,29 @@ layer pooled_in_depth(builder& net, const section& keys) {
   return {net.add(reduce{reduce_mode::max, {1}, false}, {x}), {outputs, height, width}};
 }
 
-layer maxpool(builder& net, const section& keys) {
+layer maxpool(layer_context& net, const section& keys) {
   return antialiased(
       net, keys,
       keys.flag("maxpool_depth") ? pooled_in_depth(net, keys) : pooled(net, keys, pooling_mode::max));
 }
 
-layer local_avgpool(builder& net, const section& keys) {
+layer local_avgpool(layer_context& net, const section& keys) {
   return pooled(net, keys, pooling_mode::average_no_padding);
 }
 
-layer avgpool(builder& net, const section& /*keys*/) {
+layer avgpool(layer_context& net, const section& /*keys*/) {
   const layer& input = net.previous();
   return {net.add(pooling{pooling_mode::average}, {input.values}), {input.size.channels, 1, 1}};
 }
 
-std::vector<layer> listed(const builder& net, const section& keys, std::string_view key) {
+std::vector<layer> listed(const layer_context& net, const section& keys, std::string_view key) {
   std::vector<layer> sources;
   for (const std::int64_t reference : keys.integers(key)) sources.push_back(net.earlier(key, reference));
   require(!sources.empty(), "the key {} is missing", key);
   return sources;
 }
 
-layer route(builder& net, const section& keys) {
+layer route(layer_context& net, const section& keys) {
   const std::int64_t groups = keys.integer("groups", 1);
   const std::int64_t group = keys.integer("group_id", 0, 0, groups - 1);
   const std::vector<layer> sources = listed(net, keys, "layers");
@@ -207,7 +207,7 @@ layer route(builder& net, const section& keys) {
     require(source.size.channels % groups == 0, "groups is {}, which must divide the {} channels", groups,
             source.size.channels);
     const std::int64_t count = source.size.channels / groups;
-    parts.push_back(groups == 1 ? source.values : net.slice(source.values, 1, group * count, count));
+    parts.push_back(groups == 1 ? source.values : slice(net, source.values, 1, group * count, count));
     size.channels += count;
   }
   return {parts.size() == 1 ? parts.front() : net.add(concatenation{1}, parts), size};
@@ -215,7 +215,7 @@ layer route(builder& net, const section& keys) {
 
 // What a shortcut adds to a tensor of another shape. A larger map is sampled, a smaller one is spread among
 // zeros, and channels are dropped or filled up with zeros.
-value fitted(builder& net, const layer& source, const extent& target) {
+value fitted(layer_context& net, const layer& source, const extent& target) {
   const extent& own = source.size;
   if (own == target) return source.values;
   require(own.width / target.width == own.height / target.height &&
@@ -233,7 +233,7 @@ value fitted(builder& net, const layer& source, const extent& target) {
     x = net.add(unsqueeze{{3, 5}}, {x});
     x = net.add(border{.pads = {0, 0, spread - 1, spread - 1}, .axes = {3, 5}}, {x});
     size = {size.channels, size.height * spread, size.width * spread};
-    x = net.reshaped(x, size).values;
+    x = as_layer(net, x, size).values;
   }
   if (size == target) return x;
   const tensor missing = target.as_tensor() - size.as_tensor();
@@ -241,34 +241,34 @@ value fitted(builder& net, const layer& source, const extent& target) {
 }
 
 // One row for each of a shortcut's terms.
-value read_factors(builder& net, const section& keys, std::int64_t terms) {
+value read_factors(layer_context& net, const section& keys, std::int64_t terms) {
   const bool per_channel = keys.word("weights_type", "") == "per_channel";
   value factors = net.stored({terms, per_channel ? net.previous().size.channels : 1, 1, 1});
   const std::string_view normalisation = keys.word("weights_normalization", "none");
   if (normalisation == "none") return factors;
   if (normalisation == "softmax") {
-    factors = net.combine(sub, factors, net.add(reduce{reduce_mode::max, {0}}, {factors}));
-    factors = net.add(activation{activation_func::exp}, {factors});
+    factors = net.apply(sub, factors, net.add(reduce{reduce_mode::max, {0}}, {factors}));
+    factors = net.apply(activation_func::exp, factors);
   } else {
-    factors = net.combine(max, factors, net.constant({}, {0.001}));
+    factors = net.apply(max, factors, 0.001);
   }
-  return net.combine(eltwise_mode::div, factors,
-                     net.affine(net.add(reduce{reduce_mode::sum, {0}}, {factors}), 1, 1e-4));
+  return net.apply(eltwise_mode::div, factors,
+                   affine(net, net.add(reduce{reduce_mode::sum, {0}}, {factors}), 1, 1e-4));
 }
 
-layer shortcut(builder& net, const section& keys) {
+layer shortcut(layer_context& net, const section& keys) {
   const extent size = net.previous().size;
   std::vector<value> terms{net.previous().values};
   for (const layer& source : listed(net, keys, "from")) terms.push_back(fitted(net, source, size));
   if (keys.word("weights_type", "none") != "none") {
     const value factors = read_factors(net, keys, std::ssize(terms));
     std::int64_t row = 0;
-    for (value& term : terms) term = net.combine(prod, term, net.slice(factors, 0, row++, 1));
+    for (value& term : terms) term = net.apply(prod, term, slice(net, factors, 0, row++, 1));
   }
   return activated(net, keys, "linear", {net.add(eltwise{sum}, terms), size});
 }
 
-layer upsample(builder& net, const section& keys) {
+layer upsample(layer_context& net, const section& keys) {
   const std::int64_t stride = keys.integer("stride", 2, -max_side, max_side);
   const double factor = keys.real("scale", 1);
   const auto [channels, height, width] = net.previous().size;
@@ -278,13 +278,13 @@ layer upsample(builder& net, const section& keys) {
                           .axes = {2, 3},
                           .coordinates = coordinate_mode::asymmetric,
                           .rounding = rounding_mode::floor};
-    return {net.affine(net.add(repeat, {x}), factor), {channels, height * stride, width * stride}};
+    return {affine(net, net.add(repeat, {x}), factor), {channels, height * stride, width * stride}};
   }
   const std::int64_t block = -stride;
   require(block > 0 && height % block == 0 && width % block == 0,
           "stride is {}, which must divide the height {} and the width {}", stride, height, width);
   const value means = net.add(pooling{pooling_mode::average, {block, block}, {block, block}}, {x});
-  return {net.affine(means, factor * static_cast<double>(block * block)),
+  return {affine(net, means, factor * static_cast<double>(block * block)),
           {channels, height / block, width / block}};
 }
 
@@ -302,7 +302,7 @@ extent wider(const extent& size, std::int64_t block) {
 
 // In one direction each, [reorg] and [reorg3d] move the elements as if the input had another shape. Weights
 // are trained on that scramble, so it is part of the format.
-layer reorganised(builder& net, const section& keys, bool scrambles) {
+layer reorganised(layer_context& net, const section& keys, bool scrambles) {
   const std::int64_t block = keys.integer("stride", 1, 1, max_side);
   const bool reverse = keys.flag("reverse");
   const extent input = net.previous().size;
@@ -313,47 +313,46 @@ layer reorganised(builder& net, const section& keys, bool scrambles) {
   const extent taken_for = wider(input, block);
   require(!reverse || taken_for.channels % (block * block) == 0,
           "stride is {}, whose fourth power must divide the {} channels", block, input.channels);
-  return net.reshaped(net.add(move, {net.reshaped(net.previous().values, taken_for).values}), output);
+  return as_layer(net, net.add(move, {as_layer(net, net.previous().values, taken_for).values}), output);
 }
 
-layer reorg(builder& net, const section& keys) {
+layer reorg(layer_context& net, const section& keys) {
   return reorganised(net, keys, !keys.flag("reverse"));
 }
 
-layer reorg3d(builder& net, const section& keys) {
+layer reorg3d(layer_context& net, const section& keys) {
   return reorganised(net, keys, keys.flag("reverse"));
 }
 
-const layer& scaled_source(const builder& net, const section& keys) {
+const layer& scaled_source(const layer_context& net, const section& keys) {
   return net.earlier("from", keys.integer("from", {}, -max_number));
 }
 
-layer multiplied(builder& net, const section& keys, const extent& factors) {
+layer multiplied(layer_context& net, const section& keys, const extent& factors) {
   const layer& source = scaled_source(net, keys);
   require(net.previous().size == factors, "the previous layer gives {}, but scaling {} takes {}",
           net.previous().size.as_tensor(), source.size.as_tensor(), factors.as_tensor());
-  return activated(net, keys, "linear",
-                   {net.combine(prod, source.values, net.previous().values), source.size});
+  return activated(net, keys, "linear", {net.apply(prod, source.values, net.previous().values), source.size});
 }
 
-layer scale_channels(builder& net, const section& keys) {
+layer scale_channels(layer_context& net, const section& keys) {
   const auto [channels, height, width] = scaled_source(net, keys).size;
   return multiplied(net, keys, keys.flag("scale_wh") ? extent{1, height, width} : extent{channels, 1, 1});
 }
 
-layer sam(builder& net, const section& keys) {
+layer sam(layer_context& net, const section& keys) {
   return multiplied(net, keys, scaled_source(net, keys).size);
 }
 
-layer unchanged(builder& net, const section& /*keys*/) {
+layer unchanged(layer_context& net, const section& /*keys*/) {
   return {net.previous().values, net.previous().size};
 }
 
-layer activation_layer(builder& net, const section& keys) {
+layer activation_layer(layer_context& net, const section& keys) {
   return activated(net, keys, "linear", unchanged(net, keys));
 }
 
-layer softmax_layer(builder& net, const section& keys) {
+layer softmax_layer(layer_context& net, const section& keys) {
   const layer& input = net.previous();
   if (keys.flag("spatial")) return {net.add(softmax{1}, {input.values}), input.size};
   const std::int64_t groups = keys.integer("groups", 1);
@@ -361,8 +360,8 @@ layer softmax_layer(builder& net, const section& keys) {
   require(input.size.count() % groups == 0, "groups is {}, which must divide the {} elements", groups,
           input.size.count());
   require(temperature > 0, "temperature has {}; expected more than 0", temperature);
-  const value runs = net.add(reshape{{0, groups, -1}}, {net.affine(input.values, 1 / temperature)});
-  return net.reshaped(net.add(softmax{}, {runs}), input.size);
+  const value runs = net.add(reshape{{0, groups, -1}}, {affine(net, input.values, 1 / temperature)});
+  return as_layer(net, net.add(softmax{}, {runs}), input.size);
 }
 
 }  // namespace

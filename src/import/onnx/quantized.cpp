@@ -7,6 +7,7 @@
 #include "import/compositions.hpp"
 #include "import/onnx/layers.hpp"
 #include "import/onnx/operators.hpp"
+#include "import/onnx/packed.hpp"
 
 namespace clinfer::onnx {
 namespace {
@@ -228,6 +229,8 @@ void lstm_of_levels(node_context& node) {
 constexpr auto quantized_rows = std::to_array<operator_row>({
     {"ConvInteger", convolve_integers, 10},
     {"DequantizeLinear", dequantise, 10},
+    {"DequantizePacked", dequantise_packed, 29,
+     "GGUF's q4_0, q4_1, q5_0, q5_1, q8_0, q2_k, iq4_nl and mxfp4."},
     {"DynamicQuantizeLinear", quantise_dynamically, 11},
     {"MatMulInteger", multiply_integers, 10},
     {"QLinearConv", convolve_levels, 10},

@@ -6,11 +6,12 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "import/darknet/cfg.hpp"
 #include "import/darknet/darknet.hpp"
-#include "import/draft.hpp"
+#include "import/layer_draft.hpp"
 
 namespace clinfer::darknet {
 
@@ -68,35 +69,40 @@ struct head {
 };
 
 // The network so far.
-struct builder {
-  explicit builder(const weights_source& source) : weights(source) {}
-
-  value add(primitive operation, const std::vector<value>& inputs);
-  value constant(const tensor& shape, const std::vector<double>& numbers);
-  value stored(const tensor& shape) { return graph.constant(weights.take(shape)); }
-  value combine(eltwise_mode mode, value left, value right) { return add(eltwise{mode}, {left, right}); }
-  // x * factor + shift
-  value affine(value x, double factor, double shift = 0);
-  value slice(value x, std::int64_t axis, std::int64_t start, std::int64_t count);
-  layer reshaped(value x, const extent& size);
-
-  const layer& previous() const { return layers.empty() ? *image : layers.back(); }
-  // The layer that a key refers to, by its number or by a negative distance.
-  const layer& earlier(std::string_view key, std::int64_t reference) const;
+struct network_draft {
+  explicit network_draft(const weights_source& source) : weights(source) {}
 
   draft graph;
   weights_reader weights;
   std::optional<layer> image;
   std::vector<layer> layers;
-  std::string label;  // Of the layer under translation.
   std::vector<head> heads;
   model_package model;
 };
 
+// All that a translator sees of the network, to which it adds one layer.
+struct layer_context : layer_draft {
+  layer_context(network_draft& so_far, std::string label)
+      : layer_draft(so_far.graph, std::move(label)), whole(so_far) {}
+
+  value stored(const tensor& shape) { return constant(whole.weights.take(shape)); }
+  const layer& previous() const { return whole.layers.empty() ? *whole.image : whole.layers.back(); }
+  // The layer that a key refers to, by its number or by a negative distance.
+  const layer& earlier(std::string_view key, std::int64_t reference) const;
+
+  network_draft& whole;
+};
+
+value floats(layer_draft& net, const tensor& shape, const std::vector<double>& numbers);
+// x * factor + shift
+value affine(layer_draft& net, value x, double factor, double shift = 0);
+value slice(layer_draft& net, value x, std::int64_t axis, std::int64_t start, std::int64_t count);
+layer as_layer(layer_draft& net, value x, const extent& size);
+
 struct layer_kind {
   std::string_view name;
   std::string_view alias;
-  layer (*translate)(builder& net, const section& keys);
+  layer (*translate)(layer_context& net, const section& keys);
   // The keys that it reads or that do not change its result, between spaces; "*" stands for all.
   std::string_view keys;
 };
@@ -104,7 +110,7 @@ struct layer_kind {
 std::span<const layer_kind> layer_kinds();
 std::optional<activation_func> activation_named(std::string_view name);
 
-layer yolo(builder& net, const section& keys);
-layer region(builder& net, const section& keys);
+layer yolo(layer_context& net, const section& keys);
+layer region(layer_context& net, const section& keys);
 
 }  // namespace clinfer::darknet

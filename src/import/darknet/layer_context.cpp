@@ -1,4 +1,4 @@
-#include "import/darknet/builder.hpp"
+#include "import/darknet/layer_context.hpp"
 
 #include <array>
 #include <cstring>
@@ -41,31 +41,29 @@ void weights_reader::finish() const {
                                               : "belongs to another network");
 }
 
-value builder::add(primitive operation, const std::vector<value>& inputs) {
-  return graph.add(std::move(operation), inputs, label);
+value floats(layer_draft& net, const tensor& shape, const std::vector<double>& numbers) {
+  return net.constant(host_tensor::from_reals(data_types::f32, shape, numbers));
 }
 
-value builder::constant(const tensor& shape, const std::vector<double>& numbers) {
-  return graph.constant(host_tensor::from_reals(data_types::f32, shape, numbers));
-}
-
-value builder::affine(value x, double factor, double shift) {
+value affine(layer_draft& net, value x, double factor, double shift) {
   if (factor == 1 && shift == 0) return x;
-  return add(activation{activation_func::linear, static_cast<float>(factor), static_cast<float>(shift)}, {x});
+  return net.add(activation{activation_func::linear, static_cast<float>(factor), static_cast<float>(shift)},
+                 {x});
 }
 
-value builder::slice(value x, std::int64_t axis, std::int64_t start, std::int64_t count) {
-  return add(crop{{start}, {start + count}, {axis}}, {x});
+value slice(layer_draft& net, value x, std::int64_t axis, std::int64_t start, std::int64_t count) {
+  return net.add(crop{{start}, {start + count}, {axis}}, {x});
 }
 
-layer builder::reshaped(value x, const extent& size) {
-  return {add(reshape{{0, size.channels, size.height, size.width}}, {x}), size};
+layer as_layer(layer_draft& net, value x, const extent& size) {
+  return {net.add(reshape{{0, size.channels, size.height, size.width}}, {x}), size};
 }
 
-const layer& builder::earlier(std::string_view key, std::int64_t reference) const {
-  const std::int64_t index = reference < 0 ? std::ssize(layers) + reference : reference;
-  require(index >= 0 && index < std::ssize(layers), "{} has {}, which is no earlier layer", key, reference);
-  return layers[static_cast<std::size_t>(index)];
+const layer& layer_context::earlier(std::string_view key, std::int64_t reference) const {
+  const std::int64_t index = reference < 0 ? std::ssize(whole.layers) + reference : reference;
+  require(index >= 0 && index < std::ssize(whole.layers), "{} has {}, which is no earlier layer", key,
+          reference);
+  return whole.layers[static_cast<std::size_t>(index)];
 }
 
 }  // namespace clinfer::darknet
