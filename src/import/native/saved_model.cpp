@@ -279,8 +279,7 @@ class model_reader {
     require(description.type != data_types::boolean ||
                 bytes.find_first_not_of({"\0\1", 2}) == std::string_view::npos,
             "the array \"{}\" has booleans other than 0 and 1", name);
-    const host_tensor elements =
-        clinfer::decode(stored_as(description.type), description.shape, bytes, mapping_);
+    const host_tensor elements = clinfer::decode(description.type, description.shape, bytes, mapping_);
     return constants_.emplace(name, to_memory(elements)).first->second;
   }
 
