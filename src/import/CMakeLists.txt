@@ -16,7 +16,7 @@ find_package(nlohmann_json REQUIRED)
 
 clinfer_layer(import
   SOURCES compositions.cpp draft.cpp elements.cpp files.cpp layer_draft.cpp load.cpp narrow.cpp npy.cpp
-          range_reader.cpp replace_file.cpp tally.cpp translator_context.cpp
+          loop_draft.cpp range_reader.cpp replace_file.cpp selections.cpp tally.cpp translator_context.cpp
           darknet/cfg.cpp darknet/darknet.cpp darknet/heads.cpp darknet/layer_context.cpp darknet/layers.cpp
           native/container.cpp native/json.cpp native/primitives.cpp native/saved_model.cpp native/seal.cpp
           native/tuning_file.cpp
@@ -24,6 +24,7 @@ clinfer_layer(import
           onnx/node_context.cpp onnx/operators.cpp onnx/order.cpp onnx/packed.cpp
           onnx/proto.cpp onnx/quantized.cpp onnx/sampling.cpp
           onnx/shapes.cpp onnx/statistics.cpp onnx/survey.cpp onnx/tensors.cpp onnx/transformers.cpp
+          onnx/control.cpp onnx/sequences.cpp openvino/control.cpp
           openvino/document.cpp openvino/elementwise.cpp openvino/graph.cpp openvino/layer_context.cpp
           openvino/layers.cpp openvino/shapes.cpp openvino/vision.cpp
   USES model ops

@@ -118,7 +118,7 @@ value checked_up_to(layer_draft& node, value numbers, value most) {
 }
 
 value checked_batch_items(layer_draft& node, value items, value data) {
-  return node.may_have_spare_rows() ? items : checked_below(node, items, size_along(node, data, 0));
+  return checked_below(node, items, size_along(node, data, 0));
 }
 
 draft::value log_near_one(layer_draft& node, draft::value x) {

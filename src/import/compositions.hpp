@@ -60,7 +60,7 @@ draft::value starts_within_axes(layer_draft& node, draft::value data, draft::val
 // The numbers as i64. One that is negative or too large is an error, as an index outside its axis is.
 draft::value checked_below(layer_draft& node, draft::value numbers, draft::value end);
 draft::value checked_up_to(layer_draft& node, draft::value numbers, draft::value most);
-// For pooling over regions. There -1 stands for no region, which only a suppression's spare rows may mean.
+// For pooling over regions. Its primitives take -1 for no region, but a model may not.
 draft::value checked_batch_items(layer_draft& node, draft::value items, draft::value data);
 
 // log(1 + x), without rounding a small x away. It is for magnitudes below 1.

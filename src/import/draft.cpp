@@ -72,6 +72,14 @@ data_types result_type(const primitive& operation, std::span<const draft::value>
       operation);
 }
 
+void check_sequences(const primitive& operation, std::span<const draft::value> inputs) {
+  if (ops::is_among<branch, loop, loop_variable, nth_result, is_present>(operation)) return;
+  if (ops::is_among<sequence_insert, sequence_erase, sequence_at, sequence_length, sequence_join>(operation))
+    inputs = inputs.subspan(1);
+  require(std::ranges::none_of(inputs, &draft::value::is_sequence),
+          "it is given a sequence; expected a tensor");
+}
+
 // What stands for either of two values.
 draft::value either_of(draft::value one, draft::value other) {
   one.is_sequence |= other.is_sequence;
@@ -93,7 +101,9 @@ draft::value draft::constant(host_tensor values, const narrow_type* narrow) {
 
 draft::value draft::add(primitive operation, const std::vector<value>& inputs, std::string label) {
   const value result = result_of(operation, inputs);
-  may_have_spare_rows_ |= std::holds_alternative<non_max_suppression>(operation);
+  check_sequences(operation, inputs);
+  if (const auto* random = std::get_if<random_tensor>(&operation); random != nullptr && !open_loops_.empty())
+    return drawn_anew(*random, inputs.at(0), label);
   return append({std::move(operation), inputs, std::move(label)}, result);
 }
 
@@ -107,6 +117,10 @@ std::optional<std::vector<std::int64_t>> draft::known_list(value which) {
   if (!values) return std::nullopt;
   size_.add_entries(static_cast<std::size_t>(values->count()));
   return values->integers();
+}
+
+draft::value draft::enter_loop(std::string label) {
+  return open_loops_.emplace_back(add(loop_index{}, {}, std::move(label)));
 }
 
 void draft::name(value which, primitive_id id, std::string_view label) {
@@ -165,6 +179,15 @@ draft::value draft::result_of(const primitive& operation, const std::vector<valu
   if (!inputs.empty() && (ops::only_moves(operation) || std::holds_alternative<border>(operation)))
     result.narrow = inputs[std::holds_alternative<select>(operation) ? 1 : 0].narrow;
   return result;
+}
+
+// A loop repeats only what depends on it. A fixed seed would give each iteration the same numbers.
+draft::value draft::drawn_anew(random_tensor operation, value dimensions, const std::string& label) {
+  const value zero = constant(host_tensor::scalar(data_types::i64, 0));
+  for (const value index : open_loops_)
+    dimensions = add(eltwise{}, {dimensions, add(eltwise{eltwise_mode::prod}, {index, zero}, label)}, label);
+  operation.varies = true;
+  return append({operation, {dimensions}, label}, {0, operation.data_type});
 }
 
 draft::value draft::append(node added, value result) {

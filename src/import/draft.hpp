@@ -38,8 +38,10 @@ class draft {
   // The same as a list, which counts against the limits each time.
   std::optional<std::vector<std::int64_t>> known_list(value which);
   std::size_t size() const { return nodes_.size(); }
-  // Whether a suppression so far fills its result up with rows of -1.
-  bool may_have_spare_rows() const { return may_have_spare_rows_; }
+
+  // Gives the index of a new loop. Until that is left, random tensors are drawn anew in each iteration.
+  value enter_loop(std::string label);
+  void leave_loop() { open_loops_.pop_back(); }
 
   // The first name becomes the node's id. A later one makes a copy that no other node reads.
   void name(value which, primitive_id id, std::string_view label);
@@ -57,13 +59,14 @@ class draft {
   };
 
   value result_of(const primitive& operation, const std::vector<value>& inputs) const;
+  value drawn_anew(random_tensor operation, value dimensions, const std::string& label);
   value append(node added, value result);
   void name_the_rest();
 
   std::vector<node> nodes_;
   std::map<std::string, std::size_t> aliases_;
   tally size_;
-  bool may_have_spare_rows_ = false;
+  std::vector<value> open_loops_;
 };
 
 }  // namespace clinfer

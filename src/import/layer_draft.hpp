@@ -44,7 +44,9 @@ class layer_draft {
   std::optional<std::vector<std::int64_t>> known_list(value which) { return graph_->known_list(which); }
   // The value of a constant of one element.
   std::optional<double> known_scalar(value which) const;
-  bool may_have_spare_rows() const { return graph_->may_have_spare_rows(); }
+
+  draft& graph() const { return *graph_; }
+  const std::string& label() const { return label_; }
 
  private:
   draft* graph_;

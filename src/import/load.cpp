@@ -4,6 +4,8 @@
 #include <new>
 #include <string>
 #include <system_error>
+#include <utility>
+#include <vector>
 
 #include "core/errors.hpp"
 #include "core/host_memory.hpp"
@@ -57,9 +59,11 @@ model_package read_openvino(const mapped_file& xml, const std::filesystem::path&
   return found;
 }
 
-model_package read_onnx(const mapped_file& file, const std::filesystem::path& path) {
-  model_package found;
-  found.description = onnx::read_model(file.bytes(), onnx::origin{path, file, &found.weight_files});
+model_package read_onnx(const mapped_file& file, const std::filesystem::path& path,
+                        const load_options& options) {
+  std::vector<std::filesystem::path> weight_files;
+  model_package found = onnx::read_model(file.bytes(), onnx::origin{path, file, &weight_files}, options);
+  found.weight_files = std::move(weight_files);
   return found;
 }
 
@@ -84,13 +88,14 @@ model_package read_package(const std::filesystem::path& model, const std::filesy
                            const load_options& options) {
   const mapped_file file(model);
   const std::string extension = lower_case_extension(model);
+  require(options.fed.empty() || extension == ".onnx", "only the constants of an ONNX file can be fed");
   if (extension == ".cfg") return read_darknet(file, model, weights, {});
   if (extension == ".xml") return read_openvino(file, model, weights);
   require(extension == ".onnx" || extension == ".clinfer",
           "the extension \"{}\" names no kind of model; expected .onnx, .xml, .cfg or .clinfer", extension);
   require(weights.empty(), "this kind of model takes no file of weights, but {} was given", weights.string());
   if (extension == ".clinfer") return native::read_model(file.bytes(), &file, options);
-  return read_onnx(file, model);
+  return read_onnx(file, model, options);
 }
 
 }  // namespace
@@ -108,7 +113,11 @@ model_package load_package(const std::filesystem::path& model, const std::filesy
 }
 
 topology load_onnx(std::span<const std::byte> bytes) {
-  return within_memory([&] { return onnx::read_model(as_text(bytes), std::nullopt); });
+  return load_onnx_package(bytes).description;
+}
+
+model_package load_onnx_package(std::span<const std::byte> bytes, const load_options& options) {
+  return within_memory([&] { return onnx::read_model(as_text(bytes), std::nullopt, options); });
 }
 
 topology load_openvino(std::span<const std::byte> xml, std::span<const std::byte> weights) {

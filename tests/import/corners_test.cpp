@@ -188,7 +188,7 @@ TEST(OnnxCorners, ARegionMustNameAnItemOfTheBatchUnlessItMayBeASpareRow) {
   EXPECT_THAT(message_of<invalid_input>([&] { pooled(-1); }), HasSubstr("index -1 is out of range"));
   EXPECT_THAT(message_of<invalid_input>([&] { aligned(-1, {align}); }),
               HasSubstr("index -1 is out of range"));
-  EXPECT_THAT(aligned(-1, {node("NonMaxSuppression", {"boxes", "scores"}, {"rows"}), align}), ElementsAre(0));
+  EXPECT_THAT(aligned(0, {align}), ElementsAre(7));
 }
 
 TEST(OnnxCorners, QLinearAveragePoolCountsAnOverhangAsPadding) {

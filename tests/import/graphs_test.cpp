@@ -89,8 +89,8 @@ TEST(OnnxFunctions, HaveOverloadsAndOpsetsOfTheirOwn) {
 
 TEST(OnnxFunctions, RefusalsNameTheCall) {
   const model source =
-      with_functions({call("F", {"x"}, {"y"})}, {function("F", {node("NonZero", {"a"}, {"result"})})});
-  EXPECT_THAT(complaint<unsupported>(source), HasSubstr(R"(the operator NonZero (node "y/result"))"));
+      with_functions({call("F", {"x"}, {"y"})}, {function("F", {node("Frobnicate", {"a"}, {"result"})})});
+  EXPECT_THAT(complaint<unsupported>(source), HasSubstr(R"(the operator Frobnicate (node "y/result"))"));
 }
 
 // What PyTorch writes for `squeeze` along an axis of unknown size. The branches read a node that comes later.
@@ -118,15 +118,16 @@ TEST(OnnxIf, ReportsTheFaultOfTheChosenBranch) {
 }
 
 TEST(OnnxIf, AConstantConditionHidesWhatTheOtherBranchUses) {
-  model source{.inputs = {value("x", f32, {})},
-               .initializers = {raw_tensor("c", boolean, {}, std::vector<char>{0})},
-               .nodes = {conditional("c", {node("NonZero", {"x"}, {"out"})}, {node("Neg", {"x"}, {"out"})})}};
+  model source{
+      .inputs = {value("x", f32, {})},
+      .initializers = {raw_tensor("c", boolean, {}, std::vector<char>{0})},
+      .nodes = {conditional("c", {node("Frobnicate", {"x"}, {"out"})}, {node("Neg", {"x"}, {"out"})})}};
   EXPECT_THAT(first_output(source, {floats({}, {2})}).reals(), ElementsAre(-2));
 
   source.initializers.clear();
   source.inputs.push_back(value("c", boolean, {}));
   EXPECT_EQ(complaint<unsupported>(source),
-            "the model uses what clinfer does not support:\n  the operator NonZero (node \"out\")");
+            "the model uses what clinfer does not support:\n  the operator Frobnicate (node \"out\")");
 }
 
 TEST(OnnxIf, BranchesMustAgreeInType) {
@@ -134,7 +135,7 @@ TEST(OnnxIf, BranchesMustAgreeInType) {
       .inputs = {value("x", f32, {}), value("c", boolean, {})},
       .nodes = {conditional("c", {node("IsNaN", {"x"}, {"out"})}, {node("Neg", {"x"}, {"out"})})}};
   EXPECT_THAT(complaint<invalid_input>(source),
-              AllOf(HasSubstr("If"), HasSubstr("boolean in one branch and f32")));
+              AllOf(HasSubstr("If"), HasSubstr("one is boolean, and the other f32")));
 }
 
 }  // namespace

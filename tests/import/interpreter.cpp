@@ -1,5 +1,7 @@
 #include "import/interpreter.hpp"
 
+#include <algorithm>
+#include <map>
 #include <span>
 #include <stdexcept>
 
@@ -33,8 +35,8 @@ std::vector<host_tensor> evaluate(const graph& network, const std::vector<host_t
   return outputs;
 }
 
-void check_count(const topology& model, const std::vector<host_tensor>& inputs) {
-  if (model.get_input_ids().size() != inputs.size()) throw std::logic_error("the number of inputs is wrong");
+void check_count(const topology& model, std::size_t count) {
+  if (model.get_input_ids().size() != count) throw std::logic_error("the number of inputs is wrong");
 }
 
 }  // namespace
@@ -44,12 +46,32 @@ topology import_bytes(const std::string& bytes) {
 }
 
 std::vector<host_tensor> interpret(const topology& model, const std::vector<host_tensor>& inputs) {
-  check_count(model, inputs);
-  return evaluate(graph_of(model), inputs);
+  check_count(model, inputs.size());
+  if (fits_one_plan(model)) return evaluate(graph_of(model), inputs);
+  std::vector<host_tensor> outputs;
+  for (const host_value& each : interpret_values(model, {inputs.begin(), inputs.end()}))
+    outputs.push_back(std::get<host_tensor>(each));
+  return outputs;
+}
+
+std::vector<host_value> interpret_values(const topology& model, const std::vector<host_value>& inputs) {
+  check_count(model, inputs.size());
+  std::map<primitive_id, host_value> known;
+  for (const primitive_id& id : model.get_input_ids()) known.emplace(id, inputs[known.size()]);
+  return evaluate_values(model, known, model.get_output_ids());
+}
+
+bool fits_one_plan(const topology& model) {
+  return std::ranges::none_of(model.get_nodes(), [](const topology::node& each) {
+    if (const auto* input = std::get_if<input_layout>(&each.definition))
+      return input->is_sequence || input->is_optional;
+    const auto* operation = std::get_if<primitive>(&each.definition);
+    return operation != nullptr && ops::steers(*operation) && !std::holds_alternative<branch>(*operation);
+  });
 }
 
 std::vector<host_tensor> interpret_plan(const topology& model, const std::vector<host_tensor>& inputs) {
-  check_count(model, inputs);
+  check_count(model, inputs.size());
   const graph network = graph_of(model);
   return evaluate(specialised(network, inputs, passes::find_bound_inputs(network, inputs.size())), inputs);
 }

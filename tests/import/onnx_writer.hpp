@@ -106,8 +106,10 @@ inline std::string tensor_attribute(const std::string& name, const std::string& 
   return field(1, name) + field(5, tensor_bytes) + field(20, 4);
 }
 
-inline std::string graph_attribute(const std::string& name, const names& nodes, const names& outputs = {}) {
-  return field(1, name) + field(6, repeated(1, nodes) + repeated(12, outputs)) + field(20, 5);
+inline std::string graph_attribute(const std::string& name, const names& nodes, const names& outputs = {},
+                                   const names& inputs = {}) {
+  return field(1, name) + field(6, repeated(1, nodes) + repeated(11, inputs) + repeated(12, outputs)) +
+         field(20, 5);
 }
 
 inline std::string node(const std::string& operation, const names& inputs, const names& outputs,

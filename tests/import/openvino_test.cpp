@@ -313,6 +313,67 @@ TEST(OpenVino, NeedsUtf8UnlessTheFileDeclaresAnotherEncoding) {
       read(replaced(model.xml(), "</net>", "<meta_data path=\"caf\xe9\"/></net>"), model.weights()));
 }
 
+TEST(OpenVino, EveryNameOfATensorStandsForIt) {
+  const ir_writer model = difference();
+  const topology named = read(
+      replaced(model.xml(), R"(<port id="7"/>)", R"(<port id="7" names="12,pixels,x.1"/>)"), model.weights());
+  EXPECT_THAT(named.get_input_ids(), ElementsAre("pixels"));
+  EXPECT_THAT(named.get_aliases(),
+              ElementsAre(testing::Pair("12", "pixels"), testing::Pair("x.1", "pixels")));
+}
+
+TEST(OpenVino, OnlyTheOlderSuppressionsFillTheirResultUp) {
+  const auto rows = [](int opset) {
+    ir_writer model;
+    const int boxes = model.constant<float>("f32", {0, 0, 4, 4, 0, 0, 4, 5, 8, 8, 9, 9}, "1,3,4");
+    const int scores = model.constant<float>("f32", {0.5F, 0.4F, 0, 0.1F, 0.9F, 0}, "1,2,3");
+    model.result(model.add(
+        "NonMaxSuppression", "",
+        {boxes, scores, model.constant<std::int64_t>("i64", {2}), model.constant<float>("f32", {0.5F})},
+        opset));
+    return interpret(read(model)).at(0).integers();
+  };
+  EXPECT_THAT(rows(9), ElementsAre(0, 1, 1, 0, 0, 0));
+  EXPECT_THAT(rows(4), ElementsAre(0, 1, 1, 0, 0, 0, -1, -1, -1, -1, -1, -1));
+  EXPECT_THAT(rows(3), ElementsAre(0, 1, 1, 0, 0, 0, -1, -1, -1));
+}
+
+// Running sums of the first input, which start from the second.
+topology summing(const std::string& from = "<body>", const std::string& to = "<body>") {
+  ir_writer inner;
+  const int part = inner.parameter("1");
+  inner.result(inner.add("Add", "", {part, inner.parameter("1")}));
+  const std::string body =
+      replaced(replaced(inner.xml(), R"(<net version="11">)", "<body>"), "</net>", "</body>");
+  const std::string links = R"(<port_map>
+      <input external_port_id="0" internal_layer_id="0" axis="0" start="-1" end="0" stride="-1"/>
+      <input external_port_id="1" internal_layer_id="1"/>
+      <output external_port_id="7" internal_layer_id="3" axis="0"/>
+    </port_map><back_edges><edge from-layer="3" to-layer="1"/></back_edges>)";
+  ir_writer model;
+  const int x = model.parameter("?");
+  model.result(model.add("TensorIterator", "", {x, model.parameter("1")}));
+  const std::string head = R"(type="TensorIterator" version="opset1">)";
+  return read(replaced(model.xml(), head, replaced(head + links + body, from, to)), "");
+}
+
+TEST(OpenVino, GoesThroughATensor) {
+  EXPECT_THAT(interpret(summing(), {floats({3}, {1, 2, 4}), floats({1}, {10})}).at(0).reals(),
+              ElementsAre(14, 16, 17));
+  EXPECT_EQ(interpret(summing(), {floats({0}, {}), floats({1}, {10})}).at(0).shape(), tensor{0});
+}
+
+TEST(OpenVino, ChecksTheLinksOfABody) {
+  const auto fault = [](const std::string& from, const std::string& to) {
+    return message_of<error>([&] { summing(from, to); });
+  };
+  EXPECT_THAT(fault(R"(from-layer="3")", R"(from-layer="2")"), HasSubstr("no Result with the id 2"));
+  EXPECT_THAT(fault(R"(external_port_id="1")", R"(external_port_id="2")"), HasSubstr("reads input 2"));
+  EXPECT_THAT(fault(R"(<input external_port_id="1" internal_layer_id="1"/>)", ""),
+              HasSubstr("nothing leads to the Parameter"));
+  EXPECT_THAT(fault(R"(start="-1")", R"(start="1")"), HasSubstr("do not tile a whole axis"));
+}
+
 TEST(OpenVino, ListsAllThatItLacksAtOnce) {
   ir_writer model;
   int x = model.parameter("1,2,4,4");
@@ -321,15 +382,15 @@ TEST(OpenVino, ListsAllThatItLacksAtOnce) {
   x = model.add("Add", R"(auto_broadcast="pdpd")", {x, model.constant<char>("u4", {1})});
   x = model.add("ReLU", R"(negative_slope="0.1")", {x});
   x = model.add("MaxPool", R"(kernel="2,2")", {x}, 99);
-  model.result(model.add("Loop", "", {x, model.parameter("...")}, 5));
+  model.result(model.add("Scan", "", {x, model.parameter("...")}, 5));
   EXPECT_EQ(message_of<unsupported>([&] { read(model); }), R"(the model uses what clinfer does not support:
   Add with auto_broadcast = pdpd (layer "n4")
   Const with the type u4 (layer "n3")
   Parameter with a rank that is not declared (layer "n7")
   ReLU with the attribute negative_slope (layer "n5")
   the operation CTCGreedyDecoder of opset1 (layer "n1" and 1 more)
-  the operation Loop of opset5 (layer "n8")
-  the operation MaxPool of opset99 (layer "n6"))");
+  the operation MaxPool of opset99 (layer "n6")
+  the operation Scan of opset5 (layer "n8"))");
   EXPECT_THAT(complaint<unsupported>(R"(version="11")", R"(version="7")"), HasSubstr("IR version is 7"));
   EXPECT_THAT(complaint<unsupported>("?, 2", "1,1,1,1,1,1,1,1,1"), HasSubstr("rank 9"));
   EXPECT_THAT(complaint<unsupported>("<edges>", "<pre-process><channel/></pre-process><edges>"),

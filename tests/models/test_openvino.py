@@ -269,6 +269,76 @@ def detection(data):
     yield op.strided_slice(features, ints(0, 3), ints(2, 4), ints(1, 1), [0, 1], [0, 0], [0, 0], [0, 1])
 
 
+def selections(data):
+    x = data.of(np.float32([[[0, 2, 0], [2, 0, 0]], [[0, 2, 0], [1, 0, 3]]]))
+    yield from (op.non_zero(x), op.non_zero(op.greater(x, np.float32(5)), "i32"))
+    yield op.non_zero(data.of(np.array(3, np.float32)))
+    yield from (op.unique(x, sorted=is_sorted) for is_sorted in [False, True])
+    rows = data.of(np.int32([[3, 1], [2, 9], [3, 1], [2, 0]]))
+    yield op.unique(rows, np.int64(0), True, "i32", "i32")
+    corners = op.cum_sum(data(2, 30, 4, low=0.1, high=1), 2)
+    scores = data.of(data.random.permutation(120).reshape(2, 2, 30).astype(np.float32) / 128)
+    for least, is_sorted in itertools.product([0.6, 2], [False, True]):
+        bounds = [np.int64(100), np.float32(0.3), np.float32(least)]
+        yield op.non_max_suppression(corners, scores, *bounds, sort_result_descending=is_sorted)
+    blocks = [ints(1, 1, 2, 3), ints(0, 0, 1, 2), ints(0, 0, 0, 3)]
+    yield op.space_to_batch(data(2, 3, 5, 4), *blocks)
+    yield op.batch_to_space(data(12, 3, 2, 4), *blocks)
+    regions = data.of(np.float32([[0, 1.4, 2.5, 13.2, 9], [1, -4, 0, 30, 7.6], [1, 6, 6, 6, 6]]))
+    yield op.psroi_pooling(data(2, 18, 6, 8), regions, 2, 3, 0.5, 1, 1, "average")
+    anchors = {"base_size": 16, "feat_stride": 16, "min_size": 1, "ratio": [0.5, 1.0, 2.0], "scale": [2.0, 4.0]}
+    inputs = [data(2, 12, 4, 5, low=0, high=1), data(2, 24, 4, 5, low=-0.3, high=0.3), np.float32([64, 80, 1])]
+    for most in [5, 40]:
+        yield create(1, "Proposal", inputs, pre_nms_topn=50, post_nms_topn=most, nms_thresh=0.5, **anchors)
+
+
+def doubling(x, count, limit):
+    """Adds the index to twice x while the sum stays below the limit, and lists the values."""
+    index, value = op.parameter([], np.int64), op.parameter([2, 3], np.float32)
+    doubled = op.add(op.add(value, value), op.convert(index, "f32"))
+    goes_on = op.less(op.reduce_sum(doubled, ints(0, 1)), np.float32(limit))
+    body = ov.Model([goes_on, doubled, op.negative(doubled)], [index, value])
+    _, carried, negated = (each.output(0) for each in body.get_results())
+    loop = op.loop(op.constant(np.int64(count)), op.constant(np.array(True)))
+    loop.set_function(body)
+    loop.set_special_body_ports([0, 0])
+    loop.set_merged_input(value, x.output(0), carried)
+    results = [loop.get_iter_value(carried, -1), loop.get_iter_value(negated, -1)]
+    results.append(loop.get_concatenated_slices(negated, 0, 1, 2, -1, 0))
+    loop.validate_and_infer_types()
+    return results
+
+
+def running_sums(x, first, start, stride, end):
+    part, total = (op.parameter([2, abs(stride)], np.float32) for _ in range(2))
+    body = ov.Model([op.add(op.multiply(total, np.float32(0.5)), part)], [part, total])
+    result = body.get_results()[0].output(0)
+    steps = op.tensor_iterator()
+    steps.set_function(body)
+    steps.set_sliced_input(part, x.output(0), start, stride, abs(stride), end, 1)
+    steps.set_merged_input(total, first.output(0), result)
+    return [steps.get_iter_value(result, -1), steps.get_concatenated_slices(result, start, stride, abs(stride), end, 1)]
+
+
+def choice(condition, x):
+    one, other = (op.parameter([2, 3], np.float32) for _ in range(2))
+    bodies = [ov.Model([op.relu(one)], [one]), ov.Model([op.concat([other, other], 0)], [other])]
+    branch = op.if_op(condition)
+    branch.set_then_body(bodies[0])
+    branch.set_else_body(bodies[1])
+    branch.set_input(x.output(0), one, other)
+    return branch.set_output(*(body.get_results()[0] for body in bodies))
+
+
+def control(data):
+    x = data(2, 3, low=0.5, high=1)
+    yield from (*doubling(x, 3, 1e9), *doubling(x, -1, 200))
+    yield from running_sums(data(2, 6), data(2, 1), 0, 1, -1)
+    yield from running_sums(data(2, 6), data(2, 2), -1, -2, 0)
+    for limit in [0, 100]:
+        yield choice(op.greater(op.reduce_sum(x, ints(0, 1)), np.float32(limit)), x)
+
+
 def build(family, kind):
     data = Operands(kind)
     outputs = [
@@ -294,7 +364,7 @@ def run(clinfer, model, inputs):
 @pytest.mark.parametrize(
     ("kind", "compressed"), [("constant", False), ("constant", True), ("dynamic", False)]
 )
-@pytest.mark.parametrize("family", [elementwise, shapes, layers, sampling, detection])
+@pytest.mark.parametrize("family", [elementwise, shapes, layers, sampling, detection, selections, control])
 def test_operations_give_the_same_results(clinfer, family, kind, compressed, tmp_path):
     static, values = build(family, "static")
     ov.save_model(static, tmp_path / "static.xml", compressed)

@@ -229,26 +229,6 @@ void identity(node_context& node) {
   node.output(node.input(0));
 }
 
-// A condition that is not constant is read when a plan is made, which then drops the other branch.
-void conditional(node_context& node) {
-  const value condition = node.input(0);
-  require(condition.type == data_types::boolean, "the condition is {}; expected boolean", condition.type);
-  const std::optional<double> holds = node.known_scalar(condition);
-  node.ignore({"then_branch", "else_branch"});
-  std::vector<value> results = node.subgraph(holds == 0.0 ? "else_branch" : "then_branch");
-  const std::vector<value> others = holds ? results : node.subgraph("else_branch");
-  require(results.size() == node.output_count() && others.size() == results.size(),
-          "it has {} outputs, but its branches have {} and {}", node.output_count(), results.size(),
-          others.size());
-  for (std::size_t index = 0; index < results.size(); ++index) {
-    require(results[index].type == others[index].type, "output {} is {} in one branch and {} in the other",
-            index + 1, results[index].type, others[index].type);
-    if (!holds)
-      results[index] = node.add(branch{}, {results[index], others[index], reshaped(node, condition, {1})});
-    node.output(results[index], index);
-  }
-}
-
 // Outside training it drops nothing.
 void dropout(node_context& node) {
   node.ignore({"ratio", "seed"});
@@ -305,9 +285,6 @@ constexpr auto elementwise_rows = std::to_array<operator_row>({
     {"HardSigmoid", hard_sigmoid},
     {"HardSwish", unary<activation_func::hard_swish>, 14},
     {"Identity", identity},
-    {"If", conditional, 1,
-     "The condition must be known when a plan is made. Unless it is a constant, both branches must be "
-     "supported."},
     {"IsInf", is_infinite, 10},
     {"IsNaN", unary<activation_func::is_nan>, 9},
     {"LeakyRelu", leaky_relu},

@@ -2,6 +2,7 @@
 // all.
 #include <algorithm>
 #include <map>
+#include <span>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -18,24 +19,24 @@
 namespace clinfer::onnx {
 namespace {
 
-data_types declared_type(const value_proto& declaration) {
-  require<unsupported>(declaration.container.empty(), "a value of the kind {}", declaration.container);
-  return element_type(declaration.type);
-}
-
 input_layout declared_layout(const value_proto& declaration) {
   const data_types type = declared_type(declaration);
-  if (!declaration.shape) fail<unsupported>("an input whose rank is not declared");
+  if (!declaration.shape && !declaration.is_sequence)
+    fail<unsupported>("an input whose rank is not declared");
+  const auto axes = declaration.shape.value_or(std::vector<dimension_proto>{});
   integers sizes;
-  for (const dimension_proto& axis : *declaration.shape) sizes.push_back(axis.size);
+  for (const dimension_proto& axis : axes) sizes.push_back(axis.size);
   stored_shape(sizes);
   std::vector<dimension> shape;
-  for (const auto& [size, symbol] : *declaration.shape) {
-    // Converters write these for any unknown size, so they name nothing.
-    const bool is_anonymous = symbol == "?" || symbol == "None";
+  for (const auto& [size, symbol] : axes) {
+    // Converters write these for any unknown size, so they name nothing. A sequence's tensors may differ.
+    const bool is_anonymous = symbol == "?" || symbol == "None" || declaration.is_sequence;
     shape.push_back(size >= 0 ? dimension(size) : dimension(std::string(is_anonymous ? "" : symbol)));
   }
-  return {type, std::move(shape)};
+  input_layout result(type, std::move(shape));
+  result.is_sequence = declaration.is_sequence;
+  result.is_optional = declaration.is_optional;
+  return result;
 }
 
 std::string called(std::string_view kind, std::string_view name) {
@@ -49,6 +50,7 @@ struct binding {
   bool is_left_out = false;  // A function's optional input.
 };
 
+using name_set = std::unordered_set<std::string_view>;
 using argument_map = std::map<std::string_view, const attribute_proto*>;
 
 // The names of the main graph, of a subgraph or of one call of a function.
@@ -104,22 +106,20 @@ class translation {
   translation(const model_proto& model, const std::optional<origin>& source)
       : functions_(model.functions), tensors_(source), size_(model.size) {}
 
-  topology translate(const graph_proto& graph, std::int64_t opset) && {
+  model_package translate(const graph_proto& graph, std::int64_t opset,
+                          const std::vector<primitive_id>& fed) && {
     count_calls(graph);
     check_opset(opset);
     scope main{opset};
-    std::unordered_set<std::string_view> constants;
-    for (const tensor_proto& initializer : graph.initializers) constants.insert(initializer.name);
-    for (const value_proto& input : graph.inputs) {
-      if (!constants.contains(input.name)) add_input(main, input);
-    }
-    add_graph(main, graph);
+    model_package result;
+    result.feedable = add_inputs(main, graph, fed);
+    add_graph(main, graph, {fed.begin(), fed.end()});
     require(!graph.outputs.empty(), "the graph has no outputs");
     for (const value_proto& output : graph.outputs) check_output(main, output);
     refusals_.throw_if_any();
 
-    topology result = std::move(draft_).finish();
-    for (const value_proto& output : graph.outputs) result.output(std::string(output.name));
+    result.description = std::move(draft_).finish();
+    for (const value_proto& output : graph.outputs) result.description.output(std::string(output.name));
     return result;
   }
 
@@ -165,6 +165,24 @@ class translation {
     rethrow_in(called("input", input.name));
   }
 
+  // Gives the inputs that have an initializer. Those stay constants unless they are `fed`.
+  std::vector<primitive_id> add_inputs(scope& here, const graph_proto& graph,
+                                       const std::vector<primitive_id>& fed) {
+    name_set constants;
+    for (const tensor_proto& initializer : graph.initializers) constants.insert(initializer.name);
+    const name_set wanted(fed.begin(), fed.end());
+    std::vector<primitive_id> feedable;
+    for (const value_proto& input : graph.inputs) {
+      if (constants.contains(input.name)) feedable.emplace_back(input.name);
+      if (!constants.contains(input.name) || wanted.contains(input.name)) add_input(here, input);
+    }
+    for (const primitive_id& name : fed) {
+      require(constants.contains(name) && here.names.contains(name),
+              "\"{}\" cannot be fed: it is not both an input and an initializer", name);
+    }
+    return feedable;
+  }
+
   void add_initializer(scope& here, const tensor_proto& initializer) try {
     define(here, initializer.name,
            {draft_.constant(tensors_.read_constant(initializer), type_numbered(initializer.type).narrow)});
@@ -174,8 +192,10 @@ class translation {
     rethrow_in(called("initializer", initializer.name));
   }
 
-  void add_graph(scope& here, const graph_proto& graph) {
-    for (const tensor_proto& initializer : graph.initializers) add_initializer(here, initializer);
+  void add_graph(scope& here, const graph_proto& graph, const name_set& fed) {
+    for (const tensor_proto& initializer : graph.initializers) {
+      if (!fed.contains(initializer.name)) add_initializer(here, initializer);
+    }
     for (const node_proto* node : in_order(graph.nodes)) add_node(here, *node);
   }
 
@@ -229,38 +249,57 @@ class translation {
     return results;
   }
 
+  // Nothing if it is left out. A name without a meaning gives the stand-in, and clears `is_sound`.
+  std::optional<value> read(scope& here, std::string_view name, bool& is_sound) {
+    const binding found = use(here, name);
+    if (found.meaning || found.is_left_out) return found.meaning;
+    is_sound = false;
+    return stand_in();
+  }
+
+  // Old files list a graph's initializers after its inputs.
+  std::vector<value> add_subgraph(scope& here, const graph_proto& graph, const std::vector<value>& inputs,
+                                  bool& is_sound) {
+    require(inputs.size() <= graph.inputs.size(), "its graph has {} inputs; expected {}", graph.inputs.size(),
+            inputs.size());
+    scope inner = here.inner();
+    inner.outer = &here;
+    name_set given;
+    for (std::size_t index = 0; index < inputs.size(); ++index) {
+      define(inner, graph.inputs[index].name, {is_sound ? std::optional(inputs[index]) : std::nullopt});
+      given.insert(graph.inputs[index].name);
+    }
+    name_set constants;
+    for (const tensor_proto& initializer : graph.initializers) constants.insert(initializer.name);
+    for (const value_proto& input : std::span(graph.inputs).subspan(inputs.size())) {
+      require(constants.contains(input.name), "its graph has {} inputs; expected {}", graph.inputs.size(),
+              inputs.size());
+    }
+    add_graph(inner, graph, given);
+    std::vector<value> outputs;
+    for (const value_proto& output : graph.outputs) {
+      const std::optional<value> found = read(inner, output.name, is_sound);
+      if (!found) fail("its graph leaves an output out");
+      outputs.push_back(*found);
+    }
+    return outputs;
+  }
+
   // The node's outputs, or none if it is refused.
   std::vector<binding> run_translator(scope& here, const node_proto& node, const std::string& label) {
     bool is_sound = true;
-    const auto read = [&](scope& where, std::string_view name) -> std::optional<value> {
-      const binding found = use(where, name);
-      if (found.meaning || found.is_left_out) return found.meaning;
-      is_sound = false;
-      return stand_in();
+    const auto translate_subgraph = [&](const graph_proto& graph, const std::vector<value>& given) {
+      return add_subgraph(here, graph, given, is_sound);
     };
-    const auto translate_subgraph = [&](const graph_proto& graph) {
-      require(graph.inputs.empty(), "its graph has inputs");
-      scope inner = here.inner();
-      inner.outer = &here;
-      add_graph(inner, graph);
-      std::vector<value> outputs;
-      for (const value_proto& output : graph.outputs) {
-        const std::optional<value> found = read(inner, output.name);
-        if (!found) fail("its graph leaves an output out");
-        outputs.push_back(*found);
-      }
-      return outputs;
-    };
-
     std::vector<std::optional<value>> inputs;
     inputs.reserve(node.inputs.size());
-    for (const std::string_view name : node.inputs) inputs.push_back(read(here, name));
+    for (const std::string_view name : node.inputs) inputs.push_back(read(here, name, is_sound));
     const operator_row* row = checked_operator(node, here.opset, label);
     if (row == nullptr) return {};
     const std::string place = called("node", label);
     try {
       node_context context(node, std::move(inputs),
-                           {here.opset, label, &draft_, &tensors_, translate_subgraph});
+                           {here.opset, label, &draft_, &tensors_, &splits_, translate_subgraph});
       row->translate(context);
       const auto [outputs, refusals] = std::move(context).finish();
       for (const std::string& refusal : refusals) refusals_.add(refusal, place);
@@ -305,9 +344,12 @@ class translation {
   void check_output(scope& here, const value_proto& output) try {
     require(!output.name.empty(), "the value has no name");
     const std::optional<value> result = use(here, output.name).meaning;
-    if (output.type == 0 && output.container.empty()) return;
+    if (output.type == 0 && output.other_kind.empty()) return;
     const data_types declared = declared_type(output);
     if (result && result->type != declared) fail("it is declared as {}, but is {}", declared, result->type);
+    if (result && result->is_sequence != output.is_sequence)
+      fail("it is {}declared as a sequence, but is {}", output.is_sequence ? "" : "not ",
+           output.is_sequence ? "a tensor" : "one");
   } catch (const unsupported& refusal) {
     refusals_.add(refusal.what(), called("output", output.name));
   } catch (const error&) {
@@ -317,6 +359,7 @@ class translation {
   function_table functions_;
   tensor_reader tensors_;
   draft draft_;
+  split_table splits_;
   std::optional<value> stand_in_;
   refusal_list refusals_;
   tally size_;  // With the functions inlined.
@@ -324,7 +367,8 @@ class translation {
 
 }  // namespace
 
-topology read_model(std::string_view bytes, const std::optional<origin>& source) {
+model_package read_model(std::string_view bytes, const std::optional<origin>& source,
+                         const load_options& options) {
   reject_foreign(bytes, "an ONNX model");
   const model_proto model = parse_model(bytes);
   if (!model.graph || !model.imports_opsets) {
@@ -334,7 +378,7 @@ topology read_model(std::string_view bytes, const std::optional<origin>& source)
       std::ranges::any_of(model.graph->nodes, [](const node_proto& node) { return node.domain.empty(); });
   require(!needs_opset || model.opset > 0,
           "the file is cut short or damaged: it uses ONNX's operators, but has no opset for them");
-  return translation(model, source).translate(*model.graph, model.opset.value_or(newest_opset));
+  return translation(model, source).translate(*model.graph, model.opset.value_or(newest_opset), options.fed);
 }
 
 }  // namespace clinfer::onnx

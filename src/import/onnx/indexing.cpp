@@ -1,9 +1,11 @@
 // Operators that read or write at indices.
+#include <algorithm>
 #include <array>
 
 #include "import/compositions.hpp"
 #include "import/onnx/node_context.hpp"
 #include "import/onnx/operators.hpp"
+#include "import/selections.hpp"
 
 namespace clinfer::onnx {
 namespace {
@@ -89,28 +91,37 @@ void encode_one_hot(node_context& node) {
 void compress(node_context& node) {
   const value data = node.input(0);
   const auto axis = node.attribute<std::int64_t>("axis");
-  const auto mask = node.known_list(node.input(1));
-  require<unsupported>(mask.has_value(), "a condition that is not constant");
-  integers kept;
-  for (std::int64_t index = 0; index < std::ssize(*mask); ++index) {
-    if ((*mask)[index] != 0) kept.push_back(index);
-  }
-  node.output(gather{axis.value_or(0)}, {axis ? data : reshaped(node, data, {-1}), node.constant(kept)});
+  const value flat = axis ? data : reshaped(node, data, {product_of(node, dimensions_of(node, data))});
+  node.output(gather{axis.value_or(0)}, {flat, non_zero_places(node, node.input(1))});
+}
+
+void find_non_zero(node_context& node) {
+  node.output(non_zero_coordinates(node, node.input(0)));
+}
+
+void find_distinct(node_context& node) {
+  const distinct_items found =
+      distinct(node, node.input(0), node.attribute<std::int64_t>("axis"), node.flag("sorted", true));
+  const std::array results{found.values, found.first_places, found.place_of_each, found.counts};
+  for (std::size_t index = 0; index < std::min(results.size(), node.output_count()); ++index)
+    node.output(results.at(index), index);
 }
 
 constexpr std::string_view no_mean = "No `reduction = mean`.";
 
 constexpr auto indexing_rows = std::to_array<operator_row>({
-    {"Compress", compress, 9, "The condition must be a constant."},
+    {"Compress", compress, 9},
     {"Gather", look_up<gather>},
     {"GatherElements", look_up<gather_elements>, 11},
     {"GatherND", look_up_slices, 11},
+    {"NonZero", find_non_zero, 9},
     {"OneHot", encode_one_hot, 9},
     {"ReverseSequence", reverse_sequences, 10},
     {"Scatter", update_elements, 9},
     {"ScatterElements", update_elements, 11, no_mean},
     {"ScatterND", update_slices, 11, no_mean},
     {"TensorScatter", update_cache, 24},
+    {"Unique", find_distinct, 11},
 });
 
 }  // namespace

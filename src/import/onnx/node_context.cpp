@@ -6,6 +6,11 @@ std::string_view label_of(const node_proto& node) {
   return node.name.empty() && !node.outputs.empty() ? node.outputs.front() : node.name;
 }
 
+data_types declared_type(const value_proto& declaration) {
+  require<unsupported>(declaration.other_kind.empty(), "a value of the kind {}", declaration.other_kind);
+  return element_type(declaration.type);
+}
+
 node_context::node_context(const node_proto& node, std::vector<std::optional<value>> inputs,
                            surroundings outside)
     : translator_context(
@@ -60,8 +65,8 @@ data_types node_context::type(std::string_view name, data_types fallback) {
   return code ? element_type(*code) : fallback;
 }
 
-std::vector<value> node_context::subgraph(std::string_view name) {
-  return outside_.translate_subgraph(*required<graph_attribute>(name));
+std::vector<value> node_context::subgraph(std::string_view name, const std::vector<value>& inputs) {
+  return outside_.translate_subgraph(*required<graph_attribute>(name), inputs);
 }
 
 bool node_context::has_output(std::size_t index) const {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -24,13 +25,26 @@ using integers = std::vector<std::int64_t>;
 // The node's name, or else its first output's.
 std::string_view label_of(const node_proto& node);
 
+// Of its tensors. Throws `unsupported` for any other content.
+data_types declared_type(const value_proto& declaration);
+
+// What a sequence is cut from.
+struct split_tensor {
+  value data;
+  std::int64_t axis;
+  value sizes;  // A scalar, or one for each part.
+  bool keeps_axis;
+};
+using split_table = std::unordered_map<std::size_t, split_tensor>;  // By the sequence's index.
+
 // What the translation of a graph lends to that of a node.
 struct surroundings {
   std::int64_t opset;
   std::string label;
   draft* graph;
   tensor_reader* tensors;
-  std::function<std::vector<value>(const graph_proto&)> translate_subgraph;
+  split_table* splits;
+  std::function<std::vector<value>(const graph_proto&, const std::vector<value>&)> translate_subgraph;
 };
 
 // All that a translator sees of one node. It knows element types and constants, but no shape or rank.
@@ -82,8 +96,9 @@ class node_context : public translator_context {
   // A tensor attribute, as a constant.
   std::optional<value> values(std::string_view name);
   data_types type(std::string_view name, data_types fallback);
-  // Translates a graph that takes no inputs, and gives its outputs.
-  std::vector<value> subgraph(std::string_view name);
+  // Translates a graph in line, and gives its outputs.
+  std::vector<value> subgraph(std::string_view name, const std::vector<value>& inputs = {});
+  split_table& splits() const { return *outside_.splits; }
 
   bool has_output(std::size_t index) const;
   // Refuses the attributes that were not read; an input that was not read is an error.

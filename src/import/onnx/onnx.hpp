@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "clinfer/topology.hpp"
+#include "clinfer/load.hpp"
 #include "core/host_tensor.hpp"
 #include "import/files.hpp"
 
@@ -20,7 +20,8 @@ struct origin {
   std::vector<std::filesystem::path>* external_files = nullptr;  // Gets those that are opened.
 };
 
-topology read_model(std::string_view bytes, const std::optional<origin>& source);
+model_package read_model(std::string_view bytes, const std::optional<origin>& source,
+                         const load_options& options);
 host_tensor read_tensor(const origin& source);
 
 }  // namespace clinfer::onnx

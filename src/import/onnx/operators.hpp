@@ -21,11 +21,13 @@ struct operator_row {
   std::string_view limits{};  // For docs/operators.md.
 };
 
+std::span<const operator_row> control_operators();
 std::span<const operator_row> elementwise_operators();
 std::span<const operator_row> indexing_operators();
 std::span<const operator_row> layer_operators();
 std::span<const operator_row> quantized_operators();
 std::span<const operator_row> sampling_operators();
+std::span<const operator_row> sequence_operators();
 std::span<const operator_row> shape_operators();
 std::span<const operator_row> statistics_operators();
 std::span<const operator_row> transformer_operators();

@@ -189,18 +189,35 @@ void parse_tensor_type(std::string_view message, value_proto& result) {
   }
 }
 
-void parse_type(std::string_view message, value_proto& result) {
+// Each container lies only in those before it, which bounds the recursion.
+enum class container : std::uint8_t { none, optional, sequence };
+
+void parse_type(std::string_view message, value_proto& result, container outer = container::none) {
+  const auto parse_content = [&](container inner, std::string_view bytes) {
+    (inner == container::sequence ? result.is_sequence : result.is_optional) = true;
+    if (inner > outer) {
+      parse_type(member(bytes, 1), result, inner);
+    } else {
+      result.other_kind = "nested container";
+    }
+  };
   for (fields field(message); field.next();) {
     switch (field.number()) {
       case 1: parse_tensor_type(field.bytes(), result); continue;
-      case 4: result.container = "sequence"; break;
-      case 5: result.container = "map"; break;
-      case 8: result.container = "sparse tensor"; break;
-      case 9: result.container = "optional"; break;
+      case 4: parse_content(container::sequence, field.bytes()); continue;
+      case 9: parse_content(container::optional, field.bytes()); continue;
+      case 5: result.other_kind = "map"; break;
+      case 8: result.other_kind = "sparse tensor"; break;
       default: break;
     }
     field.skip();
   }
+}
+
+type_attribute type_in(std::string_view message) {
+  value_proto result;
+  parse_type(message, result);
+  return std::make_shared<const value_proto>(std::move(result));
 }
 
 value_proto value_in(std::string_view message) {
@@ -235,6 +252,7 @@ attribute_proto attribute_in(std::string_view message) {
       case 7: field.append_reals<float>(float_bytes); break;
       case 8: field.append_integers(integers); break;
       case 9: texts.push_back(field.bytes()); break;
+      case 14: result.value = type_in(field.bytes()); break;
       case 20: declared_kind = field.integer(); break;
       case 21: result.reference = field.name(); break;  // ref_attr_name
       default: field.skip();

@@ -35,6 +35,8 @@ struct tensor_proto {
 };
 
 struct graph_proto;
+struct value_proto;
+using type_attribute = std::shared_ptr<const value_proto>;
 using tensor_attribute = std::shared_ptr<const tensor_proto>;
 using graph_attribute = std::shared_ptr<const graph_proto>;
 
@@ -42,7 +44,8 @@ struct attribute_proto {
   std::string_view name;
   // `monostate` stands for the kinds that no operator here takes.
   std::variant<std::monostate, std::int64_t, float, std::string_view, std::vector<std::int64_t>,
-               std::vector<float>, std::vector<std::string_view>, tensor_attribute, graph_attribute>
+               std::vector<float>, std::vector<std::string_view>, tensor_attribute, graph_attribute,
+               type_attribute>
       value;
   std::string_view reference;  // In a function's body, the attribute of the call that gives the value.
 };
@@ -65,8 +68,10 @@ struct dimension_proto {
 // A graph's input or output.
 struct value_proto {
   std::string_view name;
-  std::string_view container;  // As in "sequence"; empty for a tensor.
-  std::int64_t type = 0;
+  std::string_view other_kind;  // As in "map", if it holds anything but tensors.
+  bool is_optional = false;
+  bool is_sequence = false;
+  std::int64_t type = 0;  // This and the shape are those of its tensors.
   std::optional<std::vector<dimension_proto>> shape;
 };
 

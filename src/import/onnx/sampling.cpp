@@ -4,6 +4,7 @@
 #include "import/compositions.hpp"
 #include "import/onnx/node_context.hpp"
 #include "import/onnx/operators.hpp"
+#include "import/selections.hpp"
 
 namespace clinfer::onnx {
 namespace {
@@ -143,15 +144,16 @@ void align_regions(node_context& node) {
 }
 
 void suppress_overlaps(node_context& node) {
-  node.output(non_max_suppression{.centered = node.flag("center_point_box")}, node.inputs_with_gaps(2, 5));
+  const value rows =
+      node.add(non_max_suppression{.centered = node.flag("center_point_box")}, node.inputs_with_gaps(2, 5));
+  node.output(sliced(node, rows, 0, 0, count_of_used_rows(node, rows)));
 }
 
 constexpr auto sampling_rows = std::to_array<operator_row>({
     {"AffineGrid", affine_grid, 20},
     {"GridSample", sample_grid, 16},
     {"MaxRoiPool", pool_regions, 1},
-    {"NonMaxSuppression", suppress_overlaps, 10,
-     "The result has a row for as many boxes as could be kept. Those left over are all -1."},
+    {"NonMaxSuppression", suppress_overlaps, 10},
     {"Resize", resize, 10},
     {"RoiAlign", align_regions, 10},
     {"Upsample", scale_axes, 7},

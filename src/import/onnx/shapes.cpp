@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
+#include <utility>
 
 #include "import/compositions.hpp"
 #include "import/onnx/node_context.hpp"
@@ -150,6 +152,25 @@ void cut(node_context& node) {
   }
 }
 
+value padded(node_context& node, border_mode mode, std::vector<value> inputs) {
+  const value pads = inputs[1];
+  const auto known = node.known_list(pads);
+  const auto is_negative = [](std::int64_t count) { return count < 0; };
+  if (mode == border_mode::constant && (!known || std::ranges::any_of(*known, is_negative))) {
+    // A negative pad may also remove what is added at the other end.
+    inputs[1] = node.apply(eltwise_mode::max, pads, 0);
+    inputs[0] = node.add(border{}, inputs);
+    inputs[1] = node.apply(eltwise_mode::min, pads, 0);
+  }
+  return node.add(border{mode}, inputs);
+}
+
+// `border` keeps its value as a double, and needs a plan for each.
+bool suits_border(node_context& node, value filling) {
+  const std::optional<host_tensor> values = node.known(filling);
+  return values && (values->count() != 1 || is_real(filling) || std::abs(values->real(0)) < 0x1p53);
+}
+
 void pad(node_context& node) {
   using enum border_mode;
   const auto mode = node.choice<border_mode>(
@@ -158,16 +179,16 @@ void pad(node_context& node) {
                                   ? node.inputs_with_gaps(2, 4)
                                   : std::vector{node.input(0), node.constant(node.required<integers>("pads")),
                                                 node.scalar(data_types::f32, node.real("value", 0))};
-  const value pads = inputs[1];
-  const auto known = node.known_list(pads);
-  const auto is_negative = [](std::int64_t count) { return count < 0; };
-  if (mode == constant && (!known || std::ranges::any_of(*known, is_negative))) {
-    // A negative pad may also remove what is added at the other end.
-    inputs[1] = node.apply(eltwise_mode::max, pads, 0);
-    inputs[0] = node.add(border{}, inputs);
-    inputs[1] = node.apply(eltwise_mode::min, pads, 0);
+  if (inputs.size() < 3 || suits_border(node, inputs[2])) {
+    node.output(padded(node, mode, inputs));
+    return;
   }
-  node.output(border{mode}, inputs);
+  const value filling = std::exchange(inputs[2], node.constant(integers{}));
+  const value result = padded(node, mode, inputs);
+  inputs[0] = filled(node, data_types::boolean, 1, dimensions_of(node, inputs[0]));
+  node.output(mode == constant
+                  ? node.where(padded(node, mode, inputs), result, node.add(reshape{}, {filling}))
+                  : result);
 }
 
 void crop_or_pad_centred(node_context& node) {

@@ -44,8 +44,7 @@ std::vector<std::string> split_names(std::string_view text) {
 
 // A tensor may have several names, among them what a converter made up: "63", "ids.1" or
 // "/head/Gemm_output_0".
-std::string best_name(std::string_view listed, const std::string& layer_name) {
-  const std::vector<std::string> names = split_names(listed);
+std::string best_name(const std::vector<std::string>& names, const std::string& layer_name) {
   if (names.empty()) return {};
   if (std::ranges::count(names, layer_name) != 0) return layer_name;
   const auto artificiality = [](const std::string& name) {
@@ -77,12 +76,28 @@ void check_encoding(pugi::xml_node element) {
   }
 }
 
+port_link link_of(pugi::xml_node entry, std::size_t inner) {
+  const auto given = [&](const char* name) {
+    return entry.attribute(name).empty() ? std::nullopt : std::optional(integer_of(entry, name));
+  };
+  return {integer_of(entry, "external_port_id"),
+          inner,
+          entry.attribute("purpose").value(),
+          given("axis"),
+          given("start").value_or(0),
+          given("end").value_or(-1),
+          given("stride").value_or(1),
+          given("part_size").value_or(1)};
+}
+
 // Ids are labels. This finds a port's place from the ids of its layer and of itself.
 using port_places = std::map<std::pair<std::int64_t, std::int64_t>, source>;
 
 class reader {
  public:
-  document read(pugi::xml_node net) && {
+  reader(tally& size, int depth) : size_(&size), depth_(depth) { check_nesting(depth); }
+
+  std::vector<layer> read(pugi::xml_node net) {
     for (const pugi::xml_node element : net.child("layers").children("layer")) add_layer(element);
     for (const pugi::xml_node element : net.child("edges").children("edge")) add_edge(element);
     for (const layer& each : layers_) {
@@ -91,7 +106,7 @@ class reader {
       require(loose == each.inputs.end(), "{} \"{}\": no edge leads to input {}", each.type, each.name,
               loose - each.inputs.begin() + 1);
     }
-    return {std::move(layers_), !net.child("pre-process").first_child().empty()};
+    return std::move(layers_);
   }
 
  private:
@@ -107,9 +122,42 @@ class reader {
     }
     added.inputs = ports_of(element.child("input"), id, added.name, inputs_);
     added.outputs = ports_of(element.child("output"), id, added.name, outputs_);
+    for (const std::string prefix : {"", "then_", "else_"}) {
+      if (!element.child((prefix + "body").c_str()).empty())
+        added.bodies.push_back(body_of(element, prefix, added));
+    }
+    places_.emplace(id, layers_.size());
     layers_.push_back(std::move(added));
   } catch (const error&) {
     rethrow_in(fmt::format("layer \"{}\"", element.attribute("name").value()));
+  }
+
+  body body_of(pugi::xml_node element, const std::string& prefix, const layer& owner) const {
+    reader inner(*size_, depth_ + 1);
+    body found{prefix + "body", inner.read(element.child((prefix + "body").c_str()))};
+    const auto place_of = [&](pugi::xml_node entry, const char* key, std::string_view kind) {
+      const auto place = inner.places_.find(integer_of(entry, key));
+      require(place != inner.places_.end() && found.layers[place->second].is(kind),
+              "its {} has no {} with the id {}", found.name, kind, integer_of(entry, key));
+      return place->second;
+    };
+    const pugi::xml_node map = element.child((prefix + "port_map").c_str());
+    for (const pugi::xml_node entry : map.children("input")) {
+      found.inputs.push_back(link_of(entry, place_of(entry, "internal_layer_id", "Parameter")));
+      require(found.inputs.back().outer < std::ssize(owner.inputs), "its {} reads input {}, which it lacks",
+              found.name, found.inputs.back().outer);
+    }
+    for (const pugi::xml_node entry : map.children("output"))
+      found.outputs.push_back(link_of(entry, place_of(entry, "internal_layer_id", "Result")));
+    // The outputs' ids go on from the inputs' in some files, and start at 0 in others.
+    std::ranges::stable_sort(found.outputs, {}, &port_link::outer);
+    for (std::int64_t place = 0; port_link & link : found.outputs) {
+      if (link.outer >= 0) link.outer = place++;
+    }
+    for (const pugi::xml_node entry : element.child("back_edges").children("edge"))
+      found.back_edges.push_back(
+          {place_of(entry, "from-layer", "Result"), place_of(entry, "to-layer", "Parameter")});
+    return found;
   }
 
   std::vector<port> ports_of(pugi::xml_node list, std::int64_t layer_id, const std::string& layer_name,
@@ -119,7 +167,8 @@ class reader {
       const std::int64_t id = integer_of(element, "id");
       require(places.try_emplace({layer_id, id}, source{layers_.size(), ports.size()}).second,
               "there are two of port {} of layer {}", id, layer_id);
-      ports.push_back({{}, best_name(element.attribute("names").value(), layer_name)});
+      const std::vector<std::string> names = split_names(element.attribute("names").value());
+      ports.push_back({{}, best_name(names, layer_name), names});
       for (const pugi::xml_node size : element.children("dim")) {
         const dimension axis = parse_dimension(size.text().get(), "a port's dimension");
         ports.back().dimensions.push_back(axis.is_symbolic ? -1 : axis.size);
@@ -143,13 +192,15 @@ class reader {
     input.from = find(outputs_, "from-layer", "from-port");
     // An edge is short, but each use of a value repeats its name.
     const layer& producer = layers_[input.from.layer];
-    size_.add_text(std::max(producer.name.size(), producer.outputs[input.from.output].name.size()));
+    size_->add_text(std::max(producer.name.size(), producer.outputs[input.from.output].name.size()));
   }
 
   std::vector<layer> layers_;
   port_places inputs_;
   port_places outputs_;
-  tally size_;
+  std::map<std::int64_t, std::size_t> places_;  // Of the layers, by their ids.
+  tally* size_;
+  int depth_;
 };
 
 }  // namespace
@@ -182,7 +233,8 @@ document parse_document(std::string_view xml) {
       return false;
     });
   }
-  return reader().read(net);
+  tally size;
+  return {reader(size, 0).read(net), !net.child("pre-process").first_child().empty()};
 }
 
 std::string_view trimmed(std::string_view text) {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,12 +22,42 @@ struct source {
 struct port {
   std::vector<std::int64_t> dimensions;  // Negative if dynamic. None for a scalar, or for an unknown rank.
   std::string name;                      // Of its tensor, if that has any.
+  std::vector<std::string> names{};      // All that it has.
   source from{};                         // For an input.
 };
 
 struct attribute {
   std::string name;
   std::string text;
+};
+
+// Connects an input or an output of a layer with a Parameter or a Result of its body.
+struct port_link {
+  std::int64_t outer;  // A place among the inputs or the outputs. Negative for none.
+  std::size_t inner;   // Among the body's layers.
+  std::string purpose;
+  // With an axis, each iteration has a part of the tensor.
+  std::optional<std::int64_t> axis;
+  std::int64_t start;
+  std::int64_t end;
+  std::int64_t stride;
+  std::int64_t part_size;
+};
+
+// A Result whose value a Parameter has in the next iteration.
+struct back_edge {
+  std::size_t from;
+  std::size_t to;
+};
+
+struct layer;
+
+struct body {
+  std::string name;  // As in "then_body".
+  std::vector<layer> layers;
+  std::vector<port_link> inputs{};
+  std::vector<port_link> outputs{};
+  std::vector<back_edge> back_edges{};
 };
 
 struct layer {
@@ -37,6 +68,7 @@ struct layer {
   std::vector<port> inputs{};
   std::vector<port> outputs{};
   std::vector<std::string> output_names{};  // What a Result calls the model's output, in newer files.
+  std::vector<body> bodies{};
 
   bool is(std::string_view kind) const;
 };

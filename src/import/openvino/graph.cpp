@@ -19,6 +19,27 @@ bool is_stored(const layer& written) {
   return written.is("Const") || written.is("Constant");
 }
 
+bool has_constants(const std::vector<layer>& layers) {
+  return std::ranges::any_of(layers, [](const layer& each) {
+    return is_stored(each) || std::ranges::any_of(each.bodies, has_constants, &body::layers);
+  });
+}
+
+// Of the bytes that the constants lie in.
+std::int64_t end_of_constants(const std::vector<layer>& layers) {
+  std::int64_t end = 0;
+  for (const layer& each : layers) {
+    std::int64_t own_end = 0;
+    for (const auto& [name, text] : each.attributes) {
+      if (is_stored(each) && (name == "offset" || name == "size"))
+        own_end = checked_sum(own_end, parse_integer(text, name));
+    }
+    end = std::max(end, own_end);
+    for (const body& inner : each.bodies) end = std::max(end, end_of_constants(inner.layers));
+  }
+  return end;
+}
+
 // The constants in a .bin file. Many layers may share one range of it.
 class weights_reader {
  public:
@@ -46,15 +67,7 @@ class weights_reader {
 
   // Intel's zoo has the weights in f16 and in f32 under one name, and the first would fit into the second.
   void check_size(const std::vector<layer>& layers) const {
-    std::int64_t end = 0;
-    for (const layer& each : layers) {
-      std::int64_t own_end = 0;
-      for (const auto& [name, text] : each.attributes) {
-        if (is_stored(each) && (name == "offset" || name == "size"))
-          own_end = checked_sum(own_end, parse_integer(text, name));
-      }
-      end = std::max(end, own_end);
-    }
+    const std::int64_t end = end_of_constants(layers);
     constexpr std::int64_t padding = 256;
     require(end == 0 || std::ssize(bytes_) - end <= end / 2 + padding,
             "the weights have {} bytes, but the model has {}: they are of another precision or model",
@@ -140,13 +153,15 @@ std::string name_of(const layer& producer, std::size_t output) {
 class translation {
  public:
   translation(document model, weights_reader weights)
-      : layers_(std::move(model.layers)), weights_(std::move(weights)), results_(layers_.size()) {
+      : layers_(std::move(model.layers)),
+        weights_(std::move(weights)),
+        main_{&layers_, std::vector<translated>(layers_.size())} {
     if (model.has_preprocessing) refusals_.add("mean values", "<pre-process>");
   }
 
   topology translate() && {
     const std::vector<std::size_t> order = in_order(layers_);
-    for (const std::size_t index : order) add_layer(index);
+    for (const std::size_t index : order) add_layer(main_, index);
     refusals_.throw_if_any();
     weights_.check_size(layers_);
 
@@ -160,6 +175,7 @@ class translation {
     }
     require(!outputs.empty(), "the graph has no outputs: no layer is a Result");
     for (const std::size_t index : order) name_values(index);
+    for (const std::size_t index : order) add_aliases(layers_[index], index);
 
     topology result = std::move(draft_).finish();
     for (primitive_id& output : outputs) result.output(std::move(output));
@@ -173,13 +189,19 @@ class translation {
     bool is_constant = false;
   };
 
+  // The model's layers, or those of a body.
+  struct scope {
+    const std::vector<layer>* layers;
+    std::vector<translated> results;
+  };
+
   static std::string place_of(const layer& written) { return fmt::format("layer \"{}\"", written.name); }
 
-  std::optional<value> read(source from) {
-    const std::vector<std::optional<value>>& outputs = results_[from.layer].outputs;
+  std::optional<value> read(const scope& here, source from) {
+    const std::vector<std::optional<value>>& outputs = here.results[from.layer].outputs;
     if (outputs.empty()) return std::nullopt;
     if (outputs[from.output]) return outputs[from.output];
-    const layer& producer = layers_[from.layer];
+    const layer& producer = (*here.layers)[from.layer];
     refusals_.add(fmt::format("output {} of {}", from.output + 1, producer.type), place_of(producer));
     return std::nullopt;
   }
@@ -190,23 +212,49 @@ class translation {
     return *stand_in_;
   }
 
-  void add_layer(std::size_t index) {
-    const layer& written = layers_[index];
+  // `is_sound` says whether the parameters have a meaning, and then whether the results have.
+  layer_values add_body(const body& which, const layer_values& parameters, bool& is_sound) {
+    scope inner{&which.layers, std::vector<translated>(which.layers.size())};
+    layer_values results;
+    for (const std::size_t index : in_order(which.layers)) {
+      const layer& written = which.layers[index];
+      if (written.is("Parameter")) {
+        require(parameters.contains(index) && written.outputs.size() == 1,
+                "nothing leads to the Parameter \"{}\" of its {}", written.name, which.name);
+        if (is_sound) inner.results[index].outputs = {parameters.at(index)};
+        continue;
+      }
+      add_layer(inner, index);
+      if (!written.is("Result")) continue;
+      require(written.inputs.size() == 1, "the Result \"{}\" has {} inputs", written.name,
+              written.inputs.size());
+      const std::optional<value> found = read(inner, written.inputs.front().from);
+      is_sound = is_sound && found;
+      results.emplace(index, found ? *found : stand_in());
+    }
+    return results;
+  }
+
+  void add_layer(scope& here, std::size_t index) {
+    const layer& written = (*here.layers)[index];
     bool is_sound = true;
     std::vector<std::optional<value>> inputs;
     std::vector<bool> are_constant;
     for (const port& input : written.inputs) {
-      const std::optional<value> found = read(input.from);
+      const std::optional<value> found = read(here, input.from);
       is_sound = is_sound && found;
       inputs.emplace_back(found ? *found : stand_in());
-      are_constant.push_back(results_[input.from.layer].is_constant);
+      are_constant.push_back(here.results[input.from.layer].is_constant);
     }
     const bool is_constant = !written.is("Parameter") && std::ranges::all_of(are_constant, std::identity());
     const std::string place = place_of(written);
     try {
-      auto [outputs, refusals] = run_translator(written, std::move(inputs), std::move(are_constant));
+      auto [outputs, refusals] = run_translator(written, std::move(inputs), std::move(are_constant),
+                                                [&](const body& which, const layer_values& parameters) {
+                                                  return add_body(which, parameters, is_sound);
+                                                });
       for (const std::string& refusal : refusals) refusals_.add(refusal, place);
-      if (is_sound && refusals.empty()) results_[index] = {std::move(outputs), is_constant};
+      if (is_sound && refusals.empty()) here.results[index] = {std::move(outputs), is_constant};
     } catch (const unsupported& refusal) {
       refusals_.add(fmt::format("{} with {}", written.type, refusal.what()), place);
     } catch (const error&) {
@@ -216,9 +264,10 @@ class translation {
   }
 
   layer_context::outcome run_translator(const layer& written, std::vector<std::optional<value>> inputs,
-                                        std::vector<bool> are_constant) {
+                                        std::vector<bool> are_constant, body_translator translate_body) {
     const auto [row, opset] = find_operation(written);
-    layer_context node(draft_, written, opset, std::move(inputs), std::move(are_constant));
+    layer_context node(draft_, written, opset, std::move(inputs), std::move(are_constant),
+                       std::move(translate_body));
     if (row != nullptr) {
       row->translate(node);
     } else if (is_stored(written)) {
@@ -235,7 +284,7 @@ class translation {
 
   // Whether the name now stands for the value.
   bool claim(source from, const std::string& name) {
-    const std::optional<value> which = results_[from.layer].outputs[from.output];
+    const std::optional<value> which = main_.results[from.layer].outputs[from.output];
     if (!which) return false;
     const auto [owner, is_new] = owners_.try_emplace(name, which->index);
     if (is_new) draft_.name(*which, name, layers_[from.layer].name);
@@ -266,9 +315,22 @@ class translation {
     }
   }
 
+  // A name that is taken keeps its first meaning.
+  void add_aliases(const layer& written, std::size_t index) {
+    const auto add = [&](source from, const std::vector<std::string>& names) {
+      const std::optional<value> which = main_.results[from.layer].outputs[from.output];
+      for (const std::string& name : names) {
+        if (which && owners_.try_emplace(name, which->index).second) draft_.alias(*which, name);
+      }
+    };
+    if (written.is("Result")) add(written.inputs.front().from, written.output_names);
+    for (std::size_t output = 0; output < written.outputs.size(); ++output)
+      add({index, output}, written.outputs[output].names);
+  }
+
   std::vector<layer> layers_;
   weights_reader weights_;
-  std::vector<translated> results_;
+  scope main_;
   draft draft_;
   std::optional<value> stand_in_;
   refusal_list refusals_;
@@ -282,8 +344,8 @@ class translation {
 const std::vector<operation_row>& all_operations() {
   static const std::vector<operation_row> table = [] {
     std::vector<operation_row> rows;
-    for (const auto family :
-         {elementwise_operations(), layer_operations(), shape_operations(), vision_operations()}) {
+    for (const auto family : {control_operations(), elementwise_operations(), layer_operations(),
+                              shape_operations(), vision_operations()}) {
       rows.insert(rows.end(), family.begin(), family.end());
     }
     std::ranges::sort(rows, {}, &operation_row::type);
@@ -298,7 +360,7 @@ topology read_model(std::string_view xml, std::string_view weights) {
 
 topology read_model(std::string_view xml, const std::function<mapped_file()>& open_weights) {
   document model = parse_document(xml);
-  if (std::ranges::none_of(model.layers, is_stored)) {
+  if (!has_constants(model.layers)) {
     return translation(std::move(model), {{}, nullptr}).translate();
   }
   const mapped_file weights = open_weights();

@@ -32,12 +32,14 @@ model_type find_type(std::string_view name) {
 }  // namespace
 
 layer_context::layer_context(draft& graph, const layer& written, std::int64_t opset,
-                             std::vector<std::optional<value>> inputs, std::vector<bool> are_constant)
+                             std::vector<std::optional<value>> inputs, std::vector<bool> are_constant,
+                             body_translator translate_body)
     : translator_context(
           graph, written.name,
           {written.type, opset, std::move(inputs), names_of(written.attributes), written.outputs.size()}),
       layer_(written),
-      are_constant_(std::move(are_constant)) {}
+      are_constant_(std::move(are_constant)),
+      translate_body_(std::move(translate_body)) {}
 
 value layer_context::list_input(std::size_t index) {
   const value given = input(index);
@@ -148,6 +150,12 @@ data_types layer_context::type(std::string_view name, std::optional<data_types> 
   const model_type found = storage(name);
   require<unsupported>(found.narrow == nullptr, "the type {}", required(name));
   return found.held_as;
+}
+
+const body& layer_context::body_called(std::string_view name) const {
+  const auto found = std::ranges::find(layer_.bodies, name, &body::name);
+  require(found != layer_.bodies.end(), "it has no {}", name);
+  return *found;
 }
 
 layer_context::outcome layer_context::finish() && {

@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,11 +21,16 @@ namespace clinfer::openvino {
 using value = draft::value;
 using integers = std::vector<std::int64_t>;
 
+// Values by the places of a body's Parameters or Results among its layers.
+using layer_values = std::map<std::size_t, value>;
+using body_translator = std::function<layer_values(const body&, const layer_values& parameters)>;
+
 // All that a translator sees of one layer.
 class layer_context : public translator_context {
  public:
   layer_context(draft& graph, const layer& written, std::int64_t opset,
-                std::vector<std::optional<value>> inputs, std::vector<bool> are_constant);
+                std::vector<std::optional<value>> inputs, std::vector<bool> are_constant,
+                body_translator translate_body);
 
   // A scalar or a vector of any integers, as a vector of i64.
   value list_input(std::size_t index);
@@ -67,6 +74,11 @@ class layer_context : public translator_context {
   model_type storage(std::string_view name);
   data_types type(std::string_view name, std::optional<data_types> fallback = std::nullopt);
 
+  const body& body_called(std::string_view name) const;
+  layer_values translate(const body& which, const layer_values& parameters) {
+    return translate_body_(which, parameters);
+  }
+
   // Refuses the attributes and inputs that were not read.
   outcome finish() &&;
 
@@ -75,6 +87,7 @@ class layer_context : public translator_context {
 
   const layer& layer_;
   std::vector<bool> are_constant_;
+  body_translator translate_body_;
 };
 
 }  // namespace clinfer::openvino

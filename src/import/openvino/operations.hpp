@@ -18,9 +18,10 @@ struct operation_row {
   void (*translate)(layer_context&);
   // The opsets that brought a version of the operation. A file's opset means the newest of them that is not
   // later, so after the first that is listed none up to `newest_opset` may be left out.
-  std::array<int, 4> opsets{1};
+  std::array<int, 5> opsets{1};
 };
 
+std::span<const operation_row> control_operations();
 std::span<const operation_row> elementwise_operations();
 std::span<const operation_row> layer_operations();
 std::span<const operation_row> shape_operations();

@@ -5,6 +5,7 @@
 #include "import/compositions.hpp"
 #include "import/openvino/layer_context.hpp"
 #include "import/openvino/operations.hpp"
+#include "import/selections.hpp"
 
 namespace clinfer::openvino {
 namespace {
@@ -307,13 +308,76 @@ void encode_one_hot(layer_context& node) {
   node.output(node.where(is_hot, node.input(2), node.input(3)));
 }
 
+std::int64_t count_of_blocks(layer_context& node) {
+  const std::optional<integers> blocks = node.known_list(node.input(1));
+  const integers& declared = node.declared_shape(1);
+  const std::int64_t count = blocks ? std::ssize(*blocks) : declared.size() == 1 ? declared.front() : -1;
+  require<unsupported>(count >= 0, "a block shape of unknown length");
+  require(count <= static_cast<std::int64_t>(tensor::max_rank), "the block shape has {} entries", count);
+  return count;
+}
+
+// Both ways go axis by axis, so that the rank stays small.
+void space_to_batch(layer_context& node) {
+  using enum eltwise_mode;
+  value data = node.add(border{}, {node.input(0), joined(node, {node.list_input(2), node.list_input(3)})});
+  for (std::int64_t axis = count_of_blocks(node) - 1; axis > 0; --axis) {
+    const value block = sliced(node, node.list_input(1), 0, axis, axis + 1);
+    const value count = node.apply(div, size_along(node, data, axis), block);
+    const value after = dimensions_of(node, data, axis + 1);
+    const value cut = reshaped(
+        node, data,
+        {product_of(node, dimensions_of(node, data, 0, axis)), count, block, product_of(node, after)});
+    data = reshaped(node, node.add(permute{{2, 0, 1, 3}}, {cut}),
+                    {node.apply(prod, size_along(node, data, 0), block), dimensions_of(node, data, 1, axis),
+                     count, after});
+  }
+  node.output(data);
+}
+
+void batch_to_space(layer_context& node) {
+  using enum eltwise_mode;
+  value data = node.input(0);
+  for (std::int64_t axis = 1, rank = count_of_blocks(node); axis < rank; ++axis) {
+    const value block = sliced(node, node.list_input(1), 0, axis, axis + 1);
+    const value before =
+        joined(node, {node.apply(div, size_along(node, data, 0), block), dimensions_of(node, data, 1, axis)});
+    const value count = size_along(node, data, axis);
+    const value after = dimensions_of(node, data, axis + 1);
+    const value cut = reshaped(node, data, {block, product_of(node, before), count, product_of(node, after)});
+    data = reshaped(node, node.add(permute{{1, 2, 0, 3}}, {cut}),
+                    {before, node.apply(prod, count, block), after});
+  }
+  const value crops = joined(node, {node.list_input(2), node.list_input(3)});
+  node.output(border{}, {data, node.apply(activation_func::negative, crops)});
+}
+
+// A scalar counts as a vector.
+void find_non_zero(layer_context& node) {
+  const value data = node.add(broadcast{{1}}, {node.input(0)});
+  node.output(node.convert(non_zero_coordinates(node, data), node.type("output_type", data_types::i64)));
+}
+
+void find_distinct(layer_context& node) {
+  std::optional<std::int64_t> axis;
+  if (node.input_count() > 1) axis = node.constant_integer(1, "the axis");
+  const distinct_items found = distinct(node, node.input(0), axis, node.flag("sorted", true));
+  const data_types index_type = node.type("index_element_type", data_types::i64);
+  node.output(found.values);
+  node.output(node.convert(found.first_places, index_type), 1);
+  node.output(node.convert(found.place_of_each, index_type), 2);
+  node.output(node.convert(found.counts, node.type("count_element_type", data_types::i64)), 3);
+}
+
 constexpr auto shape_rows = std::to_array<operation_row>({
+    {"BatchToSpace", batch_to_space, {2}},
     {"Broadcast", expand, {1, 3}},
     {"Concat", concatenate},
     {"DepthToSpace", move_blocks<depth_to_space>},
     {"Gather", look_up, {1, 7, 8}},
     {"GatherElements", look_up_elements, {6}},
     {"GatherND", look_up_slices, {5, 8}},
+    {"NonZero", find_non_zero, {3}},
     {"OneHot", encode_one_hot, {1, 16}},
     {"Pad", pad, {1, 12}},
     {"Range", sequence, {1, 4}},
@@ -325,12 +389,14 @@ constexpr auto shape_rows = std::to_array<operation_row>({
     {"ShapeOf", shape, {1, 3}},
     {"ShuffleChannels", shuffle_channels, {1, 3}},
     {"Slice", slice, {8}},
+    {"SpaceToBatch", space_to_batch, {2}},
     {"SpaceToDepth", move_blocks<space_to_depth>},
     {"Split", cut_evenly},
     {"Squeeze", remove_axes, {1, 15}},
     {"StridedSlice", strided_slice},
     {"Tile", repeat},
     {"Transpose", transpose},
+    {"Unique", find_distinct, {10}},
     {"Unsqueeze", insert_axes},
     {"VariadicSplit", cut},
 });

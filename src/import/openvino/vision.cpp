@@ -5,6 +5,7 @@
 #include "import/compositions.hpp"
 #include "import/openvino/layer_context.hpp"
 #include "import/openvino/operations.hpp"
+#include "import/selections.hpp"
 
 namespace clinfer::openvino {
 namespace {
@@ -320,32 +321,118 @@ void suppress_overlaps(layer_context& node) {
     inputs.push_back(node.input(inputs.size()));
   const data_types type = node.type("output_type", data_types::i64);
   value rows = node.add(operation, inputs);
-  const auto is_used = [&] {
-    return node.apply(eltwise_mode::greater_equal, sliced(node, rows, 1, 0, 1), 0);
-  };
-  const auto scores_or = [&](double unused) {
-    const value scores = unsqueezed(node, node.add(gather_nd{}, {node.input(1), rows}), {1});
-    return node.where(is_used(), scores, node.scalar(scores.type, unused));
-  };
+  const value count = count_of_used_rows(node, rows);
+  if (node.opset() >= 5) rows = sliced(node, rows, 0, 0, count);
+  const auto scores = [&] { return node.add(gather_nd{}, {node.input(1), rows}); };
   if (node.flag("sort_result_descending", true)) {
-    const value keys = reshaped(node, scores_or(-infinity), {-1});
+    const value is_used = node.apply(eltwise_mode::less, positions(node, size_along(node, rows, 0)), count);
+    const value keys = node.where(is_used, scores(), node.scalar(node.input(1).type, -infinity));
     rows = node.add(gather{}, {rows, node.add(top_k{}, {keys, dimensions_of(node, keys)})});
   }
+  // The older versions fill their result up with -1. The oldest have room for no more rows than boxes.
+  if (node.opset() < 4) rows = sliced(node, rows, 0, 0, size_along(node, node.input(0), 1));
   node.output(node.convert(rows, type));
-  const value scores = node.convert(scores_or(-1), data_types::f32);
-  node.output(
-      node.add(concatenation{1}, {node.convert(sliced(node, rows, 1, 0, 2), data_types::f32), scores}), 1);
-  operation.result = suppression_result::count;
-  node.output(node.convert(unsqueezed(node, node.add(operation, inputs), {0}), type), 2);
+  if (node.opset() < 5) return;
+  node.output(node.add(concatenation{1}, {node.convert(sliced(node, rows, 1, 0, 2), data_types::f32),
+                                          node.convert(unsqueezed(node, scores(), {1}), data_types::f32)}),
+              1);
+  node.output(node.convert(count, type), 2);
+}
+
+// An item's proposals are followed by a row that starts with -1, and then by zeros.
+void propose_regions(layer_context& node) {
+  using enum eltwise_mode;
+  node.allow("framework", {""});
+  node.allow_flag("clip_before_nms", true, true);
+  node.allow_flag("normalize", false, false);
+  node.ignore({"clip_after_nms"});  // The boxes lie within the image by then.
+  for (const std::string_view name : {"box_size_scale", "box_coordinate_scale"}) {
+    if (node.number(name, 1) != 1) node.refuse(fmt::format("{} = {}", name, node.required(name)));
+  }
+  const integers& facts = node.declared_shape(2);
+  if (!facts.empty() && facts.back() > 3) node.refuse("a scale for each axis of the image");
+  const proposal operation{.ratios = node.reals("ratio"),
+                           .scales = node.reals("scale"),
+                           .base_size = node.real("base_size"),
+                           .feature_stride = node.real("feat_stride"),
+                           .min_size = node.real("min_size"),
+                           .iou_threshold = node.real("nms_thresh"),
+                           .pre_nms_top_k = node.integer("pre_nms_topn"),
+                           .post_nms_top_k = node.integer("post_nms_topn")};
+  const value found =
+      node.add(operation, {node.input(0), node.input(1), reshaped(node, node.input(2), {-1, 3})});
+  const value rows = reshaped(node, found, {size_along(node, node.input(0), 0), operation.post_nms_top_k, 5});
+  const value is_spare = node.apply(less, sliced(node, rows, 2, 0, 1), 0);
+  const value is_end =
+      node.apply(equal, node.add(cumulative_sum{1}, {node.convert(is_spare, data_types::i32)}), 1);
+  const value filling =
+      node.where(is_end, vector_of(node, {-1, 0, 0, 0, 0}), node.scalar(data_types::f32, 0));
+  node.output(node.convert(reshaped(node, node.where(is_spare, filling, rows), {-1, 5}), node.input(0).type));
+}
+
+// The first and last element of each bin, as (regions, bins). `column` is 1 for x and 2 for y. Corners are
+// rounded before they are scaled, as in R-FCN.
+std::pair<value, value> bins_along(layer_context& node, value regions, std::int64_t column,
+                                   std::int64_t bins) {
+  using enum eltwise_mode;
+  const auto corner = [&](std::int64_t place, double shift) {
+    const value given = sliced(node, regions, 1, place, place + 1);
+    const value size =
+        node.apply(activation_func::floor, node.apply(sum, node.apply(activation_func::abs, given), 0.5));
+    const value rounded = node.apply(prod, size, node.apply(activation_func::sign, given));
+    return node.apply(prod, node.apply(sum, rounded, shift), node.real("spatial_scale"));
+  };
+  const value start = corner(column, 0);
+  const value length = node.apply(max, node.apply(sub, corner(column + 2, 1), start), 0.1);
+  const value step = node.apply(div, length, static_cast<double>(bins));
+  const value numbers = node.convert(positions(node, joined(node, {bins})), data_types::f32);
+  const auto edge = [&](value number) { return node.apply(sum, node.apply(prod, number, step), start); };
+  return {node.apply(activation_func::floor, edge(numbers)),
+          node.apply(sub, node.apply(activation_func::ceil, edge(node.apply(sum, numbers, 1))), 1)};
+}
+
+// Each bin becomes a region, in a batch item that holds the bin's own features.
+void pool_regions_by_position(layer_context& node) {
+  using enum eltwise_mode;
+  node.allow("mode", {"average"});
+  node.ignore({"spatial_bins_x", "spatial_bins_y"});  // They concern the other mode.
+  const std::int64_t side = node.integer("group_size", 1);
+  const std::int64_t features = node.integer("output_dim");
+  require(side > 0 && features > 0, "group_size and output_dim must be positive");
+  const std::int64_t bins = checked_product(side, side);
+  const value data = node.input(0);
+  const value space = dimensions_of(node, data, 2);
+  const value by_bin = node.add(permute{{0, 2, 1, 3, 4}},
+                                {reshaped(node, data, {size_along(node, data, 0), features, bins, space})});
+
+  const value regions = node.convert(node.input(1), data_types::f32);
+  const value grid = joined(node, {size_along(node, regions, 0), side, side});
+  const auto spread = [&](value list, const integers& axes) {
+    return unsqueezed(node, node.add(broadcast{}, {unsqueezed(node, list, axes), grid}), {3});
+  };
+  const value item = sliced(node, regions, 1, 0, 1);
+  const value own_item = node.apply(sum, node.apply(prod, item, static_cast<double>(bins)),
+                                    node.convert(positions(node, joined(node, {bins})), data_types::f32));
+  const value items = reshaped(node, node.where(node.apply(less, item, 0), item, own_item), {grid, 1});
+  const auto [first_x, last_x] = bins_along(node, regions, 1, side);
+  const auto [first_y, last_y] = bins_along(node, regions, 2, side);
+  const value boxes = node.add(concatenation{3}, {items, spread(first_x, {1}), spread(first_y, {2}),
+                                                  spread(last_x, {1}), spread(last_y, {2})});
+  const value pooled =
+      node.add(roi_pooling{roi_mode::average},
+               {reshaped(node, by_bin, {-1, features, space}), reshaped(node, boxes, {-1, 5})});
+  node.output(permute{{0, 3, 1, 2}}, {reshaped(node, pooled, {grid, features})});
 }
 
 constexpr auto vision_rows = std::to_array<operation_row>({
     {"DetectionOutput", detect, {1, 8}},
     {"GridSample", sample_grid, {9}},
     {"Interpolate", interpolate, {1, 4, 11}},
-    {"NonMaxSuppression", suppress_overlaps, {5, 9}},
+    {"NonMaxSuppression", suppress_overlaps, {1, 3, 4, 5, 9}},
+    {"PSROIPooling", pool_regions_by_position},
     {"PriorBox", priors, {1, 8}},
     {"PriorBoxClustered", clustered_priors},
+    {"Proposal", propose_regions, {1, 4}},
     {"ROIAlign", align_regions, {3, 9}},
     {"ROIPooling", pool_regions, {1, 2}},
     {"RegionYolo", activate_regions},
