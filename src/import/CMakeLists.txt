@@ -25,6 +25,7 @@ clinfer_layer(import
           onnx/proto.cpp onnx/quantized.cpp onnx/sampling.cpp
           onnx/shapes.cpp onnx/statistics.cpp onnx/survey.cpp onnx/tensors.cpp onnx/transformers.cpp
           onnx/control.cpp onnx/sequences.cpp openvino/control.cpp
+          onnx/fused_attention.cpp onnx/fused_layers.cpp onnx/packing.cpp onnx/random.cpp onnx/signals.cpp
           openvino/document.cpp openvino/elementwise.cpp openvino/graph.cpp openvino/layer_context.cpp
           openvino/layers.cpp openvino/shapes.cpp openvino/vision.cpp
   USES model ops

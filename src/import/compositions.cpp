@@ -40,12 +40,21 @@ value rank_of(layer_draft& node, value data) {
   return dimensions_of(node, dimensions_of(node, data));
 }
 
+value as_size(layer_draft& node, value number) {
+  return reshaped(node, node.convert(number, data_types::i64), {1});
+}
+
 value product_of(layer_draft& node, value list) {
   return node.add(reduce{reduce_mode::product}, {list});
 }
 
 value positions(layer_draft& node, value count) {
   return node.add(range{}, {joined(node, {0}), count, joined(node, {1})});
+}
+
+value if_rank(layer_draft& node, value data, std::int64_t rank, value if_so, value otherwise) {
+  const value holds = node.apply(eltwise_mode::equal, rank_of(node, data), static_cast<double>(rank));
+  return node.add(branch{}, {if_so, otherwise, holds});
 }
 
 value reshaped(layer_draft& node, value data, std::initializer_list<list_part> dimensions) {

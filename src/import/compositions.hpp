@@ -32,10 +32,16 @@ draft::value dimensions_of(layer_draft& node, draft::value data, std::int64_t st
                            std::int64_t end = to_the_end);
 draft::value size_along(layer_draft& node, draft::value data, std::int64_t axis);
 draft::value rank_of(layer_draft& node, draft::value data);
+// An integer scalar, or a vector of one, as a size.
+draft::value as_size(layer_draft& node, draft::value number);
 // The product of a vector's elements, as a size.
 draft::value product_of(layer_draft& node, draft::value list);
 // 0, 1, and so on up to but without `count`.
 draft::value positions(layer_draft& node, draft::value count);
+
+// `if_so` if `data` has this rank. The shapes that the other one needs do not have to fit.
+draft::value if_rank(layer_draft& node, draft::value data, std::int64_t rank, draft::value if_so,
+                     draft::value otherwise);
 
 // A dimension of 0 is a size like any other.
 draft::value reshaped(layer_draft& node, draft::value data, std::initializer_list<list_part> dimensions);

@@ -43,7 +43,7 @@ TEST(OnnxRefusals, OneErrorListsEverything) {
       node("Cast", {"indices"}, {"f"}, {attribute("to", f64)}),
       node("Pad", {"x", "x"}, {"j"}, {attribute("mode", "fold")}),
       node("Loop", {"f"}, {"g"}, {graph_attribute("body", {node("Hidden", {}, {"h"})})}),
-      node("BatchNormalization", {"x", "x", "x", "x", "x"}, {"i"}, {attribute("training_mode", 1)}),
+      node("BatchNormalization", {"x", "x", "x", "x", "x"}, {"i"}, {attribute("spatial", 0)}),
       node("Add", {"short", "short"}, {"y"}),
   });
   source.inputs.push_back(value("text", string, {1}));
@@ -51,7 +51,7 @@ TEST(OnnxRefusals, OneErrorListsEverything) {
   source.initializers.push_back(raw_tensor("short", i16, {1}, std::vector<std::int16_t>{1}));
   source.outputs.push_back(value("g", bf16));
   EXPECT_EQ(complaint<unsupported>(source.bytes()), R"(the model uses what clinfer does not support:
-  BatchNormalization with training_mode (node "i")
+  BatchNormalization with spatial = 0 (node "i")
   Cast with the element type double (node "f")
   Pad with mode = fold (node "j")
   Relu with the attribute bias (node "c")

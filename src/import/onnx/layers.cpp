@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
 #include "import/compositions.hpp"
 #include "import/onnx/node_context.hpp"
@@ -66,8 +67,7 @@ void convolve_transposed(node_context& node) {
 
 void general_product(node_context& node) {
   if (node.opset() < 7) node.ignore({"broadcast"});  // It only permits what later opsets always do.
-  node.output(gemm{node.flag("transA"), node.flag("transB"), node.real("alpha", 1), node.real("beta", 1)},
-              node.inputs_with_optional(2));
+  node.output(gemm_of(node), node.inputs_with_optional(2));
 }
 
 void matrix_product(node_context& node) {
@@ -212,46 +212,16 @@ void columns_to_image(node_context& node) {
   node.output(reshaped(node, node.add(reduce{.axes = {1, 2, 3}}, {terms}), {batch, features, image}));
 }
 
-// Each function takes its parameters from the front of the two lists.
 std::vector<activation> recurrent_activations(node_context& node) {
-  struct row {
-    std::string_view name;
-    activation_func function;
-    std::optional<float> alpha{};
-    std::optional<float> beta{};
-  };
-  using enum activation_func;
-  static constexpr auto functions = std::to_array<row>({
-      {"Affine", linear, 1, 0},
-      {"Elu", scaled_elu, 1},
-      {"HardSigmoid", hard_sigmoid, 0.2F, 0.5F},
-      {"LeakyRelu", relu_negative_slope, 0.01F},
-      {"Relu", relu},
-      {"Sigmoid", logistic},
-      {"Softplus", softplus},
-      {"Softsign", softsign},
-      {"Tanh", tanh},
-      {"ThresholdedRelu", thresholded_relu, 1},
-  });
   const auto parameters = [&](std::string_view name) {
-    return [list = node.attribute<std::vector<float>>(name).value_or(std::vector<float>{}),
-            next = std::size_t{0}](float fallback) mutable {
-      return next < list.size() ? list[next++] : fallback;
-    };
+    return activation_parameters{node.attribute<std::vector<float>>(name).value_or(std::vector<float>{})};
   };
-  auto next_alpha = parameters("activation_alpha");
-  auto next_beta = parameters("activation_beta");
-
+  activation_parameters alphas = parameters("activation_alpha");
+  activation_parameters betas = parameters("activation_beta");
   std::vector<activation> result;
   using names = std::vector<std::string_view>;
-  for (const std::string_view name : node.attribute<names>("activations").value_or(names{})) {
-    const auto* found = std::ranges::find(functions, name, &row::name);
-    require<unsupported>(found != functions.end(), "the activation {}", name);
-    activation& added =
-        result.emplace_back(activation{found->function, 0, found->function == scaled_elu ? 1.0F : 0.0F});
-    if (found->alpha) added.alpha = next_alpha(*found->alpha);
-    if (found->beta) added.beta = next_beta(*found->beta);
-  }
+  for (const std::string_view name : node.attribute<names>("activations").value_or(names{}))
+    result.push_back(named_activation(name, alphas, betas));
   return result;
 }
 
@@ -261,7 +231,7 @@ void recur(node_context& node) {
 }
 
 constexpr std::string_view spatial = "One to three spatial axes.";
-constexpr std::string_view unrolled = "Unrolled over time. No `ScaledTanh`.";
+constexpr std::string_view no_scaled_tanh = "No `ScaledTanh`.";
 
 constexpr auto layer_rows = std::to_array<operator_row>({
     {"AveragePool", average_pool, 1, spatial},
@@ -269,21 +239,53 @@ constexpr auto layer_rows = std::to_array<operator_row>({
     {"Conv", convolve, 1, spatial},
     {"ConvTranspose", convolve_transposed, 1, spatial},
     {"Einsum", contract, 12},
-    {"GRU", recur<recurrent_cell::gru>, 3, unrolled},
+    {"GRU", recur<recurrent_cell::gru>, 3, no_scaled_tanh},
     {"Gemm", general_product, 1, "With integers, `alpha` and `beta` must be whole."},
     {"GlobalAveragePool", global_pool<pooling_mode::average>, 1, spatial},
     {"GlobalLpPool", global_norm_pool, 2, spatial},
     {"GlobalMaxPool", global_pool<pooling_mode::max>, 1, spatial},
     {"GroupedMatMul", grouped_product, 29, "It multiplies by every group, selected or not."},
-    {"LSTM", recur<recurrent_cell::lstm>, 1, unrolled},
+    {"LSTM", recur<recurrent_cell::lstm>, 1, no_scaled_tanh},
     {"LpPool", norm_pool, 2, spatial},
     {"MatMul", matrix_product},
     {"MaxPool", max_pool, 1, spatial},
     {"MaxUnpool", max_unpool, 9, "Indices count within `output_shape`, as in ONNX Runtime."},
-    {"RNN", recur<recurrent_cell::rnn>, 1, unrolled},
+    {"RNN", recur<recurrent_cell::rnn>, 1, no_scaled_tanh},
 });
 
 }  // namespace
+
+activation named_activation(std::string_view name, activation_parameters& alphas,
+                            activation_parameters& betas) {
+  struct row {
+    std::string_view name;
+    activation_func function;
+    std::optional<float> alpha{};
+    std::optional<float> beta{};
+  };
+  using enum activation_func;
+  static constexpr auto functions = std::to_array<row>({
+      {"Affine", linear, 1, 0},
+      {"Clip", clamp, std::numeric_limits<float>::lowest(), std::numeric_limits<float>::max()},
+      {"Elu", scaled_elu, 1},
+      {"HardSigmoid", hard_sigmoid, 0.2F, 0.5F},
+      {"HardSwish", hard_swish},
+      {"LeakyRelu", relu_negative_slope, 0.01F},
+      {"Relu", relu},
+      {"Selu", scaled_elu, 1.6732632F, 1.050701F},
+      {"Sigmoid", logistic},
+      {"Softplus", softplus},
+      {"Softsign", softsign},
+      {"Tanh", tanh},
+      {"ThresholdedRelu", thresholded_relu, 1},
+  });
+  const auto* found = std::ranges::find(functions, name, &row::name);
+  require<unsupported>(found != functions.end(), "the activation {}", name);
+  activation result{found->function, 0, found->function == scaled_elu ? 1.0F : 0.0F};
+  if (found->alpha) result.alpha = alphas.next_or(*found->alpha);
+  if (found->beta) result.beta = betas.next_or(*found->beta);
+  return result;
+}
 
 void output_recurrent(node_context& node, recurrent_cell cell, std::vector<value> inputs) {
   using enum recurrent_direction;
@@ -311,6 +313,10 @@ void output_recurrent(node_context& node, recurrent_cell cell, std::vector<value
     operation.result = results.at(index);
     if (node.has_output(index)) node.output(node.add(operation, inputs), index);
   }
+}
+
+gemm gemm_of(node_context& node) {
+  return {node.flag("transA"), node.flag("transB"), node.real("alpha", 1), node.real("beta", 1)};
 }
 
 convolution convolution_of(node_context& node, value weights) {

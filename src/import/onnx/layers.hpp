@@ -1,10 +1,22 @@
-// The attributes that quantised operators share with those of floats.
+// The attributes that quantised and fused operators share with the plain ones.
 #pragma once
 
 #include "import/onnx/node_context.hpp"
 
 namespace clinfer::onnx {
 
+// Activations take their parameters from the front of such lists.
+struct activation_parameters {
+  std::vector<float> numbers{};
+  std::size_t used = 0;
+
+  float next_or(float fallback) { return used < numbers.size() ? numbers[used++] : fallback; }
+};
+
+// The activation that ONNX's operator of this name is.
+activation named_activation(std::string_view name, activation_parameters& alphas,
+                            activation_parameters& betas);
+gemm gemm_of(node_context& node);
 convolution convolution_of(node_context& node, value weights);
 pooling average_pooling_of(node_context& node);
 void output_recurrent(node_context& node, recurrent_cell cell, std::vector<value> inputs);

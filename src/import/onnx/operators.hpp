@@ -23,12 +23,17 @@ struct operator_row {
 
 std::span<const operator_row> control_operators();
 std::span<const operator_row> elementwise_operators();
+std::span<const operator_row> fused_attention_operators();
+std::span<const operator_row> fused_layer_operators();
 std::span<const operator_row> indexing_operators();
 std::span<const operator_row> layer_operators();
+std::span<const operator_row> packing_operators();
 std::span<const operator_row> quantized_operators();
+std::span<const operator_row> random_operators();
 std::span<const operator_row> sampling_operators();
 std::span<const operator_row> sequence_operators();
 std::span<const operator_row> shape_operators();
+std::span<const operator_row> signal_operators();
 std::span<const operator_row> statistics_operators();
 std::span<const operator_row> transformer_operators();
 

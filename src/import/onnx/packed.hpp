@@ -4,7 +4,7 @@
 
 namespace clinfer::onnx {
 
-// DequantizePacked, which expands the blocks of GGUF's simpler formats.
+// DequantizePacked, which expands GGUF's blocks of quantised weights.
 void dequantise_packed(node_context& node);
 
 }  // namespace clinfer::onnx

@@ -230,7 +230,7 @@ constexpr auto quantized_rows = std::to_array<operator_row>({
     {"ConvInteger", convolve_integers, 10},
     {"DequantizeLinear", dequantise, 10},
     {"DequantizePacked", dequantise_packed, 29,
-     "GGUF's q4_0, q4_1, q5_0, q5_1, q8_0, q2_k, iq4_nl and mxfp4."},
+     "No `nvfp4`, no `tq1_0`, and no `iq` format of less than 4 bits."},
     {"DynamicQuantizeLinear", quantise_dynamically, 11},
     {"MatMulInteger", multiply_integers, 10},
     {"QLinearConv", convolve_levels, 10},

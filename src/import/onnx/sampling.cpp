@@ -1,7 +1,9 @@
 // Operators that read between elements, or work on boxes.
+#include <algorithm>
 #include <array>
 
 #include "import/compositions.hpp"
+#include "import/onnx/layers.hpp"
 #include "import/onnx/node_context.hpp"
 #include "import/onnx/operators.hpp"
 #include "import/selections.hpp"
@@ -93,18 +95,28 @@ void sample_grid(node_context& node) {
   node.output(operation, {node.input(0), node.input(1)});
 }
 
+// Grids list x first.
+value reversed(node_context& node, value lists, std::int64_t axis = 0) {
+  return node.add(crop{{-1}, {-to_the_end}, {axis}, {-1}}, {lists});
+}
+
+// A row for each place of a box of up to three axes, in row-major order. Sizes and rows list x first.
+value coordinates_within(node_context& node, value sizes) {
+  using enum eltwise_mode;
+  const value up_to_three =
+      joined(node, {1, sliced(node, sizes, 0, 0, 1), product_of(node, sliced(node, sizes, 0, 0, 2))});
+  const value places = unsqueezed(node, positions(node, product_of(node, sizes)), {1});
+  return node.apply(mod, node.apply(div, places, sliced(node, up_to_three, 0, 0, dimensions_of(node, sizes))),
+                    sizes);
+}
+
 void affine_grid(node_context& node) {
   using enum eltwise_mode;
   const value transform = node.input(0);
   const value space = sliced(node, node.input(1), 0, 2, to_the_end);
   const value rank = dimensions_of(node, space);
-  // A grid lists x first.
-  const value sizes = node.add(crop{{-1}, {-to_the_end}, {0}, {-1}}, {space});
-  const value up_to_three =
-      joined(node, {1, sliced(node, sizes, 0, 0, 1), product_of(node, sliced(node, sizes, 0, 0, 2))});
-  const value places = unsqueezed(node, positions(node, product_of(node, space)), {1});
-  const value coordinates =
-      node.apply(mod, node.apply(div, places, sliced(node, up_to_three, 0, 0, rank)), sizes);
+  const value sizes = reversed(node, space);
+  const value coordinates = coordinates_within(node, sizes);
 
   const value last = node.apply(sub, sizes, 1);
   const value centred = node.apply(sub, node.apply(prod, coordinates, 2), last);
@@ -115,6 +127,80 @@ void affine_grid(node_context& node) {
   const value moved = node.add(gemm{.transpose_b = true}, {homogeneous, transform});
   node.output(
       reshaped(node, node.convert(moved, transform.type), {size_along(node, transform, 0), space, rank}));
+}
+
+// Where a convolution reads its input.
+struct tap_places {
+  value result_space;
+  value coordinates;  // (taps, places, axes), with x first.
+};
+
+tap_places taps_of(node_context& node, const convolution& window, value space, value taps) {
+  using enum eltwise_mode;
+  if (window.auto_pad != auto_pad_mode::none) node.refuse("auto_pad");
+  const auto attribute = [&](std::string_view name, const integers& list, std::int64_t least) {
+    require(std::ranges::all_of(list, [&](std::int64_t entry) { return entry >= least; }),
+            "{} has an entry below {}", name, least);
+    return node.constant(list.empty() ? integers{least} : list);
+  };
+  const value pads = attribute("pads", window.pad, 0);
+  const value strides = attribute("strides", window.stride, 1);
+  const value dilations = attribute("dilations", window.dilation, 1);
+  const value reach = node.apply(sum, node.apply(prod, node.apply(sub, taps, 1), dilations), 1);
+  const value padded = node.add(eltwise{sum}, {space, pads, attribute("pads", window.pad_end, 0), strides});
+  const value result_space = node.apply(div, node.apply(sub, padded, reach), strides);
+
+  const auto spaced = [&](value sizes, value steps) {
+    return node.apply(prod, coordinates_within(node, reversed(node, sizes)), reversed(node, steps));
+  };
+  const value corners = node.apply(sub, spaced(result_space, strides), reversed(node, pads));
+  return {result_space, node.apply(sum, unsqueezed(node, spaced(taps, dilations), {1}), corners)};
+}
+
+// It samples a column for each place, as im2col does, and multiplies the weights by them.
+void deformed_convolution(node_context& node) {
+  using enum eltwise_mode;
+  const value data = node.input(0);
+  const value weights = node.input(1);
+  const convolution window = convolution_of(node, weights);
+  const std::int64_t sets = node.integer("offset_group", 1);
+  require(sets > 0 && window.groups > 0, "group and offset_group must be positive");
+  const value space = dimensions_of(node, data, 2);
+  const auto [result_space, regular] = taps_of(node, window, space, dimensions_of(node, weights, 2));
+  const value batch = size_along(node, data, 0);
+  const value items = node.apply(prod, batch, static_cast<double>(sets));
+  const value taps = size_along(node, regular, 0);
+  const value places = size_along(node, regular, 1);
+  const value rank = dimensions_of(node, space);
+  const auto by_tap = [&](value given, std::initializer_list<list_part> dimensions) {
+    return reshaped(node, node.add(reshape{}, {given, joined(node, {0, 0, result_space})}), dimensions);
+  };
+
+  const value offsets =
+      node.add(permute{{0, 1, 3, 2}}, {by_tap(node.widen(node.input(2)), {items, taps, rank, places})});
+  const value points = node.apply(sum, reversed(node, offsets, 3), node.convert(regular, offsets.type));
+  const value sizes = node.convert(reversed(node, space), points.type);
+  const value grid = node.apply(
+      div, node.apply(sum, node.apply(prod, points, 2), node.apply(sub, node.scalar(sizes.type, 1), sizes)),
+      sizes);
+  // The grid needs as many axes as the data.
+  const value spare_axes = ones_like(node, sliced(node, space, 0, 1, to_the_end));
+  const value features = node.apply(div, size_along(node, data, 1), static_cast<double>(sets));
+  const value samples = node.add(
+      grid_sample{}, {reshaped(node, data, {items, features, space}),
+                      reshaped(node, grid, {items, spare_axes, node.apply(prod, taps, places), rank})});
+  value columns = reshaped(node, samples, {items, features, taps, places});
+  if (const auto mask = node.optional_input(4))
+    columns = node.apply(prod, columns, by_tap(*mask, {items, 1, taps, places}));
+
+  const value depth = product_of(node, dimensions_of(node, weights, 1));
+  const value sums = node.add(gemm{}, {reshaped(node, weights, {window.groups, -1, depth}),
+                                       reshaped(node, columns, {batch, window.groups, depth, places})});
+  const value outputs = size_along(node, weights, 0);
+  value result = reshaped(node, sums, {batch, outputs, places});
+  if (const auto bias = node.optional_input(3))
+    result = node.apply(sum, result, reshaped(node, *bias, {outputs, 1}));
+  node.output(reshaped(node, result, {batch, outputs, result_space}));
 }
 
 void pool_regions(node_context& node) {
@@ -151,6 +237,7 @@ void suppress_overlaps(node_context& node) {
 
 constexpr auto sampling_rows = std::to_array<operator_row>({
     {"AffineGrid", affine_grid, 20},
+    {"DeformConv", deformed_convolution, 19, "One to three spatial axes."},
     {"GridSample", sample_grid, 16},
     {"MaxRoiPool", pool_regions, 1},
     {"NonMaxSuppression", suppress_overlaps, 10},

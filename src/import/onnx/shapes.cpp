@@ -1,7 +1,6 @@
 // Operators that make tensors, tell shapes or rearrange elements.
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 #include <utility>
 
@@ -58,22 +57,6 @@ void identity_like(node_context& node) {
   const value diagonals = node.apply(eltwise_mode::sub, columns, rows);
   const value is_one = node.apply(eltwise_mode::equal, diagonals, joined(node, {node.integer("k", 0)}));
   node.output(node.convert(is_one, node.type("dtype", data.type)));
-}
-
-template <distribution Distribution, bool IsLikeInput>
-void random_values(node_context& node) {
-  constexpr bool is_normal = Distribution == distribution::normal;
-  const auto seed = node.attribute<float>("seed");
-  const float offset = node.real(is_normal ? "mean" : "low", 0);
-  const random_tensor operation{
-      .distribution = Distribution,
-      .seed = seed ? std::bit_cast<std::uint32_t>(*seed) : std::uint64_t{node.position() + 1} << 32U,
-      .offset = offset,
-      .spread = is_normal ? node.real("scale", 1) : node.real("high", 1) - offset,
-      .data_type = node.type("dtype", IsLikeInput ? node.input(0).type : data_types::f32),
-      .varies = !seed};
-  node.output(operation, {IsLikeInput ? dimensions_of(node, node.input(0))
-                                      : node.constant(node.required<integers>("shape"))});
 }
 
 void shape(node_context& node) {
@@ -214,8 +197,6 @@ void keep_triangle(node_context& node) {
   node.output(triangle{node.flag("upper", true)}, node.inputs_with_optional(1));
 }
 
-constexpr std::string_view repeats = "With a `seed`, every run gives the same numbers.";
-
 constexpr auto shape_rows = std::to_array<operator_row>({
     {"CenterCropPad", crop_or_pad_centred, 18},
     {"Concat", concatenate, 4},
@@ -226,10 +207,6 @@ constexpr auto shape_rows = std::to_array<operator_row>({
     {"EyeLike", identity_like, 9},
     {"Flatten", flatten},
     {"Pad", pad, 2},
-    {"RandomNormal", random_values<distribution::normal, false>, 1, repeats},
-    {"RandomNormalLike", random_values<distribution::normal, true>, 1, repeats},
-    {"RandomUniform", random_values<distribution::uniform, false>, 1, repeats},
-    {"RandomUniformLike", random_values<distribution::uniform, true>, 1, repeats},
     {"Range", sequence, 11},
     {"Reshape", change_shape, 5},
     {"Shape", shape},

@@ -1,5 +1,6 @@
 // Operators that combine or order the elements along axes: normalisations, reductions and losses.
 #include <array>
+#include <utility>
 
 #include "import/compositions.hpp"
 #include "import/onnx/node_context.hpp"
@@ -8,19 +9,43 @@
 namespace clinfer::onnx {
 namespace {
 
+// It normalises by the batch's own statistics, and moves the running ones towards them.
+void training_batch_normalization(node_context& node, const batch_norm& operation) {
+  using enum eltwise_mode;
+  const value data = node.input(0);
+  const value planes =
+      reshaped(node, node.widen(data),
+               {dimensions_of(node, data, 0, 2), product_of(node, dimensions_of(node, data, 2))});
+  const reduce by_feature{reduce_mode::mean, {0, 2}, false};
+  const value mean = node.add(by_feature, {planes});
+  const value centred = node.apply(sub, planes, unsqueezed(node, mean, {1}));
+  const value variance = node.add(by_feature, {node.apply(activation_func::square, centred)});
+  node.output(operation, {data, mean, variance, node.input(1), node.input(2)});
+
+  const double momentum = node.real("momentum", 0.9F);
+  for (const auto& [index, current] : {std::pair{1U, mean}, std::pair{2U, variance}}) {
+    const value running = node.input(index + 2);
+    if (!node.has_output(index)) continue;
+    const value moved = node.apply(sum, node.apply(prod, node.widen(running), momentum),
+                                   node.apply(prod, current, 1 - momentum));
+    node.output(node.convert(moved, running.type), index);
+  }
+}
+
 void batch_normalization(node_context& node) {
-  // Before opset 14 it is the outputs that ask for the batch's own statistics, whatever is_test says.
   node.ignore({"momentum", "is_test"});
+  if (!node.flag("spatial", true)) node.refuse("spatial = 0");
+  const batch_norm operation{node.real("epsilon", 1e-5F)};
+  // Before opset 14 it is the outputs that ask for the batch's own statistics, whatever is_test says.
   const bool gives_statistics =
       node.has_output(1) || node.has_output(2) || node.has_output(3) || node.has_output(4);
-  if (node.flag("training_mode") || gives_statistics) node.refuse("training_mode");
-  if (!node.flag("spatial", true)) node.refuse("spatial = 0");
-
+  if (node.flag("training_mode") || (node.opset() < 14 && gives_statistics)) {
+    training_batch_normalization(node, operation);
+    return;
+  }
   const value scale = node.input(1);
   const value shift = node.input(2);
-  const value mean = node.input(3);
-  const value variance = node.input(4);
-  node.output(batch_norm{node.real("epsilon", 1e-5F)}, {node.input(0), mean, variance, scale, shift});
+  node.output(operation, {node.input(0), node.input(3), node.input(4), scale, shift});
 }
 
 // Statistics are always gathered in f32.
@@ -168,9 +193,16 @@ void best_elements(node_context& node) {
   node.output(indices, 1);
 }
 
-void running_sum(node_context& node) {
-  node.output(cumulative_sum{.exclusive = node.flag("exclusive"), .reverse = node.flag("reverse")},
-              {node.input(0), node.input(1)});
+template <cumulative_mode Mode>
+void running_total(node_context& node) {
+  node.output(
+      cumulative_sum{.exclusive = node.flag("exclusive"), .reverse = node.flag("reverse"), .mode = Mode},
+      {node.input(0), node.input(1)});
+}
+
+void running_log_sum_exp(node_context& node) {
+  node.output(cumulative_sum{.axis = node.integer("axis", 0), .mode = cumulative_mode::log_sum_exp},
+              {node.input(0)});
 }
 
 // The loss for the node's targets and weights, given the logarithms of the classes' probabilities.
@@ -214,13 +246,15 @@ void cross_entropy_loss(node_context& node) {
 constexpr auto statistics_rows = std::to_array<operator_row>({
     {"ArgMax", place_of_extreme<reduce_mode::max>},
     {"ArgMin", place_of_extreme<reduce_mode::min>},
-    {"BatchNormalization", batch_normalization, 1, "No training mode, and no `spatial = 0`."},
-    {"CumSum", running_sum, 11},
+    {"BatchNormalization", batch_normalization, 1, "No `spatial = 0`, and no `saved_mean` or `saved_var`."},
+    {"CumProd", running_total<cumulative_mode::product>, 26},
+    {"CumSum", running_total<cumulative_mode::sum>, 11},
     {"GroupNormalization", group_normalization, 18},
     {"Hardmax", along_axis<hardmax_along>},
     {"InstanceNormalization", instance_normalization},
     {"LRN", local_response_normalization},
-    {"LayerNormalization", layer_normalization, 17},
+    {"LayerNormalization", layer_normalization, 1, "Before opset 17 it is ONNX Runtime's own."},
+    {"LogCumSumExp", running_log_sum_exp, 29},
     {"LogSoftmax", along_axis<log_softmax_along>},
     {"LpNormalization", norm_normalization},
     {"MeanVarianceNormalization", mean_variance_normalization, 9},
@@ -236,6 +270,8 @@ constexpr auto statistics_rows = std::to_array<operator_row>({
     {"ReduceProd", reduction<reduce_mode::product>},
     {"ReduceSum", reduction<reduce_mode::sum>},
     {"ReduceSumSquare", reduction<reduce_mode::sum_square>},
+    {"SimplifiedLayerNormalization", rms_normalization, 1,
+     "It is ONNX Runtime's own, and gives no deviation."},
     {"Softmax", along_axis<softmax_along>},
     {"SoftmaxCrossEntropyLoss", cross_entropy_loss, 12},
     {"TopK", best_elements},

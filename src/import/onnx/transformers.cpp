@@ -1,4 +1,6 @@
 // The compound operators of language models.
+#include "import/onnx/transformers.hpp"
+
 #include <algorithm>
 #include <array>
 
@@ -10,22 +12,15 @@ namespace clinfer::onnx {
 namespace {
 
 // Heads lie on an axis of their own, (b, heads, tokens, depth), or side by side, (b, tokens, heads * depth).
-value unless_heads_have_an_axis(node_context& node, value data, value if_side_by_side, value otherwise) {
-  return node.add(branch{},
-                  {if_side_by_side, otherwise, node.apply(eltwise_mode::equal, rank_of(node, data), 3)});
-}
-
-// Only an operand whose heads lie side by side needs the attribute.
+// Only the second kind needs the attribute.
 value with_heads_apart(node_context& node, value data, std::string_view attribute) {
   const std::int64_t heads = node.integer(attribute, 0);
   if (heads == 0) return node.add(permute{{0, 1, 2, 3}}, {data});  // It checks the rank.
-  const value apart = node.add(permute{{0, 2, 1, 3}}, {node.add(reshape{{0, 0, heads, -1}}, {data})});
-  return unless_heads_have_an_axis(node, data, apart, data);
+  return if_rank(node, data, 3, heads_apart(node, data, heads), data);
 }
 
 value with_heads_as_in(node_context& node, value result, value model) {
-  const value merged = node.add(reshape{{0, 0, -1}}, {node.add(permute{{0, 2, 1, 3}}, {result})});
-  return unless_heads_have_an_axis(node, model, merged, result);
+  return if_rank(node, model, 3, heads_together(node, result), result);
 }
 
 // All that hides keys from queries, as one term for the scores.
@@ -127,9 +122,9 @@ void attend(node_context& node) {
   if (node.has_output(3)) node.output(stage(stages.at(static_cast<std::size_t>(exposed))), 3);
 }
 
-void rotate_by_position(node_context& node) {
+// The heads lie apart, and the cosines and sines are (b, tokens, pairs).
+value rotated_in_pairs(node_context& node, value data, value cosine_rows, value sine_rows) {
   using enum eltwise_mode;
-  const value data = with_heads_apart(node, node.input(0), "num_heads");
   const std::int64_t given_depth = node.integer("rotary_embedding_dim", 0);
   const value depth = given_depth > 0 ? joined(node, {given_depth}) : size_along(node, data, 3);
   const value half = node.apply(div, depth, 2);
@@ -143,19 +138,41 @@ void rotate_by_position(node_context& node) {
   const value first = sliced(node, pairs, member_axis, 0, 1);
   const value second = sliced(node, pairs, member_axis, 1, 2);
 
-  const auto table = [&](std::size_t index) {
-    const auto places = node.optional_input(3);
-    const value rows = places ? node.add(gather{}, {node.input(index), *places}) : node.input(index);
-    return unsqueezed(node, node.widen(rows), {1, member_axis});
-  };
-  const value cosines = table(1);
-  const value sines = table(2);
+  const value cosines = unsqueezed(node, node.widen(cosine_rows), {1, member_axis});
+  const value sines = unsqueezed(node, node.widen(sine_rows), {1, member_axis});
   const value real = node.apply(sub, node.apply(prod, first, cosines), node.apply(prod, second, sines));
   const value imaginary = node.apply(sum, node.apply(prod, first, sines), node.apply(prod, second, cosines));
   const value rotated = node.convert(node.add(concatenation{member_axis}, {real, imaginary}), data.type);
-  const value result = node.add(
-      concatenation{3}, {reshaped(node, rotated, {tokens, depth}), sliced(node, data, 3, depth, to_the_end)});
-  node.output(with_heads_as_in(node, result, node.input(0)));
+  return node.add(concatenation{3},
+                  {reshaped(node, rotated, {tokens, depth}), sliced(node, data, 3, depth, to_the_end)});
+}
+
+void rotate_by_position(node_context& node) {
+  const value data = with_heads_apart(node, node.input(0), "num_heads");
+  const auto table = [&](std::size_t index) {
+    const auto places = node.optional_input(3);
+    return places ? node.add(gather{}, {node.input(index), *places}) : node.input(index);
+  };
+  node.output(with_heads_as_in(node, rotated_in_pairs(node, data, table(1), table(2)), node.input(0)));
+}
+
+// ONNX Runtime's has the positions first, which may be just that of the first token. Without num_heads, the
+// tables tell how deep a head is.
+void rotate_from_position(node_context& node) {
+  if (node.flag("is_packed_batching")) node.refuse("is_packed_batching");
+  if (node.real("scale", 1) != 1) node.refuse("a scale");
+  const value given = node.input(0);
+  const std::int64_t heads = node.integer("num_heads", 0);
+  const value depth = node.apply(eltwise_mode::prod, size_along(node, node.input(2), 1), 2);
+  const value cut = node.add(
+      reshape{}, {given, heads > 0 ? joined(node, {0, 0, heads, -1}) : joined(node, {0, 0, -1, depth})});
+  const value data = if_rank(node, given, 3, node.add(permute{{0, 2, 1, 3}}, {cut}), given);
+  const value ids = node.input(1);
+  const value counted =
+      node.apply(eltwise_mode::sum, unsqueezed(node, positions(node, size_along(node, data, 2)), {0}), ids);
+  const value places = if_rank(node, ids, 2, ids, counted);
+  const auto table = [&](std::size_t index) { return node.add(gather{}, {node.input(index), places}); };
+  node.output(with_heads_as_in(node, rotated_in_pairs(node, data, table(2), table(3)), given));
 }
 
 // The number of groups is not known here, so the windows are gathered in place of a convolution.
@@ -191,9 +208,18 @@ constexpr auto transformer_rows = std::to_array<operator_row>({
     {"Attention", attend, 23, "`softmax_precision` is always f32."},
     {"CausalConvWithState", causal_convolution, 27},
     {"RotaryEmbedding", rotate_by_position, 23},
+    {"com.microsoft.RotaryEmbedding", rotate_from_position, 1, "No `is_packed_batching`, and no `scale`."},
 });
 
 }  // namespace
+
+value heads_apart(node_context& node, value data, std::int64_t heads) {
+  return node.add(permute{{0, 2, 1, 3}}, {node.add(reshape{{0, 0, heads, -1}}, {data})});
+}
+
+value heads_together(node_context& node, value data) {
+  return node.add(reshape{{0, 0, -1}}, {node.add(permute{{0, 2, 1, 3}}, {data})});
+}
 
 std::span<const operator_row> transformer_operators() {
   return transformer_rows;
