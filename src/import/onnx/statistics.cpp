@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "import/compositions.hpp"
+#include "import/loop_draft.hpp"
 #include "import/onnx/node_context.hpp"
 #include "import/onnx/operators.hpp"
 
@@ -205,6 +206,41 @@ void running_log_sum_exp(node_context& node) {
               {node.input(0)});
 }
 
+// Gaussian elimination of all matrices at once, with the largest pivot of each column.
+void determinant(node_context& node) {
+  using enum eltwise_mode;
+  const value data = node.input(0);
+  const value batches = dimensions_of(node, data, 0, -2);
+  const value count = product_of(node, batches);
+  const value size = size_along(node, data, -2);
+  const value given = reshaped(node, node.widen(data), {count, size, size});
+  const value rows = reshaped(node, positions(node, size), {1, size, 1});
+  const value zero = node.scalar(given.type, 0);
+  const value ones = filled(node, given.type, 1, joined(node, {count, 1, 1}));
+
+  loop_draft columns(node);
+  const value matrices = columns.variable(given);
+  const value product = columns.variable(ones);
+  const value step = unsqueezed(node, columns.index(), {0});
+  const auto column_of = [&](value from) { return node.add(gather{2}, {from, step}); };
+  const value magnitudes = node.where(node.apply(less, rows, step), node.scalar(given.type, -1),
+                                      node.apply(activation_func::abs, column_of(matrices)));
+  const value best = node.add(arg_reduce{.axes = {1}}, {magnitudes});
+  const value pivot_row = node.add(take{{1}}, {matrices, best});
+  const value pivot = column_of(pivot_row);
+  // Half a swap is enough, because the upper row is not read again.
+  const value swapped =
+      node.where(node.apply(equal, rows, best), node.add(gather{1}, {matrices, step}), matrices);
+  const value factors =
+      node.where(node.apply(equal, pivot, zero), zero, node.apply(div, column_of(swapped), pivot));
+  columns.hand_on(matrices, node.apply(sub, swapped, node.apply(prod, factors, pivot_row)));
+  const value signed_pivot =
+      node.where(node.apply(equal, best, step), pivot, node.apply(activation_func::negative, pivot));
+  columns.hand_on(product, node.apply(prod, product, signed_pivot));
+  columns.close(size);
+  node.output(node.convert(reshaped(node, columns.result(product), {batches}), data.type));
+}
+
 // The loss for the node's targets and weights, given the logarithms of the classes' probabilities.
 void output_loss(node_context& node, value logarithms) {
   using enum eltwise_mode;
@@ -249,6 +285,7 @@ constexpr auto statistics_rows = std::to_array<operator_row>({
     {"BatchNormalization", batch_normalization, 1, "No `spatial = 0`, and no `saved_mean` or `saved_var`."},
     {"CumProd", running_total<cumulative_mode::product>, 26},
     {"CumSum", running_total<cumulative_mode::sum>, 11},
+    {"Det", determinant, 11},
     {"GroupNormalization", group_normalization, 18},
     {"Hardmax", along_axis<hardmax_along>},
     {"InstanceNormalization", instance_normalization},

@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "import/compositions.hpp"
+#include "import/loop_draft.hpp"
 #include "import/onnx/node_context.hpp"
 #include "import/onnx/operators.hpp"
 
@@ -122,6 +124,33 @@ void attend(node_context& node) {
   if (node.has_output(3)) node.output(stage(stages.at(static_cast<std::size_t>(exposed))), 3);
 }
 
+// The graph of that name, if there is one, applied to `data`.
+value modified(node_context& node, std::string_view name, value data) {
+  if (!node.attribute<graph_attribute>(name)) return data;
+  const std::vector<value> results = node.subgraph(name, {data});
+  require(results.size() == 1, "{} has {} outputs; expected 1", name, results.size());
+  return results.front();
+}
+
+void attend_flexibly(node_context& node) {
+  const value queries = node.input(0);
+  const value wide = node.widen(queries);
+  const value values = node.input(2);
+  const attention scoring{.scale = node.attribute<float>("scale"), .result = attention_result::scaled_scores};
+  const value scores = node.convert(node.add(scoring, {wide, node.input(1), values}),
+                                    node.type("softmax_precision", wide.type));
+  const value weights =
+      modified(node, "prob_mod", node.add(softmax{}, {modified(node, "score_mod", scores)}));
+  // Each head of values serves a run of the weights' heads.
+  const value groups = dimensions_of(node, values, 0, 2);
+  const value run = node.apply(eltwise_mode::div, size_along(node, queries, 1), size_along(node, values, 1));
+  const value sums =
+      node.add(gemm{}, {reshaped(node, weights, {groups, run, dimensions_of(node, weights, 2)}),
+                        unsqueezed(node, values, {2})});
+  node.output(node.convert(
+      reshaped(node, sums, {dimensions_of(node, queries, 0, 3), size_along(node, values, 3)}), queries.type));
+}
+
 // The heads lie apart, and the cosines and sines are (b, tokens, pairs).
 value rotated_in_pairs(node_context& node, value data, value cosine_rows, value sine_rows) {
   using enum eltwise_mode;
@@ -175,6 +204,92 @@ void rotate_from_position(node_context& node) {
   node.output(with_heads_as_in(node, rotated_in_pairs(node, data, table(2), table(3)), given));
 }
 
+// The inputs of linear attention in f32, as (b, tokens, heads of the state, rows, columns).
+struct state_operands {
+  value queries;                // A row for each head that reads this state.
+  value keys;                   // A row.
+  value values;                 // A row.
+  std::optional<value> decays;  // A column, or one number.
+  std::optional<value> rates;   // One number, which all heads may share.
+};
+
+state_operands state_operands_of(node_context& node) {
+  using enum eltwise_mode;
+  const auto query_heads = node.required<std::int64_t>("q_num_heads");
+  const auto key_heads = node.required<std::int64_t>("kv_num_heads");
+  const std::int64_t stated = node.integer("v_num_heads", 0);
+  const std::int64_t heads = stated != 0 ? stated : key_heads;
+  require(std::min({query_heads, key_heads, heads}) > 0 && query_heads % key_heads == 0 &&
+              heads % key_heads == 0 && (stated == 0 || query_heads == key_heads),
+          "{} heads of queries, {} of keys and {} of values do not suit each other", query_heads, key_heads,
+          heads);
+  const value tokens = dimensions_of(node, node.input(0), 0, 2);
+  const auto cut = [&](std::size_t index, std::int64_t own_heads, std::int64_t rows) {
+    const value data = node.convert(node.input(index), data_types::f32);
+    const value width = node.apply(div, size_along(node, data, 2), joined(node, {own_heads * rows}));
+    const value apart = reshaped(node, data, {tokens, own_heads, 1, rows, width});
+    const value repeated = node.add(broadcast{{heads / own_heads, 1, 1}}, {apart});
+    return reshaped(node, repeated, {tokens, heads, rows, width});
+  };
+  state_operands found{
+      cut(0, key_heads, query_heads / key_heads), cut(1, key_heads, 1), cut(2, heads, 1), {}, {}};
+  const auto [is_gated, corrects] =
+      node.choice<std::pair<bool, bool>>("update_rule", {{"gated_delta", {true, true}},
+                                                         {"gated", {true, false}},
+                                                         {"delta", {false, true}},
+                                                         {"linear", {false, false}}});
+  if (is_gated)
+    found.decays = node.apply(activation_func::exp, node.add(permute{{0, 1, 2, 4, 3}}, {cut(4, heads, 1)}));
+  if (corrects) found.rates = unsqueezed(node, node.convert(node.input(5), data_types::f32), {3, 4});
+  return found;
+}
+
+// Each head keeps a matrix from keys to values, which each token first updates and then reads.
+void attend_linearly(node_context& node) {
+  using enum eltwise_mode;
+  node.ignore({"chunk_size"});
+  const state_operands all = state_operands_of(node);
+  const value batch = size_along(node, all.values, 0);
+  const value depth = size_along(node, all.keys, 4);
+  const value width = size_along(node, all.values, 4);
+  const value state_shape = joined(node, {batch, size_along(node, all.values, 2), depth, width});
+  const auto past = node.optional_input(3);
+  const value first = past ? reshaped(node, node.convert(*past, data_types::f32), {state_shape})
+                           : filled(node, data_types::f32, 0, state_shape);
+
+  loop_draft tokens(node);
+  const auto now = [&](value operand) { return node.add(gather{1}, {operand, tokens.index()}); };
+  const value state = tokens.variable(first);
+  const value kept = all.decays ? node.apply(prod, state, now(*all.decays)) : state;
+  const value key = now(all.keys);
+  value update = now(all.values);
+  if (all.rates)
+    update = node.apply(prod, now(*all.rates), node.apply(sub, update, node.add(gemm{}, {key, kept})));
+  const value next = node.apply(sum, kept, node.apply(prod, node.add(permute{{0, 1, 3, 2}}, {key}), update));
+  tokens.hand_on(state, next);
+  const value answers = tokens.collect(node.add(gemm{}, {now(all.queries), next}));
+  const std::optional<value> history =
+      node.has_output(2) ? std::optional(tokens.collect(next)) : std::nullopt;
+  tokens.close(size_along(node, all.values, 1));
+
+  const auto stacked = [&](value list, value item_shape) {
+    const value none = filled(node, data_types::f32, 0, joined(node, {batch, 0, item_shape}));
+    return node.add(sequence_join{1, true}, {tokens.result(list), none});
+  };
+  const float given = node.real("scale", 0);
+  const value factor = given != 0 ? node.scalar(data_types::f32, given)
+                                  : node.apply(pow, node.convert(depth, data_types::f32), -0.5);
+  const value answer_shape = joined(node, {dimensions_of(node, all.queries, 2, 4), width});
+  const value result = reshaped(node, node.apply(prod, stacked(answers, answer_shape), factor),
+                                {dimensions_of(node, all.queries, 0, 2), product_of(node, answer_shape)});
+  const data_types type = node.input(0).type;
+  const data_types state_type = past ? past->type : type;
+  node.output(node.convert(result, type));
+  if (node.has_output(1)) node.output(node.convert(tokens.result(state), state_type), 1);
+  if (history)
+    node.output(node.convert(stacked(*history, sliced(node, state_shape, 0, 1, 4)), state_type), 2);
+}
+
 // The number of groups is not known here, so the windows are gathered in place of a convolution.
 void causal_convolution(node_context& node) {
   using enum eltwise_mode;
@@ -207,7 +322,9 @@ void causal_convolution(node_context& node) {
 constexpr auto transformer_rows = std::to_array<operator_row>({
     {"Attention", attend, 23, "`softmax_precision` is always f32."},
     {"CausalConvWithState", causal_convolution, 27},
+    {"LinearAttention", attend_linearly, 27, "It is a loop over the tokens."},
     {"RotaryEmbedding", rotate_by_position, 23},
+    {"ai.onnx.preview.FlexAttention", attend_flexibly},
     {"com.microsoft.RotaryEmbedding", rotate_from_position, 1, "No `is_packed_batching`, and no `scale`."},
 });
 
