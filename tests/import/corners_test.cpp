@@ -63,7 +63,7 @@ TEST(OnnxDoubles, KeepAllTheirDigitsThroughChainsOfConstants) {
   EXPECT_THAT(from_doubles({cast("huge", f32)}), ElementsAre(infinity));
 }
 
-TEST(OnnxDoubles, MeetTheInputsAsFloatsOrAreRefused) {
+TEST(OnnxDoubles, MeetTheInputs) {
   const std::string shape = node("Shape", {"x"}, {"shape"});
   const std::string filled =
       node("ConstantOfShape", {"shape"}, {"d"}, {tensor_attribute("value", doubles("", {16777217}))});
@@ -71,13 +71,10 @@ TEST(OnnxDoubles, MeetTheInputsAsFloatsOrAreRefused) {
   EXPECT_THAT(from_doubles({node("Pow", {"x", "two"}, {"y"})}), ElementsAre(9, 16));
   EXPECT_THAT(from_doubles({node("CastLike", {"two", "x"}, {"f"}), node("Mul", {"x", "f"}, {"y"})}),
               ElementsAre(6, 8));
-
-  const auto refusal = [](names nodes) { return message_of<unsupported>([&] { from_doubles(nodes); }); };
-  EXPECT_THAT(refusal({shape, filled, cast("d", i64)}), HasSubstr("Cast with operands of double precision"));
-  EXPECT_THAT(refusal({shape, filled, node("Equal", {"d", "b"}, {"y"})}),
-              HasSubstr("Equal with operands of"));
-  EXPECT_THAT(refusal({node("ArgMax", {"a"}, {"y"})}), HasSubstr("ArgMax with operands of"));
-  EXPECT_THAT(refusal({node("CastLike", {"x", "a"}, {"y"})}), HasSubstr("a result of double precision"));
+  EXPECT_THAT(from_doubles({shape, filled, cast("d", i64)}), ElementsAre(16777217, 16777217));
+  EXPECT_THAT(from_doubles({shape, filled, node("Equal", {"d", "b"}, {"y"})}), ElementsAre(0, 0));
+  EXPECT_THAT(from_doubles({node("CastLike", {"x", "a"}, {"d"}), node("Mean", {"a", "d"}, {"y"})}),
+              ElementsAre(8388610, 850000002.5));
 }
 
 TEST(OnnxCorners, ABackwardSliceFromBeforeTheAxisStartsAtItsFirstElement) {

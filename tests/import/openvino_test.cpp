@@ -297,8 +297,17 @@ TEST(OpenVino, LosesNoDigitOfAWideConstant) {
     return interpret(read(model)).at(0).integers();
   };
   EXPECT_THAT(whole("f64", 16777217.0), ElementsAre(33554434));
-  EXPECT_THAT(message_of<invalid_input>([&] { whole("u64", std::uint64_t{1} << 63U); }),
-              HasSubstr("9223372036854775808 does not fit i64"));
+  EXPECT_THAT(whole("u64", (std::uint64_t{1} << 63U) + 1), ElementsAre(2));
+}
+
+TEST(OpenVino, TakesWeightsOfFourBitsAndIndicesOfAnyType) {
+  ir_writer model;
+  const int levels = model.constant<std::uint8_t>("i4", {0x87, 0x0F}, "3");
+  const int weights = model.add("Convert", R"(destination_type="f32")", {levels});
+  model.result(model.add(
+      "Gather", "",
+      {weights, model.constant<std::uint64_t>("u64", {2, 1, 0}), model.constant<std::uint32_t>("u32", {0})}));
+  EXPECT_THAT(interpret(read(model)).at(0).reals(), ElementsAre(-1, -8, 7));
 }
 
 TEST(OpenVino, NeedsUtf8UnlessTheFileDeclaresAnotherEncoding) {
@@ -379,13 +388,13 @@ TEST(OpenVino, ListsAllThatItLacksAtOnce) {
   int x = model.parameter("1,2,4,4");
   x = model.add("CTCGreedyDecoder", R"(ctc_merge_repeated="true")", {x, x});
   x = model.add("CTCGreedyDecoder", R"(ctc_merge_repeated="true")", {x, x});
-  x = model.add("Add", R"(auto_broadcast="pdpd")", {x, model.constant<char>("u4", {1})});
+  x = model.add("Add", R"(auto_broadcast="pdpd")", {x, model.constant<char>("u3", {1})});
   x = model.add("ReLU", R"(negative_slope="0.1")", {x});
   x = model.add("MaxPool", R"(kernel="2,2")", {x}, 99);
   model.result(model.add("Scan", "", {x, model.parameter("...")}, 5));
   EXPECT_EQ(message_of<unsupported>([&] { read(model); }), R"(the model uses what clinfer does not support:
   Add with auto_broadcast = pdpd (layer "n4")
-  Const with the type u4 (layer "n3")
+  Const with the type u3 (layer "n3")
   Parameter with a rank that is not declared (layer "n7")
   ReLU with the attribute negative_slope (layer "n5")
   the operation CTCGreedyDecoder of opset1 (layer "n1" and 1 more)

@@ -255,7 +255,7 @@ TEST(OnnxConstants, ComeInEveryEncoding) {
            raw_tensor("y", f64, {2}, std::vector{1.5, -2.0}),
            raw_tensor("y", bf16, {2}, std::vector<std::uint16_t>{0x3FC0, 0xC000}),
        }) {
-    EXPECT_EQ(read(initializer).type(), data_types::f32);
+    EXPECT_TRUE(data_type_traits::is_floating_point(read(initializer).type()));
     EXPECT_THAT(read(initializer).reals(), ElementsAre(1.5, -2));
   }
   EXPECT_THAT(read(tensor_header("y", f16, {1}) + field(5, 0xBE00)).reals(), ElementsAre(-1.5));

@@ -57,16 +57,23 @@ TEST_F(TensorFiles, OtherWidthsAndByteOrdersAreConverted) {
 
 TEST_F(TensorFiles, WhatIsSavedLoadsAgain) {
   using enum data_types;
-  for (const data_types type : {i8, u8, f16, f32, i32, i64, boolean}) {
+  for (const data_types type : {i8, u8, f16, f32, i32, i64, boolean, i16, u16, u32, u64, f64}) {
     for (const tensor& shape : {tensor{}, tensor{0, 3}, tensor{5}, tensor{2, 1, 3}}) {
       host_tensor values(type, shape);
       for (std::int64_t index = 0; index < values.count(); ++index) values.set_integer(index, 2 - index);
       save_tensor(folder / "t.npy", to_memory(values));
-      const host_tensor loaded = to_host_tensor(load_tensor(folder / "t.npy"));
+      const host_tensor loaded = to_host_tensor(load_tensor_as_stored(folder / "t.npy"));
       EXPECT_EQ(loaded.description(), values.description());
       EXPECT_EQ(loaded.reals(), values.reals());
     }
   }
+}
+
+TEST_F(TensorFiles, Bfloat16IsSavedAsFloat) {
+  save_tensor(folder / "t.npy", to_memory(host_tensor::scalar(data_types::bf16, 3.14159)));
+  const host_tensor loaded = to_host_tensor(load_tensor_as_stored(folder / "t.npy"));
+  EXPECT_EQ(loaded.type(), data_types::f32);
+  EXPECT_THAT(loaded.reals(), ElementsAre(3.140625));
 }
 
 TEST_F(TensorFiles, AnyFormatIsSavedAsNumPyWouldSaveIt) {

@@ -241,13 +241,19 @@ bool stays_within(layer_context& node, std::int64_t axis) {
                              [&](std::int64_t index) { return -size <= index && index < size; });
 }
 
+// IR takes them in any type of integers.
+value indices_of(layer_context& node) {
+  const value given = node.input(1);
+  return given.type == data_types::i32 || is_real(given) ? given : node.convert(given, data_types::i64);
+}
+
 void look_up(layer_context& node) {
   using enum eltwise_mode;
   node.allow_zeros("batch_dims");
   const value data = node.input(0);
   const gather operation{node.constant_integer(2, "the axis")};
   if (node.opset() < 8 || stays_within(node, operation.axis)) {
-    node.output(operation, {data, node.input(1)});
+    node.output(operation, {data, indices_of(node)});
     return;
   }
   // An index outside the axis gives zeros.
@@ -264,12 +270,12 @@ void look_up(layer_context& node) {
 }
 
 void look_up_elements(layer_context& node) {
-  node.output(gather_elements{node.integer("axis")}, {node.input(0), node.input(1)});
+  node.output(gather_elements{node.integer("axis")}, {node.input(0), indices_of(node)});
 }
 
 void look_up_slices(layer_context& node) {
   if (node.opset() < 8) node.allow("batch_dims", {"0", "1"});  // More would be flattened into one.
-  node.output(gather_nd{node.integer("batch_dims", 0)}, {node.input(0), node.input(1)});
+  node.output(gather_nd{node.integer("batch_dims", 0)}, {node.input(0), indices_of(node)});
 }
 
 scatter_mode scatter_mode_of(layer_context& node) {
@@ -281,7 +287,7 @@ scatter_mode scatter_mode_of(layer_context& node) {
 void update_along_axis(layer_context& node) {
   const std::int64_t axis = node.constant_integer(3, "the axis");
   if (axis != 0) node.refuse(fmt::format("axis = {}", axis));
-  node.output(scatter_nd{}, {node.input(0), unsqueezed(node, node.input(1), {-1}), node.input(2)});
+  node.output(scatter_nd{}, {node.input(0), unsqueezed(node, indices_of(node), {-1}), node.input(2)});
 }
 
 void update_elements(layer_context& node) {
@@ -289,11 +295,11 @@ void update_elements(layer_context& node) {
   if (!node.flag("use_init_val", true) && operation.mode != scatter_mode::assign) {
     node.refuse("use_init_val = false");
   }
-  node.output(operation, {node.input(0), node.input(1), node.input(2)});
+  node.output(operation, {node.input(0), indices_of(node), node.input(2)});
 }
 
 void update_slices(layer_context& node) {
-  node.output(scatter_nd{scatter_mode_of(node)}, {node.input(0), node.input(1), node.input(2)});
+  node.output(scatter_nd{scatter_mode_of(node)}, {node.input(0), indices_of(node), node.input(2)});
 }
 
 void encode_one_hot(layer_context& node) {

@@ -106,7 +106,8 @@ void align_regions(layer_context& node) {
       .sampling_ratio = node.integer("sampling_ratio"),
       .half_pixel = node.choice<bool>("aligned_mode", {{"asymmetric", false}, {"half_pixel_for_nn", true}})};
   const value data = node.input(0);
-  node.output(operation, {data, node.input(1), checked_batch_items(node, node.input(2), data)});
+  node.output(operation, {data, node.input(1),
+                          checked_batch_items(node, node.convert(node.input(2), data_types::i64), data)});
 }
 
 void pool_regions(layer_context& node) {
