@@ -10,7 +10,7 @@ BY_LANE(sin)
 BY_LANE(cos)
 BY_LANE(tan)
 
-// The driver's exp and erf take as long as the products around them in a transformer. These are minimax
+// The driver's exp, erf and tanh take as long as the products around them in a transformer. These are minimax
 // polynomials without branches, within two units in the last place.
 
 FUNCTION real power_of_two(VECTOR(int) exponent) {
@@ -61,15 +61,28 @@ FUNCTION real polynomial_erf(real x) {
   return size < 1.0f ? inner : x < 0.0f ? -outer : outer;
 }
 
+FUNCTION real polynomial_tanh(real x) {
+  const real square = x * x;
+  real inner = (-0.00571695817f * square + 0.0206505089f) * square - 0.0537434736f;
+  inner = (((inner * square + 0.13331491f) * square - 0.333332839f) * square + 1.0f) * x;
+
+  // From 10 on the result rounds to 1.
+  const real size = square > 100.0f ? (real)10.0f : x < 0.0f ? -x : x;
+  const real outer = 1.0f - 2.0f / (polynomial_exp(2.0f * size) + 1.0f);
+  return size < 0.625f ? inner : x < 0.0f ? -outer : outer;
+}
+
 #undef sin
 #undef cos
 #undef tan
 #undef exp
 #undef erf
+#undef tanh
 #undef quick_exp2
 #define sin sin_by_lane
 #define cos cos_by_lane
 #define tan tan_by_lane
 #define exp polynomial_exp
 #define erf polynomial_erf
+#define tanh polynomial_tanh
 #define quick_exp2 polynomial_exp2

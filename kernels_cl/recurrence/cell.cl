@@ -4,8 +4,15 @@ typedef struct {
   int direction;
   int item;
   int unit;
-  int count;  // Of the lanes that exist.
+  int count;   // Of the lanes that exist.
+  int length;  // Of the item.
 } spot;
+
+// What a step reads that does not depend on the state.
+typedef struct {
+  pack gates[GATES];
+  pack extras[3];
+} step_inputs;
 
 typedef struct {
   pack hidden;
@@ -16,18 +23,25 @@ FUNCTION int time_at(const arguments* args, int direction, int step) {
   return direction == 1 || REVERSES ? args->steps - 1 - step : step;
 }
 
-FUNCTION bool is_within_length(const arguments* args, int item, int time) {
-  return time < read_integer(args->lengths, lengths_type, item * args->lengths_stride);
+FUNCTION spot spot_at(const arguments* args, int direction, int item, int unit) {
+  const long length = read_integer(args->lengths, lengths_type, item * args->lengths_stride);
+  const spot own = {direction, item, unit, HIDDEN % LANES == 0 ? LANES : min(LANES, HIDDEN - unit),
+                    (int)min(max(length, 0L), (long)args->steps)};
+  return own;
 }
 
-FUNCTION pack gate_input(const arguments* args, spot own, int time, int gate) {
-  const int base = gates_at(args, time, own.direction, own.item);
-  return load(args->gates, gates_strip(args, base, gate * HIDDEN + own.unit, own.count));
-}
-
-FUNCTION pack extra(const arguments* args, spot own, int gate) {
-  return load(args->extras,
-              extras_strip(args, extras_at(args, own.direction), gate * HIDDEN + own.unit, own.count));
+FUNCTION step_inputs inputs_at(const arguments* args, spot own, int time) {
+  const int gates = gates_at(args, time, own.direction, own.item);
+  const int extras = extras_at(args, own.direction);
+  step_inputs found;
+  UNROLL for (int gate = 0; gate < GATES; ++gate) {
+    found.gates[gate] = load(args->gates, gates_strip(args, gates, gate * HIDDEN + own.unit, own.count));
+  }
+  UNROLL for (int gate = 0; gate < 3; ++gate) {
+    const strip where = extras_strip(args, extras, gate * HIDDEN + own.unit, own.count);
+    found.extras[gate] = HAS_EXTRAS ? load(args->extras, where) : splat(0.0f);
+  }
+  return found;
 }
 
 FUNCTION cell_state first_state(const arguments* args, spot own) {
@@ -43,31 +57,26 @@ FUNCTION void store_result(const arguments* args, spot own, int time, pack value
   check_result(values, own.count);
 }
 
-FUNCTION real clipped(const arguments* args, real x) {
+FUNCTION real clipped(real x) {
   return CLIPS ? (x < -CLIP ? (real)(-CLIP) : x > CLIP ? (real)CLIP : x) : x;
 }
 
+// `fed` has the recurrent products.
+#define SUM_OF(gate) (LANE(given.gates[gate]) + LANE(fed[gate]))
+
 #if GATES == 4
 
-FUNCTION real opening(const arguments* args, spot own, real sum, real peephole, real cell) {
-  return activation0(own.direction, clipped(args, HAS_EXTRAS ? sum + peephole * cell : sum));
-}
+#define OPENING(gate, cell)  \
+  activation0(own.direction, \
+              clipped(HAS_EXTRAS ? SUM_OF(gate) + LANE(given.extras[gate]) * cell : SUM_OF(gate)))
 
-FUNCTION cell_state next_state(const arguments* args, spot own, const pack incoming[GATES],
-                               const pack fed[GATES], cell_state state) {
-  pack peepholes[3];
-  UNROLL for (int gate = 0; gate < 3; ++gate) peepholes[gate] =
-      HAS_EXTRAS ? extra(args, own, gate) : splat(0.0f);
+FUNCTION cell_state next_state(spot own, step_inputs given, const pack fed[GATES], cell_state state) {
   EACH_LANE {
     const real before = LANE(state.cell);
-    const real admit = opening(args, own, LANE(incoming[0]) + LANE(fed[0]), LANE(peepholes[0]), before);
-    const real keep = COUPLES_GATES
-                          ? 1.0f - admit
-                          : opening(args, own, LANE(incoming[2]) + LANE(fed[2]), LANE(peepholes[2]), before);
-    const real cell =
-        keep * before + admit * activation1(own.direction, clipped(args, LANE(incoming[3]) + LANE(fed[3])));
-    LANE(state.hidden) = opening(args, own, LANE(incoming[1]) + LANE(fed[1]), LANE(peepholes[1]), cell) *
-                         activation2(own.direction, cell);
+    const real admit = OPENING(0, before);
+    const real keep = COUPLES_GATES ? 1.0f - admit : OPENING(2, before);
+    const real cell = keep * before + admit * activation1(own.direction, clipped(SUM_OF(3)));
+    LANE(state.hidden) = OPENING(1, cell) * activation2(own.direction, cell);
     LANE(state.cell) = cell;
   }
   return state;
@@ -75,28 +84,19 @@ FUNCTION cell_state next_state(const arguments* args, spot own, const pack incom
 
 #elif GATES == 3
 
-FUNCTION pack with_extra(const arguments* args, spot own, int gate, pack fed) {
-  if (!HAS_EXTRAS) return fed;
-  const pack added = extra(args, own, gate);
-  EACH_LANE LANE(fed) += LANE(added);
-  return fed;
-}
-
-FUNCTION pack gru_gate(const arguments* args, spot own, int gate, pack incoming, pack fed) {
-  fed = with_extra(args, own, gate, fed);
-  EACH_LANE LANE(fed) = activation0(own.direction, clipped(args, LANE(incoming) + LANE(fed)));
-  return fed;
+FUNCTION pack gru_gate(spot own, step_inputs given, const pack fed[GATES], int gate) {
+  pack opening;
+  EACH_LANE LANE(opening) = activation0(own.direction, clipped(SUM_OF(gate) + LANE(given.extras[gate])));
+  return opening;
 }
 
 // If RESETS_FIRST, the last of `fed` is the product with the state after its reset.
-FUNCTION cell_state next_state(const arguments* args, spot own, const pack incoming[GATES],
-                               const pack fed[GATES], cell_state state) {
-  const pack update = gru_gate(args, own, 0, incoming[0], fed[0]);
-  const pack reset = RESETS_FIRST ? splat(1.0f) : gru_gate(args, own, 1, incoming[1], fed[1]);
-  const pack past = with_extra(args, own, 2, fed[2]);
+FUNCTION cell_state next_state(spot own, step_inputs given, const pack fed[GATES], cell_state state) {
+  const pack update = gru_gate(own, given, fed, 0);
+  const pack reset = RESETS_FIRST ? splat(1.0f) : gru_gate(own, given, fed, 1);
   EACH_LANE {
-    const real candidate =
-        activation1(own.direction, clipped(args, LANE(incoming[2]) + LANE(reset) * LANE(past)));
+    const real past = LANE(reset) * (LANE(fed[2]) + LANE(given.extras[2]));
+    const real candidate = activation1(own.direction, clipped(LANE(given.gates[2]) + past));
     LANE(state.hidden) = candidate + LANE(update) * (LANE(state.hidden) - candidate);
   }
   return state;
@@ -104,25 +104,23 @@ FUNCTION cell_state next_state(const arguments* args, spot own, const pack incom
 
 #else
 
-FUNCTION cell_state next_state(const arguments* args, spot own, const pack incoming[GATES],
-                               const pack fed[GATES], cell_state state) {
-  EACH_LANE LANE(state.hidden) = activation0(own.direction, clipped(args, LANE(incoming[0]) + LANE(fed[0])));
+FUNCTION cell_state next_state(spot own, step_inputs given, const pack fed[GATES], cell_state state) {
+  EACH_LANE LANE(state.hidden) = activation0(own.direction, clipped(SUM_OF(0)));
   return state;
 }
 
 #endif
 
 // Beyond an item's length, the state stays and the output is 0.
-FUNCTION cell_state advance(const arguments* args, spot own, int time, const pack incoming[GATES],
-                            const pack fed[GATES], cell_state state) {
-  const bool is_active = is_within_length(args, own.item, time);
-  if (is_active) state = next_state(args, own, incoming, fed, state);
-  store_result(args, own, time, is_active ? state.hidden : splat(0.0f));
-  return state;
+FUNCTION cell_state advance(spot own, int time, step_inputs given, const pack fed[GATES], cell_state state) {
+  return time < own.length ? next_state(own, given, fed, state) : state;
+}
+
+FUNCTION void store_output(const arguments* args, spot own, int time, cell_state state) {
+  store_result(args, own, time, time < own.length ? state.hidden : splat(0.0f));
 }
 
 FUNCTION void store_last_state(const arguments* args, spot own, cell_state state) {
-  const bool has_run = is_within_length(args, own.item, 0);
-  store_result(args, own, args->steps, has_run ? state.hidden : splat(0.0f));
-  store_result(args, own, args->steps + 1, has_run ? state.cell : splat(0.0f));
+  store_result(args, own, args->steps, own.length > 0 ? state.hidden : splat(0.0f));
+  store_result(args, own, args->steps + 1, own.length > 0 ? state.cell : splat(0.0f));
 }

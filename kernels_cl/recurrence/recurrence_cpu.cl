@@ -30,11 +30,6 @@ FUNCTION void multiply(GLOBAL const float* weights, GLOBAL const float* states, 
   }
 }
 
-FUNCTION spot spot_at(int direction, int item, int unit) {
-  const spot own = {direction, item, unit, HIDDEN % LANES == 0 ? LANES : min(LANES, HIDDEN - unit)};
-  return own;
-}
-
 KERNEL void recur(PARAMETERS) {
   DECLARE_ARGUMENTS;
   const int direction = GROUP_INDEX % DIRECTIONS;
@@ -53,7 +48,7 @@ KERNEL void recur(PARAMETERS) {
 #define EACH_SPOT                          \
   for (int item = 0; item < items; ++item) \
     for (int unit = 0; unit < HIDDEN; unit += LANES)
-#define OWN spot_at(direction, first_item + item, unit)
+#define OWN spot_at(args, direction, first_item + item, unit)
 #define STATE(rows) (*(GLOBAL pack*)(rows + item * STATE_PITCH + unit))
 #define SUM(rows, gate) VECTOR(vload)(0, rows + item * SUMS_PITCH + (gate) * HIDDEN + unit)
 
@@ -66,19 +61,21 @@ KERNEL void recur(PARAMETERS) {
     const int time = time_at(args, direction, step);
     multiply(weights, hidden, sums, 0, RESETS_FIRST ? 2 : GATES);
 #if RESETS_FIRST
-    EACH_SPOT STATE(after_reset) =
-        gru_gate(args, OWN, 1, gate_input(args, OWN, time, 1), SUM(sums, 1)) * STATE(hidden);
+    EACH_SPOT {
+      const pack fed[GATES] = {splat(0.0f), SUM(sums, 1), splat(0.0f)};
+      STATE(after_reset) = gru_gate(OWN, inputs_at(args, OWN, time), fed, 1) * STATE(hidden);
+    }
     multiply(weights, after_reset, late_sums, 2, 3);
 #endif
     EACH_SPOT {
-      pack incoming[GATES];
+      const spot own = OWN;
       pack fed[GATES];
       UNROLL for (int gate = 0; gate < GATES; ++gate) {
-        incoming[gate] = gate_input(args, OWN, time, gate);
         fed[gate] = gate == GATES - 1 ? SUM(late_sums, gate) : SUM(sums, gate);
       }
       const cell_state before = {STATE(hidden), STATE(cell)};
-      const cell_state after = advance(args, OWN, time, incoming, fed, before);
+      const cell_state after = advance(own, time, inputs_at(args, own, time), fed, before);
+      store_output(args, own, time, after);
       STATE(hidden) = after.hidden;
       STATE(cell) = after.cell;
     }

@@ -1,10 +1,11 @@
-// A work-group takes UNITS hidden units of ITEMS batch items in one direction. If that is all units, it goes
-// through all steps, and keeps as many weights as it can in registers and local memory. Otherwise each step
-// is a launch, and the states pass through the workspace.
+// A work-group takes UNITS hidden units of ITEMS batch items in one direction, and keeps as many of its
+// weights as it can in registers and local memory. If it has all units, or its cluster has, it goes through
+// all steps. Otherwise each step is a launch, and the states pass through the workspace.
 //
 // The weights lie in blocks of BLOCK columns. A task is one chunk of 16 bytes in every PARTS-th row of them.
 
 #define IS_WHOLE (UNITS == HIDDEN)
+#define TAKES_ONE_STEP (UNITS * CLUSTER_SIZE < HIDDEN)
 #define CHUNK (HAS_HALVES ? 8 : 4)
 #define CHUNKS_PER_BLOCK (BLOCK / CHUNK)
 #define COLUMNS ((GATES * UNITS + BLOCK - 1) / BLOCK * BLOCK)
@@ -12,6 +13,18 @@
 #define ROWS ((HIDDEN + PARTS - 1) / PARTS)
 #define STATE_PITCH (ROWS * PARTS)
 #define SPOTS ((ITEMS * UNITS + GROUP_SIZE - 1) / GROUP_SIZE)
+
+#if CLUSTER_SIZE == 1
+#define CLUSTER_KERNEL KERNEL
+#define DECLARE_CLUSTER
+#define store_in_member(member, place, value) (*(place) = (value))
+#define arrive_in_cluster()
+#define await_cluster BARRIER
+#endif
+
+FUNCTION void share(LOCAL float* place, float value) {
+  UNROLL for (int member = 0; member < CLUSTER_SIZE; ++member) store_in_member(member, place, value);
+}
 
 typedef struct {
   int column;  // Among the work-group's.
@@ -82,39 +95,36 @@ FUNCTION GLOBAL float* saved_state(const arguments* args, spot own, int step, in
 }
 
 FUNCTION cell_state state_before(const arguments* args, spot own, int step) {
-  if (IS_WHOLE || step == 0) return first_state(args, own);
+  if (!TAKES_ONE_STEP || step == 0) return first_state(args, own);
   const cell_state saved = {splat(*saved_state(args, own, step, 0)), splat(*saved_state(args, own, step, 1))};
   return saved;
 }
 
-KERNEL void recur(PARAMETERS) {
+CLUSTER_KERNEL void recur(PARAMETERS) {
   DECLARE_ARGUMENTS;
-  LARGE_LOCAL_STORAGE(storage);
-  LOCAL uint4* cached = (LOCAL uint4*)storage + LOCAL_INDEX;
-  LOCAL float* sums = (LOCAL float*)((LOCAL uint4*)storage + CACHED_ROWS * TASKS);
-  LOCAL float* hidden = sums + PARTS * ITEMS * SUMS_PITCH;
-  LOCAL float* after_reset = hidden + ITEMS * STATE_PITCH;
+  DECLARE_CLUSTER;
+  LARGE_LOCAL_STORAGE(scratch);
+  LOCAL uint4* cached = (LOCAL uint4*)scratch + LOCAL_INDEX;
+  LOCAL float* sums = (LOCAL float*)((LOCAL uint4*)scratch + CACHED_ROWS * TASKS);
+  // Steps take turns with two copies, since another work-group may write the next before this one has read.
+  LOCAL float* both_hidden = sums + PARTS * ITEMS * SUMS_PITCH;
+  LOCAL float* after_reset = both_hidden + 2 * ITEMS * STATE_PITCH;
+#define HIDDEN_BEFORE(step) (both_hidden + (step) % 2 * (ITEMS * STATE_PITCH))
   const int first_unit = GROUP_INDEX % (HIDDEN / UNITS) * UNITS;
   const int direction = GROUP_INDEX / (HIDDEN / UNITS) % DIRECTIONS;
   const int first_item = GROUP_INDEX / (HIDDEN / UNITS) / DIRECTIONS * ITEMS;
-  const int first_step = IS_WHOLE ? 0 : args->step;
-  const int end = IS_WHOLE ? args->steps : first_step + 1;
-  await_earlier_launches();
+  const int first_step = TAKES_ONE_STEP ? args->step : 0;
+  const int end = TAKES_ONE_STEP ? first_step + 1 : args->steps;
 
   // The host keeps rows only if no work-item has several tasks.
   uint4 held[HELD_ROWS + 1];
+  if (!HAS_CONSTANT_WEIGHTS) await_earlier_launches();
   if (LOCAL_INDEX < TASKS) {
     const task own = task_at(args, LOCAL_INDEX, direction, first_unit);
     UNROLL for (int row = 0; row < HELD_ROWS; ++row) held[row] = weights_in_row(own, row);
     for (int row = 0; row < CACHED_ROWS; ++row) cached[row * TASKS] = weights_in_row(own, HELD_ROWS + row);
   }
-  for (int index = LOCAL_INDEX; index < ITEMS * STATE_PITCH; index += GROUP_SIZE) {
-    const spot own = {direction, first_item + index / STATE_PITCH, index % STATE_PITCH, 1};
-    hidden[index] = own.item < args->items && own.unit < HIDDEN
-                        ? AT(state_before(args, own, first_step).hidden, 0)
-                        : 0.0f;
-    if (RESETS_FIRST) after_reset[index] = 0.0f;
-  }
+  if (HAS_CONSTANT_WEIGHTS) await_earlier_launches();
 
   spot spots[SPOTS];
   cell_state states[SPOTS];
@@ -122,45 +132,60 @@ KERNEL void recur(PARAMETERS) {
 #define EACH_SPOT                           \
   UNROLL for (int index = 0; index < SPOTS; \
               ++index) if (NUMBER < ITEMS * UNITS && first_item + NUMBER / UNITS < args->items)
-#define IN_ROWS(rows) rows[NUMBER / UNITS * STATE_PITCH + spots[index].unit]
+#define PLACE_IN(rows) (rows + NUMBER / UNITS * STATE_PITCH + spots[index].unit)
 #define EACH_TASK for (int task_number = LOCAL_INDEX; task_number < TASKS; task_number += GROUP_SIZE)
   EACH_SPOT {
-    const spot own = {direction, first_item + NUMBER / UNITS, first_unit + NUMBER % UNITS, 1};
-    spots[index] = own;
-    states[index] = state_before(args, own, first_step);
+    spots[index] = spot_at(args, direction, first_item + NUMBER / UNITS, first_unit + NUMBER % UNITS);
+    states[index] = state_before(args, spots[index], first_step);
   }
+  UNROLL for (int first = 0; first < ITEMS * STATE_PITCH; first += GROUP_SIZE) {
+    const int index = first + LOCAL_INDEX;
+    if (index >= ITEMS * STATE_PITCH) break;
+    const spot own = {direction, first_item + index / STATE_PITCH, index % STATE_PITCH, 1, 0};
+    const bool exists = own.item < args->items && own.unit < HIDDEN;
+    HIDDEN_BEFORE(first_step)[index] = exists ? AT(state_before(args, own, first_step).hidden, 0) : 0.0f;
+    HIDDEN_BEFORE(first_step + 1)[index] = 0.0f;
+    after_reset[index] = 0.0f;
+  }
+  arrive_in_cluster();
 
+  // Global memory is touched between the halves of the barrier, as the first would wait for it.
   for (int step = first_step; step < end; ++step) {
     const int time = time_at(args, direction, step);
-    // These loads hide behind the product.
-    pack incoming[SPOTS][GATES];
-    EACH_SPOT {
-      UNROLL for (int gate = 0; gate < GATES; ++gate) incoming[index][gate] =
-          gate_input(args, spots[index], time, gate);
+    step_inputs inputs[SPOTS];
+    EACH_SPOT inputs[index] = inputs_at(args, spots[index], time);
+    await_cluster();
+    EACH_TASK {
+      multiply(task_at(args, task_number, direction, first_unit), held, cached, HIDDEN_BEFORE(step), sums);
     }
-    BARRIER();
-    EACH_TASK multiply(task_at(args, task_number, direction, first_unit), held, cached, hidden, sums);
     BARRIER();
     pack fed[SPOTS][GATES];
     EACH_SPOT {
       UNROLL for (int gate = 0; gate < GATES; ++gate) fed[index][gate] = sum_of_parts(sums, NUMBER, gate);
     }
 #if RESETS_FIRST
-    EACH_SPOT IN_ROWS(after_reset) =
-        AT(gru_gate(args, spots[index], 1, incoming[index][1], fed[index][1]), 0) * IN_ROWS(hidden);
-    BARRIER();
+    EACH_SPOT {
+      const pack reset = gru_gate(spots[index], inputs[index], fed[index], 1);
+      share(PLACE_IN(after_reset), AT(reset, 0) * AT(states[index].hidden, 0));
+    }
+    arrive_in_cluster();
+    await_cluster();
     EACH_TASK {
       const task own = task_at(args, task_number, direction, first_unit);
-      if (own.column + CHUNK > 2 * HIDDEN) multiply(own, held, cached, after_reset, sums);
+      if (own.column + CHUNK > 2 * UNITS) multiply(own, held, cached, after_reset, sums);
     }
     BARRIER();
     EACH_SPOT fed[index][2] = sum_of_parts(sums, NUMBER, 2);
 #endif
     EACH_SPOT {
-      states[index] = advance(args, spots[index], time, incoming[index], fed[index], states[index]);
-      IN_ROWS(hidden) = AT(states[index].hidden, 0);
+      states[index] = advance(spots[index], time, inputs[index], fed[index], states[index]);
+      share(PLACE_IN(HIDDEN_BEFORE(step + 1)), AT(states[index].hidden, 0));
     }
+    arrive_in_cluster();
+    EACH_SPOT store_output(args, spots[index], time, states[index]);
   }
+  // No work-group may end while others still write to it.
+  await_cluster();
 
   EACH_SPOT {
     if (end == args->steps) {

@@ -8,6 +8,12 @@
 namespace clinfer::backend {
 namespace {
 
+TEST(Ptx, PutsTheSizeOfAClusterBeforeTheBody) {
+  EXPECT_EQ(nvidia::with_clusters(".entry k()\n{\n//.reqnctapercluster 8, 1, 1;\n}"),
+            ".entry k()\n.explicitcluster\n.reqnctapercluster 8, 1, 1\n{\n//.reqnctapercluster 8, 1, 1;\n}");
+  EXPECT_EQ(nvidia::with_clusters(".entry k()\n{}"), ".entry k()\n{}");
+}
+
 TEST(Ptx, UncoversInstructionsAndChangesTheTarget) {
   const std::string hidden =
       ".target sm_90, texmode_independent\n//sm_90a wgmma.fence;\n\t//sm_90a wgmma.wait;\n";

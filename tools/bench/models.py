@@ -19,6 +19,8 @@ from bench.yolo import YoloV4
 IMAGE_SIZE = 224
 TOKENS = 128
 VOCABULARY = 30522
+TIME_STEPS = 200
+RECURRENT_WIDTH = 256
 
 RMS_RANGE = (0.01, 100.0)
 # The outputs for two inputs must differ by ten times the error that f16 is allowed.
@@ -39,6 +41,10 @@ def random_images(batch: int, generator: torch.Generator, size: int | tuple[int,
 
 def random_tokens(batch: int, generator: torch.Generator) -> Tensor:
     return torch.randint(VOCABULARY, (batch, TOKENS), generator=generator)
+
+
+def random_series(batch: int, generator: torch.Generator) -> Tensor:
+    return torch.randn(batch, TIME_STEPS, RECURRENT_WIDTH, generator=generator)
 
 
 # torchvision and transformers take seconds to import, so each is imported only for its own models.
@@ -64,6 +70,17 @@ class Bert(nn.Module):
 
     def forward(self, input_ids: Tensor) -> Tensor:
         return self.encoder(self.embeddings(input_ids)).last_hidden_state
+
+
+class Lstm(nn.Module):
+    """Two bidirectional layers. On a GPU, PyTorch hands them to cuDNN whole."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers = nn.LSTM(RECURRENT_WIDTH, RECURRENT_WIDTH, 2, batch_first=True, bidirectional=True)
+
+    def forward(self, series: Tensor) -> Tensor:
+        return self.layers(series)[0]
 
 
 @dataclass(frozen=True)
@@ -101,6 +118,7 @@ MODELS = {
     "vit_b_16": _vision("ViT-B/16", "vit_b_16"),
     "bert_base": _text("BERT-base", layers=12, width=768),
     "minilm": _text("MiniLM-L6", layers=6, width=384),
+    "lstm": Model(f"BiLSTM, 2 layers, {TIME_STEPS} steps", Lstm, random_series, "series", "hidden"),
     "yolov4": Model(
         "YOLOv4, 416 pixels", YoloV4, partial(random_images, size=416), output_name="heads", norm_shift=1
     ),
@@ -115,7 +133,7 @@ def randomise(module: nn.Module, norm_shift: float = 0.5) -> None:
                 parameter.uniform_(0.75, 1.25)
             elif isinstance(layer, BATCH_NORMS):
                 parameter.normal_(norm_shift, 0.25)
-            elif name.endswith("weight"):
+            elif name.endswith("weight") or name.startswith(("weight_ih", "weight_hh")):
                 parameter.normal_(0, 1 / math.sqrt(parameter[0].numel()))
             else:
                 parameter.normal_(0, 0.1)

@@ -63,7 +63,8 @@ toolchain drivers_toolchain(int architecture, const shared_library& driver) {
           },
           nvidia::compiler_recipe(architecture, options),
           [linker = ptx_linker(driver)](const std::string& entry, std::string ptx) {
-            return linker.assemble(entry, nvidia::with_dynamic_local_memory(std::move(ptx)));
+            return linker.assemble(entry,
+                                   nvidia::with_dynamic_local_memory(nvidia::with_clusters(std::move(ptx))));
           }};
 }
 

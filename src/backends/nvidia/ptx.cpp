@@ -25,6 +25,13 @@ std::string retarget_to_sm90a(std::string ptx) {
   return ptx;
 }
 
+std::string with_clusters(std::string ptx) {
+  const std::size_t comment = ptx.find("//.reqnctapercluster");
+  if (comment == std::string::npos) return ptx;
+  const std::string directive = ptx.substr(comment + 2, ptx.find(';', comment) - comment - 2);
+  return ptx.insert(ptx.find('{', ptx.find(".entry")), fmt::format(".explicitcluster\n{}\n", directive));
+}
+
 std::string with_dynamic_local_memory(std::string ptx) {
   // As in ".shared .align 16 .b8 matmul_$_large_local[13312];".
   constexpr std::string_view name_end = "large_local[";

@@ -112,14 +112,10 @@ double operations_in(const recurrent_problem& problem) {
   return 2 * lines * static_cast<double>(problem.gates * problem.hidden * problem.hidden);
 }
 
-// Items that share a work-item or a work-group share the reading of the weights.
-std::int64_t items_that_share(const recurrent_problem& problem) {
-  return is_surely_equal(problem.items, 1) ? 1 : 4;
-}
-
 lowered_step lower_for_cpu(const step& work, const device_caps& device) {
   const recurrent_problem problem(work);
-  const std::int64_t items = items_that_share(problem);
+  // Items that share a work-item share the reading of the weights.
+  const std::int64_t items = is_surely_equal(problem.items, 1) ? 1 : 4;
   source_builder source = source_of_cell(work, problem, device, items);
   const std::int64_t state_pitch = round_up(problem.hidden, ops::recurrent_block);
   // The last gate's vector may reach past the columns.
@@ -138,48 +134,109 @@ lowered_step lower_for_cpu(const step& work, const device_caps& device) {
           .operations = operations_in(problem)};
 }
 
-struct recurrent_config {
+constexpr std::int64_t weights_chunk_bytes = 16;
+
+// How the work is dealt out.
+struct recurrent_share {
   std::int64_t units;
   std::int64_t items;
-  int group_size;
-  std::int64_t tasks;
-  std::int64_t parts;
-  std::int64_t sums_pitch;
-  std::int64_t local_bytes;
-  std::int64_t held_rows = 0;
-  std::int64_t cached_rows = 0;
+  int largest_group = 512;
+  std::int64_t cluster = 1;
 };
 
-recurrent_config config_for(const recurrent_problem& problem, const device_caps& device, std::int64_t units,
-                            int largest_group) {
-  constexpr std::int64_t chunk_bytes = 16;
+struct recurrent_config : recurrent_share {
+  int group_size = 0;
+  std::int64_t tasks = 0;
+  std::int64_t parts = 0;
+  std::int64_t sums_pitch = 0;
+  std::int64_t local_bytes = 0;
+  std::int64_t held_rows = 0;
+  std::int64_t cached_rows = 0;
+
+  bool takes_one_step(const recurrent_problem& problem) const { return units * cluster < problem.hidden; }
+};
+
+std::int64_t rows_in_registers(const recurrent_problem& problem, const recurrent_config& config,
+                               const device_caps& device) {
+  if (device.ptx_architecture == 0) return 8;
+  // NVIDIA has 64 K registers for a work-group. The sums and the rest of the kernel need some of them.
+  const std::int64_t registers = std::min<std::int64_t>(65536 / round_up(config.group_size, 128), 224);
+  const std::int64_t sums = config.items * weights_chunk_bytes / problem.weight_bytes;
+  return std::max<std::int64_t>((registers - sums - 56) / 4, 0);
+}
+
+recurrent_config config_for(const recurrent_problem& problem, const device_caps& device,
+                            const recurrent_share& share) {
   // Each further part costs an addition for each gate, which no other work hides.
   constexpr std::int64_t most_parts = 16;
-  const bool is_whole = units == problem.hidden;
-  const std::int64_t chunks = problem.columns_for(units) * problem.weight_bytes / chunk_bytes;
-  const int allowed = group_size_up_to(device, largest_group);
-  recurrent_config config{};
-  config.units = units;
-  config.items = is_whole ? 1 : items_that_share(problem);
+  const std::int64_t chunks = problem.columns_for(share.units) * problem.weight_bytes / weights_chunk_bytes;
+  const int allowed = group_size_up_to(device, share.largest_group);
+  recurrent_config config{share};
   config.parts = std::clamp<std::int64_t>(std::min(allowed / chunks, problem.hidden / 4), 1, most_parts);
   config.tasks = chunks * config.parts;
   config.group_size =
       static_cast<int>(std::min<std::int64_t>(allowed, round_up(config.tasks, std::int64_t{32})));
   // The parts' sums then lie in different banks.
-  config.sums_pitch = problem.columns_for(units) + 1;
+  config.sums_pitch = problem.columns_for(share.units) + 1;
   const std::int64_t rows = divide_up(problem.hidden, config.parts);
-  const std::int64_t floats = config.parts * config.items * (config.sums_pitch + 2 * rows);
-  config.local_bytes = round_up(floats * std::int64_t{sizeof(float)}, chunk_bytes);
-  if (!is_whole || config.tasks > config.group_size) return config;
+  const std::int64_t floats = config.parts * config.items * (config.sums_pitch + 3 * rows);
+  config.local_bytes = round_up(floats * std::int64_t{sizeof(float)}, weights_chunk_bytes);
+  if (config.tasks > config.group_size) return config;
 
-  // NVIDIA has 64 K registers for a work-group, of which the rest of the kernel needs about 64 a work-item.
-  const std::int64_t most_held = device.ptx_architecture == 0 ? 8 : config.group_size <= 512 ? 16 : 4;
-  config.held_rows = std::min(rows, most_held);
-  const std::int64_t room =
-      (device.kernel_local_bytes - 1024 - config.local_bytes) / (config.tasks * chunk_bytes);
+  config.held_rows = std::min(rows, rows_in_registers(problem, config, device));
+  if (config.takes_one_step(problem)) return config;
+  const std::int64_t row_bytes = config.tasks * weights_chunk_bytes;
+  const std::int64_t room = (device.kernel_local_bytes - 1024 - config.local_bytes) / row_bytes;
   config.cached_rows = std::clamp<std::int64_t>(room, 0, rows - config.held_rows);
-  config.local_bytes += config.cached_rows * config.tasks * chunk_bytes;
+  config.local_bytes += config.cached_rows * row_bytes;
   return config;
+}
+
+double cycles_of_a_step(const recurrent_problem& problem, const recurrent_config& config,
+                        const device_caps& device) {
+  // A choice for a small batch costs a large one less than the other way round.
+  const std::int64_t batch = problem.items.varies() ? 8 : problem.items.example();
+  const std::int64_t groups =
+      problem.hidden / config.units * problem.directions * divide_up(batch, config.items);
+  // Clusters leave some processors over.
+  const std::int64_t processors = config.cluster > 1 ? device.processors() * 7 / 8 : device.processors();
+  const std::int64_t waves = divide_up(groups, std::max<std::int64_t>(processors, 1));
+  const std::int64_t columns = problem.columns_for(config.units);
+  const std::int64_t kept_rows =
+      config.takes_one_step(problem) ? 0 : (config.held_rows + config.cached_rows) * config.parts;
+  const std::int64_t reading =
+      std::max<std::int64_t>(problem.hidden - kept_rows, 0) * columns * problem.weight_bytes / 48;
+  const std::int64_t multiplying = config.items * problem.hidden * columns / 80;
+  const std::int64_t waiting = config.cluster > 1 ? 1400 : 800;
+  const std::int64_t launching = !config.takes_one_step(problem) ? 0 : device.overlaps_launches ? 3000 : 6000;
+  return static_cast<double>(waves * (reading + multiplying + waiting) + launching);
+}
+
+// The most work-groups that every GPU with clusters can join, of those that get whole blocks of units.
+std::int64_t cluster_size_for(const recurrent_problem& problem, const device_caps& device) {
+  if (device.ptx_architecture < 90 || device.language == dialect::opencl) return 1;
+  std::int64_t size = 8;
+  while (size > 1 && problem.hidden % (size * ops::recurrent_block) != 0) --size;
+  return size;
+}
+
+std::vector<recurrent_share> shares_for(const recurrent_problem& problem, const device_caps& device) {
+  constexpr std::int64_t most_launches = 1 << 14;
+  const std::int64_t cluster = cluster_size_for(problem, device);
+  // A launch for each step pays once one processor takes long to read all the weights.
+  const bool may_launch_steps = problem.gates * problem.hidden * problem.hidden >= 1 << 16 &&
+                                !problem.resets_first && problem.hidden % ops::recurrent_block == 0 &&
+                                problem.steps <= most_launches;
+  std::vector<recurrent_share> shares;
+  for (const std::int64_t items : {1, 2, 4}) {
+    if (items > 1 && is_surely_equal(problem.items, 1)) break;
+    for (const int largest_group : {512, 256}) {
+      shares.push_back({problem.hidden, items, largest_group});
+      if (cluster > 1) shares.push_back({problem.hidden / cluster, items, largest_group, cluster});
+    }
+    if (may_launch_steps) shares.push_back({ops::recurrent_block, items, 256});
+  }
+  return shares;
 }
 
 lowered_step lower_for_gpu(const step& work, const recurrent_config& config, const device_caps& device) {
@@ -187,12 +244,15 @@ lowered_step lower_for_gpu(const step& work, const recurrent_config& config, con
   source_builder source = source_of_cell(work, problem, device, config.items);
   source.await_earlier_launches();
   source.define("UNITS", config.units);
+  source.define("CLUSTER_SIZE", config.cluster);
+  source.define("HAS_CONSTANT_WEIGHTS", work.anchor_inputs[1].is_constant);
   source.define("PARTS", config.parts);
   source.define("HAS_HALVES", problem.weight_bytes == 2);
   source.define("SUMS_PITCH", config.sums_pitch);
   source.define("HELD_ROWS", config.held_rows);
   source.define("CACHED_ROWS", config.cached_rows);
   source.large_local_storage(config.local_bytes);
+  if (config.cluster > 1) source.include("dialect/ptx_cluster.cl");
   source.include("recurrence/recurrence_gpu.cl");
 
   lowered_step lowered{.launches = {}, .operations = operations_in(problem)};
@@ -203,8 +263,10 @@ lowered_step lower_for_gpu(const step& work, const recurrent_config& config, con
     own.argument("step", step);
     lowered.launches.push_back(own.finish("recurrence", "recur", count, config.group_size));
   };
-  if (config.units == problem.hidden) {
+  if (!config.takes_one_step(problem)) {
     add_launch(0, groups);
+    // The next launch would only take up processors while it waits.
+    std::get<kernel_launch>(lowered.launches.back().work).lets_next_start_early = false;
     return lowered;
   }
   // One plan serves all lengths up to a power of two. Its launches beyond the length are empty.
@@ -223,29 +285,21 @@ offer offer_recurrence(const step& work, const selector& choices) {
   if (device.is_cpu()) return {{{{}, lower_for_cpu}}};
   const recurrent_problem problem(work);
   offer made;
-  const auto add = [&](std::int64_t units, int largest_group, double cycles_a_step) {
-    const recurrent_config config = config_for(problem, device, units, largest_group);
-    if (config.local_bytes > device.kernel_local_bytes)
-      return made.refuse({}, "its state does not fit local memory");
-    const double bytes_read =
-        static_cast<double>((problem.hidden - (config.held_rows + config.cached_rows) * config.parts) *
-                            problem.columns_for(units) * problem.weight_bytes);
+  for (const recurrent_share& share : shares_for(problem, device)) {
+    const recurrent_config config = config_for(problem, device, share);
+    if (config.local_bytes > device.kernel_local_bytes) {
+      made.refuse({}, "its state does not fit local memory");
+      continue;
+    }
     made.candidates.push_back(
-        {{{"units", std::to_string(units)}, {"group", std::to_string(config.group_size)}},
+        {{{"units", std::to_string(config.units)},
+          {"items", std::to_string(config.items)},
+          {"cluster", std::to_string(config.cluster)},
+          {"group", std::to_string(config.group_size)}},
          [config](const step& given, const device_caps& caps) { return lower_for_gpu(given, config, caps); },
-         cycles_a_step + std::max(bytes_read, 0.0) / 64,
-         fmt::format("{} units in {} parts", units, config.parts)});
-  };
-  for (const int largest_group : {512, 1024, 256})
-    add(problem.hidden, largest_group, largest_group == 512 ? 1000 : 3000);
-
-  // A launch for each step pays once one processor takes long to read all the weights.
-  constexpr std::int64_t most_launches = 1 << 14;
-  constexpr double launch_cycles = 16000;
-  const bool is_large = problem.gates * problem.hidden * problem.hidden >= 1 << 16;
-  if (is_large && !problem.resets_first && problem.hidden % ops::recurrent_block == 0 &&
-      problem.steps <= most_launches)
-    add(ops::recurrent_block, 256, launch_cycles);
+         cycles_of_a_step(problem, config, device),
+         fmt::format("{} parts", config.parts)});
+  }
   return made;
 }
 
