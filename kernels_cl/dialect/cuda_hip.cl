@@ -33,3 +33,4 @@ typedef unsigned long ulong;
 #define as_float(bits) __uint_as_float(bits)
 #define as_uint(value) __float_as_uint(value)
 #define as_double(bits) __longlong_as_double(bits)
+#define clz(bits) __clz((int)(bits))

@@ -161,7 +161,30 @@ lowered_step lower_anchor(const scatter& operation, const step& work, const devi
   return lowered;
 }
 
+lowered_step lower_top_k_for_cpu(const top_k& operation, const step& work, const device_caps& device) {
+  const operand& data = work.anchor_inputs[0];
+  const extent k = size_along(work.result, operation.axis);
+  const extent lines = work.space.count() / k;
+  const extent workers = min_of(lines, 4 * device.processors());
+  scalar_kernel source(device, data.type);
+  source.define("LARGEST", operation.largest);
+  source.add_lines("data", data, operation.axis);
+  source.add_lines("result", work.result, operation.axis);
+  source.shared_buffer("workspace", workspace_slot);
+  source.argument("length", size_along(data, operation.axis));
+  source.argument("kept", k);
+  source.argument("lines", lines);
+  source.argument("workers", workers);
+  source.include("standalone/top_k_cpu.cl");
+  constexpr std::int64_t entry_bytes = 16;
+  const extent entries = workers * 3 * k;
+  check_index(entries);
+  return {.launches = {source.finish("top_k", "top_k", workers, 1)},
+          .workspace_bytes = entries * entry_bytes};
+}
+
 lowered_step lower_anchor(const top_k& operation, const step& work, const device_caps& device) {
+  if (device.is_cpu()) return lower_top_k_for_cpu(operation, work, device);
   const operand& data = work.anchor_inputs[0];
   const extent length = size_along(data, operation.axis);
   const extent k = size_along(work.result, operation.axis);
@@ -270,7 +293,7 @@ lowered_step lower_anchor(const bit_cast& /*operation*/, const step& work, const
 }
 
 lowered_step lower_anchor(const box_suppression& operation, const step& work, const device_caps& device) {
-  scalar_kernel source(device, data_types::f32);
+  scalar_kernel source(device, data_types::f32, device.is_cpu() ? cpu_lanes(device) : 1);
   source.add_lines("boxes", work.anchor_inputs[0], 2);
   source.add_lines("candidates", work.anchor_inputs[1], 1);
   source.add_lines("result", work.result, 1);
@@ -280,7 +303,7 @@ lowered_step lower_anchor(const box_suppression& operation, const step& work, co
   source.define("THRESHOLD", source.scalar(host_tensor::scalar(data_types::f32, operation.iou_threshold)));
   source.define("PIXEL_OFFSET", source.scalar(host_tensor::scalar(data_types::f32, operation.pixel_offset)));
   source.include("standalone/box_suppression.cl");
-  const int group_size = device.is_cpu() ? 1 : group_size_up_to(device, 256);
+  const int group_size = device.is_cpu() ? 1 : group_size_up_to(device, 512);
   return {.launches = {source.finish("box_suppression", "box_suppression", work.space[0], group_size)}};
 }
 
