@@ -65,7 +65,7 @@ const primitive& primitive_named(const topology& net, const primitive_id& id) {
 
 TEST(SavedModel, KeepsConstantsOfEveryTypeAndFormat) {
   topology net;
-  for (const data_types type : {i8, u8, f16, f32, i32, i64, boolean}) {
+  for (const data_types type : {i8, u8, f16, f32, i32, i64, boolean, bf16, i16, u16, u32, u64, f64}) {
     net.output(net.data(std::string(data_type_traits::name(type)), values(type, {3}, {1, 0, 1})));
   }
   const memory blocked = memory::allocate({f32, format::b_fs_yx_fsv16, {1, 3, 1, 1}, padding({0, 0, 1, 1})});
@@ -81,7 +81,53 @@ TEST(SavedModel, KeepsConstantsOfEveryTypeAndFormat) {
     EXPECT_EQ(found[index].description(), expected[index].description());
     EXPECT_EQ(found[index].reals(), expected[index].reals());
   }
-  EXPECT_THAT(found[7].reals(), ElementsAre(0, 0, 7));
+  EXPECT_THAT(found[13].reals(), ElementsAre(0, 0, 7));
+}
+
+TEST(SavedModel, KeepsLoopsSequencesAndAliases) {
+  topology net;
+  input_layout list{bf16, {"rows"}};
+  list.is_sequence = true;
+  input_layout limit{u32, {}};
+  limit.is_optional = true;
+  const auto variable = net.add("variable", loop_variable{}, {net.input("list", list)});
+  const auto index = net.add("index", loop_index{}, {});
+  const auto longer =
+      net.add("longer", sequence_insert{}, {variable, net.data("item", values(bf16, {1}, {3}))});
+  const auto repeated = net.add("loop", loop{}, {net.input("limit", limit), index, variable, longer});
+  net.add("joined", sequence_join{-1, true}, {net.add("last", nth_result{}, {repeated})});
+  net.alias("result", "joined");
+  const std::vector<primitive> others{
+      branch{false},
+      absent{},
+      is_present{},
+      sequence_of{},
+      sequence_erase{},
+      sequence_at{},
+      sequence_length{},
+      loop{true},
+      nth_result{2},
+      non_zero{},
+      bit_cast{f64},
+      fourier_transform{1, 8, true, true},
+      cumulative_sum{.mode = cumulative_mode::log_sum_exp},
+      recurrence{
+          recurrent_cell::gru, recurrent_direction::reverse, {{activation_func::relu}}, 2, true, true, true}};
+  for (const primitive& each : others) net.add(std::to_string(net.get_nodes().size()), each, {});
+
+  const topology loaded = from_text(to_text({net})).description;
+  EXPECT_EQ(loaded.get_aliases(), net.get_aliases());
+  ASSERT_EQ(loaded.get_nodes().size(), net.get_nodes().size());
+  for (std::size_t place = 0; place < net.get_nodes().size(); ++place) {
+    const topology::node& saved = net.get_nodes()[place];
+    const topology::node& found = loaded.get_nodes()[place];
+    EXPECT_EQ(found.inputs, saved.inputs);
+    if (const auto* operation = std::get_if<primitive>(&saved.definition)) {
+      EXPECT_TRUE(std::get<primitive>(found.definition) == *operation) << saved.id;
+    } else if (const auto* input = std::get_if<input_layout>(&saved.definition)) {
+      EXPECT_TRUE(std::get<input_layout>(found.definition) == *input) << saved.id;
+    }
+  }
 }
 
 TEST(SavedModel, KeepsNumbersThatJsonLacks) {

@@ -9,7 +9,7 @@
 namespace clinfer::test {
 namespace {
 
-constexpr std::array all_types{i8, u8, f16, f32, i32, i64, boolean};
+constexpr std::array all_types{i8, u8, f16, f32, i32, i64, boolean, bf16, i16, u16, u32, u64, f64};
 // Precision changes nothing where no product is.
 const check_options pointwise{.precisions = {f32}, .allowed = {.magnitude = 0.01}};
 const check_options pointwise_both_ways{
@@ -125,11 +125,13 @@ TEST_P(Functions, ConversionsFromEveryType) {
 INSTANTIATE_TEST_SUITE_P(, Functions, testing::ValuesIn(all_types),
                          [](const auto& given) { return std::string(data_type_traits::name(given.param)); });
 
-TEST(Map, ExpAndErfKeepTheirRelativeAccuracy) {
+TEST(Map, ExpErfAndTanhKeepTheirRelativeAccuracy) {
   test_case net;
   net.add(activation_func::exp, net.input(net.random(f32, {4096}, -85, 88)));
-  for (const double reach : {1e-20, 5.0})
-    net.add(activation_func::erf, net.input(net.random(f32, {4096}, -reach, reach)));
+  for (const double reach : {1e-20, 1.0, 5.0}) {
+    for (const activation_func function : {activation_func::erf, activation_func::tanh})
+      net.add(function, net.input(net.random(f32, {4096}, -reach, reach)));
+  }
   check(net, {.precisions = {f32}, .allowed = {.magnitude = 0}});
 }
 

@@ -10,6 +10,7 @@
 
 #include "kernels/kernel_files.hpp"
 #include "kernels/selector.hpp"
+#include "ops/functions.hpp"
 #include "support/profiles.hpp"
 #include "support/quantised.hpp"
 
@@ -152,6 +153,34 @@ TEST(Nvrtc, CompilesTheStandaloneKernels) {
                                                     has_entry("top_k"), has_entry("cumulative_sum"),
                                                     has_entry("box_suppression")}));
   }
+}
+
+TEST(Nvrtc, CompilesEachKindOfRecurrence) {
+  test_case net;
+  net.add(recurrence{}, {net.input({2, 1, 2, 512}), net.constant({1, 512, 128}), net.constant({1, 384}),
+                         net.input(host_tensor(i32, {2})), net.input({1, 2, 128}), net.input({1, 2, 128})});
+  const auto ptx_for = [&](const std::string& units, const std::string& cluster) {
+    return ptx_of(net, {.device = hopper(), .choose = choosing({{"units", units}, {"cluster", cluster}})});
+  };
+  EXPECT_THAT(ptx_for("128", "1"), ElementsAre(has_entry("recur")));
+  EXPECT_THAT(ptx_for("16", "1"), ElementsAre(has_entry("recur"), has_entry("recur")));
+  EXPECT_THAT(ptx_for("16", "8"), ElementsAre(AllOf(HasSubstr(".reqnctapercluster 8"), HasSubstr("mapa"))));
+}
+
+TEST(Nvrtc, CompilesDoublesAndBfloats) {
+  test_case net(f64);
+  const auto data = net.input({7, 300});
+  std::vector<primitive_id> terms;
+  for (const activation_func function : ops::all_activation_funcs()) {
+    if (ops::row_of(function).accepts(f64) && !ops::row_of(function).gives_boolean)
+      terms.push_back(net.add(activation{function}, {data}));
+  }
+  net.add(reorder{bf16}, {net.add(eltwise_mode::sum, terms)});
+  net.add(softmax{}, {data});
+  net.add(cumulative_sum{.mode = cumulative_mode::log_sum_exp}, {data});
+  net.add(non_zero{}, {data});
+  EXPECT_THAT(ptx_of(net), testing::IsSupersetOf({has_entry("map"), has_entry("reduce"),
+                                                  has_entry("cumulative_sum"), has_entry("non_zero")}));
 }
 
 TEST(Nvrtc, CompilesPoolingAndDepthwiseConvolution) {

@@ -3,6 +3,7 @@
 
 #include "core/memory_state.hpp"
 #include "core/throws.hpp"
+#include "support/any_shape.hpp"
 #include "support/harness.hpp"
 
 namespace clinfer::test {
@@ -78,7 +79,7 @@ TEST(TopK, TakesThousandsOutOfALongRow) {
   const auto scores = net.input(net.random(i32, {1, 100003}, 0, 5000).converted(f32));
   net.add(top_k{.k = 2000}, {scores});
   net.add(top_k{.k = 1}, {scores});
-  check(net, once);
+  check(net, both_ways);
 }
 
 TEST(TopK, OrdersShortRowsWithTiesAndNan) {
@@ -86,7 +87,7 @@ TEST(TopK, OrdersShortRowsWithTiesAndNan) {
   net.add(top_k{.k = 5}, {net.input(of(f16, {7}, {0, nan, inf, -0.0, nan, -inf, 0}))});
   net.add(top_k{.axis = 1, .k = 37, .largest = false},
           {net.input(net.random(i8, {3, 37, 2, 5}, -9, 9), format::byxf)});
-  check(net, once);
+  check(net, both_ways);
 }
 
 TEST(CumulativeSum, RunsEitherWayAlongShortAndLongLines) {
@@ -99,6 +100,45 @@ TEST(CumulativeSum, RunsEitherWayAlongShortAndLongLines) {
   }
   net.add(cumulative_sum{.axis = 0}, {reals});
   check(net, once);
+}
+
+TEST(CumulativeSum, MultipliesAndAddsExponentials) {
+  test_case net;
+  net.add(cumulative_sum{.axis = 1, .exclusive = true, .mode = cumulative_mode::product},
+          {net.input(net.random(f32, {2, 600}, 0.9, 1.1))});
+  net.add(cumulative_sum{.axis = 0, .mode = cumulative_mode::product},
+          {net.input(net.random(i32, {40}, 1, 9))});
+  host_tensor exponents = net.random(f32, {2, 600}, -200, 200);
+  for (const std::int64_t place : {599, 598, 20}) exponents.set_real(place, -inf);
+  net.add(cumulative_sum{.axis = 1, .reverse = true, .mode = cumulative_mode::log_sum_exp},
+          {net.input(exponents)});
+  check(net, {.precisions = {f32}, .allowed = {2}});
+}
+
+TEST(NonZero, FindsNoneSomeAndAllAtAnyLength) {
+  const auto marks = [](std::int64_t length, double low, double high) {
+    test_case net;
+    net.add(non_zero{}, {net.input(net.random(i32, {length}, low, high).converted(boolean))});
+    return net.with_symbolic_inputs(net.inputs());
+  };
+  const std::array cases{marks(37, 0, 1), marks(4096, 1, 1), marks(4097, 0, 0), marks(70001, 0, 0.6),
+                         marks(0, 0, 1),  marks(1, 1, 1),    marks(32769, 1, 1)};
+  for (const variant& way : variants_of(cases[0], both_ways))
+    EXPECT_TRUE(runs_right_in_turn(cases, way, {}, true));
+}
+
+TEST(NonZero, CountsNanButNotMinusZero) {
+  test_case net;
+  const auto found = net.add(non_zero{}, {net.input(of(f32, {2, 2}, {-0.0, nan, 0, 1e-30}))});
+  EXPECT_THAT(net.expected(found).integers(), testing::ElementsAre(1, 3, -1, -1, 2));
+  check(net, once);
+}
+
+TEST(FourierTransform, OfAShortAndOfAFactoredLength) {
+  test_case net;
+  net.add(fourier_transform{.axis = 1, .one_sided = true}, {net.input({3, 20, 1})});
+  net.add(fourier_transform{.axis = 1, .inverse = true}, {net.input({2, 576, 2})});
+  check(net, {.precisions = {f32}, .allowed = {2}});
 }
 
 TEST(Standalone, ReadsAndWritesBlockedFormatsThroughCopies) {

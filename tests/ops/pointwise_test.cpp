@@ -256,7 +256,7 @@ TEST(Softmax, NormalisesAlongItsAxis) {
   EXPECT_TRUE(gives(softmax{}, {x}, floats({2, 2}, {0.25, 0.75, 0.5, 0.5})));
   EXPECT_TRUE(gives(softmax{0}, {x}, floats({2, 2}, {0.5, 0.75, 0.5, 0.25})));
   EXPECT_EQ(expand_fully(softmax{}, {x}).steps, "reduce sub exp reduce div");
-  EXPECT_THAT(inferring(softmax{}, {{i32, {2}}}), throws("softmax takes f16 or f32, but got i32"));
+  EXPECT_THAT(inferring(softmax{}, {{i32, {2}}}), throws("softmax takes floats, but got i32"));
   EXPECT_THAT(inferring(softmax{}, {{f32, {}}}), throws("a scalar has no axes"));
 }
 

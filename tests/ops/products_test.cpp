@@ -133,7 +133,7 @@ TEST(Pooling, RefusesWhatDoesNotFit) {
   EXPECT_THAT(inferring(pooling{.pad = {1}}, {data}), throws("takes no padding"));
   EXPECT_THAT(inferring(pooling{}, {data, data}), throws("pooling takes 1 input, but has 2"));
   EXPECT_THAT(inferring(pooling{}, {{i32, data.shape}}),
-              throws<unsupported>("pooling takes f16 or f32, but got i32"));
+              throws<unsupported>("pooling takes floats, but got i32"));
 }
 
 TEST(Gemm, MultipliesMatricesAndTheirTransposes) {

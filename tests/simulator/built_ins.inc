@@ -13,6 +13,8 @@
 #define __syncthreads simulator::barrier
 #define __uint_as_float(bits) __builtin_bit_cast(float, (unsigned)(bits))
 #define __float_as_uint(value) __builtin_bit_cast(unsigned, (float)(value))
+#define __longlong_as_double(bits) __builtin_bit_cast(double, (long)(bits))
+#define __clz __builtin_clz
 
 struct alignas(8) uint2 { unsigned x, y; };
 struct alignas(16) uint4 { unsigned x, y, z, w; };
@@ -30,16 +32,21 @@ template <class Left, class Right> auto max(Left left, Right right) { return rig
 inline long abs(long value) { return value < 0 ? -(unsigned long)value : value; }
 inline int atomicAdd(int* place, int value) { return (*place += value) - value; }
 inline void atomicMax(int* place, int value) { *place = max(*place, value); }
-inline bool isinf(float x) { return __builtin_isinf(x); }
-inline bool isnan(float x) { return __builtin_isnan(x); }
+template <class Real> bool isinf(Real x) { return __builtin_isinf(x); }
+template <class Real> bool isnan(Real x) { return __builtin_isnan(x); }
 
-#define UNARY(name) inline float name(float x) { return __builtin_##name##f(x); }
-#define BINARY(name) inline float name(float x, float y) { return __builtin_##name##f(x, y); }
+#define UNARY(name) \
+  inline float name(float x) { return __builtin_##name##f(x); } \
+  inline double name(double x) { return __builtin_##name(x); }
+#define BINARY(name) \
+  inline float name(float x, float y) { return __builtin_##name##f(x, y); } \
+  inline double name(double x, double y) { return __builtin_##name(x, y); }
 UNARY(acos) UNARY(acosh) UNARY(asin) UNARY(asinh) UNARY(atan) UNARY(atanh) UNARY(ceil) UNARY(cos) UNARY(cosh)
 UNARY(erf) UNARY(erfc) UNARY(exp) UNARY(expm1) UNARY(fabs) UNARY(floor) UNARY(log) UNARY(log1p) UNARY(log2)
 UNARY(rint) UNARY(sin) UNARY(sinh) UNARY(sqrt) UNARY(tan) UNARY(tanh) UNARY(trunc)
 BINARY(copysign) BINARY(fmax) BINARY(fmin) BINARY(fmod) BINARY(pow)
 inline float fma(float x, float y, float z) { return __builtin_fmaf(x, y, z); }
+inline double fma(double x, double y, double z) { return __builtin_fma(x, y, z); }
 #undef UNARY
 #undef BINARY
 

@@ -212,6 +212,11 @@ AssertionResult reals_are_close(const std::vector<double>& actual, const std::ve
   return AssertionFailure() << "the relative L2 error is " << error / size << ", above " << share;
 }
 
+double share_for(data_types type, data_types precision) {
+  if (precision == f16 || type == f16 || type == bf16) return 3e-3;
+  return type == f64 ? 1e-13 : 1e-5;
+}
+
 bool multiplies(const test_case& subject) {
   return std::ranges::any_of(subject.description().get_nodes(), [](const topology::node& each) {
     const auto* operation = std::get_if<primitive>(&each.definition);
@@ -282,7 +287,7 @@ AssertionResult is_close(const host_tensor& actual, const host_tensor& expected,
                                              expected.type(), expected.shape());
   }
   if (data_type_traits::is_floating_point(expected.type())) {
-    const double share = precision == f16 || expected.type() == f16 ? 3e-3 : 1e-5;
+    const double share = share_for(expected.type(), precision);
     return reals_are_close(actual.reals(), expected.reals(), share * allowed.layers, allowed.magnitude);
   }
   const auto place = std::ranges::mismatch(actual.bytes(), expected.bytes()).in1 - actual.bytes().begin();

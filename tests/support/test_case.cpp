@@ -150,7 +150,8 @@ passes::target target_of(const device_caps& device, data_types precision,
   return {.is_cpu = device.is_cpu(),
           .vector_width = device.vector_width,
           .precision = precision,
-          .reads_blocks = selector_of(device, precision, preferred).reads_blocks()};
+          .reads_blocks = selector_of(device, precision, preferred).reads_blocks(),
+          .has_doubles = device.has_doubles};
 }
 
 kernels::chooser choosing(const kernel_options& wanted) {

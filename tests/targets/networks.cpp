@@ -55,6 +55,9 @@ test_case other_kernels() {
   net.add(scatter{0, scatter_mode::max}, {data, indices, data});
   net.add(top_k{}, {data});
   net.add(cumulative_sum{}, {data});
+  net.add(non_zero{}, {data});
+  net.add(reorder{bf16}, {net.add(activation_func::tanh, net.input(tensor{9}))});
+  net.add(recurrent{}, {net.input({3, 2, 8}), net.constant({1, 128, 8}), net.constant({1, 128, 32})});
   net.add(box_suppression{}, {net.input({2, 9, 4}), net.input(host_tensor(boolean, {2, 9}))});
   const auto image = net.input({1, 8, 3, 3});
   net.add(roi_pooling{}, {image, net.input({2, 5})});
