@@ -5,6 +5,7 @@
 #include "import/onnx/fused_layers.hpp"
 #include "import/onnx/operators.hpp"
 #include "import/onnx/transformers.hpp"
+#include "import/selections.hpp"
 
 namespace clinfer::onnx {
 namespace {
@@ -89,14 +90,20 @@ value attended(node_context& node, const attention_inputs& inputs, attention_res
 
   // The primitive knows causality only with an offset that is known now.
   const value queries = size_along(node, inputs.queries, 2);
+  const value keys = size_along(node, inputs.keys, 2);
   operation.causal = !inputs.past_length;
   if (inputs.past_length) {
     const value query = node.apply(sum, unsqueezed(node, positions(node, queries), {1}), *inputs.past_length);
-    const value is_earlier = node.apply(less_equal, positions(node, size_along(node, inputs.keys, 2)), query);
+    const value is_earlier = node.apply(less_equal, positions(node, keys), query);
     term = node.where(is_earlier, term.value_or(zero), node.scalar(data_types::f32, -infinity));
   }
-  // A lone query is the newest token, and so sees all keys.
-  return if_equal(node, queries, joined(node, {1}), unrestricted, with(term));
+  // A lone query is the newest token, and so sees all keys. Of several, nothing else tells where they stand.
+  const value new_keys = inputs.past_length ? node.apply(sub, keys, *inputs.past_length) : keys;
+  const value line_up =
+      node.apply(logical_or, node.apply(equal, queries, 1), node.apply(equal, queries, new_keys));
+  return if_equal(node,
+                  provided_that(node, queries, line_up, "unidirectional needs a new key for each query"),
+                  joined(node, {1}), unrestricted, with(term));
 }
 
 // `all` has queries, keys and values side by side. The past and the present stack keys and values.
@@ -178,7 +185,8 @@ constexpr std::string_view plain_past = "No `do_rotary`, and no `past_present_sh
 constexpr auto fused_attention_rows = std::to_array<operator_row>({
     {"com.microsoft.Attention", self_attention, 1, plain_past},
     {"com.microsoft.MultiHeadAttention", multi_head_attention, 1,
-     "No `past_sequence_length`, and no `cache_indirection`."},
+     "No `past_sequence_length`, and no `cache_indirection`. If it is `unidirectional`, several queries need "
+     "as many new keys."},
     {"com.microsoft.QAttention", quantised_self_attention, 1, plain_past},
 });
 

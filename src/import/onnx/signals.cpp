@@ -5,6 +5,7 @@
 #include "import/compositions.hpp"
 #include "import/onnx/node_context.hpp"
 #include "import/onnx/operators.hpp"
+#include "import/selections.hpp"
 
 namespace clinfer::onnx {
 namespace {
@@ -30,7 +31,8 @@ void short_time_transform(node_context& node) {
 
   // A range refuses a step of 0, but would be empty for a negative one.
   const value step = node.apply(max, as_size(node, node.input(1)), 0);
-  const value end = node.apply(sum, node.apply(sub, samples, length), 1);
+  const value end = provided_that(node, node.apply(sum, node.apply(sub, samples, length), 1),
+                                  node.apply(less_equal, length, samples), "the signal must fill a frame");
   const value starts = unsqueezed(node, node.add(range{}, {joined(node, {0}), end, step}), {1});
   value frames = node.widen(node.add(gather{1}, {signal, node.apply(sum, starts, positions(node, length))}));
   if (window) frames = node.apply(prod, frames, reshaped(node, *window, {length, 1}));
