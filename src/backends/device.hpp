@@ -102,6 +102,16 @@ class recording : public interface {
   virtual void forget_contents() {}
 };
 
+// Rows that follow each other in their source, and lie `pitch` bytes apart in their destination.
+struct row_copy {
+  std::size_t rows;
+  std::size_t row_bytes;
+  std::size_t pitch;
+  std::size_t byte_offset;  // Of the first in the destination.
+
+  std::size_t reach() const { return (rows - 1) * pitch + row_bytes; }
+};
+
 // Works in order. For one thread at a time.
 class queue : public interface {
  public:
@@ -112,6 +122,10 @@ class queue : public interface {
   virtual void write(buffer& destination, std::size_t byte_offset, std::span<const std::byte> source) = 0;
   virtual void read(buffer& source, std::size_t byte_offset, std::span<std::byte> destination) = 0;
   virtual void fill(buffer& destination, std::byte value) = 0;
+  // There must be something to copy.
+  virtual void copy(buffer& destination, buffer& source, const row_copy& rows) = 0;
+  // The end of the work so far, which this also starts.
+  virtual std::shared_ptr<event> mark() = 0;
   // Copies what it needs from the commands. A library builds its kernels here, not in the first replay.
   virtual std::unique_ptr<recording> record(std::span<const command> commands, report_range report) = 0;
   virtual void finish() = 0;

@@ -2,18 +2,22 @@ clinfer_layer(passes USES graph SOURCES
   add_savers.cpp
   choose_formats.cpp
   choose_types.cpp
+  cut_segments.cpp
   drop_dead_nodes.cpp
   expand_definitions.cpp
   expander.cpp
   favour_cache.cpp
+  find_occasions.cpp
   find_safe_values.cpp
   fold_batch_norms.cpp
   fold_constants.cpp
   fold_scales.cpp
   formats.cpp
   fuse.cpp
+  group_segments.cpp
   hoist_pointwise.cpp
   hoist_quantization.cpp
+  host_share.cpp
   integer_products.cpp
   keep_quantised.cpp
   linear_form.cpp

@@ -181,7 +181,8 @@ bool target::keeps_in_f32(const node& which) const {
 }
 
 bool plan_input::operator==(const plan_input& other) const {
-  return description == other.description && values.has_value() == other.values.has_value() &&
+  return description == other.description && symbolic == other.symbolic &&
+         values.has_value() == other.values.has_value() &&
          (!values || std::ranges::equal(values->bytes(), other.values->bytes()));
 }
 

@@ -14,6 +14,7 @@
 
 #include "clinfer/layout.hpp"
 #include "graph/graph.hpp"
+#include "graph/run_value.hpp"
 #include "graph/schedule.hpp"
 
 namespace clinfer::passes {
@@ -65,6 +66,8 @@ struct plan_input {
   layout description;
   std::optional<host_tensor> values{};  // Of a bound input.
   std::optional<value_type> varying{};  // Both as formulas, if the plan is to serve others too.
+  // The axes that it should serve other sizes of, or for a bound input the elements.
+  place_mask symbolic = 0;
 
   bool operator==(const plan_input& other) const;
 };

@@ -10,26 +10,22 @@
 namespace clinfer {
 namespace {
 
-using detail::access;
 using detail::network_state;
 
-detail::engine_state& device_of(const network_state& state) {
-  return *access::state(access::state(state.compiled)->device);
-}
-
 // Recordings are kept for a few plans, as a decoder alternates between those for prompts and for tokens.
-network_state::recorded_plan& recording_of(network_state& state, const std::shared_ptr<const plan>& source) {
+segment_runner::recorded_plan& recording_of(segment_runner& state,
+                                            const std::shared_ptr<const plan>& source) {
   constexpr std::size_t most_recordings = 4;
-  std::list<network_state::recorded_plan>& kept = state.recordings;
-  const auto found = std::ranges::find(kept, source, &network_state::recorded_plan::source);
+  std::list<segment_runner::recorded_plan>& kept = state.recordings;
+  const auto found = std::ranges::find(kept, source, &segment_runner::recorded_plan::source);
   if (found != kept.end()) {
     kept.splice(kept.begin(), kept, found);
     return kept.front();
   }
   if (kept.size() == most_recordings) kept.pop_back();
-  return kept.emplace_front(network_state::recorded_plan{
+  return kept.emplace_front(segment_runner::recorded_plan{
       source, source->kind == plan_kind::general ? source->launches : std::vector<launch>(),
-      state.queue->record(source->commands, source->report())});
+      state.owner.queue->record(source->commands, source->report())});
 }
 
 // Says whether that changed it.
@@ -41,7 +37,7 @@ bool set_number(kernel_launch& work, const kernels::varying_number& which, std::
   return std::exchange(std::get<std::int64_t>(work.arguments[which.index]), value) != value;
 }
 
-void update_launches(network_state::recorded_plan& recorded, const size_values& sizes) {
+void update_launches(segment_runner::recorded_plan& recorded, const size_values& sizes) {
   for (std::size_t index = 0; index < recorded.launches.size(); ++index) {
     bool has_changed = false;
     auto* const work = std::get_if<kernel_launch>(&recorded.launches[index]);
@@ -51,16 +47,16 @@ void update_launches(network_state::recorded_plan& recorded, const size_values& 
   }
 }
 
-void fit_scratch(network_state& state, const plan& source, const size_values& sizes) {
+void fit_scratch(segment_runner& state, const plan& source, const size_values& sizes) {
   state.needed_scratch_bytes = 0;
   // Says whether it is a new one.
   const auto fit = [&](std::shared_ptr<backend::buffer>& buffer, extent needed) {
     const auto bytes = static_cast<std::size_t>(sizes[needed]);
     state.needed_scratch_bytes += bytes;
     if (buffer && buffer->size() >= bytes) return false;
-    const bool has_grown =
-        std::exchange(buffer, nullptr) && source.kind == plan_kind::general && !state.is_short_of_memory;
-    buffer = allocate_for_growth(device_of(state), bytes, has_grown);
+    const bool has_grown = std::exchange(buffer, nullptr) && source.kind == plan_kind::general &&
+                           !state.owner.is_short_of_memory;
+    buffer = allocate_for_growth(state.owner.device(), bytes, has_grown);
     return true;
   };
   state.arena.resize(source.arena_parts.size());
@@ -68,11 +64,12 @@ void fit_scratch(network_state& state, const plan& source, const size_values& si
     fit(state.arena[part], source.arena_parts[part]);
   fit(state.workspace, source.workspace_bytes);
   // The tuner's kernels may be wrong.
-  if (fit(state.zeros, source.zeros_bytes) || state.trial) state.queue->fill(*state.zeros, std::byte{0});
+  if (fit(state.zeros, source.zeros_bytes) || state.trial)
+    state.owner.queue->fill(*state.zeros, std::byte{0});
 }
 
 // All in one buffer, and so in one copy.
-void upload_tables(network_state& state, const plan& source, const size_values& sizes) {
+void upload_tables(segment_runner& state, const plan& source, const size_values& sizes) {
   if (source.tables.empty()) return;
   std::vector<std::uint8_t> bytes;
   for (const auto& [slot, table] : source.tables) {
@@ -82,14 +79,14 @@ void upload_tables(network_state& state, const plan& source, const size_values& 
     std::ranges::copy(values.bytes(), std::as_writable_bytes(std::span(bytes)).subspan(start).begin());
     state.bindings[slot].byte_offset = static_cast<std::int64_t>(start);
   }
-  upload(state, state.tables,
+  upload(state.owner, state.tables,
          memory::attach({data_types::u8, {std::ssize(bytes)}}, bytes.data(), bytes.size()));
   for (const auto& [slot, table] : source.tables)
     state.bindings[slot].storage = buffer_of(*state.tables.data);
 }
 
 // Drops the buffers that will not do for this layout, and says whether sizes are growing.
-bool drop_unfit(network_state& state, std::vector<memory>& pool, capacity_rule& rule,
+bool drop_unfit(const network_state& state, std::vector<memory>& pool, capacity_rule& rule,
                 const layout& description) {
   const std::size_t needed = description.bytes_count();
   const auto capacity_of = [](const memory& each) { return buffer_of(each)->size(); };
@@ -108,11 +105,11 @@ memory add_to(std::vector<memory>& pool, const network_state& state, const layou
               bool has_grown) {
   return pool.emplace_back(
       memory_on(state.compiled.get_engine(), description,
-                allocate_for_growth(device_of(state), description.bytes_count(), has_grown)));
+                allocate_for_growth(state.device(), description.bytes_count(), has_grown)));
 }
 
 // One that no run reads. A second one is made only for a caller who sends the next input during a run.
-memory free_copy(network_state& state, network_state::input& input, const layout& description) {
+memory free_copy(const network_state& state, input_port& input, const layout& description) {
   constexpr std::size_t most_copies = 2;
   std::vector<memory>& copies = input.copies;
   const bool has_grown = drop_unfit(state, copies, input.rule, description);
@@ -134,7 +131,7 @@ memory free_copy(network_state& state, network_state::input& input, const layout
 
 }  // namespace
 
-void bind(network_state& state, sized_plan chosen) try {
+void bind(segment_runner& state, sized_plan chosen) try {
   const plan& source = *chosen.source;
   const size_values& sizes = *chosen.sizes;
   state.recording = nullptr;
@@ -149,12 +146,12 @@ void bind(network_state& state, sized_plan chosen) try {
   upload_tables(state, source, sizes);
 
   state.output_layouts.clear();
-  for (std::size_t index = 0; index < source.output_shapes.size(); ++index) {
+  for (std::size_t index = 0; index < source.outputs.size(); ++index) {
     state.output_layouts.push_back(source.info.outputs[index].second);
-    state.output_layouts.back().size = sizes[source.output_shapes[index]];
+    if (!source.outputs[index].known) state.output_layouts.back().size = sizes[source.outputs[index].shape];
   }
 
-  network_state::recorded_plan& recorded = recording_of(state, chosen.source);
+  segment_runner::recorded_plan& recorded = recording_of(state, chosen.source);
   update_launches(recorded, sizes);
   recorded.recording->forget_contents();
   state.recording = recorded.recording.get();
@@ -170,33 +167,32 @@ std::size_t room_for_table(data_types type, const tensor& shape) {
   return static_cast<std::size_t>(round_to_leading_bits(bytes / arena_alignment + 1, 2) * arena_alignment);
 }
 
-void upload(network_state& state, network_state::input& input, const memory& data) {
+void upload(network_state& state, input_port& input, const memory& data) {
   input.data.reset();  // A failure must not leave half of an input in place.
-  if (!state.uploads) state.uploads = device_of(state).device().make_queue(false);
   const memory copy = free_copy(state, input, data.get_layout());
   const auto bytes = data.pointer<const std::byte>();
-  state.uploads->write(*buffer_of(copy), 0, {bytes.data(), bytes.size()});
+  state.transfers().write(*buffer_of(copy), 0, {bytes.data(), bytes.size()});
   input.data = copy;
 }
 
-memory next_result(network_state& state, std::size_t output) {
+memory next_result(segment_runner& state, std::size_t output) {
   // Enough for a caller who reads one result while the next is computed.
   constexpr std::size_t most_spares = 3;
   auto& [destination, spares, saver, rule] = state.outputs[output];
   if (destination) return *destination;
   const layout& description = state.output_layouts[output];
-  const bool has_grown = drop_unfit(state, spares, rule, description);
+  const bool has_grown = drop_unfit(state.owner, spares, rule, description);
   for (const memory& spare : spares) {
     if (is_shared(spare) || is_mapped(spare)) continue;
     reuse_for(spare, description);
     return spare;
   }
   if (spares.size() == most_spares) spares.erase(spares.begin());
-  return add_to(spares, state, description, has_grown);
+  return add_to(spares, state.owner, description, has_grown);
 }
 
 // The bindings hold the tensors of the last run. Only a whole run leaves the zeros as it found them.
-void drop_recordings(network_state& state) {
+void drop_recordings(segment_runner& state) {
   state.recording = nullptr;
   state.recordings.clear();
   state.bindings.clear();
@@ -204,7 +200,7 @@ void drop_recordings(network_state& state) {
   state.may_need_planning = true;
 }
 
-void give_back_scratch(network_state& state) {
+void give_back_scratch(segment_runner& state) {
   state.recording = nullptr;
   state.bindings.clear();
   state.arena.clear();
@@ -213,7 +209,7 @@ void give_back_scratch(network_state& state) {
   state.may_need_planning = true;
 }
 
-void give_back_scratch_if_wasted(network_state& state) {
+void give_back_scratch_if_wasted(segment_runner& state) {
   if (state.recording == nullptr) return;
   std::size_t capacity = state.workspace->size() + state.zeros->size();
   for (const auto& part : state.arena) capacity += part->size();

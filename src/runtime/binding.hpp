@@ -6,21 +6,21 @@
 
 namespace clinfer {
 
-// Makes the plan the network's present one.
-void bind(detail::network_state& state, sized_plan chosen);
+// Makes the plan the runner's present one.
+void bind(segment_runner& state, sized_plan chosen);
 
 // In the buffer of tables. It is coarse, so that those after it seldom move.
 std::size_t room_for_table(data_types type, const tensor& shape);
 
 // Copies host memory to the device, beside a run that is still under way.
-void upload(detail::network_state& state, detail::network_state::input& input, const memory& data);
+void upload(detail::network_state& state, input_port& input, const memory& data);
 // The memory that the next run writes an output to.
-memory next_result(detail::network_state& state, std::size_t output);
+memory next_result(segment_runner& state, std::size_t output);
 
-// After these the network must bind again.
-void drop_recordings(detail::network_state& state);
-void give_back_scratch(detail::network_state& state);
+// After these the runner must bind again.
+void drop_recordings(segment_runner& state);
+void give_back_scratch(segment_runner& state);
 // Call it once a run.
-void give_back_scratch_if_wasted(detail::network_state& state);
+void give_back_scratch_if_wasted(segment_runner& state);
 
 }  // namespace clinfer

@@ -3,6 +3,28 @@
 #include "runtime/network_state.hpp"
 
 namespace clinfer {
+namespace {
+
+// A step in a loop gets the start of its first launch and the sum of all their times.
+void add_intervals(const profiled_plan& followed, std::vector<profiling_interval>& intervals) {
+  const std::vector<step_info>& steps = followed.source->info.steps;
+  const std::size_t first = intervals.size();
+  const std::chrono::nanoseconds origin =
+      first == 0 ? std::chrono::nanoseconds() : intervals.back().start + intervals.back().duration;
+  for (const std::shared_ptr<backend::event>& run : followed.runs) {
+    const std::vector<backend::event::interval> times = run->intervals();
+    for (std::size_t index = 0; index < steps.size(); ++index) {
+      const backend::event::interval& time = times.at(index);
+      if (first + index == intervals.size())
+        intervals.push_back({steps[index].nodes.empty() ? steps[index].kernel : steps[index].nodes.back(),
+                             origin + time.start - times.front().start,
+                             {}});
+      intervals[first + index].duration += time.end - time.start;
+    }
+  }
+}
+
+}  // namespace
 
 void event::wait() const {
   detail::access::state(state_->device)->wait(*state_->done);
@@ -16,17 +38,10 @@ bool event::is_complete() const {
 }
 
 std::vector<profiling_interval> event::get_profiling_info() const {
-  require(state_->profiled != nullptr, "the network was made without network_options::profiling");
+  require(state_->profiled.has_value(), "the network was made without network_options::profiling");
   wait();
-  const std::vector<backend::event::interval> times = state_->done->intervals();
-  const std::vector<step_info>& steps = state_->profiled->info.steps;
   std::vector<profiling_interval> intervals;
-  intervals.reserve(steps.size());
-  for (std::size_t index = 0; index < steps.size(); ++index) {
-    const backend::event::interval& time = times.at(index);
-    intervals.push_back({steps[index].nodes.empty() ? steps[index].kernel : steps[index].nodes.back(),
-                         time.start - times.front().start, time.end - time.start});
-  }
+  for (const profiled_plan& each : *state_->profiled) add_intervals(each, intervals);
   return intervals;
 }
 

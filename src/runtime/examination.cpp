@@ -22,11 +22,11 @@ program program_of(const engine& device, const examination& exam, bool uploads_w
 // Nothing is built or uploaded for it.
 std::string digest_of_kernels(const engine& device, const examination& exam) {
   const program sketch = program_of(device, exam, false);
-  detail::program_state& state = *detail::access::state(sketch);
+  const detail::program_state& state = *detail::access::state(sketch);
   plan_key key{{}, state.outputs};
   for (const input_layout& input : state.inputs) key.inputs.push_back({fixed_layout(input).value()});
   std::string digest;
-  for (const std::string& source : sketch_plan(state, key, plan_kind::fixed).source_keys)
+  for (const std::string& source : sketch_plan(state.segments.front(), key, plan_kind::fixed).source_keys)
     digest = digest_of({digest, source});
   return digest;
 }

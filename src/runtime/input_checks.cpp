@@ -8,27 +8,33 @@
 namespace clinfer {
 
 void check_input(const primitive_id& id, const input_layout& declared, const layout& given) {
+  const bool takes_any_shape = declared.is_sequence && declared.shape.empty();
   if (given.data_type != declared.data_type ||
-      !std::ranges::equal(declared.shape, given.size, &dimension::admits)) {
+      !(takes_any_shape || std::ranges::equal(declared.shape, given.size, &dimension::admits))) {
     fail("input \"{}\" is {} {}, but must be {}", id, given.data_type, given.size, declared.to_string());
   }
 }
 
-passes::plan_input plan_input_of(const detail::program_state& owner, std::size_t index,
+place_mask symbolic_axes(const input_layout& declared) {
+  place_mask mask = declared.is_sequence && declared.shape.empty() ? all_places : 0;
+  for (std::size_t axis = 0; axis < declared.shape.size(); ++axis)
+    mask |= declared.shape[axis].is_symbolic ? 1U << axis : 0;
+  return mask;
+}
+
+passes::plan_input plan_input_of(const segment& reader, std::size_t index,
                                  const std::optional<memory>& data) {
-  // Such an input is a few dimensions or bounds. Anything larger is data, which must not be computed on the
-  // host.
-  constexpr std::int64_t most_bound_elements = 64;
+  const primitive_id& id = reader.input_ids[index];
+  const input_layout& declared =
+      reader.program.inputs[reader.part == segment::role::whole ? index : reader.program.input_index(id)];
   if (!data) {
-    const std::optional<layout> fixed = fixed_layout(owner.inputs[index]);
-    require(fixed && !owner.input_is_bound[index], "input \"{}\" has no data", owner.input_ids[index]);
+    const std::optional<layout> fixed = fixed_layout(declared);
+    require(fixed && !reader.input_is_bound[index], "input \"{}\" has no data", id);
     return {*fixed};
   }
-  if (!owner.input_is_bound[index]) return {data->get_layout()};
-  require<unsupported>(data->count() <= most_bound_elements,
-                       "a shape depends on the {} values of input \"{}\"; at most {} may decide one",
-                       data->count(), owner.input_ids[index], most_bound_elements);
-  return {data->get_layout(), to_host_tensor(*data).clone()};
+  if (!reader.input_is_bound[index])
+    return {.description = data->get_layout(), .symbolic = symbolic_axes(declared)};
+  return {.description = data->get_layout(), .values = to_host_tensor(*data).clone(), .symbolic = all_places};
 }
 
 }  // namespace clinfer

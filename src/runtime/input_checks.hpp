@@ -8,8 +8,9 @@
 namespace clinfer {
 
 void check_input(const primitive_id& id, const input_layout& declared, const layout& given);
-// Without data, an input must have a fixed shape and decide no other.
-passes::plan_input plan_input_of(const detail::program_state& owner, std::size_t index,
-                                 const std::optional<memory>& data);
+place_mask symbolic_axes(const input_layout& declared);
+// For a segment that reads the program's inputs. Without data, one must have a fixed shape and decide no
+// other.
+passes::plan_input plan_input_of(const segment& reader, std::size_t index, const std::optional<memory>& data);
 
 }  // namespace clinfer

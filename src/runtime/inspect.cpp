@@ -5,10 +5,28 @@
 #include <algorithm>
 
 #include "core/errors.hpp"
+#include "graph/listing.hpp"
+#include "runtime/conductor.hpp"
 #include "runtime/input_checks.hpp"
-#include "runtime/network_state.hpp"
 
 namespace clinfer {
+namespace {
+
+// Only a run could tell the shapes of the later segments, so they are listed without any.
+std::string listing_of_cuts(const detail::program_state& owner) {
+  const graph& host = owner.host->network;
+  std::string text = "host\n" + to_string(host, false, [&](node_id id) {
+                       const auto* run = std::get_if<segment_node>(&host[id].kind);
+                       return run != nullptr ? fmt::format(", runs segment {}", run->index) : "";
+                     });
+  for (std::size_t index = 0; index < owner.segments.size(); ++index) {
+    if (owner.segments[index].part == segment::role::later)
+      text += fmt::format("segment {}\n{}", index, to_string(owner.segments[index].network));
+  }
+  return text;
+}
+
+}  // namespace
 
 std::vector<std::string> get_pass_names() {
   return passes::pass_names();
@@ -29,15 +47,20 @@ std::string get_ir(const engine& device, const topology& description,
       make_program(device, description, options,
                    {.skips_self_checks = true, .uploads_weights = false, .observer = keep_listing});
 
-  detail::program_state& owner = *detail::access::state(sketch);
-  plan_key key{{}, owner.outputs};
-  for (std::size_t index = 0; index < owner.inputs.size(); ++index) {
-    const primitive_id& id = owner.input_ids[index];
-    const std::optional<memory> data = inputs.contains(id) ? std::optional(inputs.at(id)) : std::nullopt;
-    if (data) check_input(id, owner.inputs[index], data->get_layout());
-    key.inputs.push_back(plan_input_of(owner, index, data));
-  }
-  const plan sketched = sketch_plan(owner, key, plan_kind::general);
+  const detail::program_state& owner = *detail::access::state(sketch);
+  for (const auto& [id, data] : inputs)
+    check_input(id, owner.inputs[owner.input_index(id)], data.get_layout());
+  const auto first_of_plans = std::ranges::find(names, "expand-definitions");
+  const auto first = std::ranges::find_if(owner.segments, &segment::is_worth_specialising);
+  if (first == owner.segments.end()) return last < first_of_plans ? text : listing_of_cuts(owner);
+  plan_key key{{}, first->outputs};
+  for (const primitive_id& id : first->input_ids)
+    key.inputs.push_back(plan_input_of(*first, key.inputs.size(),
+                                       inputs.contains(id) ? std::optional(inputs.at(id)) : std::nullopt));
+  const plan sketched = sketch_plan(*first, key, plan_kind::general);
+  if (owner.host && last >= first_of_plans)
+    text =
+        fmt::format("{}segment {} in full\n{}", listing_of_cuts(owner), first - owner.segments.begin(), text);
   if (sketched.kind != plan_kind::general) return text;
   for (const std::string& guard : sketched.symbols->guards()) text += fmt::format("guard {}\n", guard);
   return text;
@@ -46,11 +69,19 @@ std::string get_ir(const engine& device, const topology& description,
 std::vector<std::vector<passed_over_kernel>> explain_kernels(network& runner) {
   runner.prepare();
   const detail::network_state& state = *detail::access::state(runner);
-  const plan& present = *state.present;
-  std::vector<std::vector<passed_over_kernel>> lists(present.info.steps.size());
-  for (const plan::stage& stage : present.stages) {
-    lists[stage.first_launch] = kernels::explain(stage.work, detail::access::state(state.compiled)->selector,
-                                                 present.info.steps[stage.first_launch].options);
+  const std::vector<profiled_plan> plans = state.host
+                                               ? state.host->device().log().plans()
+                                               : std::vector<profiled_plan>{{runner_of(runner).present, {}}};
+  std::vector<std::vector<passed_over_kernel>> lists;
+  for (const profiled_plan& each : plans) {
+    const plan& present = *each.source;
+    const std::size_t first = lists.size();
+    lists.resize(first + present.info.steps.size());
+    for (const plan::stage& stage : present.stages) {
+      lists[first + stage.first_launch] =
+          kernels::explain(stage.work, detail::access::state(state.compiled)->selector,
+                           present.info.steps[stage.first_launch].options);
+    }
   }
   return lists;
 }

@@ -22,17 +22,17 @@ plan_key key_for(const detail::program_state& owner, const std::map<primitive_id
   plan_key key{{}, owner.outputs};
   for (std::size_t index = 0; index < layouts.size(); ++index) {
     const primitive_id& id = owner.input_ids[index];
-    require<unsupported>(!owner.input_is_bound[index],
+    require<unsupported>(!owner.segments.front().input_is_bound[index],
                          "the memory that is needed depends on the values of input \"{}\"", id);
     require(layouts[index].has_value(), "input \"{}\" is {}, so its shape must be given", id,
             owner.inputs[index].to_string());
-    key.inputs.push_back({*layouts[index]});
+    key.inputs.push_back({.description = *layouts[index], .symbolic = symbolic_axes(owner.inputs[index])});
   }
   return key;
 }
 
 // As `plan_cache::specialised_for` would find it.
-plan sketch_fastest(detail::program_state& owner, const plan_key& key, const plan& general) try {
+plan sketch_fastest(const segment& owner, const plan_key& key, const plan& general) try {
   return general.kind == plan_kind::general ? sketch_plan(owner, key, plan_kind::specialised) : general;
 } catch (const unsupported&) {
   return general;
@@ -45,11 +45,12 @@ memory_needs get_memory_needs(const engine& device, const topology& description,
                               const build_options& options) {
   const program measured =
       make_program(device, description, options, {.skips_self_checks = true, .uploads_weights = false});
-  detail::program_state& owner = *detail::access::state(measured);
+  const detail::program_state& owner = *detail::access::state(measured);
+  require<unsupported>(!owner.host, "the memory that is needed depends on what the model computes");
   const plan_key key = key_for(owner, input_shapes);
-  const plan sketched = sketch_plan(owner, key, plan_kind::general);
+  const plan sketched = sketch_plan(owner.segments.front(), key, plan_kind::general);
   // A network keeps the larger of each buffer as it moves on to the specialised plan.
-  const plan other = sketch_fastest(owner, key, sketched);
+  const plan other = sketch_fastest(owner.segments.front(), key, sketched);
 
   memory_needs needs{
       .program_bytes =

@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <map>
-#include <random>
 #include <utility>
 
 #include "clinfer/interop.hpp"
 #include "core/errors.hpp"
 #include "device/device_memory.hpp"
 #include "runtime/binding.hpp"
+#include "runtime/conductor.hpp"
 #include "runtime/input_checks.hpp"
 
 namespace clinfer {
@@ -16,111 +16,56 @@ using detail::access;
 using detail::network_state;
 using detail::program_state;
 
-plan_key present_key(const network_state& state) {
-  program_state& owner = *access::state(state.compiled);
-  plan_key key{{}, owner.outputs, state.trial, owner.widened()};
-  for (std::size_t index = 0; index < state.inputs.size(); ++index) {
-    const std::optional<memory>& data = state.inputs[index].data;
-    // The application may have written it on the network's queue.
-    if (data && owner.input_is_bound[index] && is_adopted(*data)) state.queue->finish();
-    key.inputs.push_back(plan_input_of(owner, index, data));
-  }
-  for (std::size_t index = 0; index < state.outputs.size(); ++index) {
-    if (const std::optional<memory>& destination = state.outputs[index].destination) {
-      key.outputs[index].format = destination->get_layout().format;
-      key.outputs[index].margins = destination->get_layout().data_padding;
-      key.outputs[index].saver = state.outputs[index].saver;
-    }
-  }
-  return key;
+std::vector<input_port>& inputs_of(network_state& state) {
+  return state.host ? state.host->inputs : state.runners.front().inputs;
 }
 
-void check_destinations(const network_state& state) {
-  for (std::size_t index = 0; index < state.outputs.size(); ++index) {
-    const std::optional<memory>& destination = state.outputs[index].destination;
+std::vector<output_port>& outputs_of(network_state& state) {
+  return state.host ? state.host->outputs : state.runners.front().outputs;
+}
+
+// The segment whose plan follows from the inputs alone. A program that is cut may have none.
+segment_runner* first_runner(network_state& state) {
+  return state.host ? state.host->first_runner() : &state.runners.front();
+}
+
+void note_changed_ports(network_state& state) {
+  if (!state.host) state.runners.front().may_need_planning = true;
+}
+
+void check_distinct_memory(network_state& state) {
+  const std::vector<output_port>& outputs = outputs_of(state);
+  for (std::size_t index = 0; index < outputs.size(); ++index) {
+    const std::optional<memory>& destination = outputs[index].destination;
     if (!destination) continue;
-    const primitive_id& id = state.compiled.get_output_ids()[index];
-    const layout& computed = state.output_layouts[index];
-    const layout& given = destination->get_layout();
-    require(given == computed, "output \"{}\" is {} {}, but its memory is {} {}", id, computed.data_type,
-            computed.size, given.data_type, given.size);
     const auto is_same = [&](const std::optional<memory>& other) {
       return other && other->is_the_same_buffer(*destination);
     };
-    require(std::ranges::none_of(state.inputs, is_same, &network_state::input::data) &&
-                std::ranges::count_if(state.outputs, is_same, &network_state::output::destination) == 1,
-            "the memory of output \"{}\" is also bound to an input or another output", id);
+    require(std::ranges::none_of(inputs_of(state), is_same, &input_port::data) &&
+                std::ranges::count_if(outputs, is_same, &output_port::destination) == 1,
+            "the memory of output \"{}\" is also bound to an input or another output",
+            state.compiled.get_output_ids()[index]);
   }
 }
 
-// What grew for shapes that did not fit must not keep out those that do.
-void give_back_memory(network_state& state) {
-  drop_recordings(state);
-  give_back_scratch(state);
-  for (network_state::output& output : state.outputs) output.spares.clear();
-  state.is_short_of_memory = true;
+void give_back_all_memory(network_state& state) {
+  for (segment_runner& each : state.runners) give_back_memory(each);
+  if (state.host) state.host->device().give_back_memory();
 }
 
-// The bindings hold the tensors of the last run, until the next replaces them.
-void release_last_tensors(network_state& state) {
-  for (std::size_t slot = 0; slot < state.bindings.size(); ++slot) {
-    const storage::owner kind = state.present->slots[slot].kind;
-    if (kind == storage::owner::input || kind == storage::owner::output) state.bindings[slot].storage.reset();
+void fill_port(network_state& state, input_port& input, const memory& data) try {
+  if (data.is_allocated_by(state.compiled.get_engine())) {
+    input = {data, {}};
+    return;
   }
-}
-
-enum class patience : std::uint8_t { none, for_the_fastest };
-
-void choose_plan(network_state& state, patience waits) {
-  program_state& owner = *access::state(state.compiled);
-  const std::uint64_t version = owner.plans.version();
-  const auto could_be_faster = [&] {
-    return (state.present->kind == plan_kind::general || state.present->is_interim) &&
-           (waits == patience::for_the_fastest || state.plans_version != version);
-  };
-  if (!state.may_need_planning && state.key.widened == owner.widened() && !could_be_faster()) return;
-  plan_key key = present_key(state);
-  const bool has_other_key = state.recording == nullptr || key != state.key;
-  if (has_other_key || could_be_faster()) {
-    // An interim plan has other times, and may need a little more memory.
-    const bool allows_interim = !state.profiling && !state.is_short_of_memory;
-    sized_plan chosen =
-        waits == patience::none ? owner.plans.any_for(key, allows_interim) : owner.plans.specialised_for(key);
-    if (has_other_key || chosen.source != state.present) bind(state, std::move(chosen));
-    state.key = std::move(key);
-    state.plans_version = version;
+  if (state.is_short_of_memory && input.data && input.data->get_layout() != data.get_layout()) {
+    std::ranges::for_each(state.runners, release_last_tensors);
+    retire_runs(state);
   }
-  check_destinations(state);
-  // The values of a bound input can change in place.
-  state.may_need_planning = owner.has_bound_inputs();
-}
-
-std::vector<memory> plan_and_allocate(network_state& state, patience waits) {
-  choose_plan(state, waits);
-  if (state.is_short_of_memory) release_last_tensors(state);
-  std::vector<memory> results;
-  while (results.size() < state.outputs.size()) results.push_back(next_result(state, results.size()));
-  return results;
-}
-
-// A general plan's arena is laid out for its example, and may need more than `get_memory_needs` says.
-bool has_wasteful_arena(const network_state& state) {
-  program_state& owner = *access::state(state.compiled);
-  const plan_key key = present_key(state);
-  const auto [source, sizes] = owner.plans.any_for(key);
-  std::uint64_t bytes = 0;
-  for (const extent part : source->arena_parts) bytes += static_cast<std::uint64_t>((*sizes)[part]);
-  return source->kind == plan_kind::general &&
-         sketch_plan(owner, key, plan_kind::general).info.arena_bytes < bytes;
-}
-
-// Gives the memory of the outputs.
-std::vector<memory> ready_next_run(network_state& state) try {
-  return plan_and_allocate(state, patience::none);
+  upload(state, input, data);
 } catch (const out_of_memory&) {
-  if (!has_wasteful_arena(state)) throw;
-  give_back_memory(state);
-  return plan_and_allocate(state, patience::for_the_fastest);
+  give_back_all_memory(state);
+  throw;
 }
 
 std::optional<eltwise_mode> mode_of(saver how) {
@@ -134,99 +79,38 @@ std::optional<eltwise_mode> mode_of(saver how) {
   fail("there is no saver with the number {}", static_cast<int>(how));
 }
 
-void draw_seed(network_state& state) {
-  std::int64_t seed = 0;  // The tuner compares the results of its trials.
-  if (!state.trial) {
-    std::random_device source;
-    seed = std::uniform_int_distribution<std::int64_t>()(source);
-  }
-  upload(state, state.seed, memory::attach({data_types::i64, {1}}, &seed, 1));
-  state.bindings[seed_slot].storage = buffer_of(*state.seed.data);
-}
-
-// After a failure or at the end, when no event tells what still runs.
-void drain(backend::queue& queue) {
-  try {
-    queue.finish();
-  } catch (const device_error&) {
-    return;  // Nothing runs on a device that cannot finish.
-  }
-}
-
-// Lets go of what the runs that have ended still hold.
-void retire_runs(network_state& state) {
-  while (!state.loans.empty() && state.loans.front().until->is_complete()) state.loans.pop_front();
-  while (!state.unsettled.empty() && state.unsettled.front()->has_ended()) {
-    state.unsettled.front()->settle();
-    state.unsettled.pop_front();
-  }
-}
-
-const char* obstacle_to_repeating(const network_state& state) {
-  for (const network_state::output& output : state.outputs) {
-    if (output.saver) return "it has a saver";
-    if (output.destination && is_exposed(*output.destination)) return shares_buffers;
-  }
-  const auto is_shared_input = [](const network_state::input& input) { return is_exposed(*input.data); };
-  return std::ranges::any_of(state.inputs, is_shared_input) ? shares_buffers : state.obstacle;
-}
-
-using outcomes = std::vector<std::shared_ptr<run_outcome>>;
-
-void add_doubtful_writers(const network_state& state, outcomes& sources) {
-  const auto add = [&](const memory& read) {
-    if (auto writer = doubtful_writer(read)) sources.push_back(std::static_pointer_cast<run_outcome>(writer));
+conductor::finished_run run_whole(network_state& state, const std::vector<event>& dependencies) {
+  const program_state& owner = *access::state(state.compiled);
+  segment_runner& runner = state.runners.front();
+  std::vector<memory> used;  // The inputs, then the outputs.
+  const auto take = [&](memory tensor, const primitive_id& id) {
+    require(!is_mapped(tensor), "a pointer to the memory of \"{}\" is alive; destroy it before the run", id);
+    used.push_back(std::move(tensor));
   };
-  for (const network_state::input& input : state.inputs) add(*input.data);
-  for (const network_state::output& output : state.outputs) {
-    if (output.saver) add(*output.destination);
+  for (std::size_t index = 0; index < owner.inputs.size(); ++index) {
+    require(runner.inputs[index].data.has_value(), "input \"{}\" has no data", owner.input_ids[index]);
+    take(*runner.inputs[index].data, owner.input_ids[index]);
   }
-}
-
-std::shared_ptr<run_outcome> follow_run(network_state& state, std::span<const memory> tensors,
-                                        const std::shared_ptr<backend::event>& done, outcomes sources) {
-  if (state.trial || (state.present->checks.empty() && sources.empty())) return nullptr;
-  run_outcome::started_run run{.compiled = state.compiled,
-                               .followed = {state.present, state.sizes},
-                               .done = done,
-                               .tensors = {},
-                               .sources = std::move(sources),
-                               .obstacle = obstacle_to_repeating(state),
-                               .ignores_overflow = state.ignores_overflow};
-  run.tensors.reserve(tensors.size());
-  for (const memory& tensor : tensors) run.tensors.push_back({tensor.get_layout(), buffer_of(tensor)});
-  return state.unsettled.emplace_back(std::make_shared<run_outcome>(std::move(run)));
-}
-
-// `tensors` are the inputs and then the outputs. `sources` are the runs that the caller has it wait for.
-detail::event_state start_run(network_state& state, std::span<const memory> tensors, outcomes sources) try {
-  const auto use_of = [&](std::size_t index) { return index < state.inputs.size() ? use::read : use::write; };
-  for (std::size_t index = 0; index < tensors.size(); ++index) {
-    if (use_of(index) == use::write) take_from_runs(tensors[index]);
-    order_after_other_users(tensors[index], use_of(index), *state.queue);
-  }
-  add_doubtful_writers(state, sources);
-  for (std::size_t slot = 0; slot < state.bindings.size(); ++slot) {
-    const plan::slot& role = state.present->slots[slot];
-    if (role.kind == storage::owner::input) state.bindings[slot].storage = buffer_of(tensors[role.index]);
-    if (role.kind == storage::owner::output) {
-      state.bindings[slot].storage = buffer_of(tensors[state.inputs.size() + role.index]);
+  outcomes sources;
+  for (const event& earlier : dependencies) {
+    // The values of a bound input are read by the host.
+    if (access::state(earlier)->device != owner.device || runner.source.has_bound_inputs()) {
+      earlier.wait();
+    } else {
+      state.queue->wait_for(*access::state(earlier)->done);
+      const std::shared_ptr<run_outcome>& outcome = access::state(earlier)->outcome;
+      if (outcome && outcome->is_doubtful()) sources.push_back(outcome);
     }
   }
-  if (state.present->reads_seed) draw_seed(state);
-  const std::shared_ptr<backend::event> done = state.recording->replay(state.bindings);
-  if (state.present->reads_seed) note_use(*state.seed.data, use::read, *state.queue, done, nullptr);
-  if (!state.present->tables.empty()) note_use(*state.tables.data, use::read, *state.queue, done, nullptr);
-  const std::shared_ptr<run_outcome> outcome = follow_run(state, tensors, done, std::move(sources));
-  for (std::size_t index = 0; index < tensors.size(); ++index) {
-    note_use(tensors[index], use_of(index), *state.queue, done, outcome);
-    if (is_adopted(tensors[index])) state.loans.push_back({buffer_of(tensors[index]), done});
-  }
-  return {state.compiled.get_engine(), done, state.profiling ? state.present : nullptr, outcome};
-} catch (...) {
-  drain(*state.queue);
-  drop_recordings(state);
-  throw;
+  retire_runs(state);
+  for (memory& result : ready_next_run(runner))
+    take(std::move(result), owner.output_ids[used.size() - owner.inputs.size()]);
+  return {{used.begin() + std::ssize(owner.inputs), used.end()}, start_run(runner, used, std::move(sources))};
+}
+
+conductor::finished_run run_in_segments(network_state& state, const std::vector<event>& dependencies) {
+  for (const event& earlier : dependencies) earlier.wait();
+  return state.host->run();
 }
 
 }  // namespace
@@ -234,13 +118,14 @@ detail::event_state start_run(network_state& state, std::span<const memory> tens
 network_state::network_state(const program& source, const network_options& options)
     : compiled(source),
       profiling(options.profiling),
-      inputs(source.get_input_ids().size()),
-      outputs(source.get_output_ids().size()),
-      is_short_of_memory(
-          access::state(access::state(source)->device)->configuration().memory_limit.has_value()) {
-  backend::device& device = access::state(access::state(source)->device)->device();
-  queue = options.queue ? device.adopt(*options.queue, profiling) : device.make_queue(profiling);
+      is_short_of_memory(device().configuration().memory_limit.has_value()) {
+  backend::device& backend = device().device();
+  queue = options.queue ? backend.adopt(*options.queue, profiling) : backend.make_queue(profiling);
   if (options.queue) obstacle = "it is on the application's queue";
+  for (segment& each : access::state(source)->segments) runners.push_back({*this, each});
+  if (!access::state(source)->host) return;
+  host = std::make_unique<conductor>(*this, options.on_loop);
+  obstacle = "it is only a part of a run";  // The conductor repeats the whole.
 }
 
 network_state::~network_state() {
@@ -252,6 +137,15 @@ network_state::~network_state() {
   }
 }
 
+detail::engine_state& network_state::device() const {
+  return *access::state(access::state(compiled)->device);
+}
+
+backend::queue& network_state::transfers() {
+  if (!transfer_queue) transfer_queue = device().device().make_queue(false);
+  return *transfer_queue;
+}
+
 network::network(const program& compiled, const network_options& options)
     : state_(std::make_unique<network_state>(compiled, options)) {}
 
@@ -259,24 +153,35 @@ network::network(network&& other) noexcept = default;
 network& network::operator=(network&& other) noexcept = default;
 network::~network() = default;
 
-void network::set_input_data(const primitive_id& id, const memory& data) try {
+void network::set_input_data(const primitive_id& id, const memory& data) {
   const program_state& owner = *access::state(state_->compiled);
   const std::size_t index = owner.input_index(id);
+  require(!owner.inputs[index].is_sequence, "input \"{}\" is one tensor, but must be {}", id,
+          owner.inputs[index].to_string());
   check_input(id, owner.inputs[index], data.get_layout());
-  network_state::input& input = state_->inputs[index];
-  state_->may_need_planning = true;
-  if (data.is_allocated_by(owner.device)) {
-    input = {data, {}};
-    return;
-  }
-  if (state_->is_short_of_memory && input.data && input.data->get_layout() != data.get_layout()) {
-    release_last_tensors(*state_);
-    retire_runs(*state_);
-  }
-  upload(*state_, input, data);
-} catch (const out_of_memory&) {
-  give_back_memory(*state_);
-  throw;
+  note_changed_ports(*state_);
+  fill_port(*state_, inputs_of(*state_)[index], data);
+}
+
+void network::set_input_sequence(const primitive_id& id, const std::vector<memory>& tensors) {
+  const program_state& owner = *access::state(state_->compiled);
+  const std::size_t index = owner.input_index(id);
+  require(owner.inputs[index].is_sequence, "input \"{}\" is a sequence, but must be {}", id,
+          owner.inputs[index].to_string());
+  for (const memory& each : tensors) check_input(id, owner.inputs[index], each.get_layout());
+  // A failure must not leave half of a sequence in place.
+  std::vector<input_port> ports =
+      std::exchange(state_->host->sequences[index], std::nullopt).value_or(std::vector<input_port>());
+  ports.resize(tensors.size());
+  for (std::size_t place = 0; place < ports.size(); ++place) fill_port(*state_, ports[place], tensors[place]);
+  state_->host->sequences[index] = std::move(ports);
+}
+
+void network::reset_input_data(const primitive_id& id) {
+  const std::size_t index = access::state(state_->compiled)->input_index(id);
+  inputs_of(*state_)[index] = {};
+  if (state_->host) state_->host->sequences[index].reset();
+  note_changed_ports(*state_);
 }
 
 void network::set_output_memory(const primitive_id& id, const memory& destination, saver how) {
@@ -285,29 +190,35 @@ void network::set_output_memory(const primitive_id& id, const memory& destinatio
   require(destination.is_allocated_by(owner.device),
           "the memory for output \"{}\" is not of this network's engine", id);
   require(buffer_of(destination)->is_writable(), "the memory for output \"{}\" is read-only", id);
-  state_->outputs[index] = {destination, {}, mode_of(how)};
-  state_->may_need_planning = true;
+  outputs_of(*state_)[index] = {destination, {}, mode_of(how)};
+  note_changed_ports(*state_);
 }
 
 void network::reset_output_memory(const primitive_id& id) {
-  state_->outputs[access::state(state_->compiled)->output_index(id)] = {};
-  state_->may_need_planning = true;
+  outputs_of(*state_)[access::state(state_->compiled)->output_index(id)] = {};
+  note_changed_ports(*state_);
 }
 
 void network::prepare() try {
   retire_runs(*state_);
-  choose_plan(*state_, patience::for_the_fastest);
+  check_distinct_memory(*state_);
+  if (state_->host && !state_->host->missing_input()) {
+    state_->host->rehearse();
+  } else if (segment_runner* first = first_runner(*state_)) {
+    choose_plan(*first, patience::for_the_fastest);
+  }
 } catch (const out_of_memory&) {
-  give_back_memory(*state_);
+  give_back_all_memory(*state_);
   throw;
 }
 
 void network::prepare_for_any_shape() {
-  program_state& owner = *access::state(state_->compiled);
-  const plan_key key = present_key(*state_);
-  owner.plans.general_for(key);
+  const segment_runner* first = first_runner(*state_);
+  if (first == nullptr) return;
+  const plan_key key = present_key(*first);
+  first->source.plans.general_for(key);
   try {
-    owner.plans.general_for(with_all_axes_varying(owner, key));
+    first->source.plans.general_for(with_all_axes_varying(first->source, key));
   } catch (const invalid_input&) {
     return;  // The model takes no such shapes.
   } catch (const unsupported&) {
@@ -316,64 +227,44 @@ void network::prepare_for_any_shape() {
 }
 
 std::map<primitive_id, network_output> network::execute(const std::vector<event>& dependencies) try {
-  program_state& owner = *access::state(state_->compiled);
-  std::vector<memory> used;  // The inputs, then the outputs.
-  const auto take = [&](memory tensor, const primitive_id& id) {
-    require(!is_mapped(tensor), "a pointer to the memory of \"{}\" is alive; destroy it before the run", id);
-    used.push_back(std::move(tensor));
-  };
-  for (std::size_t index = 0; index < owner.inputs.size(); ++index) {
-    require(state_->inputs[index].data.has_value(), "input \"{}\" has no data", owner.input_ids[index]);
-    take(*state_->inputs[index].data, owner.input_ids[index]);
-  }
-  outcomes sources;
-  for (const event& earlier : dependencies) {
-    // The values of a bound input are read by the host.
-    if (access::state(earlier)->device != owner.device || owner.has_bound_inputs()) {
-      earlier.wait();
-    } else {
-      state_->queue->wait_for(*access::state(earlier)->done);
-      const std::shared_ptr<run_outcome>& outcome = access::state(earlier)->outcome;
-      if (outcome && outcome->is_doubtful()) sources.push_back(outcome);
-    }
-  }
-  retire_runs(*state_);
-  give_back_scratch_if_wasted(*state_);
-  for (memory& result : ready_next_run(*state_))
-    take(std::move(result), owner.output_ids[used.size() - owner.inputs.size()]);
-  if (state_->present->is_interim)
-    owner.background.note_run(state_->key, specialiser::runs_of_an_interim_plan);
-  if (state_->present->kind == plan_kind::general && owner.specialises_in_background)
-    owner.background.note_run(state_->key, specialiser::runs_in_demand);
-
-  const auto finished = access::make<event>(
-      std::make_shared<detail::event_state>(start_run(*state_, used, std::move(sources))));
+  check_distinct_memory(*state_);
+  auto [outputs, done] =
+      state_->host ? run_in_segments(*state_, dependencies) : run_whole(*state_, dependencies);
+  const auto finished = access::make<event>(std::make_shared<detail::event_state>(std::move(done)));
   std::map<primitive_id, network_output> results;
-  for (std::size_t index = 0; index < owner.outputs.size(); ++index) {
-    results.try_emplace(owner.output_ids[index], std::move(used[owner.inputs.size() + index]), finished);
-  }
+  for (std::size_t index = 0; index < outputs.size(); ++index)
+    results.try_emplace(state_->compiled.get_output_ids()[index], std::move(outputs[index]), finished);
   return results;
 } catch (const out_of_memory&) {
-  give_back_memory(*state_);
+  give_back_all_memory(*state_);
   throw;
 }
 
-plan_info network::get_plan_info() {
+plan_info network::get_plan_info() try {
+  if (state_->host) return state_->host->rehearse();
   prepare();
-  plan_info info = state_->present->info;
+  const segment_runner& runner = state_->runners.front();
+  plan_info info = runner.present->info;
   // A plan that could not be specialised may have been made for other shapes.
   for (std::size_t index = 0; index < info.inputs.size(); ++index)
-    info.inputs[index].second = state_->key.inputs[index].description;
+    info.inputs[index].second = runner.key.inputs[index].description;
   for (std::size_t index = 0; index < info.outputs.size(); ++index)
-    info.outputs[index].second = state_->output_layouts[index];
+    info.outputs[index].second = runner.output_layouts[index];
   return info;
+} catch (const out_of_memory&) {
+  give_back_all_memory(*state_);
+  throw;
 }
 
 std::vector<std::string> network::get_notes() try {
-  choose_plan(*state_, patience::none);
-  return state_->present->info.notes;
+  if (state_->host && !state_->host->device().log().plans().empty())
+    return combined_info(*access::state(state_->compiled), state_->host->device().log().plans()).notes;
+  segment_runner* first = first_runner(*state_);
+  if (first == nullptr) return access::state(state_->compiled)->notes;
+  choose_plan(*first, patience::none);
+  return first->present->info.notes;
 } catch (const out_of_memory&) {
-  give_back_memory(*state_);
+  give_back_all_memory(*state_);
   throw;
 }
 

@@ -118,27 +118,60 @@ schedule specialise(const detail::program_state& program, schedule general, symb
   return program.target.optimize ? kernels::chain_steps(std::move(work), program.selector) : work;
 }
 
+place_mask varying_among(std::span<const extent> numbers) {
+  place_mask mask = 0;
+  for (std::size_t place = 0; place < numbers.size(); ++place)
+    mask |= numbers[place].varies() ? 1U << place : 0;
+  return mask;
+}
+
+// An empty tensor takes the place of each output that the host knows.
+void leave_known_outputs_to_host(graph& network, plan& result) {
+  for (std::size_t index = 0; index < network.outputs.size(); ++index) {
+    const node source = network[network.outputs[index]];
+    const bool is_small_constant =
+        source.constant() != nullptr && source.constant()->count() <= ops::most_size_elements;
+    if (!is_small_constant && (source.table() == nullptr || source.table()->rule)) continue;
+    const std::vector<extent> elements =
+        is_small_constant ? ops::elements_of(*source.constant()) : source.table()->sizes;
+    result.outputs[index].known = {{elements}, source.value};
+    result.outputs[index].varying_elements = varying_among(elements);
+    result.info.outputs[index].second.size = tensor{0};
+    network.outputs[index] = network.add_constant(host_tensor(source.value.type, {0}));
+  }
+}
+
+void describe_ends(const segment& source, const plan_key& key, const graph& network, plan& result) {
+  for (std::size_t index = 0; index < key.inputs.size(); ++index)
+    result.info.inputs.emplace_back(source.input_ids[index], key.inputs[index].description);
+  for (std::size_t index = 0; index < key.outputs.size(); ++index) {
+    const value_type& value = network[network.outputs[index]].value;
+    result.outputs.push_back({value.shape, varying_among(value.shape.list())});
+    result.info.outputs.emplace_back(
+        key.outputs[index].id, passes::layout_of(key.outputs[index], value.type, value.shape.example()));
+  }
+}
+
 // Gives the steps, and sets all of the plan that depends neither on their kernels nor on the arena.
-schedule compile(const detail::program_state& program, const plan_key& key, plan_kind wanted, plan& result) {
+schedule compile(const segment& source, const plan_key& key, plan_kind wanted, plan& result) {
+  const detail::program_state& program = source.program;
   result.info.notes = program.notes;
   result.widened = key.widened;
   const std::vector<passes::plan_input> inputs =
-      wanted == plan_kind::fixed ? key.inputs : with_symbols(program, key, *result.symbols);
+      wanted == plan_kind::fixed ? key.inputs : with_symbols(source, key, *result.symbols);
   passes::plan_request request{program.target, program.weights,        inputs,
                                key.outputs,    program.hooks.observer, result.symbols.get()};
   if (key.widened) apply_widening(*key.widened, request.device, result.info.notes);
-  const graph network = passes::compile_graph(program.network, request);
-  for (std::size_t index = 0; index < key.inputs.size(); ++index)
-    result.info.inputs.emplace_back(program.input_ids[index], key.inputs[index].description);
-  for (std::size_t index = 0; index < key.outputs.size(); ++index) {
-    const value_type& value = network[network.outputs[index]].value;
-    result.output_shapes.push_back(value.shape);
-    result.info.outputs.emplace_back(
-        program.output_ids[index], passes::layout_of(key.outputs[index], value.type, value.shape.example()));
-  }
+  graph network = passes::compile_graph(source.network, request);
+  describe_ends(source, key, network, result);
+  if (source.part == segment::role::first || source.part == segment::role::later)
+    leave_known_outputs_to_host(network, result);
 
   const auto varies = [](const node& each) { return each.value.shape.varies() || each.table() != nullptr; };
-  if (std::ranges::none_of(network.nodes, varies))
+  // A count may leave nothing but guards. One plan should still serve all its values.
+  const bool has_counts = source.part == segment::role::later && wanted == plan_kind::general &&
+                          !split_symbols(key).symbols.empty();
+  if (!has_counts && std::ranges::none_of(network.nodes, varies))
     return schedule_for_one_shape(program, network, request, key.trial ? *key.trial : program.tuned, result);
 
   schedule work = passes::compile_schedule(network, request);
@@ -148,15 +181,16 @@ schedule compile(const detail::program_state& program, const plan_key& key, plan
   }
   if (is_tuned(program, result, {})) {
     result = {};
-    return compile(program, key, plan_kind::fixed, result);
+    return compile(source, key, plan_kind::fixed, result);
   }
   result.kind = wanted;
   return wanted == plan_kind::specialised ? specialise(program, std::move(work), *result.symbols) : work;
 }
 
-schedule lay_out(const detail::program_state& program, const plan_key& key, plan_kind wanted, plan& result) {
+schedule lay_out(const segment& source, const plan_key& key, plan_kind wanted, plan& result) {
+  const detail::program_state& program = source.program;
   schedule work =
-      compile(program, key, key.trial || program.hooks.fixes_shapes ? plan_kind::fixed : wanted, result);
+      compile(source, key, key.trial || program.hooks.fixes_shapes ? plan_kind::fixed : wanted, result);
   result.checks = work.checks;
   add_slots(work, program, result);
   place_in_arena(work, program, result);
@@ -197,9 +231,10 @@ std::optional<size_values> sizes_for(const detail::program_state& program, const
   return sizes && !is_tuned(program, general, *sizes) ? sizes : std::nullopt;
 }
 
-plan sketch_plan(detail::program_state& program, const plan_key& key, plan_kind wanted) {
+plan sketch_plan(const segment& source, const plan_key& key, plan_kind wanted) {
+  detail::program_state& program = source.program;
   plan result;
-  const schedule work = lay_out(program, key, wanted, result);
+  const schedule work = lay_out(source, key, wanted, result);
   build_lessons lessons{program.selector};
   plan_writer writer(program, program.tuned, lessons, result);
   writer.write(work);
@@ -207,11 +242,12 @@ plan sketch_plan(detail::program_state& program, const plan_key& key, plan_kind 
   return result;
 }
 
-std::shared_ptr<const plan> make_plan(detail::program_state& program, const plan_key& key, plan_kind wanted,
+std::shared_ptr<const plan> make_plan(segment& source, const plan_key& key, plan_kind wanted,
                                       const plan_urgency& urgency) try {
+  detail::program_state& program = source.program;
   const kernel_choices& choices = key.trial ? *key.trial : program.tuned;
   plan placed;
-  schedule work = lay_out(program, key, wanted, placed);
+  schedule work = lay_out(source, key, wanted, placed);
   attach_buffers(work, program, placed);
   if (program.hooks.builds_interim_kernels && placed.kind == plan_kind::fixed)
     work = as_interim(program, work);
@@ -244,7 +280,8 @@ std::shared_ptr<const plan> make_plan(detail::program_state& program, const plan
                                                            program.selector.device.info.max_work_group_size;
 
   const auto is_known = [&](const step_info& each) { return choices.contains(each.problem); };
-  if (!choices.empty() && std::ranges::none_of(result->info.steps, is_known)) {
+  if (!choices.empty() && source.is_worth_specialising() &&
+      std::ranges::none_of(result->info.steps, is_known)) {
     result->info.notes.emplace_back(
         "the tuning is passed over: it is for other models, shapes or precisions");
   }

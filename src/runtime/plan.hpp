@@ -1,4 +1,4 @@
-// A program made ready for one set of input shapes, or for all that meet a set of guards. It is immutable,
+// A segment made ready for one set of input shapes, or for all that meet a set of guards. It is immutable,
 // and networks share it.
 #pragma once
 
@@ -33,6 +33,14 @@ struct plan {
     extent bytes = 0;
   };
 
+  struct output {
+    extents shape;
+    place_mask varying_axes = 0;
+    // In a program that is cut, a few numbers that the host can work out. No step then gives them.
+    std::optional<storage::table_of_sizes> known{};
+    place_mask varying_elements = 0;
+  };
+
   // One of the schedule's steps. `info.steps` has an entry for each of its launches.
   struct stage {
     step work;
@@ -52,7 +60,7 @@ struct plan {
   extent workspace_bytes = 0;
   extent zeros_bytes = 0;
   std::vector<std::pair<std::size_t, storage::table_of_sizes>> tables;  // With their slots.
-  std::vector<extents> output_shapes;
+  std::vector<output> outputs;
   std::vector<extents> varying_shapes;  // Of the steps' results, if the program has a tuning.
 
   std::vector<stage> stages;
@@ -93,9 +101,9 @@ struct plan_urgency {
 };
 
 // The result is `fixed` if no size is left to vary, or if a tuning knows these shapes.
-std::shared_ptr<const plan> make_plan(detail::program_state& program, const plan_key& key, plan_kind wanted,
+std::shared_ptr<const plan> make_plan(segment& source, const plan_key& key, plan_kind wanted,
                                       const plan_urgency& urgency = {});
 // Without buffers, kernels or commands.
-plan sketch_plan(detail::program_state& program, const plan_key& key, plan_kind wanted);
+plan sketch_plan(const segment& source, const plan_key& key, plan_kind wanted);
 
 }  // namespace clinfer

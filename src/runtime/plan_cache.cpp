@@ -3,16 +3,18 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/segment.hpp"
+
 namespace clinfer {
 
 sized_plan plan_cache::any_for(const plan_key& key, bool allows_interim) {
   if (std::shared_ptr<const plan> found = find_for_one_key(key, allows_interim)) return {std::move(found)};
-  if (std::optional<sized_plan> found = find_general(split_symbols(owner_, key))) return *std::move(found);
+  if (std::optional<sized_plan> found = find_general(split_symbols(key))) return *std::move(found);
   return {make_and_keep(key, plan_kind::general, {allows_interim})};
 }
 
 sized_plan plan_cache::general_for(const plan_key& key) {
-  if (std::optional<sized_plan> found = find_general(split_symbols(owner_, key))) return *std::move(found);
+  if (std::optional<sized_plan> found = find_general(split_symbols(key))) return *std::move(found);
   if (auto found = find_for_one_key(key); found && found->kind == plan_kind::fixed) return {std::move(found)};
   return {make_and_keep(key, plan_kind::general, {})};
 }
@@ -20,7 +22,7 @@ sized_plan plan_cache::general_for(const plan_key& key) {
 sized_plan plan_cache::specialised_for(const plan_key& key, const std::function<bool()>& goes_on) try {
   if (std::shared_ptr<const plan> found = find_for_one_key(key)) return {std::move(found)};
   // A specialised plan has the bits of the kernels that rank first.
-  if (auto general = find_general(split_symbols(owner_, key)); general && general->source->has_fallbacks)
+  if (auto general = find_general(split_symbols(key)); general && general->source->has_fallbacks)
     return *std::move(general);
   return {make_and_keep(key, plan_kind::specialised, {.goes_on = goes_on})};
 } catch (const unsupported&) {
@@ -42,7 +44,7 @@ std::shared_ptr<const plan> plan_cache::make_and_keep(const plan_key& key, plan_
   std::shared_ptr<const plan> made = make_plan(owner_, key, wanted, urgency);
   // Another thread may have been quicker.
   if (auto other = made->is_interim ? find_for_one_key(key, true) : nullptr) return other;
-  keep(made->kind == plan_kind::general ? split_symbols(owner_, key).pattern : key, made);
+  keep(made->kind == plan_kind::general ? split_symbols(key).pattern : key, made);
   return made;
 }
 
@@ -62,7 +64,7 @@ std::optional<sized_plan> plan_cache::find_general(const symbolic_key& key) {
   }
   lock.unlock();
   for (const std::shared_ptr<const plan>& candidate : alike) {
-    std::optional<size_values> sizes = sizes_for(owner_, *candidate, key.symbols);
+    std::optional<size_values> sizes = sizes_for(owner_.program, *candidate, key.symbols);
     if (!sizes) continue;
     lock.lock();
     if (const auto found = std::ranges::find(general_, candidate, &entry::kept); found != general_.end())

@@ -1,4 +1,4 @@
-// The plans that a program keeps: of each sort, the most recently used.
+// The plans that a segment keeps: of each sort, the most recently used.
 #pragma once
 
 #include <atomic>
@@ -19,7 +19,7 @@ class plan_cache {
   static constexpr std::size_t most_general_plans = 16;
   static constexpr std::size_t most_plans_for_one_key = 32;
 
-  explicit plan_cache(detail::program_state& owner) : owner_(owner) {}
+  explicit plan_cache(segment& owner) : owner_(owner) {}
 
   // The fastest that exists, or else a new general or interim one.
   sized_plan any_for(const plan_key& key, bool allows_interim = false);
@@ -43,7 +43,7 @@ class plan_cache {
   std::optional<sized_plan> find_general(const symbolic_key& key);
   void keep(plan_key key, const std::shared_ptr<const plan>& made);
 
-  detail::program_state& owner_;
+  segment& owner_;
   std::mutex mutex_;
   std::list<entry> general_;  // The most recently used first.
   std::list<entry> for_one_key_;

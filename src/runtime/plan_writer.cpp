@@ -21,7 +21,7 @@ double bytes_moved(const step& work) {
 }
 
 // All but what the choice of a kernel decides.
-step_info describe(const step& work, const plan& placed, const detail::program_state& program) {
+step_info describe(const step& work, const plan& placed) {
   const bool multiplies = work.anchor && ops::role_of(*work.anchor) == ops::role::product;
   step_info info{.kernel = {},
                  .nodes = work.labels,
@@ -35,10 +35,10 @@ step_info describe(const step& work, const plan& placed, const detail::program_s
   for (const operand* tensor : work.tensors()) {
     const plan::slot& slot = placed.slots[tensor->slot];
     if (tensor == &work.result) {
-      if (slot.kind == storage::owner::output) info.outputs = {program.output_ids[slot.index]};
+      if (slot.kind == storage::owner::output) info.outputs = {placed.info.outputs[slot.index].first};
       continue;
     }
-    if (slot.kind == storage::owner::input) inputs.insert(program.input_ids[slot.index]);
+    if (slot.kind == storage::owner::input) inputs.insert(placed.info.inputs[slot.index].first);
     for (const std::size_t writer : tensor->writers) {
       sources.insert(placed.stages[writer].first_launch + placed.stages[writer].launch_count - 1);
     }
@@ -143,7 +143,7 @@ void plan_writer::write(const schedule& work) {
 }
 
 void plan_writer::add(const step& work) try {
-  step_info info = describe(work, result_, program_);
+  step_info info = describe(work, result_);
   auto [lowered, keys] = choose_and_lower(work, info);
   info.operations = lowered.operations;
   result_.stages.push_back({work, result_.launches.size(), lowered.launches.size()});

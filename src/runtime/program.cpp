@@ -7,6 +7,7 @@
 #include "core/host_memory.hpp"
 #include "core/parallel.hpp"
 #include "device/disk_cache.hpp"
+#include "passes/cut_segments.hpp"
 #include "runtime/program_state.hpp"
 #include "runtime/self_check.hpp"
 #include "runtime/weights_upload.hpp"
@@ -22,8 +23,13 @@ std::string listed(const std::vector<std::string>& names) {
   return text.empty() ? "none" : text;
 }
 
-std::size_t index_in(const std::vector<primitive_id>& ids, const primitive_id& id, std::string_view kind) {
-  const auto found = std::ranges::find(ids, id);
+std::size_t index_in(const std::vector<primitive_id>& ids, const primitive_id& id, std::string_view kind,
+                     const std::map<std::string, primitive_id>& aliases) {
+  const auto node_of = [&](const primitive_id& name) {
+    return aliases.contains(name) ? aliases.at(name) : name;
+  };
+  auto found = std::ranges::find(ids, id);
+  if (found == ids.end()) found = std::ranges::find(ids, node_of(id), node_of);
   if (found == ids.end()) fail("there is no {0} \"{1}\"; the {0}s are {2}", kind, id, listed(ids));
   return static_cast<std::size_t>(found - ids.begin());
 }
@@ -133,10 +139,12 @@ void describe_ends(detail::program_state& state, const topology& description, co
       reorders[each.id] = wanted;
     }
   }
+  state.aliases = description.get_aliases();
   std::set<primitive_id> seen;
   for (const primitive_id& id : options.outputs.empty() ? description.get_output_ids() : options.outputs) {
     if (!seen.insert(id).second) continue;
-    const reorder wanted = reorders.contains(id) ? *reorders[id] : reorder{};
+    const primitive_id& source = state.aliases.contains(id) ? state.aliases[id] : id;
+    const reorder wanted = reorders.contains(source) ? *reorders[source] : reorder{};
     state.output_ids.push_back(id);
     state.outputs.push_back({id, wanted.format, wanted.output_padding});
   }
@@ -158,21 +166,23 @@ std::set<std::string> labels_of(const topology& description, const std::vector<s
 }
 
 // Where all shapes are known already, their faults should not wait for the first run.
-void check_fixed_shapes(const detail::program_state& state) {
+void check_fixed_shapes(const detail::program_state& state, const graph& network) {
+  const graph start = passes::up_to_first_cut(network, state.inputs);
+  const std::vector<bool> is_bound = passes::find_bound_inputs(start, state.inputs.size());
   std::vector<passes::plan_input> inputs;
   for (std::size_t index = 0; index < state.inputs.size(); ++index) {
     const std::optional<layout> fixed = fixed_layout(state.inputs[index]);
-    if (!fixed || state.input_is_bound[index]) return;
+    if (!fixed || is_bound[index]) return;
     inputs.push_back({*fixed});
   }
-  passes::check_shapes(state.network, inputs);
+  passes::check_shapes(start, inputs);
 }
 
 }  // namespace
 
 program make_program(const engine& device, const topology& description, const build_options& options,
                      const program_hooks& hooks) try {
-  require(data_type_traits::is_floating_point(options.precision),
+  require(options.precision == data_types::f32 || options.precision == data_types::f16,
           "the precision is {}, but must be f32 or f16", options.precision);
   detail::engine_state& backend = *detail::access::state(device);
   device_caps caps = hooks.device.value_or(backend.caps());
@@ -198,6 +208,7 @@ program make_program(const engine& device, const topology& description, const bu
                    options.optimize,
                    labels_of(description, options.keep_in_f32),
                    state->selector.reads_blocks()};
+  state->target.has_doubles = caps.has_doubles;
 
   weights_uploader uploader(backend, network, options.on_weights);
   const auto keep = [&](const passes::packed_weights& packed, std::int64_t size, const host_tensor& values) {
@@ -206,11 +217,12 @@ program make_program(const engine& device, const topology& description, const bu
     if (hooks.uploads_weights) state->weight_buffers.push_back(uploader.upload(packed, size, values));
     return state->weights.size() - 1;
   };
-  state->network = passes::compile_program(std::move(network), state->target, keep, hooks.observer);
+  network = passes::compile_program(std::move(network), state->target, keep, hooks.observer);
   uploader.finish();
-  state->selector.integer_cores = sound_cores(*state, data_types::i8, passes::is_quantised(state->network));
-  state->input_is_bound = passes::find_bound_inputs(state->network, state->inputs.size());
-  check_fixed_shapes(*state);
+  state->is_quantised = passes::is_quantised(network);
+  state->selector.integer_cores = sound_cores(*state, data_types::i8, state->is_quantised);
+  check_fixed_shapes(*state, network);
+  add_segments(*state, std::move(network));
   return detail::access::make<program>(std::move(state));
 } catch (const std::bad_alloc&) {
   fail_for_host_memory("compile the model");
@@ -226,11 +238,11 @@ std::optional<layout> fixed_layout(const input_layout& declared) {
 }
 
 std::size_t detail::program_state::input_index(const primitive_id& id) const {
-  return index_in(input_ids, id, "input");
+  return index_in(input_ids, id, "input", aliases);
 }
 
 std::size_t detail::program_state::output_index(const primitive_id& id) const {
-  return index_in(output_ids, id, "output");
+  return index_in(output_ids, id, "output", aliases);
 }
 
 std::shared_ptr<backend::buffer> detail::program_state::upload_constant(const host_tensor& values) {
@@ -288,9 +300,11 @@ build_options program::get_prebuilt_options() const {
   kernel_binaries& binaries = options.binaries;
   binaries.made_for = detail::access::state(state_->device)->kernels().identity();
   binaries.kernels.clear();
-  for (const std::shared_ptr<const plan>& made : state_->plans.all()) {
-    for (const auto& [key, code] : made->kernels) {
-      if (!binaries.kernels.contains(key)) binaries.kernels[key] = code->binary();
+  for (segment& each : state_->segments) {
+    for (const std::shared_ptr<const plan>& made : each.plans.all()) {
+      for (const auto& [key, code] : made->kernels) {
+        if (!binaries.kernels.contains(key)) binaries.kernels[key] = code->binary();
+      }
     }
   }
   binaries.checked_cores = state_->checked_cores;

@@ -1,8 +1,8 @@
 // What stands behind the public `program` handle.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -15,8 +15,9 @@
 
 #include "clinfer/program.hpp"
 #include "device/engine_state.hpp"
+#include "graph/loops.hpp"
 #include "kernels/selector.hpp"
-#include "runtime/specialiser.hpp"
+#include "runtime/segment.hpp"
 
 namespace clinfer {
 
@@ -27,6 +28,7 @@ struct program_hooks {
   bool fixes_shapes = false;            // Whether all its plans are `fixed`.
   bool builds_interim_kernels = false;  // Whether its fixed plans do, for good.
   bool uploads_weights = true;          // If not, the program serves `sketch_plan` alone.
+  bool ends_at_first_cut = false;       // If so, its outputs are those of its first segment.
   // If not 0, no two tensors share memory in the arena, and each has this many unused bytes on both sides.
   std::int64_t guard_bytes = 0;
   // What the passes and the selector see in place of the engine's device. Its language stays.
@@ -39,7 +41,13 @@ struct program_hooks {
 program make_program(const engine& device, const topology& description, const build_options& options,
                      const program_hooks& hooks);
 
-// The public members never change once the program is made, but for the last two.
+// What the host walks between the segments of a program that is cut.
+struct host_program {
+  graph network;
+  loop_nest loops;
+};
+
+// The public members never change once the program is made, but for the plans of its segments.
 struct detail::program_state {
   explicit program_state(engine owner) : device(std::move(owner)) {}
 
@@ -54,18 +62,18 @@ struct detail::program_state {
   bool specialises_in_background = false;
   std::vector<std::string> notes;
 
-  graph network;
+  bool is_quantised = false;
   std::vector<passes::packed_weights> weights;
   std::vector<std::shared_ptr<backend::buffer>> weight_buffers;
   std::vector<std::uint64_t> weight_sizes;
 
   std::vector<primitive_id> input_ids;
   std::vector<input_layout> inputs;
-  std::vector<bool> input_is_bound;
   std::vector<primitive_id> output_ids;
   std::vector<passes::plan_output> outputs;
+  std::map<std::string, primitive_id> aliases;
+  std::optional<host_program> host;
 
-  bool has_bound_inputs() const { return std::ranges::count(input_is_bound, true) != 0; }
   std::size_t input_index(const primitive_id& id) const;
   std::size_t output_index(const primitive_id& id) const;
 
@@ -84,9 +92,8 @@ struct detail::program_state {
   std::size_t live_constants_ = 0;  // When those that had died were last erased.
 
  public:
-  // Last, as its thread uses all the rest until it is destroyed.
-  plan_cache plans{*this};
-  specialiser background{plans};
+  // Last, as their threads use all the rest until they are destroyed. A copier is the last of them.
+  std::deque<segment> segments;
 };
 
 // The layout that an input is declared with, unless a dimension is symbolic.

@@ -17,11 +17,15 @@ network with_inputs(network run, const std::map<primitive_id, memory>& inputs) {
   return run;
 }
 
-stepper::stepper(network& run) : state_(*detail::access::state(run)) {
-  state_.ignores_overflow = true;
+stepper::stepper(network& run) : state_(runner_of(run)) {
+  state_.owner.ignores_overflow = true;
   run.prepare();
   results_ = run.execute();
-  state_.queue->finish();
+  state_.owner.queue->finish();
+}
+
+stepper::stepper(segment_runner& started) : state_(started) {
+  state_.owner.queue->finish();
 }
 
 void stepper::run(std::size_t stage) const {
@@ -29,16 +33,16 @@ void stepper::run(std::size_t stage) const {
 }
 
 void stepper::run(std::size_t stage, const network& other) const {
-  run(stage, *detail::access::state(other));
+  run(stage, runner_of(other));
 }
 
-void stepper::run(std::size_t stage, const detail::network_state& owner) const {
-  owner.queue->finish();  // It may still be clearing its zeros.
+void stepper::run(std::size_t stage, const segment_runner& other) const {
+  other.owner.queue->finish();  // It may still be clearing its zeros.
   std::vector<backend::binding> bindings = state_.bindings;
-  for (const std::size_t scratch : {workspace_slot, zeros_slot}) bindings[scratch] = owner.bindings[scratch];
-  const plan::stage& chosen = owner.present->stages[stage];
-  const auto commands = std::span(owner.present->commands).subspan(chosen.first_launch, chosen.launch_count);
-  state_.queue->record(commands, owner.present->report())->replay(bindings)->wait();
+  for (const std::size_t scratch : {workspace_slot, zeros_slot}) bindings[scratch] = other.bindings[scratch];
+  const plan::stage& chosen = other.present->stages[stage];
+  const auto commands = std::span(other.present->commands).subspan(chosen.first_launch, chosen.launch_count);
+  state_.owner.queue->record(commands, other.present->report())->replay(bindings)->wait();
 }
 
 void stepper::poison(std::size_t stage) {
@@ -49,7 +53,7 @@ void stepper::poison(std::size_t stage) {
   result.elements.offset -= start;
   write_view(range.bytes().data(), result.elements, spoilt);
   const backend::binding& place = state_.bindings[result.slot];
-  state_.queue->write(*place.storage, byte_offset_of(start, result.type, place), range.bytes());
+  state_.owner.queue->write(*place.storage, byte_offset_of(start, result.type, place), range.bytes());
 }
 
 host_tensor stepper::read(const operand& tensor) const {
@@ -78,7 +82,7 @@ std::pair<host_tensor, std::int64_t> stepper::read_range(const operand& tensor) 
   }
   const host_tensor range(tensor.type, {last - first + 1});
   const backend::binding& place = state_.bindings[tensor.slot];
-  state_.queue->read(*place.storage, byte_offset_of(first, tensor.type, place), range.bytes());
+  state_.owner.queue->read(*place.storage, byte_offset_of(first, tensor.type, place), range.bytes());
   return {range, first};
 }
 

@@ -13,6 +13,8 @@ class stepper {
  public:
   // Runs it once as a whole, which binds its inputs and outputs. It must not be used otherwise meanwhile.
   explicit stepper(network& run);
+  // For a segment whose run has been started, and whose tensors are still alive.
+  explicit stepper(segment_runner& started);
 
   const plan& present() const { return *state_.present; }
   // Those of that first run, until a stage overwrites them.
@@ -30,9 +32,9 @@ class stepper {
   std::pair<host_tensor, std::int64_t> read_range(const operand& tensor) const;
 
  private:
-  void run(std::size_t stage, const detail::network_state& owner) const;
+  void run(std::size_t stage, const segment_runner& other) const;
 
-  detail::network_state& state_;
+  segment_runner& state_;
   std::map<primitive_id, network_output> results_;
 };
 

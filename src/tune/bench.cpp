@@ -30,16 +30,16 @@ std::map<primitive_id, memory> copied_to(const engine& device, std::map<primitiv
 }
 
 const plan& plan_of(const network& run) {
-  return *access::state(run)->present;
+  return *runner_of(run).present;
 }
 
 // Networks that race share an arena, since where its pages lie can be worth more than a kernel.
 void choose(network& run, const kernel_choices& choices, const network* rival = nullptr) {
-  detail::network_state& state = *access::state(run);
+  segment_runner& state = runner_of(run);
   state.trial = choices;
   state.may_need_planning = true;
   if (rival != nullptr) {
-    state.arena = access::state(*rival)->arena;
+    state.arena = runner_of(*rival).arena;
     state.recording = nullptr;
   }
   run.prepare();
@@ -130,6 +130,7 @@ bool is_mostly_nan(const host_tensor& values) {
 program program_to_tune(const engine& device, const topology& description, const build_options& options,
                         program_hooks hooks) {
   hooks.fixes_shapes = true;
+  hooks.ends_at_first_cut = true;
   return make_program(device, description, options, hooks);
 }
 

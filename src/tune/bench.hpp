@@ -43,7 +43,7 @@ class bench {
   trial trial_;
 };
 
-// A tuning is for single shapes, so all plans of this program are fixed.
+// A tuning is for single shapes, so all plans of this program are fixed, and it ends where the model is cut.
 program program_to_tune(const engine& device, const topology& description, const build_options& options,
                         program_hooks hooks);
 

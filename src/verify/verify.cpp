@@ -128,7 +128,7 @@ class checker {
         stages_(device_.present().stages),
         host_(from_topology(description, compiled.get_output_ids()), host_floats::f32),
         result_{device_.present().info},
-        is_quantised_(passes::is_quantised(detail::access::state(compiled)->network)) {
+        is_quantised_(detail::access::state(compiled)->is_quantised) {
     // Inputs are the first nodes.
     for (node_id id = 0; const primitive_id& name : compiled.get_input_ids())
       host_.supply(id++, to_host_tensor(inputs.at(name)));

@@ -27,6 +27,9 @@ static_assert(offsetof(cuda_kernel_node, local_bytes) ==
               offsetof(CUDA_KERNEL_NODE_PARAMS_v2, sharedMemBytes));
 static_assert(offsetof(cuda_kernel_node, arguments) == offsetof(CUDA_KERNEL_NODE_PARAMS_v2, kernelParams));
 static_assert(offsetof(cuda_kernel_node, context) == offsetof(CUDA_KERNEL_NODE_PARAMS_v2, ctx));
+static_assert(sizeof(cuda_rectangle) == sizeof(CUDA_MEMCPY2D) &&
+              offsetof(cuda_rectangle, destination) == offsetof(CUDA_MEMCPY2D, dstXInBytes) &&
+              offsetof(cuda_rectangle::end, address) == offsetof(CUDA_MEMCPY2D, srcDevice));
 static_assert(sizeof(cuda_kernel_node) == sizeof(CUDA_KERNEL_NODE_PARAMS_v2));
 
 TEST(CudaCalls, AreThoseOfTheDriver) {
@@ -41,6 +44,7 @@ TEST(CudaCalls, AreThoseOfTheDriver) {
   EXPECT_CALL_IS(free_pinned, cuMemFreeHost);
   EXPECT_CALL_IS(copy_to_device, cuMemcpyHtoDAsync);
   EXPECT_CALL_IS(copy_to_host, cuMemcpyDtoHAsync);
+  EXPECT_CALL_IS(copy_rectangle, cuMemcpy2DAsync);
   EXPECT_CALL_IS(fill, cuMemsetD8Async);
   EXPECT_CALL_IS(create_stream, cuStreamCreate);
   EXPECT_CALL_IS(destroy_stream, cuStreamDestroy);

@@ -49,6 +49,8 @@ TEST(HipCalls, AreThoseOfTheRuntime) {
   EXPECT_CALL_IS(free_pinned, hipHostFree);
   EXPECT_CALL_IS(copy_to_device, hipMemcpyHtoDAsync);
   EXPECT_CALL_IS(copy_to_host, hipMemcpyDtoHAsync);
+  EXPECT_CALL_IS(copy_rectangle, hipMemcpy2DAsync);
+  static_assert(within_device == hipMemcpyDeviceToDevice);
   EXPECT_CALL_IS(fill, hipMemsetD8Async);
   EXPECT_CALL_IS(create_stream, hipStreamCreateWithFlags);
   EXPECT_CALL_IS(destroy_stream, hipStreamDestroy);

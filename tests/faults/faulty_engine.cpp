@@ -100,6 +100,10 @@ class faulty_connection final : public connection {
                 void** parameters) const override {
     return must_fail("launch") ? launch_failed : real_->launch(function, shape, target, parameters);
   }
+  status copy_rows(device_address first, device_address source, const backend::row_copy& rows,
+                   stream_handle target) const override {
+    return must_fail("copy_rows") ? launch_failed : real_->copy_rows(first, source, rows, target);
+  }
   std::span<const node_handle> last_nodes(stream_handle captured) const override {
     return real_->last_nodes(captured);
   }

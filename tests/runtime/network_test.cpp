@@ -260,7 +260,7 @@ TEST_P(Network, SplitsAnArenaThatNoOneBufferHolds) {
 
   network run(make_program(device(), net.description(), {}, {.device = small}));
   run.prepare();
-  EXPECT_EQ(detail::access::state(run)->arena.size(), 3);
+  EXPECT_EQ(runner_of(run).arena.size(), 3);
 }
 
 TEST_P(Network, FallsBackFromACoreThatFailsItsSelfCheck) {

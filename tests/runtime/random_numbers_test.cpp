@@ -31,8 +31,7 @@ TEST(RandomNumbers, AreTheHostsForTheSeedOfTheRun) {
                               .varies = true};
       network run(device, drawing(operation));
       const host_tensor found = next_draw(run);
-      operation.seed +=
-          static_cast<std::uint64_t>(to_host_tensor(*detail::access::state(run)->seed.data).integer(0));
+      operation.seed += static_cast<std::uint64_t>(to_host_tensor(*runner_of(run).seed.data).integer(0));
       EXPECT_TRUE(is_close(found, ops::evaluate(operation, {})));
     }
   }

@@ -5,6 +5,7 @@
 
 #include "clinfer/memory_needs.hpp"
 #include "core/memory_state.hpp"
+#include "runtime/input_checks.hpp"
 #include "runtime/network_state.hpp"
 #include "support/any_shape.hpp"
 #include "support/faults.hpp"
@@ -48,8 +49,9 @@ plan sketch_of(const test_case& net, device_caps device, data_types precision) {
   detail::program_state& state = *access::state(compiled);
   plan_key key{{}, state.outputs};
   for (const primitive_id& id : state.input_ids)
-    key.inputs.push_back({{net.inputs().at(id).type(), net.inputs().at(id).shape()}});
-  return sketch_plan(state, key, plan_kind::general);
+    key.inputs.push_back(
+        plan_input_of(state.segments.front(), key.inputs.size(), to_memory(net.inputs().at(id))));
+  return sketch_plan(state.segments.front(), key, plan_kind::general);
 }
 
 test_case encoder_of(std::int64_t batch, std::int64_t length) {
@@ -109,7 +111,7 @@ std::size_t kernels_of(const engine& device) {
 }
 
 plan_kind kind_of(const network& run) {
-  return access::state(run)->present->kind;
+  return runner_of(run).present->kind;
 }
 
 TEST(AnyShape, NewShapesBuildNothing) {
@@ -119,7 +121,7 @@ TEST(AnyShape, NewShapesBuildNothing) {
   const std::size_t kernels = kernels_of(device);
   for (std::int64_t length = 2; length < 300; length += 7) expect_numbered_rows(run, length);
   EXPECT_EQ(kernels_of(device), kernels);
-  EXPECT_THAT(access::state(access::state(run)->compiled)->plans.all(), testing::SizeIs(1));
+  EXPECT_THAT(runner_of(run).source.plans.all(), testing::SizeIs(1));
   for (const std::int64_t length : {0, 1, 9}) expect_numbered_rows(run, length);
 }
 
@@ -145,7 +147,7 @@ TEST(AnyShape, AShapeInDemandIsSpecialisedInTheBackground) {
     expect_numbered_rows(run, 5);
     EXPECT_EQ(kind_of(run), plan_kind::general);
   }
-  access::state(compiled)->background.wait();
+  access::state(compiled)->segments.front().background.wait();
   expect_numbered_rows(run, 5);
   EXPECT_EQ(kind_of(run), plan_kind::specialised);
   expect_numbered_rows(run, 6);
@@ -231,8 +233,7 @@ TEST(AnyShape, OnlyTheLatestPlansAreKept) {
     run.set_input_data("x", to_memory(host_tensor(f32, {length, 0})));
     run.prepare();
   }
-  EXPECT_THAT(access::state(access::state(run)->compiled)->plans.all(),
-              testing::SizeIs(plan_cache::most_plans_for_one_key));
+  EXPECT_THAT(runner_of(run).source.plans.all(), testing::SizeIs(plan_cache::most_plans_for_one_key));
 }
 
 TEST(AnyShape, ATuningAppliesToItsShapesAlone) {
@@ -255,7 +256,7 @@ TEST(AnyShape, ATuningAppliesToItsShapesAlone) {
     run.execute();
     EXPECT_EQ(kind_of(run), rows == 64 ? plan_kind::fixed : plan_kind::general);
     if (rows == 64) {
-      EXPECT_EQ(access::state(run)->present->info.steps.at(0).options, other);
+      EXPECT_EQ(runner_of(run).present->info.steps.at(0).options, other);
     }
   }
 }

@@ -53,15 +53,15 @@ TEST(Start, AnInterimPlanHasFewerKernelsAndTheSameBitsAndGivesWayInTheBackground
     network run(compiled);
     const host_tensor first = only_result(run, net);
     EXPECT_TRUE(is_close(first, only_expectation(net), precision, {.layers = 4}));
-    const std::shared_ptr<const plan> interim = access::state(run)->present;
+    const std::shared_ptr<const plan> interim = runner_of(run).present;
     EXPECT_TRUE(interim->is_interim);
 
     only_result(run, net);
-    access::state(compiled)->background.wait();
+    access::state(compiled)->segments.front().background.wait();
     EXPECT_EQ(only_result(run, net).reals(), first.reals());
-    EXPECT_FALSE(access::state(run)->present->is_interim);
-    EXPECT_LT(interim->kernels.size(), access::state(run)->present->kernels.size());
-    EXPECT_THAT(access::state(compiled)->plans.all(), testing::SizeIs(1));
+    EXPECT_FALSE(runner_of(run).present->is_interim);
+    EXPECT_LT(interim->kernels.size(), runner_of(run).present->kernels.size());
+    EXPECT_THAT(access::state(compiled)->segments.front().plans.all(), testing::SizeIs(1));
     // It never had to fall back on its own compiler.
     EXPECT_TRUE(access::state(device)->kernels().has_builders());
   }
@@ -83,9 +83,9 @@ TEST(Start, ARefusedKernelGivesWayWhetherItIsInterimOrFinal) {
     network run(make_program(device, net.description(), {}, {.device = plain_gpu(), .tamper = spoil}));
     const host_tensor early = only_result(run, net);
     EXPECT_TRUE(is_close(early, only_expectation(net)));
-    EXPECT_NE(access::state(run)->present->is_interim, spoils_interim);
+    EXPECT_NE(runner_of(run).present->is_interim, spoils_interim);
     run.prepare();
-    EXPECT_FALSE(access::state(run)->present->is_interim);
+    EXPECT_FALSE(runner_of(run).present->is_interim);
     EXPECT_EQ(run.get_notes().empty(), spoils_interim);
     EXPECT_EQ(only_result(run, net).reals(), early.reals());
   }

@@ -121,6 +121,14 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream st
   copy(stream, to, pointer_to(from), bytes);
   return CUDA_SUCCESS;
 }
+CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D* rows, CUstream stream) {
+  insist(rows->srcMemoryType == CU_MEMORYTYPE_DEVICE && rows->dstMemoryType == CU_MEMORYTYPE_DEVICE,
+         "a copy leaves the device");
+  for (size_t row = 0; row < rows->Height; ++row)
+    copy(stream, pointer_to(rows->dstDevice + row * rows->dstPitch),
+         pointer_to(rows->srcDevice + row * rows->srcPitch), rows->WidthInBytes);
+  return CUDA_SUCCESS;
+}
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream) {
   fill(stream, pointer_to(to), value, bytes);
   return CUDA_SUCCESS;

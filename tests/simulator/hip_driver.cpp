@@ -82,6 +82,14 @@ hipError_t hipMemcpyDtoHAsync(void* to, hipDeviceptr_t from, size_t bytes, hipSt
   copy(stream, to, from, bytes);
   return hipSuccess;
 }
+hipError_t hipMemcpy2DAsync(void* to, size_t pitch, const void* from, size_t source_pitch, size_t bytes,
+                            size_t rows, hipMemcpyKind kind, hipStream_t stream) {
+  insist(kind == hipMemcpyDeviceToDevice, "a copy leaves the device");
+  for (size_t row = 0; row < rows; ++row)
+    copy(stream, static_cast<std::byte*>(to) + row * pitch,
+         static_cast<const std::byte*>(from) + row * source_pitch, bytes);
+  return hipSuccess;
+}
 hipError_t hipMemsetD8Async(hipDeviceptr_t to, unsigned char value, size_t bytes, hipStream_t stream) {
   fill(stream, to, value, bytes);
   return hipSuccess;

@@ -39,10 +39,10 @@ bool is_accepted(const test_case& candidate) try {
 }
 
 tensor_map results_of(network& run) {
-  const detail::network_state& state = *detail::access::state(run);
+  const segment_runner& state = runner_of(run);
   // An earlier shape's values could hide a read of what was never written.
   run.get_notes();
-  for (const auto& part : state.arena) state.queue->fill(*part, std::byte{0xff});
+  for (const auto& part : state.arena) state.owner.queue->fill(*part, std::byte{0xff});
   state.recording->forget_contents();
   tensor_map results;
   for (const auto& [id, output] : run.execute())
@@ -59,9 +59,9 @@ AssertionResult runs_right_on(network& run, const test_case& each, data_types pr
     if (!verdict) return AssertionFailure() << id << ": " << verdict.message();
   }
   if (!prepares) return testing::AssertionSuccess();
-  const std::vector<step_info> before = detail::access::state(run)->present->info.steps;
+  const std::vector<step_info> before = runner_of(run).present->info.steps;
   run.prepare();
-  if (detail::access::state(run)->present->kind == plan_kind::general)
+  if (runner_of(run).present->kind == plan_kind::general)
     return AssertionFailure() << "it cannot be specialised";
   for (const auto& [id, found] : results_of(run)) {
     if (std::ranges::equal(found.bytes(), results.at(id).bytes())) continue;
@@ -110,7 +110,7 @@ AssertionResult runs_right_in_turn(std::span<const test_case> cases, const varia
     if (verdict) continue;
     verdict << "\n  on " << way.to_string() << ", in run " << &each - cases.data() << ", of";
     for (const auto& [id, values] : each.inputs()) verdict << " " << values.shape().to_string();
-    if (const auto& present = detail::access::state(run)->present) {
+    if (const auto& present = runner_of(run).present) {
       for (const step_info& launch : present->info.steps)
         verdict << "\n  " << launch.kernel << " to " << launch.format;
     }

@@ -17,7 +17,6 @@ namespace clinfer::test {
 namespace {
 
 using detail::access;
-using detail::network_state;
 using testing::AssertionFailure;
 using testing::AssertionResult;
 using testing::AssertionSuccess;
@@ -30,9 +29,9 @@ bool holds_only(std::span<const std::byte> range, std::byte value) {
   return std::ranges::equal(range, bytes(range.size(), value));
 }
 
-bytes read(const network_state& state, backend::buffer& source) {
+bytes read(const segment_runner& state, backend::buffer& source) {
   bytes contents(source.size());
-  state.queue->read(source, 0, contents);
+  state.owner.queue->read(source, 0, contents);
   return contents;
 }
 
@@ -54,9 +53,9 @@ network prepare(const topology& model, const test_case& subject, const variant& 
     run.set_input_data(id, memory::attach(description, contents.data(), contents.size()));
   }
   run.prepare();
-  const network_state& state = *access::state(run);
-  for (const auto& part : state.arena) state.queue->fill(*part, poison);
-  state.queue->fill(*state.workspace, poison);
+  const segment_runner& state = runner_of(run);
+  for (const auto& part : state.arena) state.owner.queue->fill(*part, poison);
+  state.owner.queue->fill(*state.workspace, poison);
   return run;
 }
 
@@ -74,7 +73,7 @@ AssertionResult has_filled_margins(const memory& result) {
   return AssertionFailure() << "its margins do not hold the filling value";
 }
 
-AssertionResult has_intact_arena(const network_state& state) {
+AssertionResult has_intact_arena(const segment_runner& state) {
   for (std::size_t part = 0; part < state.arena.size(); ++part) {
     bytes contents = read(state, *state.arena[part]);
     for (const plan::slot& slot : state.present->slots) {
@@ -93,7 +92,7 @@ AssertionResult stays_in_bounds(const test_case& subject, variant way, const ten
   way.hooks.guard_bytes = guard_bytes;
   network run =
       prepare(load_clinfer(serialize({subject.description()}), {.trusted = true}).description, subject, way);
-  const network_state& state = *access::state(run);
+  const segment_runner& state = runner_of(run);
   const plan& present = *state.present;
 
   std::vector<backend::binding> bindings = state.bindings;

@@ -72,8 +72,8 @@ double median_time(network& runner, const tensors& inputs, int runs) {
 }
 
 // The guard of the plan before that the present shapes break.
-std::string reason_for_compiling(const detail::network_state& state, const plan& before) {
-  const symbolic_key key = split_symbols(*detail::access::state(state.compiled), state.key);
+std::string reason_for_compiling(const segment_runner& state, const plan& before) {
+  const symbolic_key key = split_symbols(state.key);
   const auto ones_of = [](const plan& source) {
     std::vector<bool> ones;
     for (const auto& [id, description] : source.info.inputs) {
@@ -87,7 +87,7 @@ std::string reason_for_compiling(const detail::network_state& state, const plan&
 
 // One after another, as the prepared calls are.
 void time_new_shapes(network& runner, std::span<const tensors> calls) {
-  const detail::network_state& state = *detail::access::state(runner);
+  const segment_runner& state = runner_of(runner);
   std::set<std::shared_ptr<const plan>> plans;
   std::string report;
   timed_call last{};

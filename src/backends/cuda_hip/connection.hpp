@@ -51,6 +51,9 @@ class connection : public interface, public std::enable_shared_from_this<connect
   virtual void allow_local_bytes(function_handle function, std::int64_t bytes) const = 0;
   virtual status launch(function_handle function, const launch_shape& shape, stream_handle target,
                         void** parameters) const = 0;
+  // `first` is where the first row goes.
+  virtual status copy_rows(device_address first, device_address source, const row_copy& rows,
+                           stream_handle target) const = 0;
   // Of a stream that is being captured: the nodes that its next launch would follow. Empty if the driver does
   // not tell, and valid until the stream's next use.
   virtual std::span<const node_handle> last_nodes(stream_handle captured) const = 0;

@@ -160,6 +160,15 @@ class cuda_connection final : public connection {
     return driver_.calls.launch(&config, function, parameters, nullptr);
   }
 
+  status copy_rows(device_address first, device_address source, const row_copy& rows,
+                   stream_handle target) const override {
+    const cuda_rectangle copy{{.address = source, .pitch = rows.row_bytes},
+                              {.address = first, .pitch = rows.pitch},
+                              rows.row_bytes,
+                              rows.rows};
+    return driver_.calls.copy_rectangle(&copy, target);
+  }
+
   std::span<const node_handle> last_nodes(stream_handle captured) const override {
     const cuda_calls& own = driver_.calls;
     int state = 0;
@@ -229,6 +238,7 @@ cuda_calls find_cuda_calls(const shared_library& driver) {
   driver.find(calls.destroy_executable, "cuGraphExecDestroy");
   driver.find(calls.launch_executable, "cuGraphLaunch");
 
+  driver.find(calls.copy_rectangle, "cuMemcpy2DAsync_v2");
   driver.find(calls.start, "cuInit");
   driver.find(calls.version, "cuDriverGetVersion");
   driver.find(calls.status_name, "cuGetErrorName");

@@ -61,6 +61,23 @@ struct cuda_kernel_node {
   context_handle context = nullptr;
 };
 
+// CUDA_MEMCPY2D.
+struct cuda_rectangle {
+  struct end {
+    std::array<std::size_t, 2> corner{};
+    int kind = 2;  // The device's memory.
+    void* host = nullptr;
+    device_address address;
+    void* array = nullptr;
+    std::size_t pitch;
+  };
+
+  end source;
+  end destination;
+  std::size_t row_bytes;
+  std::size_t rows;
+};
+
 struct cuda_calls : driver_calls {
   status (*start)(unsigned flags);
   status (*version)(int*);
@@ -77,6 +94,7 @@ struct cuda_calls : driver_calls {
   status (*context_of_stream)(stream_handle, context_handle*);
   status (*set_function_attribute)(function_handle, int attribute, int value);
   status (*launch)(const launch_config*, function_handle, void** arguments, void** extra);
+  status (*copy_rectangle)(const cuda_rectangle*, stream_handle);
   status (*update_node)(executable_handle, node_handle, const cuda_kernel_node*);
   status (*capture_info)(stream_handle, int* state, std::uint64_t* id, graph_handle*,
                          const node_handle** last, std::size_t* count);

@@ -137,6 +137,12 @@ class hip_connection final : public connection {
                        nullptr);
   }
 
+  status copy_rows(device_address first, device_address source, const row_copy& rows,
+                   stream_handle target) const override {
+    return own_.copy_rectangle(first, rows.pitch, source, rows.row_bytes, rows.row_bytes, rows.rows,
+                               within_device, target);
+  }
+
   std::span<const node_handle> last_nodes(stream_handle captured) const override {
     if (own_.capture_info == nullptr || own_.update_node == nullptr) return {};
     int state = 0;
@@ -205,6 +211,7 @@ hip_calls find_hip_calls(const shared_library& runtime) {
   runtime.find(calls.destroy_executable, "hipGraphExecDestroy");
   runtime.find(calls.launch_executable, "hipGraphLaunch");
 
+  runtime.find(calls.copy_rectangle, "hipMemcpy2DAsync");
   runtime.find(calls.version, "hipRuntimeGetVersion");
   runtime.find(calls.status_name, "hipGetErrorName");
   runtime.find(calls.count_devices, "hipGetDeviceCount");

@@ -39,10 +39,14 @@ struct hip_kernel_node {
   unsigned local_bytes;
 };
 
+inline constexpr int within_device = 3;
+
 struct hip_calls : driver_calls {
   status (*launch)(function_handle, unsigned groups_x, unsigned groups_y, unsigned groups_z, unsigned size_x,
                    unsigned size_y, unsigned size_z, unsigned local_bytes, stream_handle, void** arguments,
                    void** extra);
+  status (*copy_rectangle)(device_address, std::size_t pitch, device_address source, std::size_t source_pitch,
+                           std::size_t row_bytes, std::size_t rows, int direction, stream_handle);
   status (*version)(int*);
   const char* (*status_name)(status);
   status (*count_devices)(int*);

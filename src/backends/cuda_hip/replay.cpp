@@ -111,6 +111,24 @@ class stream_queue final : public queue {
                 "fill a buffer");
   }
 
+  void copy(buffer& destination, buffer& source, const row_copy& rows) override {
+    const connection& owner = state_->work.owner();
+    const current_device current(owner);
+    owner.check(
+        owner.copy_rows(address_in(destination, rows.byte_offset, rows.reach()),
+                        address_in(source, 0, rows.rows * rows.row_bytes), rows, state_->work.handle()),
+        "copy within the device");
+  }
+
+  std::shared_ptr<event> mark() override {
+    const connection& owner = state_->work.owner();
+    const current_device current(owner);
+    std::vector<owned<event_handle>> marks;
+    marks.push_back(make_mark(owner, false));
+    owner.check(owner.calls.record_event(marks.back().get(), state_->work.handle()), "record an event");
+    return make_event(std::move(marks));
+  }
+
   std::unique_ptr<recording> record(std::span<const command> commands, report_range report) override {
     return std::make_unique<graph_recording>(state_, commands, report);
   }

@@ -1,5 +1,6 @@
 // Queues and recorded launches.
 #include <algorithm>
+#include <array>
 #include <utility>
 #include <variant>
 
@@ -186,6 +187,27 @@ class opencl_queue final : public queue {
     check(clEnqueueFillBuffer(handle(), own(destination).handle(), &value, 1, 0, destination.size(), 0,
                               nullptr, nullptr),
           "fill a buffer");
+  }
+
+  void copy(buffer& destination, buffer& source, const row_copy& rows) override {
+    own(source).require_range(0, rows.rows * rows.row_bytes);
+    own(destination).require_range(rows.byte_offset, rows.reach());
+    const std::array<std::size_t, 3> from{};
+    const std::array<std::size_t, 3> to{rows.byte_offset, 0, 0};
+    const std::array<std::size_t, 3> region{rows.row_bytes, rows.rows, 1};
+    check(rows.rows == 1 ? clEnqueueCopyBuffer(handle(), own(source).handle(), own(destination).handle(), 0,
+                                               rows.byte_offset, rows.row_bytes, 0, nullptr, nullptr)
+                         : clEnqueueCopyBufferRect(handle(), own(source).handle(), own(destination).handle(),
+                                                   from.data(), to.data(), region.data(), rows.row_bytes, 0,
+                                                   rows.pitch, 0, 0, nullptr, nullptr),
+          "copy within the device");
+  }
+
+  std::shared_ptr<event> mark() override {
+    std::vector<step_events> events;
+    events.push_back({nullptr, enqueue_marker(handle())});
+    check(clFlush(handle()), "start a run");
+    return make_event(std::move(events), false);
   }
 
   std::unique_ptr<recording> record(std::span<const command> commands, report_range report) override {
