@@ -36,20 +36,18 @@ conductor::finished_run conductor::run() {
   return {std::move(results), std::move(done)};
 }
 
-plan_info conductor::rehearse() {
-  const std::vector<run_value> values = walk(patience::for_the_fastest);
+void conductor::rehearse() {
+  walk(patience::for_the_fastest);
+}
+
+plan_info conductor::last_info() const {
   plan_info info = combined_info(program_, device_.log().plans());
   if (info.steps.empty()) info.notes = program_.notes;
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     if (inputs[index].data)
       info.inputs.emplace_back(program_.input_ids[index], inputs[index].data->get_layout());
   }
-  for (std::size_t index = 0; index < values.size(); ++index) {
-    if (const auto* result = std::get_if<shared_tensor>(&values[index].held))
-      info.outputs.emplace_back(
-          program_.output_ids[index],
-          passes::layout_of(program_.outputs[index], (*result)->type, (*result)->shape));
-  }
+  info.outputs = last_outputs_;
   return info;
 }
 
@@ -81,10 +79,21 @@ std::vector<run_value> conductor::walk(patience waits) {
       std::vector<run_value> values;
       for (const node_id output : network.outputs) values.push_back(path.take(output));
       device_.log().settle_doubtful();
+      note_layouts(values);
       return values;
     } catch (const f16_overflow&) {
       continue;  // More nodes are in f32 each time, and at last all.
     }
+  }
+}
+
+void conductor::note_layouts(std::span<const run_value> values) {
+  last_outputs_.clear();
+  for (std::size_t index = 0; index < values.size(); ++index) {
+    if (const auto* result = std::get_if<shared_tensor>(&values[index].held))
+      last_outputs_.emplace_back(
+          program_.output_ids[index],
+          passes::layout_of(program_.outputs[index], (*result)->type, (*result)->shape));
   }
 }
 

@@ -23,7 +23,9 @@ class conductor {
   // Faults are thrown here, and not by the event.
   finished_run run();
   // A run that leaves the user's memory alone, and waits for the fastest plan of the first segment.
-  plan_info rehearse();
+  void rehearse();
+  // Of the last run or rehearsal. Its outputs are those that were tensors.
+  plan_info last_info() const;
   // With the present inputs described to it, if there is such a segment.
   segment_runner* first_runner();
 
@@ -36,12 +38,14 @@ class conductor {
 
  private:
   std::vector<run_value> walk(patience waits);
+  void note_layouts(std::span<const run_value> values);
   run_value value_of_input(std::size_t index) const;
   network_output::value delivered(const run_value& value, std::size_t output);
 
   detail::network_state& owner_;
   const detail::program_state& program_;
   device_machine device_;
+  std::vector<std::pair<primitive_id, layout>> last_outputs_;
 };
 
 }  // namespace clinfer

@@ -21,6 +21,7 @@ class device_machine final : public machine {
   // `waits` is for the first segment.
   void begin_run(patience waits);
   run_log& log() { return log_; }
+  const run_log& log() const { return log_; }
 
   run_value compute(const node& current, std::span<const run_value> inputs) override;
   shared_tensor join(const sequence_join& how, std::span<const shared_tensor> parts) override;

@@ -240,9 +240,13 @@ std::map<primitive_id, network_output> network::execute(const std::vector<event>
   throw;
 }
 
-plan_info network::get_plan_info() try {
-  if (state_->host) return state_->host->rehearse();
+plan_info network::get_plan_info() {
   prepare();
+  if (state_->host) {
+    if (const auto missing = state_->host->missing_input())
+      fail("input \"{}\" has no data, and the plan depends on it", *missing);
+    return state_->host->last_info();
+  }
   const segment_runner& runner = state_->runners.front();
   plan_info info = runner.present->info;
   // A plan that could not be specialised may have been made for other shapes.
@@ -251,14 +255,10 @@ plan_info network::get_plan_info() try {
   for (std::size_t index = 0; index < info.outputs.size(); ++index)
     info.outputs[index].second = runner.output_layouts[index];
   return info;
-} catch (const out_of_memory&) {
-  give_back_all_memory(*state_);
-  throw;
 }
 
 std::vector<std::string> network::get_notes() try {
-  if (state_->host && !state_->host->device().log().plans().empty())
-    return combined_info(*access::state(state_->compiled), state_->host->device().log().plans()).notes;
+  if (state_->host && !state_->host->device().log().plans().empty()) return state_->host->last_info().notes;
   segment_runner* first = first_runner(*state_);
   if (first == nullptr) return access::state(state_->compiled)->notes;
   choose_plan(*first, patience::none);

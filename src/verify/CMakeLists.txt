@@ -1,1 +1,1 @@
-clinfer_layer(verify SOURCES step_reference.cpp verify.cpp USES runtime)
+clinfer_layer(verify SOURCES distances.cpp step_reference.cpp verify.cpp USES runtime)

@@ -4,81 +4,23 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <set>
 
 #include "core/errors.hpp"
 #include "core/memory_state.hpp"
+#include "core/utility.hpp"
 #include "graph/evaluator.hpp"
 #include "passes/formats.hpp"
+#include "runtime/conductor.hpp"
+#include "verify/distances.hpp"
 #include "verify/step_reference.hpp"
 
 namespace clinfer::verifying {
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
-
 // What ties can cost. Half of the averages of two are ties, and a wrong zero point costs a whole level.
 constexpr double ties_in_quantised = 0.75 / 256;
 constexpr double ties_in_floats = 5e-2;
-
-double share_that_differs(const host_tensor& found, const host_tensor& expected) {
-  double count = 0;
-  for (std::int64_t index = 0; index < found.count(); ++index)
-    count += found.integer(index) != expected.integer(index) ? 1 : 0;
-  return count == 0 ? 0 : count / static_cast<double>(found.count());
-}
-
-// A mask's huge negative values would excuse any error in the others, so the two are measured apart.
-double relative_error(const host_tensor& found, const host_tensor& expected) {
-  double highest = 1;
-  for (std::int64_t index = 0; index < expected.count(); ++index) {
-    if (std::isfinite(expected.real(index))) highest = std::max(highest, expected.real(index));
-  }
-  struct sums {
-    double errors = 0;
-    double squares = 0;
-    double error() const { return errors == 0 ? 0 : std::sqrt(errors / squares); }
-  };
-  sums masked;
-  sums plain;
-  for (std::int64_t index = 0; index < found.count(); ++index) {
-    const double value = found.real(index);
-    const double wanted = expected.real(index);
-    if (std::isfinite(value) && std::isfinite(wanted)) {
-      sums& group = wanted < -1000 * highest ? masked : plain;
-      group.errors += (value - wanted) * (value - wanted);
-      group.squares += wanted * wanted;
-    } else if (value != wanted && !(std::isnan(value) && std::isnan(wanted))) {
-      return infinity;
-    }
-  }
-  return std::max(masked.error(), plain.error());
-}
-
-double error_of(const host_tensor& found, const host_tensor& expected) {
-  require<internal_error>(found.count() == expected.count(), "a step gives {} in place of {}", found.shape(),
-                          expected.shape());
-  return data_type_traits::is_floating_point(expected.type()) ? relative_error(found, expected)
-                                                              : share_that_differs(found, expected);
-}
-
-// A plan may keep integers of i8 as u8, or the other way round.
-host_tensor quantised_as(data_types type, const host_tensor& integers) {
-  if (integers.type() == type) return integers;
-  host_tensor shifted(type, integers.shape());
-  std::ranges::transform(integers.bytes(), shifted.bytes().begin(),
-                         [](std::byte each) { return each ^ std::byte{0x80}; });
-  return shifted;
-}
-
-// The root mean square of the differences, as a share of the 256 integers.
-double error_of_quantised(const host_tensor& found, const host_tensor& expected) {
-  double squares = 0;
-  for (std::int64_t index = 0; index < found.count(); ++index)
-    squares += std::pow(found.real(index) - expected.real(index), 2);
-  return squares == 0 ? 0 : std::sqrt(squares / static_cast<double>(found.count())) / 256;
-}
 
 bool is_beyond_the_host(const step& work) {
   return work.anchor && !ops::has_reference(*work.anchor);
@@ -119,46 +61,63 @@ std::string coordinates_of(std::int64_t index, const tensor& shape) {
   return fmt::format("[{}]", text);
 }
 
-// One pass over a plan.
+// One for a tensor, and none for an output that is absent.
+using output_tensors = std::vector<host_tensor>;
+
+output_tensors tensors_of(const network_output& output) {
+  output_tensors tensors;
+  if (output.is_absent()) return tensors;
+  for (const memory& each : output.is_sequence() ? output.get_sequence() : std::vector{output.get_memory()})
+    tensors.push_back(to_host_tensor(each).clone());
+  return tensors;
+}
+
+output_tensors tensors_of(const host_value& output) {
+  return std::visit(overloaded{[](std::monostate) { return output_tensors(); },
+                               [](const host_tensor& one) { return output_tensors{one}; },
+                               [](const output_tensors& all) { return all; }},
+                    output);
+}
+
+// The stages of all plans of a run are numbered in one row, and so are their launches.
+struct checked_stage : plan::stage {
+  std::size_t first_of_plan;
+  finiteness worst = finiteness::finite;
+  bool may_differ = false;  // Whether it holds a decision of the device that the host does not know.
+};
+
+// One pass over a run.
 class checker {
  public:
-  checker(const program& compiled, const topology& description, const std::map<primitive_id, memory>& inputs)
-      : network_(with_inputs(network(compiled), inputs)),
-        device_(network_),
-        stages_(device_.present().stages),
-        host_(from_topology(description, compiled.get_output_ids()), host_floats::f32),
-        result_{device_.present().info},
-        is_quantised_(detail::access::state(compiled)->is_quantised) {
+  checker(const program& compiled, const topology& description, const std::map<primitive_id, memory>& inputs,
+          const verify_options& options)
+      : options_(options),
+        network_(with_inputs(
+            network(compiled, {.on_loop = [this] { return goes_on(result_.step_errors.size()); }}), inputs)),
+        program_(*detail::access::state(compiled)),
+        host_(from_topology(description, compiled.get_output_ids()), host_floats::f32) {
     // Inputs are the first nodes.
-    for (node_id id = 0; const primitive_id& name : compiled.get_input_ids())
-      host_.supply(id++, to_host_tensor(inputs.at(name)));
-    result_.step_errors.resize(result_.plan.steps.size());
-    for (const plan::stage& each : stages_) {
-      if (each.work.origin) host_.reserve(*each.work.origin);
-    }
+    for (node_id id = 0; id < program_.inputs.size(); ++id) host_.supply(id, {});
+    for (const auto& [id, data] : inputs) host_.supply(program_.input_index(id), to_host_tensor(data));
     for (const node_id output : host_.network().outputs) host_.reserve(output);
-    for (const primitive_id& id : compiled.get_output_ids()) {
-      outputs_.push_back(to_host_tensor(device_.results().at(id).get_memory()).clone());
-    }
   }
 
-  verify_result run(data_types precision, const verify_options& options) {
-    const bool has_halves = precision == data_types::f16 ||
-                            std::ranges::count(outputs_, data_types::f16, &host_tensor::type) != 0;
-    result_.tolerance = options.tolerance.value_or(has_halves ? 5e-2 : 1e-3);
-    for (std::size_t stage = 0; stage < stages_.size(); ++stage) {
-      require<cancelled>(!options.on_progress ||
-                             options.on_progress({stages_[stage].first_launch, result_.plan.steps.size()}),
-                         "the check was cancelled");
-      check_stage(stage);
+  verify_result run() {
+    set_tolerance();
+    if (program_.host) {
+      check_segments();
+    } else {
+      check_whole();
     }
     for (std::size_t index = 0; index < outputs_.size(); ++index) {
-      result_.output_errors.emplace_back(
-          result_.plan.outputs[index].first,
-          error_of(outputs_[index], host_.take(host_.network().outputs[index])));
+      if (const auto expected = on_the_host(host_.network().outputs[index]))
+        result_.output_errors.emplace_back(program_.output_ids[index],
+                                           error_of(outputs_[index], tensors_of(*expected)));
     }
+    for (std::string& note : notes_) result_.plan.notes.push_back(std::move(note));
+    if (stages_.empty()) return result_;
     find_changing_bits();
-    for (std::size_t index = 0; index < outputs_.size(); ++index) find_drift(index, has_halves);
+    for (const auto& [id, error] : result_.output_errors) find_drift(id, error);
     for (std::size_t index = 0; index < outputs_.size(); ++index) find_source_of_infinities(index);
     return result_;
   }
@@ -167,6 +126,78 @@ class checker {
   const std::set<std::string>& overflowing() const { return overflowing_; }
 
  private:
+  bool goes_on(std::size_t launch) const {
+    return !options_.on_progress || options_.on_progress({launch, result_.step_errors.size()});
+  }
+
+  void set_tolerance() {
+    const auto is_half = [](const host_tensor& each) {
+      return each.type() == data_types::f16 || each.type() == data_types::bf16;
+    };
+    has_halves_ = program_.options.precision == data_types::f16 ||
+                  std::ranges::any_of(outputs_, [&](const output_tensors& each) {
+                    return std::ranges::any_of(each, is_half);
+                  });
+    result_.tolerance = options_.tolerance.value_or(has_halves_ ? 5e-2 : 1e-3);
+  }
+
+  void keep_outputs(const std::map<primitive_id, network_output>& results) {
+    for (const primitive_id& id : program_.output_ids) outputs_.push_back(tensors_of(results.at(id)));
+    set_tolerance();
+  }
+
+  void check_whole() {
+    stepper device(network_);
+    result_.plan = device.present().info;
+    keep_outputs(device.results());
+    check_plan(device);
+    if (std::ranges::none_of(stages_, is_beyond_the_host, &plan::stage::work)) compare_bits(device.results());
+  }
+
+  // Each plan is checked in its first run. It has been made for that one, so its extents tell the truth.
+  void check_segments() {
+    detail::network_state& state = *detail::access::state(network_);
+    state.ignores_overflow = true;
+    if (segment_runner* first = state.host->first_runner()) choose_plan(*first, patience::for_the_fastest);
+    device_machine& machine = state.host->device();
+    std::size_t checked = 0;
+    machine.after_segment = [&](segment_runner& started) {
+      if (std::exchange(checked, machine.log().plans().size()) == checked) return;
+      stepper device(started);
+      check_plan(device);
+    };
+    keep_outputs(network_.execute());
+    machine.after_segment = nullptr;
+    result_.plan = state.host->last_info();
+  }
+
+  void check_plan(stepper& device) {
+    const std::size_t first = stages_.size();
+    for (const plan::stage& each : device.present().stages) {
+      stages_.push_back({each, first});
+      stages_.back().first_launch += result_.step_errors.size();
+      // The host keeps no values of single iterations.
+      std::optional<node_id>& origin = stages_.back().work.origin;
+      if (origin && !host_.loops().around(*origin).empty()) origin.reset();
+      if (origin) host_.reserve(*origin);
+    }
+    result_.step_errors.resize(result_.step_errors.size() + device.present().info.steps.size());
+    for (std::size_t stage = first; stage < stages_.size(); ++stage) {
+      require<cancelled>(goes_on(stages_[stage].first_launch), "the check was cancelled");
+      check_stage(device, stage);
+    }
+  }
+
+  // Nothing from the first loop on that draws random numbers or runs the user's kernels.
+  std::optional<host_value> on_the_host(node_id id) try {
+    return has_lost_track_ ? std::nullopt : std::optional(host_.take_value(id));
+  } catch (const unsupported& obstacle) {
+    if (!program_.host) throw;
+    has_lost_track_ = true;
+    notes_.push_back(fmt::format("only the kernels are checked from {}", obstacle.what()));
+    return std::nullopt;
+  }
+
   std::size_t last_launch_of(std::size_t stage) const {
     return stages_[stage].first_launch + stages_[stage].launch_count - 1;
   }
@@ -176,27 +207,62 @@ class checker {
       result_.first_fault = {kind, stages_[stage].first_launch, std::move(description)};
   }
 
-  void check_stage(std::size_t stage) {
-    const step& work = stages_[stage].work;
+  void check_stage(stepper& device, std::size_t stage) {
+    checked_stage& current = stages_[stage];
+    const step& work = current.work;
     // After a fault the kernels read spoilt tensors, and only the topology's values still tell something.
     std::optional<step_reference> alone;
-    if (!is_beyond_the_host(work) && !result_.first_fault) alone.emplace(work, device_);
-    device_.poison(stage);
-    device_.run(stage);
-    const host_tensor found = device_.read(work.result);
-    finiteness_.push_back(finiteness_of(found));
+    if (!is_beyond_the_host(work) && !result_.first_fault) alone.emplace(work, device);
+    device.poison(stage - current.first_of_plan);
+    device.run(stage - current.first_of_plan);
+    const host_tensor found = device.read(work.result);
+    current.worst = finiteness_of(found);
+    current.may_differ = decides(work) || std::ranges::any_of(sources_of(stage), [&](std::size_t source) {
+                           return stages_[source].may_differ;
+                         });
     if (alone) judge_kernel(stage, found, alone->compare(found));
 
-    const bool has_quantised = is_quantised_ && data_type_traits::is_quantized(found.type());
+    const bool has_quantised = program_.is_quantised && data_type_traits::is_quantized(found.type());
     if (!work.origin) {
       if (has_quantised && !first_unfollowed_) first_unfollowed_ = stage;
       return;
     }
-    if (has_quantised) return follow_quantised(stage, found);
     if (is_beyond_the_host(work)) host_.supply(*work.origin, found);
-    const host_tensor expected = host_.take(*work.origin);
+    if (const auto expected = on_the_host(*work.origin)) {
+      if (has_quantised) return follow_quantised(stage, found, std::get<host_tensor>(*expected));
+      compare_with_host(stage, found, std::get<host_tensor>(*expected));
+    }
+  }
+
+  std::vector<std::size_t> sources_of(std::size_t stage) const {
+    std::vector<std::size_t> sources;
+    for (const operand* tensor : stages_[stage].work.tensors()) {
+      for (const std::size_t writer : tensor->writers)
+        sources.push_back(stages_[stage].first_of_plan + writer);
+    }
+    std::erase_if(sources, [&](std::size_t source) { return source >= stage; });
+    return sources;
+  }
+
+  // A score next to a threshold may fall on either side, and all later shapes then differ. So the host goes
+  // on from the device's decision, whose kernel has been checked against the floats that it read.
+  void follow_decision(std::size_t stage, const host_tensor& found, const host_tensor& expected) {
+    if (!std::exchange(stages_[stage].may_differ, false) || error_of(found, expected) == 0) return;
+    const node_id origin = *stages_[stage].work.origin;
+    host_.supply(origin, found.with_shape(expected.shape()));
+    notes_.push_back(
+        fmt::format("{} decides otherwise than on the host in {:.2g} of its values, and the host goes on "
+                    "from its decision",
+                    host_.network()[origin].description(), error_of(found, expected)));
+  }
+
+  void compare_with_host(std::size_t stage, const host_tensor& found, const host_tensor& expected) {
+    const step& work = stages_[stage].work;
     const double error = error_of(found, expected);
     result_.step_errors[last_launch_of(stage)] = error;
+    if (program_.host && !data_type_traits::is_floating_point(found.type()) &&
+        found.count() == expected.count())
+      follow_decision(stage, found, expected);
     if (rounds_within(work) && error <= ties_in_floats)
       host_.supply(*work.origin, found.with_shape(expected.shape()));
     if (found.type() == data_types::f16 && !passes::fits_f16(expected)) {
@@ -206,9 +272,9 @@ class checker {
 
   // A value at a tie may round either way, and every later rounding multiplies such differences. So the host
   // checks the device's integers, and then goes on from them.
-  void follow_quantised(std::size_t stage, const host_tensor& stored) {
+  void follow_quantised(std::size_t stage, const host_tensor& stored, const host_tensor& expected) {
+    if (stored.count() != expected.count()) return compare_with_host(stage, stored, expected);
     const node_id origin = *stages_[stage].work.origin;
-    const host_tensor expected = host_.take(origin);
     const host_tensor found = quantised_as(expected.type(), stored);
     const double error = error_of_quantised(found, expected);
     result_.step_errors[last_launch_of(stage)] = error;
@@ -238,13 +304,12 @@ class checker {
     overflowing_.insert(stages_[stage].work.labels.begin(), stages_[stage].work.labels.end());
   }
 
-  // The last one that writes to it. An output with elements has one.
-  std::size_t stage_of_output(std::size_t index) const {
-    std::size_t stage = stages_.size() - 1;
-    while (stage > 0 && result_.plan.steps[last_launch_of(stage)].outputs !=
-                            std::vector{result_.plan.outputs[index].first})
-      --stage;
-    return stage;
+  // The last one that writes to it. The host may have put it together, and then it is the last of all.
+  std::size_t stage_of_output(const primitive_id& id) const {
+    for (std::size_t stage = stages_.size(); stage-- > 0;) {
+      if (result_.plan.steps[last_launch_of(stage)].outputs == std::vector{id}) return stage;
+    }
+    return stages_.size() - 1;
   }
 
   // A race may spare the steps while they run one at a time. Only the user's kernels and random numbers may
@@ -252,24 +317,26 @@ class checker {
   void find_changing_bits() {
     constexpr int further_runs = 4;
     if (std::ranges::any_of(stages_, is_beyond_the_host, &plan::stage::work)) return;
-    for (int number = 0; number <= further_runs; ++number) {
-      const auto results = number == 0 ? device_.results() : network_.execute();
-      for (std::size_t index = 0; index < outputs_.size(); ++index) {
-        const primitive_id& id = result_.plan.outputs[index].first;
-        if (std::ranges::equal(to_host_tensor(results.at(id).get_memory()).bytes(), outputs_[index].bytes()))
-          continue;
-        report(verify_fault_kind::unrepeatable, stage_of_output(index),
-               fmt::format("the output \"{}\" changes from run to run, through this step or an earlier one",
-                           id));
-      }
+    for (int number = 0; number < further_runs; ++number) compare_bits(network_.execute());
+  }
+
+  void compare_bits(const std::map<primitive_id, network_output>& results) {
+    const auto has_same_bits = [](const host_tensor& left, const host_tensor& right) {
+      return std::ranges::equal(left.bytes(), right.bytes());
+    };
+    for (std::size_t index = 0; index < outputs_.size(); ++index) {
+      const primitive_id& id = program_.output_ids[index];
+      if (std::ranges::equal(tensors_of(results.at(id)), outputs_[index], has_same_bits)) continue;
+      report(
+          verify_fault_kind::unrepeatable, stage_of_output(id),
+          fmt::format("the output \"{}\" changes from run to run, through this step or an earlier one", id));
     }
   }
 
   // A step that is far off is no fault while the outputs are right: its values may be all but zero.
-  void find_drift(std::size_t output, bool has_halves) {
-    const auto& [id, error] = result_.output_errors[output];
+  void find_drift(const primitive_id& id, double error) {
     if (error <= result_.tolerance) return;
-    const std::size_t last = stage_of_output(output);
+    const std::size_t last = stage_of_output(id);
     std::size_t stage = 0;
     while (stage < last && result_.step_errors[last_launch_of(stage)].value_or(0) <= result_.tolerance)
       ++stage;
@@ -281,7 +348,7 @@ class checker {
                       id, error, stages_[*first_unfollowed_].work.labels.back()));
       return;
     }
-    if (has_halves && decides(stages_[stage].work)) {
+    if (has_halves_ && decides(stages_[stage].work)) {
       result_.plan.notes.push_back(
           fmt::format("the output \"{}\" is off by {:.2g}, since \"{}\" decides between values that f16 "
                       "cannot tell apart",
@@ -296,39 +363,40 @@ class checker {
 
   // From the output backwards, since masks hold infinities that do no harm.
   void find_source_of_infinities(std::size_t output) {
-    if (finiteness_of(outputs_[output]) == finiteness::finite) return;
-    const auto finiteness_at = [&](std::size_t stage) { return finiteness_[stage]; };
-    std::size_t stage = stage_of_output(output);
+    const auto is_finite = [](const host_tensor& values) {
+      return finiteness_of(values) == finiteness::finite;
+    };
+    if (std::ranges::all_of(outputs_[output], is_finite)) return;
+    const auto finiteness_at = [&](std::size_t stage) { return stages_[stage].worst; };
+    std::size_t stage = stage_of_output(program_.output_ids[output]);
     // Several stages write an output that is a concatenation.
-    for (std::size_t other = stage; other-- > 0;) {
+    for (std::size_t other = stage; other-- > stages_[stage].first_of_plan;) {
       const bool writes_it = stages_[other].work.result.slot == stages_[stage].work.result.slot;
-      if (writes_it && finiteness_[other] != finiteness::finite) stage = other;
+      if (writes_it && finiteness_at(other) != finiteness::finite) stage = other;
     }
     for (;;) {
-      std::vector<std::size_t> sources;
-      for (const operand* tensor : stages_[stage].work.tensors()) {
-        std::ranges::copy_if(tensor->writers, std::back_inserter(sources),
-                             [&](std::size_t writer) { return writer < stage; });
-      }
+      const std::vector<std::size_t> sources = sources_of(stage);
       const auto worst = std::ranges::max_element(sources, {}, finiteness_at);
-      if (worst == sources.end() || finiteness_[*worst] == finiteness::finite) break;
+      if (worst == sources.end() || finiteness_at(*worst) == finiteness::finite) break;
       stage = *worst;
     }
     report(verify_fault_kind::not_finite, stage,
            fmt::format("it gives {}, as the host does, and the output \"{}\" is not finite",
-                       finiteness_[stage] == finiteness::infinite ? "infinities" : "NaN",
-                       result_.plan.outputs[output].first));
+                       finiteness_at(stage) == finiteness::infinite ? "infinities" : "NaN",
+                       program_.output_ids[output]));
   }
 
+  const verify_options& options_;
   network network_;
-  stepper device_;
-  const std::vector<plan::stage>& stages_;
+  const detail::program_state& program_;
   evaluator host_;
-  verify_result result_;
-  bool is_quantised_;
+  std::vector<checked_stage> stages_;
+  verify_result result_{};
+  std::vector<std::string> notes_;  // For the result's plan, which is known only at the end.
+  bool has_halves_ = false;
+  bool has_lost_track_ = false;
   std::optional<std::size_t> first_unfollowed_;  // The first stage whose integers are no tensor of the model.
-  std::vector<host_tensor> outputs_;             // Of the run as a whole.
-  std::vector<finiteness> finiteness_;           // For each stage so far.
+  std::vector<output_tensors> outputs_;          // Of the run as a whole.
   std::set<std::string> overflowing_;
 };
 
@@ -345,8 +413,8 @@ verify_result verify_with(const program_hooks& hooks, const engine& device, cons
   const auto check = [&] {
     build_options keeping = build;
     keeping.keep_in_f32.assign(kept.begin(), kept.end());
-    checker pass(make_program(device, description, keeping, hooks), description, inputs);
-    verify_result found = pass.run(build.precision, options);
+    checker pass(make_program(device, description, keeping, hooks), description, inputs, options);
+    verify_result found = pass.run();
     if (overflows(found)) kept.insert(pass.overflowing().begin(), pass.overflowing().end());
     return found;
   };

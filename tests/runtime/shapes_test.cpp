@@ -169,7 +169,7 @@ TEST(AnyShape, APlanWithAFallbackKernelIsNotSpecialised) {
 TEST(AnyShape, TheLowestStepSlicesAnAxisThatVaries) {
   test_case net;
   net.add(crop{{-1}, {INT64_MIN}, {0}, {INT64_MIN}}, {net.input({7})});
-  EXPECT_EQ(sketch_of(net.with_symbolic_inputs(net.inputs()), plain_gpu(), f32).output_shapes.at(0).example(),
+  EXPECT_EQ(sketch_of(net.with_symbolic_inputs(net.inputs()), plain_gpu(), f32).outputs.at(0).shape.example(),
             tensor{1});
 }
 
