@@ -165,7 +165,7 @@ TEST(OnnxCorners, MaxUnpoolChecksEveryIndex) {
                 HasSubstr(fmt::format("index {} is out of range", wrong)));
 }
 
-TEST(OnnxCorners, ARegionMustNameAnItemOfTheBatchUnlessItMayBeASpareRow) {
+TEST(OnnxCorners, ARegionMustNameAnItemOfTheBatch) {
   const std::vector<std::string> constants{
       float_tensor("x", {1, 1, 1, 1}, {7}), float_tensor("box", {1, 4}, {0, 0, 0, 0}),
       float_tensor("boxes", {1, 1, 4}, {0, 0, 1, 1}), float_tensor("scores", {1, 1, 1}, {1})};
@@ -185,7 +185,9 @@ TEST(OnnxCorners, ARegionMustNameAnItemOfTheBatchUnlessItMayBeASpareRow) {
   EXPECT_THAT(message_of<invalid_input>([&] { pooled(-1); }), HasSubstr("index -1 is out of range"));
   EXPECT_THAT(message_of<invalid_input>([&] { aligned(-1, {align}); }),
               HasSubstr("index -1 is out of range"));
-  EXPECT_THAT(aligned(0, {align}), ElementsAre(7));
+  EXPECT_THAT(message_of<invalid_input>(
+                  [&] { aligned(-1, {node("NonMaxSuppression", {"boxes", "scores"}, {"rows"}), align}); }),
+              HasSubstr("index -1 is out of range"));
 }
 
 TEST(OnnxCorners, QLinearAveragePoolCountsAnOverhangAsPadding) {

@@ -40,30 +40,29 @@ TEST(OnnxRefusals, OneErrorListsEverything) {
       node("Relu", {"b"}, {"c"}, {attribute("gain", 2.0F), attribute("bias", 1)}),
       node("Relu", {"c"}, {"d"}) + field(7, "com.example"),
       node("Relu", {"x"}, {"e", "indices"}),
-      node("Cast", {"indices"}, {"f"}, {attribute("to", f64)}),
+      node("Cast", {"indices"}, {"f"}, {attribute("to", string)}),
       node("Pad", {"x", "x"}, {"j"}, {attribute("mode", "fold")}),
-      node("Loop", {"f"}, {"g"}, {graph_attribute("body", {node("Hidden", {}, {"h"})})}),
+      node("Repeat", {"f"}, {"g"}, {graph_attribute("body", {node("Hidden", {}, {"h"})})}),
       node("BatchNormalization", {"x", "x", "x", "x", "x"}, {"i"}, {attribute("spatial", 0)}),
       node("Add", {"short", "short"}, {"y"}),
   });
   source.inputs.push_back(value("text", string, {1}));
   source.inputs.push_back(value("shapeless", f32));
-  source.initializers.push_back(raw_tensor("short", i16, {1}, std::vector<std::int16_t>{1}));
-  source.outputs.push_back(value("g", bf16));
+  source.initializers.push_back(tensor_header("short", string, {0}));
+  source.outputs.push_back(value("g", type_code{14}));
   EXPECT_EQ(complaint<unsupported>(source.bytes()), R"(the model uses what clinfer does not support:
   BatchNormalization with spatial = 0 (node "i")
-  Cast with the element type double (node "f")
+  Cast with the element type string (node "f")
   Pad with mode = fold (node "j")
   Relu with the attribute bias (node "c")
   Relu with the attribute gain (node "c")
   an input whose rank is not declared (input "shapeless")
   output 2 of Relu (value "indices")
-  the element type bfloat16 (output "g")
-  the element type int16 (value "short")
-  the element type string (input "text")
+  the element type complex64 (output "g")
+  the element type string (input "text" and 1 more)
   the operator Frobnicate (node "first" and 1 more)
   the operator Hidden (node "h")
-  the operator Loop (node "g")
+  the operator Repeat (node "g")
   the operator com.example.Relu (node "d"))");
 }
 

@@ -339,7 +339,7 @@ TEST(OpenVino, OnlyTheOlderSuppressionsFillTheirResultUp) {
     model.result(model.add(
         "NonMaxSuppression", "",
         {boxes, scores, model.constant<std::int64_t>("i64", {2}), model.constant<float>("f32", {0.5F})},
-        opset));
+        opset, opset < 5 ? 1 : 3));
     return interpret(read(model)).at(0).integers();
   };
   EXPECT_THAT(rows(9), ElementsAre(0, 1, 1, 0, 0, 0));

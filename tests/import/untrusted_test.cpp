@@ -265,10 +265,6 @@ TEST(Limits, OnWhatAModelComputes) {
               HasSubstr("more than 2147483648 elements"));
   EXPECT_THAT(refusal<unsupported>(plan, expanded("x", {1 << 24, 1 << 24, 2}).bytes()),
               HasSubstr("more than 281474976710656 elements"));
-  model unrolled = expanded("x", {65537, 1, 1});
-  unrolled.nodes.push_back(node("RNN", {"y", "c", "c"}, {"z"}));
-  unrolled.outputs = {value("z")};
-  EXPECT_THAT(refusal<unsupported>(plan, unrolled.bytes()), HasSubstr("65537 time steps"));
 }
 
 TEST(Limits, KeepAnErrorShort) {

@@ -287,7 +287,8 @@ def selections(data):
     regions = data.of(np.float32([[0, 1.4, 2.5, 13.2, 9], [1, -4, 0, 30, 7.6], [1, 6, 6, 6, 6]]))
     yield op.psroi_pooling(data(2, 18, 6, 8), regions, 2, 3, 0.5, 1, 1, "average")
     anchors = {"base_size": 16, "feat_stride": 16, "min_size": 1, "ratio": [0.5, 1.0, 2.0], "scale": [2.0, 4.0]}
-    inputs = [data(2, 12, 4, 5, low=0, high=1), data(2, 24, 4, 5, low=-0.3, high=0.3), np.float32([64, 80, 1])]
+    distinct = data.of(data.random.permutation(480).reshape(2, 12, 4, 5).astype(np.float32) / 512)
+    inputs = [distinct, data(2, 24, 4, 5, low=-0.3, high=0.3), np.float32([64, 80, 1])]
     for most in [5, 40]:
         yield create(1, "Proposal", inputs, pre_nms_topn=50, post_nms_topn=most, nms_thresh=0.5, **anchors)
 
@@ -297,14 +298,14 @@ def doubling(x, count, limit):
     index, value = op.parameter([], np.int64), op.parameter([2, 3], np.float32)
     doubled = op.add(op.add(value, value), op.convert(index, "f32"))
     goes_on = op.less(op.reduce_sum(doubled, ints(0, 1)), np.float32(limit))
-    body = ov.Model([goes_on, doubled, op.negative(doubled)], [index, value])
-    _, carried, negated = (each.output(0) for each in body.get_results())
+    body = ov.Model([goes_on, doubled, op.reshape(doubled, ints(1, 6), False)], [index, value])
+    _, carried, row = (each.output(0) for each in body.get_results())
     loop = op.loop(op.constant(np.int64(count)), op.constant(np.array(True)))
     loop.set_function(body)
     loop.set_special_body_ports([0, 0])
     loop.set_merged_input(value, x.output(0), carried)
-    results = [loop.get_iter_value(carried, -1), loop.get_iter_value(negated, -1)]
-    results.append(loop.get_concatenated_slices(negated, 0, 1, 2, -1, 0))
+    results = [loop.get_iter_value(carried, -1), loop.get_iter_value(row, -1)]
+    results.append(loop.get_concatenated_slices(row, 0, 1, 1, -1, 0))
     loop.validate_and_infer_types()
     return results
 
@@ -323,7 +324,7 @@ def running_sums(x, first, start, stride, end):
 def choice(condition, x):
     one, other = (op.parameter([2, 3], np.float32) for _ in range(2))
     bodies = [ov.Model([op.relu(one)], [one]), ov.Model([op.concat([other, other], 0)], [other])]
-    branch = op.if_op(condition)
+    branch = op.if_op(condition.output(0))
     branch.set_then_body(bodies[0])
     branch.set_else_body(bodies[1])
     branch.set_input(x.output(0), one, other)

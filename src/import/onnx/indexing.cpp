@@ -19,19 +19,37 @@ void look_up_slices(node_context& node) {
   node.output(gather_nd{node.integer("batch_dims", 0)}, {node.input(0), node.input(1)});
 }
 
-scatter_mode scatter_mode_of(node_context& node) {
+// The data counts as one of the terms. Integers round down.
+value scattered_mean(node_context& node, const primitive& adding, const std::vector<value>& inputs) {
+  using enum eltwise_mode;
+  const auto wide = [&](value terms) {
+    if (is_real(terms)) return node.widen(terms);
+    return terms.type == data_types::u64 ? terms : node.convert(terms, data_types::i64);
+  };
+  const value sums = node.add(adding, {wide(inputs[0]), inputs[1], wide(inputs[2])});
+  const auto ones = [&](value like) { return filled(node, sums.type, 1, dimensions_of(node, like)); };
+  const value counts = node.add(adding, {ones(inputs[0]), inputs[1], ones(inputs[2])});
+  const value whole = is_real(sums) ? sums : node.apply(sub, sums, node.apply(mod, sums, counts));
+  return node.convert(node.apply(div, whole, counts), inputs[0].type);
+}
+
+template <class Primitive>
+void update_with(node_context& node, Primitive operation) {
   using enum scatter_mode;
-  return node.choice<scatter_mode>(
-      "reduction", {{"none", assign}, {"add", sum}, {"mul", product}, {"max", max}, {"min", min}});
+  const auto mode = node.choice<std::optional<scatter_mode>>(
+      "reduction",
+      {{"none", assign}, {"add", sum}, {"mul", product}, {"max", max}, {"min", min}, {"mean", std::nullopt}});
+  operation.mode = mode.value_or(sum);
+  const std::vector inputs{node.input(0), node.input(1), node.input(2)};
+  node.output(mode ? node.add(operation, inputs) : scattered_mean(node, operation, inputs));
 }
 
 void update_elements(node_context& node) {
-  node.output(scatter{node.integer("axis", 0), scatter_mode_of(node)},
-              {node.input(0), node.input(1), node.input(2)});
+  update_with(node, scatter{node.integer("axis", 0)});
 }
 
 void update_slices(node_context& node) {
-  node.output(scatter_nd{scatter_mode_of(node)}, {node.input(0), node.input(1), node.input(2)});
+  update_with(node, scatter_nd{});
 }
 
 // The positions along an axis, shaped to broadcast against the data.
@@ -107,7 +125,7 @@ void find_distinct(node_context& node) {
     node.output(results.at(index), index);
 }
 
-constexpr std::string_view no_mean = "No `reduction = mean`.";
+constexpr std::string_view long_sums = "The mean of integers needs their sum to fit 64 bits.";
 
 constexpr auto indexing_rows = std::to_array<operator_row>({
     {"Compress", compress, 9},
@@ -118,8 +136,8 @@ constexpr auto indexing_rows = std::to_array<operator_row>({
     {"OneHot", encode_one_hot, 9},
     {"ReverseSequence", reverse_sequences, 10},
     {"Scatter", update_elements, 9},
-    {"ScatterElements", update_elements, 11, no_mean},
-    {"ScatterND", update_slices, 11, no_mean},
+    {"ScatterElements", update_elements, 11, long_sums},
+    {"ScatterND", update_slices, 11, long_sums},
     {"TensorScatter", update_cache, 24},
     {"Unique", find_distinct, 11},
 });

@@ -121,14 +121,40 @@ void global_norm_pool(node_context& node) {
               {node.input(0)});
 }
 
+// The primitive takes at most three spatial axes, but its indices do not depend on how those are divided.
+value unpooled_shape(node_context& node, const max_unpooling& operation, value data) {
+  using enum eltwise_mode;
+  const auto list_or = [&](const integers& list, std::int64_t each) {
+    return node.constant(list.empty() ? integers(operation.size.size(), each) : list);
+  };
+  const value last =
+      node.apply(prod, node.apply(sub, dimensions_of(node, data, 2), 1), list_or(operation.stride, 1));
+  const value padded = node.apply(sum, last, node.constant(operation.size));
+  return joined(node,
+                {dimensions_of(node, data, 0, 2),
+                 node.add(eltwise{sub}, {padded, list_or(operation.pad, 0), list_or(operation.pad_end, 0)})});
+}
+
 void max_unpool(node_context& node) {
-  const max_unpooling operation = with_pads(
+  max_unpooling operation = with_pads(
       node, max_unpooling{.size = node.required<integers>("kernel_shape"), .stride = node.list("strides")});
   std::vector<value> inputs = node.inputs_with_optional(2);
+  std::optional<value> shape;
+  if (operation.size.size() > 3) {
+    shape = inputs.size() > 2 ? inputs[2] : unpooled_shape(node, operation, inputs[0]);
+    const auto in_one_axis = [&](value sizes) {
+      return joined(node,
+                    {sliced(node, sizes, 0, 0, 2), product_of(node, sliced(node, sizes, 0, 2, to_the_end))});
+    };
+    const value flat = in_one_axis(dimensions_of(node, inputs[0]));
+    inputs = {reshaped(node, inputs[0], {flat}), reshaped(node, inputs[1], {flat}), in_one_axis(*shape)};
+    operation = {.size = {1}};
+  }
   // The primitive would drop a value whose index is -1.
   const value places = product_of(node, dimensions_of(node, node.add(operation, inputs)));
   inputs[1] = checked_below(node, inputs[1], places);
-  node.output(operation, inputs);
+  const value result = node.add(operation, inputs);
+  node.output(shape ? reshaped(node, result, {*shape}) : result);
 }
 
 // Col2Im along one axis. Each is a size.
