@@ -1,6 +1,7 @@
 #include "conformance/cases.hpp"
 
 #include <gtest/gtest.h>
+#include <protozero/pbf_reader.hpp>
 
 #include <algorithm>
 #include <array>
@@ -11,7 +12,8 @@
 #include <string_view>
 
 #include "clinfer/load.hpp"
-#include "core/memory_state.hpp"
+#include "import/files.hpp"
+#include "import/onnx/tensors.hpp"
 
 namespace clinfer::test {
 namespace {
@@ -31,11 +33,15 @@ struct dispute {
 
 constexpr auto disputes = std::to_array<dispute>({
     // The specification leaves the generator open; the data is NumPy's.
-    {"test_bernoulli_seed_expanded"},
-    // The indices are to count within the pooling's input, whose shape output_shape gives. The data counts
+    {"test_bernoulli"},
+    // The data holds the rounding errors of a transform in f32 where the exact result is 0.
+    {"test_dft_inverse", "", tolerances{1e-3, 1e-6}},
+    // The indices are to count within the pooling's input, whose shape output_shape gives. The older data
+    // counts
     // them within the smallest such shape, and then pads.
     {"test_maxunpool_export_with_output_shape"},
-    // The specification's formula divides by the length of the result. The data divides by the fractional
+    // The specification's formula divides by the length of the result. The older data divides by the
+    // fractional
     // product of length and scale, so that the corners do not align.
     {"test_resize_downsample_scales_", "_align_corners"},
     // The node has no pads, but the data counts as padding what ceil_mode lets a window overhang.
@@ -57,40 +63,102 @@ const dispute* dispute_over(const fs::path& folder) {
   return found != disputes.end() ? found : nullptr;
 }
 
-std::optional<tolerances> tolerances_of(const fs::path& folder) {
-  if (const dispute* found = dispute_over(folder)) return found->still_within;
+tolerances tolerances_of(const fs::path& folder) {
   tolerances result;
   if (std::ifstream file(folder / "tolerances.txt"); file) file >> result.relative >> result.absolute;
   return result;
 }
 
-tensors read_tensors(const fs::path& folder, const std::string& prefix) {
-  tensors result;
-  for (fs::path file; fs::exists(file = folder / (prefix + std::to_string(result.size()) + ".pb"));) {
-    result.push_back(to_host_tensor(load_tensor(file)));
+std::vector<std::string_view> fields_numbered(std::string_view message, std::uint32_t number) {
+  std::vector<std::string_view> found;
+  for (protozero::pbf_reader field(message.data(), message.size()); field.next(number);) {
+    const protozero::data_view bytes = field.get_view();
+    found.emplace_back(bytes.data(), bytes.size());
   }
+  return found;
+}
+
+// Older cases store the bits of bfloat16 as uint16, since NumPy lacks that type.
+host_tensor tensor_in(std::string_view message, const onnx::value_proto& declaration) {
+  constexpr std::int64_t uint16 = 4;
+  constexpr std::int64_t bfloat16 = 16;
+  onnx::tensor_proto stored = onnx::parse_tensor(message);
+  if (stored.type == uint16 && declaration.type == bfloat16) stored.type = bfloat16;
+  return onnx::tensor_reader(std::nullopt).read(stored).clone();
+}
+
+// The field numbers are those of OptionalProto and SequenceProto.
+host_value value_in(std::string_view message, const onnx::value_proto& declaration) {
+  if (declaration.is_optional) {
+    const std::vector<std::string_view> content = fields_numbered(message, declaration.is_sequence ? 5 : 3);
+    if (content.empty()) return {};
+    message = content.front();
+  }
+  if (!declaration.is_sequence) return tensor_in(message, declaration);
+  std::vector<host_tensor> items;
+  for (const std::string_view item : fields_numbered(message, 3))
+    items.push_back(tensor_in(item, declaration));
+  return items;
+}
+
+host_values read_values(const fs::path& folder, const std::string& prefix,
+                        const std::vector<onnx::value_proto>& declarations) {
+  host_values result;
+  for (fs::path file; fs::exists(file = folder / (prefix + std::to_string(result.size()) + ".pb"));)
+    result.push_back(value_in(mapped_file(file).bytes(), declarations.at(result.size())));
   return result;
 }
 
-// clinfer's NonMaxSuppression has room for the most boxes there can be, and fills it up with -1.
-host_tensor padded_like(const host_tensor& actual, const host_tensor& selection) {
-  std::vector<std::int64_t> rows = selection.integers();
-  rows.resize(std::max(rows.size(), static_cast<std::size_t>(actual.count())), -1);
-  return host_tensor::from_integers(selection.type(), {std::ssize(rows) / 3, 3}, rows);
-}
-
-void expect_close(const host_tensor& actual, const host_tensor& expected, const tolerances& allowed) {
-  if (!data_type_traits::is_floating_point(actual.type())) {
-    EXPECT_EQ(actual.integers(), expected.integers());
-    return;
-  }
+testing::AssertionResult is_close(const host_tensor& actual, const host_tensor& expected,
+                                  tolerances allowed) {
+  // As ONNX's own runner does for this type.
+  if (actual.type() == data_types::bf16) allowed.relative = std::max(allowed.relative, 0x1p-6);
+  const bool is_real = data_type_traits::is_floating_point(actual.type());
   for (std::int64_t index = 0; index < actual.count(); ++index) {
     const double value = actual.real(index);
     const double wanted = expected.real(index);
-    if (value == wanted || (std::isnan(value) && std::isnan(wanted))) continue;
-    ASSERT_TRUE(std::isfinite(wanted)) << value << " instead of " << wanted << " at " << index;
-    ASSERT_NEAR(value, wanted, allowed.absolute + allowed.relative * std::abs(wanted)) << "at " << index;
+    const bool is_near = std::isfinite(wanted) &&
+                         std::abs(value - wanted) <= allowed.absolute + allowed.relative * std::abs(wanted);
+    const bool is_same = value == wanted || (std::isnan(value) && std::isnan(wanted));
+    if (is_real ? !is_same && !is_near : actual.integer(index) != expected.integer(index))
+      return testing::AssertionFailure() << value << " instead of " << wanted << " at " << index;
   }
+  return testing::AssertionSuccess();
+}
+
+std::vector<host_tensor> tensors_in(const host_value& value) {
+  if (const auto* single = std::get_if<host_tensor>(&value)) return {*single};
+  const auto* several = std::get_if<std::vector<host_tensor>>(&value);
+  return several != nullptr ? *several : std::vector<host_tensor>{};
+}
+
+// Whether it has ONNX's values. A dispute excuses only other values, and no other type or shape.
+bool check_output(const host_value& actual, const host_value& expected, const fs::path& folder) {
+  const std::vector<host_tensor> found = tensors_in(actual);
+  const std::vector<host_tensor> wanted = tensors_in(expected);
+  const auto outline = [](const host_value& value, const std::vector<host_tensor>& items) {
+    std::string text = std::array{"absent", "tensor", "sequence"}.at(value.index());
+    for (const host_tensor& each : items)
+      text += " " + std::string(data_type_traits::name(each.type())) + " " + each.shape().to_string();
+    return text;
+  };
+  if (outline(actual, found) != outline(expected, wanted)) {
+    ADD_FAILURE() << outline(actual, found) << " instead of " << outline(expected, wanted);
+    return false;
+  }
+  const dispute* excuse = dispute_over(folder);
+  bool agrees = true;
+  for (std::size_t index = 0; index < wanted.size(); ++index) {
+    const testing::AssertionResult verdict = is_close(found[index], wanted[index], tolerances_of(folder));
+    if (verdict) continue;
+    agrees = false;
+    if (excuse == nullptr) {
+      ADD_FAILURE() << verdict.message();
+    } else if (excuse->still_within) {
+      EXPECT_TRUE(is_close(found[index], wanted[index], *excuse->still_within));
+    }
+  }
+  return agrees;
 }
 
 }  // namespace
@@ -106,24 +174,27 @@ bool is_disputed(const fs::path& folder) {
   return dispute_over(folder) != nullptr;
 }
 
-void check_case(const fs::path& folder, const runner& run) {
+bool check_case(const fs::path& folder, const runner& run) {
   SCOPED_TRACE(folder.string());
   const topology model = load(folder / "model.onnx");
-  ASSERT_TRUE(fs::exists(folder / "test_data_set_0"));
+  const mapped_file file(folder / "model.onnx");
+  onnx::graph_proto declared = onnx::parse_model(file.bytes()).graph.value();
+  const std::vector<primitive_id> input_ids = model.get_input_ids();
+  std::erase_if(declared.inputs,
+                [&](const onnx::value_proto& each) { return std::ranges::count(input_ids, each.name) == 0; });
+  bool agrees = fs::exists(folder / "test_data_set_0");
+  EXPECT_TRUE(agrees) << "it has no data";
   for (const fs::path& data : cases_in(folder)) {
     if (!fs::is_directory(data)) continue;
-    const tensors actual = run(model, read_tensors(data, "input_"));
-    tensors expected = read_tensors(data, "output_");
-    ASSERT_EQ(actual.size(), expected.size());
-    if (folder.filename().string().starts_with("test_nonmaxsuppression"))
-      expected[0] = padded_like(actual[0], expected[0]);
+    const host_values actual = run(model, read_values(data, "input_", declared.inputs));
+    const host_values expected = read_values(data, "output_", declared.outputs);
+    EXPECT_EQ(actual.size(), expected.size());
     for (std::size_t index = 0; index < expected.size(); ++index) {
       SCOPED_TRACE("output " + std::to_string(index));
-      ASSERT_EQ(data_type_traits::name(actual[index].type()), data_type_traits::name(expected[index].type()));
-      ASSERT_EQ(actual[index].shape().to_string(), expected[index].shape().to_string());
-      if (const auto allowed = tolerances_of(folder)) expect_close(actual[index], expected[index], *allowed);
+      agrees &= check_output(actual.at(index), expected[index], folder);
     }
   }
+  return agrees;
 }
 
 }  // namespace clinfer::test

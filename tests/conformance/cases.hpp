@@ -6,20 +6,21 @@
 #include <vector>
 
 #include "clinfer/topology.hpp"
-#include "core/host_tensor.hpp"
+#include "graph/evaluator.hpp"
 
 namespace clinfer::test {
 
-using tensors = std::vector<host_tensor>;
-using runner = std::function<tensors(const topology&, const tensors& inputs)>;
+using host_values = std::vector<host_value>;
+using runner = std::function<host_values(const topology&, const host_values& inputs)>;
 
 // Sorted. Empty if the folder is missing.
 std::vector<std::filesystem::path> cases_in(const std::filesystem::path& suite);
 
-// Whether the expected outputs do not follow from the specification. Such a case never counts as passed.
+// Whether the expected outputs do not follow from the specification. Such a case may give others.
 bool is_disputed(const std::filesystem::path& folder);
 
-// Fails the test where the outputs differ from the expected ones. Errors pass through.
-void check_case(const std::filesystem::path& folder, const runner& run);
+// Fails the test where the outputs differ from the expected ones, unless the case is disputed. Says whether
+// they agree. Errors pass through.
+bool check_case(const std::filesystem::path& folder, const runner& run);
 
 }  // namespace clinfer::test

@@ -1,4 +1,4 @@
-// Each of ONNX's own cases gives ONNX's answer, or is refused as unsupported.
+// Each of ONNX's own cases gives ONNX's answer, or is refused for one of a few causes.
 //
 //   CLINFER_ONNX_DATA   The folder of node/, pytorch-converted/ and pytorch-operator/. By default Debian's.
 //   CLINFER_ONNX_CASES  The current node cases, as write_cases.py writes them.
@@ -6,7 +6,9 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
+#include <map>
 #include <regex>
 #include <string>
 
@@ -34,66 +36,96 @@ fs::path current_suite() {
   return folder_in("CLINFER_ONNX_CASES", "");
 }
 
-// False if the case is refused.
-bool check_on_host(const fs::path& folder) try {
-  check_case(folder, interpret);
-  check_case(folder, interpret_plan);
-  return true;
-} catch (const unsupported&) {
-  return false;
-} catch (const error& problem) {
-  ADD_FAILURE() << folder << ": " << problem.what();
-  return false;
+host_values run_as_plan(const topology& model, const host_values& inputs) {
+  if (!fits_one_plan(model)) return interpret_values(model, inputs);
+  std::vector<host_tensor> tensors;
+  for (const host_value& each : inputs) tensors.push_back(std::get<host_tensor>(each));
+  const std::vector<host_tensor> outputs = interpret_plan(model, tensors);
+  return {outputs.begin(), outputs.end()};
 }
 
-std::ptrdiff_t count_passes(const fs::path& suite) {
-  const auto passes = std::ranges::count_if(
-      cases_in(suite), [](const fs::path& folder) { return check_on_host(folder) && !is_disputed(folder); });
-  testing::Test::RecordProperty(suite.filename(), static_cast<int>(passes));
-  return passes;
+// Why a case may be refused. The pattern is looked for in the refusal.
+struct cause {
+  const char* name;
+  const char* pattern;
+};
+
+constexpr auto causes = std::to_array<cause>({
+    {"ai.onnx.ml", R"(operator ai\.onnx\.ml\.)"},
+    {"strings", "element type string|operator TfIdfVectorizer"},
+    {"training", R"(operator ai\.onnx\.preview\.training\.|Dropout with)"},
+    {"images", "operator ImageDecoder"},
+    {"types", "element type (u?int[24]|float[468]e|complex)"},
+});
+
+// "passed", "disputed", or the name of a cause.
+std::string outcome_on_host(const fs::path& folder) try {
+  const bool agrees = check_case(folder, interpret_values);
+  if (check_case(folder, run_as_plan) && agrees) return "passed";
+  return is_disputed(folder) ? "disputed" : "failed";
+} catch (const unsupported& refusal) {
+  // Only a device draws numbers that vary.
+  if (is_disputed(folder) && std::regex_search(refusal.what(), std::regex("the host cannot compute")))
+    return "disputed";
+  for (const auto& [name, pattern] : causes) {
+    if (std::regex_search(refusal.what(), std::regex(pattern))) return name;
+  }
+  ADD_FAILURE() << folder << ": " << refusal.what();
+  return "failed";
+} catch (const error& problem) {
+  ADD_FAILURE() << folder << ": " << problem.what();
+  return "failed";
+}
+
+// The counts of docs/models.md are among the test's properties.
+int count_passes(const fs::path& suite) {
+  std::map<std::string, int> counts;
+  for (const fs::path& folder : cases_in(suite)) ++counts[outcome_on_host(folder)];
+  for (const auto& [outcome, count] : counts)
+    testing::Test::RecordProperty(suite.filename().string() + "." + outcome, count);
+  return counts["passed"];
 }
 
 TEST(OnTheHost, NodeCases) {
-  EXPECT_GE(count_passes(debian_suite("node")), 620) << "of libonnx-testdata's cases";
+  EXPECT_GE(count_passes(debian_suite("node")), 891) << "of libonnx-testdata's cases";
 }
 
 TEST(OnTheHost, PyTorchCases) {
   EXPECT_GE(count_passes(debian_suite("pytorch-converted")) + count_passes(debian_suite("pytorch-operator")),
-            105)
+            117)
       << "of libonnx-testdata's cases";
 }
 
 TEST(OnTheHost, CurrentNodeCases) {
   if (current_suite().empty()) GTEST_SKIP() << "CLINFER_ONNX_CASES is not set";
-  EXPECT_GE(count_passes(current_suite()), 1000);
+  EXPECT_GE(count_passes(current_suite()), 1977);
 }
 
-// Later operator sets also have levels of 2, 4 and 16 bits, and 8-bit floats.
-TEST(OnTheHost, EveryCaseOfEightBitLevels) {
-  const std::regex is_quantised("quantizelinear|qlinear|convinteger|matmulinteger");
-  const std::regex has_other_levels("int2|int4|int16|float4|e4m3|e5m2|blocked_symmetric");
-  int count = 0;
-  for (const fs::path& suite : {debian_suite("node"), current_suite()}) {
-    for (const fs::path& folder : cases_in(suite)) {
-      const std::string name = folder.filename();
-      if (!std::regex_search(name, is_quantised) || std::regex_search(name, has_other_levels)) continue;
-      EXPECT_TRUE(check_on_host(folder)) << folder;
-      ++count;
-    }
+void feed(network& run, const primitive_id& id, const host_value& given) {
+  if (const auto* single = std::get_if<host_tensor>(&given)) run.set_input_data(id, to_memory(*single));
+  if (const auto* several = std::get_if<std::vector<host_tensor>>(&given)) {
+    std::vector<memory> items;
+    for (const host_tensor& each : *several) items.push_back(to_memory(each));
+    run.set_input_sequence(id, items);
   }
-  EXPECT_GE(count, 16);
 }
 
-tensors run_on_device(const topology& model, const tensors& inputs) {
+host_value fetched(const network_output& result) {
+  if (result.is_absent()) return {};
+  if (!result.is_sequence()) return to_host_tensor(result.get_memory()).clone();
+  std::vector<host_tensor> items;
+  for (const memory& each : result.get_sequence()) items.push_back(to_host_tensor(each).clone());
+  return items;
+}
+
+host_values run_on_device(const topology& model, const host_values& inputs) {
   static const engine device;
   network run(device, model);
   const std::vector<primitive_id> input_ids = model.get_input_ids();
-  for (std::size_t index = 0; index < inputs.size(); ++index)
-    run.set_input_data(input_ids.at(index), to_memory(inputs[index]));
+  for (std::size_t index = 0; index < inputs.size(); ++index) feed(run, input_ids.at(index), inputs[index]);
   const auto results = run.execute();
-  tensors outputs;
-  for (const primitive_id& id : model.get_output_ids())
-    outputs.push_back(to_host_tensor(results.at(id).get_memory()).clone());
+  host_values outputs;
+  for (const primitive_id& id : model.get_output_ids()) outputs.push_back(fetched(results.at(id)));
   return outputs;
 }
 
@@ -102,7 +134,8 @@ std::vector<fs::path> device_cases() {
   if (std::getenv("CLINFER_FULL_TESTS") == nullptr) {
     for (const char* name :
          {"test_convtranspose_pads", "test_gather_elements_negative_indices", "test_if",
-          "test_layer_normalization_3d_axis1_epsilon", "test_qlinearconv", "test_reshape_negative_dim",
+          "test_layer_normalization_3d_axis1_epsilon", "test_loop13_seq",
+          "test_nonmaxsuppression_two_batches", "test_qlinearconv", "test_reshape_negative_dim",
           "test_resize_upsample_scales_linear", "test_scatternd_add", "test_top_k"}) {
       folders.push_back(debian_suite("node") / name);
     }
@@ -119,7 +152,8 @@ using OnTheDevice = testing::TestWithParam<fs::path>;
 
 // The device may refuse nothing more, so the host's totals hold for it too.
 TEST_P(OnTheDevice, PassesIfTheHostDoes) {
-  if (check_on_host(GetParam())) check_case(GetParam(), run_on_device);
+  const std::string outcome = outcome_on_host(GetParam());
+  if (outcome == "passed" || outcome == "disputed") check_case(GetParam(), run_on_device);
 }
 
 std::string name_of(const testing::TestParamInfo<fs::path>& info) {

@@ -18,11 +18,19 @@ from onnx.backend.test.case.node import collect_testcases
 USUAL_TOLERANCES = (1e-3, 1e-7)
 
 
-def write_value(value: Any, declaration: onnx.ValueInfoProto, file: Path) -> None:
-    # Models with sequences and optionals are refused when they are loaded, so their data is never read.
-    if declaration.type.HasField("tensor_type"):
-        is_message = isinstance(value, onnx.TensorProto)
-        onnx.save_tensor(value if is_message else onnx.numpy_helper.from_array(np.asarray(value)), file)
+def message_of(value: Any, kind: onnx.TypeProto) -> Any:
+    """A TensorProto, a SequenceProto or an OptionalProto."""
+    if kind.HasField("optional_type"):
+        if value is None:
+            return onnx.OptionalProto()
+        content = message_of(value, kind.optional_type.elem_type)
+        if isinstance(content, onnx.SequenceProto):
+            return onnx.OptionalProto(elem_type=onnx.OptionalProto.SEQUENCE, sequence_value=content)
+        return onnx.OptionalProto(elem_type=onnx.OptionalProto.TENSOR, tensor_value=content)
+    if kind.HasField("sequence_type"):
+        items = [message_of(item, kind.sequence_type.elem_type) for item in value]
+        return onnx.SequenceProto(elem_type=onnx.SequenceProto.TENSOR, tensor_values=items)
+    return value if isinstance(value, onnx.TensorProto) else onnx.numpy_helper.from_array(np.asarray(value))
 
 
 def write_cases(root: Path) -> None:
@@ -41,7 +49,8 @@ def write_cases(root: Path) -> None:
             data.mkdir(exist_ok=True)
             for (kind, declared), values in zip(declarations.items(), data_set, strict=True):
                 for index, value in enumerate(values):
-                    write_value(value, declared[index], data / f"{kind}_{index}.pb")
+                    message = message_of(value, declared[index].type)
+                    (data / f"{kind}_{index}.pb").write_bytes(message.SerializeToString())
 
 
 if __name__ == "__main__":
