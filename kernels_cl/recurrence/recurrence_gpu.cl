@@ -62,13 +62,26 @@ FUNCTION void add_row(float totals[ITEMS][CHUNK], uint4 chunk, LOCAL const float
   }
 }
 
+// The compiler would widen the halves before the first step, even if it has too few registers for that.
+FUNCTION uint4 as_unknown(uint4 chunk) {
+#if PTX_ARCHITECTURE && STAYS_PACKED
+  uint words[4] = {chunk.x, chunk.y, chunk.z, chunk.w};
+  UNROLL for (int index = 0; index < 4; ++index) asm volatile("" : "+r"(words[index]));
+  const uint4 same = {words[0], words[1], words[2], words[3]};
+  return same;
+#else
+  return chunk;
+#endif
+}
+
 // `held` and `cached` have the task's first rows.
 FUNCTION void multiply(task own, const uint4* held, LOCAL const uint4* cached, LOCAL const float* states,
                        LOCAL float* sums) {
   float totals[ITEMS][CHUNK];
   UNROLL for (int index = 0; index < ITEMS * CHUNK; ++index) totals[index / CHUNK][index % CHUNK] = 0.0f;
   states += own.part;
-  UNROLL for (int row = 0; row < HELD_ROWS; ++row) add_row(totals, held[row], states + row * PARTS);
+  UNROLL for (int row = 0; row < HELD_ROWS; ++row)
+      add_row(totals, as_unknown(held[row]), states + row * PARTS);
   _Pragma("unroll 4") for (int row = 0; row < CACHED_ROWS; ++row) {
     add_row(totals, cached[row * TASKS], states + (HELD_ROWS + row) * PARTS);
   }

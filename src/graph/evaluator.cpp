@@ -8,6 +8,16 @@
 
 namespace clinfer {
 
+namespace {
+
+// It needs the very bits of an f16 or a bf16.
+bool casts_two_bytes(const node& current) {
+  const auto* cast = current.as<bit_cast>();
+  return cast != nullptr && data_type_traits::size_of(cast->data_type) == 2;
+}
+
+}  // namespace
+
 host_tensor without_f16(const host_tensor& values) {
   return values.type() == data_types::f16 || values.type() == data_types::bf16
              ? values.converted(data_types::f32)
@@ -15,7 +25,10 @@ host_tensor without_f16(const host_tensor& values) {
 }
 
 evaluator::evaluator(graph network, host_floats floats)
-    : network_(std::move(network)), loops_(network_), floats_(floats), walker_(network_, loops_, *this) {}
+    : network_(std::move(network)),
+      loops_(network_),
+      floats_(std::ranges::any_of(network_.nodes, casts_two_bytes) ? host_floats::as_declared : floats),
+      walker_(network_, loops_, *this) {}
 
 void evaluator::supply(node_id id, const host_value& value) {
   const auto as_sequence = [&](const std::vector<host_tensor>& tensors) {

@@ -56,6 +56,7 @@ std::string real_converted(const std::string& value, data_types to, bool has_dou
     case data_types::f64: return value;
     case data_types::i8: return fmt::format("NEAREST_LEVEL(trunc({}), TYPE_I8)", value);
     case data_types::u8: return fmt::format("NEAREST_LEVEL(trunc({}), TYPE_U8)", value);
+    case data_types::u64:  // Only from a boolean; floats have a definition.
     case data_types::i64: return fmt::format("to_integer({})", value);
     default: return fmt::format("saturate(to_integer({}), {})", value, range_of(to));
   }

@@ -1,6 +1,7 @@
 // The primitives whose elements depend on the same elements of their inputs.
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numbers>
 #include <string>
 #include <utility>
@@ -133,13 +134,16 @@ std::optional<value> in_double_precision(activation_func function, value x) {
     const value small = x.then(abs).then(negative).then(exp);
     return larger(x, 0) + 2 * (small / (small + 2)).then(atanh);
   };
+  // Minus infinity times a share of 0 would be NaN.
+  const auto gated = [&](value share) { return larger(x, std::numeric_limits<double>::lowest()) * share; };
   switch (function) {
     case is_inf: return equals(x.then(abs), infinity);
     case softplus: return soft_plus();
-    case mish: return x * soft_plus().then(tanh);
-    case swish: return x * x.then(logistic);
-    case gelu: return 0.5 * x * (1 + (x / std::numbers::sqrt2).then(erf));
-    case gelu_tanh: return x * (std::sqrt(8 / std::numbers::pi) * (x + 0.044715 * x * x * x)).then(logistic);
+    case mish: return gated(soft_plus().then(tanh));
+    case swish: return gated(x.then(logistic));
+    case gelu: return gated(0.5 * (1 + (x / std::numbers::sqrt2).then(erf)));
+    case gelu_tanh:
+      return gated((std::sqrt(8 / std::numbers::pi) * (x + 0.044715 * x * x * x)).then(logistic));
     default: return std::nullopt;
   }
 }

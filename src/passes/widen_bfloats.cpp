@@ -3,16 +3,27 @@
 #include "passes/passes.hpp"
 
 namespace clinfer::passes {
+namespace {
+
+node_id converted(graph& network, node_id id, data_types type) {
+  return network.add({reorder{type}, {id}, network[id].labels, {type, network[id].value.shape}});
+}
+
+// The way through f32 would change the bits of a NaN.
+node_id as_bfloats(graph& network, node_id wide) {
+  const bool was_widened =
+      network[wide].is<reorder>() && network[network[wide].inputs[0]].value.type == data_types::bf16;
+  return was_widened ? network[wide].inputs[0] : converted(network, wide, data_types::bf16);
+}
+
+}  // namespace
 
 graph widen_bfloats(const graph& network) {
-  const auto converted = [](graph& result, node_id id, data_types type) {
-    return result.add({reorder{type}, {id}, result[id].labels, {type, result[id].value.shape}});
-  };
   graph widened = rewrite(network, [&](graph& result, node current, node_id id) {
     const bool sees_bits = current.is<custom, bit_cast>();
     for (std::size_t index = 0; sees_bits && index < current.inputs.size(); ++index) {
       if (network[network[id].inputs[index]].value.type == data_types::bf16)
-        current.inputs[index] = converted(result, current.inputs[index], data_types::bf16);
+        current.inputs[index] = as_bfloats(result, current.inputs[index]);
     }
     if (current.value.type != data_types::bf16) return result.add(std::move(current));
     if (sees_bits || current.is<reorder>() || std::holds_alternative<input_node>(current.kind) ||
@@ -24,7 +35,7 @@ graph widen_bfloats(const graph& network) {
   });
   for (std::size_t index = 0; index < widened.outputs.size(); ++index) {
     if (network[network.outputs[index]].value.type == data_types::bf16)
-      widened.outputs[index] = converted(widened, widened.outputs[index], data_types::bf16);
+      widened.outputs[index] = as_bfloats(widened, widened.outputs[index]);
   }
   return widened;
 }

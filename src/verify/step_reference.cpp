@@ -30,7 +30,7 @@ host_tensor computed(const primitive& operation, const std::vector<host_tensor>&
 }
 
 host_tensor stretched(const host_tensor& values, const tensor& shape) {
-  return values.shape() == shape ? values : computed(broadcast{shape.sizes()}, {values});
+  return values.shape() == shape ? values : ops::evaluate(broadcast{shape.sizes()}, {&values, 1});
 }
 
 host_tensor squared(const host_tensor& values) {
@@ -117,7 +117,9 @@ std::vector<std::int64_t> unexplained(const host_tensor& result, const std::vect
 step_reference::step_reference(const step& work, const stepper& device) : work_(work) {
   if (work.producer) producer_ = std::make_unique<step_reference>(*work.producer, device);
   for (const operand& each : std::span(work.anchor_inputs).subspan(producer_ ? 1 : 0)) {
-    anchor_inputs_.push_back(stretched(without_f16(device.read(each)), each.elements.shape()));
+    const host_tensor values =
+        std::holds_alternative<bit_cast>(*work.anchor) ? device.read(each) : without_f16(device.read(each));
+    anchor_inputs_.push_back(stretched(values, each.elements.shape()));
   }
   for (const term& each : work.terms) {
     if (const auto* read = std::get_if<term::read>(&each.kind)) {

@@ -48,10 +48,10 @@ TEST(IntegerGemm, HasZeroPointsForRowsAndColumns) {
 }
 
 TEST(Quantization, RefusesWhatDoesNotFit) {
-  EXPECT_THAT(inferring(quantize{i32}, {{f32, {2}}}), throws("i8 or u8"));
+  EXPECT_THAT(inferring(quantize{i32}, {{f32, {2}}}), throws("i8, u8, i16 or u16"));
   EXPECT_THAT(inferring(quantize{i8}, {{f32, {2}}, {f32, {}}, {u8, {}}}), throws("the zero point is u8"));
   EXPECT_THAT(inferring(dequantize{}, {{u8, {2, 3}}, {f32, {2}}}), throws("scale"));
-  EXPECT_THAT(inferring(dequantize{}, {{f32, {2}}, {f32, {}}}), throws("takes i8, u8 or i32"));
+  EXPECT_THAT(inferring(dequantize{}, {{f32, {2}}, {f32, {}}}), throws("takes integers of up to 32 bits"));
   EXPECT_THAT(inferring(integer_gemm{}, {{f32, {2, 2}}, {u8, {2, 2}}}), throws("f32"));
 }
 

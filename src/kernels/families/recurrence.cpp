@@ -250,6 +250,8 @@ lowered_step lower_for_gpu(const step& work, const recurrent_config& config, con
   source.define("HAS_HALVES", problem.weight_bytes == 2);
   source.define("SUMS_PITCH", config.sums_pitch);
   source.define("HELD_ROWS", config.held_rows);
+  source.define("STAYS_PACKED", problem.weight_bytes == 2 &&
+                                    2 * config.held_rows > rows_in_registers(problem, config, device));
   source.define("CACHED_ROWS", config.cached_rows);
   source.large_local_storage(config.local_bytes);
   if (config.cluster > 1) source.include("dialect/ptx_cluster.cl");
