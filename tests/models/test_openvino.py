@@ -286,7 +286,13 @@ def selections(data):
     yield op.batch_to_space(data(12, 3, 2, 4), *blocks)
     regions = data.of(np.float32([[0, 1.4, 2.5, 13.2, 9], [1, -4, 0, 30, 7.6], [1, 6, 6, 6, 6]]))
     yield op.psroi_pooling(data(2, 18, 6, 8), regions, 2, 3, 0.5, 1, 1, "average")
-    anchors = {"base_size": 16, "feat_stride": 16, "min_size": 1, "ratio": [0.5, 1.0, 2.0], "scale": [2.0, 4.0]}
+    anchors = {
+        "base_size": 16,
+        "feat_stride": 16,
+        "min_size": 1,
+        "ratio": [0.5, 1.0, 2.0],
+        "scale": [2.0, 4.0],
+    }
     distinct = data.of(data.random.permutation(480).reshape(2, 12, 4, 5).astype(np.float32) / 512)
     inputs = [distinct, data(2, 24, 4, 5, low=-0.3, high=0.3), np.float32([64, 80, 1])]
     for most in [5, 40]:
@@ -318,7 +324,10 @@ def running_sums(x, first, start, stride, end):
     steps.set_function(body)
     steps.set_sliced_input(part, x.output(0), start, stride, abs(stride), end, 1)
     steps.set_merged_input(total, first.output(0), result)
-    return [steps.get_iter_value(result, -1), steps.get_concatenated_slices(result, start, stride, abs(stride), end, 1)]
+    return [
+        steps.get_iter_value(result, -1),
+        steps.get_concatenated_slices(result, start, stride, abs(stride), end, 1),
+    ]
 
 
 def choice(condition, x):
