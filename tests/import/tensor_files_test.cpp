@@ -70,7 +70,7 @@ TEST_F(TensorFiles, WhatIsSavedLoadsAgain) {
 }
 
 TEST_F(TensorFiles, Bfloat16IsSavedAsFloat) {
-  save_tensor(folder / "t.npy", to_memory(host_tensor::scalar(data_types::bf16, 3.14159)));
+  save_tensor(folder / "t.npy", to_memory(host_tensor::scalar(data_types::bf16, 3.143)));
   const host_tensor loaded = to_host_tensor(load_tensor_as_stored(folder / "t.npy"));
   EXPECT_EQ(loaded.type(), data_types::f32);
   EXPECT_THAT(loaded.reals(), ElementsAre(3.140625));
