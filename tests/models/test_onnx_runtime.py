@@ -50,7 +50,9 @@ def by_a_session(source, target):
 
 
 def quantised(source, target):
-    quantize_dynamic(source, target, extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT})
+    # Embeddings in 8 bits would cost so much that no other error could show.
+    options = {"DefaultTensorType": onnx.TensorProto.FLOAT}
+    quantize_dynamic(source, target, ["Attention", "MatMul"], extra_options=options)
 
 
 @pytest.mark.download
