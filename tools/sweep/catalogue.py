@@ -169,5 +169,20 @@ AUDIO = [
     *_transformers("WhisperForAudioClassification", "spectrogram", (80, 3000), encoder_layers=2),
 ]
 
-OTHERS = [*CONVOLUTIONAL, *VISION_TRANSFORMERS, *TEXT, *AUDIO]
+# Their sizes depend on data.
+DECIDING = [
+    *_torchvision("ssdlite320_mobilenet_v3_large", size=(3, 320, 320), options={"weights_backbone": None}),
+    *_torchvision(
+        "fasterrcnn_mobilenet_v3_large_320_fpn",
+        size=(3, 240, 320),
+        options={"weights_backbone": None, "box_score_thresh": 0.01},
+    ),
+    *_torchvision(
+        "fcos_resnet50_fpn",
+        size=(3, 192, 256),
+        options={"weights_backbone": None, "min_size": 192, "max_size": 256},
+    ),
+]
+
+OTHERS = [*CONVOLUTIONAL, *VISION_TRANSFORMERS, *TEXT, *AUDIO, *DECIDING]
 ARCHITECTURES = {each.name: each for each in (*PINNED, *SLOW, *OTHERS)}

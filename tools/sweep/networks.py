@@ -34,6 +34,9 @@ class FirstResult(nn.Module):
             if self.model.config.is_encoder_decoder:
                 others["decoder_input_ids"] = values
         results = self.model(values, **others)
+        if isinstance(results, list):
+            # Of detections, only the scores do not change much where two all but tie.
+            return torch.stack([each["scores"] for each in results])
         return next(iter(results.values())) if isinstance(results, Mapping) else results
 
 
