@@ -165,7 +165,7 @@ class Inputs : public testing::Test {
     save_tensor(folder / name, from_numbers({type, {1, std::ssize(values)}}, values));
     return folder / name;
   }
-  std::vector<named_memory> make(std::vector<std::string> files, std::vector<std::string> shapes = {}) {
+  std::vector<named_input> make(std::vector<std::string> files, std::vector<std::string> shapes = {}) {
     options given;
     given.inputs = std::move(files);
     given.shapes = std::move(shapes);
@@ -181,17 +181,44 @@ class Inputs : public testing::Test {
 
 TEST_F(Inputs, FilesGoByNameThenInOrderAndChangeWidth) {
   const auto inputs = make({"a=b=" + write("reals.npy", f32, {0.5, -2}), write("k=v.npy", i64, {7, -8})});
-  EXPECT_EQ(inputs.at(0).values.get_layout(), layout(i32, {1, 2}));
-  EXPECT_THAT(to_numbers(inputs.at(0).values), ElementsAre(7, -8));
-  EXPECT_EQ(inputs.at(1).values.get_layout(), layout(f16, {1, 2}));
-  EXPECT_THAT(to_numbers(inputs.at(1).values), ElementsAre(0.5, -2));
+  EXPECT_EQ(inputs.at(0).tensors.at(0).get_layout(), layout(i32, {1, 2}));
+  EXPECT_THAT(to_numbers(inputs.at(0).tensors.at(0)), ElementsAre(7, -8));
+  EXPECT_EQ(inputs.at(1).tensors.at(0).get_layout(), layout(f16, {1, 2}));
+  EXPECT_THAT(to_numbers(inputs.at(1).tensors.at(0)), ElementsAre(0.5, -2));
 }
 
 TEST_F(Inputs, RandomOnesShareTheirSymbolsAndAreNeverZero) {
-  for (const named_memory& input : make({}, {"a=b=4x500"})) {
-    EXPECT_EQ(input.values.get_layout().size, (tensor{4, 500}));
-    EXPECT_THAT(to_numbers(input.values), Each(Ne(0)));
+  for (const named_input& input : make({}, {"a=b=4x500"})) {
+    EXPECT_EQ(input.tensors.at(0).get_layout().size, (tensor{4, 500}));
+    EXPECT_THAT(to_numbers(input.tensors.at(0)), Each(Ne(0)));
   }
+}
+
+TEST_F(Inputs, WideNumbersKeepAllTheirDigits) {
+  model = {};
+  model.input("whole", layout(u64, {1, 1}));
+  model.input("real", layout(f64, {1, 1}));
+  const std::int64_t odd = (std::int64_t{1} << 62) + 1;
+  save_tensor(folder / "odd.npy", memory::attach({i64, {1, 1}}, &odd, 1));
+  const auto inputs = make({folder / "odd.npy", write("tenth.npy", f64, {0.1})});
+  const auto whole = inputs.at(0).tensors.at(0).pointer<const std::uint64_t>();
+  EXPECT_EQ(whole[0], 4611686018427387905U);
+  EXPECT_THAT(to_numbers(inputs.at(1).tensors.at(0)), ElementsAre(0.1));
+  EXPECT_THAT(failure({write("low.npy", i16, {-1})}), HasSubstr("-1 does not fit u64"));
+}
+
+TEST_F(Inputs, ASequenceTakesSeveralFilesAndAnOptionalOneNone) {
+  model = {};
+  input_layout wanted(f32, std::vector<dimension>{});
+  wanted.is_sequence = wanted.is_optional = true;
+  model.alias("list", model.input("s", wanted));
+  const auto inputs = make({"s=" + write("a.npy", f64, {1}), "list=" + write("b.npy", f32, {2, 3})});
+  ASSERT_EQ(inputs.at(0).tensors.size(), 2);
+  EXPECT_EQ(inputs[0].tensors[0].get_layout(), layout(f32, {1, 1}));
+  EXPECT_THAT(to_numbers(inputs[0].tensors[1]), ElementsAre(2, 3));
+  EXPECT_TRUE(make({"s="}).at(0).tensors.empty());
+  EXPECT_TRUE(make({}).empty());
+  EXPECT_EQ(make({}, {"2x5"}).at(0).tensors.at(0).get_layout().size, (tensor{2, 5}));
 }
 
 TEST_F(Inputs, MistakesAreNamed) {

@@ -82,6 +82,33 @@ TEST_F(Program, TellsItsVersionAndUsage) {
   EXPECT_THAT(output_of("bench --help"), HasSubstr("--profile"));
 }
 
+TEST_F(Program, PrintsAndSavesSequencesAndAbsentValues) {
+  topology net;
+  input_layout list(data_types::f32, std::vector<dimension>{});
+  list.is_sequence = true;
+  net.output(net.add("y", sequence_erase{}, {net.input("s", list)}));
+  net.output(net.add("nothing", absent{}, {}));
+  save(folder / "list.clinfer", model_package{net});
+  write("short.npy", {data_types::f32, {1}}, {7});
+  const std::string command = "run list.clinfer -i s=x.npy -i s=short.npy -i s=x.npy";
+  EXPECT_THAT(output_of(command + " -o out"),
+              AllOf(HasSubstr("y: a sequence of 2\n"), HasSubstr("  1: f32 1 [7] -> out/y@1.npy\n"),
+                    HasSubstr("nothing: absent\n")));
+  EXPECT_EQ(read("out/y@0.npy"), read("x.npy"));
+  EXPECT_FALSE(fs::exists(folder / "out/nothing.npy"));
+  EXPECT_THAT(output_of(command + " --json"),
+              AllOf(HasSubstr(R"("sequence": [)"), HasSubstr(R"("absent": true)")));
+  expect_failure(2, "run list.clinfer -i s=out/y@0.npy -i s=x.npy -o out", "would overwrite");
+}
+
+TEST_F(Program, FeedsAnInitializerThatIsListedAsAnInput) {
+  write("fed.onnx", {.inputs = {value("x", f32, {"batch", 3}), value("bias", f32, {3})},
+                     .initializers = {float_tensor("bias", {3}, {1, 0, -1})},
+                     .nodes = {node("Add", {"x", "bias"}, {"y"})}});
+  write("bias.npy", {data_types::f32, {3}}, {10, 20, 30});
+  EXPECT_THAT(output_of("run fed.onnx -i x.npy -i bias=bias.npy"), HasSubstr("[11, 23, 25, 9, 20, 32]"));
+}
+
 TEST_F(Program, BadUsageExitsWith2) {
   expect_failure(2, "", "expected a command");
   expect_failure(2, "dance", "dance");

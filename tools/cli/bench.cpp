@@ -23,12 +23,14 @@ double median(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
-std::vector<named_memory> copied_to(const engine& device, std::vector<named_memory> inputs) {
-  for (named_memory& input : inputs) {
-    const auto source = input.values.pointer<const std::byte>();
-    input.values = memory::allocate(device, input.values.get_layout());
-    const auto destination = input.values.pointer<std::byte>();
-    std::ranges::copy(source, destination.begin());
+std::vector<named_input> copied_to(const engine& device, std::vector<named_input> inputs) {
+  for (named_input& input : inputs) {
+    for (memory& values : input.tensors) {
+      const auto source = values.pointer<const std::byte>();
+      values = memory::allocate(device, values.get_layout());
+      const auto destination = values.pointer<std::byte>();
+      std::ranges::copy(source, destination.begin());
+    }
   }
   return inputs;
 }
@@ -37,6 +39,13 @@ run_results run_to_completion(network& runner) {
   run_results results = runner.execute();
   for (const auto& [name, output] : results) output.get_event().wait();
   return results;
+}
+
+// Mapping a result brings it to the host.
+void fetch(const run_results& results) {
+  for (const auto& [name, output] : results) {
+    for (const memory& values : tensors_of(output)) values.pointer<const std::byte>();
+  }
 }
 
 struct timing {
@@ -55,24 +64,22 @@ timing time_runs(const options& given, const std::function<run_results()>& run_o
   return result;
 }
 
-double time_host_to_host(network& runner, const std::vector<named_memory>& inputs, const options& given) {
+double time_host_to_host(network& runner, const std::vector<named_input>& inputs, const options& given) {
   const auto run_with_copies = [&] {
     set_inputs(runner, inputs);
     run_results results = runner.execute();
-    // Mapping a result brings it to the host.
-    for (const auto& [name, output] : results) output.get_memory().pointer<const std::byte>();
+    fetch(results);
     return results;
   };
   return median(time_runs(given, run_with_copies).run_ms);
 }
 
 // Each input is sent while the run before it computes. The mean counts, as single rounds need not be alike.
-double time_overlapped(network& runner, const std::vector<named_memory>& inputs, const options& given) {
+double time_overlapped(network& runner, const std::vector<named_input>& inputs, const options& given) {
   run_results earlier;
   const auto start_next_and_fetch = [&] {
     set_inputs(runner, inputs);
-    const run_results fetched = std::exchange(earlier, runner.execute());
-    for (const auto& [name, output] : fetched) output.get_memory().pointer<const std::byte>();
+    fetch(std::exchange(earlier, runner.execute()));
     return run_results();
   };
   start_next_and_fetch();
@@ -84,7 +91,7 @@ double time_overlapped(network& runner, const std::vector<named_memory>& inputs,
 using profiled_run = std::vector<profiling_interval>;
 
 // Recording times slows a run, so it gets a network of its own.
-std::vector<profiled_run> profile_runs(const program& compiled, const std::vector<named_memory>& inputs,
+std::vector<profiled_run> profile_runs(const program& compiled, const std::vector<named_input>& inputs,
                                        const options& given) {
   network runner(compiled, {.profiling = true});
   set_inputs(runner, inputs);
@@ -149,7 +156,7 @@ report bench(const options& given) {
   result.min_ms = std::ranges::min(timed.run_ms);
   result.max_ms = std::ranges::max(timed.run_ms);
   result.statistics = device.get_statistics();
-  collect_outputs(compiled, timed.last_results, given.output_folder);
+  collect_outputs(compiled, timed.last_results, given.output_folder, sources);
   timed.last_results.clear();
 
   result.host_to_host_ms = time_host_to_host(runner, host_inputs, given);
@@ -157,6 +164,9 @@ report bench(const options& given) {
   if (!given.profile && given.trace_file.empty()) return result;
 
   const std::vector<profiled_run> runs = profile_runs(compiled, device_inputs, given);
+  if (std::ranges::any_of(runs,
+                          [&](const profiled_run& run) { return run.size() != result.plan.steps.size(); }))
+    throw unsupported("--profile and --trace need a model that takes the same steps in every run");
   if (!given.trace_file.empty()) write_file(given.trace_file, to_trace(result, median_run(runs)));
   if (given.profile) {
     result.step_ms = median_of_each_step(runs);

@@ -21,14 +21,15 @@ report run(const options& given) {
 
   const engine device = open_device(given, model);
   const program compiled(device, model.description, model.options);
-  spare_inputs(compiled, given.output_folder, files_read(model, given));
+  const auto sources = files_read(model, given);
+  spare_inputs(compiled, given.output_folder, sources);
   network runner(compiled);
   set_inputs(runner, inputs);
   const run_results results = runner.execute();
   for (const auto& [name, output] : results) output.get_event().wait();
   notify_of_notes(runner.get_notes());  // Only now, as a run can move nodes to f32.
 
-  run_report result{device.get_info(), collect_outputs(compiled, results, given.output_folder), {}};
+  run_report result{device.get_info(), collect_outputs(compiled, results, given.output_folder, sources), {}};
   if (given.top > 0) {
     result.top = top_classes(results.at(compiled.get_output_ids().front()).get_memory(), given.top, labels);
   }
@@ -119,7 +120,7 @@ report compile(const options& given) {
   }
   set_inputs(runner, input_sets.front());
   model.options = compiled.get_prebuilt_options();
-  for (const auto& [name, values] : input_sets.front()) model.input_shapes[name] = values.get_layout().size;
+  note_shapes(input_sets.front(), model.input_shapes);
   save(given.result_file, model);
   return compile_report{{device.get_info(), model.options.precision, runner.get_plan_info()},
                         given.result_file,

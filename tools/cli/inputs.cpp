@@ -15,9 +15,11 @@ namespace {
 struct slot {
   std::string name;
   input_layout wanted;
-  std::optional<std::string> file{};
-  std::optional<std::string> shape{};
-  std::optional<memory> values{};
+  std::vector<std::string> aliases{};
+  // Only a sequence has several files. An empty name stands for none of its tensors.
+  std::vector<std::string> files{};
+  std::vector<std::string> shapes{};  // At most one.
+  std::optional<std::vector<memory>> tensors{};
 };
 
 std::string names_of(const std::vector<slot>& slots) {
@@ -26,25 +28,36 @@ std::string names_of(const std::vector<slot>& slots) {
   return names.empty() ? "none" : names;
 }
 
+struct addressed {
+  slot* input = nullptr;
+  std::size_t text_start = 0;
+};
+
 // The input that a "[NAME=]TEXT" argument names, if any. A name may hold "=" as well as a path, so the
 // model's names decide where an argument is cut.
-slot* slot_named_by(const std::string& argument, std::vector<slot>& slots) {
-  slot* named = nullptr;
+addressed address_of(const std::string& argument, std::vector<slot>& slots) {
+  addressed longest;
   for (slot& each : slots) {
-    const bool is_longer = named == nullptr || each.name.size() > named->name.size();
-    if (is_longer && argument.starts_with(each.name + '=')) named = &each;
+    const auto consider = [&](const std::string& name) {
+      if (name.size() >= longest.text_start && argument.starts_with(name + '='))
+        longest = {&each, name.size() + 1};
+    };
+    consider(each.name);
+    std::ranges::for_each(each.aliases, consider);
   }
-  return named;
+  return longest;
 }
 
 // Hands out such arguments: by name, then the others in the model's order.
 void distribute(std::string_view option, const std::vector<std::string>& arguments, std::vector<slot>& slots,
-                std::optional<std::string> slot::* field) {
+                std::vector<std::string> slot::* field) {
   std::vector<std::string> unnamed;
   for (const std::string& argument : arguments) {
-    if (slot* named = slot_named_by(argument, slots)) {
-      if (named->*field) reject("{} names the input \"{}\" twice", option, named->name);
-      named->*field = argument.substr(named->name.size() + 1);
+    if (const auto [named, text_start] = address_of(argument, slots); named != nullptr) {
+      const bool takes_several = named->wanted.is_sequence && field == &slot::files;
+      if (!takes_several && !(named->*field).empty())
+        reject("{} names the input \"{}\" twice", option, named->name);
+      (named->*field).push_back(argument.substr(text_start));
     } else if (const auto cut = argument.find('=');
                cut == std::string::npos || std::filesystem::exists(argument)) {
       unnamed.push_back(argument);
@@ -53,11 +66,11 @@ void distribute(std::string_view option, const std::vector<std::string>& argumen
     }
   }
   for (const std::string& argument : unnamed) {
-    const auto vacant = std::ranges::find_if(slots, [&](const slot& each) { return !(each.*field); });
+    const auto vacant = std::ranges::find_if(slots, [&](const slot& each) { return (each.*field).empty(); });
     if (vacant == slots.end()) {
       reject("{} {} is one too many; the model's inputs are {}", option, argument, names_of(slots));
     }
-    (*vacant).*field = argument;
+    ((*vacant).*field).push_back(argument);
   }
 }
 
@@ -66,9 +79,9 @@ std::vector<std::vector<std::string>> shape_sets(const std::vector<std::string>&
                                                  std::vector<slot>& slots) {
   std::vector<std::vector<std::string>> sets(1);
   for (const std::string& argument : arguments) {
-    const slot* named = slot_named_by(argument, slots);
+    const slot* named = address_of(argument, slots).input;
     const auto is_rival = [&](const std::string& other) {
-      return named != nullptr && slot_named_by(other, slots) == named;
+      return named != nullptr && address_of(other, slots).input == named;
     };
     if (sets.back().size() == slots.size() || std::ranges::any_of(sets.back(), is_rival)) sets.emplace_back();
     sets.back().push_back(argument);
@@ -76,26 +89,32 @@ std::vector<std::vector<std::string>> shape_sets(const std::vector<std::string>&
   return sets;
 }
 
+bool takes_any_rank(const input_layout& wanted) {
+  return wanted.is_sequence && wanted.shape.empty();
+}
+
 bool fits(const input_layout& wanted, std::span<const std::int64_t> sizes) {
-  return std::ranges::equal(wanted.shape, sizes, [](const dimension& axis, std::int64_t size) {
-    return axis.is_symbolic || axis.size == size;
-  });
+  return takes_any_rank(wanted) ||
+         std::ranges::equal(wanted.shape, sizes, [](const dimension& axis, std::int64_t size) {
+           return axis.is_symbolic || axis.size == size;
+         });
 }
 
 // The first size that each symbol has taken. It serves the inputs whose sizes nothing else tells.
 using symbol_table = std::map<std::string, std::int64_t>;
 
 void note_symbols(const input_layout& wanted, std::span<const std::int64_t> sizes, symbol_table& symbols) {
-  for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
+  for (std::size_t axis = 0; axis < std::min(sizes.size(), wanted.shape.size()); ++axis) {
     if (!wanted.shape[axis].symbol.empty()) symbols.emplace(wanted.shape[axis].symbol, sizes[axis]);
   }
 }
 
 void fix_shape(slot& input, symbol_table& symbols) {
-  const auto sizes = parse_sizes(*input.shape);
-  if (!sizes) reject("--shape has \"{}\"; expected sizes as in 1x3x224x224", *input.shape);
+  const auto sizes = parse_sizes(input.shapes.front());
+  if (!sizes) reject("--shape has \"{}\"; expected sizes as in 1x3x224x224", input.shapes.front());
   if (!fits(input.wanted, *sizes)) {
-    reject("--shape has {}, but the input \"{}\" is {}", *input.shape, input.name, input.wanted.to_string());
+    reject("--shape has {}, but the input \"{}\" is {}", input.shapes.front(), input.name,
+           input.wanted.to_string());
   }
   note_symbols(input.wanted, *sizes, symbols);
   input.wanted.shape.assign(sizes->begin(), sizes->end());
@@ -103,7 +122,7 @@ void fix_shape(slot& input, symbol_table& symbols) {
 
 // For the dimensions that are still open.
 void assume_shape(slot& input, const tensor& shape, const symbol_table& symbols) {
-  if (!fits(input.wanted, shape.sizes())) return;
+  if (input.wanted.is_sequence || !fits(input.wanted, shape.sizes())) return;
   for (std::size_t axis = 0; axis < shape.rank(); ++axis) {
     if (!symbols.contains(input.wanted.shape[axis].symbol)) input.wanted.shape[axis] = shape[axis];
   }
@@ -121,11 +140,10 @@ memory load_tensor_file(const std::filesystem::path& file) {
            "(.png, .jpg, .jpeg, .bmp)",
            file.string(), extension);
   }
-  return load_tensor(file);
+  return load_tensor_as_stored(file);
 }
 
-memory read_file(const slot& input, const image_options& image) {
-  const std::filesystem::path file = *input.file;
+memory read_file(const slot& input, const std::filesystem::path& file, const image_options& image) {
   // The library names the file in its own errors.
   std::optional<memory> values = is_image(file) ? std::nullopt : std::optional(load_tensor_file(file));
   try {
@@ -135,14 +153,28 @@ memory read_file(const slot& input, const image_options& image) {
       reject("it holds {} {}, but the input \"{}\" is {}", data_type_traits::name(found.data_type),
              found.size.to_string(), input.name, input.wanted.to_string());
     }
-    if (found.data_type == input.wanted.data_type) return *values;
-    return from_numbers({input.wanted.data_type, found.size}, to_numbers(*values));
+    return converted(*values, input.wanted.data_type);
   } catch (const invalid_input& problem) {
     reject("{}: {}", file.string(), problem.what());
   }
 }
 
+void read_files(slot& input, const image_options& image, symbol_table& symbols) {
+  input.tensors.emplace();
+  for (const std::string& file : input.files) {
+    if (file.empty() && input.wanted.is_sequence) continue;
+    input.tensors->push_back(read_file(input, file, image));
+    note_symbols(input.wanted, input.tensors->back().get_layout().size.sizes(), symbols);
+  }
+}
+
+bool has_image(const slot& input) {
+  return std::ranges::any_of(input.files, [](const std::string& file) { return is_image(file); });
+}
+
 tensor resolve_shape(const slot& input, symbol_table& symbols) {
+  if (takes_any_rank(input.wanted))
+    reject("the input \"{0}\" is a sequence; give its tensors' sizes with --shape {0}=AxBx...", input.name);
   std::vector<std::int64_t> sizes;
   for (const dimension& axis : input.wanted.shape) {
     if (!axis.is_symbolic) {
@@ -180,7 +212,11 @@ std::vector<slot> slots_with_files(const topology& model, const options& given) 
   for (const topology::node& node : model.get_nodes()) {
     if (const auto* wanted = std::get_if<input_layout>(&node.definition)) slots.push_back({node.id, *wanted});
   }
-  distribute("-i", given.inputs, slots, &slot::file);
+  for (const auto& [alias, id] : model.get_aliases()) {
+    const auto named = std::ranges::find(slots, id, &slot::name);
+    if (named != slots.end()) named->aliases.push_back(alias);
+  }
+  distribute("-i", given.inputs, slots, &slot::files);
   return slots;
 }
 
@@ -190,9 +226,24 @@ std::vector<std::filesystem::path> files_read(const model_package& model, const 
   std::vector files{given.model, given.weights, given.tuning_file, given.labels, given.picture};
   files.insert(files.end(), model.weight_files.begin(), model.weight_files.end());
   for (const slot& input : slots_with_files(model.description, given)) {
-    if (input.file) files.emplace_back(*input.file);
+    files.insert(files.end(), input.files.begin(), input.files.end());
   }
   return files;
+}
+
+std::vector<primitive_id> fed_constants(const model_package& model, const options& given) {
+  std::vector<primitive_id> fed;
+  for (const primitive_id& id : model.feedable) {
+    const auto names_it = [&](const std::string& argument) { return argument.starts_with(id + '='); };
+    if (std::ranges::any_of(given.inputs, names_it)) fed.push_back(id);
+  }
+  return fed;
+}
+
+void note_shapes(const std::vector<named_input>& inputs, std::map<primitive_id, tensor>& shapes) {
+  for (const auto& [name, tensors, is_sequence] : inputs) {
+    if (!is_sequence) shapes[name] = tensors.front().get_layout().size;
+  }
 }
 
 darknet_options darknet_size(const options& given) {
@@ -200,64 +251,67 @@ darknet_options darknet_size(const options& given) {
   axes.insert(given.takes_u8_images ? axes.end() : axes.begin() + 1, "channels");
   std::vector<slot> slots{{"image", {data_types::f32, axes}}};
   symbol_table symbols;
-  distribute("-i", given.inputs, slots, &slot::file);
-  distribute("--shape", shape_sets(given.shapes, slots).front(), slots, &slot::shape);
+  distribute("-i", given.inputs, slots, &slot::files);
+  distribute("--shape", shape_sets(given.shapes, slots).front(), slots, &slot::shapes);
   slot& image = slots.front();
-  if (image.shape) {
+  if (!image.shapes.empty()) {
     fix_shape(image, symbols);
-  } else if (image.file && !is_image(*image.file)) {
-    const tensor size = load_tensor_file(*image.file).get_layout().size;
+  } else if (!image.files.empty() && !has_image(image)) {
+    const tensor size = load_tensor_file(image.files.front()).get_layout().size;
     if (fits(image.wanted, size.sizes())) note_symbols(image.wanted, size.sizes(), symbols);
   }
   return symbols.empty() ? darknet_options{} : darknet_options{symbols.at("width"), symbols.at("height")};
 }
 
-std::vector<named_memory> make_inputs(const topology& model, const options& given, missing_input policy,
-                                      const std::map<primitive_id, tensor>& saved_shapes) {
+std::vector<named_input> make_inputs(const topology& model, const options& given, missing_input policy,
+                                     const std::map<primitive_id, tensor>& saved_shapes) {
   std::vector<slot> slots = slots_with_files(model, given);
-  distribute("--shape", given.shapes, slots, &slot::shape);
+  distribute("--shape", given.shapes, slots, &slot::shapes);
   image_options for_bytes = given.image;
   if (given.takes_u8_images) for_bytes.values = {};
-  if (for_bytes.any() &&
-      std::ranges::none_of(slots, [](const slot& each) { return each.file && is_image(*each.file); })) {
+  if (for_bytes.any() && std::ranges::none_of(slots, has_image)) {
     reject("--resize, --crop, --mean and --std prepare an image, but no input is a PNG, JPEG or BMP file");
   }
 
   symbol_table symbols;
   for (slot& input : slots) {
-    if (input.shape) fix_shape(input, symbols);
-    if (input.file) {
-      input.values = read_file(input, input.wanted.data_type == data_types::u8 ? for_bytes : given.image);
-      note_symbols(input.wanted, input.values->get_layout().size.sizes(), symbols);
-    } else if (policy == missing_input::is_an_error) {
+    if (!input.shapes.empty()) fix_shape(input, symbols);
+    if (!input.files.empty()) {
+      read_files(input, input.wanted.data_type == data_types::u8 ? for_bytes : given.image, symbols);
+    } else if (policy == missing_input::is_an_error && !input.wanted.is_optional) {
       reject("the input \"{0}\" ({1}) has no file; give one with -i {0}=FILE", input.name,
              input.wanted.to_string());
     }
   }
 
   for (slot& input : slots) {
-    if (!input.values && saved_shapes.contains(input.name))
+    if (!input.tensors && saved_shapes.contains(input.name))
       assume_shape(input, saved_shapes.at(input.name), symbols);
   }
 
   std::mt19937 generator;  // Its fixed seed makes runs repeat.
-  std::vector<named_memory> inputs;
+  std::vector<named_input> inputs;
   for (slot& input : slots) {
-    if (!input.values)
-      input.values = random_values({input.wanted.data_type, resolve_shape(input, symbols)}, generator);
-    inputs.push_back({input.name, *input.values});
+    const bool is_absent = input.wanted.is_optional && !input.tensors &&
+                           (policy == missing_input::is_an_error || input.shapes.empty());
+    if (is_absent) continue;
+    if (!input.tensors) {
+      input.tensors.emplace(
+          1, random_values({input.wanted.data_type, resolve_shape(input, symbols)}, generator));
+    }
+    inputs.push_back({input.name, *input.tensors, input.wanted.is_sequence});
   }
   return inputs;
 }
 
-std::vector<std::vector<named_memory>> make_input_sets(const model_package& model, options given) {
+std::vector<std::vector<named_input>> make_input_sets(const model_package& model, options given) {
   std::vector<slot> slots = slots_with_files(model.description, given);
-  std::vector<std::vector<named_memory>> sets;
+  std::vector<std::vector<named_input>> sets;
   std::map<primitive_id, tensor> known = model.input_shapes;
   for (std::vector<std::string>& shapes : shape_sets(given.shapes, slots)) {
     given.shapes = std::move(shapes);
     sets.push_back(make_inputs(model.description, given, missing_input::is_random, known));
-    for (const auto& [name, values] : sets.back()) known[name] = values.get_layout().size;
+    note_shapes(sets.back(), known);
     given.inputs.clear();
     given.image = {};
   }

@@ -62,12 +62,20 @@ json describe(const device_list& found) {
   return list;
 }
 
+json describe(const output_report& output) {
+  json tensors = json::array();
+  for (const tensor_report& each : output.tensors) {
+    json& entry = tensors.emplace_back(describe(output.name, each.description));
+    if (output.is_sequence) entry.erase("name");
+    if (!each.file.empty()) entry["file"] = each.file.string();
+  }
+  if (output.is_sequence) return {{"name", output.name}, {"sequence", tensors}};
+  return tensors.empty() ? json{{"name", output.name}, {"absent", true}} : tensors.front();
+}
+
 json describe(const run_report& run) {
   json result{{"device", run.device.id}, {"device_name", run.device.name}, {"outputs", json::array()}};
-  for (const output_report& output : run.outputs) {
-    json& entry = result["outputs"].emplace_back(describe(output.name, output.description));
-    if (!output.file.empty()) entry["file"] = output.file.string();
-  }
+  for (const output_report& output : run.outputs) result["outputs"].push_back(describe(output));
   for (const std::vector<prediction>& item : run.top) {
     json& list = result["top"].emplace_back();
     for (const auto& [class_id, label, probability] : item) {
@@ -157,8 +165,13 @@ json describe(const compile_report& compiled) {
 json describe(const verify_report& checked) {
   const verify_result& found = checked.found;
   json result = describe(plan_report{checked.device, checked.precision, found.plan});
-  for (std::size_t index = 0; index < found.output_errors.size(); ++index)
-    result["outputs"][index]["error"] = found.output_errors[index].second;
+  json& outputs = result["outputs"];
+  for (const auto& each : found.output_errors) {
+    const auto listed = std::find_if(outputs.begin(), outputs.end(),
+                                     [&](const json& entry) { return entry["name"] == each.first; });
+    json& entry = listed != outputs.end() ? *listed : outputs.emplace_back(json{{"name", each.first}});
+    entry["error"] = each.second;
+  }
   for (std::size_t index = 0; index < found.step_errors.size(); ++index)
     result["steps"][index]["error"] = or_null(found.step_errors[index]);
   result.update({{"tolerance", found.tolerance},

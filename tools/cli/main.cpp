@@ -5,6 +5,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
@@ -47,10 +48,10 @@ void add_model_options(CLI::App& command, options& given) {
       .add_option_function<std::string>(
           "--precision",
           [&](const std::string& name) {
-            given.precision = name == "f16" ? data_types::f16 : data_types::f32;
+            given.precision = std::ranges::find(detail::all_types, name, &detail::type_facts::name)->type;
           },
           "How weights and activations are stored; default: as saved, else f32")
-      ->check(CLI::IsMember({"f32", "f16"}));
+      ->check(CLI::IsMember({"f32", "f16", "bf16"}));
   command
       .add_option("--keep-f32", given.keep_in_f32, "Nodes that stay in f32 under f16; `verify` finds them")
       ->type_name("NAME,...")
@@ -78,8 +79,9 @@ void add_model_options(CLI::App& command, options& given) {
 
 void add_input_options(CLI::App& command, options& given) {
   command
-      .add_option("-i,--input", given.inputs,
-                  "A .npy, .pb, PNG, JPEG or BMP file; without NAME=, in the model's order")
+      .add_option(
+          "-i,--input", given.inputs,
+          "A .npy, .pb, PNG, JPEG or BMP file; without NAME=, in the model's order. A sequence takes several")
       ->type_name("[NAME=]FILE");
   image_options& image = given.image;
   const auto add = [&](const char* name, auto& value, const char* help, const char* syntax) {

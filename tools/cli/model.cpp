@@ -11,9 +11,15 @@ namespace clinfer::cli {
 namespace {
 
 model_package read_file(const options& given) {
-  if (extension_of(given.model) != ".cfg")
-    return load_package(given.model, given.weights, {.trusted = given.is_trusted});
-  return load_darknet(given.model, given.weights, darknet_size(given));
+  if (extension_of(given.model) == ".cfg")
+    return load_darknet(given.model, given.weights, darknet_size(given));
+  load_options reading{.trusted = given.is_trusted};
+  {
+    model_package model = load_package(given.model, given.weights, reading);
+    reading.fed = fed_constants(model, given);
+    if (reading.fed.empty()) return model;
+  }
+  return load_package(given.model, given.weights, reading);
 }
 
 // A name may hold a comma, so the model's names decide whether an argument is a list.
@@ -77,13 +83,25 @@ engine open_device(const options& given, const model_package& model) {
   return device;
 }
 
-void set_inputs(network& runner, const std::vector<named_memory>& inputs) {
-  for (const auto& [name, values] : inputs) runner.set_input_data(name, values);
+void set_inputs(network& runner, const std::vector<named_input>& inputs) {
+  for (const auto& [name, tensors, is_sequence] : inputs) {
+    if (is_sequence) {
+      runner.set_input_sequence(name, tensors);
+    } else {
+      runner.set_input_data(name, tensors.front());
+    }
+  }
 }
 
-std::map<primitive_id, memory> by_name(const std::vector<named_memory>& inputs) {
+std::map<primitive_id, memory> by_name(const std::vector<named_input>& inputs) {
   std::map<primitive_id, memory> named;
-  for (const auto& [name, values] : inputs) named.emplace(name, values);
+  for (const auto& [name, tensors, is_sequence] : inputs) {
+    if (is_sequence) {
+      throw unsupported(fmt::format(
+          "the input \"{}\" is a sequence, which verify, tune and inspect --ir do not take", name));
+    }
+    named.emplace(name, tensors.front());
+  }
   return named;
 }
 

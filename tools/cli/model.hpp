@@ -15,8 +15,9 @@ namespace clinfer::cli {
 model_package open_model(const options& given);
 engine open_device(const options& given, const model_package& model);
 
-void set_inputs(network& runner, const std::vector<named_memory>& inputs);
-std::map<primitive_id, memory> by_name(const std::vector<named_memory>& inputs);
+void set_inputs(network& runner, const std::vector<named_input>& inputs);
+// A sequence among them is `unsupported`.
+std::map<primitive_id, memory> by_name(const std::vector<named_input>& inputs);
 
 // For the commands whose report does not hold the plan.
 void notify_of_notes(const std::vector<std::string>& notes);

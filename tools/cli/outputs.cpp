@@ -22,6 +22,11 @@ std::string safe_stem(std::string_view name) {
   return stem.substr(0, max_length);
 }
 
+// No safe stem holds the sign, so this is no other output's name.
+std::string numbered(std::string_view name, std::size_t place) {
+  return fmt::format("{}@{}.npy", name.substr(0, name.rfind('.')), place);
+}
+
 }  // namespace
 
 std::vector<std::string> file_names(const std::vector<primitive_id>& outputs) {
@@ -61,8 +66,15 @@ void spare_inputs(const program& compiled, const std::filesystem::path& folder,
     spare_inputs("-o", folder / name, inputs);
 }
 
+std::vector<memory> tensors_of(const network_output& output) {
+  output.get_event().wait();
+  if (output.is_absent()) return {};
+  return output.is_sequence() ? output.get_sequence() : std::vector{output.get_memory()};
+}
+
 std::vector<output_report> collect_outputs(const program& compiled, const run_results& results,
-                                           const std::filesystem::path& folder) {
+                                           const std::filesystem::path& folder,
+                                           const std::vector<std::filesystem::path>& inputs) {
   constexpr std::size_t shown_values = 6;
   std::error_code problem;
   if (!folder.empty()) std::filesystem::create_directories(folder, problem);
@@ -72,10 +84,18 @@ std::vector<output_report> collect_outputs(const program& compiled, const run_re
   const std::vector<std::string> names = file_names(ids);
   std::vector<output_report> reports;
   for (std::size_t index = 0; index < ids.size(); ++index) {
-    const memory values = results.at(ids[index]).get_memory();
-    const std::filesystem::path file = folder.empty() ? folder : folder / names[index];
-    if (!file.empty()) save_tensor(file, values);
-    reports.push_back({ids[index], values.get_layout(), to_numbers(values, shown_values), file});
+    const network_output& output = results.at(ids[index]);
+    output_report& described = reports.emplace_back(output_report{ids[index], output.is_sequence(), {}});
+    for (const memory& values : tensors_of(output)) {
+      std::filesystem::path file;
+      if (!folder.empty()) {
+        file =
+            folder / (output.is_sequence() ? numbered(names[index], described.tensors.size()) : names[index]);
+        spare_inputs("-o", file, inputs);
+        save_tensor(file, values);
+      }
+      described.tensors.push_back({values.get_layout(), to_numbers(values, shown_values), file});
+    }
   }
   return reports;
 }

@@ -17,11 +17,16 @@
 
 namespace clinfer::cli {
 
-struct output_report {
-  std::string name;
+struct tensor_report {
   layout description;
   std::vector<double> first_values;
   std::filesystem::path file;  // Empty if it was not written.
+};
+
+struct output_report {
+  std::string name;
+  bool is_sequence;
+  std::vector<tensor_report> tensors;  // Unless it is a sequence, one, or none if it is absent.
 };
 
 struct run_report {

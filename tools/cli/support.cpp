@@ -22,6 +22,14 @@ namespace {
 using detail::with_element_type;
 
 template <class Element>
+concept whole_number = std::integral<Element> && !std::same_as<Element, bool>;
+
+template <class Number>
+[[noreturn]] void reject_value(Number number, data_types type) {
+  reject("the value {} does not fit {}", number, data_type_traits::name(type));
+}
+
+template <class Element>
 std::optional<Element> narrowed(double number) {
   if constexpr (std::integral<Element>) {
     using limits = std::numeric_limits<Element>;
@@ -31,9 +39,21 @@ std::optional<Element> narrowed(double number) {
     return number;
   } else {
     const Element element(static_cast<float>(number));
-    const bool overflows = std::isfinite(number) && !std::isfinite(static_cast<float>(element));
+    // The ends of the doubles are a way to say "no limit".
+    const bool overflows =
+        std::abs(number) < std::numeric_limits<double>::max() && !std::isfinite(static_cast<float>(element));
     return overflows ? std::nullopt : std::optional(element);
   }
+}
+
+template <whole_number From, whole_number To>
+void copy_integers(const memory& source, const memory& destination) {
+  const auto given = source.pointer<const From>();
+  const auto elements = destination.pointer<To>();
+  std::transform(given.begin(), given.end(), elements.begin(), [](From number) {
+    if (!std::in_range<To>(number)) reject_value(number, type_to_data_type<To>::value);
+    return static_cast<To>(number);
+  });
 }
 
 }  // namespace
@@ -102,12 +122,24 @@ memory from_numbers(const layout& description, std::span<const double> numbers) 
     const auto elements = values.pointer<Element>();
     std::ranges::transform(numbers, elements.begin(), [&](double number) {
       const std::optional<Element> element = narrowed<Element>(number);
-      if (!element)
-        reject("the value {} does not fit {}", number, data_type_traits::name(description.data_type));
+      if (!element) reject_value(number, description.data_type);
       return *element;
     });
   });
   return values;
+}
+
+memory converted(const memory& values, data_types type) {
+  const layout& found = values.get_layout();
+  if (found.data_type == type) return values;
+  if (data_type_traits::is_floating_point(type)) return from_numbers({type, found.size}, to_numbers(values));
+  memory result = memory::allocate({type, found.size});
+  with_element_type(found.data_type, [&]<class From>(From) {
+    with_element_type(type, [&]<class To>(To) {
+      if constexpr (whole_number<From> && whole_number<To>) copy_integers<From, To>(values, result);
+    });
+  });
+  return result;
 }
 
 }  // namespace clinfer::cli

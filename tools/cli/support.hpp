@@ -42,5 +42,7 @@ std::optional<std::vector<std::int64_t>> parse_sizes(std::string_view text);
 std::vector<double> to_numbers(const memory& values, std::size_t limit = SIZE_MAX);
 // Host memory. Throws `invalid_input` if a number is beyond the type's range.
 memory from_numbers(const layout& description, std::span<const double> numbers);
+// The same from other floats, or from other integers.
+memory converted(const memory& values, data_types type);
 
 }  // namespace clinfer::cli

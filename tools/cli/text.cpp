@@ -75,12 +75,21 @@ std::string describe(const std::vector<prediction>& classes) {
   return table("><>", rows);
 }
 
-std::string describe(const output_report& output) {
+std::string describe(const std::string& name, const tensor_report& output) {
   row values;
   for (const double value : output.first_values) values.push_back(fmt::format("{:g}", value));
   if (std::ssize(values) < output.description.count()) values.emplace_back("...");
-  return fmt::format("{}: {} [{}]{}\n", output.name, type_and_shape(output.description), joined(values),
+  return fmt::format("{}: {} [{}]{}\n", name, type_and_shape(output.description), joined(values),
                      output.file.empty() ? "" : " -> " + output.file.string());
+}
+
+std::string describe(const output_report& output) {
+  const auto& [name, is_sequence, tensors] = output;
+  if (!is_sequence) return tensors.empty() ? name + ": absent\n" : describe(name, tensors.front());
+  std::string text = fmt::format("{}: a sequence of {}\n", name, tensors.size());
+  for (std::size_t place = 0; place < tensors.size(); ++place)
+    text += describe(fmt::format("  {}", place), tensors[place]);
+  return text;
 }
 
 std::string describe(const run_report& run) {
