@@ -24,7 +24,8 @@ endforeach()
 add_custom_target(clinfer_python_builder COMMAND ${CMAKE_COMMAND} -E copy_if_different $<TARGET_FILE:clinfer_builder>
                                                  ${package})
 
-file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/api/clinfer/primitives/*.hpp)
+file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/api/clinfer/primitives/*.hpp
+     ${PROJECT_SOURCE_DIR}/api/clinfer/data_types.hpp)
 add_custom_command(
   OUTPUT ${package}/primitives.py
   COMMAND Python::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/write_primitives.py ${package}/primitives.py ${headers}

@@ -1,12 +1,12 @@
 // Memory to and from NumPy and DLPack.
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <memory>
 #include <utility>
 
 #include "bindings.hpp"
 #include "core/errors.hpp"
+#include "core/memory_state.hpp"
 #include "device/engine_state.hpp"
 
 namespace clinfer::python {
@@ -15,49 +15,42 @@ namespace {
 using any_array = nb::ndarray<nb::ro>;
 using host_array = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
 
-struct element_type {
-  data_types type;
-  std::string_view numpy_name;
-  nb::dlpack::dtype_code code;
+nb::dlpack::dtype dlpack_type(data_types type) {
+  using code = nb::dlpack::dtype_code;
+  code kind = data_type_traits::is_unsigned(type) ? code::UInt : code::Int;
+  if (data_type_traits::is_floating_point(type)) kind = type == data_types::bf16 ? code::Bfloat : code::Float;
+  if (type == data_types::boolean) kind = code::Bool;
+  return {static_cast<std::uint8_t>(kind), static_cast<std::uint8_t>(8 * data_type_traits::size_of(type)), 1};
+}
 
-  nb::dlpack::dtype dlpack() const {
-    return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * data_type_traits::size_of(type)),
-            1};
+template <class Key, class Spell>
+data_types find_type(const Key& key, Spell spell) {
+  for (const detail::type_facts& each : detail::all_types) {
+    if (spell(each.type) == key) return each.type;
   }
-};
-
-using code = nb::dlpack::dtype_code;
-constexpr auto element_types = std::to_array<element_type>({{data_types::i8, "int8", code::Int},
-                                                            {data_types::u8, "uint8", code::UInt},
-                                                            {data_types::f16, "float16", code::Float},
-                                                            {data_types::f32, "float32", code::Float},
-                                                            {data_types::i32, "int32", code::Int},
-                                                            {data_types::i64, "int64", code::Int},
-                                                            {data_types::boolean, "bool", code::Bool}});
-
-template <class Key, class Projection>
-const element_type& find_type(const Key& key, Projection projection) {
-  const auto found = std::ranges::find(element_types, key, projection);
-  require(found != element_types.end(),
-          "the elements must be float32, float16, int64, int32, int8, uint8 or bool");
-  return *found;
+  fail("the elements must be booleans, or integers or floats of up to 64 bits");
 }
 
 template <class Array>
 layout layout_of(const Array& values) {
-  return {find_type(values.dtype(), &element_type::dlpack).type,
-          tensor(std::span(values.shape_ptr(), values.ndim()))};
+  return {find_type(values.dtype(), dlpack_type), tensor(std::span(values.shape_ptr(), values.ndim()))};
 }
 
 memory attach_array(const host_array& values) {
   return memory::attach(layout_of(values), static_cast<const std::byte*>(values.data()), values.nbytes());
 }
 
-memory copy_array(const host_array& values, const std::optional<engine>& device) {
-  const memory copy =
-      device ? memory::allocate(*device, layout_of(values)) : memory::allocate(layout_of(values));
+// NumPy has no bf16, so that type is made here.
+memory copy_array(const host_array& values, const std::optional<engine>& device, std::string_view type) {
+  const memory given = attach_array(values);
+  const layout description(type_of_numpy_name(type), given.get_layout().size);
+  const memory copy = device ? memory::allocate(*device, description) : memory::allocate(description);
   const auto bytes = copy.pointer<std::byte>();
-  std::copy_n(static_cast<const std::byte*>(values.data()), bytes.size(), bytes.data());
+  if (description.data_type == given.get_layout().data_type) {
+    std::copy_n(static_cast<const std::byte*>(values.data()), bytes.size(), bytes.data());
+  } else {
+    std::ranges::copy(to_host_tensor(given).converted(description.data_type).bytes(), bytes.data());
+  }
   return copy;
 }
 
@@ -80,8 +73,7 @@ nb::ndarray<Framework> array_over(void* address, const layout& description, Owne
                          [](void* each) noexcept { delete static_cast<Owner*>(each); });
   const std::vector<std::size_t> shape(description.size.begin(), description.size.end());
   return nb::ndarray<Framework>(address, shape.size(), shape.data(), held, description.get_pitches().begin(),
-                                find_type(description.data_type, &element_type::type).dlpack(), device_type,
-                                ordinal);
+                                dlpack_type(description.data_type), device_type, ordinal);
 }
 
 const layout& plain_layout_of(const memory& values) {
@@ -91,7 +83,11 @@ const layout& plain_layout_of(const memory& values) {
   return description;
 }
 
-nb::ndarray<nb::numpy> to_numpy(const memory& values) {
+nb::ndarray<nb::numpy> to_numpy(memory values) {
+  if (values.get_layout().data_type == data_types::bf16) {
+    const gil_released released;
+    values = to_memory(to_host_tensor(values).converted(data_types::f32));
+  }
   const layout& description = plain_layout_of(values);
   std::vector<std::byte> copy;
   {
@@ -145,18 +141,23 @@ nb::ndarray<nb::array_api> share_memory(const memory& values, const engine& devi
 
 }  // namespace
 
-std::string_view numpy_name(data_types type) {
-  return find_type(type, &element_type::type).numpy_name;
+std::string numpy_name(data_types type) {
+  if (type == data_types::boolean) return "bool";
+  if (type == data_types::bf16) return "bfloat16";
+  const std::string_view whole = data_type_traits::is_unsigned(type) ? "uint" : "int";
+  return fmt::format("{}{}", data_type_traits::is_floating_point(type) ? "float" : whole,
+                     8 * data_type_traits::size_of(type));
 }
 
 data_types type_of_numpy_name(std::string_view name) {
-  return find_type(name, &element_type::numpy_name).type;
+  return find_type(name, numpy_name);
 }
 
 void bind_arrays(nb::module_& module) {
   nb::class_<memory>(module, "Memory")
       .def_static("attach", attach_array, nb::keep_alive<0, 1>(), nb::arg("values").noconvert())
-      .def_static("copy", copy_array, nb::arg("values").noconvert(), nb::arg("device").none(), without_gil())
+      .def_static("copy", copy_array, nb::arg("values").noconvert(), nb::arg("device").none(),
+                  nb::arg("dtype"), without_gil())
       .def_static("adopt", adopt_array, nb::arg("device"), nb::arg("values").noconvert())
       .def_prop_ro("shape", [](const memory& values) { return values.get_layout().size.sizes(); })
       .def_prop_ro("dtype", [](const memory& values) { return numpy_name(values.get_layout().data_type); })

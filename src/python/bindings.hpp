@@ -21,8 +21,8 @@ namespace nb = nanobind;
 
 using without_gil = nb::call_guard<gil_released>;
 
-// As NumPy calls them.
-std::string_view numpy_name(data_types type);
+// As NumPy calls them, and "bfloat16".
+std::string numpy_name(data_types type);
 data_types type_of_numpy_name(std::string_view name);
 
 void bind_arrays(nb::module_& module);

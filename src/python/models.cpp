@@ -1,4 +1,6 @@
 // Topologies, options and files.
+#include <algorithm>
+
 #include "bindings.hpp"
 #include "import/native/codecs.hpp"
 #include "import/native/native.hpp"
@@ -15,13 +17,16 @@ std::span<const std::byte> bytes_in(const file_bytes& file) {
 }
 
 primitive_id add_input(topology& net, const primitive_id& id, std::string_view type,
-                       const std::vector<python_dimension>& shape) {
+                       const std::vector<python_dimension>& shape, bool is_sequence, bool is_optional) {
   std::vector<dimension> dimensions;
   dimensions.reserve(shape.size());
   for (const python_dimension& each : shape) {
     dimensions.push_back(std::visit([](const auto& value) { return dimension(value); }, each));
   }
-  return net.input(id, {type_of_numpy_name(type), dimensions});
+  input_layout description(type_of_numpy_name(type), dimensions);
+  description.is_sequence = is_sequence;
+  description.is_optional = is_optional;
+  return net.input(id, description);
 }
 
 // A primitive arrives as a .clinfer file spells it.
@@ -43,7 +48,8 @@ nb::dict inputs_of(const topology& net) {
     for (const dimension& axis : input->shape) {
       shape.push_back(axis.is_symbolic ? python_dimension(axis.symbol) : axis.size);
     }
-    inputs[nb::cast(each.id)] = nb::make_tuple(numpy_name(input->data_type), shape);
+    inputs[nb::cast(each.id)] =
+        nb::make_tuple(numpy_name(input->data_type), shape, input->is_sequence, input->is_optional);
   }
   return inputs;
 }
@@ -69,10 +75,12 @@ nb::bytes serialize_package(const model_package& model) {
 void bind_topology(nb::module_& module) {
   nb::class_<topology>(module, "Topology")
       .def(nb::init<>())
-      .def("input", add_input, "name"_a, "dtype"_a, "shape"_a)
+      .def("input", add_input, "name"_a, "dtype"_a, "shape"_a, "sequence"_a, "optional"_a)
       .def("data", &topology::data, "name"_a, "values"_a)
       .def("add", add_primitive, "name"_a, "primitive"_a, "inputs"_a)
       .def("output", &topology::output, "name"_a)
+      .def("alias", &topology::alias, "alias"_a, "name"_a)
+      .def_prop_ro("aliases", &topology::get_aliases)
       .def_prop_ro("inputs", inputs_of)
       .def_prop_ro("outputs", &topology::get_output_ids)
       .def("digest", digest_of_topology)
@@ -90,9 +98,9 @@ void bind_options(nb::module_& module) {
       .def_prop_rw(
           "precision", [](const build_options& options) { return data_type_traits::name(options.precision); },
           [](build_options& options, std::string_view name) {
-            require(name == "f32" || name == "f16", "the precision must be \"f32\" or \"f16\", not \"{}\"",
-                    name);
-            options.precision = name == "f16" ? data_types::f16 : data_types::f32;
+            require(name == "f32" || name == "f16" || name == "bf16",
+                    R"(the precision must be "f32", "f16" or "bf16", not "{}")", name);
+            options.precision = std::ranges::find(detail::all_types, name, &detail::type_facts::name)->type;
           })
       .def_rw("outputs", &build_options::outputs)
       .def_rw("keep_in_f32", &build_options::keep_in_f32)
@@ -115,6 +123,7 @@ void bind_models(nb::module_& module) {
       .def(nb::init<topology>(), "topology"_a)
       .def_rw("topology", &model_package::description, nb::for_getter(nb::rv_policy::copy))
       .def_rw("options", &model_package::options, nb::for_getter(nb::rv_policy::copy))
+      .def_ro("feedable", &model_package::feedable)
       .def("copy", [](const model_package& model) { return model; })
       .def("serialize", serialize_package)
       .def(
@@ -123,11 +132,16 @@ void bind_models(nb::module_& module) {
   module.def(
       "load",
       [](const std::filesystem::path& model, const std::optional<std::filesystem::path>& weights,
-         bool trusted) { return load_package(model, weights.value_or(""), {.trusted = trusted}); },
-      "model"_a, "weights"_a.none(), "trusted"_a, without_gil());
+         bool trusted, const std::vector<primitive_id>& fed) {
+        return load_package(model, weights.value_or(""), {trusted, fed});
+      },
+      "model"_a, "weights"_a.none(), "trusted"_a, "fed"_a, without_gil());
   module.def(
-      "load_onnx", [](const file_bytes& file) { return model_package{load_onnx(bytes_in(file))}; }, "file"_a,
-      without_gil());
+      "load_onnx",
+      [](const file_bytes& file, const std::vector<primitive_id>& fed) {
+        return load_onnx_package(bytes_in(file), {.fed = fed});
+      },
+      "file"_a, "fed"_a, without_gil());
   // Only for snapshots and pickles. A pickle can run any code in any case.
   module.def(
       "deserialize", [](const file_bytes& file) { return load_clinfer(bytes_in(file), {.trusted = true}); },

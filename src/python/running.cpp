@@ -1,11 +1,14 @@
 // Programs, networks, and the tools that run a model for themselves.
 #include "bindings.hpp"
+#include "core/utility.hpp"
 
 namespace clinfer::python {
 namespace {
 
 using namespace nb::literals;
 using tensors = std::map<primitive_id, memory>;
+using value = network_output::value;
+using values = std::map<primitive_id, value>;
 
 // Tells the package, which knows whose call this thread is in. An exception there cancels, and stays set.
 auto reporting(const char* stage) {
@@ -29,20 +32,36 @@ build_options interruptible(build_options options) {
   return options;
 }
 
-void prepare_network(network& runner, const tensors& inputs) {
-  for (const auto& [id, values] : inputs) runner.set_input_data(id, values);
+void set_inputs(network& runner, const values& inputs) {
+  for (const auto& input : inputs) {
+    std::visit(
+        overloaded{[&](std::monostate) { runner.reset_input_data(input.first); },
+                   [&](const memory& data) { runner.set_input_data(input.first, data); },
+                   [&](const std::vector<memory>& data) { runner.set_input_sequence(input.first, data); }},
+        input.second);
+  }
+}
+
+value awaited(const network_output& output) {
+  output.get_event().wait();
+  if (output.is_absent()) return {};
+  return output.is_sequence() ? value(output.get_sequence()) : value(output.get_memory());
+}
+
+void prepare_network(network& runner, const values& inputs) {
+  set_inputs(runner, inputs);
   runner.prepare();
 }
 
 // It waits, so that the results are ready for any stream, and a failure is raised by the call that caused it.
-std::vector<memory> run_network(network& runner, const tensors& inputs) {
-  for (const auto& [id, values] : inputs) runner.set_input_data(id, values);
+std::vector<value> run_network(network& runner, const values& inputs) {
+  set_inputs(runner, inputs);
   const program compiled = runner.get_program();
   for (;;) {
     try {
       const std::map<primitive_id, network_output> outputs = runner.execute();
-      std::vector<memory> results;
-      for (const primitive_id& id : compiled.get_output_ids()) results.push_back(outputs.at(id).get_memory());
+      std::vector<value> results;
+      for (const primitive_id& id : compiled.get_output_ids()) results.push_back(awaited(outputs.at(id)));
       return results;
     } catch (const f16_overflow&) {
       continue;  // The library cannot know that the caller's inputs stay as they are until this returns.
@@ -114,7 +133,12 @@ void bind_running(nb::module_& module) {
       .def_prop_ro("outputs", &program::get_output_ids)
       .def("prebuilt_options", &program::get_prebuilt_options, without_gil());
   nb::class_<network>(module, "Network")
-      .def(nb::init<const program&>(), "program"_a, without_gil())
+      .def(
+          "__init__",
+          [](network* self, const program& compiled) {
+            new (self) network(compiled, {.on_loop = [] { return until_interrupted(0); }});
+          },
+          "program"_a, without_gil())
       .def_prop_ro("stream",
                    [](const network& runner) {
                      return std::visit([](auto* queue) { return reinterpret_cast<std::uintptr_t>(queue); },

@@ -16,8 +16,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from clinfer.topology import Primitive
-
-DataTypes = Literal["i8", "u8", "f16", "f32", "i32", "i64", "boolean"]
 '''
 
 SCALARS = {"bool": "bool", "float": "float", "double": "float", "std::string": "str"}
@@ -87,10 +85,12 @@ def write_struct(found: re.Match[str]) -> str:
 
 
 def main(output: str, *headers: str) -> None:
-    text = "".join(Path(header).read_text(encoding="utf-8") for header in headers)
+    texts = [Path(header).read_text(encoding="utf-8") for header in headers]
+    enumerations = [found for text in texts for found in ENUMERATION.finditer(text)]
+    structs = [found for text in texts for found in STRUCT.finditer(text)]
     # A struct that is another's default must come before it.
-    structs = sorted(STRUCT.finditer(text), key=lambda found: " window{}" in found["body"])
-    parts = [PREAMBLE, *map(write_enumeration, ENUMERATION.finditer(text)), *map(write_struct, structs)]
+    structs.sort(key=lambda found: " window{}" in found["body"])
+    parts = [PREAMBLE, *map(write_enumeration, enumerations), *map(write_struct, structs)]
     Path(output).write_text("\n".join(parts), encoding="utf-8")
 
 

@@ -17,7 +17,8 @@ from clinfer._native import (
 )
 from clinfer.arrays import DeviceArray
 from clinfer.devices import list_devices
-from clinfer.model import Input, Model
+from clinfer.inputs import Input
+from clinfer.model import Model
 from clinfer.progress import Progress
 from clinfer.reports import MemoryNeeds, TuneResult, VerifyResult
 from clinfer.topology import Primitive, Topology

@@ -2,10 +2,10 @@
 
 import array as stdlib_array
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from clinfer import _native
 from clinfer.devices import claim_drivers
@@ -13,6 +13,18 @@ from clinfer.devices import claim_drivers
 # DLPack's numbers for the devices whose buffers are addresses.
 _DLPACK_TYPES = {"cuda": 2, "hip": 10}
 _BUFFERS = (bytes, bytearray, memoryview, stdlib_array.array)
+
+# A tensor, a sequence, or nothing.
+Value: TypeAlias = _native.Memory | list[_native.Memory] | None
+
+
+def type_name(dtype: DTypeLike) -> str:
+    return dtype if isinstance(dtype, str) and dtype == "bfloat16" else np.dtype(dtype).name
+
+
+def numpy_type(name: str) -> np.dtype[Any]:
+    """NumPy has no bfloat16, so that appears as float32."""
+    return np.dtype("float32" if name == "bfloat16" else name)
 
 
 def _dlpack_device(engine: _native.Engine) -> tuple[int, int] | None:
@@ -33,7 +45,7 @@ class DeviceArray:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(self._memory.dtype)
+        return numpy_type(self._memory.dtype)
 
     def numpy(self) -> NDArray[Any]:
         """A copy on the host."""
@@ -56,7 +68,7 @@ class DeviceArray:
         return self._memory.share(self._engine, *self.__dlpack_device__()).__dlpack__(**options)
 
     def __repr__(self) -> str:
-        return f"<DeviceArray {self.dtype} {self.shape} on {self._engine.info.id}>"
+        return f"<DeviceArray {self._memory.dtype} {self.shape} on {self._engine.info.id}>"
 
 
 def is_on_device(values: Any) -> bool:
@@ -65,13 +77,34 @@ def is_on_device(values: Any) -> bool:
     )
 
 
-def elements(values: Any) -> NDArray[Any]:
-    """For where no type is declared: the array's own, but that NumPy's default of float64 becomes float32."""
+def to_arrays(result: Value, engine: _native.Engine | None) -> Any:
+    """They stay on the engine, if one is given."""
+    if isinstance(result, _native.Memory):
+        return result.to_numpy() if engine is None else DeviceArray(result, engine)
+    return None if result is None else [to_arrays(each, engine) for each in result]
+
+
+def _as_array(values: Any) -> NDArray[Any]:
     array = np.asarray(values)
-    if array.dtype.kind not in "fiub":
-        raise _native.InvalidInputError(f"the data is {array.dtype}, and not numbers")
-    dtype = array.dtype.newbyteorder("=")
-    return converted(array, np.dtype(np.float32) if dtype == np.float64 else dtype)
+    return array.astype(np.float32) if array.dtype.name == "bfloat16" else array  # As ml_dtypes has it.
+
+
+def copied(values: Any, dtype: DTypeLike | None, engine: _native.Engine | None) -> _native.Memory:
+    """Without a type it keeps the array's own, but NumPy's default of float64 becomes float32."""
+    if dtype is None:
+        values = np.asarray(values)
+        if values.dtype.kind not in "fiub" and values.dtype.name != "bfloat16":
+            raise _native.InvalidInputError(f"the data is {values.dtype}, and not numbers")
+        dtype = "float32" if values.dtype.name == "float64" else values.dtype
+    name = type_name(dtype)
+    return _native.Memory.copy(_converted(values, numpy_type(name)), engine, name)
+
+
+def attached(values: Any, name: str) -> _native.Memory:
+    """Host memory of the type of that name, which is the array's own where it can be."""
+    if name == "bfloat16":
+        return copied(values, name, None)
+    return _native.Memory.attach(_converted(values, np.dtype(name)))
 
 
 def _typed_parts(values: Any) -> Iterator[NDArray[Any]]:
@@ -79,16 +112,21 @@ def _typed_parts(values: Any) -> Iterator[NDArray[Any]]:
     if isinstance(values, int | float):
         return
     if not isinstance(values, Sequence) or isinstance(values, _BUFFERS):
-        yield np.asarray(values)
+        yield _as_array(values)
     elif not set(map(type, values)) <= {int, float}:
         for item in values:
             yield from _typed_parts(item)
 
 
-def converted(values: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+def _converted(values: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     """Row-major and aligned. Floats may change their width, and so may integers that fit."""
-    array = np.asarray(values)
-    kinds = {"f": "fiu", "i": "iu", "u": "iu", "b": "b"}[dtype.kind]
+    array = _as_array(values)
+    if dtype == np.uint64 and array.dtype.kind == "f" and isinstance(values, Sequence):
+        # NumPy makes floats of a list whose integers lie on both sides of 2**63.
+        exact = np.asarray(values, object)
+        if all(isinstance(each, int) and each >= 0 for each in exact.flat):
+            array = exact.astype(dtype)
+    kinds = {"f": "fiu", "i": "iu", "u": "iu"}.get(dtype.kind, "b")
     if array.dtype.kind not in kinds and array.size > 0:
         raise _native.InvalidInputError(f"it takes {dtype}, but the data is {array.dtype}")
     # Integers for floats are often an image that has not been scaled, unless they are Python's own.

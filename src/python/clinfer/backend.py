@@ -19,16 +19,39 @@ def _device_id(device: str) -> str:
     return {"cuda": "cuda:0", "cpu:0": "cpu"}.get(device.lower(), device.lower())
 
 
+def _as_declared(result: Any, element_type: int) -> Any:
+    if element_type == onnx.TensorProto.BFLOAT16 and isinstance(result, np.ndarray):
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(element_type)
+        return result.astype(dtype) if dtype.name == "bfloat16" else result
+    return result
+
+
+def _is_sequence(values: Any) -> bool:
+    return isinstance(values, list) and bool(values) and all(isinstance(each, np.ndarray) for each in values)
+
+
+def _declaration(name: str, values: Any) -> onnx.ValueInfoProto:
+    if _is_sequence(values):
+        element_type = onnx.helper.np_dtype_to_tensor_dtype(values[0].dtype)
+        return onnx.helper.make_tensor_sequence_value_info(name, element_type, None)
+    return onnx.helper.make_tensor_value_info(
+        name, onnx.helper.np_dtype_to_tensor_dtype(values.dtype), values.shape
+    )
+
+
 class PreparedModel(base.BackendRep):
-    def __init__(self, model: Model, outputs: Sequence[str]) -> None:
+    def __init__(self, model: Model, outputs: Sequence[onnx.ValueInfoProto]) -> None:
         self.model = model
-        self._outputs = outputs  # A graph may list one twice.
-        self._results = base.namedtupledict("Outputs", outputs)
+        # A graph may list one twice.
+        self._outputs = [(output.name, output.type.tensor_type.elem_type) for output in outputs]
+        self._results = base.namedtupledict("Outputs", [output.name for output in outputs])
 
     def run(self, inputs: Any, **_: Any) -> tuple[Any, ...]:
         """Takes a list, a mapping or one array. The results can be indexed by place or by name."""
         results = self.model(*inputs) if isinstance(inputs, list | tuple) else self.model(inputs)
-        outputs: tuple[Any, ...] = self._results(*(results[name] for name in self._outputs))
+        outputs: tuple[Any, ...] = self._results(
+            *(_as_declared(results[name], kind) for name, kind in self._outputs)
+        )
         return outputs
 
 
@@ -42,7 +65,7 @@ class Backend(base.Backend):
             if name in options
         }
         loaded = Model(model.SerializeToString(), device=_device_id(device), **known)
-        return PreparedModel(loaded, [output.name for output in model.graph.output])
+        return PreparedModel(loaded, model.graph.output)
 
     @classmethod
     def run_model(
@@ -57,16 +80,13 @@ class Backend(base.Backend):
         del outputs_info  # The library works out shapes and types for itself.
         if not isinstance(inputs, Mapping):
             inputs = dict(zip(filter(None, node.input), inputs, strict=True))
-        arrays = {name: np.asarray(values) for name, values in inputs.items()}
+        arrays = {
+            name: values if _is_sequence(values) else np.asarray(values) for name, values in inputs.items()
+        }
         graph = onnx.helper.make_graph(
             [node],
             node.op_type,
-            [
-                onnx.helper.make_tensor_value_info(
-                    name, onnx.helper.np_dtype_to_tensor_dtype(array.dtype), array.shape
-                )
-                for name, array in arrays.items()
-            ],
+            [_declaration(name, values) for name, values in arrays.items()],
             [onnx.helper.make_empty_tensor_value_info(name) for name in node.output if name],
         )
         opset = onnx.helper.make_opsetid(

@@ -4,16 +4,17 @@ import os
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from clinfer import _native
-from clinfer.arrays import DeviceArray, borrowed, converted, elements, is_on_device
+from clinfer.arrays import DeviceArray, Value, borrowed, copied, to_arrays
 from clinfer.devices import claim_drivers, open_engine
+from clinfer.inputs import Input, Signature
 from clinfer.networks import NetworkPool, with_room
 from clinfer.progress import ProgressCallback, reported_to
 from clinfer.reports import MemoryNeeds, TuneResult, VerifyResult, report
@@ -22,12 +23,6 @@ from clinfer.topology import Topology
 
 # It finds the package where this process did.
 _TUNER_WORKER = "import sys; sys.path[:] = sys.argv[1:]; from clinfer import _native; _native.serve_tuner()"
-
-
-class Input(NamedTuple):
-    dtype: np.dtype[Any]
-    shape: tuple[int | str, ...]
-    """A string is a symbol, which takes its value from the data."""
 
 
 class Model:
@@ -54,7 +49,7 @@ class Model:
         *,
         weights: StrPath | None = None,
         device: str | None = None,
-        precision: Literal["f32", "f16"] | None = None,
+        precision: Literal["f32", "f16", "bf16"] | None = None,
         outputs: str | Sequence[str] | None = None,
         keep_in_f32: str | Sequence[str] | None = None,
         matrix_core: str | None = None,
@@ -64,13 +59,14 @@ class Model:
         on_progress: ProgressCallback | None = None,
     ) -> None:
         origin: FileSource | Snapshot
-        if isinstance(source, Topology | bytes):
-            contents = (
-                _native.load_onnx(source) if isinstance(source, bytes) else _native.Package(source._native)
-            )
+        if isinstance(source, Topology):
+            contents = _native.Package(source._native)
             origin = Snapshot(contents.serialize())
+        elif isinstance(source, bytes):
+            contents = _native.load_onnx(source, ())
+            origin = Snapshot(source, is_onnx=True)
         elif isinstance(source, str | os.PathLike):
-            contents = _native.load(source, weights, trusted)
+            contents = _native.load(source, weights, trusted, ())
             origin = FileSource(source, weights, trusted, contents)
         else:
             raise TypeError(
@@ -79,7 +75,13 @@ class Model:
             )
         if memory_limit is not None and not 0 <= memory_limit < 2**64:
             raise _native.InvalidInputError(f"the memory limit is a number of bytes, not {memory_limit}")
-        self._start(origin, contents, device or "", None if memory_limit is None else int(memory_limit))
+        self._start(
+            origin,
+            contents,
+            device or "",
+            None if memory_limit is None else int(memory_limit),
+            contents.feedable,
+        )
         self._on_progress: ProgressCallback | None = on_progress
 
         chosen = {
@@ -95,7 +97,12 @@ class Model:
             self._options.add_tuning(tuning)
 
     def _start(
-        self, source: FileSource | Snapshot, contents: _native.Package, device: str, memory_limit: int | None
+        self,
+        source: FileSource | Snapshot,
+        contents: _native.Package,
+        device: str,
+        memory_limit: int | None,
+        feedable: Sequence[str] = (),
     ) -> None:
         topology = contents.topology
         self._source = source
@@ -103,19 +110,38 @@ class Model:
         self._options = contents.options
         self._device = device
         self._memory_limit = memory_limit
-        self._inputs = {
-            name: Input(np.dtype(dtype), tuple(shape)) for name, (dtype, shape) in topology.inputs.items()
-        }
+        self._signature = Signature(topology, feedable)
         self._outputs = topology.outputs
         self._has_custom_kernels = topology.has_custom_kernels
         self._on_progress = None
         self._lock = threading.RLock()
         self._engine: _native.Engine | None = None
         self._compiled: NetworkPool | None = None
+        self._variant: Model | None = None  # With the constants that were last fed as inputs.
 
     @property
     def inputs(self) -> dict[str, Input]:
-        return dict(self._inputs)
+        return dict(self._signature.inputs)
+
+    @property
+    def sequence_inputs(self) -> list[str]:
+        """Those that take a list of arrays."""
+        return list(self._signature.sequences)
+
+    @property
+    def optional_inputs(self) -> list[str]:
+        """Those that may be None, or be left out."""
+        return list(self._signature.optionals)
+
+    @property
+    def feedable(self) -> list[str]:
+        """The constants that a call may replace, by name. The model is then compiled again."""
+        return list(self._signature.feedable)
+
+    @property
+    def aliases(self) -> dict[str, str]:
+        """Further names of nodes, which serve for inputs and in the option `outputs`."""
+        return dict(self._signature.aliases)
 
     @property
     def outputs(self) -> list[str]:
@@ -136,31 +162,36 @@ class Model:
         """Runs the model on arrays that are given in the order of `inputs`, by name, or as one mapping.
 
         The results are NumPy arrays, by name. If an input is on the device, they are `DeviceArray`s.
+        A sequence is a list of arrays, and an absent value is None.
         """
-        given = self._name_inputs(inputs, named)
-        on_device = any(map(is_on_device, given.values()))
+        given = self._signature.by_name(inputs, named)
+        if (variant := self._taking(given)) is not self:
+            return variant(given)
         engine = self._open()
         with reported_to(self._on_progress):
             compiled = self._compile(engine)
             results = with_room(engine, lambda: compiled.run(partial(self._memory_on, engine, given)))
-        arrays = (DeviceArray(result, engine) if on_device else result.to_numpy() for result in results)
-        return dict(zip(compiled.program.outputs, arrays, strict=True))
+        place = engine if self._signature.has_device_arrays(given) else None
+        return dict(zip(compiled.program.outputs, (to_arrays(each, place) for each in results), strict=True))
 
     def prepare(self, /, *inputs: Any, **named: Any) -> None:
         """Builds the fastest kernels for the shapes of these inputs, which are given as to a call.
 
         Nothing is run. A model whose inputs have fixed shapes needs none.
         """
-        given = self._name_inputs(inputs, named) if inputs or named else {}
+        given = self._signature.by_name(inputs, named) if inputs or named else {}
+        if (variant := self._taking(given)) is not self:
+            variant.prepare(given)
+            return
         engine = self._open()
         with reported_to(self._on_progress):
             compiled = self._compile(engine)
             with_room(engine, lambda: compiled.prepare(partial(self._memory_on, engine, given)))
 
-    def to_device(self, values: Any) -> DeviceArray:
-        """A copy of an array on this model's device. NumPy's default of float64 becomes float32."""
-        engine, array = self._open(), elements(values)
-        return DeviceArray(with_room(engine, lambda: _native.Memory.copy(array, engine)), engine)
+    def to_device(self, values: Any, dtype: DTypeLike | None = None) -> DeviceArray:
+        """A copy of an array on this model's device. Without `dtype`, float64 becomes float32."""
+        engine = self._open()
+        return DeviceArray(with_room(engine, lambda: copied(values, dtype, engine)), engine)
 
     def with_u8_images(
         self,
@@ -176,10 +207,7 @@ class Model:
         contents.topology = contents.topology.with_u8_images(
             np.ravel(mean).tolist(), np.ravel(deviation).tolist(), reverses_channels, white
         )
-        result = Model.__new__(Model)
-        result._start(Snapshot(contents.serialize()), contents, self._device, self._memory_limit)
-        result._on_progress = self._on_progress
-        return result
+        return self._relative(Snapshot(contents.serialize()), contents)
 
     def memory_needs(self, shapes: Mapping[str, Sequence[int]] | None = None) -> MemoryNeeds:
         """What it will take of the device, for these shapes of its symbolic inputs. Nothing is allocated."""
@@ -188,7 +216,7 @@ class Model:
 
     def verify(self, inputs: Any, *, tolerance: float | None = None) -> VerifyResult:
         """Holds each step against the host. `inputs` is a mapping, or the only input."""
-        engine, topology, given = self._open(), self._read().topology, self._on_host(inputs)
+        engine, (topology, given) = self._open(), self._on_host(inputs)
         with reported_to(self._on_progress):
             found = with_room(
                 engine, lambda: _native.verify(engine, topology, self._options, given, tolerance)
@@ -202,8 +230,8 @@ class Model:
         """
         worker = [sys.executable, "-c", _TUNER_WORKER, *map(str, sys.path)]
         with self._lock:
-            engine, topology, given = self._open(), self._read().topology, self._on_host(inputs)
-            self._compiled = None
+            engine, (topology, given) = self._open(), self._on_host(inputs)
+            self._compiled = self._variant = None
             return report(
                 TuneResult, _native.tune(engine, topology, self._options, given, seconds, file, worker)
             )
@@ -220,6 +248,7 @@ class Model:
     def __getstate__(self) -> tuple[bytes, dict[str, Any]]:
         # The others, a subclass's among them, pickle as they are.
         remade = {"_source", "_contents", "_options", "_lock", "_engine", "_compiled", "_on_progress"}
+        remade |= {"_signature", "_variant"}
         return self._package().serialize(), {
             name: value for name, value in vars(self).items() if name not in remade
         }
@@ -266,35 +295,28 @@ class Model:
         contents.options = self._options if compiled is None else compiled.program.prebuilt_options()
         return contents
 
-    def _name_inputs(self, inputs: Sequence[Any], named: dict[str, Any]) -> dict[str, Any]:
-        if len(inputs) == 1 and isinstance(inputs[0], Mapping):
-            given = dict(inputs[0])
-        else:
-            given = dict(zip(self._inputs, inputs, strict=False))
-        names = [*given, *named]
-        if len(inputs) > max(len(self._inputs), len(given)) or sorted(names) != sorted(self._inputs):
-            received = f"{len(inputs)} arrays" if len(inputs) > len(given) else names
-            raise _native.InvalidInputError(f"the model takes {list(self._inputs)}, but was given {received}")
-        return given | named
+    def _relative(self, source: FileSource | Snapshot, contents: _native.Package) -> "Model":
+        result = Model.__new__(Model)
+        result._start(source, contents, self._device, self._memory_limit)
+        result._on_progress = self._on_progress
+        return result
 
-    def _memory_for(
-        self, given: Mapping[str, Any], borrow: Callable[[Any], _native.Memory] | None = None
-    ) -> dict[str, _native.Memory]:
-        tensors = {}
-        for name, values in given.items():
-            try:
-                if borrow is not None and is_on_device(values):
-                    tensors[name] = borrow(values)
-                else:
-                    tensors[name] = _native.Memory.attach(converted(values, self._inputs[name].dtype))
-            except _native.InvalidInputError as failure:
-                raise _native.InvalidInputError(f'input "{name}": {failure}') from None
-        return tensors
+    def _taking(self, given: Mapping[str, Any]) -> "Model":
+        """This model, or one in which the constants among `given` are inputs."""
+        fed = given.keys() - self._signature.inputs.keys()
+        if not fed:
+            return self
+        with self._lock:
+            if self._variant is None or self._variant.inputs.keys() != given.keys():
+                self._variant = self._relative(*self._source.feeding(sorted(fed)))
+                self._variant._options = self._options
+                self._variant._engine = self._open()
+            return self._variant
 
-    def _memory_on(
-        self, engine: _native.Engine, given: Mapping[str, Any], stream: int
-    ) -> dict[str, _native.Memory]:
-        return self._memory_for(given, lambda values: borrowed(values, engine, stream))
+    def _memory_on(self, engine: _native.Engine, given: Mapping[str, Any], stream: int) -> dict[str, Value]:
+        return self._signature.values_for(given, lambda values: borrowed(values, engine, stream))
 
-    def _on_host(self, inputs: Any) -> dict[str, _native.Memory]:
-        return self._memory_for(self._name_inputs([inputs], {}))
+    def _on_host(self, inputs: Any) -> tuple[_native.Topology, dict[str, _native.Memory]]:
+        given = self._signature.by_name([inputs], {})
+        model = self._taking(given)
+        return model._read().topology, model._signature.tensors_for(given)

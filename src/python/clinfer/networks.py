@@ -7,10 +7,11 @@ from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from clinfer import _native
+from clinfer.arrays import Value
 
 _Result = TypeVar("_Result")
 # It takes the stream that will read them.
-_InputsFor = Callable[[int], Mapping[str, _native.Memory]]
+_InputsFor = Callable[[int], Mapping[str, Value]]
 
 
 class NetworkPool:
@@ -24,7 +25,7 @@ class NetworkPool:
         with _pools_lock:
             _pools.add(self)
 
-    def run(self, inputs_for: _InputsFor) -> list[_native.Memory]:
+    def run(self, inputs_for: _InputsFor) -> list[Value]:
         return self._call(_native.Network.run, inputs_for)
 
     def prepare(self, inputs_for: _InputsFor) -> None:

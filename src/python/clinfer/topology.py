@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from clinfer import _native
-from clinfer.arrays import elements
+from clinfer.arrays import copied, type_name
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,25 +36,39 @@ class Topology:
     def __init__(self) -> None:
         self._native = _native.Topology()
 
-    def input(self, name: str, dtype: DTypeLike, shape: Sequence[int | str | None]) -> str:
-        """A string in `shape` is a symbol, which takes its value from the data. None matches any size."""
-        return self._native.input(
-            name, np.dtype(dtype).name, ["" if size is None else size for size in shape]
-        )
+    def input(
+        self,
+        name: str,
+        dtype: DTypeLike,
+        shape: Sequence[int | str | None],
+        *,
+        sequence: bool = False,
+        optional: bool = False,
+    ) -> str:
+        """A string in `shape` is a symbol, which takes its value from the data. None matches any size.
 
-    def data(self, name: str, values: ArrayLike) -> str:
-        """A constant, copied now. NumPy's default of float64 becomes float32."""
+        A sequence is a list of such arrays, or of any if `shape` is empty. An optional input may be None.
+        """
+        sizes = ["" if size is None else size for size in shape]
+        return self._native.input(name, type_name(dtype), sizes, sequence, optional)
+
+    def data(self, name: str, values: ArrayLike, dtype: DTypeLike | None = None) -> str:
+        """A constant, copied now. Without `dtype`, NumPy's default of float64 becomes float32."""
         try:
-            return self._native.data(name, _native.Memory.copy(elements(values), None))
+            return self._native.data(name, copied(values, dtype, None))
         except _native.InvalidInputError as failure:
             raise _native.InvalidInputError(f'constant "{name}": {failure}') from None
 
-    def add(self, name: str, primitive: Primitive, inputs: Sequence[str]) -> str:
+    def add(self, name: str, primitive: Primitive, inputs: Sequence[str] = ()) -> str:
         return self._native.add(name, json.dumps({primitive._name: _as_json(primitive)}), inputs)
 
     def output(self, name: str) -> None:
         """Makes a node an output. If none is marked, the outputs are the primitives that no other reads."""
         self._native.output(name)
+
+    def alias(self, alias: str, name: str) -> None:
+        """Gives a node a further name, by which it can be fed or asked for as an output."""
+        self._native.alias(alias, name)
 
     def __getstate__(self) -> bytes:
         return _native.Package(self._native).serialize()
