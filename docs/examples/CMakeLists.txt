@@ -9,7 +9,7 @@ find_package(OpenCL REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(stb_image REQUIRED IMPORTED_TARGET stb)
 
-foreach(example build_network classify_photo detect_objects embed_sentences share_opencl_buffer)
+foreach(example build_network classify_photo detect_objects embed_sentences share_opencl_buffer speak_sentence)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE clinfer::clinfer)
 endforeach()

@@ -3,11 +3,13 @@
 import os
 import subprocess
 import sys
+import wave
 from pathlib import Path
 
 import huggingface_hub
 import numpy as np
 import pytest
+import transformers
 from PIL import Image
 
 import zoo
@@ -42,6 +44,22 @@ def test_embed_sentences(clinfer, zoo_folder):
     near, far = (float(line.split()[0]) for line in lines)
     assert near > 0.3
     assert abs(far) < 0.15
+
+
+@pytest.mark.download
+def test_speak_sentence(clinfer, tmp_path):
+    name = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    voice, _ = (huggingface_hub.hf_hub_download("rhasspy/piper-voices", name + end) for end in ("", ".json"))
+    phonemes = "ðə wˈɛðəɹ ɪz vˈɛɹi nˈaɪs tədˈeɪ."  # noqa: RUF001
+    output_of(clinfer.program.with_name("speak_sentence"), voice, phonemes, tmp_path / "speech.wav")
+    with wave.open(str(tmp_path / "speech.wav")) as file:
+        assert (file.getnchannels(), file.getsampwidth(), file.getframerate()) == (1, 2, 22050)
+        sound = np.frombuffer(file.readframes(file.getnframes()), "<i2") / 32768
+    resampled = np.interp(np.arange(0, len(sound), 22050 / 16000), np.arange(len(sound)), sound)
+    processor = transformers.WhisperProcessor.from_pretrained("openai/whisper-tiny")
+    listener = transformers.WhisperForConditionalGeneration.from_pretrained("openai/whisper-tiny")
+    heard = listener.generate(**processor(resampled, sampling_rate=16000, return_tensors="pt"), language="en")
+    assert "weather is very nice today" in processor.batch_decode(heard, skip_special_tokens=True)[0].lower()
 
 
 def test_ray_batch(clinfer, classify, tmp_path):
