@@ -129,6 +129,25 @@ TEST_P(Compiler, BuildsEveryFamilyOfKernelsInF32) {
   }
 }
 
+TEST_P(Compiler, BuildsARecurrenceSuppressionAndDoubles) {
+  const target& given = GetParam();
+  device_caps device = speaking(given.language, profile_named(given.gpu));
+  test_case net;
+  net.add(recurrence{}, {net.input({2, 1, 2, 128}), net.constant({1, 128, 32}), net.constant({1, 96}),
+                         net.input(host_tensor(i32, {2})), net.input({1, 2, 32}), net.input({1, 2, 32})});
+  net.add(box_suppression{}, {net.input({2, 9, 4}), net.input(host_tensor(boolean, {2, 9}))});
+  // Most of Intel's GPUs have none.
+  device.has_doubles = given.compile != by_ocloc;
+  if (device.has_doubles)
+    net.add(reorder{bf16}, {net.add(softmax{}, {net.input(host_tensor(f64, {3, 40}))})});
+  for (const auto& [name, launch, operations] : kernels_of(net, device, f16)) {
+    const std::optional<std::string> assembly =
+        given.compile(kernels::with_files(launch.source), given.architecture);
+    if (!assembly) GTEST_SKIP() << "the compiler is not installed";
+    EXPECT_TRUE(assembly->find(launch.source.entry) != std::string::npos) << name;
+  }
+}
+
 TEST_P(Compiler, BuildsAnIntegerConvolution) {
   const target& given = GetParam();
   const auto all = kernels_of(quantised_block(), speaking(given.language, profile_named(given.gpu)), f16);
