@@ -1,8 +1,8 @@
 // From Hopper on, CUDA runs each CLUSTER_SIZE neighbouring work-groups at the same time. They can write to
 // each other's local memory, and have a barrier of their own.
 
-#ifdef __OPENCL_VERSION__
-// That compiler has no such attribute, so the back end moves this comment to its place in the PTX.
+#ifndef __CUDACC_RTC__
+// OpenCL C has no such attribute, so the back end moves this comment to its place in the PTX.
 #define CLUSTER_KERNEL KERNEL
 #define DECLARE_CLUSTER asm volatile("//.reqnctapercluster %0, 1, 1;" ::"n"(CLUSTER_SIZE))
 #else

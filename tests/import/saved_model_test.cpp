@@ -13,6 +13,7 @@
 #include <limits>
 #include <set>
 #include <thread>
+#include <tuple>
 
 #include "core/memory_state.hpp"
 #include "core/throws.hpp"
@@ -125,7 +126,9 @@ TEST(SavedModel, KeepsLoopsSequencesAndAliases) {
     if (const auto* operation = std::get_if<primitive>(&saved.definition)) {
       EXPECT_TRUE(std::get<primitive>(found.definition) == *operation) << saved.id;
     } else if (const auto* input = std::get_if<input_layout>(&saved.definition)) {
-      EXPECT_TRUE(std::get<input_layout>(found.definition) == *input) << saved.id;
+      const auto& read = std::get<input_layout>(found.definition);
+      EXPECT_EQ(std::tie(read.data_type, read.shape, read.is_sequence, read.is_optional),
+                std::tie(input->data_type, input->shape, input->is_sequence, input->is_optional));
     }
   }
 }
