@@ -8,9 +8,11 @@
 namespace clinfer {
 namespace {
 
-// Keeps the lowest bits, as any narrowing of integers does.
-draft::value wrapped_into(layer_draft& node, draft::value x, const narrow_type& type) {
+// As in any conversion to integers, a float stops at the nearest end, and an integer keeps its lowest bits.
+draft::value fitted_into(layer_draft& node, draft::value x, const narrow_type& type) {
   using enum eltwise_mode;
+  if (data_type_traits::is_floating_point(x.type))
+    return node.apply(min, node.apply(max, x, type.lowest), type.highest);
   const draft::value raised = node.apply(sub, node.convert(x, data_types::i32), type.lowest);
   return node.apply(sum, node.apply(bit_and, raised, type.highest - type.lowest), type.lowest);
 }
@@ -85,7 +87,7 @@ draft::value layer_draft::cast(value source, model_type type, bool saturates) {
   if (type.narrow == source.narrow) return source;
   value result = convert(data_type_traits::is_floating_point(type.held_as)
                              ? rounded_into(*this, source, *type.narrow, saturates)
-                             : wrapped_into(*this, source, *type.narrow),
+                             : fitted_into(*this, source, *type.narrow),
                          type.held_as);
   result.narrow = type.narrow;
   return result;

@@ -89,7 +89,10 @@ TEST(OnnxTypes, ACastRoundsToEvenAndSaturatesIfAsked) {
   EXPECT_THAT(cast_through(e4m3, {464, 465}, 0), ElementsAre(448, IsNan()));
   EXPECT_THAT(cast_through(e5m2, {61439, -61440}, 0), ElementsAre(57344, -endless));
   EXPECT_THAT(cast_through(e2m1, {0.25, 0.75, 2.5, 5, 100}), ElementsAre(0, 1, 2, 4, 6));
-  EXPECT_THAT(cast_through(i4, {-9, -8, 7, 8}), ElementsAre(7, -8, 7, -8));
+  EXPECT_THAT(cast_through(i4, {-9, -8, 7, 8}), ElementsAre(-8, -8, 7, 7));
+  EXPECT_THAT(result_of({integer_list("whole", {-9, 8})},
+                        {node("Cast", {"whole"}, {"c"}, {attribute("to", i4)}), to_float("c")}),
+              ElementsAre(7, -8));
   EXPECT_THAT(message_of<unsupported>([] { cast_through(e8m0, {1}); }), HasSubstr("float8e8m0"));
 }
 

@@ -51,7 +51,7 @@ void add_model_options(CLI::App& command, options& given) {
             given.precision = std::ranges::find(detail::all_types, name, &detail::type_facts::name)->type;
           },
           "How weights and activations are stored; default: as saved, else f32")
-      ->check(CLI::IsMember({"f32", "f16", "bf16"}));
+      ->check(CLI::IsMember({"f32", "f16"}));
   command
       .add_option("--keep-f32", given.keep_in_f32, "Nodes that stay in f32 under f16; `verify` finds them")
       ->type_name("NAME,...")
