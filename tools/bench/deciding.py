@@ -1,7 +1,7 @@
-"""Holds models whose shapes and paths depend on data against ONNX Runtime, and times them with a new input at each call.
+"""Holds models whose shapes depend on data against ONNX Runtime, and times them with new inputs.
 
-The peer is ONNX Runtime for a CPU device. For a GPU it is eager PyTorch in the same precision, if the model comes from
-there. In f32 an output that differs makes the exit status 1.
+The peer is ONNX Runtime for a CPU device. For a GPU it is eager PyTorch in the same precision, if the model
+comes from there. In f32 an output that differs makes the exit status 1.
 """
 
 import argparse
