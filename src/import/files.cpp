@@ -48,6 +48,19 @@ constexpr auto signatures = std::to_array<signature>({
   fail("cannot read the file: {}", std::generic_category().message(code));
 }
 
+std::shared_ptr<char> map_or_fail(std::size_t size, int protection, int flags, int file) {
+  void* start = mmap(nullptr, size, protection, flags, file, 0);
+  const int code = errno;
+  if (start == MAP_FAILED && code == ENOMEM) fail_for_host_memory("read the file");
+  if (start == MAP_FAILED) fail_to_read(code);
+  return {static_cast<char*>(start), [size](char* mapping) { munmap(mapping, size); }};
+}
+
+// Descriptors are handed out from the lowest on. Most must be left to the application.
+bool takes_scarce_descriptor(const descriptor& file) {
+  return file.get() >= sysconf(_SC_OPEN_MAX) / 4;
+}
+
 bool is_inside(const fs::path& folder, const fs::path& file) {
   return std::ranges::mismatch(folder, file).in1 == folder.end();
 }
@@ -79,7 +92,7 @@ std::string lower_case_extension(const fs::path& file) {
 
 struct mapped_file::origin {
   fs::path name;
-  descriptor file;  // Closed unless the file is large, as a model may have thousands of small ones.
+  descriptor file;  // Closed if the bytes are a copy.
   struct stat status;
 };
 
@@ -93,20 +106,22 @@ mapped_file::mapped_file(const std::filesystem::path& path) {
   descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status{};
   if (!file.is_open() || fstat(file.get(), &status) != 0) fail_to_read(errno);
-  void* start = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.get(), 0);
-  const int code = errno;
-  if (start == MAP_FAILED && code == ENOMEM) fail_for_host_memory("read the file");
-  if (start == MAP_FAILED) fail_to_read(code);
-  mapping_.reset(static_cast<char*>(start), [size = size_](char* mapping) { munmap(mapping, size); });
-  if (size_ < limits::large_model_bytes) file = descriptor();
+  mapping_ = map_or_fail(size_, PROT_READ, MAP_PRIVATE, file.get());
+  // A model may have thousands of files. One that cannot be watched for changes must not be read later.
+  if (size_ < limits::large_model_bytes && takes_scarce_descriptor(file)) {
+    const std::shared_ptr<char> copy =
+        map_or_fail(size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    std::ranges::copy(bytes(), copy.get());
+    mapping_ = copy;
+    file = descriptor();
+  }
   origin_ = std::make_shared<const origin>(origin{fs::absolute(path, problem), std::move(file), status});
 }
 
 void mapped_file::require_unchanged() const {
   const auto& [name, file, before] = *origin_;
   struct stat now{};
-  const bool is_found = (file.is_open() ? fstat(file.get(), &now) : stat(name.c_str(), &now)) == 0;
-  if (!is_found || now.st_dev != before.st_dev || now.st_ino != before.st_ino) return;
+  if (!file.is_open() || fstat(file.get(), &now) != 0) return;
   require(
       now.st_size == before.st_size && now.st_mtim.tv_sec == before.st_mtim.tv_sec &&
           now.st_mtim.tv_nsec == before.st_mtim.tv_nsec,
@@ -116,7 +131,7 @@ void mapped_file::require_unchanged() const {
 
 void mapped_file::evict(std::string_view part) const {
   const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  if (part.size() < page) return;
+  if (part.size() < page || !origin_->file.is_open()) return;
   const auto offset = static_cast<std::size_t>(part.data() - mapping_.get());
   madvise(mapping_.get() + (offset - offset % page), offset % page + part.size(), MADV_DONTNEED);
 }

@@ -1,6 +1,9 @@
+#include <sys/resource.h>
+
 #include "clinfer/error.hpp"
 #include "clinfer/load.hpp"
 #include "core/memory_state.hpp"
+#include "import/files.hpp"
 #include "import/helpers.hpp"
 #include "import/onnx_writer.hpp"
 
@@ -114,6 +117,27 @@ TEST_F(TensorFiles, WrongOnesAreNamed) {
   EXPECT_THAT(failure(npy("<f4", "(-1,)", "")), HasSubstr("negative"));
   EXPECT_THAT(failure(npy("<f4", "(2147483648,)", "")), HasSubstr("0 bytes came"));
   EXPECT_THAT(failure(npy("<f4", "(0,)", "", "False", 4)), HasSubstr("version 4"));
+}
+
+TEST(MappedFiles, NoticeAChangeOrKeepTheirBytesHoweverManyAreOpen) {
+  rlimit before{};
+  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &before), 0);
+  const rlimit few{128, before.rlim_max};
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &few), 0);
+  const scratch_folder folder;
+  const std::string contents(10'000, 'a');
+  std::vector<mapped_file> files;
+  for (int number = 0; number < 200; ++number) {
+    files.emplace_back(folder.write("weights", contents));
+    std::filesystem::rename(folder / "weights", folder / std::to_string(number));
+    folder.write(std::to_string(number), "shorter");
+  }
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &before), 0);
+  EXPECT_THAT(message_of<invalid_input>([&] { files.front().require_unchanged(); }),
+              HasSubstr("has changed"));
+  files.back().require_unchanged();
+  files.back().evict(files.back().bytes());
+  EXPECT_EQ(files.back().bytes(), contents);
 }
 
 }  // namespace
