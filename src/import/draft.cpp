@@ -107,6 +107,12 @@ draft::value draft::add(primitive operation, const std::vector<value>& inputs, s
   return append({std::move(operation), inputs, std::move(label)}, result);
 }
 
+std::vector<draft::value> draft::operands_of(value which, const primitive& operation) const {
+  const node& source = nodes_[which.index];
+  const auto* found = std::get_if<primitive>(&source.definition);
+  return found != nullptr && *found == operation ? source.inputs : std::vector<value>();
+}
+
 std::optional<host_tensor> draft::known(value which) const {
   const auto* values = std::get_if<host_tensor>(&nodes_[which.index].definition);
   return values != nullptr ? std::optional(*values) : std::nullopt;

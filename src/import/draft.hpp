@@ -37,6 +37,8 @@ class draft {
   std::optional<host_tensor> known(value which) const;
   // The same as a list, which counts against the limits each time.
   std::optional<std::vector<std::int64_t>> known_list(value which);
+  // Its inputs if it is the result of this primitive, and else none.
+  std::vector<value> operands_of(value which, const primitive& operation) const;
   std::size_t size() const { return nodes_.size(); }
 
   // Gives the index of a new loop. Until that is left, random tensors are drawn anew in each iteration.

@@ -42,6 +42,9 @@ class layer_draft {
   value cast(value source, model_type type, bool saturates = true);
   std::optional<host_tensor> known(value which) const { return graph_->known(which); }
   std::optional<std::vector<std::int64_t>> known_list(value which) { return graph_->known_list(which); }
+  std::vector<value> operands_of(value which, const primitive& operation) const {
+    return graph_->operands_of(which, operation);
+  }
   // The value of a constant of one element.
   std::optional<double> known_scalar(value which) const;
 

@@ -177,14 +177,18 @@ TEST_P(Network, PlansAgainWhenABoundInputChangesInPlace) {
   }
 }
 
-TEST_P(Network, RefusesAShapeThatDependsOnALargeInput) {
+TEST_P(Network, ComputesAShapeFromALargeInputOnTheDevice) {
   topology net;
   const auto ids = net.input("ids", {i64, {100}});
-  net.add("y", reshape{}, {ids, net.add("most", reduce{reduce_mode::max}, {ids})});
+  net.add(
+      "y", broadcast{},
+      {net.add("least", reduce{reduce_mode::min}, {ids}), net.add("most", reduce{reduce_mode::max}, {ids})});
   network run(device(), net);
-  run.set_input_data("ids", memory::allocate({i64, {100}}));
-  EXPECT_THAT([&] { run.execute(); },
-              throws<unsupported>("a shape depends on the 100 values of input \"ids\""));
+  host_tensor values(i64, {100});
+  values.set_integer(42, 7);
+  run.set_input_data("ids", to_memory(values));
+  EXPECT_EQ(run.execute().at("y").get_memory().get_layout().size, tensor{7});
+  EXPECT_THAT(run.get_plan_info().steps.front().inputs, ElementsAre("ids"));
 }
 
 TEST_P(Network, SaysWhatIsWrongWithAnInput) {

@@ -58,11 +58,15 @@ def photo(size: tuple[int, int], seed: int) -> Tensor:
     return (random_images(1, torch.Generator().manual_seed(seed), size)[0] / 4 + 0.5).clamp(0, 1)
 
 
-def sharpen(gain: float, layer: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
-    """A hook that gives a layer's outputs this spread."""
-    factor = gain / float(output.std())
-    for parameter in layer.parameters():
-        parameter *= factor
+def spread_out(
+    spreads: dict[str, float], path: str, layer: Any, inputs: tuple[Tensor, ...], output: Tensor
+) -> Tensor:
+    """A hook that gives a layer's first outputs a mean of 0 and its spread. Saturated scores would tie."""
+    if path not in spreads or output.numel() == 0:
+        return output
+    factor = spreads.pop(path) / float(output.std())
+    layer.weight *= factor
+    layer.bias.copy_((layer.bias - output.mean()) * factor)
     return layer.forward(*inputs)
 
 
@@ -71,7 +75,7 @@ def detector(name: str, size: tuple[int, int], **options: object) -> nn.Module:
     torch.manual_seed(0)
     module = torchvision.models.get_model(name, weights_backbone=None, **options).eval()
     spreads = {
-        "rpn.head.cls_logits": 2,
+        "rpn.head.cls_logits": 1,
         "rpn.head.bbox_pred": 0.3,
         "roi_heads.box_predictor.cls_score": 1,
         "roi_heads.box_predictor.bbox_pred": 1,
@@ -80,7 +84,7 @@ def detector(name: str, size: tuple[int, int], **options: object) -> nn.Module:
     with torch.no_grad():
         randomise(module, norm_shift=1)
         hooks = [
-            layer.register_forward_hook(partial(sharpen, spreads[path]))
+            layer.register_forward_hook(partial(spread_out, spreads, path))
             for path, layer in module.named_modules()
             if path in spreads
         ]

@@ -200,8 +200,24 @@ void clip(node_context& node) {
   node.output(data);
 }
 
+// PyTorch writes atan2(y, x) as Where(x < 0, ..., Atan(y / x)), which loses its 0 at the origin. Whether a
+// silent frame's spectrum lies just there is a matter of rounding, and one NaN would spoil all that a vocoder
+// says.
+value with_angle_of_origin(node_context& node, value condition, value otherwise) {
+  const std::vector<value> compared = node.operands_of(condition, eltwise{eltwise_mode::less});
+  const std::vector<value> ratio = node.operands_of(otherwise, activation{activation_func::atan});
+  if (compared.empty() || ratio.empty() || node.known_scalar(compared[1]) != 0.0) return otherwise;
+  const std::vector<value> parts = node.operands_of(ratio[0], eltwise{eltwise_mode::div});
+  if (parts.empty() || parts[1].index != compared[0].index) return otherwise;
+  const value is_origin = node.apply(eltwise_mode::logical_and, node.apply(eltwise_mode::equal, parts[0], 0),
+                                     node.apply(eltwise_mode::equal, parts[1], 0));
+  return node.where(is_origin, node.scalar(otherwise.type, 0), otherwise);
+}
+
 void where(node_context& node) {
-  node.output(select{}, {node.input(0), node.input(1), node.input(2)});
+  const value condition = node.input(0);
+  const value chosen = node.input(1);
+  node.output(node.where(condition, chosen, with_angle_of_origin(node, condition, node.input(2))));
 }
 
 void output_cast(node_context& node, model_type type) {
@@ -322,7 +338,7 @@ constexpr auto elementwise_rows = std::to_array<operator_row>({
     {"Tan", unary<activation_func::tan>, 7},
     {"Tanh", unary<activation_func::tanh>},
     {"ThresholdedRelu", with_alpha<activation_func::thresholded_relu>},
-    {"Where", where, 9},
+    {"Where", where, 9, "As PyTorch's spelling of atan2 it gives 0 at the origin, and not NaN."},
     {"Xor", binary<eltwise_mode::logical_xor>},
 });
 
