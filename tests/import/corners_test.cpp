@@ -204,6 +204,22 @@ TEST(OnnxCorners, QLinearAveragePoolCountsAnOverhangAsPadding) {
   EXPECT_THAT(means(2, {0, 1}), ElementsAre(90, 90));
 }
 
+// Here it is PyTorch that is expected, as ONNX Runtime gives NaN.
+TEST(OnnxCorners, AnExportedAtan2IsZeroAtTheOrigin) {
+  const auto angle_with = [](const std::string& compared) {
+    const model source{.inputs = {value("a", f32, {2}), value("b", f32, {2})},
+                       .initializers = {raw_tensor("zero", f32, {}, std::vector<float>{0})},
+                       .nodes = {node("Div", {"a", "b"}, {"ratio"}), node("Atan", {"ratio"}, {"angle"}),
+                                 node("Less", {compared, "zero"}, {"is_left"}),
+                                 node("Where", {"is_left", "a", "angle"}, {"y"})}};
+    return planned(source,
+                   {tensor_of(data_types::f32, {2}, {0, 1}), tensor_of(data_types::f32, {2}, {0, 1})});
+  };
+  const auto quarter = testing::DoubleNear(0.785398, 1e-6);
+  EXPECT_THAT(angle_with("b"), ElementsAre(0, quarter));
+  EXPECT_THAT(angle_with("a"), ElementsAre(IsNan(), quarter));
+}
+
 TEST(OnnxCorners, TextMustBeUtf8) {
   const std::string latin = "caf\xe9";
   const auto relu = [](const std::string& input, const std::string& symbol, const std::string& name) {

@@ -24,8 +24,6 @@ from bench.command_line import BUILD, Clinfer
 from bench.deciding_models import SUBJECTS, Inputs, Subject
 from bench.export import forbid_tf32, usable_cores
 
-TOLERANCE = 1e-3
-
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("tools/bench/deciding", description=__doc__)
@@ -61,12 +59,23 @@ def in_one_order(outputs: Inputs) -> Inputs:
     return {name: values[order] for name, values in outputs.items()}
 
 
+def share_missed(actual: Inputs, expected: Inputs) -> float:
+    """Of the expected detections, those that have none of their class with sides within 5% of their size."""
+    boxes = expected["boxes"][:, None]
+    sizes = np.tile(boxes[..., 2:] - boxes[..., :2], 2)
+    is_near = (np.abs(actual["boxes"] - boxes) <= 0.05 * sizes).all(-1)
+    is_found = (is_near & (actual["labels"] == expected["labels"][:, None])).any(-1)
+    return float(np.sum(~is_found)) / max(len(is_found), 1)
+
+
 def error_of(clinfer: Clinfer, arguments: list[object], inputs: Path, expected: Inputs) -> float:
-    """The worst among the outputs."""
+    """The worst among the outputs. In f16 some detections come and go, so there it is the share missed."""
     with tempfile.TemporaryDirectory() as folder:
         given = [word for file in inputs.iterdir() for word in ("-i", f"{file.stem}={file}")]
         clinfer("run", *arguments, *given, "-o", folder)
         actual = in_one_order({name: np.load(f"{folder}/{name}.npy") for name in expected})
+    if "boxes" in expected and "f16" in arguments:
+        return share_missed(actual, expected)
     return float(np.max([distance(actual[name], values) for name, values in in_one_order(expected).items()]))
 
 
@@ -131,7 +140,7 @@ def measure(name: str, folder: Path, arguments: argparse.Namespace) -> bool:
                 folder / "calls/0",
                 expected,
             )
-            is_right &= precision != "f32" or error < TOLERANCE
+            is_right &= precision != "f32" or error < subject.tolerance
             own = peer = math.nan
             if arguments.calls:
                 own = time_of_clinfer(clinfer, model, device["id"], precision, folder / "calls")

@@ -1,5 +1,6 @@
 """Voices, and detectors with their post-processing inside, each with inputs that differ from call to call."""
 
+import math
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 import torch
 import torchvision
 from numpy.typing import NDArray
@@ -24,12 +26,30 @@ class Subject:
     write: Callable[[Path], None]
     draw: Callable[[int], Inputs]  # From a seed.
     module: Callable[[], nn.Module] | None = None  # For PyTorch's time.
+    tolerance: float = 1e-3
 
 
 def download(repository: str, name: str, file: Path) -> None:
     import huggingface_hub
 
     shutil.copyfile(huggingface_hub.hf_hub_download(repository, name), file)
+
+
+def write_kokoro(file: Path) -> None:
+    download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx", file)
+
+
+def leave_out_phases(file: Path) -> None:
+    """Kokoro takes the phases of spectra that are all rounding noise, so its samples depend on rounding."""
+    model = onnx.load(file)
+    (join,) = (node for node in model.graph.node if node.name.endswith("generator/Concat_3"))
+    join.input[1] = join.input[0]
+    onnx.save(model, file)
+
+
+def write_kokoro_without_phases(file: Path) -> None:
+    write_kokoro(file)
+    leave_out_phases(file)
 
 
 def phonemes_for_piper(seed: int) -> Inputs:
@@ -120,9 +140,9 @@ SUBJECTS = {
         partial(download, "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
         phonemes_for_piper,
     ),
-    "kokoro": Subject(
-        partial(download, "onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"), phonemes_for_kokoro
-    ),
+    # This one must only have the right length and be finite. The next takes sines of thousands of radians.
+    "kokoro": Subject(write_kokoro, phonemes_for_kokoro, tolerance=math.inf),
+    "kokoro_without_phases": Subject(write_kokoro_without_phases, phonemes_for_kokoro, tolerance=1e-2),
     "ssdlite": detecting("ssdlite320_mobilenet_v3_large", (320, 320)),
     "ssdlite_none": detecting("ssdlite320_mobilenet_v3_large", (320, 320), score_thresh=1),
     "faster_rcnn": detecting("fasterrcnn_resnet50_fpn", (800, 1066)),
