@@ -267,10 +267,10 @@ constexpr auto activations = std::to_array<activation_entry>({
         "return 1.0f / ((1.0f - x) * (1.0f + x));"}},
     {activation_func::gelu, {"gelu",
         [](double x, double, double) { return gated(x, normal_share(x)); },
-        // A minimax fit to the logarithm of the normal distribution's tail gives that tail, absolutely, within 1.4e-7.
+        // A minimax fit to the logarithm of the normal distribution's tail gives that tail within 1.7e-7, and out to 4 within 0.05%.
         "const real size = fmin(fabs(x), 14.0f); "
-        "real power = (2.07314044e-5f * size - 0.000665706949f) * size + 0.00776226988f; "
-        "power = (((power * size - 0.0529616136f) * size - 0.459069727f) * size - 1.15111832f) * size - 1.0f; "
+        "real power = (2.54444941e-5f * size - 0.000695184966f) * size + 0.00782718861f; "
+        "power = (((power * size - 0.0530227043f) * size - 0.459046272f) * size - 1.15112103f) * size - 1.0f; "
         "return (x < 0.0f ? (real)0.0f : x) - size * quick_exp2(power);"},
         {[](double x, double, double) { return normal_share(x) + gated(x, normal_density(x)); },
         "const real c = x < -20.0f ? (real)-20.0f : x > 20.0f ? (real)20.0f : x; "

@@ -135,6 +135,16 @@ TEST(Map, ExpErfAndTanhKeepTheirRelativeAccuracy) {
   check(net, {.precisions = {f32}, .allowed = {.magnitude = 0}});
 }
 
+TEST(Map, GeluKeepsThreeDigitsInItsTail) {
+  test_case net;
+  const auto tail = net.add(activation_func::gelu, net.input(net.random(f32, {256}, -4, -2)));
+  network run(engines().front(), net.description());
+  for (const auto& [id, values] : net.input_memory()) run.set_input_data(id, values);
+  const host_tensor found = to_host_tensor(run.execute().at(tail).get_memory());
+  for (std::int64_t index = 0; index < found.count(); ++index)
+    EXPECT_NEAR(found.real(index) / net.expected(tail).real(index), 1, 5e-4);
+}
+
 TEST(Map, BroadcastsEachOperandItsOwnWay) {
   test_case net;
   const auto sum = net.add(eltwise_mode::sum, {net.input({2, 5, 3, 7}, format::byxf), net.input({5, 1, 1}),
