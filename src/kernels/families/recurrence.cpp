@@ -204,11 +204,14 @@ double cycles_of_a_step(const recurrent_problem& problem, const recurrent_config
   const std::int64_t columns = problem.columns_for(config.units);
   const std::int64_t kept_rows =
       config.takes_one_step(problem) ? 0 : (config.held_rows + config.cached_rows) * config.parts;
+  const std::int64_t bytes_a_cycle = 48 + config.group_size / 8;  // More work-items hide more latency.
   const std::int64_t reading =
-      std::max<std::int64_t>(problem.hidden - kept_rows, 0) * columns * problem.weight_bytes / 48;
+      std::max<std::int64_t>(problem.hidden - kept_rows, 0) * columns * problem.weight_bytes / bytes_a_cycle;
   const std::int64_t multiplying = config.items * problem.hidden * columns / 80;
-  const std::int64_t waiting = config.cluster > 1 ? 1400 : 800;
-  const std::int64_t launching = !config.takes_one_step(problem) ? 0 : device.overlaps_launches ? 3000 : 6000;
+  const std::int64_t waiting = config.cluster > 1 ? 1400 + config.group_size : 800;
+  const std::int64_t launching = !config.takes_one_step(problem) ? 0
+                                 : device.overlaps_launches      ? 4500
+                                                                 : 14000;
   return static_cast<double>(waves * (reading + multiplying + waiting) + launching);
 }
 
