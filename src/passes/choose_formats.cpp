@@ -97,10 +97,12 @@ class format_chooser {
     for (const node_id user : uses_.of(id)) {
       const primitive& operation = *network_[user].operation();
       const ops::role role = ops::role_of(operation);
+      const std::vector<node_id>& inputs = network_[user].inputs;
+      const auto input = static_cast<std::size_t>(std::ranges::find(inputs, id) - inputs.begin());
       if (role == ops::role::view && depth > 0) {
         const auto seen = network_.apply_view(network_[user], elements);
         copies += seen ? count_copies(user, *seen, depth - 1) : 1;
-      } else if (rules_.required(user, network_[user].inputs[0] == id ? 0 : 1, elements)) {
+      } else if (rules_.required(user, input, elements)) {
         ++copies;
       }
     }

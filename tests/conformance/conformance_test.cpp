@@ -134,7 +134,7 @@ std::vector<fs::path> device_cases() {
   if (std::getenv("CLINFER_FULL_TESTS") == nullptr) {
     for (const char* name :
          {"test_convtranspose_pads", "test_gather_elements_negative_indices", "test_if",
-          "test_layer_normalization_3d_axis1_epsilon", "test_loop13_seq",
+          "test_layer_normalization_3d_axis1_epsilon", "test_loop13_seq", "test_lstm_with_peepholes",
           "test_nonmaxsuppression_two_batches", "test_qlinearconv", "test_reshape_negative_dim",
           "test_resize_upsample_scales_linear", "test_scatternd_add", "test_top_k"}) {
       folders.push_back(debian_suite("node") / name);
@@ -153,7 +153,16 @@ using OnTheDevice = testing::TestWithParam<fs::path>;
 // The device may refuse nothing more, so the host's totals hold for it too.
 TEST_P(OnTheDevice, PassesIfTheHostDoes) {
   const std::string outcome = outcome_on_host(GetParam());
-  if (outcome == "passed" || outcome == "disputed") check_case(GetParam(), run_on_device);
+  if (outcome != "passed" && outcome != "disputed") return;
+  // Their data does not have the shape that their models declare, which only a network looks at.
+  const bool contradicts_itself = GetParam().parent_path() == debian_suite("node") &&
+                                  GetParam().filename().string().starts_with("test_castlike") &&
+                                  GetParam().filename().string().find("BFLOAT16") != std::string::npos;
+  if (contradicts_itself) {
+    EXPECT_THROW(check_case(GetParam(), run_on_device), invalid_input);
+  } else {
+    check_case(GetParam(), run_on_device);
+  }
 }
 
 std::string name_of(const testing::TestParamInfo<fs::path>& info) {

@@ -185,6 +185,8 @@ struct fake_queue final : backend::queue {
   void write(backend::buffer& /*to*/, std::size_t /*offset*/, std::span<const std::byte> /*from*/) override {}
   void read(backend::buffer& /*from*/, std::size_t /*offset*/, std::span<std::byte> /*to*/) override {}
   void fill(backend::buffer& /*to*/, std::byte /*value*/) override {}
+  void copy(backend::buffer& /*to*/, backend::buffer& /*from*/, const backend::row_copy& /*rows*/) override {}
+  std::shared_ptr<backend::event> mark() override { return {}; }
   std::unique_ptr<backend::recording> record(std::span<const backend::command> /*all*/,
                                              report_range /*report*/) override {
     return {};
