@@ -268,7 +268,9 @@ TEST(Weights, AreNeverCopiedOnTheDevice) {
   for (const step& each : work.steps) {
     if (each.anchor) {
       EXPECT_EQ(work.storages[each.anchor_inputs[1].slot].kind, storage::owner::constant);
-      EXPECT_EQ(each.anchor_inputs[1].type, each.product_type);
+      // A recurrence reads halves, and multiplies in f32.
+      const bool recurs = std::holds_alternative<recurrence>(*each.anchor);
+      EXPECT_EQ(each.anchor_inputs[1].type, recurs ? f16 : each.product_type);
     }
   }
   EXPECT_GE(count_storages(work, storage::owner::constant), 3);
