@@ -128,20 +128,32 @@ bool needs_steering(const graph& network, std::span<const input_layout> inputs, 
                              [](const input_layout& each) { return each.is_sequence || each.is_optional; });
 }
 
+// A branch's arms may span segments, of which only some must run. That holds even if it wants only their
+// shapes. Says whether it found any.
+bool steer_branches(const graph& network, const host_share& share, std::vector<bool>& is_steered) {
+  bool has_found = false;
+  std::vector<bool> needs_run(network.size());
+  for (node_id id = 0; id < network.size(); ++id) {
+    const node& current = network[id];
+    needs_run[id] = current.operation() != nullptr &&
+                    (!share.is_repeatable(id) ||
+                     std::ranges::any_of(current.inputs, [&](node_id input) { return needs_run[input]; }));
+    if (current.is<branch>() && needs_run[id] && !is_steered[id]) is_steered[id] = has_found = true;
+  }
+  return has_found;
+}
+
 }  // namespace
 
 std::optional<segment_groups> group_segments(const graph& network, std::span<const input_layout> inputs) {
   std::vector<bool> is_steered(network.size());
-  const host_share at_least(network, inputs, is_steered);
-  if (!needs_steering(network, inputs, at_least)) return std::nullopt;
+  if (!needs_steering(network, inputs, host_share(network, inputs, is_steered))) return std::nullopt;
 
   const loop_nest loops(network);
-  // A branch's arms may now span segments, of which only some must run.
-  for (node_id id = 0; id < network.size(); ++id)
-    is_steered[id] = network[id].is<branch>() && !at_least.is_repeatable(id);
-  // A join is no longer a matter of sizes, and neither is what follows from it.
+  // What the host steers is no longer a matter of sizes, and neither is what follows from it.
   for (;;) {
     const host_share share(network, inputs, is_steered);
+    if (steer_branches(network, share, is_steered)) continue;
     grouper nodes(network, loops, share);
     if (nodes.joins().empty()) return nodes.groups();
     for (const node_id join : nodes.joins()) is_steered[join] = true;

@@ -178,6 +178,17 @@ TEST(Branches, RunOnlyTheSideThatTheDataChooses) {
   EXPECT_FALSE(run.execute().at("y").get_memory().is_the_same_buffer(own));
 }
 
+TEST(Branches, LeaveOutASideOfWhichTheyWantOnlyTheShape) {
+  model net = with_vector();
+  const auto length = net.make(shape_of{}, {"x"});
+  const auto kept = net.above(net.make(reshape{{4}}, {"x"}), 0);
+  net.give("y", net.make(branch{}, {net.make(shape_of{}, {kept}), length,
+                                    net.apply(eltwise_mode::equal, length, net.integer(4))}));
+  network run(engines().front(), net);
+  EXPECT_THAT(run_on(run, {1, -2, 3, 0}), ElementsAre(2));
+  EXPECT_THAT(run_on(run, {1, -2, 3}), ElementsAre(3));
+}
+
 // y is x after `rounds` of y = y * 2 + index, and `trace` has all of them side by side.
 model doubling_loop() {
   model net = with_vector();
