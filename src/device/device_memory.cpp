@@ -160,7 +160,10 @@ void note_use(const memory& values, use kind, const backend::queue& user,
     state.writer = run;
     state.readers.clear();
   } else if (run) {
-    std::erase_if(state.readers, [](const std::weak_ptr<checked_run>& reader) { return reader.expired(); });
+    std::erase_if(state.readers, [](const std::weak_ptr<checked_run>& reader) {
+      const std::shared_ptr<checked_run> earlier = reader.lock();
+      return !earlier || earlier->is_settled();
+    });
     state.readers.push_back(run);
   }
   const auto [entry, is_new_user] = state.last_uses.try_emplace(&user);

@@ -20,9 +20,14 @@ run_sequence::run_sequence(std::span<const shared_tensor> tensors) {
 
 run_sequence run_sequence::inserted(std::int64_t position, shared_tensor added) const {
   const std::size_t place = place_of(position, size_ + 1);
+  if (place == 0 && size_ != 0) {
+    run_sequence longer = *this;
+    longer.prepend(std::move(added));
+    return longer;
+  }
   // No copy sees further than its own size.
   run_sequence result =
-      place == size_ && size_ == tensors_->size() ? *this : run_sequence(tensors().first(place));
+      place == size_ && first_ + size_ == tensors_->size() ? *this : run_sequence(tensors().first(place));
   result.append(std::move(added));
   for (const shared_tensor& each : tensors().subspan(place)) result.append(each);
   return result;
@@ -42,12 +47,28 @@ std::size_t run_sequence::place_of(std::int64_t position, std::size_t places) co
   return static_cast<std::size_t>(place);
 }
 
-void run_sequence::append(shared_tensor added) {
+void run_sequence::check_room_for(const run_tensor& added) const {
   require<unsupported>(size_ < limits::most_sequence_tensors, "the sequence grows past {} tensors",
                        limits::most_sequence_tensors);
-  if (size_ != 0 && added->type != tensors_->front()->type)
-    fail("the sequence would hold both {} and {}", tensors_->front()->type, added->type);
+  if (size_ != 0 && added.type != tensors().front()->type)
+    fail("the sequence would hold both {} and {}", tensors().front()->type, added.type);
+}
+
+void run_sequence::append(shared_tensor added) {
+  check_room_for(*added);
   tensors_->push_back(std::move(added));
+  ++size_;
+}
+
+void run_sequence::prepend(shared_tensor added) {
+  check_room_for(*added);
+  if (first_ == 0 || (*tensors_)[first_ - 1] != nullptr) {
+    auto roomy = std::make_shared<std::vector<shared_tensor>>(size_);
+    roomy->insert(roomy->end(), tensors().begin(), tensors().end());
+    tensors_ = std::move(roomy);
+    first_ = size_;
+  }
+  (*tensors_)[--first_] = std::move(added);
   ++size_;
 }
 

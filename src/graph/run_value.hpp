@@ -33,13 +33,13 @@ using shared_tensor = std::shared_ptr<run_tensor>;
 
 shared_tensor on_host(const host_tensor& values, place_mask varying_elements = all_places);
 
-// Immutable. Copies share their tensors, so that a loop appends in constant time.
+// Immutable. Copies share their tensors, so that a loop adds to either end in constant time.
 class run_sequence {
  public:
   // Throws if there are too many, or if their types differ.
   explicit run_sequence(std::span<const shared_tensor> tensors);
 
-  std::span<const shared_tensor> tensors() const { return std::span(*tensors_).first(size_); }
+  std::span<const shared_tensor> tensors() const { return std::span(*tensors_).subspan(first_, size_); }
   // Positions count from the end if they are negative, and are checked.
   const shared_tensor& at(std::int64_t position) const { return tensors()[place_of(position, size_)]; }
   run_sequence inserted(std::int64_t position, shared_tensor added) const;
@@ -47,9 +47,12 @@ class run_sequence {
 
  private:
   std::size_t place_of(std::int64_t position, std::size_t places) const;
+  void check_room_for(const run_tensor& added) const;
   void append(shared_tensor added);
+  void prepend(shared_tensor added);
 
   std::shared_ptr<std::vector<shared_tensor>> tensors_ = std::make_shared<std::vector<shared_tensor>>();
+  std::size_t first_ = 0;  // The places that no copy has taken yet are null.
   std::size_t size_ = 0;
 };
 

@@ -12,6 +12,14 @@ run_value integer_value(data_types type, std::int64_t number) {
   return {on_host(host_tensor::from_integers(type, {}, std::span(&number, 1)))};
 }
 
+std::vector<std::size_t> count_uses(const graph& network) {
+  std::vector<std::size_t> uses(network.size());
+  for (const node& each : network.nodes) {
+    for (const node_id input : each.inputs) ++uses[input];
+  }
+  return uses;
+}
+
 // An axis that has changed once is likely to change again.
 run_value carried_on(const run_value& before, run_value next) {
   const auto* old = std::get_if<shared_tensor>(&before.held);
@@ -39,12 +47,12 @@ value_type joined_type(const sequence_join& how, std::span<const shared_tensor> 
 }
 
 walker::walker(const graph& network, const loop_nest& loops, machine& worker)
-    : network_(network), loops_(loops), worker_(worker), values_(network.size()), uses_(network.size()) {
-  for (const node& each : network.nodes) {
-    for (const node_id input : each.inputs) ++uses_[input];
-  }
-  uses_left_ = uses_;
-}
+    : network_(network),
+      loops_(loops),
+      worker_(worker),
+      values_(network.size()),
+      uses_(count_uses(network)),
+      uses_left_(uses_) {}
 
 // With a stack of its own, since a model can be deeper than a thread's.
 run_value walker::take(node_id id) {

@@ -77,6 +77,7 @@ std::vector<run_value> conductor::walk(patience waits) {
     for (const node_id output : network.outputs) path.reserve(output);
     try {
       std::vector<run_value> values;
+      values.reserve(network.outputs.size());
       for (const node_id output : network.outputs) values.push_back(path.take(output));
       device_.log().settle_doubtful();
       note_layouts(values);

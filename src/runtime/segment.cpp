@@ -12,6 +12,7 @@ namespace {
 // The name by which plans know each value of the host's graph.
 std::vector<primitive_id> names_in(const graph& host, const detail::program_state& program) {
   std::vector<primitive_id> names;
+  names.reserve(host.size());
   for (const node& each : host.nodes) names.push_back(each.labels.empty() ? "" : each.labels.front());
   for (std::size_t index = 0; index < host.outputs.size(); ++index) {
     if (host.outputs[index] >= program.inputs.size()) names[host.outputs[index]] = program.output_ids[index];
@@ -23,6 +24,7 @@ void add_cut_segments(detail::program_state& program, passes::cut_program cut) {
   const std::vector<primitive_id> names = names_in(cut.host, program);
   std::vector<std::vector<primitive_id>> inputs(cut.segments.size());
   std::vector<std::vector<passes::plan_output>> outputs;
+  outputs.reserve(cut.segments.size());
   for (const graph& each : cut.segments) outputs.emplace_back(each.outputs.size());
   for (node_id id = 0; id < cut.host.size(); ++id) {
     const node& current = cut.host[id];

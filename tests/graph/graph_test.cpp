@@ -1,9 +1,11 @@
 #include "graph/graph.hpp"
 
 #include <gtest/gtest.h>
+#include <random>
 
 #include "core/throws.hpp"
 #include "graph/listing.hpp"
+#include "graph/run_value.hpp"
 
 namespace clinfer {
 namespace {
@@ -108,6 +110,22 @@ TEST(Verify, RefusesWrongShapesAndPrimitivesOutsideTheCore) {
               throws<internal_error>("\"turn\": it is f32 2x3, but should be f32 3x2"));
   network.nodes[1].kind = primitive(softmax{});
   EXPECT_THAT([&] { verify_types(network); }, throws<internal_error>("should have been expanded"));
+}
+
+TEST(RunSequences, KeepTheirTensorsWhateverBecomesOfTheirCopies) {
+  std::minstd_rand dice;  // NOLINT(cert-msc*): tests must repeat
+  std::vector<std::pair<run_sequence, std::vector<shared_tensor>>> all{
+      {run_sequence(std::span<const shared_tensor>()), {}}};
+  for (int round = 0; round < 500; ++round) {
+    auto [sequence, expected] = all[all.size() - 1 - dice() % std::min<std::size_t>(all.size(), 3)];
+    const std::size_t middle = dice() % (expected.size() + 1);
+    const auto place =
+        static_cast<std::int64_t>(std::array<std::size_t, 3>{0, middle, expected.size()}.at(dice() % 3));
+    const shared_tensor added = on_host(host_tensor(data_types::f32, {}));
+    expected.insert(expected.begin() + place, added);
+    all.emplace_back(sequence.inserted(place, added), expected);
+  }
+  for (const auto& [sequence, expected] : all) EXPECT_TRUE(std::ranges::equal(sequence.tensors(), expected));
 }
 
 }  // namespace
