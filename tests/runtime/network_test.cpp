@@ -82,7 +82,9 @@ TEST_P(Network, KeepsOneCopyOfTheWeightsForAllBatches) {
   for (const std::int64_t rows : {1, 3, 8}) {
     network& run = runs.emplace_back(compiled);
     EXPECT_EQ(result_of(run, memory::allocate({f32, {rows, 512}})).get_layout().size, tensor({rows, 512}));
-    workspace_bytes += run.get_plan_info().workspace_bytes;
+    run.prepare();
+    // An earlier plan may have needed more than the fastest does.
+    workspace_bytes += runner_of(run).workspace->size();
   }
   EXPECT_NEAR(device().get_statistics().device_bytes - before - workspace_bytes, weight_bytes,
               weight_bytes / 8.0);
