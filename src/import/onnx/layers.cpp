@@ -205,29 +205,20 @@ void columns_to_image(node_context& node) {
     const value one_an_axis = node.add(broadcast{}, {list, dimensions_of(node, image)});
     return sliced(node, joined(node, {neutral, neutral, one_an_axis}), 0, -axes, to_the_end);
   };
-  const auto attribute = [&](std::string_view name, const integers& list, std::int64_t least) {
-    require(std::ranges::all_of(list, [&](std::int64_t entry) { return entry >= least; }),
-            "{} has an entry below {}", name, least);
-    return extended(node.constant(list.empty() ? integers{least} : list), least);
-  };
   const value sizes = extended(image, 1);
   const value entries = extended(node.input(2), 1);
-  const value pads = attribute("pads", window.pad, 0);
-  const value strides = attribute("strides", window.stride, 1);
-  const value dilations = attribute("dilations", window.dilation, 1);
-  const value reach = node.apply(sum, node.apply(prod, node.apply(sub, entries, 1), dilations), 1);
-  const value padded = node.add(eltwise{sum}, {sizes, pads, attribute("pads", window.pad_end, 0), strides});
-  const value blocks = node.apply(div, node.apply(sub, padded, reach), strides);
+  const window_path path = path_of(node, window, sizes, entries, extended);
 
   const value batch = size_along(node, data, 0);
   const value features = node.apply(div, size_along(node, data, 1), product_of(node, entries));
   // The lookup's axes are the planes, the candidates along each axis, and the places along each.
-  std::vector operands{reshaped(node, data, {node.apply(prod, batch, features), entries, blocks})};
+  std::vector operands{reshaped(node, data, {node.apply(prod, batch, features), entries, path.places})};
   std::vector<value> masks;
   for (std::int64_t axis = 0; axis < axes; ++axis) {
     const auto own = [&](value list) { return sliced(node, list, 0, axis, axis + 1); };
     const auto [entry, block, covers] =
-        sources_along(node, {own(sizes), own(pads), own(strides), own(dilations), own(reach), own(blocks)});
+        sources_along(node, {own(sizes), own(path.pads), own(path.strides), own(path.dilations),
+                             own(path.reach), own(path.places)});
     integers others = axes_between(0, 2 * axes);
     std::erase_if(others, [&](std::int64_t other) { return other % axes == axis; });
     operands.insert(operands.end(), {unsqueezed(node, entry, others), unsqueezed(node, block, others)});
@@ -280,6 +271,22 @@ constexpr auto layer_rows = std::to_array<operator_row>({
 });
 
 }  // namespace
+
+window_path path_of(node_context& node, const convolution& window, value space, value taps,
+                    const std::function<value(value, std::int64_t)>& fit) {
+  using enum eltwise_mode;
+  const auto attribute = [&](std::string_view name, const integers& list, std::int64_t least) {
+    require(std::ranges::all_of(list, [&](std::int64_t entry) { return entry >= least; }),
+            "{} has an entry below {}", name, least);
+    return fit(node.constant(list.empty() ? integers{least} : list), least);
+  };
+  const value pads = attribute("pads", window.pad, 0);
+  const value strides = attribute("strides", window.stride, 1);
+  const value dilations = attribute("dilations", window.dilation, 1);
+  const value reach = node.apply(sum, node.apply(prod, node.apply(sub, taps, 1), dilations), 1);
+  const value padded = node.add(eltwise{sum}, {space, pads, attribute("pads", window.pad_end, 0), strides});
+  return {pads, strides, dilations, reach, node.apply(div, node.apply(sub, padded, reach), strides)};
+}
 
 activation named_activation(std::string_view name, activation_parameters& alphas,
                             activation_parameters& betas) {

@@ -1,5 +1,7 @@
-// The attributes that quantised and fused operators share with the plain ones.
+// The attributes that quantised, fused and deformed operators share with the plain ones.
 #pragma once
+
+#include <functional>
 
 #include "import/onnx/node_context.hpp"
 
@@ -12,6 +14,19 @@ struct activation_parameters {
 
   float next_or(float fallback) { return used < numbers.size() ? numbers[used++] : fallback; }
 };
+
+// How a window moves, with an entry for each axis.
+struct window_path {
+  value pads;  // Before the data.
+  value strides;
+  value dilations;
+  value reach;
+  value places;
+};
+
+// `fit` makes such a list of an attribute, and is told the attribute's neutral entry.
+window_path path_of(node_context& node, const convolution& window, value space, value taps,
+                    const std::function<value(value, std::int64_t)>& fit);
 
 // The activation that ONNX's operator of this name is.
 activation named_activation(std::string_view name, activation_parameters& alphas,

@@ -138,23 +138,14 @@ struct tap_places {
 tap_places taps_of(node_context& node, const convolution& window, value space, value taps) {
   using enum eltwise_mode;
   if (window.auto_pad != auto_pad_mode::none) node.refuse("auto_pad");
-  const auto attribute = [&](std::string_view name, const integers& list, std::int64_t least) {
-    require(std::ranges::all_of(list, [&](std::int64_t entry) { return entry >= least; }),
-            "{} has an entry below {}", name, least);
-    return node.constant(list.empty() ? integers{least} : list);
-  };
-  const value pads = attribute("pads", window.pad, 0);
-  const value strides = attribute("strides", window.stride, 1);
-  const value dilations = attribute("dilations", window.dilation, 1);
-  const value reach = node.apply(sum, node.apply(prod, node.apply(sub, taps, 1), dilations), 1);
-  const value padded = node.add(eltwise{sum}, {space, pads, attribute("pads", window.pad_end, 0), strides});
-  const value result_space = node.apply(div, node.apply(sub, padded, reach), strides);
+  const window_path path =
+      path_of(node, window, space, taps, [](value list, std::int64_t /*neutral*/) { return list; });
 
   const auto spaced = [&](value sizes, value steps) {
     return node.apply(prod, coordinates_within(node, reversed(node, sizes)), reversed(node, steps));
   };
-  const value corners = node.apply(sub, spaced(result_space, strides), reversed(node, pads));
-  return {result_space, node.apply(sum, unsqueezed(node, spaced(taps, dilations), {1}), corners)};
+  const value corners = node.apply(sub, spaced(path.places, path.strides), reversed(node, path.pads));
+  return {path.places, node.apply(sum, unsqueezed(node, spaced(taps, path.dilations), {1}), corners)};
 }
 
 // It samples a column for each place, as im2col does, and multiplies the weights by them.
