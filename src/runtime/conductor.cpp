@@ -101,8 +101,7 @@ void conductor::note_layouts(std::span<const run_value> values) {
 run_value conductor::value_of_input(std::size_t index) const {
   const auto tensor_in = [&](const input_port& port) {
     const memory& data = *port.data;
-    require(!is_mapped(data), "a pointer to the memory of \"{}\" is alive; destroy it before the run",
-            program_.input_ids[index]);
+    check_unmapped(program_.input_ids[index], data);
     if (const std::shared_ptr<checked_run> writer = doubtful_writer(data)) writer->require_success();
     const layout& description = data.get_layout();
     return std::make_shared<run_tensor>(run_tensor{.type = description.data_type,
@@ -121,8 +120,7 @@ network_output::value conductor::delivered(const run_value& value, std::size_t o
   const passes::plan_output& wanted = program_.outputs[output];
   const output_port& port = outputs[output];
   if (const auto* result = std::get_if<shared_tensor>(&value.held)) {
-    require(!port.destination || !is_mapped(*port.destination),
-            "a pointer to the memory of \"{}\" is alive; destroy it before the run", wanted.id);
+    if (port.destination) check_unmapped(wanted.id, *port.destination);
     if (const auto writer = port.saver ? doubtful_writer(*port.destination) : nullptr)
       writer->require_success();
     return device_.deliver(*result, wanted, port);

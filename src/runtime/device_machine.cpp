@@ -5,6 +5,7 @@
 
 #include "core/errors.hpp"
 #include "device/device_memory.hpp"
+#include "ops/operands.hpp"
 #include "runtime/binding.hpp"
 
 namespace clinfer {
@@ -47,10 +48,8 @@ void device_machine::begin_run(patience waits) {
 
 run_value device_machine::compute(const node& current, std::span<const run_value> inputs) {
   if (const host_tensor* values = current.constant()) return {on_host(*values, 0)};
-  if (const auto* run = std::get_if<segment_node>(&current.kind)) {
-    segment_runner& runner = owner_.runners[run->index];
-    return {run_segment(runner, inputs, {})};
-  }
+  if (const auto* run = std::get_if<segment_node>(&current.kind))
+    return {run_segment(owner_.runners[run->index], inputs)};
   try {
     std::vector<shared_tensor> parts(inputs.size());
     std::ranges::transform(inputs, parts.begin(), &run_value::as_tensor);
@@ -64,8 +63,7 @@ shared_tensor device_machine::join(const sequence_join& how, std::span<const sha
   const value_type whole = joined_type(how, parts);
   const layout description(whole.type, whole.shape);
   const tensor& shape = description.size;
-  const auto axis =
-      static_cast<std::size_t>(how.axis < 0 ? how.axis + static_cast<std::int64_t>(shape.rank()) : how.axis);
+  const std::size_t axis = ops::resolve_axis(how.axis, shape.rank());
   backend::row_copy next{.rows = 1, .row_bytes = 0, .pitch = 0, .byte_offset = 0};
   for (std::size_t outer = 0; outer < axis; ++outer) next.rows *= static_cast<std::size_t>(shape[outer]);
 
@@ -131,9 +129,8 @@ memory device_machine::deliver(const shared_tensor& values, const passes::plan_o
   return is_plain && values->writer != 0 ? *values->remote : copied(values, wanted, port);
 }
 
-// Unless `outputs` are given, they are the segment's own.
-std::vector<run_value> device_machine::run_segment(segment_runner& runner, std::span<const run_value> inputs,
-                                                   std::vector<passes::plan_output> outputs) {
+std::vector<run_value> device_machine::run_segment(segment_runner& runner,
+                                                   std::span<const run_value> inputs) {
   std::vector<passes::plan_input> described;
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     require(std::holds_alternative<shared_tensor>(inputs[index].held),
@@ -146,9 +143,8 @@ std::vector<run_value> device_machine::run_segment(segment_runner& runner, std::
     described.back().symbolic = given.varying_elements;
   }
   if (!runner.described) runner.described = {{}, runner.source.outputs};
-  runner.may_need_planning |= !outputs.empty() || described != runner.described->inputs;
+  runner.may_need_planning |= described != runner.described->inputs;
   runner.described->inputs = std::move(described);
-  if (!outputs.empty()) runner.described->outputs = std::move(outputs);
 
   retire_runs(owner_);
   if (waits_ == patience::for_the_fastest && runner.source.is_worth_specialising())
@@ -187,8 +183,9 @@ memory device_machine::copied(const shared_tensor& values, const passes::plan_ou
   segment_runner& copier = owner_.runners.back();
   copier.outputs.front().destination = port.destination;
   copier.outputs.front().saver = port.saver;
+  copier.described = plan_key{{}, {wanted}};
   const run_value input{values};
-  const memory copy = *run_segment(copier, std::span(&input, 1), {wanted}).front().as_tensor()->remote;
+  const memory copy = *run_segment(copier, std::span(&input, 1)).front().as_tensor()->remote;
   copier.outputs.front().destination.reset();
   return copy;
 }

@@ -36,8 +36,7 @@ class device_machine final : public machine {
   std::function<void(segment_runner&)> after_segment;
 
  private:
-  std::vector<run_value> run_segment(segment_runner& runner, std::span<const run_value> inputs,
-                                     std::vector<passes::plan_output> outputs);
+  std::vector<run_value> run_segment(segment_runner& runner, std::span<const run_value> inputs);
   std::vector<memory> inputs_on_device(segment_runner& runner, std::span<const run_value> inputs);
   memory copied(const shared_tensor& values, const passes::plan_output& wanted, const output_port& port);
   memory dense_on_device(const shared_tensor& values, data_types type);

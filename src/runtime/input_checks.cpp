@@ -15,6 +15,10 @@ void check_input(const primitive_id& id, const input_layout& declared, const lay
   }
 }
 
+void check_unmapped(const primitive_id& id, const memory& used) {
+  require(!is_mapped(used), "a pointer to the memory of \"{}\" is alive; destroy it before the run", id);
+}
+
 place_mask symbolic_axes(const input_layout& declared) {
   place_mask mask = declared.is_sequence && declared.shape.empty() ? all_places : 0;
   for (std::size_t axis = 0; axis < declared.shape.size(); ++axis)

@@ -8,6 +8,8 @@
 namespace clinfer {
 
 void check_input(const primitive_id& id, const input_layout& declared, const layout& given);
+// For the memory of an input or an output, as a run starts.
+void check_unmapped(const primitive_id& id, const memory& used);
 place_mask symbolic_axes(const input_layout& declared);
 // For a segment that reads the program's inputs. Without data, one must have a fixed shape and decide no
 // other.

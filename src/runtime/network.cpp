@@ -84,7 +84,7 @@ conductor::finished_run run_whole(network_state& state, const std::vector<event>
   segment_runner& runner = state.runners.front();
   std::vector<memory> used;  // The inputs, then the outputs.
   const auto take = [&](memory tensor, const primitive_id& id) {
-    require(!is_mapped(tensor), "a pointer to the memory of \"{}\" is alive; destroy it before the run", id);
+    check_unmapped(id, tensor);
     used.push_back(std::move(tensor));
   };
   for (std::size_t index = 0; index < owner.inputs.size(); ++index) {

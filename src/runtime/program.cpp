@@ -7,7 +7,7 @@
 #include "core/host_memory.hpp"
 #include "core/parallel.hpp"
 #include "device/disk_cache.hpp"
-#include "passes/cut_segments.hpp"
+#include "runtime/input_checks.hpp"
 #include "runtime/program_state.hpp"
 #include "runtime/self_check.hpp"
 #include "runtime/weights_upload.hpp"
@@ -166,16 +166,15 @@ std::set<std::string> labels_of(const topology& description, const std::vector<s
 }
 
 // Where all shapes are known already, their faults should not wait for the first run.
-void check_fixed_shapes(const detail::program_state& state, const graph& network) {
-  const graph start = passes::up_to_first_cut(network, state.inputs);
-  const std::vector<bool> is_bound = passes::find_bound_inputs(start, state.inputs.size());
+void check_fixed_shapes(const detail::program_state& state) {
+  const auto first = std::ranges::find_if(state.segments, &segment::is_worth_specialising);
+  const auto is_fixed = [](const input_layout& declared) { return fixed_layout(declared).has_value(); };
+  if (first == state.segments.end() || first->has_bound_inputs() ||
+      !std::ranges::all_of(state.inputs, is_fixed))
+    return;
   std::vector<passes::plan_input> inputs;
-  for (std::size_t index = 0; index < state.inputs.size(); ++index) {
-    const std::optional<layout> fixed = fixed_layout(state.inputs[index]);
-    if (!fixed || is_bound[index]) return;
-    inputs.push_back({*fixed});
-  }
-  passes::check_shapes(start, inputs);
+  while (inputs.size() < first->input_ids.size()) inputs.push_back(plan_input_of(*first, inputs.size(), {}));
+  passes::check_shapes(first->network, inputs);
 }
 
 }  // namespace
@@ -221,8 +220,8 @@ program make_program(const engine& device, const topology& description, const bu
   uploader.finish();
   state->is_quantised = passes::is_quantised(network);
   state->selector.integer_cores = sound_cores(*state, data_types::i8, state->is_quantised);
-  check_fixed_shapes(*state, network);
   add_segments(*state, std::move(network));
+  check_fixed_shapes(*state);
   return detail::access::make<program>(std::move(state));
 } catch (const std::bad_alloc&) {
   fail_for_host_memory("compile the model");
