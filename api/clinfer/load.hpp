@@ -51,7 +51,13 @@ struct load_options {
   bool trusted = false;
   /// Those of `model_package::feedable` that are to be inputs. The others stay constants, which is faster.
   std::vector<primitive_id> fed{};
+  /// Whether the inputs that `find_pasts` names become state.
+  bool keeps_past = false;
 };
+
+/// The inputs that are a decoder's past, each with the output that is its present. They are known by the
+/// names that exporters give them. The keys and values of an encoder do not change, and are not among them.
+CLINFER_API std::map<primitive_id, primitive_id> find_pasts(const topology& model);
 
 /// Reads a model, whose kind its extension tells: `.onnx`, OpenVINO's `.xml`, Darknet's `.cfg` or `.clinfer`.
 /// If it keeps its weights in a second file, that lies beside it under the same name unless `weights` names

@@ -121,6 +121,20 @@ class CLINFER_API network {
   /// Undoes that: later runs give memory of the network's own again.
   void reset_output_memory(const primitive_id& id);
 
+  /// Gives all state its first value again: zeros, and no length. `set_input_data` gives one any other value.
+  void reset_state();
+  /// The length of the state that grows, such as a decoder's past. The longest, if they differ.
+  std::int64_t get_state_length() const;
+  /// Forgets all of that beyond a length.
+  void trim_state(std::int64_t length);
+  /// Makes room for it to grow to a length without moving.
+  void reserve_state(std::int64_t length);
+  /// Gives each batch item the state of the item that is listed for it, as a beam search needs. The batch is
+  /// the first axis, and may change its size.
+  void reorder_state(const std::vector<std::int64_t>& items);
+  /// Waits for the runs, and copies one state to the host.
+  memory get_state(const primitive_id& input);
+
   /// Builds the fastest kernels for the present inputs, with their sizes baked in, and allocates. An input of
   /// fixed shape needs no data yet. Results are the same to the bit with or without it.
   void prepare();

@@ -18,6 +18,7 @@
 
 #include "clinfer/primitives/control.hpp"
 #include "clinfer/primitives/custom.hpp"
+#include "clinfer/primitives/decoding.hpp"
 #include "clinfer/primitives/detection.hpp"
 #include "clinfer/primitives/generators.hpp"
 #include "clinfer/primitives/indexing.hpp"
@@ -35,18 +36,17 @@
 
 namespace clinfer {
 
-using primitive =
-    std::variant<convolution, deconvolution, pooling, pooling_indices, max_unpooling, average_unpooling,
-                 fully_connected, gemm, einsum, attention, activation, activation_grad, eltwise,
-                 gated_activation, gated_activation_grad, select, scale, reorder, reduce, arg_reduce, top_k,
-                 cumulative_sum, softmax, batch_norm, layer_norm, rms_norm, group_norm, mvn, normalize, lrn,
-                 reshape, squeeze, unsqueeze, permute, crop, split, concatenation, broadcast, tile, border,
-                 depth_to_space, space_to_depth, triangle, branch, shape_of, take, gather, gather_elements,
-                 gather_nd, embedding, scatter, scatter_nd, range, random_tensor, one_hot, resample,
-                 grid_sample, roi_pooling, roi_align, recurrent, box_suppression, non_max_suppression,
-                 prior_box, detection_output, proposal, custom, quantize, dequantize, fake_quantize,
-                 dynamic_quantize, integer_convolution, integer_gemm, non_zero, bit_cast, recurrence,
-                 fourier_transform, loop_index, loop_variable, loop, nth_result, absent, is_present,
-                 sequence_of, sequence_insert, sequence_erase, sequence_at, sequence_length, sequence_join>;
+using primitive = std::variant<
+    convolution, deconvolution, pooling, pooling_indices, max_unpooling, average_unpooling, fully_connected,
+    gemm, einsum, attention, activation, activation_grad, eltwise, gated_activation, gated_activation_grad,
+    select, scale, reorder, reduce, arg_reduce, top_k, cumulative_sum, softmax, batch_norm, layer_norm,
+    rms_norm, group_norm, mvn, normalize, lrn, reshape, squeeze, unsqueeze, permute, crop, split,
+    concatenation, broadcast, tile, border, depth_to_space, space_to_depth, triangle, branch, shape_of, take,
+    gather, gather_elements, gather_nd, embedding, scatter, scatter_nd, range, random_tensor, one_hot,
+    resample, grid_sample, roi_pooling, roi_align, recurrent, box_suppression, non_max_suppression, prior_box,
+    detection_output, proposal, custom, quantize, dequantize, fake_quantize, dynamic_quantize,
+    integer_convolution, integer_gemm, non_zero, bit_cast, recurrence, fourier_transform, loop_index,
+    loop_variable, loop, nth_result, absent, is_present, sequence_of, sequence_insert, sequence_erase,
+    sequence_at, sequence_length, sequence_join, block_dequantize, cache_update, token_choice>;
 
 }  // namespace clinfer

@@ -89,11 +89,17 @@ class CLINFER_API topology {
   /// Gives a node a further name, by which it can be fed or asked for as an output. Other nodes must read it
   /// by its id.
   void alias(std::string name, primitive_id id);
+  /// Makes an input *state*: a network keeps it, and after each run it has the value of the node `next`. That
+  /// node ceases to be an output, and the input needs no data.
+  void state(primitive_id input, primitive_id next);
 
   const std::vector<node>& get_nodes() const { return nodes_; }
+  /// Without those that are state.
   std::vector<primitive_id> get_input_ids() const;
   std::vector<primitive_id> get_output_ids() const;
   const std::map<std::string, primitive_id>& get_aliases() const { return aliases_; }
+  /// The next value of each input that is state.
+  const std::map<primitive_id, primitive_id>& get_states() const { return states_; }
   /// Whether it needs an OpenCL device.
   bool has_custom_kernels() const;
 
@@ -105,6 +111,7 @@ class CLINFER_API topology {
   std::vector<primitive_id> outputs_;
   std::unordered_set<primitive_id> output_ids_;
   std::map<std::string, primitive_id> aliases_;
+  std::map<primitive_id, primitive_id> states_;
 };
 
 }  // namespace clinfer

@@ -13,6 +13,7 @@
 #include "core/host_tensor.hpp"
 #include "core/launch.hpp"
 #include "core/view.hpp"
+#include "core/weight_encoding.hpp"
 #include "ops/size_table.hpp"
 
 namespace clinfer {
@@ -77,11 +78,14 @@ struct operand {
   // The steps that computed it. Every reader has a copy, so a long concatenation lists only its first.
   std::vector<std::size_t> writers{};
   static constexpr std::size_t most_writers = 128;
+  std::optional<weight_encoding> encoding{};  // Of packed weights in blocks.
 };
 
 // One value in a step's expression, at one point of the step's space.
 struct term {
-  struct anchor_result {};
+  struct anchor_result {
+    bool is_twin = false;  // The product by the step's `twin_weights`.
+  };
   struct read {
     std::size_t operand;
   };
@@ -115,6 +119,8 @@ struct step {
   data_types product_type = data_types::f32;  // What a product may round its operands to; i8 for any bytes.
   // The step that gives the first of those inputs within this one's kernel, so that it is never stored.
   std::shared_ptr<const step> producer{};
+  // Weights like a product's own, by which it multiplies its first input too, as for a gate.
+  std::optional<operand> twin_weights{};
 
   // In attention the terms give scores, and their softmax over the last axis weighs the anchor's third input.
   struct weighted_sum {

@@ -72,6 +72,13 @@ void topology::alias(std::string name, primitive_id id) {
   aliases_.emplace(std::move(name), std::move(id));
 }
 
+void topology::state(primitive_id input, primitive_id next) {
+  require(!input.empty() && !next.empty(), "the ids of a state must not be empty");
+  require(!states_.contains(input), "\"{}\" is state already", input);
+  if (output_ids_.erase(next) != 0) std::erase(outputs_, next);
+  states_.emplace(std::move(input), std::move(next));
+}
+
 std::vector<primitive_id> topology::get_input_ids() const {
   std::vector<primitive_id> ids;
   for (const node& each : nodes_) {

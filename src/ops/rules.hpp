@@ -96,8 +96,21 @@ host_tensor evaluate(const fully_connected& operation, tensors inputs, const val
 value expand(const fully_connected& operation, composer& graph, values inputs);
 
 template <>
-inline constexpr signature signature_of<attention>{"attention", 3, 4};
+inline constexpr signature signature_of<attention>{"attention", 3, 5};
 value expand(const attention& operation, composer& graph, values inputs);
+
+// cache_update.cpp
+
+template <>
+inline constexpr signature signature_of<cache_update>{"cache_update", 3, 3, std::nullopt, 0b1};
+void bind(cache_update& operation, tensors bound_inputs);
+value expand(const cache_update& operation, composer& graph, values inputs);
+
+// token_choice.cpp
+
+template <>
+inline constexpr signature signature_of<token_choice>{"token_choice", 5, 5};
+value expand(const token_choice& operation, composer& graph, values inputs);
 
 // einsum.cpp
 
@@ -116,6 +129,10 @@ std::optional<value> expand(const quantize& operation, composer& graph, values i
 template <>
 inline constexpr signature signature_of<dequantize>{"dequantize", 2, 3};
 value expand(const dequantize& operation, composer& graph, values inputs);
+
+template <>
+inline constexpr signature signature_of<block_dequantize>{"block_dequantize", 2, 3};
+value expand(const block_dequantize& operation, composer& graph, values inputs);
 
 template <>
 inline constexpr signature signature_of<fake_quantize>{"fake_quantize", 5, 5};

@@ -38,6 +38,7 @@ struct packed_weights {
   data_types type;
   view elements;
   bool has_zero_tail = false;  // As in `operand`.
+  std::optional<weight_encoding> encoding{};
 };
 
 // Takes weights for a buffer of `size` elements, which is zero wherever they do not lie, and returns their
@@ -78,6 +79,8 @@ struct plan_output {
   clinfer::format format{};
   padding margins{};
   std::optional<eltwise_mode> saver{};  // Combines what its memory holds with the result.
+  // If it is the next value of a state, that input. The plan may then update it in place.
+  std::optional<std::size_t> state{};
 
   bool operator==(const plan_output&) const = default;
 };

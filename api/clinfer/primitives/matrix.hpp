@@ -38,15 +38,26 @@ struct einsum {
 enum class attention_result : std::uint8_t { scaled_scores, capped_scores, masked_scores, weights, output };
 
 /// softmax(scale * Q * transposed K + mask) * V. Leading axes broadcast, and K and V may have fewer heads
-/// than Q: each of theirs then serves a run of Q's. A query that may see no key gives 0. Inputs: Q (...,
-/// heads, queries, depth), K (..., heads, keys, depth), V (..., heads, keys, width), [mask]. The mask
-/// broadcasts to (..., heads, queries, keys); it is added, or is true where a key may be seen.
+/// than Q: each of theirs then serves a run of Q's. A query that may see no key gives 0.
+/// Inputs: Q (..., heads, queries, depth), K (..., heads, keys, depth), V (..., heads, keys, width), lengths
+/// if `has_lengths`, [mask]. The lengths are integers that broadcast to (..., heads); the keys from there on
+/// are not seen. The mask broadcasts to (..., heads, queries, keys); it is added, or is true where a key may
+/// be seen.
 struct attention {
-  std::optional<float> scale{};  ///< If empty, 1 / sqrt(depth).
-  bool causal = false;           ///< Whether query i sees only the keys up to i + `causal_offset`.
-  std::int64_t causal_offset = 0;
+  std::optional<float> scale{};    ///< If empty, 1 / sqrt(depth).
+  bool causal = false;             ///< Whether a query sees only the keys up to its own position.
+  std::int64_t causal_offset = 0;  ///< The position of the first query.
   float soft_cap = 0;  ///< Unless 0, a score s becomes soft_cap * tanh(s / soft_cap) before it is masked.
   attention_result result = attention_result::output;
+  bool has_lengths = false;
+  /// Whether the queries are the last of the keys, as in a decoder. Their positions then grow by the length,
+  /// or else the number of keys, less the number of queries.
+  bool follows_past = false;
+  /// Unless 0, a causal query sees only so many keys, its own included.
+  std::int64_t window = 0;
+  /// What is added, in place of the mask, to the score of a key that is not seen. If empty, -infinity.
+  /// Exporters write the lowest float, which differs only where the mask hides all other keys too.
+  std::optional<float> unseen_bias{};
   bool operator==(const attention&) const = default;
 };
 

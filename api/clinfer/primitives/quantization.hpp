@@ -32,6 +32,18 @@ struct dequantize {
   bool operator==(const dequantize&) const = default;
 };
 
+/// (code - zero point) * scale, in the scales' type, for rows of unsigned codes that are packed into bytes,
+/// low bits first. The result is (..., depth). A matrix of constants stays as small as this on the device if
+/// it is the transposed B of a `gemm`, or the table of a lookup by rows. Inputs: codes in u8 (..., blocks *
+/// block_size * bits / 8), scales (..., blocks), [zero points (..., blocks), in u8 or the scales' type;
+/// without them 2^(bits - 1)].
+struct block_dequantize {
+  std::int64_t bits = 4;  ///< 2, 4 or 8.
+  std::int64_t block_size = 32;
+  std::int64_t depth = 0;  ///< It ends within the last block.
+  bool operator==(const block_dequantize&) const = default;
+};
+
 /// Rounds to one of `levels` even steps from the input's low to its high end, and gives the same step of the
 /// output's range, in that range's type.
 /// Inputs: data, input low, input high, output low, output high; the last four broadcast to the data.

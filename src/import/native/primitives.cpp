@@ -57,7 +57,8 @@ CLINFER_RECORD(max_unpooling, size, stride, pad, pad_end, dimensions);
 CLINFER_RECORD(average_unpooling, size, stride, pad, pad_end, output_padding);
 CLINFER_RECORD(gemm, transpose_a, transpose_b, alpha, beta);
 CLINFER_RECORD(einsum, equation);
-CLINFER_RECORD(attention, scale, causal, causal_offset, soft_cap, result);
+CLINFER_RECORD(attention, scale, causal, causal_offset, soft_cap, result, has_lengths, follows_past, window,
+               unseen_bias);
 CLINFER_RECORD(reduce, mode, axes, keep_dimensions, nans);
 CLINFER_RECORD(arg_reduce, mode, axes, keep_dimensions, nans, last);
 CLINFER_RECORD(top_k, axis, k, largest);
@@ -121,6 +122,8 @@ CLINFER_RECORD(fourier_transform, axis, length, inverse, one_sided);
 CLINFER_RECORD(loop, has_condition);
 CLINFER_RECORD(nth_result, index);
 CLINFER_RECORD(sequence_join, axis, stacks);
+CLINFER_RECORD(block_dequantize, bits, block_size, depth);
+CLINFER_RECORD(cache_update, axis, length, wraps);
 
 namespace {
 
