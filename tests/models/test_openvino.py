@@ -17,6 +17,7 @@ from openvino.utils.node_factory import NodeFactory
 
 import zoo
 from bench import export, models
+from bench.command_line import usable_cores
 from bench.table import TOLERANCES
 
 
@@ -438,7 +439,7 @@ def expect_the_launches_of(onnx_file, clinfer, model, inputs):
 @pytest.fixture(scope="module", params=["resnet50", "mobilenet_v2", "vit_b_16", "minilm"])
 def case(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
-    export.export(request.param, folder, "cpu", export.usable_cores())
+    export.export(request.param, folder, "cpu", usable_cores())
     (case,) = export.load_cases(request.param, [1], folder, "cpu")
     return case
 

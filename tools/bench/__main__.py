@@ -15,8 +15,8 @@ from typing import Any
 import torch
 
 from bench import table
-from bench.command_line import BUILD, Clinfer, ClinferError
-from bench.export import export_missing, load_cases, usable_cores
+from bench.command_line import BUILD, Clinfer, ClinferError, usable_cores
+from bench.export import export_missing, load_cases
 from bench.models import MODELS
 from bench.peers import PEERS
 from bench.rows import prepare_rows

@@ -10,6 +10,10 @@ from typing import Any
 BUILD = Path(__file__).resolve().parents[2] / "build"
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
 class ClinferError(Exception):
     pass
 

@@ -20,9 +20,9 @@ import onnxruntime
 import torch
 from numpy.typing import NDArray
 
-from bench.command_line import BUILD, Clinfer
+from bench.command_line import BUILD, Clinfer, usable_cores
 from bench.deciding_models import SUBJECTS, Inputs, Subject
-from bench.export import forbid_tf32, usable_cores
+from bench.export import forbid_tf32
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from bench.command_line import usable_cores
 from bench.models import MODELS, Model, create, relative_error
 from bench.quantise import quantise
 
@@ -27,10 +28,6 @@ class Case:
     input: Tensor
     reference: Tensor
     rounding_error: float = 0  # What quantising alone costs.
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0))
 
 
 def forbid_tf32() -> None:

@@ -13,7 +13,8 @@ import torch
 from torch import Tensor, nn
 
 from bench import opencl_peers
-from bench.export import Case, usable_cores
+from bench.command_line import usable_cores
+from bench.export import Case
 
 TYPES = {"f32": torch.float32, "f16": torch.float16}
 PATIENCE_SECONDS = 8

@@ -21,8 +21,7 @@ import numpy as np
 import onnxruntime
 import torch
 
-from bench.command_line import BUILD
-from bench.export import usable_cores
+from bench.command_line import BUILD, usable_cores
 from bench.models import calibrate, randomise, relative_error
 from bench.shape_models import SHAPE_MODELS, Call, ShapeModel
 from bench.table import TOLERANCES

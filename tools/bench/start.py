@@ -58,7 +58,7 @@ def export(names: list[str], folder: Path) -> None:
     if not missing:
         return
     # PyTorch takes seconds to import.
-    from bench.export import usable_cores
+    from bench.command_line import usable_cores
     from bench.start_models import write_model
 
     workers = min(len(missing), usable_cores())
