@@ -80,50 +80,6 @@ value gemm_by_sums(const gemm& operation, values inputs, const extents& result) 
   return reads_c(operation, inputs.size()) ? product + times(inputs[2], operation.beta) : product;
 }
 
-extent heads_of(value operand) {
-  return operand.rank() < 3 ? extent(1) : operand.size(-3);
-}
-
-// Splits the axis of heads in two, so that a head of the keys broadcasts over its run of the queries' heads.
-value with_head_groups(value operand, extent groups) {
-  if (operand.rank() < 3) return operand;
-  const extents shape = operand.shape();
-  const std::size_t axis = shape.rank() - 3;
-  const extents heads = shape[axis] == 1 ? extents{1, 1} : extents{groups, shape[axis] / groups};
-  return operand.reshaped(joined({axes_between(shape, 0, axis), heads, axes_between(shape, axis + 1)}));
-}
-
-value masked(const attention& operation, value scores, values mask) {
-  if (!mask.empty()) {
-    require_broadcast("mask", mask[0].shape(), scores.shape());
-    scores = mask[0].type() == data_types::boolean ? where(mask[0], scores, -infinity) : scores + mask[0];
-  }
-  if (!operation.causal) return scores;
-  const composer graph = scores.graph();
-  const value queries = graph.counting(data_types::i32, {scores.size(-2), 1});
-  const value keys = graph.counting(data_types::i32, {scores.size(-1)});
-  return where(keys - queries <= operation.causal_offset, scores, -infinity);
-}
-
-value attend(const attention& operation, values inputs) {
-  const composer graph = inputs[0].graph();
-  const float factor = operation.scale.value_or(1 / std::sqrt(static_cast<float>(inputs[0].size(-1))));
-  value scores = graph.add(gemm{.transpose_b = true}, {inputs[0].as_wide_float(), inputs[1]});
-  scores = scores.type() == data_types::f64 && !operation.scale
-               ? scores / std::sqrt(static_cast<double>(inputs[0].size(-1)))
-               : scaled(scores, factor);
-  if (operation.result == attention_result::scaled_scores) return scores;
-  if (operation.soft_cap != 0)
-    scores = (scores / operation.soft_cap).then(activation_func::tanh) * operation.soft_cap;
-  if (operation.result == attention_result::capped_scores) return scores;
-  scores = masked(operation, scores, inputs.subspan(3));
-  if (operation.result == attention_result::masked_scores) return scores;
-  value weights = scores.then(softmax{});
-  if (inputs.size() > 3 || (operation.causal && operation.causal_offset < 0))
-    weights = where(equals(scores.reduced(reduce_mode::max, {-1}), -infinity), 0, weights);
-  return operation.result == attention_result::weights ? weights : graph.add(gemm{}, {weights, inputs[2]});
-}
-
 }  // namespace
 
 // gemm
@@ -231,30 +187,6 @@ value expand(const fully_connected& /*operation*/, composer& graph, values input
   operands[0] = inputs[0].reshaped(flattened(inputs[0].shape()));
   operands[1] = inputs[1].reshaped(flattened(inputs[1].shape()));
   return graph.add(gemm{.transpose_b = true}, operands);
-}
-
-// attention
-
-value expand(const attention& operation, composer& /*graph*/, values inputs) {
-  require_floats("attention", descriptions(inputs.first(3)));
-  for (const value input : inputs.first(3)) {
-    require(input.rank() > 1, "Q, K and V need at least 2 axes, but one has shape {}", input.shape());
-  }
-  const extent heads = heads_of(inputs[0]);
-  const extent groups = std::max(heads_of(inputs[1]), heads_of(inputs[2]));
-  if (groups <= 1 || groups >= heads) return attend(operation, inputs).to(inputs[0].type());
-
-  std::vector<value> grouped;
-  for (const value input : inputs) {
-    const bool is_shared = grouped.size() == 1 || grouped.size() == 2;
-    require(heads % groups == 0 && (heads_of(input) == 1 || heads_of(input) == (is_shared ? groups : heads)),
-            "the heads of {} do not suit {} heads of queries over {} of keys and values", input.shape(),
-            heads, groups);
-    grouped.push_back(with_head_groups(input, groups));
-  }
-  const value result = attend(operation, grouped).to(inputs[0].type());
-  return result.reshaped(joined(
-      {axes_between(result.shape(), 0, result.rank() - 4), {heads, result.size(-2), result.size(-1)}}));
 }
 
 }  // namespace clinfer::ops::rules
