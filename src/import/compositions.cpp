@@ -53,8 +53,11 @@ value positions(layer_draft& node, value count) {
 }
 
 value if_rank(layer_draft& node, value data, std::int64_t rank, value if_so, value otherwise) {
-  const value holds = node.apply(eltwise_mode::equal, rank_of(node, data), static_cast<double>(rank));
-  return node.add(branch{}, {if_so, otherwise, holds});
+  return if_equal(node, rank_of(node, data), joined(node, {rank}), if_so, otherwise);
+}
+
+value if_equal(layer_draft& node, value size, value wanted, value if_so, value otherwise) {
+  return node.add(branch{}, {if_so, otherwise, node.apply(eltwise_mode::equal, size, wanted)});
 }
 
 value reshaped(layer_draft& node, value data, std::initializer_list<list_part> dimensions) {

@@ -42,6 +42,8 @@ draft::value positions(layer_draft& node, draft::value count);
 // `if_so` if `data` has this rank. The shapes that the other one needs do not have to fit.
 draft::value if_rank(layer_draft& node, draft::value data, std::int64_t rank, draft::value if_so,
                      draft::value otherwise);
+draft::value if_equal(layer_draft& node, draft::value size, draft::value wanted, draft::value if_so,
+                      draft::value otherwise);
 
 // A dimension of 0 is a size like any other.
 draft::value reshaped(layer_draft& node, draft::value data, std::initializer_list<list_part> dimensions);

@@ -17,6 +17,7 @@
 #include "import/npy.hpp"
 #include "import/onnx/onnx.hpp"
 #include "import/openvino/openvino.hpp"
+#include "import/pasts.hpp"
 #include "import/replace_file.hpp"
 
 namespace clinfer {
@@ -107,7 +108,7 @@ topology load(const std::filesystem::path& model, const std::filesystem::path& w
 
 model_package load_package(const std::filesystem::path& model, const std::filesystem::path& weights,
                            const load_options& options) try {
-  return within_memory([&] { return read_package(model, weights, options); });
+  return within_memory([&] { return with_pasts_kept(read_package(model, weights, options), options); });
 } catch (const error&) {
   rethrow_in(model.string());
 }
@@ -117,7 +118,8 @@ topology load_onnx(std::span<const std::byte> bytes) {
 }
 
 model_package load_onnx_package(std::span<const std::byte> bytes, const load_options& options) {
-  return within_memory([&] { return onnx::read_model(as_text(bytes), std::nullopt, options); });
+  return within_memory(
+      [&] { return with_pasts_kept(onnx::read_model(as_text(bytes), std::nullopt, options), options); });
 }
 
 topology load_openvino(std::span<const std::byte> xml, std::span<const std::byte> weights) {

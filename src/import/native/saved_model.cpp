@@ -15,6 +15,7 @@
 #include "import/native/container.hpp"
 #include "import/native/native.hpp"
 #include "import/native/seal.hpp"
+#include "import/pasts.hpp"
 #include "import/replace_file.hpp"
 #include "import/tally.hpp"
 
@@ -341,13 +342,13 @@ void drop_code(model_package& model) {
 
 model_package load_clinfer(const std::filesystem::path& file, const load_options& options) try {
   const mapped_file contents(file);
-  return native::read_model(contents.bytes(), &contents, options);
+  return with_pasts_kept(native::read_model(contents.bytes(), &contents, options), options);
 } catch (const error&) {
   rethrow_in(file.string());
 }
 
 model_package load_clinfer(std::span<const std::byte> bytes, const load_options& options) {
-  return native::read_model(as_text(bytes), nullptr, options);
+  return with_pasts_kept(native::read_model(as_text(bytes), nullptr, options), options);
 }
 
 }  // namespace clinfer

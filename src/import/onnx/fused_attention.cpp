@@ -35,10 +35,6 @@ std::int64_t heads_of(node_context& node) {
   return heads;
 }
 
-value if_equal(node_context& node, value size, value wanted, value if_so, value otherwise) {
-  return node.add(branch{}, {if_so, otherwise, node.apply(eltwise_mode::equal, size, wanted)});
-}
-
 // The list has each item's end. Its start may follow, or else 2 * b + 2 offsets that only repeat the ends.
 value visible_by_bounds(node_context& node, value list, value batch, value keys) {
   using enum eltwise_mode;
@@ -88,15 +84,9 @@ value attended(node_context& node, const attention_inputs& inputs, attention_res
   const value unrestricted = with(term);
   if (!node.flag("unidirectional")) return unrestricted;
 
-  // The primitive knows causality only with an offset that is known now.
+  operation.causal = operation.follows_past = true;
   const value queries = size_along(node, inputs.queries, 2);
   const value keys = size_along(node, inputs.keys, 2);
-  operation.causal = !inputs.past_length;
-  if (inputs.past_length) {
-    const value query = node.apply(sum, unsqueezed(node, positions(node, queries), {1}), *inputs.past_length);
-    const value is_earlier = node.apply(less_equal, positions(node, keys), query);
-    term = node.where(is_earlier, term.value_or(zero), node.scalar(data_types::f32, -infinity));
-  }
   // A lone query is the newest token, and so sees all keys. Of several, nothing else tells where they stand.
   const value new_keys = inputs.past_length ? node.apply(sub, keys, *inputs.past_length) : keys;
   const value line_up =

@@ -57,26 +57,13 @@ value positions_along(node_context& node, value data, std::int64_t axis) {
   return aligned_at(node, positions(node, size_along(node, data, axis)), data, axis);
 }
 
-// Each position of the cache looks for its update, so that nothing has to be scattered.
 void update_cache(node_context& node) {
-  using enum eltwise_mode;
   const value cache = node.input(0);
-  const value update = node.input(1);
-  const std::int64_t axis = node.integer("axis", -2);
-  value source = positions_along(node, cache, axis);
-  const value size = size_along(node, cache, axis);
-  const bool is_circular = node.choice<bool>("mode", {{"linear", false}, {"circular", true}});
-  if (auto starts = node.optional_input(2)) {
-    if (!is_circular)
-      starts = checked_up_to(node, *starts, node.apply(sub, size, size_along(node, update, axis)));
-    source = node.apply(sub, source, aligned_at(node, *starts, cache, 0));
-  }
-  if (is_circular) source = node.apply(mod, source, size);
-  const value is_new = node.apply(logical_and, node.apply(greater_equal, source, 0),
-                                  node.apply(less, source, size_along(node, update, axis)));
-  const value found =
-      node.add(take{{axis}}, {update, node.where(is_new, source, node.scalar(source.type, 0))});
-  node.output(node.where(is_new, found, cache));
+  const cache_update operation{.axis = node.integer("axis", -2),
+                               .wraps = node.choice<bool>("mode", {{"linear", false}, {"circular", true}})};
+  const auto starts = node.optional_input(2);
+  node.output(operation, {cache, node.input(1),
+                          starts ? *starts : filled(node, data_types::i64, 0, size_along(node, cache, 0))});
 }
 
 void reverse_sequences(node_context& node) {

@@ -9,9 +9,9 @@ const std::vector<operator_row>& all_operators() {
     std::vector<operator_row> rows;
     for (const auto family :
          {control_operators(), elementwise_operators(), fused_attention_operators(), fused_layer_operators(),
-          indexing_operators(), layer_operators(), packing_operators(), quantized_operators(),
-          random_operators(), sampling_operators(), sequence_operators(), shape_operators(),
-          signal_operators(), statistics_operators(), transformer_operators()}) {
+          grouped_attention_operators(), indexing_operators(), layer_operators(), packing_operators(),
+          quantized_operators(), random_operators(), sampling_operators(), sequence_operators(),
+          shape_operators(), signal_operators(), statistics_operators(), transformer_operators()}) {
       rows.insert(rows.end(), family.begin(), family.end());
     }
     std::ranges::sort(rows, {}, &operator_row::name);

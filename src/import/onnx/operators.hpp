@@ -25,6 +25,7 @@ std::span<const operator_row> control_operators();
 std::span<const operator_row> elementwise_operators();
 std::span<const operator_row> fused_attention_operators();
 std::span<const operator_row> fused_layer_operators();
+std::span<const operator_row> grouped_attention_operators();
 std::span<const operator_row> indexing_operators();
 std::span<const operator_row> layer_operators();
 std::span<const operator_row> packing_operators();

@@ -25,55 +25,49 @@ value with_heads_as_in(node_context& node, value result, value model) {
   return if_rank(node, model, 3, heads_together(node, result), result);
 }
 
-// All that hides keys from queries, as one term for the scores.
+// What hides keys from queries where the primitive's attributes cannot say it. It stays boolean if it can.
 class mask_builder {
  public:
   mask_builder(node_context& node, value queries, value keys)
-      : node_(node), queries_(size_along(node, queries, 2)), keys_(size_along(node, keys, 2)) {}
-
-  std::optional<value> build(bool causal) && {
-    using enum eltwise_mode;
+      : node_(node), queries_(size_along(node, queries, 2)), keys_(size_along(node, keys, 2)) {
     if (const auto given = node_.optional_input(3)) start_from(*given);
+  }
+
+  std::optional<value> mask() const { return mask_; }
+
+  // Hides the keys that lie further before or after a query. -1 is no limit.
+  void limit_distances(std::int64_t before, std::int64_t after) {
+    using enum eltwise_mode;
     const value key = positions(node_, keys_);
     value query = unsqueezed(node_, positions(node_, queries_), {1});
     if (const auto past = node_.optional_input(4))
       query = node_.apply(sum, query, size_along(node_, *past, 2));
-    if (const auto lengths = node_.optional_input(6)) {
-      require(!node_.optional_input(4), "it has both past keys and nonpad_kv_seqlen");
-      const value ends = unsqueezed(node_, *lengths, {1, 2, 3});
-      query = node_.apply(sum, query, node_.apply(sub, ends, queries_));
-      keep_only(node_.apply(less, key, ends));
-    }
-    if (causal) keep_only(node_.apply(less_equal, key, query));
-    limit_distance("left_window_size", query, key);
-    limit_distance("right_window_size", key, query);
-    return mask_;
+    if (const auto lengths = node_.optional_input(6))
+      query = node_.apply(sum, query, node_.apply(sub, unsqueezed(node_, *lengths, {1, 2, 3}), queries_));
+    if (before >= 0)
+      keep_only(node_.apply(less_equal, node_.apply(sub, query, key), joined(node_, {before})));
+    if (after >= 0) keep_only(node_.apply(less_equal, node_.apply(sub, key, query), joined(node_, {after})));
   }
 
  private:
   void start_from(value given) {
-    if (given.type == data_types::boolean) {
-      keep_only(given);
-    } else {
-      mask_ = node_.widen(given);
-    }
+    const bool is_boolean = given.type == data_types::boolean;
+    mask_ = is_boolean ? given : node_.widen(given);
     if (node_.opset() < 24) return;
     // A short mask hides the remaining keys.
     const value missing = node_.apply(eltwise_mode::sub, keys_, size_along(node_, given, -1));
-    mask_ = node_.add(border{.value = -infinity, .axes = {-1}}, {mask_.value(), joined(node_, {0, missing})});
-  }
-
-  void limit_distance(std::string_view attribute, value later, value earlier) {
-    const std::int64_t most = node_.integer(attribute, -1);
-    require(most >= -1, "{} is {}; expected -1 or more", attribute, most);
-    if (most < 0) return;
-    keep_only(node_.apply(eltwise_mode::less_equal, node_.apply(eltwise_mode::sub, later, earlier),
-                          joined(node_, {most})));
+    mask_ = node_.add(border{.value = is_boolean ? 0 : -infinity, .axes = {-1}},
+                      {mask_.value(), joined(node_, {0, missing})});
   }
 
   void keep_only(value is_visible) {
-    const value kept = mask_ ? *mask_ : node_.scalar(data_types::f32, 0);
-    mask_ = node_.where(is_visible, kept, node_.scalar(data_types::f32, -infinity));
+    if (!mask_) {
+      mask_ = is_visible;
+    } else if (mask_->type == data_types::boolean) {
+      mask_ = node_.apply(eltwise_mode::logical_and, *mask_, is_visible);
+    } else {
+      mask_ = node_.where(is_visible, *mask_, node_.scalar(mask_->type, -infinity));
+    }
   }
 
   node_context& node_;
@@ -81,6 +75,43 @@ class mask_builder {
   value keys_;
   std::optional<value> mask_;
 };
+
+std::int64_t window_size(node_context& node, std::string_view attribute) {
+  const std::int64_t most = node.integer(attribute, -1);
+  require(most >= -1, "{} is {}; expected -1 or more", attribute, most);
+  return std::min<std::int64_t>(most, INT32_MAX);
+}
+
+// `inputs` are Q, K and V. Unless `is_aligned`, the queries are not the last of the keys.
+value attention_stage(node_context& node, std::vector<value> inputs, attention_result wanted,
+                      bool is_aligned) {
+  const auto lengths = node.optional_input(6);
+  require(!lengths || !node.optional_input(4), "it has both past keys and nonpad_kv_seqlen");
+  const bool causal = node.flag("is_causal");
+  const std::int64_t before = window_size(node, "left_window_size");
+  const std::int64_t after = window_size(node, "right_window_size");
+  attention operation{.scale = node.attribute<float>("scale"),
+                      .causal = causal && is_aligned,
+                      .soft_cap = std::max(node.real("softcap", 0), 0.0F),
+                      .result = wanted,
+                      .has_lengths = lengths.has_value()};
+  mask_builder hidden(node, inputs[0], inputs[1]);
+  if (operation.causal) {
+    operation.follows_past = lengths || node.optional_input(4);
+    operation.window = before + 1;
+  } else {
+    hidden.limit_distances(before, causal ? 0 : after);
+  }
+  if (lengths) inputs.push_back(unsqueezed(node, *lengths, {1}));
+  const std::optional<value> mask = hidden.mask();
+  if (mask) inputs.push_back(*mask);
+  const value result = node.add(operation, inputs);
+  if (!mask || mask->type == data_types::boolean || wanted < attention_result::weights) return result;
+  // ONNX gives zeros for a query that sees no key, even if its scores are NaN.
+  const value sees_nothing =
+      node.apply(eltwise_mode::equal, node.add(reduce{reduce_mode::max, {-1}}, {*mask}), -infinity);
+  return node.where(sees_nothing, node.scalar(result.type, 0), result);
+}
 
 value with_past(node_context& node, value present, std::size_t past_index) {
   const auto past = node.optional_input(past_index);
@@ -90,27 +121,14 @@ value with_past(node_context& node, value present, std::size_t past_index) {
 void attend(node_context& node) {
   node.ignore({"softmax_precision"});  // It is always f32.
   const value queries = with_heads_apart(node, node.input(0), "q_num_heads");
-  const value keys = with_past(node, with_heads_apart(node, node.input(1), "kv_num_heads"), 4);
+  const value new_keys = with_heads_apart(node, node.input(1), "kv_num_heads");
+  const value keys = with_past(node, new_keys, 4);
   const value values = with_past(node, with_heads_apart(node, node.input(2), "kv_num_heads"), 5);
-
-  // The primitive knows causality only with an offset that is known now.
-  const bool causal = node.flag("is_causal");
-  const bool is_plain = !node.optional_input(3) && !node.optional_input(4) && !node.optional_input(6);
-  attention operation{.scale = node.attribute<float>("scale"),
-                      .causal = causal && is_plain,
-                      .soft_cap = std::max(node.real("softcap", 0), 0.0F)};
-  const std::optional<value> mask = mask_builder(node, queries, keys).build(causal && !is_plain);
-  std::vector<value> inputs{queries, keys, values};
-  if (mask) inputs.push_back(*mask);
-
   const auto stage = [&](attention_result wanted) {
-    operation.result = wanted;
-    const value result = node.add(operation, inputs);
-    if (!mask || wanted < attention_result::weights) return result;
-    // ONNX gives zeros for a query that sees no key, even if its scores are NaN.
-    const value sees_nothing =
-        node.apply(eltwise_mode::equal, node.add(reduce{reduce_mode::max, {-1}}, {*mask}), -infinity);
-    return node.where(sees_nothing, node.scalar(result.type, 0), result);
+    const value aligned = attention_stage(node, {queries, keys, values}, wanted, true);
+    if (!node.optional_input(4) || !node.flag("is_causal")) return aligned;
+    return if_equal(node, size_along(node, queries, 2), size_along(node, new_keys, 2), aligned,
+                    attention_stage(node, {queries, keys, values}, wanted, false));
   };
   node.output(with_heads_as_in(node, stage(attention_result::output), node.input(0)));
   if (node.has_output(1)) node.output(keys, 1);
@@ -151,29 +169,14 @@ void attend_flexibly(node_context& node) {
       reshaped(node, sums, {dimensions_of(node, queries, 0, 3), size_along(node, values, 3)}), queries.type));
 }
 
-// The heads lie apart, and the cosines and sines are (b, tokens, pairs).
-value rotated_in_pairs(node_context& node, value data, value cosine_rows, value sine_rows) {
-  using enum eltwise_mode;
+value rotated_in_pairs(node_context& node, value data, value cosines, value sines) {
   const std::int64_t given_depth = node.integer("rotary_embedding_dim", 0);
   const value depth = given_depth > 0 ? joined(node, {given_depth}) : size_along(node, data, 3);
-  const value half = node.apply(div, depth, 2);
-  const value tokens = dimensions_of(node, data, 0, 3);
-
-  // The two members of each pair get an axis, before or after that of the pairs.
-  const bool is_interleaved = node.flag("interleaved");
-  const std::int64_t member_axis = is_interleaved ? 4 : 3;
-  const value pair_shape = is_interleaved ? joined(node, {half, 2}) : joined(node, {2, half});
-  const value pairs = reshaped(node, sliced(node, data, 3, 0, depth), {tokens, pair_shape});
-  const value first = sliced(node, pairs, member_axis, 0, 1);
-  const value second = sliced(node, pairs, member_axis, 1, 2);
-
-  const value cosines = unsqueezed(node, node.widen(cosine_rows), {1, member_axis});
-  const value sines = unsqueezed(node, node.widen(sine_rows), {1, member_axis});
-  const value real = node.apply(sub, node.apply(prod, first, cosines), node.apply(prod, second, sines));
-  const value imaginary = node.apply(sum, node.apply(prod, first, sines), node.apply(prod, second, cosines));
-  const value rotated = node.convert(node.add(concatenation{member_axis}, {real, imaginary}), data.type);
-  return node.add(concatenation{3},
-                  {reshaped(node, rotated, {tokens, depth}), sliced(node, data, 3, depth, to_the_end)});
+  // This checks the tables' width.
+  const auto fitted = [&](value rows) {
+    return reshaped(node, rows, {dimensions_of(node, rows, 0, 2), node.apply(eltwise_mode::div, depth, 2)});
+  };
+  return rotated(node, data, fitted(cosines), fitted(sines), node.flag("interleaved"));
 }
 
 void rotate_by_position(node_context& node) {
@@ -336,6 +339,29 @@ value heads_apart(node_context& node, value data, std::int64_t heads) {
 
 value heads_together(node_context& node, value data) {
   return node.add(reshape{{0, 0, -1}}, {node.add(permute{{0, 2, 1, 3}}, {data})});
+}
+
+// The members of a pair get an axis, and each finds the other in a reversed view. So one step turns them all.
+value rotated(node_context& node, value data, value cosines, value sines, bool is_interleaved) {
+  using enum eltwise_mode;
+  const value half = size_along(node, cosines, 2);
+  const value depth = node.apply(prod, half, 2);
+  const value tokens = dimensions_of(node, data, 0, 3);
+  const std::int64_t members = is_interleaved ? 4 : 3;
+  const value pairs = reshaped(node, sliced(node, data, 3, 0, depth),
+                               {tokens, is_interleaved ? joined(node, {half, 2}) : joined(node, {2, half})});
+  const value partners = node.add(crop{{1}, {-3}, {members}, {-1}}, {pairs});
+  const value signs =
+      node.convert(node.constant(host_tensor::from_integers(
+                       data_types::i64, is_interleaved ? tensor{2} : tensor{2, 1}, integers{-1, 1})),
+                   data.type);
+  const auto times = [&](value factors, value rows) {
+    return node.apply(prod, node.widen(factors), unsqueezed(node, rows, {1, members}));
+  };
+  const value turned =
+      node.apply(sum, times(pairs, cosines), times(node.apply(prod, partners, signs), sines));
+  return node.add(concatenation{3}, {reshaped(node, node.convert(turned, data.type), {tokens, depth}),
+                                     sliced(node, data, 3, depth, to_the_end)});
 }
 
 std::span<const operator_row> transformer_operators() {

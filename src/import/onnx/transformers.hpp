@@ -9,4 +9,8 @@ namespace clinfer::onnx {
 value heads_apart(node_context& node, value data, std::int64_t heads);
 value heads_together(node_context& node, value data);
 
+// Turns pairs of each head's first values. The heads lie apart, and the cosines and sines are (b, tokens,
+// pairs). A pair's members are neighbours if they are interleaved, and else lie in two halves.
+value rotated(node_context& node, value data, value cosines, value sines, bool is_interleaved);
+
 }  // namespace clinfer::onnx

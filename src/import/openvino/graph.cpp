@@ -9,6 +9,7 @@
 #include "import/openvino/layer_context.hpp"
 #include "import/openvino/openvino.hpp"
 #include "import/openvino/operations.hpp"
+#include "import/openvino/variables.hpp"
 #include "import/range_reader.hpp"
 #include "import/refusals.hpp"
 
@@ -80,18 +81,8 @@ class weights_reader {
   range_reader ranges_;
 };
 
-input_layout declared_layout(layer_context& node) {
-  const data_types type = node.type("element_type");
-  const std::string_view text = node.required("shape");
-  require<unsupported>(text != "...", "a rank that is not declared");
-  std::vector<dimension> shape;
-  integers sizes;
-  for (const std::string_view entry : split_list(text)) {
-    shape.push_back(parse_dimension(entry, "a dimension"));
-    sizes.push_back(shape.back().size);
-  }
-  stored_shape(sizes);
-  return {type, std::move(shape)};
+bool is_variable(const layer& written) {
+  return written.is("ReadValue") || written.is("Assign");
 }
 
 // The number in a layer's version, or 0 if that is no known opset.
@@ -115,14 +106,15 @@ std::pair<const operation_row*, std::int64_t> find_operation(const layer& writte
   return {nullptr, 0};
 }
 
-// The Parameters in the file's order, and then what the Results need, each layer after those that it reads.
+// The Parameters in the file's order, and then what Results and variables need, each layer after those that
+// it reads.
 std::vector<std::size_t> in_order(const std::vector<layer>& layers) {
   enum class state : std::uint8_t { waiting, open, placed };
   std::vector<state> states(layers.size(), state::waiting);
   std::vector<std::size_t> next_input(layers.size());
   std::vector<std::size_t> order;
   std::vector<std::size_t> path;
-  for (const std::string_view kind : {"Parameter", "Result"}) {
+  for (const std::string_view kind : {"Parameter", "Result", "Assign", "ReadValue"}) {
     for (std::size_t start = 0; start < layers.size(); ++start) {
       if (states[start] == state::waiting && layers[start].is(kind)) path.push_back(start);
       while (!path.empty()) {
@@ -174,11 +166,17 @@ class translation {
       if (each.is("Result")) outputs.push_back(name_output(each));
     }
     require(!outputs.empty(), "the graph has no outputs: no layer is a Result");
+    std::vector<std::pair<primitive_id, primitive_id>> states;
+    for (const auto& [name, input, next] : variables_.states()) {
+      const primitive_id id = unused_name(input, name);
+      states.emplace_back(id, unused_name(next, id + "/next"));
+    }
     for (const std::size_t index : order) name_values(index);
     for (const std::size_t index : order) add_aliases(layers_[index], index);
 
     topology result = std::move(draft_).finish();
     for (primitive_id& output : outputs) result.output(std::move(output));
+    for (const auto& [input, next] : states) result.state(input, next);
     return result;
   }
 
@@ -216,6 +214,7 @@ class translation {
   layer_values add_body(const body& which, const layer_values& parameters, bool& is_sound) {
     scope inner{&which.layers, std::vector<translated>(which.layers.size())};
     layer_values results;
+    ++open_bodies_;
     for (const std::size_t index : in_order(which.layers)) {
       const layer& written = which.layers[index];
       if (written.is("Parameter")) {
@@ -232,6 +231,7 @@ class translation {
       is_sound = is_sound && found;
       results.emplace(index, found ? *found : stand_in());
     }
+    --open_bodies_;
     return results;
   }
 
@@ -246,7 +246,8 @@ class translation {
       inputs.emplace_back(found ? *found : stand_in());
       are_constant.push_back(here.results[input.from.layer].is_constant);
     }
-    const bool is_constant = !written.is("Parameter") && std::ranges::all_of(are_constant, std::identity());
+    const bool is_constant = !written.is("Parameter") && !is_variable(written) &&
+                             std::ranges::all_of(are_constant, std::identity());
     const std::string place = place_of(written);
     try {
       auto [outputs, refusals] = run_translator(written, std::move(inputs), std::move(are_constant),
@@ -273,7 +274,15 @@ class translation {
     } else if (is_stored(written)) {
       node.output(weights_.read(node));
     } else if (written.is("Parameter")) {
-      node.output(draft_.input(declared_layout(node)));
+      const data_types type = node.type("element_type");
+      node.output(draft_.input({type, parse_shape(node.required("shape"))}));
+    } else if (is_variable(written) && opset_of(written) >= 3) {
+      if (open_bodies_ != 0) return {{}, {fmt::format("{} in a body", written.type)}};
+      if (written.is("Assign")) {
+        variables_.assign(node);
+      } else {
+        variables_.read(node);
+      }
     } else if (written.is("Result")) {
       node.input(0);
     } else {
@@ -308,6 +317,13 @@ class translation {
     return name;
   }
 
+  primitive_id unused_name(value which, const std::string& wanted) {
+    std::string name = wanted;
+    while (!owners_.try_emplace(name, which.index).second) name = fmt::format("{}:{}", wanted, ++clashes_);
+    draft_.name(which, name, wanted);
+    return name;
+  }
+
   void name_values(std::size_t index) {
     const layer& written = layers_[index];
     for (std::size_t output = 0; output < written.outputs.size(); ++output) {
@@ -332,6 +348,8 @@ class translation {
   weights_reader weights_;
   scope main_;
   draft draft_;
+  variable_table variables_;
+  std::size_t open_bodies_ = 0;
   std::optional<value> stand_in_;
   refusal_list refusals_;
   std::unordered_map<std::string, std::size_t> owners_;  // For each name, the index of its value.

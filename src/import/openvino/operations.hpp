@@ -27,7 +27,7 @@ std::span<const operation_row> layer_operations();
 std::span<const operation_row> shape_operations();
 std::span<const operation_row> vision_operations();
 
-// Sorted by type. Parameter, Const and Result belong to the graph, and have no row.
+// Sorted by type. Parameter, Const, Result, ReadValue and Assign belong to the graph, and have no row.
 const std::vector<operation_row>& all_operations();
 
 }  // namespace clinfer::openvino
