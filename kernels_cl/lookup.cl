@@ -8,6 +8,13 @@ FUNCTION integer offset_on_axis(integer index, int size, int stride) {
   return coordinate < 0L || coordinate >= (long)size ? (integer)OUTSIDE : coordinate * (long)stride;
 }
 
+FUNCTION integer offset_in_blocks(integer index, int size, int stride, int block, int block_stride) {
+  const integer coordinate = offset_on_axis(index, size, 1);
+  const integer offset =
+      coordinate / (long)block * (long)block_stride + coordinate % (long)block * (long)stride;
+  return coordinate == OUTSIDE ? coordinate : offset;
+}
+
 // If `is_shared`, all lanes have the same offset and can be read as one.
 FUNCTION pack lookup(GLOBAL const uchar* data, strip where, integer_pack offsets, bool is_shared) {
   pack values = splat(where.type == TYPE_BOOLEAN || is_byte(where.type) ? 0.0f : NAN);

@@ -3,7 +3,7 @@
 
 // Whether a chunk lies in memory as it is wanted.
 #define COPIES_LEFT (LEFT_RUN == LANES && LEFT_TYPE == TYPE_F16)
-#define COPIES_RIGHT (RIGHT_RUN == LANES && RIGHT_TYPE == TYPE_F16)
+#define COPIES_RIGHT (RIGHT_RUN == LANES && RIGHT_TYPE == TYPE_F16 && !RIGHT_IS_ENCODED)
 
 FUNCTION pack left_pack(const arguments* args, tile own, position row, int depth) {
   pack values = splat(0.0f);
@@ -20,8 +20,14 @@ FUNCTION pack right_pack(const arguments* args, int column, int depth) {
   pack values = splat(0.0f);
   UNROLL for (int first = 0; first < LANES; first += RIGHT_RUN) {
     if (!has_depth(args, depth + first)) continue;
+#if RIGHT_IS_ENCODED
+    GLOBAL const uchar* record = args->right + (uint)column / (8 / right_encoding.bits);
+    if (RIGHT_RUN == LANES) return decode_run(record, right_encoding, depth);
+    AT(values, first) = decode_one(record, right_encoding, depth + first);
+#else
     if (RIGHT_RUN == LANES) return load_run(right_address(args, column, depth), RIGHT_TYPE, 0);
     AT(values, first) = read_real(right_address(args, column, depth + first), RIGHT_TYPE, 0);
+#endif
   }
   return values;
 }

@@ -21,16 +21,16 @@ view row_major_view(const tensor& shape) {
   return dense_view(shape, row_major(shape.rank()));
 }
 
+}  // namespace
+
 // Recipes call each other, so a chain of any length would overflow the stack.
-host_tensor derived(std::span<const host_tensor> sources, data_types type, const tensor& shape,
-                    element_recipe recipe) {
+host_tensor deferred_from(std::span<const host_tensor> sources, data_types type, const tensor& shape,
+                          element_recipe recipe) {
   constexpr int deepest = 16;
   for (const host_tensor& source : sources) recipe.depth = std::max(recipe.depth, source.recipe_depth() + 1);
   const host_tensor result(type, shape, std::move(recipe));
   return result.recipe_depth() > deepest ? result.clone() : result;
 }
-
-}  // namespace
 
 class host_tensor::deferral {
  public:
@@ -157,7 +157,7 @@ host_tensor deferred_change(const host_tensor& source, data_types type,
   const auto make = [source, change = std::move(change)](const tensor& /*shape*/, const box& wanted) {
     return change(source.part(wanted), wanted);
   };
-  return derived({&source, 1}, type, source.shape(), {make});
+  return deferred_from({&source, 1}, type, source.shape(), {make});
 }
 
 host_tensor deferred_conversion(const host_tensor& source, data_types type) {
@@ -165,7 +165,7 @@ host_tensor deferred_conversion(const host_tensor& source, data_types type) {
   const auto make = [source, type](const tensor& shape, const box& wanted) {
     return source.with_shape(shape).part(wanted).converted(type);
   };
-  return derived({&source, 1}, type, source.shape(), {make, true});
+  return deferred_from({&source, 1}, type, source.shape(), {make, true});
 }
 
 host_tensor deferred_permutation(const host_tensor& source, const std::vector<std::size_t>& order) {
@@ -178,8 +178,8 @@ host_tensor deferred_permutation(const host_tensor& source, const std::vector<st
     const host_tensor part = source.part(original);
     return read_view(part.bytes().data(), part.type(), permuted(row_major_view(original.size), order));
   };
-  return derived({&source, 1}, source.type(), permuted(row_major_view(source.shape()), order).shape(),
-                 {make});
+  return deferred_from({&source, 1}, source.type(), permuted(row_major_view(source.shape()), order).shape(),
+                       {make});
 }
 
 host_tensor deferred_concatenation(std::span<const host_tensor> sources, std::size_t axis,
@@ -202,7 +202,7 @@ host_tensor deferred_concatenation(std::span<const host_tensor> sources, std::si
     }
     return joined;
   };
-  return derived(sources, result.type, result.shape, {make});
+  return deferred_from(sources, result.type, result.shape, {make});
 }
 
 }  // namespace clinfer

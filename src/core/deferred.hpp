@@ -28,8 +28,12 @@ view view_of(const box& part, view whole);
 // An order of tensors of one type and shape, by their bytes.
 std::strong_ordering compare_elements(const host_tensor& left, const host_tensor& right);
 
-// These give deferred tensors, unless that would make a long chain of recipes. `change` gets a part of
-// `source`, and gives the same part of the result.
+// These give deferred tensors, unless that would make a long chain of recipes.
+
+// Its recipe reads parts of `sources`.
+host_tensor deferred_from(std::span<const host_tensor> sources, data_types type, const tensor& shape,
+                          element_recipe recipe);
+// `change` gets a part of `source`, and gives the same part of the result.
 host_tensor deferred_change(const host_tensor& source, data_types type,
                             std::function<host_tensor(const host_tensor& part, const box&)> change);
 host_tensor deferred_conversion(const host_tensor& source, data_types type);

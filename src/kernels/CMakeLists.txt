@@ -16,6 +16,7 @@ clinfer_layer(kernels USES graph SOURCES
   kernel_files.cpp
   matrix_cores.cpp
   problem_name.cpp
+  records.cpp
   selector.cpp
   source_builder.cpp
   families/attention.cpp
@@ -27,6 +28,7 @@ clinfer_layer(kernels USES graph SOURCES
   families/matrix_vector.cpp
   families/product_boxes.cpp
   families/product_cpu.cpp
+  families/product_decoded.cpp
   families/product_first_layer.cpp
   families/product_library.cpp
   families/product_persistent.cpp

@@ -8,6 +8,7 @@
 
 #include "core/errors.hpp"
 #include "core/utility.hpp"
+#include "kernels/records.hpp"
 #include "ops/functions.hpp"
 
 namespace clinfer::kernels {
@@ -118,6 +119,13 @@ class expression_writer {
  private:
   std::string name_of_operand(std::size_t index) const { return fmt::format("{}operand{}", prefix_, index); }
 
+  // What follows "load" or "lookup" in a call, up to the strip.
+  std::string start_of_access(std::size_t index) const {
+    const operand& tensor = work_.operands[index];
+    if (tensor.encoding) return fmt::format("_decoded(args->{0}, {0}_encoding", name_of_operand(index));
+    return fmt::format("{}(args->{}", suffix_of(tensor.type), name_of_operand(index));
+  }
+
   // Defines the tensor's strip, and gives the call that finds the present one.
   std::string locate(const std::string& name, const operand& tensor, std::size_t index) {
     std::vector<view_axis> others;
@@ -130,7 +138,8 @@ class expression_writer {
     define_strip(source_, name, tensor, walk_.columns[index], others,
                  std::gcd(walk_.column_step, source_.lanes()));
     const std::string row = write_offset(source_, "row", walk_.rows, index);
-    return fmt::format("{}_strip(args, 0{}{}, column, count)", name, row,
+    const std::string start = source_.number(tensor.encoding ? start_in_record(tensor) : extent(0));
+    return fmt::format("{}_strip(args, {}{}{}, column, count)", name, start, row,
                        write_offset(source_, "depth", walk_.depth, index));
   }
 
@@ -165,11 +174,15 @@ class expression_writer {
       const operand& tensor = work_.operands[index];
       const std::string name = name_of_operand(index);
       const bool is_looked_up = lookup_of(index) != nullptr;
-      source_.input(name, tensor);
+      if (tensor.encoding) {
+        add_records(source_, name, tensor);
+      } else {
+        source_.input(name, tensor);
+      }
       std::string value = locate(name, tensor, index);
-      if (is_read(index) && distinct_elements(tensor.elements) == work_.space.count())
+      if (is_read(index) && !tensor.encoding && distinct_elements(tensor.elements) == work_.space.count())
         requests += fmt::format("  request(args->{}, {});\n", name, value);
-      if (!is_looked_up) value = fmt::format("load{}(args->{}, {})", suffix_of(tensor.type), name, value);
+      if (!is_looked_up) value = fmt::format("load{}, {})", start_of_access(index), value);
       members += fmt::format("  {} {};\n", is_looked_up ? "strip" : pack_type(tensor.type), name);
       body += fmt::format("  in.{} = {};\n", name, value);
     }
@@ -220,9 +233,8 @@ class expression_writer {
               const bool is_shared = !varies_by_lane_[index];
               note_operand(lookup.operand);
               return write_offsets(index, lookup, is_shared) +
-                     whole(fmt::format("lookup{0}(args->{1}, in.{1}, offsets{2}, {3})",
-                                       suffix_of(current.type), name_of_operand(lookup.operand), index,
-                                       is_shared));
+                     whole(fmt::format("lookup{}, in.{}, offsets{}, {})", start_of_access(lookup.operand),
+                                       name_of_operand(lookup.operand), index, is_shared));
             },
             [&](const host_tensor& value) {
               return whole(fmt::format("splat{}({})", suffix_of(current.type), source_.scalar(value)));
@@ -288,6 +300,10 @@ class expression_writer {
 
   std::string write_offsets(std::size_t index, const term::lookup& lookup, bool is_shared) {
     source_.include("lookup.cl");
+    if (work_.operands[lookup.operand].encoding) {
+      source_.include("records.cl");
+      source_.include("lookup_records.cl");
+    }
     const term& current = work_.terms[index];
     std::string checks;
     std::string sum = "(integer)0L";
@@ -297,8 +313,12 @@ class expression_writer {
     for (std::size_t axis = 0; axis < lookup.indexed.size(); ++axis) {
       const view_axis& indexed = lookup.indexed[axis];
       const std::string size = source_.number(indexed.size);
-      sum += fmt::format(" + offset_on_axis({}, {}, {})", input(current, axis), size,
-                         source_.number(indexed.stride));
+      const std::string place =
+          fmt::format("{}, {}, {}", input(current, axis), size, source_.number(indexed.stride));
+      require<internal_error>(indexed.phase == 0, "a table starts within a block");
+      sum += indexed.block == 0 ? fmt::format(" + offset_on_axis({})", place)
+                                : fmt::format(" + offset_in_blocks({}, {}, {})", place, indexed.block,
+                                              source_.number(indexed.block_stride));
       if (const std::optional<check_id> check = current.checks[axis]) {
         checks += fmt::format("  check_indices({}, t{}, {}, {}, {});\n", source_.check(work_, *check),
                               current.inputs[axis], lookup.wraps ? "-" + size : "0", size,

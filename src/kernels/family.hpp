@@ -106,6 +106,8 @@ struct family {
   bool (*serves)(const step&);
   offer (*offer_for)(const step&, const selector&);
   std::optional<probe> (*probe_for)(matrix_core, const device_caps&) = nullptr;
+  // Whether it is asked about products by weights that have an encoding.
+  bool decodes = false;
 };
 
 }  // namespace clinfer::kernels

@@ -8,9 +8,18 @@
 namespace clinfer::kernels {
 namespace {
 
+// As in "u4/32*f16" for codes with a scale for every 32, and "(u4-u8)/32*f16" if they have zero points.
+std::string describe_type(const operand& tensor) {
+  if (!tensor.encoding) return std::string(data_type_traits::name(tensor.type));
+  const weight_encoding& form = *tensor.encoding;
+  const std::string levels = form.zero_point_type ? fmt::format("(u{}-{})", form.bits, *form.zero_point_type)
+                                                  : fmt::format("u{}", form.bits);
+  return fmt::format("{}/{}*{}", levels, form.block, tensor.type);
+}
+
 // As in "f16 byxf 1x64x56x56".
 std::string describe(const operand& tensor) {
-  return fmt::format("{} {} {}", tensor.type, name_of(arrangement_of(tensor.elements)),
+  return fmt::format("{} {} {}", describe_type(tensor), name_of(arrangement_of(tensor.elements)),
                      tensor.elements.shape());
 }
 

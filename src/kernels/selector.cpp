@@ -8,9 +8,16 @@
 
 #include "core/errors.hpp"
 #include "kernels/families/families.hpp"
+#include "kernels/records.hpp"
 
 namespace clinfer::kernels {
 namespace {
+
+offer offer_of(const family& asked, const step& work, const selector& choices) {
+  if (multiplies_records(work) && !asked.decodes)
+    return {.refusals = {{std::nullopt, "it cannot decode weights in blocks"}}};
+  return asked.offer_for(work, choices);
+}
 
 std::string why_not_taken(const step& work, const candidate& best, const candidate& taken,
                           const selector& choices) {
@@ -80,7 +87,7 @@ std::vector<candidate> candidates_for(const step& work, const selector& choices)
   std::vector<candidate> all;
   for (const family* each : families) {
     if (each->serves(work))
-      std::ranges::move(each->offer_for(work, choices).candidates, std::back_inserter(all));
+      std::ranges::move(offer_of(*each, work, choices).candidates, std::back_inserter(all));
   }
 
   if (work.sum_order)
@@ -104,7 +111,7 @@ std::vector<passed_over_kernel> explain(const step& work, const selector& choice
   std::vector<passed_over_kernel> others;
   for (const family* each : families) {
     if (!each->serves(work)) continue;
-    offer made = each->offer_for(work, choices);
+    offer made = offer_of(*each, work, choices);
     std::ranges::stable_sort(made.candidates, {}, &candidate::cycles);
     std::set<std::optional<matrix_core>> done;
     if (std::ranges::count(made.candidates, winner.options, &candidate::options) != 0)

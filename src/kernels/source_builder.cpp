@@ -259,6 +259,7 @@ void check_reach(const view& elements) {
 }
 
 slot_offset start_of(const operand& tensor) {
+  require<internal_error>(!tensor.encoding, "a kernel would read the codes of weights as floats");
   check_reach(tensor.elements);
   return {tensor.slot,
           tensor.elements.offset * static_cast<std::int64_t>(data_type_traits::size_of(tensor.type))};

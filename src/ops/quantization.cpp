@@ -122,10 +122,6 @@ std::optional<value> expand(const quantize& operation, composer& /*graph*/, valu
 
 // dequantize
 
-value expand(const block_dequantize& /*operation*/, composer& /*graph*/, values /*inputs*/) {
-  fail<unsupported>("block_dequantize has no definition yet");
-}
-
 value expand(const dequantize& operation, composer& /*graph*/, values inputs) {
   const data_types type = inputs[0].type();
   require(is_integer(type) && data_type_traits::size_of(type) <= 4,

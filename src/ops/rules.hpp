@@ -112,6 +112,14 @@ template <>
 inline constexpr signature signature_of<token_choice>{"token_choice", 5, 5};
 value expand(const token_choice& operation, composer& graph, values inputs);
 
+// block_dequantize.cpp
+
+template <>
+inline constexpr signature signature_of<block_dequantize>{"block_dequantize", 2, 3};
+value_type infer(const block_dequantize& operation, types inputs);
+host_tensor evaluate(const block_dequantize& operation, tensors inputs, const value_type& result);
+value expand(const block_dequantize& operation, composer& graph, values inputs);
+
 // einsum.cpp
 
 template <>
@@ -129,10 +137,6 @@ std::optional<value> expand(const quantize& operation, composer& graph, values i
 template <>
 inline constexpr signature signature_of<dequantize>{"dequantize", 2, 3};
 value expand(const dequantize& operation, composer& graph, values inputs);
-
-template <>
-inline constexpr signature signature_of<block_dequantize>{"block_dequantize", 2, 3};
-value expand(const block_dequantize& operation, composer& graph, values inputs);
 
 template <>
 inline constexpr signature signature_of<fake_quantize>{"fake_quantize", 5, 5};

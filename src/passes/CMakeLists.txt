@@ -1,5 +1,6 @@
 clinfer_layer(passes USES graph SOURCES
   add_savers.cpp
+  block_weights.cpp
   choose_formats.cpp
   choose_types.cpp
   cut_segments.cpp
@@ -27,6 +28,7 @@ clinfer_layer(passes USES graph SOURCES
   merge_products.cpp
   narrow_doubles.cpp
   nest_concatenations.cpp
+  pack_blocks.cpp
   pack_tables.cpp
   pack_weights.cpp
   pipeline.cpp
@@ -35,5 +37,6 @@ clinfer_layer(passes USES graph SOURCES
   recognise_activations.cpp
   simplify_views.cpp
   sink_factors.cpp
+  tie_tables.cpp
   widen_bfloats.cpp
   write_steps.cpp)

@@ -53,7 +53,10 @@ width width_of_leaf(const node& leaf, std::span<const packed_weights> weights) {
     return leaf.table()->rule == nullptr || leaf.table()->rule == ops::counting_table().rule ? width::exact
                                                                                              : width::neutral;
   if (const auto* packed = std::get_if<weights_node>(&leaf.kind)) {
-    return weights[packed->index].type == data_types::f32 ? width::exact : width::neutral;
+    // Tiny scales stay in f32, although the weights that they give fit f16.
+    const bool decodes_to_halves = weights[packed->index].encoding && packed->gain;
+    return weights[packed->index].type == data_types::f32 && !decodes_to_halves ? width::exact
+                                                                                : width::neutral;
   }
   return leaf.value.type == data_types::f16 ? width::narrow : width::wide;
 }

@@ -17,8 +17,10 @@ std::optional<operand> bytes_of_weights(const step& work, const schedule& all) {
   if (all.storages[weights.slot].kind != storage::owner::weights || varies(weights.elements) ||
       !is_surely_equal(weights.elements.offset, 0))
     return std::nullopt;
-  const std::int64_t bytes = distinct_elements(weights.elements) *
-                             static_cast<std::int64_t>(data_type_traits::size_of(weights.type));
+  const std::int64_t bytes = weights.encoding
+                                 ? weights.elements.axes.back().size * weights.encoding->row_bytes
+                                 : distinct_elements(weights.elements) *
+                                       static_cast<std::int64_t>(data_type_traits::size_of(weights.type));
   return operand{.slot = weights.slot,
                  .type = data_types::u8,
                  .elements = {0, {{.size = std::min(bytes, most_bytes_ahead), .stride = 1}}},

@@ -129,6 +129,12 @@ format_rules::format_rules(const graph& network, std::span<const std::optional<g
   }
 }
 
+bool format_rules::reads_as_packed(node_id reader, std::size_t input, const operand& stored) const {
+  const node& current = network_[reader];
+  if (current.is<take>()) return std::holds_alternative<weights_node>(network_[current.inputs[input]].kind);
+  return stored.encoding && current.is<gemm>() && input == 1 && parts_[reader] == attention_part::none;
+}
+
 std::optional<arrangement> format_rules::required(node_id reader, std::size_t input,
                                                   const view& elements) const {
   const primitive& operation = *network_[reader].operation();

@@ -26,6 +26,8 @@ class format_rules {
  public:
   format_rules(const graph& network, std::span<const std::optional<group>> groups, const target& device);
 
+  // Whether it is a lookup in packed weights or a product by records, which nothing may copy first.
+  bool reads_as_packed(node_id reader, std::size_t input, const operand& stored) const;
   // The format to which an input of `reader` must be copied first, or nothing if it is read well as it is.
   std::optional<arrangement> required(node_id reader, std::size_t input, const view& elements) const;
   // The type in which it must be stored, or nothing if any will do. `product_type` is what the reader

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ops/ops.hpp"
+#include "passes/block_weights.hpp"
 #include "passes/passes.hpp"
 
 namespace clinfer::passes {
@@ -12,10 +13,24 @@ namespace {
 // input * weights + bias, with constant weights and bias.
 struct projection {
   node_id product;
-  node_id result;  // The product, or the sum that adds its bias.
-  host_tensor weights;
+  node_id result;                    // The product, or the sum that adds its bias.
+  std::vector<host_tensor> weights;  // A matrix, or the inputs of `blocks`.
+  std::optional<block_dequantize> blocks;
+  bool transposed;
   host_tensor bias;
 };
+
+// Without its bias.
+std::optional<projection> with_weights(const graph& network, node_id id) {
+  const node_id source = network[id].inputs[1];
+  const bool transposed = network[id].as<gemm>()->transpose_b;
+  if (const auto found = as_block_weights(network, source); found && found->is_transposed != transposed)
+    return projection{id, id, found->inputs, found->form, true, {found->type, {found->rows()}}};
+  const host_tensor* weights = network[source].constant();
+  if (weights == nullptr || weights->shape().rank() != 2) return std::nullopt;
+  const host_tensor zeros(weights->type(), {weights->shape()[transposed ? 0 : 1]});
+  return projection{id, id, {*weights}, std::nullopt, transposed, zeros};
+}
 
 bool is_bias(const node& which, const host_tensor& zeros) {
   return which.constant() != nullptr && which.value == zeros.description();
@@ -30,7 +45,7 @@ bool is_only_viewed(const graph& network, const readers& uses, node_id id) {
     const node& user = network[reader];
     const bool scales = user.as<eltwise>() != nullptr && user.as<eltwise>()->mode == eltwise_mode::prod &&
                         std::ranges::any_of(user.inputs, is_scalar);
-    return scales || user.as<reshape>() != nullptr || user.as<shape_of>() != nullptr;
+    return scales || user.is<reshape, shape_of, crop, split>();
   });
 }
 
@@ -38,11 +53,11 @@ std::optional<projection> as_projection(const graph& network, const readers& use
   const node& product = network[id];
   const auto* operation = product.as<gemm>();
   if (operation == nullptr || *operation != gemm{.transpose_b = operation->transpose_b}) return std::nullopt;
-  const host_tensor* weights = product.inputs.size() >= 2 ? network[product.inputs[1]].constant() : nullptr;
-  if (weights == nullptr || weights->shape().rank() != 2 || product.inputs.size() > 3) return std::nullopt;
+  if (product.inputs.size() < 2 || product.inputs.size() > 3) return std::nullopt;
+  std::optional<projection> weighted = with_weights(network, id);
+  if (!weighted) return std::nullopt;
 
-  const std::int64_t outputs = weights->shape()[operation->transpose_b ? 0 : 1];
-  projection found{id, id, *weights, host_tensor(weights->type(), {outputs})};
+  projection& found = *weighted;
   std::optional<node_id> bias;
   if (product.inputs.size() == 3) {
     bias = product.inputs[2];
@@ -56,21 +71,27 @@ std::optional<projection> as_projection(const graph& network, const readers& use
   }
   if (bias && !is_bias(network[*bias], found.bias)) return std::nullopt;
   if (bias) found.bias = *network[*bias].constant();
-  return is_only_viewed(network, uses, found.result) ? std::optional(found) : std::nullopt;
+  return is_only_viewed(network, uses, found.result) ? weighted : std::nullopt;
+}
+
+// What projections must share to be merged.
+auto kind_of(const graph& network, const projection& member) {
+  std::vector<std::pair<data_types, std::int64_t>> rows;
+  rows.reserve(member.weights.size());
+  for (const host_tensor& each : member.weights)
+    rows.emplace_back(each.type(), each.shape()[member.transposed ? 1 : 0]);
+  const auto [bits, block_size, depth] = member.blocks.value_or(block_dequantize{});
+  // A sum can widen f16 data, which a gemm's own bias does not, so the two forms stay apart.
+  const bool has_sum = member.result != member.product;
+  return std::tuple(network[member.product].inputs[0], member.bias.type(), member.transposed, rows, bits,
+                    block_size, depth, has_sum);
 }
 
 std::vector<std::vector<projection>> find_families(const graph& network) {
   const readers uses(network);
-  std::map<std::tuple<node_id, data_types, bool, std::int64_t, bool>, std::vector<projection>> alike;
+  std::map<std::invoke_result_t<decltype(kind_of), graph, projection>, std::vector<projection>> alike;
   for (node_id id = 0; id < network.size(); ++id) {
-    if (auto found = as_projection(network, uses, id)) {
-      const bool transposed = network[id].as<gemm>()->transpose_b;
-      const std::int64_t depth = found->weights.shape()[transposed ? 1 : 0];
-      // A sum can widen f16 data, which a gemm's own bias does not, so the two forms stay apart.
-      const bool has_sum = found->result != id;
-      alike[{network[id].inputs[0], found->weights.type(), transposed, depth, has_sum}].push_back(
-          std::move(*found));
-    }
+    if (auto found = as_projection(network, uses, id)) alike[kind_of(network, *found)].push_back(*found);
   }
   std::vector<std::vector<projection>> families;
   for (auto& [key, members] : alike) {
@@ -79,19 +100,31 @@ std::vector<std::vector<projection>> find_families(const graph& network) {
   return families;
 }
 
+node_id add_joined_weights(graph& result, std::span<const projection> family) {
+  const projection& first = family.front();
+  std::vector<node_id> joined;
+  for (std::size_t index = 0; index < first.weights.size(); ++index) {
+    std::vector<host_tensor> parts;
+    for (const projection& member : family) parts.push_back(member.weights[index]);
+    joined.push_back(result.add_constant(ops::evaluate(concatenation{first.transposed ? 0 : 1}, parts)));
+  }
+  if (!first.blocks) return joined.front();
+  const node_id decoded = result.add({*first.blocks, joined});
+  return first.bias.type() == first.weights[1].type() ? decoded
+                                                      : result.add({reorder{first.bias.type()}, {decoded}});
+}
+
 node_id add_merged(graph& result, node first, const graph& network, std::span<const projection> family) {
-  std::vector<host_tensor> weights;
   std::vector<host_tensor> biases;
   first.labels.clear();
   for (const projection& member : family) {
-    weights.push_back(member.weights);
     biases.push_back(member.bias);
     std::ranges::copy(network[member.product].labels, std::back_inserter(first.labels));
     if (member.result != member.product)
       std::ranges::copy(network[member.result].labels, std::back_inserter(first.labels));
   }
-  const concatenation along_outputs{first.as<gemm>()->transpose_b ? 0 : 1};
-  first.inputs = {first.inputs[0], result.add_constant(ops::evaluate(along_outputs, weights))};
+  first.kind = gemm{.transpose_b = family.front().transposed};
+  first.inputs = {first.inputs[0], add_joined_weights(result, family)};
   const node_id bias = result.add_constant(ops::evaluate(concatenation{0}, biases));
   if (family.front().result != family.front().product) {
     return result.add({eltwise{eltwise_mode::sum}, {result.add(first), bias}, first.labels});

@@ -3,9 +3,25 @@
 
 #include "passes/formats.hpp"
 #include "passes/passes.hpp"
+#include "passes/tables.hpp"
 
 namespace clinfer::passes {
 namespace {
+
+bool only_looks_up(const node& reader, node_id table) {
+  const bool is_embedding = reader.as<embedding>() != nullptr;
+  const bool is_lookup = is_embedding || reader.as<gather>() != nullptr || reader.as<take>() != nullptr;
+  return is_lookup && reader.inputs.size() >= 2 && reader.inputs[is_embedding ? 1 : 0] == table;
+}
+
+}  // namespace
+
+std::optional<std::size_t> table_of_rows(const node& reader) {
+  if (reader.is<embedding>() && reader.inputs.size() >= 2) return 1;
+  const auto* lookup = reader.as<gather>();
+  const bool takes_rows = lookup != nullptr && (lookup->axis == 0 || lookup->axis == -2);
+  return takes_rows && reader.inputs.size() == 2 ? std::optional<std::size_t>(0) : std::nullopt;
+}
 
 // A small table saves nothing, and narrow rows are more often coordinates than features.
 bool is_worth_packing(const host_tensor& table) {
@@ -16,14 +32,6 @@ bool is_worth_packing(const host_tensor& table) {
   return !may_decide_shapes && table.count() >= fewest_elements && shape.rank() >= 2 &&
          shape[shape.rank() - 1] >= narrowest_row;
 }
-
-bool only_looks_up(const node& reader, node_id table) {
-  const bool is_embedding = reader.as<embedding>() != nullptr;
-  const bool is_lookup = is_embedding || reader.as<gather>() != nullptr || reader.as<take>() != nullptr;
-  return is_lookup && reader.inputs.size() >= 2 && reader.inputs[is_embedding ? 1 : 0] == table;
-}
-
-}  // namespace
 
 graph pack_tables(const graph& network, const target& device, const weights_sink& keep) {
   const readers uses(network);

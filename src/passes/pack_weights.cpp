@@ -14,6 +14,7 @@
 #include "passes/formats.hpp"
 #include "passes/passes.hpp"
 #include "passes/quantised_weights.hpp"
+#include "passes/tables.hpp"
 
 namespace clinfer::passes {
 namespace {
@@ -197,6 +198,15 @@ class weights_packer {
     return add_packed(network, reader.inputs[1], integers, *product, integers.type(), weights_use::integers);
   }
 
+  // The node of a table that is also the transposed B of this product. Its rows are looked up in that format.
+  node_id tied_table(graph& network, node_id table, const node& lookup, const node& product) {
+    const bool is_kept =
+        device_.keeps_in_f32(lookup) || device_.keeps_in_f32(product) || device_.keeps_in_f32(network[table]);
+    const host_tensor weights = *network[table].constant();
+    return add_packed(network, table, weights, *product.operation(),
+                      is_kept ? data_types::f32 : device_.precision, weights_use::floats);
+  }
+
  private:
   std::optional<node_id> of_quantised(graph& network, const node& reader, const quantised_weights& weights) {
     const std::optional<primitive> product = product_of(reader, weights.integers.shape());
@@ -249,12 +259,32 @@ class weights_packer {
   std::map<node_id, std::vector<std::pair<packing, node_id>>> packings_;
 };
 
+// The product that has a large matrix of floats as its transposed B, if one has.
+const node* product_of_table(const graph& network, const readers& uses, node_id table) {
+  const host_tensor* values = network[table].constant();
+  if (values == nullptr || values->shape().rank() != 2 || !is_worth_packing(*values) ||
+      !ops::is_float(values->type()) || values->type() == data_types::f64)
+    return nullptr;
+  for (const node_id id : uses.of(table)) {
+    const node& reader = network[id];
+    if (reader.is<gemm>() && reader.as<gemm>()->transpose_b && reader.inputs.size() >= 2 &&
+        reader.inputs[1] == table)
+      return &reader;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 graph pack_weights(const graph& network, const target& device, const weights_sink& keep) {
   weights_packer packer(device, keep);
-  return rewrite(network, [&](graph& result, node current, node_id) {
+  const readers uses(network);
+  return rewrite(network, [&](graph& result, node current, node_id id) {
     if (current.inputs.size() < 2) return result.add(std::move(current));
+    if (const std::optional<std::size_t> place = table_of_rows(current)) {
+      if (const node* product = product_of_table(network, uses, network[id].inputs[*place]))
+        current.inputs[*place] = packer.tied_table(result, current.inputs[*place], current, *product);
+    }
     if (current.as<fully_connected>() != nullptr) restate_as_gemm(result, current);
     if (const auto packed = packer.replacement(result, current)) current.inputs[1] = *packed;
     return result.add(std::move(current));

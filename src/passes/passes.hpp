@@ -24,8 +24,9 @@ inline constexpr float largest_half = 65504;
 
 // Inputs always stay.
 graph drop_dead_nodes(graph network);
-// With `keeps_quantised`, quantised weights become a `dequantize` of constants and no more.
-graph fold_constants(const graph& network, bool keeps_quantised);
+// What stays smaller than floats. Bytes become a `dequantize` of constants, and no more.
+enum class kept_weights : std::uint8_t { none, blocks, blocks_and_bytes };
+graph fold_constants(const graph& network, kept_weights kept);
 graph merge_equal_nodes(const graph& network);
 // For a device without doubles: where constants of f64 are only moved and then rounded, rounds them first.
 graph narrow_doubles(const graph& network);
@@ -33,6 +34,10 @@ graph narrow_doubles(const graph& network);
 graph fold_batch_norms(const graph& network, data_types precision);
 // Makes one product of those that project the same input into heads, such as Q, K and V.
 graph merge_products(const graph& network);
+// Has a product by the transposition of a table read the table itself, so that it is stored once.
+graph tie_tables(const graph& network);
+// Replaces the matrices in blocks that products and lookups read by weights nodes of their records.
+graph pack_blocks(const graph& network, const target& device, const weights_sink& keep);
 // Replaces the constant weights of products by weights nodes.
 graph pack_weights(const graph& network, const target& device, const weights_sink& keep);
 // Replaces the large constants that are only looked up by weights nodes, so that the host need not keep them.

@@ -72,7 +72,7 @@ bool has_bfloats(const compilation& unit) {
                              [](const node& each) { return each.value.type == data_types::bf16; });
 }
 bool has_quantised_weights(const compilation& unit) {
-  return has<dequantize>(unit.network);
+  return has<dequantize, block_dequantize>(unit.network);
 }
 
 template <graph (*Rewrite)(const graph&)>
@@ -84,18 +84,23 @@ void plain(compilation& unit) {
 constexpr std::array pipeline = std::to_array<pass>({
     {"import", stage::program, always, [](compilation&) {}},
     {"fold-constants", stage::program, always,
-     [](compilation& unit) { unit.network = fold_constants(unit.network, unit.device.optimize); }},
+     [](compilation& unit) {
+       unit.network = fold_constants(unit.network, unit.device.optimize ? kept_weights::blocks_and_bytes : kept_weights::blocks);
+     }},
     {"narrow-doubles", stage::program, lacks_doubles, plain<narrow_doubles>},
     {"merge-equal-nodes", stage::program, optimising, plain<merge_equal_nodes>},
     {"fold-batch-norms", stage::program, optimising,
      [](compilation& unit) { unit.network = fold_batch_norms(unit.network, unit.device.precision); }},
     {"merge-products", stage::program, optimising, plain<merge_products>},
+    {"tie-tables", stage::program, optimising, plain<tie_tables>},
+    {"pack-blocks", stage::program, has_quantised_weights,
+     [](compilation& unit) { unit.network = pack_blocks(unit.network, unit.device, *unit.keep); }},
     {"pack-weights", stage::program, always,
      [](compilation& unit) { unit.network = pack_weights(unit.network, unit.device, *unit.keep); }},
     // Those that no product has taken as they are.
     {"expand-quantised-weights", stage::program, has_quantised_weights,
      [](compilation& unit) {
-       unit.network = pack_weights(drop_dead_nodes(fold_constants(unit.network, false)), unit.device, *unit.keep);
+       unit.network = pack_weights(drop_dead_nodes(fold_constants(unit.network, kept_weights::none)), unit.device, *unit.keep);
      }},
     {"pack-tables", stage::program, always,
      [](compilation& unit) { unit.network = pack_tables(unit.network, unit.device, *unit.keep); }},

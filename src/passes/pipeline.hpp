@@ -42,7 +42,8 @@ struct packed_weights {
 };
 
 // Takes weights for a buffer of `size` elements, which is zero wherever they do not lie, and returns their
-// index. `values` may be deferred, and of another type.
+// index. `values` may be deferred, and of another type. Under an encoding they are the buffer itself, a
+// record to a row.
 using weights_sink =
     std::function<std::size_t(const packed_weights&, std::int64_t size, const host_tensor& values)>;
 

@@ -101,6 +101,7 @@ class scheduler {
       const packed_weights& packed = request_.weights[weights->index];
       placed_.places[id] = {placed_.add({storage::owner::weights, weights->index}), packed.type,
                             packed.elements, packed.has_zero_tail};
+      placed_.places[id]->encoding = packed.encoding;
     } else {
       const extents& shape = leaf.value.shape;
       const storage home =
@@ -161,6 +162,10 @@ class scheduler {
       elements = network_.apply_view(current, seen.elements);
     }
     seen.elements = *elements;
+    // Kernels are handed records only as a whole matrix.
+    if (seen.encoding && !current.is<permute>() && !placed_.places[id])
+      placed_.places[id] =
+          placed_.allocate(types_.stored[id], current.value.shape, row_major(current.value.shape.rank()));
     placed_.places[id] =
         placed_.places[id] ? add_step(copy_step(seen, *placed_.places[id], current.labels), id, is_read_[id])
                            : seen;
@@ -176,10 +181,11 @@ class scheduler {
   operand input_of(node_id reader, std::size_t input) {
     const node_id id = network_[reader].inputs[input];
     operand stored = place_of(id);
+    if (rules_.reads_as_packed(reader, input, stored)) return stored;
     const data_types type =
         rules_.required_type(reader, input, stored, types_.multiplied[reader]).value_or(stored.type);
     std::optional<arrangement> order = rules_.required(reader, input, stored.elements);
-    if (!order && type == stored.type) return stored;
+    if (!order && type == stored.type && !stored.encoding) return stored;
     if (!order) order = arrangement_of(stored.elements);
     return copy_of(id, type, *order, network_[reader].labels);
   }

@@ -11,11 +11,17 @@
 namespace clinfer {
 namespace {
 
+// A code bears its share of the scales.
+double bytes_of_element(const operand& tensor) {
+  if (!tensor.encoding) return static_cast<double>(data_type_traits::size_of(tensor.type));
+  return static_cast<double>(tensor.encoding->row_bytes * tensor.encoding->bits) /
+         static_cast<double>(tensor.encoding->scales_start * 8);
+}
+
 double bytes_moved(const step& work) {
   double bytes = 0;
   for (const operand* tensor : work.tensors()) {
-    bytes += static_cast<double>(distinct_elements(at_example(tensor->elements))) *
-             static_cast<double>(data_type_traits::size_of(tensor->type));
+    bytes += static_cast<double>(distinct_elements(at_example(tensor->elements))) * bytes_of_element(*tensor);
   }
   return bytes;
 }

@@ -1,4 +1,5 @@
 #include "runtime/stepper.hpp"
+#include "ops/ops.hpp"
 
 #include <algorithm>
 
@@ -8,6 +9,29 @@ namespace {
 std::size_t byte_offset_of(std::int64_t element, data_types type, const backend::binding& place) {
   return static_cast<std::size_t>(place.byte_offset) +
          static_cast<std::size_t>(element) * data_type_traits::size_of(type);
+}
+
+// Each weight in the place of its code.
+host_tensor decoded_records(const host_tensor& records, const weight_encoding& form, data_types scale_type) {
+  const std::int64_t rows = records.shape()[0];
+  const auto size_of = [](data_types type) {
+    return static_cast<std::int64_t>(data_type_traits::size_of(type));
+  };
+  const auto field = [&](data_types type, std::int64_t start, std::int64_t count) {
+    return read_view(records.bytes().data() + start, type,
+                     {0, {{rows, form.row_bytes / size_of(type)}, {count, 1}}});
+  };
+  const std::int64_t blocks = (form.zero_points_start - form.scales_start) / size_of(scale_type);
+  const std::int64_t block = blocks == 1 ? form.scales_start * 8 / form.bits : form.block;
+  std::vector inputs{field(data_types::u8, 0, blocks * block * form.bits / 8),
+                     field(scale_type, form.scales_start, blocks).converted(data_types::f32)};
+  if (form.zero_point_type)
+    inputs.push_back(field(*form.zero_point_type, form.zero_points_start, blocks).converted(data_types::f32));
+  const std::int64_t pitch = form.row_bytes * 8 / form.bits;
+  host_tensor weights(data_types::f32, {rows * pitch});
+  write_view(weights.bytes().data(), {0, {{rows, pitch}, {blocks * block, 1}}},
+             ops::evaluate(block_dequantize{form.bits, block, blocks * block}, inputs));
+  return weights;
 }
 
 }  // namespace
@@ -63,7 +87,7 @@ host_tensor stepper::read(const operand& tensor) const {
   for (view_axis& axis : elements.axes) {
     if (axis.stride == 0 && axis.block == 0) axis.size = 1;
   }
-  return read_view(range.bytes().data(), tensor.type, elements);
+  return read_view(range.bytes().data(), range.type(), elements);
 }
 
 std::pair<host_tensor, std::int64_t> stepper::read_range(const operand& tensor) const {
@@ -80,8 +104,16 @@ std::pair<host_tensor, std::int64_t> stepper::read_range(const operand& tensor) 
     first += lowest;
     last += highest;
   }
-  const host_tensor range(tensor.type, {last - first + 1});
   const backend::binding& place = state_.bindings[tensor.slot];
+  if (const std::optional<weight_encoding>& form = tensor.encoding) {
+    const std::int64_t pitch = form->row_bytes * 8 / form->bits;
+    const std::int64_t row = first / pitch;
+    const host_tensor records(data_types::u8, {last / pitch - row + 1, form->row_bytes});
+    state_.owner.queue->read(*place.storage, byte_offset_of(row * form->row_bytes, data_types::u8, place),
+                             records.bytes());
+    return {decoded_records(records, *form, tensor.type), row * pitch};
+  }
+  const host_tensor range(tensor.type, {last - first + 1});
   state_.owner.queue->read(*place.storage, byte_offset_of(first, tensor.type, place), range.bytes());
   return {range, first};
 }

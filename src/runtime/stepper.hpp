@@ -29,6 +29,7 @@ class stepper {
   // The elements as they are stored. An axis that only repeats them has size 1.
   host_tensor read(const operand& tensor) const;
   // The part of a buffer that `tensor.elements` reaches, which may have any rank, and where that part starts.
+  // Records are decoded, to f32.
   std::pair<host_tensor, std::int64_t> read_range(const operand& tensor) const;
 
  private:

@@ -50,15 +50,15 @@ weights_uploader::weights_uploader(detail::engine_state& device, const graph& ne
 std::shared_ptr<backend::buffer> weights_uploader::upload(const passes::packed_weights& packed,
                                                           std::int64_t size, const host_tensor& values) {
   std::shared_ptr<backend::buffer> buffer = device_.allocate(checked_bytes(packed.type, size));
-  const std::vector<box> pieces = pieces_of(packed.elements, values.shape());
+  const view elements = packed.encoding ? dense_view(values.shape(), row_major(2)) : packed.elements;
+  const std::vector<box> pieces = pieces_of(elements, values.shape());
   // Where each piece's range starts, and where the last ends.
   std::vector<std::int64_t> starts{0};
-  for (const box& piece : std::span(pieces).subspan(1))
-    starts.push_back(view_of(piece, packed.elements).offset);
+  for (const box& piece : std::span(pieces).subspan(1)) starts.push_back(view_of(piece, elements).offset);
   starts.push_back(size);
   const auto send = [&](std::size_t index, const host_tensor& part) {
     const std::int64_t start = starts[index];
-    view places = view_of(pieces[index], packed.elements);
+    view places = view_of(pieces[index], elements);
     places.offset -= start;
     const host_tensor range(packed.type, {starts[index + 1] - start});
     require<internal_error>(lies_within(places, range.count()), "a piece of weights leaves its range");

@@ -17,6 +17,29 @@ TEST(Dequantize, TakesScalesAlongAnAxisOrInBlocks) {
                     of(f16, {2, 3}, {1, 2, 6, 12, 15, 24})));
 }
 
+TEST(BlockDequantize, ReadsTheLowBitsFirstAndEndsWithinItsLastBlock) {
+  const host_tensor codes = of(u8, {2, 2}, {0x21, 0xf3, 0x80, 0x0a});
+  EXPECT_TRUE(gives(block_dequantize{4, 2, 3}, {codes, floats({2, 2}, {1, 2, 3, 4})},
+                    floats({2, 3}, {-7, -6, -10, -24, 0, 8})));
+  EXPECT_TRUE(gives(block_dequantize{2, 8, 8}, {codes, of(f16, {2, 1}, {1, 0.5}), of(u8, {2, 1}, {0, 1})},
+                    of(f16, {2, 8}, {1, 0, 2, 0, 3, 0, 3, 3, -0.5, -0.5, -0.5, 0.5, 0.5, 0.5, -0.5, -0.5})));
+  EXPECT_TRUE(gives(block_dequantize{8, 2, 2}, {of(u8, {2}, {0, 255}), floats({1}, {2}), floats({1}, {0.25})},
+                    floats({2}, {-0.5, 509.5})));
+}
+
+TEST(BlockDequantize, RefusesWhatDoesNotFit) {
+  const value_type codes{u8, {3, 32}};
+  const value_type scales{f32, {3, 2}};
+  EXPECT_THAT(inferring(block_dequantize{3, 32, 64}, {codes, scales}), throws("2, 4 or 8"));
+  EXPECT_THAT(inferring(block_dequantize{4, 0, 64}, {codes, scales}), throws("block_size"));
+  EXPECT_THAT(inferring(block_dequantize{4, 33, 64}, {codes, scales}), throws("whole bytes"));
+  EXPECT_THAT(inferring(block_dequantize{4, 32, 65}, {codes, scales}), throws("codes"));
+  EXPECT_THAT(inferring(block_dequantize{4, 32, 64}, {{i8, {3, 32}}, scales}), throws("packed in u8"));
+  EXPECT_THAT(inferring(block_dequantize{4, 32, 64}, {codes, {f32, {6}}}), throws("scales"));
+  EXPECT_THAT(inferring(block_dequantize{4, 32, 64}, {codes, scales, {f16, {3, 2}}}), throws("zero points"));
+  EXPECT_THAT(inferring(block_dequantize{4, 32, 64}, {codes, scales, {u8, {3, 1}}}), throws("zero points"));
+}
+
 TEST(FakeQuantize, MapsTheStepsOfOneRangeToThoseOfAnother) {
   const auto number = [](double value) { return floats({}, {value}); };
   EXPECT_TRUE(gives(fake_quantize{5},

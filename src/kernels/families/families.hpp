@@ -22,6 +22,7 @@ extern const family tiled_family;
 extern const family first_layer_family;
 extern const family persistent_family;
 extern const family library_family;
+extern const family decoded_family;
 
 // Of two candidates with the same cost, that of the earlier family wins.
 inline constexpr std::array families{&map_family,
@@ -38,7 +39,8 @@ inline constexpr std::array families{&map_family,
                                      &tiled_family,
                                      &first_layer_family,
                                      &persistent_family,
-                                     &library_family};
+                                     &library_family,
+                                     &decoded_family};
 
 // By the default candidate, for a step that is part of another.
 lowered_step lower_map(const step& work, const device_caps& device);

@@ -70,6 +70,6 @@ offer offer_matrix_vector(const step& work, const selector& choices) {
 
 }  // namespace
 
-constexpr family matrix_vector_family{"matrix-vector", is_product, offer_matrix_vector};
+constexpr family matrix_vector_family{"matrix-vector", is_product, offer_matrix_vector, nullptr, true};
 
 }  // namespace clinfer::kernels

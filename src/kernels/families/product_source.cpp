@@ -3,6 +3,7 @@
 #include "core/errors.hpp"
 #include "core/utility.hpp"
 #include "kernels/expression.hpp"
+#include "kernels/records.hpp"
 
 namespace clinfer::kernels {
 namespace {
@@ -46,7 +47,12 @@ source_builder start_product_source(const step& work, const product_problem& pro
   define_overflow_check(source, "check_left", work, check_for(problem.left));
   define_overflow_check(source, "check_right", work, check_for(problem.right));
   source.input("left", problem.left);
-  source.input("right", problem.right);
+  source.define("RIGHT_IS_ENCODED", problem.right.encoding.has_value());
+  if (problem.right.encoding) {
+    add_records(source, "right", problem.right);
+  } else {
+    source.input("right", problem.right);
+  }
   define_offset_function(source, "left_feature", std::span(&problem.left_features, 1));
   define_offset_function(source, "right_batch", problem.right_batches);
   define_offset_function(source, "right_depth", problem.right_depth);

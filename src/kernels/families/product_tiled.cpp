@@ -16,6 +16,7 @@ using enum matrix_core;
 std::optional<std::string> why_not_block_reads(const product_problem& problem) {
   constexpr std::int64_t block = 16;
   if (data_type_traits::is_quantized(problem.right.type)) return "the weights are bytes";
+  if (problem.right.encoding) return "it cannot decode weights in blocks";
   if (!problem.left_lies_in_vectors(block)) return "the input's features are not in blocks of 16";
   const view_axis& columns = problem.right_columns;
   const bool is_blocked = problem.right.has_zero_tail && columns.block == block && columns.stride == 1 &&
@@ -211,6 +212,12 @@ offer offer_tiled_products(const step& work, const selector& choices) {
       }
     }
   }
+  // A ring's work-items then wait for each load, which a copy would have spared them.
+  constexpr double decoding_cost = 2.5;
+  for (candidate& each : result.candidates) {
+    if (problem.right.encoding && traits_of(each.core().value()).staging == staging::ring)
+      each.cycles *= decoding_cost;
+  }
   return result;
 }
 
@@ -221,6 +228,6 @@ std::optional<probe> probe_tiles(matrix_core core, const device_caps& /*device*/
 
 }  // namespace
 
-constexpr family tiled_family{"tiles", is_product, offer_tiled_products, probe_tiles};
+constexpr family tiled_family{"tiles", is_product, offer_tiled_products, probe_tiles, true};
 
 }  // namespace clinfer::kernels
