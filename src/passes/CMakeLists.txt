@@ -1,8 +1,10 @@
 clinfer_layer(passes USES graph SOURCES
   add_savers.cpp
   block_weights.cpp
+  causal_masks.cpp
   choose_formats.cpp
   choose_types.cpp
+  coordinates.cpp
   cut_segments.cpp
   drop_dead_nodes.cpp
   expand_definitions.cpp
@@ -16,13 +18,16 @@ clinfer_layer(passes USES graph SOURCES
   formats.cpp
   fuse.cpp
   group_segments.cpp
+  hoist_crops.cpp
   hoist_pointwise.cpp
   hoist_quantization.cpp
   host_share.cpp
   integer_products.cpp
+  join_rotations.cpp
   keep_quantised.cpp
   linear_form.cpp
   make_step.cpp
+  mask_formula.cpp
   match_attention.cpp
   merge_equal_nodes.cpp
   merge_products.cpp
@@ -35,6 +40,7 @@ clinfer_layer(passes USES graph SOURCES
   place_values.cpp
   quantised_weights.cpp
   recognise_activations.cpp
+  recognise_attention.cpp
   simplify_views.cpp
   sink_factors.cpp
   tie_tables.cpp

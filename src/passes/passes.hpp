@@ -57,12 +57,18 @@ graph hoist_quantization(const graph& network);
 // Multiplies quantised tensors as integers, and keeps them in bytes from one rounding to the next.
 graph fold_scales(const graph& network, const target& device);
 
-// Makes one function of the ways in which exporters spell GELU and Mish.
+// Makes one function of the ways in which exporters spell GELU, Mish and Swish.
 graph recognise_activations(const graph& network);
 // Makes concat(a, b, c) of concat(a, b) and c, so that growing prefixes share one buffer.
 graph nest_concatenations(const graph& network);
 // Joins reshapes, also across a permute: the shape between them may need a copy that the last does not.
 graph simplify_views(const graph& network);
+// Makes `attention` of a decoder's spelling, without repeated heads and with causality in place of its mask.
+graph recognise_attention(const graph& network);
+// Makes one element-wise step of each rotary embedding.
+graph join_rotations(const graph& network);
+// Moves a crop of rows before the products whose other rows nothing needs.
+graph hoist_crops(const graph& network);
 // Moves scalar factors from a gemm's operands to its result, where they cost no kernel. `stored` is what
 // `choose_types` gives: a value that must stay in f32 keeps its factor, which may be what lets it fit f16.
 graph sink_factors(const graph& network, std::span<const data_types> stored);

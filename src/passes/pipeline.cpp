@@ -55,6 +55,10 @@ bool always(const compilation& /*unit*/) {
 bool optimising(const compilation& unit) {
   return unit.device.optimize;
 }
+template <class... Primitives>
+bool optimising_any(const compilation& unit) {
+  return unit.device.optimize && has<Primitives...>(unit.network);
+}
 bool optimising_quantised(const compilation& unit) {
   return unit.device.optimize && is_quantised(*unit.program);
 }
@@ -118,6 +122,10 @@ constexpr std::array pipeline = std::to_array<pass>({
      [](compilation& unit) { unit.network = fold_scales(unit.network, unit.device); }},
     {"nest-concatenations", stage::graph, optimising, plain<nest_concatenations>},
     {"simplify-views", stage::graph, optimising, plain<simplify_views>},
+    {"recognise-attention", stage::graph, optimising_any<gemm, attention>,
+     [](compilation& unit) { unit.network = merge_equal_nodes(drop_dead_nodes(recognise_attention(unit.network))); }},
+    {"join-rotations", stage::graph, optimising_any<gemm, concatenation>, plain<join_rotations>},
+    {"hoist-crops", stage::graph, optimising_any<crop>, plain<hoist_crops>},
     {"sink-factors", stage::graph, optimising,
      [](compilation& unit) {
        unit.network = sink_factors(unit.network, choose_types(unit.network, unit.device, unit.request->weights).stored);

@@ -1,6 +1,6 @@
-// Exporters spell GELU as x * (1 + erf(x / sqrt(2))) / 2 or by tanh, with the factors in any order, and Mish
-// as x * tanh(softplus(x)). As one function each is far cheaper, and has one reader of x where the spelling
-// has two.
+// Exporters spell GELU as x * (1 + erf(x / sqrt(2))) / 2 or by tanh, with the factors in any order, Mish
+// as x * tanh(softplus(x)), and Swish as x * logistic(x). As one function each is far cheaper, and has one
+// reader of x where the spelling has two.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -116,7 +116,7 @@ std::optional<std::pair<activation_func, node_id>> as_gelu(const graph& network,
   return std::nullopt;
 }
 
-std::optional<std::pair<activation_func, node_id>> as_mish(const graph& network, node_id root) {
+std::optional<std::pair<activation_func, node_id>> as_self_gating(const graph& network, node_id root) {
   const auto argument_of = [&](activation_func wanted, std::optional<node_id> id) {
     const auto* function = id ? network[*id].as<activation>() : nullptr;
     return function != nullptr && function->function == wanted ? std::optional(network[*id].inputs[0])
@@ -131,6 +131,8 @@ std::optional<std::pair<activation_func, node_id>> as_mish(const graph& network,
     if (argument_of(activation_func::softplus,
                     argument_of(activation_func::tanh, product.inputs[1 - side])) == x)
       return std::pair{activation_func::mish, x};
+    if (argument_of(activation_func::logistic, product.inputs[1 - side]) == x)
+      return std::pair{activation_func::swish, x};
   }
   return std::nullopt;
 }
@@ -143,7 +145,7 @@ graph recognise_activations(const graph& network) {
     // The constants are only recognised to the precision of f32.
     if (result[id].value.type == data_types::f64) return id;
     auto found = as_gelu(result, id);
-    if (!found) found = as_mish(result, id);
+    if (!found) found = as_self_gating(result, id);
     if (found) {
       result.nodes[id].kind = activation{found->first};
       result.nodes[id].inputs = {found->second};

@@ -2,26 +2,11 @@
 #include <utility>
 
 #include "passes/expander.hpp"
+#include "passes/factors.hpp"
 #include "passes/passes.hpp"
 
 namespace clinfer::passes {
 namespace {
-
-// The scalar constant by which `product` multiplies or divides its other input, as the number of that
-// constant.
-std::optional<std::size_t> factor_place(const graph& network, const node& product) {
-  const auto* operation = product.as<eltwise>();
-  if (operation == nullptr ||
-      (operation->mode != eltwise_mode::prod && operation->mode != eltwise_mode::div)) {
-    return std::nullopt;
-  }
-  for (std::size_t place = operation->mode == eltwise_mode::div ? 1 : 0; place < 2; ++place) {
-    const host_tensor* factor = network[product.inputs[place]].constant();
-    const bool is_scalar = factor != nullptr && factor->count() == 1;
-    if (is_scalar && network[product.inputs[1 - place]].value == product.value) return place;
-  }
-  return std::nullopt;
-}
 
 // Takes from a product's operands the scalar factors that nothing else reads them with.
 class factor_collector {
@@ -40,15 +25,15 @@ class factor_collector {
       const node_id input = strip(result, current.inputs[0], original.inputs[0], factor, depth - 1);
       return std::exchange(current.inputs[0], input) == input ? id : result.add(std::move(current));
     }
-    const std::optional<std::size_t> place = factor_place(source_, original);
-    if (!place || factor_place(result, current) != place) return id;
-    const double value = result[current.inputs[*place]].constant()->real(0);
-    const double joined = current.as<eltwise>()->mode == eltwise_mode::div ? factor / value : factor * value;
+    const std::optional<scaling> before = as_scaling(source_, original);
+    const std::optional<scaling> now = as_scaling(result, current);
+    if (!before || !now || now->place != before->place) return id;
+    const double joined = factor * now->factor;
     // An extreme factor may be what keeps even an f32 product finite.
     const bool is_moderate = std::abs(joined) > 1e-4 && std::abs(joined) < 1e4;
-    if (!is_moderate || stored_[original.inputs[1 - *place]] != stored_[source_id]) return id;
+    if (!is_moderate || stored_[original.inputs[now->place]] != stored_[source_id]) return id;
     factor = joined;
-    return strip(result, current.inputs[1 - *place], original.inputs[1 - *place], factor, depth - 1);
+    return strip(result, current.inputs[now->place], original.inputs[now->place], factor, depth - 1);
   }
 
  private:

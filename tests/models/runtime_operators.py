@@ -178,6 +178,46 @@ def multi_head_attention() -> Cases:
     )
 
 
+def grouped_attention() -> Cases:
+    heads, groups, depth = 4, 2, 16
+
+    def case(
+        tokens: int,
+        past: int,
+        lengths: list[int],
+        attributes: dict[str, Any],
+        *more: np.ndarray | None,
+        is_packed: bool = False,
+    ) -> Case:
+        batch = len(lengths)
+        parts = [reals(batch, tokens, count * depth) for count in (heads, groups, groups)]
+        caches = [reals(batch, groups, past, depth) for _ in range(2)]
+        # ONNX Runtime clears what lies beyond an item's length.
+        for cache in caches:
+            for item, length in enumerate(lengths):
+                cache[item, :, max(length - tokens, 0) :] = 0
+        operands = [
+            *([np.concatenate(parts, 2), None, None] if is_packed else parts),
+            *(caches if past else [None, None]),
+            np.array(lengths, np.int32) - 1,
+            np.array(max(lengths), np.int32),
+            *more,
+        ]
+        settings = {"num_heads": heads, "kv_num_heads": groups, **attributes}
+        return Case("GroupQueryAttention", operands, settings, ("y", "keys", "values"), fed=tuple(range(6)))
+
+    tables, rotary = (reals(12, depth // 2), reals(12, depth // 2)), {"do_rotary": 1}
+    yield "prompt", case(5, 0, [5, 5], rotary, *tables, is_packed=True)
+    yield "padded_prompt", case(5, 0, [3, 5], {"scale": 0.4})
+    yield "prompt_in_a_buffer", case(5, 9, [5], {"local_window_size": 3})
+    yield "token", case(1, 6, [7, 4], {**rotary, "rotary_interleaved": 1}, *tables)
+    yield "token_in_a_buffer", case(1, 11, [3, 8], {"local_window_size": 4, "softcap": 0.5})
+    yield "later_prompt", case(3, 4, [7], rotary, *tables, is_packed=True)
+    yield "positions", case(1, 4, [5, 5], rotary, *tables, np.array([[9], [2]]))
+    yield "first_position", case(3, 0, [3], rotary, *tables, np.array([[4, 5, 6]]))
+    yield "bias", case(2, 9, [6], {}, None, None, None, reals(1, heads, 2, 6))
+
+
 def rotations() -> Cases:
     name, data, ids = "RotaryEmbedding", reals(BATCH, TOKENS, WIDTH), whole(9, BATCH, TOKENS, dtype=np.int64)
     yield "ids", Case(name, [data, ids, reals(9, 2), reals(9, 2)], fed=(0, 1))
@@ -390,6 +430,7 @@ def standard_operators() -> Cases:
 FAMILIES = (
     self_attention,
     multi_head_attention,
+    grouped_attention,
     rotations,
     normalisations,
     activations,

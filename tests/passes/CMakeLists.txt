@@ -1,1 +1,1 @@
-clinfer_test(passes SOURCES schedule_test.cpp LIBRARIES clinfer_test_support)
+clinfer_test(passes SOURCES decoders_test.cpp schedule_test.cpp LIBRARIES clinfer_test_support)
