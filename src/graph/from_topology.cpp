@@ -16,7 +16,7 @@ class sorter {
  public:
   explicit sorter(const topology& description) {
     for (const topology::node& source : description.get_nodes()) entries_[source.id].source = &source;
-    for (const primitive_id& id : description.get_input_ids()) {
+    for (const primitive_id& id : all_input_ids(description)) {
       entry& input = entries_.at(id);
       const data_types type = std::get<input_layout>(input.source->definition).data_type;
       input.placed = sorted_.add({.kind = input_node{sorted_.size()}, .labels = {id}, .value = {type, {}}});
@@ -97,6 +97,21 @@ class sorter {
 };
 
 }  // namespace
+
+std::vector<primitive_id> all_input_ids(const topology& description) {
+  std::vector<primitive_id> ids = description.get_input_ids();
+  std::unordered_map<std::string_view, const input_layout*> declared;
+  for (const topology::node& each : description.get_nodes()) {
+    if (const auto* input = std::get_if<input_layout>(&each.definition)) declared[each.id] = input;
+  }
+  for (const auto& [input, next] : description.get_states()) {
+    require(declared.contains(input), "the state \"{}\" is not an input of the topology", input);
+    require(!declared[input]->is_sequence && !declared[input]->is_optional,
+            "the state \"{}\" is {}, but must be one tensor", input, declared[input]->to_string());
+    ids.push_back(input);
+  }
+  return ids;
+}
 
 graph from_topology(const topology& description, std::span<const primitive_id> outputs) {
   sorter nodes(description);

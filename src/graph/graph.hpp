@@ -88,7 +88,9 @@ struct graph {
   std::optional<view> apply_view(const node& which, const view& input) const;
 };
 
-// Inputs come first. An output may be named by an alias. Constants share their elements with the topology.
+// The inputs that need data, and then those that are state.
+std::vector<primitive_id> all_input_ids(const topology& description);
+// Those come first. An output may be named by an alias. Constants share their elements with the topology.
 graph from_topology(const topology& description, std::span<const primitive_id> outputs);
 
 // Who reads each node.

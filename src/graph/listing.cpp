@@ -70,6 +70,8 @@ std::string text_of(const step& current, const schedule& work) {
     for (const std::size_t input : current.terms[index].inputs) text += fmt::format(" t{}", input);
     text += '\n';
   }
+  if (current.displaced)
+    text += fmt::format("  displace by ({})\n", place_of(current.operands[current.displaced->operand], work));
   return text + fmt::format("  {} ({})\n", current.attention ? "attend into" : "store",
                             place_of(current.result, work));
 }

@@ -1,10 +1,17 @@
 #include "graph/schedule.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <span>
 #include <utility>
 
 namespace clinfer {
+
+std::vector<const step*> step::parts() const {
+  std::vector<const step*> all{this};
+  for (const step& each : siblings) all.push_back(&each);
+  return all;
+}
 
 bool step::has_doubles() const {
   return std::ranges::count(terms, data_types::f64, &term::type) != 0 ||
@@ -17,6 +24,8 @@ bool step::varies() const {
     return lookup != nullptr && clinfer::varies(view{0, lookup->indexed});
   };
   return space.varies() || std::ranges::any_of(terms, looks_up_varying) ||
+         (displaced && clinfer::varies(view{0, {displaced->axis}})) ||
+         std::ranges::any_of(siblings, &step::varies) ||
          std::ranges::any_of(tensors(), [](const operand* each) { return clinfer::varies(each->elements); });
 }
 
@@ -28,6 +37,7 @@ std::vector<const operand*> step::tensors() const {
   }
   for (const operand& each : std::span(anchor_inputs).subspan(producer ? 1 : 0)) all.push_back(&each);
   for (const operand& each : operands) all.push_back(&each);
+  for (const step& each : siblings) std::ranges::copy(each.tensors(), std::back_inserter(all));
   return all;
 }
 

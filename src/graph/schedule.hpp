@@ -52,7 +52,7 @@ inline constexpr std::size_t seed_slot = 3;
 // A fault that only a run can find. A kernel that meets it sets the check's word in the run's report: to the
 // index that is out of range, or else to 1.
 struct fault_check {
-  enum class kind : std::uint8_t { index, division_by_zero, overflow };
+  enum class kind : std::uint8_t { index, start, division_by_zero, overflow };
 
   kind fault;
   std::vector<std::string> labels;  // Of the nodes that are to blame.
@@ -136,6 +136,17 @@ struct step {
   operand result;  // Of the shape `space`, or with size 1 on the reduced axes; or the weighted sums.
   std::optional<std::size_t> origin;  // Of the node that `result` is the value of.
 
+  // The result of a step without anchor or reduction may lie further along an axis, by as many places as an
+  // operand says. The axis's size is the number of such choices.
+  struct displacement {
+    std::size_t operand;
+    view_axis axis;
+    check_id check;
+  };
+  std::optional<displacement> displaced{};
+  // Further steps without anchor or reduction that share its launch. None touches what another writes.
+  std::vector<step> siblings{};
+
   std::optional<check_id> index_check{};    // Of an anchor that takes indices.
   std::optional<check_id> product_check{};  // For overflow, in what a product rounds to f16 on its way.
   std::optional<check_id> result_check{};   // For overflow, if the compiler chose f16 for the result.
@@ -150,20 +161,35 @@ struct step {
   bool runs_backwards = false;
   std::optional<operand> next_weights{};
 
+  // Itself, and then its siblings.
+  std::vector<const step*> parts() const;
   // Whether any size or stride does.
   bool varies() const;
   // Whether any term or tensor is in f64.
   bool has_doubles() const;
-  // Its result, and then all the stored tensors that this depends on.
+  // Its result, all the stored tensors that this depends on, and then the same for each sibling.
   std::vector<const operand*> tensors() const;
   // An anchor's first input, or else the largest operand. Null if it reads nothing.
   const operand* main_input() const;
+};
+
+// How a plan gives a state its next value.
+struct state_step {
+  enum class kind : std::uint8_t {
+    extends,     // The output must begin with the old value, which stays as it is.
+    overwrites,  // The same, but the run writes into that too.
+    replaces,    // The output must lie apart from the old value.
+  };
+
+  kind change;
+  data_types type;  // As the output is stored.
 };
 
 struct schedule {
   std::vector<storage> storages;
   std::vector<step> steps;
   std::vector<fault_check> checks{};  // In the order in which a run makes them.
+  std::vector<state_step> states{};   // For each output that is the next value of one.
 };
 
 // A step that copies, converting between the two operands' types of one kind.

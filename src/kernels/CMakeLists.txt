@@ -15,6 +15,7 @@ clinfer_layer(kernels USES graph SOURCES
   indexing.cpp
   kernel_files.cpp
   matrix_cores.cpp
+  merge_launches.cpp
   problem_name.cpp
   records.cpp
   selector.cpp

@@ -83,12 +83,13 @@ std::optional<std::size_t> take_addend(std::vector<term>& terms) {
 
 class expression_writer {
  public:
-  expression_writer(source_builder& source, const step& work, const traversal& walk, bool is_producer)
+  expression_writer(source_builder& source, const step& work, const traversal& walk, std::string_view prefix,
+                    bool stores)
       : source_(source),
         work_(work),
         walk_(walk),
-        prefix_(is_producer ? "producer_" : ""),
-        stores_(!is_producer && !work.attention),
+        prefix_(prefix),
+        stores_(stores),
         varies_by_lane_(work.terms.size()) {}
 
   void write() {
@@ -97,10 +98,7 @@ class expression_writer {
     for (std::size_t index = 0; index < work_.terms.size(); ++index) statements += write_term(index);
     write_fetch();
     const std::size_t last = work_.terms.size() - 1;
-    if (stores_) define_result_check(source_, work_);
-    const std::string store =
-        fmt::format("  store{0}(args->result, in.result, t{1});\n  check_result(t{1}, in.result.count);\n",
-                    suffix_of(work_.result.type), last);
+    const std::string store = stores_ ? write_store(last) : "";
     const auto write_finish = [&](std::string_view type, std::string_view parameters,
                                   const std::string& ending) {
       source_.append(
@@ -126,6 +124,25 @@ class expression_writer {
     return fmt::format("{}(args->{}", suffix_of(tensor.type), name_of_operand(index));
   }
 
+  std::string write_store(std::size_t last) {
+    define_overflow_check(source_, fmt::format("{}check_result", prefix_), work_, work_.result_check);
+    std::string displace;
+    if (const std::optional<step::displacement>& moved = work_.displaced) {
+      view whole = work_.result.elements;
+      whole.axes.push_back(moved->axis);
+      check_reach(whole);
+      const std::string check = source_.check(work_, moved->check);
+      const std::string choices = source_.number(moved->axis.size);
+      displace = fmt::format(
+          "  const long start = AT(in.{}, 0);\n  if (!check_index({}, start, 0, {})) return;\n"
+          "  in.result.base += (int)start * {};\n",
+          name_of_operand(moved->operand), check, choices, source_.number(moved->axis.stride));
+    }
+    return fmt::format(
+        "{0}  store{1}(args->{2}result, in.result, t{3});\n  {2}check_result(t{3}, in.result.count);\n",
+        displace, suffix_of(work_.result.type), prefix_, last);
+  }
+
   // Defines the tensor's strip, and gives the call that finds the present one.
   std::string locate(const std::string& name, const operand& tensor, std::size_t index) {
     std::vector<view_axis> others;
@@ -135,6 +152,7 @@ class expression_writer {
     if (const term::lookup* indexing = lookup_of(index)) {
       others.insert(others.end(), indexing->indexed.begin(), indexing->indexed.end());
     }
+    if (work_.displaced && index == work_.operands.size()) others.push_back(work_.displaced->axis);
     define_strip(source_, name, tensor, walk_.columns[index], others,
                  std::gcd(walk_.column_step, source_.lanes()));
     const std::string row = write_offset(source_, "row", walk_.rows, index);
@@ -167,8 +185,9 @@ class expression_writer {
     std::string requests = body;
     body += fmt::format("  {}fetched in;\n  in.count = count;\n", prefix_);
     if (stores_) {
-      source_.output("result", work_.result);
-      body += fmt::format("  in.result = {};\n", locate("result", work_.result, work_.operands.size()));
+      const std::string name = fmt::format("{}result", prefix_);
+      source_.output(name, work_.result);
+      body += fmt::format("  in.result = {};\n", locate(name, work_.result, work_.operands.size()));
     }
     for (std::size_t index = 0; index < work_.operands.size(); ++index) {
       const operand& tensor = work_.operands[index];
@@ -418,11 +437,16 @@ double operations_of(const step& work) {
 }
 
 void write_expression(source_builder& source, const step& work, const traversal& walk) {
-  expression_writer(source, work, walk, false).write();
+  expression_writer(source, work, walk, "", !work.attention).write();
+}
+
+void write_siblings_expression(source_builder& source, const step& work, const traversal& walk,
+                               std::string_view prefix) {
+  expression_writer(source, work, walk, prefix, true).write();
 }
 
 void write_producers_expression(source_builder& source, const step& work, const traversal& walk) {
-  expression_writer(source, work, walk, true).write();
+  expression_writer(source, work, walk, "producer_", false).write();
 }
 
 void write_expression_with_addends(source_builder& source, const step& work, const traversal& walk) {

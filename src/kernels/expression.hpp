@@ -41,6 +41,9 @@ double operations_of(const step& work);
 // stage: it returns the pack that this stage reduces, and stores only once the stage is past the last. In
 // attention it returns the scores, and the kernel sees to the result.
 void write_expression(source_builder& source, const step& work, const traversal& walk);
+// The same for one of several steps in a kernel. The names begin with `prefix`.
+void write_siblings_expression(source_builder& source, const step& work, const traversal& walk,
+                               std::string_view prefix);
 // The same for a step's producer. The names begin with `producer_`, and `producer_finish` returns its pack.
 void write_producers_expression(source_builder& source, const step& work, const traversal& walk);
 // The same for a product whose sums start from the tensors that the terms first add to it, such as a bias and

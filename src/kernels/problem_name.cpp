@@ -88,6 +88,8 @@ std::string problem_name(const step& work) {
   const auto tensors = std::ranges::count(work.operands, work.space.count(), size);
   if (functions > 0) text += fmt::format(", functions {}", functions);
   if (tensors > (work.anchor ? 0 : 1)) text += fmt::format(", tensors {}", tensors);
+  if (work.displaced) text += ", displaced";
+  for (const step& each : work.siblings) text += ", beside " + problem_name(each);
   return work.producer ? fmt::format("{}, then {}", problem_name(*work.producer), text) : text;
 }
 

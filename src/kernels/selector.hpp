@@ -20,6 +20,8 @@ std::vector<probe> probes_of(matrix_core core, const device_caps& device);
 
 // Makes a step the producer of the next, where one kernel for both beats two.
 schedule chain_steps(schedule work, const selector& choices);
+// Makes siblings of small element-wise steps that are independent and near each other. It changes no bits.
+schedule merge_launches(schedule work, const device_caps& device);
 
 // At least one, with the default first. No two have the same options. They keep the step's order of sums.
 std::vector<candidate> candidates_for(const step& work, const selector& choices);

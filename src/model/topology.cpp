@@ -75,6 +75,7 @@ void topology::alias(std::string name, primitive_id id) {
 void topology::state(primitive_id input, primitive_id next) {
   require(!input.empty() && !next.empty(), "the ids of a state must not be empty");
   require(!states_.contains(input), "\"{}\" is state already", input);
+  require(!aliases_.contains(input), "the state \"{}\" must be named by its id, and not by an alias", input);
   if (output_ids_.erase(next) != 0) std::erase(outputs_, next);
   states_.emplace(std::move(input), std::move(next));
 }
@@ -82,7 +83,8 @@ void topology::state(primitive_id input, primitive_id next) {
 std::vector<primitive_id> topology::get_input_ids() const {
   std::vector<primitive_id> ids;
   for (const node& each : nodes_) {
-    if (std::holds_alternative<input_layout>(each.definition)) ids.push_back(each.id);
+    if (std::holds_alternative<input_layout>(each.definition) && !states_.contains(each.id))
+      ids.push_back(each.id);
   }
   return ids;
 }
@@ -91,6 +93,7 @@ std::vector<primitive_id> topology::get_output_ids() const {
   if (!outputs_.empty()) return outputs_;
   std::unordered_set<std::string_view> read;
   for (const node& each : nodes_) read.insert(each.inputs.begin(), each.inputs.end());
+  for (const auto& [input, next] : states_) read.insert(aliases_.contains(next) ? aliases_.at(next) : next);
   std::vector<primitive_id> ids;
   for (const node& each : nodes_) {
     if (std::holds_alternative<primitive>(each.definition) && !read.contains(each.id)) ids.push_back(each.id);

@@ -25,7 +25,7 @@ std::optional<std::size_t> channel_axis_of(const topology::node& which) {
 std::vector<primitive_id> images_of(const topology& model, const std::vector<primitive_id>& wanted) {
   std::vector<primitive_id> images;
   for (const topology::node& each : model.get_nodes()) {
-    if (channel_axis_of(each)) images.push_back(each.id);
+    if (channel_axis_of(each) && !model.get_states().contains(each.id)) images.push_back(each.id);
   }
   constexpr std::string_view rule = "floats with 1 or 3 channels, in NCHW or NHWC order";
   for (const primitive_id& id : wanted)
@@ -103,6 +103,8 @@ topology with_u8_images(const topology& model, const pixel_options& options) {
     result.add(each.id, *operation, each.inputs, each.label);
   }
   for (const auto& [name, id] : model.get_aliases()) result.alias(name, id);
+  for (const auto& [input, next] : model.get_states())
+    result.state(input, converted.contains(next) ? converted.at(next) : next);
   for (const primitive_id& id : model.get_output_ids()) {
     require(!converted.contains(id), "the image \"{}\" is also an output, whose type cannot change", id);
     result.output(id);

@@ -52,6 +52,7 @@ host_tensor bind_and_evaluate(const primitive& operation, std::span<const host_t
 
 // The words for these faults, wherever they are found.
 std::string index_out_of_range(std::int64_t index, std::int64_t axis_size, std::int64_t lowest);
+std::string start_out_of_range(std::int64_t start, std::int64_t last_start);
 inline constexpr std::string_view division_by_zero = "an integer is divided by zero";
 
 // Receives a primitive's definition. What is added to it is folded and expanded in turn.
@@ -83,6 +84,7 @@ class builder {
 //   - roi_pooling, roi_align, box_suppression, recurrence, bit_cast, custom, non_zero of a boolean vector,
 //   and a random_tensor that varies
 //   - concatenation of one type along a non-negative axis, and the views: reshape, permute, crop, broadcast
+//   - cache_update of one type along a non-negative axis, which neither lengthens nor wraps
 // No primitive of the core tells u64 from i64.
 // Reorder aside, every operand and result in the core has elements.
 // A definition stays in f32 between its first and last step where f16 could overflow. A product that is only

@@ -102,9 +102,11 @@ value expand(const attention& operation, composer& graph, values inputs);
 // cache_update.cpp
 
 template <>
-inline constexpr signature signature_of<cache_update>{"cache_update", 3, 3, std::nullopt, 0b1};
+inline constexpr signature signature_of<cache_update>{"cache_update", 3, 3, role::standalone, 0b1};
 void bind(cache_update& operation, tensors bound_inputs);
-value expand(const cache_update& operation, composer& graph, values inputs);
+value_type infer(const cache_update& operation, types inputs);
+host_tensor evaluate(const cache_update& operation, tensors inputs, const value_type& result);
+std::optional<value> expand(const cache_update& operation, composer& graph, values inputs);
 
 // token_choice.cpp
 

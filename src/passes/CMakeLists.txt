@@ -1,5 +1,6 @@
 clinfer_layer(passes USES graph SOURCES
   add_savers.cpp
+  arrange_state.cpp
   block_weights.cpp
   causal_masks.cpp
   choose_formats.cpp

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -108,12 +109,27 @@ struct placement {
   std::vector<operand> outputs;
   std::vector<std::optional<operand>> places;
   std::vector<bool> is_alias;  // A view whose input is computed into the view's place.
+  std::vector<state_step> states;
+
+  // The group that computes the entries of a `cache_update` straight into the cache, or else the entries.
+  struct entries_source {
+    node_id id;
+    bool is_fused;
+    view elements;  // In the cache, for a start of 0.
+    view items;     // The batch item of each element.
+  };
+  std::map<node_id, entries_source> entries;
+  std::vector<bool> is_deferred;  // Those groups, and the views after them.
 
   operand allocate(data_types type, const extents& shape, const arrangement& order);
   std::size_t add(storage added);
 };
 placement place_values(const graph& network, std::span<const std::optional<group>> groups,
                        const storage_types& types, const plan_request& request);
+// As the input lies in its own buffer.
+operand operand_of_input(const node& input, const plan_request& request, std::size_t slot);
+// Whether a `cache_update` keeps anything of its cache.
+bool reads_cache(const graph& network, node_id update);
 // Where each input of a concatenation lies in the whole.
 std::vector<operand> parts_of(const graph& network, node_id joined, const operand& whole);
 

@@ -194,7 +194,7 @@ bool target::keeps_in_f32(const node& which) const {
 }
 
 bool plan_input::operator==(const plan_input& other) const {
-  return description == other.description && symbolic == other.symbolic &&
+  return description == other.description && symbolic == other.symbolic && is_halved == other.is_halved &&
          values.has_value() == other.values.has_value() &&
          (!values || std::ranges::equal(values->bytes(), other.values->bytes()));
 }

@@ -1,5 +1,8 @@
 // From the outputs back, values are promised places in their readers' buffers: an output's buffer, or a part
-// of a concatenation. So neither needs a copy.
+// of a concatenation. So neither needs a copy. A state that already lies where its next value wants it stays
+// there, so that a run writes only what is new.
+#include <algorithm>
+#include <set>
 #include <utility>
 
 #include "passes/choose_formats.hpp"
@@ -35,37 +38,139 @@ class placer {
         choose_formats(network_, groups_, format_rules(network_, groups_, request_.device), request_);
     placed_.places.resize(network_.size());
     placed_.is_alias.resize(network_.size());
+    placed_.is_deferred.resize(network_.size());
     for (std::size_t index = 0; index < network_.outputs.size(); ++index) {
       const value_type& value = network_[network_.outputs[index]].value;
       const plan_output& wanted = request_.outputs[index];
       placed_.outputs.push_back({placed_.add({storage::owner::output, index}), value.type,
                                  view_of(value.shape, wanted.format, wanted.margins)});
-      offer(network_.outputs[index], placed_.outputs.back());
+      if (wanted.state) placed_.states.push_back(place_state(index));
     }
+    for (std::size_t index = 0; index < network_.outputs.size(); ++index)
+      offer(network_.outputs[index], placed_.outputs[index]);
     for (node_id id = network_.size(); id-- > 0;) offer_to_inputs(id);
     return std::move(placed_);
   }
 
  private:
-  // A value takes the first place that it is offered, unless that would round it for its other readers.
+  using placed_node = std::pair<node_id, view>;
+
+  bool has_one_use(node_id id) const { return uses_.of(id).size() + (uses_.is_output(id) ? 1 : 0) == 1; }
+
+  // The nodes from a state's next value back to its input, each where it would lie in the output. Empty
+  // unless the input lies there already, and nothing else needs what an update overwrites.
+  std::vector<placed_node> path_to_state(std::size_t output) const {
+    std::vector<placed_node> path{{network_.outputs[output], placed_.outputs[output].elements}};
+    for (bool is_overwritten = false;;) {
+      const auto [id, elements] = path.back();
+      const node& current = network_[id];
+      if (is_overwritten && !has_one_use(id)) return {};
+      if (const auto* input = std::get_if<input_node>(&current.kind)) {
+        const bool stays = input->index == request_.outputs[output].state &&
+                           same_elements(operand_of_input(current, request_, 0).elements, elements);
+        return stays ? path : std::vector<placed_node>();
+      }
+      if (current.inputs.empty()) return {};
+      const node_id first = current.inputs[0];
+      is_overwritten |= current.is<cache_update>();
+      const std::optional<view> inner = current.is<cache_update>() ? elements
+                                        : current.is<concatenation>()
+                                            ? parts_of(network_, id, {.elements = elements}).front().elements
+                                            : invert_view(current, elements, network_[first].value.shape);
+      if (!inner) return {};
+      path.emplace_back(first, *inner);
+    }
+  }
+
+  state_step place_state(std::size_t output) {
+    const plan_output& wanted = request_.outputs[output];
+    const plan_input& before = request_.inputs[*wanted.state];
+    operand& place = placed_.outputs[output];
+    if (wanted.is_cache && place.type == data_types::f32 &&
+        types_.stored[network_.outputs[output]] == data_types::f16)
+      place.type = data_types::f16;
+    if (before.description.count() == 0) return {state_step::kind::extends, place.type};
+
+    const std::vector<placed_node> path = path_to_state(output);
+    if (path.empty()) return {state_step::kind::replaces, place.type};
+    const data_types old_type = operand_of_input(network_[path.back().first], request_, 0).type;
+    if (old_type != place.type) return {state_step::kind::replaces, place.type};
+    bool overwrites = false;
+    for (const auto& [id, elements] : path) {
+      placed_.places[id] = {place.slot, place.type, elements};
+      placed_.is_alias[id] = network_[id].role() == ops::role::view;
+      overwrites |= network_[id].is<cache_update>();
+    }
+    return {overwrites ? state_step::kind::overwrites : state_step::kind::extends, place.type};
+  }
+
+  // A value takes the first place that it is offered, unless that would round it for its other readers, or
+  // an update could overwrite it before they have read it.
   bool offer(node_id id, const operand& place) {
-    const bool has_one_use = uses_.of(id).size() + (uses_.is_output(id) ? 1 : 0) == 1;
-    const bool keeps_precision =
-        has_one_use || place.type == types_.stored[id] || place.type == data_types::f32;
-    if (placed_.places[id] || network_[id].operation() == nullptr || !keeps_precision) return false;
+    const bool keeps_precision = place.type == types_.stored[id] || place.type == data_types::f32;
+    const bool suits_all = has_one_use(id) || (keeps_precision && !overwritten_slots_.contains(place.slot));
+    if (placed_.places[id] || network_[id].operation() == nullptr || !suits_all) return false;
+    const auto has_blocks = [](const view_axis& axis) { return axis.block != 0; };
+    if (network_[id].is<cache_update>() && std::ranges::any_of(place.elements.axes, has_blocks)) return false;
     placed_.places[id] = place;
     return true;
   }
 
+  void place_update(node_id id) {
+    const node& update = network_[id];
+    const extents& shape = update.value.shape;
+    if (!placed_.places[id])
+      placed_.places[id] = placed_.allocate(types_.stored[id], shape, row_major(shape.rank()));
+    const operand& whole = *placed_.places[id];
+    overwritten_slots_.insert(whole.slot);
+    if (request_.device.optimize && reads_cache(network_, id)) offer(update.inputs[0], whole);
+
+    const extents& entries = network_[update.inputs[1]].value.shape;
+    const auto axis = static_cast<std::size_t>(update.as<cache_update>()->axis);
+    view items{0, {{.size = entries[0], .stride = 1}}};
+    items.axes.resize(entries.rank());
+    const placement::entries_source stored{update.inputs[1], false,
+                                           *cropped(whole.elements, axis, 0, entries[axis]),
+                                           broadcast_to(items, entries)};
+    placed_.entries.emplace(id, request_.device.optimize ? fused_source(stored).value_or(stored) : stored);
+  }
+
+  // Follows the entries back through reshapes and permutes to a group of pointwise nodes, and defers them
+  // all.
+  std::optional<placement::entries_source> fused_source(placement::entries_source source) {
+    std::vector<node_id> path;
+    for (; has_one_use(source.id) && !network_[source.id].inputs.empty();
+         source.id = network_[source.id].inputs[0]) {
+      path.push_back(source.id);
+      if (const std::optional<group>& fused = groups_[source.id]) {
+        if (fused->anchor || !fused->reduced_axes.empty()) break;
+        for (const node_id id : path) placed_.is_deferred[id] = true;
+        source.is_fused = true;
+        return source;
+      }
+      const node& current = network_[source.id];
+      const extents& shape = network_[current.inputs[0]].value.shape;
+      const std::optional<view> elements = invert_view(current, source.elements, shape);
+      const std::optional<view> items = invert_view(current, source.items, shape);
+      if (!elements || !items) break;
+      source.elements = *elements;
+      source.items = *items;
+    }
+    return std::nullopt;
+  }
+
   void offer_to_inputs(node_id id) {
     const node& current = network_[id];
-    if (current.as<concatenation>() != nullptr) {
+    if (current.is<cache_update>()) {
+      place_update(id);
+    } else if (current.as<concatenation>() != nullptr) {
       if (!placed_.places[id])
         placed_.places[id] = placed_.allocate(types_.stored[id], current.value.shape, placed_.formats[id]);
       if (!request_.device.optimize) return;
       const std::vector<operand> parts = parts_of(network_, id, *placed_.places[id]);
       for (std::size_t input = 0; input < parts.size(); ++input) offer(current.inputs[input], parts[input]);
-    } else if (placed_.places[id] && !groups_[id] && request_.device.optimize) {
+    } else if (placed_.places[id] && current.role() == ops::role::view && !placed_.is_alias[id] &&
+               request_.device.optimize) {
       const node_id input = current.inputs[0];
       const auto elements = invert_view(current, placed_.places[id]->elements, network_[input].value.shape);
       placed_.is_alias[id] =
@@ -79,6 +184,7 @@ class placer {
   const plan_request& request_;
   readers uses_;
   placement placed_;
+  std::set<std::size_t> overwritten_slots_;
 };
 
 }  // namespace
@@ -91,6 +197,16 @@ std::size_t placement::add(storage added) {
 operand placement::allocate(data_types type, const extents& shape, const arrangement& order) {
   const extent bytes = dense_size(shape, order) * data_type_traits::size_of(type);
   return {add({.kind = storage::owner::arena, .bytes = bytes}), type, dense_view(shape, order)};
+}
+
+operand operand_of_input(const node& input, const plan_request& request, std::size_t slot) {
+  const plan_input& given = request.inputs[std::get<input_node>(input.kind).index];
+  return {slot, given.is_halved ? data_types::f16 : given.description.data_type,
+          view_of(input.value.shape, given.description.format, given.description.data_padding)};
+}
+
+bool reads_cache(const graph& network, node_id update) {
+  return network[network[update].inputs[1]].value.shape != network[update].value.shape;
 }
 
 std::vector<operand> parts_of(const graph& network, node_id joined, const operand& whole) {

@@ -1,4 +1,5 @@
 // From the inputs on, the values that have no place yet get buffers of their own, and the steps are written.
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -45,6 +46,7 @@ class scheduler {
       deliver(network_.outputs[index], placed_.outputs[index], {request_.outputs[index].id}, false);
     }
     work_.storages = std::move(placed_.storages);
+    work_.states = std::move(placed_.states);
     release_unread_constants();
     return std::move(work_);
   }
@@ -53,8 +55,11 @@ class scheduler {
   // Its result is the value of `source`. Returns that, as later steps read it.
   operand add_step(step added, node_id source, bool is_read) {
     added.result.writers = {work_.steps.size()};
-    // An output has the type that the model asks for, but its other readers are owed the true value.
-    const bool only_leaves = placed_.storages[added.result.slot].kind == storage::owner::output && !is_read;
+    // An output has the type that the model asks for, but its other readers are owed the true value, and so
+    // are the later runs that read a state.
+    const storage& home = placed_.storages[added.result.slot];
+    const bool only_leaves =
+        home.kind == storage::owner::output && !is_read && !request_.outputs[home.index].state;
     if (request_.device.precision == data_types::f16)
       add_overflow_checks(added, types_.is_safe[source], only_leaves, work_.checks);
     return work_.steps.emplace_back(std::move(added)).result;
@@ -92,9 +97,8 @@ class scheduler {
     if (placed_.places[id]) return *placed_.places[id];
     const node& leaf = network_[id];
     if (const auto* input = std::get_if<input_node>(&leaf.kind)) {
-      const layout& given = request_.inputs[input->index].description;
-      placed_.places[id] = {placed_.add({storage::owner::input, input->index}), given.data_type,
-                            view_of(leaf.value.shape, given.format, given.data_padding)};
+      placed_.places[id] =
+          operand_of_input(leaf, request_, placed_.add({storage::owner::input, input->index}));
     } else if (const auto* destination = std::get_if<destination_node>(&leaf.kind)) {
       placed_.places[id] = placed_.outputs[destination->index];
     } else if (const auto* weights = std::get_if<weights_node>(&leaf.kind)) {
@@ -116,7 +120,10 @@ class scheduler {
 
   void compute(node_id id) {
     const node& current = network_[id];
-    if (groups_[id]) {
+    if (placed_.is_deferred[id]) return;
+    if (current.is<cache_update>()) {
+      compute_update(id);
+    } else if (groups_[id]) {
       compute_group(id);
     } else if (current.as<concatenation>() != nullptr) {
       const std::vector<operand> parts = parts_of(network_, id, *placed_.places[id]);
@@ -150,6 +157,37 @@ class scheduler {
     placed_.places[id] =
         is_direct ? written
                   : add_step(copy_step(written, *placed_.places[id], root.labels), id, is_read_[id]);
+  }
+
+  // The cache goes to the result's place, unless it lies there, and a displaced step writes the entries over
+  // it.
+  void compute_update(node_id id) {
+    const node& update = network_[id];
+    operand whole = *placed_.places[id];
+    if (reads_cache(network_, id))
+      whole.writers = deliver(update.inputs[0], whole, update.labels, true).writers;
+
+    const placement::entries_source& source = placed_.entries.at(id);
+    operand starts = input_of(id, 2);
+    const extent start_stride = starts.elements.axes.front().stride;
+    starts.elements.axes = source.items.axes;
+    for (view_axis& axis : starts.elements.axes) axis.stride *= start_stride;
+
+    const operand result{whole.slot, whole.type, source.elements};
+    const auto find = [&](node_id reader, std::size_t input) { return input_of(reader, input); };
+    step made = source.is_fused ? make_step(network_, *groups_[source.id], find, result, work_.checks)
+                                : copy_step(place_of(source.id), result, {});
+    if (source.is_fused) made.origin = network_[source.id].origin;
+    for (const std::string& label : update.labels) {
+      if (std::ranges::count(made.labels, label) == 0) made.labels.push_back(label);
+    }
+    const auto axis = static_cast<std::size_t>(update.as<cache_update>()->axis);
+    const extent choices = update.value.shape[axis] - network_[update.inputs[1]].value.shape[axis] + 1;
+    made.displaced = {made.operands.size(), {choices, whole.elements.axes[axis].stride}, work_.checks.size()};
+    made.operands.push_back(std::move(starts));
+    work_.checks.push_back({fault_check::kind::start, update.labels, choices});
+    whole.writers.push_back(add_step(std::move(made), source.id, true).writers.front());
+    placed_.places[id] = whole;
   }
 
   void compute_view(node_id id) {

@@ -181,6 +181,10 @@ memory next_result(segment_runner& state, std::size_t output) {
   auto& [destination, spares, saver, rule] = state.outputs[output];
   if (destination) return *destination;
   const layout& description = state.output_layouts[output];
+  if (const std::optional<std::size_t> input = state.key.outputs[output].state) {
+    const std::size_t which = *state.source.program.state_index(*input);
+    return state.owner.states.place_for_next(which, description, state.present->states[which].change);
+  }
   const bool has_grown = drop_unfit(state.owner, spares, rule, description);
   for (const memory& spare : spares) {
     if (is_shared(spare) || is_mapped(spare)) continue;

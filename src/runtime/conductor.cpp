@@ -10,9 +10,9 @@
 namespace clinfer {
 
 conductor::conductor(detail::network_state& owner, std::function<bool()> on_loop)
-    : inputs(owner.compiled.get_input_ids().size()),
+    : inputs(detail::access::state(owner.compiled)->inputs.size()),
       sequences(inputs.size()),
-      outputs(owner.compiled.get_output_ids().size()),
+      outputs(detail::access::state(owner.compiled)->outputs.size()),
       owner_(owner),
       program_(*detail::access::state(owner.compiled)),
       device_(owner, std::move(on_loop)) {}

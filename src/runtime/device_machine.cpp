@@ -183,7 +183,7 @@ memory device_machine::copied(const shared_tensor& values, const passes::plan_ou
   segment_runner& copier = owner_.runners.back();
   copier.outputs.front().destination = port.destination;
   copier.outputs.front().saver = port.saver;
-  copier.described = plan_key{{}, {wanted}};
+  copier.described = plan_key{{}, {{wanted.id, wanted.format, wanted.margins, wanted.saver}}};
   const run_value input{values};
   const memory copy = *run_segment(copier, std::span(&input, 1)).front().as_tensor()->remote;
   copier.outputs.front().destination.reset();

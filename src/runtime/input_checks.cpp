@@ -1,6 +1,7 @@
 #include "runtime/input_checks.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/errors.hpp"
 #include "core/memory_state.hpp"
@@ -36,9 +37,14 @@ passes::plan_input plan_input_of(const segment& reader, std::size_t index,
     require(fixed && !reader.input_is_bound[index], "input \"{}\" has no data", id);
     return {*fixed};
   }
+  // Only a state can be stored in another type than is declared.
+  layout description = data->get_layout();
+  const bool is_halved = std::exchange(description.data_type, declared.data_type) != declared.data_type;
   if (!reader.input_is_bound[index])
-    return {.description = data->get_layout(), .symbolic = symbolic_axes(declared)};
-  return {.description = data->get_layout(), .values = to_host_tensor(*data).clone(), .symbolic = all_places};
+    return {.description = description, .symbolic = symbolic_axes(declared), .is_halved = is_halved};
+  return {.description = description,
+          .values = to_host_tensor(*data).converted(declared.data_type).clone(),
+          .symbolic = all_places};
 }
 
 }  // namespace clinfer

@@ -26,6 +26,25 @@ std::string listing_of_cuts(const detail::program_state& owner) {
   return text;
 }
 
+// On the host, with the states as they are stored.
+std::vector<std::optional<memory>> data_of_inputs(const detail::program_state& owner,
+                                                  const std::map<primitive_id, memory>& inputs) {
+  std::vector<std::optional<memory>> data(owner.inputs.size());
+  std::vector<std::optional<layout>> shapes(owner.given_ids.size());
+  for (const auto& [id, values] : inputs) {
+    const std::size_t index = owner.input_index(id);
+    const std::optional<std::size_t> which = owner.state_index(index);
+    data[index] = which ? to_memory(owner.states[*which].to_stored(to_host_tensor(values))) : values;
+    if (!which) shapes[index] = values.get_layout();
+  }
+  for (const state_facts& each : owner.states) {
+    if (data[each.input]) continue;
+    const layout first = each.first_layout(owner.inputs, shapes);
+    data[each.input] = to_memory(host_tensor(first.data_type, first.size));
+  }
+  return data;
+}
+
 }  // namespace
 
 std::vector<std::string> get_pass_names() {
@@ -49,14 +68,14 @@ std::string get_ir(const engine& device, const topology& description,
 
   const detail::program_state& owner = *detail::access::state(sketch);
   for (const auto& [id, data] : inputs)
-    check_input(id, owner.inputs[owner.input_index(id)], data.get_layout());
+    check_input(id, owner.declared_input(owner.input_index(id)), data.get_layout());
   const auto first_of_plans = std::ranges::find(names, "expand-definitions");
   const auto first = std::ranges::find_if(owner.segments, &segment::is_worth_specialising);
   if (first == owner.segments.end()) return last < first_of_plans ? text : listing_of_cuts(owner);
   plan_key key{{}, first->outputs};
+  const std::vector<std::optional<memory>> data = data_of_inputs(owner, inputs);
   for (const primitive_id& id : first->input_ids)
-    key.inputs.push_back(plan_input_of(*first, key.inputs.size(),
-                                       inputs.contains(id) ? std::optional(inputs.at(id)) : std::nullopt));
+    key.inputs.push_back(plan_input_of(*first, key.inputs.size(), data[owner.input_index(id)]));
   const plan sketched = sketch_plan(*first, key, plan_kind::general);
   if (owner.host && last >= first_of_plans)
     text =

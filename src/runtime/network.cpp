@@ -16,32 +16,21 @@ using detail::access;
 using detail::network_state;
 using detail::program_state;
 
-std::vector<input_port>& inputs_of(network_state& state) {
-  return state.host ? state.host->inputs : state.runners.front().inputs;
-}
-
-std::vector<output_port>& outputs_of(network_state& state) {
-  return state.host ? state.host->outputs : state.runners.front().outputs;
-}
-
 // The segment whose plan follows from the inputs alone. A program that is cut may have none.
 segment_runner* first_runner(network_state& state) {
+  state.states.fill_first_values();
   return state.host ? state.host->first_runner() : &state.runners.front();
 }
 
-void note_changed_ports(network_state& state) {
-  if (!state.host) state.runners.front().may_need_planning = true;
-}
-
 void check_distinct_memory(network_state& state) {
-  const std::vector<output_port>& outputs = outputs_of(state);
+  const std::vector<output_port>& outputs = state.outputs();
   for (std::size_t index = 0; index < outputs.size(); ++index) {
     const std::optional<memory>& destination = outputs[index].destination;
     if (!destination) continue;
     const auto is_same = [&](const std::optional<memory>& other) {
       return other && other->is_the_same_buffer(*destination);
     };
-    require(std::ranges::none_of(inputs_of(state), is_same, &input_port::data) &&
+    require(std::ranges::none_of(state.inputs(), is_same, &input_port::data) &&
                 std::ranges::count_if(outputs, is_same, &output_port::destination) == 1,
             "the memory of output \"{}\" is also bound to an input or another output",
             state.compiled.get_output_ids()[index]);
@@ -83,6 +72,7 @@ conductor::finished_run run_whole(network_state& state, const std::vector<event>
   const program_state& owner = *access::state(state.compiled);
   segment_runner& runner = state.runners.front();
   std::vector<memory> used;  // The inputs, then the outputs.
+  used.reserve(owner.inputs.size() + owner.outputs.size());
   const auto take = [&](memory tensor, const primitive_id& id) {
     check_unmapped(id, tensor);
     used.push_back(std::move(tensor));
@@ -103,14 +93,35 @@ conductor::finished_run run_whole(network_state& state, const std::vector<event>
     }
   }
   retire_runs(state);
+  state.states.add_writers(sources);
   for (memory& result : ready_next_run(runner))
     take(std::move(result), owner.output_ids[used.size() - owner.inputs.size()]);
-  return {{used.begin() + std::ssize(owner.inputs), used.end()}, start_run(runner, used, std::move(sources))};
+  detail::event_state started = start_run(runner, used, std::move(sources));
+  state.states.advance(started.outcome);
+  return {{used.begin() + std::ssize(owner.inputs), used.end() - std::ssize(owner.states)},
+          std::move(started)};
 }
 
 conductor::finished_run run_in_segments(network_state& state, const std::vector<event>& dependencies) {
   for (const event& earlier : dependencies) earlier.wait();
-  return state.host->run();
+  conductor::finished_run finished = state.host->run();
+  const std::size_t returned = state.compiled.get_output_ids().size();
+  state.states.copy_next_values(std::span(finished.outputs).subspan(returned));
+  state.states.advance(nullptr);
+  finished.outputs.resize(returned);
+  return finished;
+}
+
+plan_info without_states(plan_info info, const program_state& owner) {
+  info.inputs.erase(info.inputs.end() - std::ssize(owner.states), info.inputs.end());
+  info.outputs.erase(info.outputs.end() - std::ssize(owner.states), info.outputs.end());
+  for (step_info& each : info.steps) {
+    std::erase_if(each.inputs,
+                  [&](const primitive_id& id) { return std::ranges::count(owner.given_ids, id) == 0; });
+    std::erase_if(each.outputs,
+                  [&](const primitive_id& id) { return std::ranges::count(owner.returned_ids, id) == 0; });
+  }
+  return info;
 }
 
 }  // namespace
@@ -146,6 +157,18 @@ backend::queue& network_state::transfers() {
   return *transfer_queue;
 }
 
+std::vector<input_port>& network_state::inputs() {
+  return host ? host->inputs : runners.front().inputs;
+}
+
+std::vector<output_port>& network_state::outputs() {
+  return host ? host->outputs : runners.front().outputs;
+}
+
+void network_state::note_changed_ports() {
+  if (!host) runners.front().may_need_planning = true;
+}
+
 network::network(const program& compiled, const network_options& options)
     : state_(std::make_unique<network_state>(compiled, options)) {}
 
@@ -158,9 +181,11 @@ void network::set_input_data(const primitive_id& id, const memory& data) {
   const std::size_t index = owner.input_index(id);
   require(!owner.inputs[index].is_sequence, "input \"{}\" is one tensor, but must be {}", id,
           owner.inputs[index].to_string());
-  check_input(id, owner.inputs[index], data.get_layout());
-  note_changed_ports(*state_);
-  fill_port(*state_, inputs_of(*state_)[index], data);
+  check_input(id, owner.declared_input(index), data.get_layout());
+  if (const std::optional<std::size_t> which = owner.state_index(index))
+    return state_->states.set(*which, data);
+  state_->note_changed_ports();
+  fill_port(*state_, state_->inputs()[index], data);
 }
 
 void network::set_input_sequence(const primitive_id& id, const std::vector<memory>& tensors) {
@@ -178,10 +203,12 @@ void network::set_input_sequence(const primitive_id& id, const std::vector<memor
 }
 
 void network::reset_input_data(const primitive_id& id) {
-  const std::size_t index = access::state(state_->compiled)->input_index(id);
-  inputs_of(*state_)[index] = {};
+  const program_state& owner = *access::state(state_->compiled);
+  const std::size_t index = owner.input_index(id);
+  if (const std::optional<std::size_t> which = owner.state_index(index)) return state_->states.reset(*which);
+  state_->inputs()[index] = {};
   if (state_->host) state_->host->sequences[index].reset();
-  note_changed_ports(*state_);
+  state_->note_changed_ports();
 }
 
 void network::set_output_memory(const primitive_id& id, const memory& destination, saver how) {
@@ -190,17 +217,46 @@ void network::set_output_memory(const primitive_id& id, const memory& destinatio
   require(destination.is_allocated_by(owner.device),
           "the memory for output \"{}\" is not of this network's engine", id);
   require(buffer_of(destination)->is_writable(), "the memory for output \"{}\" is read-only", id);
-  outputs_of(*state_)[index] = {destination, {}, mode_of(how)};
-  note_changed_ports(*state_);
+  state_->outputs()[index] = {destination, {}, mode_of(how)};
+  state_->note_changed_ports();
 }
 
 void network::reset_output_memory(const primitive_id& id) {
-  outputs_of(*state_)[access::state(state_->compiled)->output_index(id)] = {};
-  note_changed_ports(*state_);
+  state_->outputs()[access::state(state_->compiled)->output_index(id)] = {};
+  state_->note_changed_ports();
+}
+
+void network::reset_state() {
+  const std::size_t count = access::state(state_->compiled)->states.size();
+  for (std::size_t which = 0; which < count; ++which) state_->states.reset(which);
+}
+
+std::int64_t network::get_state_length() const {
+  return state_->states.length();
+}
+
+void network::trim_state(std::int64_t length) {
+  state_->states.trim(length);
+}
+
+void network::reserve_state(std::int64_t length) {
+  state_->states.reserve(length);
+}
+
+void network::reorder_state(const std::vector<std::int64_t>& items) {
+  state_->states.reorder(items);
+}
+
+memory network::get_state(const primitive_id& input) {
+  const program_state& owner = *access::state(state_->compiled);
+  const std::optional<std::size_t> which = owner.state_index(owner.input_index(input));
+  require(which.has_value(), "input \"{}\" is not state", input);
+  return to_memory(state_->states.read(*which));
 }
 
 void network::prepare() try {
   retire_runs(*state_);
+  state_->states.fill_first_values();
   check_distinct_memory(*state_);
   if (state_->host && !state_->host->missing_input()) {
     state_->host->rehearse();
@@ -228,6 +284,7 @@ void network::prepare_for_any_shape() {
 
 std::map<primitive_id, network_output> network::execute(const std::vector<event>& dependencies) try {
   check_distinct_memory(*state_);
+  state_->states.fill_first_values();
   auto [outputs, done] =
       state_->host ? run_in_segments(*state_, dependencies) : run_whole(*state_, dependencies);
   const auto finished = access::make<event>(std::make_shared<detail::event_state>(std::move(done)));
@@ -245,7 +302,7 @@ plan_info network::get_plan_info() {
   if (state_->host) {
     if (const auto missing = state_->host->missing_input())
       fail("input \"{}\" has no data, and the plan depends on it", *missing);
-    return state_->host->last_info();
+    return without_states(state_->host->last_info(), *access::state(state_->compiled));
   }
   const segment_runner& runner = state_->runners.front();
   plan_info info = runner.present->info;
@@ -254,7 +311,7 @@ plan_info network::get_plan_info() {
     info.inputs[index].second = runner.key.inputs[index].description;
   for (std::size_t index = 0; index < info.outputs.size(); ++index)
     info.outputs[index].second = runner.output_layouts[index];
-  return info;
+  return without_states(std::move(info), *access::state(state_->compiled));
 }
 
 std::vector<std::string> network::get_notes() try {

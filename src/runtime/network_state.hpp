@@ -12,6 +12,7 @@
 #include "runtime/capacity.hpp"
 #include "runtime/program_state.hpp"
 #include "runtime/run_outcome.hpp"
+#include "runtime/state_keeper.hpp"
 
 namespace clinfer {
 
@@ -94,6 +95,10 @@ struct detail::network_state {
   engine_state& device() const;
   // Apart from `queue`, so that copies overlap runs.
   backend::queue& transfers();
+  // The program's ports.
+  std::vector<input_port>& inputs();
+  std::vector<output_port>& outputs();
+  void note_changed_ports();
 
   program compiled;
   bool profiling;
@@ -107,6 +112,7 @@ struct detail::network_state {
 
   std::deque<segment_runner> runners;  // For each of the program's segments.
   std::unique_ptr<conductor> host;     // Null unless the program is cut.
+  state_keeper states{*this};
 };
 
 // The only one, unless the program is cut.

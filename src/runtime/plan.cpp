@@ -191,7 +191,11 @@ schedule lay_out(const segment& source, const plan_key& key, plan_kind wanted, p
   const detail::program_state& program = source.program;
   schedule work =
       compile(source, key, key.trial || program.hooks.fixes_shapes ? plan_kind::fixed : wanted, result);
+  if (program.target.optimize) work = kernels::merge_launches(std::move(work), program.selector.device);
   result.checks = work.checks;
+  result.states = work.states;
+  for (std::size_t which = 0; which < work.states.size(); ++which)
+    result.info.outputs[program.states[which].output].second.data_type = work.states[which].type;
   add_slots(work, program, result);
   place_in_arena(work, program, result);
   return work;

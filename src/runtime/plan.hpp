@@ -61,6 +61,7 @@ struct plan {
   extent zeros_bytes = 0;
   std::vector<std::pair<std::size_t, storage::table_of_sizes>> tables;  // With their slots.
   std::vector<output> outputs;
+  std::vector<state_step> states;       // Of the last outputs.
   std::vector<extents> varying_shapes;  // Of the steps' results, if the program has a tuning.
 
   std::vector<stage> stages;

@@ -41,6 +41,19 @@ const dimension* declaration_of(const segment& owner, std::size_t index, const p
   return &program.inputs[program.input_index(owner.input_ids[index])].shape[axis];
 }
 
+// States that are equally long will stay so. With one symbol for all, the layers share their formulas.
+void unite_lengths(const detail::program_state& program, std::span<const passes::plan_input> inputs,
+                   symbol_table& symbols) {
+  std::vector<std::pair<extent, extent>> equal_lengths;
+  for (const state_facts& each : program.states) {
+    if (!each.growing_axis || !inputs[each.input].varying->shape[0].varies()) continue;
+    const extent length = inputs[each.input].varying->shape[0];
+    const extent first = equal_lengths.empty() ? length : equal_lengths.front().first;
+    if (length.example() == first.example()) equal_lengths.emplace_back(first, length);
+  }
+  if (equal_lengths.size() > 1 && are_equal(equal_lengths)) symbols.solve();
+}
+
 }  // namespace
 
 symbolic_key split_symbols(plan_key key) {
@@ -72,6 +85,7 @@ std::vector<passes::plan_input> with_symbols(const segment& owner, const plan_ke
     };
     inputs[index].varying = replace_symbols(inputs[index], add);
   }
+  if (owner.part == segment::role::whole) unite_lengths(owner.program, inputs, symbols);
   return inputs;
 }
 

@@ -38,12 +38,18 @@ step_info describe(const step& work, const plan& placed) {
                  .bytes = bytes_moved(work)};
   std::set<std::size_t> sources;
   std::set<primitive_id> inputs;
-  for (const operand* tensor : work.tensors()) {
-    const plan::slot& slot = placed.slots[tensor->slot];
-    if (tensor == &work.result) {
-      if (slot.kind == storage::owner::output) info.outputs = {placed.info.outputs[slot.index].first};
-      continue;
+  std::set<const operand*> results;
+  for (const step* part : work.parts()) {
+    results.insert(&part->result);
+    const plan::slot& slot = placed.slots[part->result.slot];
+    if (slot.kind == storage::owner::output) info.outputs.push_back(placed.info.outputs[slot.index].first);
+    for (const std::string& label : part->labels) {
+      if (part != &work && std::ranges::count(info.nodes, label) == 0) info.nodes.push_back(label);
     }
+  }
+  for (const operand* tensor : work.tensors()) {
+    if (results.contains(tensor)) continue;
+    const plan::slot& slot = placed.slots[tensor->slot];
     if (slot.kind == storage::owner::input) inputs.insert(placed.info.inputs[slot.index].first);
     for (const std::size_t writer : tensor->writers) {
       sources.insert(placed.stages[writer].first_launch + placed.stages[writer].launch_count - 1);
@@ -69,6 +75,7 @@ step with_one_arena(step work, const plan& placed) {
   std::ranges::for_each(work.anchor_inputs, relocate);
   std::ranges::for_each(work.operands, relocate);
   relocate(work.result);
+  for (step& each : work.siblings) each = with_one_arena(std::move(each), placed);
   if (const plan::slot& report = placed.slots[report_slot]; report.kind == storage::owner::arena)
     work.report = {whole_part_of(report), report.offset};
   return work;

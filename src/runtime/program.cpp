@@ -129,16 +129,17 @@ std::vector<matrix_core> sound_cores(detail::program_state& state, data_types pr
 }
 
 void describe_ends(detail::program_state& state, const topology& description, const build_options& options) {
+  std::map<std::string_view, const input_layout*> declared;
   std::map<std::string_view, const reorder*> reorders;
   for (const topology::node& each : description.get_nodes()) {
-    if (const auto* declared = std::get_if<input_layout>(&each.definition)) {
-      state.input_ids.push_back(each.id);
-      state.inputs.push_back(*declared);
-    }
+    if (const auto* input = std::get_if<input_layout>(&each.definition)) declared[each.id] = input;
     if (const auto* wanted = std::get_if<reorder>(std::get_if<primitive>(&each.definition))) {
       reorders[each.id] = wanted;
     }
   }
+  state.given_ids = description.get_input_ids();
+  state.input_ids = all_input_ids(description);
+  for (const primitive_id& id : state.input_ids) state.inputs.push_back(*declared.at(id));
   state.aliases = description.get_aliases();
   std::set<primitive_id> seen;
   for (const primitive_id& id : options.outputs.empty() ? description.get_output_ids() : options.outputs) {
@@ -148,6 +149,23 @@ void describe_ends(detail::program_state& state, const topology& description, co
     state.output_ids.push_back(id);
     state.outputs.push_back({id, wanted.format, wanted.output_padding});
   }
+  state.returned_ids = state.output_ids;
+  for (const auto& [input, next] : description.get_states()) state.output_ids.push_back(next);
+}
+
+graph describe_states(detail::program_state& state, const graph& network) {
+  std::vector<passes::state_form> forms;
+  for (std::size_t input = state.given_ids.size(); input < state.inputs.size(); ++input) {
+    const input_layout declared = state.inputs[input];
+    passes::state_form form =
+        passes::find_state_form(network, input, state.outputs.size(), declared.shape.size());
+    if (form.growing_axis && !declared.shape[*form.growing_axis].is_symbolic) form.growing_axis.reset();
+    forms.push_back(form);
+    state.states.push_back({form, declared});
+    state.inputs[input] = state.states.back().stored_declaration();
+    state.outputs.push_back({.id = state.output_ids[form.output], .state = input, .is_cache = form.is_cache});
+  }
+  return passes::arrange_state(network, forms);
 }
 
 std::set<std::string> labels_of(const topology& description, const std::vector<std::string>& names) {
@@ -195,7 +213,7 @@ program make_program(const engine& device, const topology& description, const bu
   state->specialises_in_background = !caps.is_cpu();
   check_binaries(*state, caps);
   describe_ends(*state, description, options);
-  graph network = from_topology(description, state->output_ids);
+  graph network = describe_states(*state, from_topology(description, state->output_ids));
   state->selector = {.device = caps,
                      .preferred = core_asked_for(state->options.matrix_core, caps.info.matrix_cores),
                      .choose = hooks.choose};
@@ -241,7 +259,16 @@ std::size_t detail::program_state::input_index(const primitive_id& id) const {
 }
 
 std::size_t detail::program_state::output_index(const primitive_id& id) const {
-  return index_in(output_ids, id, "output", aliases);
+  return index_in(returned_ids, id, "output", aliases);
+}
+
+std::optional<std::size_t> detail::program_state::state_index(std::size_t input) const {
+  return input >= given_ids.size() ? std::optional(input - given_ids.size()) : std::nullopt;
+}
+
+const input_layout& detail::program_state::declared_input(std::size_t input) const {
+  const std::optional<std::size_t> which = state_index(input);
+  return which ? states[*which].declared : inputs[input];
 }
 
 std::shared_ptr<backend::buffer> detail::program_state::upload_constant(const host_tensor& values) {
@@ -283,15 +310,15 @@ engine program::get_engine() const {
 }
 
 const std::vector<primitive_id>& program::get_input_ids() const {
-  return state_->input_ids;
+  return state_->given_ids;
 }
 
 const std::vector<primitive_id>& program::get_output_ids() const {
-  return state_->output_ids;
+  return state_->returned_ids;
 }
 
 const input_layout& program::get_input_layout(const primitive_id& id) const {
-  return state_->inputs[state_->input_index(id)];
+  return state_->declared_input(state_->input_index(id));
 }
 
 build_options program::get_prebuilt_options() const {

@@ -18,6 +18,7 @@
 #include "graph/loops.hpp"
 #include "kernels/selector.hpp"
 #include "runtime/segment.hpp"
+#include "runtime/state_facts.hpp"
 
 namespace clinfer {
 
@@ -29,6 +30,7 @@ struct program_hooks {
   bool builds_interim_kernels = false;  // Whether its fixed plans do, for good.
   bool uploads_weights = true;          // If not, the program serves `sketch_plan` alone.
   bool ends_at_first_cut = false;       // If so, its outputs are those of its first segment.
+  bool holds_state = false;             // Whether each run starts from the same state.
   // If not 0, no two tensors share memory in the arena, and each has this many unused bytes on both sides.
   std::int64_t guard_bytes = 0;
   // What the passes and the selector see in place of the engine's device. Its language stays.
@@ -67,15 +69,23 @@ struct detail::program_state {
   std::vector<std::shared_ptr<backend::buffer>> weight_buffers;
   std::vector<std::uint64_t> weight_sizes;
 
+  // In these four lists the states come last, as they are stored.
   std::vector<primitive_id> input_ids;
   std::vector<input_layout> inputs;
   std::vector<primitive_id> output_ids;
   std::vector<passes::plan_output> outputs;
+  std::vector<state_facts> states;
+  std::vector<primitive_id> given_ids;  // The inputs and the outputs without those.
+  std::vector<primitive_id> returned_ids;
   std::map<std::string, primitive_id> aliases;
   std::optional<host_program> host;
 
   std::size_t input_index(const primitive_id& id) const;
   std::size_t output_index(const primitive_id& id) const;
+  // The place among `states` of an input that is one.
+  std::optional<std::size_t> state_index(std::size_t input) const;
+  // As the topology has it.
+  const input_layout& declared_input(std::size_t input) const;
 
   // Plans share the buffer of equal constants, even those that each has folded for itself.
   std::shared_ptr<backend::buffer> upload_constant(const host_tensor& values);

@@ -36,6 +36,7 @@ class run_outcome final : public checked_run, public std::enable_shared_from_thi
     std::vector<std::shared_ptr<run_outcome>> sources;
     const char* obstacle = nullptr;  // Why it cannot be repeated, if so.
     bool ignores_overflow = false;
+    bool changes_state = false;
   };
 
   explicit run_outcome(started_run run) : done_(run.done), run_(std::move(run)) {}
@@ -48,7 +49,9 @@ class run_outcome final : public checked_run, public std::enable_shared_from_thi
   bool is_doubtful() const override { return !is_settled_ || (failure_ && !is_reported_); }
   void require_success() override;
   void give_up(const backend::buffer& used) override;
-  void expose() override;
+  void expose() override { forbid_repetition(shares_buffers); }
+  // Settles it instead if it has ended.
+  void forbid_repetition(const char* obstacle);
 
  private:
   std::shared_ptr<run_outcome> unsettled_source();

@@ -61,7 +61,8 @@ const char* obstacle_to_repeating(const segment_runner& state, std::span<const m
 
 void add_doubtful_writers(const segment_runner& state, std::span<const memory> inputs, outcomes& sources) {
   const auto add = [&](const memory& read) {
-    if (auto writer = doubtful_writer(read)) sources.push_back(std::static_pointer_cast<run_outcome>(writer));
+    auto writer = std::static_pointer_cast<run_outcome>(doubtful_writer(read));
+    if (writer && (sources.empty() || sources.back() != writer)) sources.push_back(std::move(writer));
   };
   std::ranges::for_each(inputs, add);
   for (const output_port& output : state.outputs) {
@@ -72,16 +73,36 @@ void add_doubtful_writers(const segment_runner& state, std::span<const memory> i
 std::shared_ptr<run_outcome> follow_run(segment_runner& state, std::span<const memory> tensors,
                                         const std::shared_ptr<backend::event>& done, outcomes sources) {
   if (state.trial || (state.present->checks.empty() && sources.empty())) return nullptr;
-  run_outcome::started_run run{.compiled = state.owner.compiled,
-                               .followed = {state.present, state.sizes},
-                               .done = done,
-                               .tensors = {},
-                               .sources = std::move(sources),
-                               .obstacle = obstacle_to_repeating(state, tensors.first(state.inputs.size())),
-                               .ignores_overflow = state.owner.ignores_overflow};
+  run_outcome::started_run run{
+      .compiled = state.owner.compiled,
+      .followed = {state.present, state.sizes},
+      .done = done,
+      .tensors = {},
+      .sources = std::move(sources),
+      .obstacle = obstacle_to_repeating(state, tensors.first(state.inputs.size())),
+      .ignores_overflow = state.owner.ignores_overflow,
+      .changes_state = !state.present->states.empty() && !state.source.program.hooks.holds_state};
   run.tensors.reserve(tensors.size());
   for (const memory& tensor : tensors) run.tensors.push_back({tensor.get_layout(), buffer_of(tensor)});
   return state.owner.unsettled.emplace_back(std::make_shared<run_outcome>(std::move(run)));
+}
+
+// `tensors` are as for `start_run`. A state that has outgrown its buffer moves here, so that a repetition of
+// the run moves it again.
+void ready_states(segment_runner& state, std::span<const memory> tensors) {
+  const std::vector<state_step>& steps = state.present->states;
+  bool keeps_old_values = true;
+  for (std::size_t which = 0; which < steps.size(); ++which) {
+    const state_facts& facts = state.source.program.states[which];
+    const memory& before = tensors[facts.input];
+    const std::shared_ptr<backend::buffer>& after = buffer_of(tensors[state.inputs.size() + facts.output]);
+    keeps_old_values &= steps[which].change == state_step::kind::extends;
+    if (steps[which].change != state_step::kind::replaces && buffer_of(before) != after)
+      copy_to_front(*state.owner.queue, before, *after);
+  }
+  if (keeps_old_values || state.source.program.options.precision != data_types::f16) return;
+  for (const std::shared_ptr<run_outcome>& earlier : state.owner.unsettled)
+    earlier->forbid_repetition("a later run has changed its state");
 }
 
 void ask_for_faster_plan(segment_runner& state) {
@@ -154,9 +175,11 @@ detail::event_state start_run(segment_runner& state, std::span<const memory> ten
   ask_for_faster_plan(state);
   const auto use_of = [&](std::size_t index) { return index < state.inputs.size() ? use::read : use::write; };
   for (std::size_t index = 0; index < tensors.size(); ++index) {
-    if (use_of(index) == use::write) take_from_runs(tensors[index]);
+    const bool is_next_state = index + state.present->states.size() >= tensors.size();
+    if (use_of(index) == use::write && !is_next_state) take_from_runs(tensors[index]);
     order_after_other_users(tensors[index], use_of(index), queue);
   }
+  ready_states(state, tensors);
   // The segments of a program are settled in their order anyway.
   if (!state.described) add_doubtful_writers(state, tensors.first(state.inputs.size()), sources);
   for (std::size_t slot = 0; slot < state.bindings.size(); ++slot) {

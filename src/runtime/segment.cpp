@@ -71,6 +71,14 @@ void add_segments(detail::program_state& program, graph network) {
           fmt::format("{} ({})", network[output].description(), program.outputs.size()));
       program.outputs.push_back({program.output_ids.back()});
     }
+    program.returned_ids = program.output_ids;
+    // Their next values may lie beyond the cut, so the states stay as they are.
+    for (state_facts& each : program.states) {
+      each.output = program.outputs.size();
+      network.outputs.push_back(each.input);
+      program.output_ids.push_back(program.input_ids[each.input]);
+      program.outputs.push_back({.id = program.output_ids.back(), .state = each.input});
+    }
   }
   program.segments.emplace_back(program, segment::role::whole, std::move(network), program.input_ids,
                                 program.outputs);

@@ -70,7 +70,40 @@ void stepper::run(std::size_t stage, const segment_runner& other) const {
 }
 
 void stepper::poison(std::size_t stage) {
-  operand result = present().stages[stage].work.result;
+  for (const step* part : present().stages[stage].work.parts()) {
+    for (const auto& [piece, place] : pieces_of_result(*part)) poison(piece);
+  }
+}
+
+std::vector<std::pair<operand, view>> stepper::pieces_of_result(const step& work) const {
+  const view whole = dense_view(work.result.elements.shape(), row_major(work.result.elements.axes.size()));
+  if (!work.displaced) return {{work.result, whole}};
+  const host_tensor starts = read(work.operands[work.displaced->operand]);
+  std::vector<std::pair<operand, view>> pieces;
+  for (std::int64_t item = 0; item < starts.count(); ++item) {
+    const std::int64_t start = starts.integer(item);
+    if (start < 0 || start >= work.displaced->axis.size) continue;
+    auto& [piece, place] = pieces.emplace_back(work.result, whole);
+    std::int64_t rest = item;
+    for (std::size_t axis = whole.axes.size(); axis-- > 0; rest /= starts.shape()[axis]) {
+      if (starts.shape()[axis] == 1) continue;
+      piece.elements = *cropped(piece.elements, axis, rest % starts.shape()[axis], 1);
+      place = *cropped(place, axis, rest % starts.shape()[axis], 1);
+    }
+    piece.elements.offset += work.displaced->axis.at(start);
+  }
+  return pieces;
+}
+
+host_tensor stepper::read_result(const step& work) const {
+  if (!work.displaced) return read(work.result);
+  host_tensor values(work.result.type, work.result.elements.shape());
+  for (const auto& [piece, place] : pieces_of_result(work))
+    write_view(values.bytes().data(), place, read(piece));
+  return values;
+}
+
+void stepper::poison(operand result) {
   const auto [range, start] = read_range(result);
   const host_tensor spoilt(result.type, result.elements.shape());
   std::ranges::fill(spoilt.bytes(), result.type == data_types::boolean ? std::byte{1} : std::byte{0xff});

@@ -23,9 +23,10 @@ class stepper {
   void run(std::size_t stage) const;
   // Runs the same stage of a network whose plan differs only in its kernels, on this one's tensors.
   void run(std::size_t stage, const network& other) const;
-  // Fills a stage's result with NaN or -1, so that an element which is never written shows.
+  // Fills a stage's results with NaN or -1, so that an element which is never written shows.
   void poison(std::size_t stage);
 
+  host_tensor read_result(const step& work) const;
   // The elements as they are stored. An axis that only repeats them has size 1.
   host_tensor read(const operand& tensor) const;
   // The part of a buffer that `tensor.elements` reaches, which may have any rank, and where that part starts.
@@ -34,6 +35,10 @@ class stepper {
 
  private:
   void run(std::size_t stage, const segment_runner& other) const;
+  // Where a step writes: all of its result, or if that is displaced, the part for each start. With each comes
+  // its place in the result.
+  std::vector<std::pair<operand, view>> pieces_of_result(const step& work) const;
+  void poison(operand result);
 
   segment_runner& state_;
   std::map<primitive_id, network_output> results_;

@@ -131,7 +131,10 @@ program program_to_tune(const engine& device, const topology& description, const
                         program_hooks hooks) {
   hooks.fixes_shapes = true;
   hooks.ends_at_first_cut = true;
-  return make_program(device, description, options, hooks);
+  hooks.holds_state = true;
+  program made = make_program(device, description, options, hooks);
+  require<unsupported>(!made.get_output_ids().empty(), "a model without outputs cannot be tuned");
+  return made;
 }
 
 bench::bench(const program& compiled, const std::map<primitive_id, memory>& inputs)
@@ -255,12 +258,16 @@ std::optional<std::string> bench::check_steps() {
     }
     device.poison(index);
     device.run(index, incumbent_);
-    const host_tensor expected = device.read(work.result);
-    if (is_mostly_nan(expected)) return "unchecked: its result is NaN for these inputs";
+    std::vector<host_tensor> expected;
+    for (const step* part : work.parts()) expected.push_back(device.read_result(*part));
+    if (std::ranges::any_of(expected, is_mostly_nan)) return "unchecked: its result is NaN for these inputs";
     device.poison(index);
     device.run(index);
-    const bool has_halves = work.product_type == data_types::f16 || work.result.type == data_types::f16;
-    if (auto reason = difference(device.read(work.result), expected, has_halves ? 5e-3 : 2e-4)) return reason;
+    for (auto wanted = expected.begin(); const step* part : work.parts()) {
+      const bool has_halves = part->product_type == data_types::f16 || part->result.type == data_types::f16;
+      if (auto reason = difference(device.read_result(*part), *wanted++, has_halves ? 5e-3 : 2e-4))
+        return reason;
+    }
   }
   return std::nullopt;
 }

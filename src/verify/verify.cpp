@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <set>
 
 #include "core/errors.hpp"
@@ -95,10 +96,12 @@ class checker {
         network_(with_inputs(
             network(compiled, {.on_loop = [this] { return goes_on(result_.step_errors.size()); }}), inputs)),
         program_(*detail::access::state(compiled)),
-        host_(from_topology(description, compiled.get_output_ids()), host_floats::f32) {
+        host_(from_topology(description, program_.output_ids), host_floats::f32) {
     // Inputs are the first nodes.
     for (node_id id = 0; id < program_.inputs.size(); ++id) host_.supply(id, {});
     for (const auto& [id, data] : inputs) host_.supply(program_.input_index(id), to_host_tensor(data));
+    for (std::size_t which = 0; which < program_.states.size(); ++which)
+      host_.supply(program_.states[which].input, detail::access::state(network_)->states.read(which));
     for (const node_id output : host_.network().outputs) host_.reserve(output);
   }
 
@@ -141,8 +144,18 @@ class checker {
     result_.tolerance = options_.tolerance.value_or(has_halves_ ? 5e-2 : 1e-3);
   }
 
+  // The next values of the states count among them.
+  std::vector<output_tensors> all_outputs(const std::map<primitive_id, network_output>& results) const {
+    std::vector<output_tensors> outputs;
+    outputs.reserve(program_.output_ids.size());
+    for (const primitive_id& id : program_.returned_ids) outputs.push_back(tensors_of(results.at(id)));
+    for (std::size_t which = 0; which < program_.states.size(); ++which)
+      outputs.push_back({detail::access::state(network_)->states.read_next(which)});
+    return outputs;
+  }
+
   void keep_outputs(const std::map<primitive_id, network_output>& results) {
-    for (const primitive_id& id : program_.output_ids) outputs_.push_back(tensors_of(results.at(id)));
+    outputs_ = all_outputs(results);
     set_tolerance();
   }
 
@@ -177,9 +190,12 @@ class checker {
       stages_.push_back({each, first});
       stages_.back().first_launch += result_.step_errors.size();
       // The host keeps no values of single iterations.
-      std::optional<node_id>& origin = stages_.back().work.origin;
-      if (origin && !host_.loops().around(*origin).empty()) origin.reset();
-      if (origin) host_.reserve(*origin);
+      const auto reserve_origin = [&](step& part) {
+        if (part.origin && !host_.loops().around(*part.origin).empty()) part.origin.reset();
+        if (part.origin) host_.reserve(*part.origin);
+      };
+      reserve_origin(stages_.back().work);
+      std::ranges::for_each(stages_.back().work.siblings, reserve_origin);
     }
     result_.step_errors.resize(result_.step_errors.size() + device.present().info.steps.size());
     for (std::size_t stage = first; stage < stages_.size(); ++stage) {
@@ -209,19 +225,35 @@ class checker {
 
   void check_stage(stepper& device, std::size_t stage) {
     checked_stage& current = stages_[stage];
-    const step& work = current.work;
+    const std::vector<const step*> parts = current.work.parts();
     // After a fault the kernels read spoilt tensors, and only the topology's values still tell something.
-    std::optional<step_reference> alone;
-    if (!is_beyond_the_host(work) && !result_.first_fault) alone.emplace(work, device);
+    std::deque<step_reference> alone;
+    for (const step* part : parts) {
+      if (!is_beyond_the_host(*part) && !result_.first_fault) alone.emplace_back(*part, device);
+    }
     device.poison(stage - current.first_of_plan);
     device.run(stage - current.first_of_plan);
-    const host_tensor found = device.read(work.result);
-    current.worst = finiteness_of(found);
-    current.may_differ = decides(work) || std::ranges::any_of(sources_of(stage), [&](std::size_t source) {
-                           return stages_[source].may_differ;
-                         });
-    if (alone) judge_kernel(stage, found, alone->compare(found));
+    const bool follows_difference = std::ranges::any_of(
+        sources_of(stage), [&](std::size_t source) { return stages_[source].may_differ; });
+    bool may_differ = false;
+    for (std::size_t place = 0; place < parts.size(); ++place) {
+      const step& work = *parts[place];
+      const host_tensor found = device.read_result(work);
+      current.worst = std::max(current.worst, finiteness_of(found));
+      current.may_differ = decides(work) || follows_difference;
+      if (!alone.empty()) judge_kernel(stage, work, found, alone[place].compare(found));
+      check_result(stage, work, found);
+      may_differ |= current.may_differ;
+    }
+    current.may_differ = may_differ;
+  }
 
+  void note_error(std::size_t stage, double error) {
+    std::optional<double>& largest = result_.step_errors[last_launch_of(stage)];
+    if (!largest || error > *largest || std::isnan(error)) largest = error;
+  }
+
+  void check_result(std::size_t stage, const step& work, const host_tensor& found) {
     const bool has_quantised = program_.is_quantised && data_type_traits::is_quantized(found.type());
     if (!work.origin) {
       if (has_quantised && !first_unfollowed_) first_unfollowed_ = stage;
@@ -229,8 +261,8 @@ class checker {
     }
     if (is_beyond_the_host(work)) host_.supply(*work.origin, found);
     if (const auto expected = on_the_host(*work.origin)) {
-      if (has_quantised) return follow_quantised(stage, found, std::get<host_tensor>(*expected));
-      compare_with_host(stage, found, std::get<host_tensor>(*expected));
+      if (has_quantised) return follow_quantised(stage, work, found, std::get<host_tensor>(*expected));
+      compare_with_host(stage, work, found, std::get<host_tensor>(*expected));
     }
   }
 
@@ -246,9 +278,10 @@ class checker {
 
   // A score next to a threshold may fall on either side, and all later shapes then differ. So the host goes
   // on from the device's decision, whose kernel has been checked against the floats that it read.
-  void follow_decision(std::size_t stage, const host_tensor& found, const host_tensor& expected) {
+  void follow_decision(std::size_t stage, const step& work, const host_tensor& found,
+                       const host_tensor& expected) {
     if (!std::exchange(stages_[stage].may_differ, false) || error_of(found, expected) == 0) return;
-    const node_id origin = *stages_[stage].work.origin;
+    const node_id origin = *work.origin;
     host_.supply(origin, found.with_shape(expected.shape()));
     notes_.push_back(
         fmt::format("{} decides otherwise than on the host in {:.2g} of its values, and the host goes on "
@@ -256,13 +289,13 @@ class checker {
                     host_.network()[origin].description(), error_of(found, expected)));
   }
 
-  void compare_with_host(std::size_t stage, const host_tensor& found, const host_tensor& expected) {
-    const step& work = stages_[stage].work;
+  void compare_with_host(std::size_t stage, const step& work, const host_tensor& found,
+                         const host_tensor& expected) {
     const double error = error_of(found, expected);
-    result_.step_errors[last_launch_of(stage)] = error;
+    note_error(stage, error);
     if (program_.host && !data_type_traits::is_floating_point(found.type()) &&
         found.count() == expected.count())
-      follow_decision(stage, found, expected);
+      follow_decision(stage, work, found, expected);
     if (rounds_within(work) && error <= ties_in_floats)
       host_.supply(*work.origin, found.with_shape(expected.shape()));
     if (found.type() == data_types::f16 && !passes::fits_f16(expected)) {
@@ -272,12 +305,13 @@ class checker {
 
   // A value at a tie may round either way, and every later rounding multiplies such differences. So the host
   // checks the device's integers, and then goes on from them.
-  void follow_quantised(std::size_t stage, const host_tensor& stored, const host_tensor& expected) {
-    if (stored.count() != expected.count()) return compare_with_host(stage, stored, expected);
-    const node_id origin = *stages_[stage].work.origin;
+  void follow_quantised(std::size_t stage, const step& work, const host_tensor& stored,
+                        const host_tensor& expected) {
+    if (stored.count() != expected.count()) return compare_with_host(stage, work, stored, expected);
+    const node_id origin = *work.origin;
     const host_tensor found = quantised_as(expected.type(), stored);
     const double error = error_of_quantised(found, expected);
-    result_.step_errors[last_launch_of(stage)] = error;
+    note_error(stage, error);
     host_.supply(origin, found.with_shape(expected.shape()));
     const double allowed = std::max(result_.tolerance, ties_in_quantised);
     if (error > allowed && !first_unfollowed_) {
@@ -287,7 +321,7 @@ class checker {
     }
   }
 
-  void judge_kernel(std::size_t stage, const host_tensor& found, const mismatch& wrong) {
+  void judge_kernel(std::size_t stage, const step& work, const host_tensor& found, const mismatch& wrong) {
     if (wrong.count == 0) return;
     const std::string example =
         fmt::format("{} is {:g} in place of {:g}", coordinates_of(wrong.first, found.shape()),
@@ -301,13 +335,13 @@ class checker {
     report(verify_fault_kind::overflow, stage,
            fmt::format("{} of its {} values overflow f16, which ends at 65504: {}", wrong.count,
                        found.count(), example));
-    overflowing_.insert(stages_[stage].work.labels.begin(), stages_[stage].work.labels.end());
+    overflowing_.insert(work.labels.begin(), work.labels.end());
   }
 
   // The last one that writes to it. The host may have put it together, and then it is the last of all.
   std::size_t stage_of_output(const primitive_id& id) const {
     for (std::size_t stage = stages_.size(); stage-- > 0;) {
-      if (result_.plan.steps[last_launch_of(stage)].outputs == std::vector{id}) return stage;
+      if (std::ranges::count(result_.plan.steps[last_launch_of(stage)].outputs, id) != 0) return stage;
     }
     return stages_.size() - 1;
   }
@@ -324,9 +358,10 @@ class checker {
     const auto has_same_bits = [](const host_tensor& left, const host_tensor& right) {
       return std::ranges::equal(left.bytes(), right.bytes());
     };
+    const std::vector<output_tensors> again = all_outputs(results);
     for (std::size_t index = 0; index < outputs_.size(); ++index) {
       const primitive_id& id = program_.output_ids[index];
-      if (std::ranges::equal(tensors_of(results.at(id)), outputs_[index], has_same_bits)) continue;
+      if (std::ranges::equal(again[index], outputs_[index], has_same_bits)) continue;
       report(
           verify_fault_kind::unrepeatable, stage_of_output(id),
           fmt::format("the output \"{}\" changes from run to run, through this step or an earlier one", id));
@@ -371,7 +406,8 @@ class checker {
     std::size_t stage = stage_of_output(program_.output_ids[output]);
     // Several stages write an output that is a concatenation.
     for (std::size_t other = stage; other-- > stages_[stage].first_of_plan;) {
-      const bool writes_it = stages_[other].work.result.slot == stages_[stage].work.result.slot;
+      const bool writes_it = std::ranges::count(result_.plan.steps[last_launch_of(other)].outputs,
+                                                program_.output_ids[output]) != 0;
       if (writes_it && finiteness_at(other) != finiteness::finite) stage = other;
     }
     for (;;) {
@@ -410,10 +446,12 @@ verify_result verify_with(const program_hooks& hooks, const engine& device, cons
                           const std::map<primitive_id, memory>& inputs, const build_options& build,
                           const verify_options& options) {
   std::set<std::string> kept(build.keep_in_f32.begin(), build.keep_in_f32.end());
+  program_hooks holding = hooks;
+  holding.holds_state = true;
   const auto check = [&] {
     build_options keeping = build;
     keeping.keep_in_f32.assign(kept.begin(), kept.end());
-    checker pass(make_program(device, description, keeping, hooks), description, inputs, options);
+    checker pass(make_program(device, description, keeping, holding), description, inputs, options);
     verify_result found = pass.run();
     if (overflows(found)) kept.insert(pass.overflowing().begin(), pass.overflowing().end());
     return found;

@@ -36,7 +36,7 @@ std::vector<named_input> copied_to(const engine& device, std::vector<named_input
 }
 
 run_results run_to_completion(network& runner) {
-  run_results results = runner.execute();
+  run_results results = execute_at_one_length(runner);
   for (const auto& [name, output] : results) output.get_event().wait();
   return results;
 }
@@ -67,7 +67,7 @@ timing time_runs(const options& given, const std::function<run_results()>& run_o
 double time_host_to_host(network& runner, const std::vector<named_input>& inputs, const options& given) {
   const auto run_with_copies = [&] {
     set_inputs(runner, inputs);
-    run_results results = runner.execute();
+    run_results results = execute_at_one_length(runner);
     fetch(results);
     return results;
   };
@@ -79,7 +79,7 @@ double time_overlapped(network& runner, const std::vector<named_input>& inputs, 
   run_results earlier;
   const auto start_next_and_fetch = [&] {
     set_inputs(runner, inputs);
-    fetch(std::exchange(earlier, runner.execute()));
+    fetch(std::exchange(earlier, execute_at_one_length(runner)));
     return run_results();
   };
   start_next_and_fetch();
@@ -97,7 +97,7 @@ std::vector<profiled_run> profile_runs(const program& compiled, const std::vecto
   set_inputs(runner, inputs);
   std::vector<profiled_run> runs;
   for (int number = -given.warmup; number < given.runs; ++number) {
-    profiled_run intervals = runner.execute().begin()->second.get_event().get_profiling_info();
+    profiled_run intervals = execute_at_one_length(runner).begin()->second.get_event().get_profiling_info();
     if (number >= 0) runs.push_back(std::move(intervals));
   }
   return runs;

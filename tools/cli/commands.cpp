@@ -30,7 +30,7 @@ report run(const options& given) {
   notify_of_notes(runner.get_notes());  // Only now, as a run can move nodes to f32.
 
   run_report result{device.get_info(), collect_outputs(compiled, results, given.output_folder, sources), {}};
-  if (given.top > 0) {
+  if (given.top > 0 && !results.empty()) {
     result.top = top_classes(results.at(compiled.get_output_ids().front()).get_memory(), given.top, labels);
   }
   return result;
@@ -110,7 +110,7 @@ report compile(const options& given) {
   const program compiled(device, model.description, model.options);
   network runner(compiled);
   // Some drivers finish building a kernel only when it first runs.
-  const auto run_once = [&] { runner.execute().begin()->second.get_event().wait(); };
+  const auto run_once = [&] { execute_at_one_length(runner).begin()->second.get_event().wait(); };
   for (const auto& inputs : input_sets) {
     set_inputs(runner, inputs);
     runner.prepare_for_any_shape();

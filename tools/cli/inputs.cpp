@@ -20,6 +20,7 @@ struct slot {
   std::vector<std::string> files{};
   std::vector<std::string> shapes{};  // At most one.
   std::optional<std::vector<memory>> tensors{};
+  bool is_state = false;
 };
 
 std::string names_of(const std::vector<slot>& slots) {
@@ -210,7 +211,8 @@ memory random_values(const layout& description, std::mt19937& generator) {
 std::vector<slot> slots_with_files(const topology& model, const options& given) {
   std::vector<slot> slots;
   for (const topology::node& node : model.get_nodes()) {
-    if (const auto* wanted = std::get_if<input_layout>(&node.definition)) slots.push_back({node.id, *wanted});
+    if (const auto* wanted = std::get_if<input_layout>(&node.definition))
+      slots.push_back({.name = node.id, .wanted = *wanted, .is_state = model.get_states().contains(node.id)});
   }
   for (const auto& [alias, id] : model.get_aliases()) {
     const auto named = std::ranges::find(slots, id, &slot::name);
@@ -278,7 +280,7 @@ std::vector<named_input> make_inputs(const topology& model, const options& given
     if (!input.shapes.empty()) fix_shape(input, symbols);
     if (!input.files.empty()) {
       read_files(input, input.wanted.data_type == data_types::u8 ? for_bytes : given.image, symbols);
-    } else if (policy == missing_input::is_an_error && !input.wanted.is_optional) {
+    } else if (policy == missing_input::is_an_error && !input.wanted.is_optional && !input.is_state) {
       reject("the input \"{0}\" ({1}) has no file; give one with -i {0}=FILE", input.name,
              input.wanted.to_string());
     }
@@ -292,7 +294,7 @@ std::vector<named_input> make_inputs(const topology& model, const options& given
   std::mt19937 generator;  // Its fixed seed makes runs repeat.
   std::vector<named_input> inputs;
   for (slot& input : slots) {
-    const bool is_absent = input.wanted.is_optional && !input.tensors &&
+    const bool is_absent = (input.wanted.is_optional || input.is_state) && !input.tensors &&
                            (policy == missing_input::is_an_error || input.shapes.empty());
     if (is_absent) continue;
     if (!input.tensors) {

@@ -84,6 +84,7 @@ engine open_device(const options& given, const model_package& model) {
 }
 
 void set_inputs(network& runner, const std::vector<named_input>& inputs) {
+  runner.reset_state();
   for (const auto& [name, tensors, is_sequence] : inputs) {
     if (is_sequence) {
       runner.set_input_sequence(name, tensors);
@@ -91,6 +92,14 @@ void set_inputs(network& runner, const std::vector<named_input>& inputs) {
       runner.set_input_data(name, tensors.front());
     }
   }
+}
+
+std::map<primitive_id, network_output> execute_at_one_length(network& runner) {
+  const std::int64_t length = runner.get_state_length();
+  std::map<primitive_id, network_output> results = runner.execute();
+  if (results.empty()) throw unsupported("the model has no outputs");
+  runner.trim_state(length);
+  return results;
 }
 
 std::map<primitive_id, memory> by_name(const std::vector<named_input>& inputs) {

@@ -15,7 +15,10 @@ namespace clinfer::cli {
 model_package open_model(const options& given);
 engine open_device(const options& given, const model_package& model);
 
+// State that is not among them starts anew.
 void set_inputs(network& runner, const std::vector<named_input>& inputs);
+// Takes back what the run has appended to any state, so that the next one has the same shapes.
+std::map<primitive_id, network_output> execute_at_one_length(network& runner);
 // A sequence among them is `unsupported`.
 std::map<primitive_id, memory> by_name(const std::vector<named_input>& inputs);
 

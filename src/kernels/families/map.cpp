@@ -1,3 +1,4 @@
+#include "core/errors.hpp"
 #include "core/utility.hpp"
 #include "kernels/expression.hpp"
 #include "kernels/families/families.hpp"
@@ -10,12 +11,51 @@ struct map_config {
   int group_size;
 };
 
-lowered_step lower_by(const step& work, const map_config& config, const device_caps& device) {
-  const auto [span, group_size] = config;
-  // Walks the result in the order of its memory, so that stores are whole vectors.
+// In the order of the result's memory, so that stores are whole vectors.
+traversal traverse_result(const step& work) {
   traversal walk;
   walk.rows = join_axes(views_of(work), memory_order(work.result.elements));
-  walk.columns = take_columns(walk.rows, work);
+  // All lanes of a pack must be displaced alike.
+  const bool has_columns =
+      !work.displaced || walk.rows.empty() || walk.rows.back()[work.displaced->operand].stride == 0;
+  walk.columns = has_columns ? take_columns(walk.rows, work) : joint_axis(work.operands.size() + 1);
+  return walk;
+}
+
+// Each step has a range of the work-groups.
+lowered_step lower_siblings(const step& work, const map_config& config, const device_caps& device) {
+  const int lanes = streaming_lanes(device, work);
+  source_builder source(device, lanes, device.is_cpu() && lanes > 1, numbers::arguments);
+  source.await_earlier_launches();
+  source.define("SPAN", config.span);
+  lowered_step lowered;
+  extent groups = 0;
+  std::string list;
+  for (int number = 0; const step* part : work.parts()) {
+    const std::string prefix = fmt::format("part{}_", number++);
+    const traversal walk = traverse_result(*part);
+    const extent spans_per_row = divide_up(walk.column_count(), std::int64_t{config.span} * lanes);
+    const extent items = count_of(walk.rows) * spans_per_row;
+    groups += divide_up(items, config.group_size);
+    source.argument(prefix + "end", groups);
+    source.argument(prefix + "items", items);
+    source.argument(prefix + "spans_per_row", spans_per_row);
+    source.argument(prefix + "columns", walk.column_count());
+    write_siblings_expression(source, *part, walk, prefix);
+    list += fmt::format("RUN({}, {:d}) ", prefix, is_surely_multiple(walk.column_count(), lanes));
+    lowered.operations += operations_of(*part);
+  }
+  source.define("EACH_PART(RUN)", list);
+  source.include("maps.cl");
+  lowered.launches = {
+      source.finish(fmt::format("map of {}", work.parts().size()), "maps", groups, config.group_size)};
+  return lowered;
+}
+
+lowered_step lower_by(const step& work, const map_config& config, const device_caps& device) {
+  if (!work.siblings.empty()) return lower_siblings(work, config, device);
+  const auto [span, group_size] = config;
+  const traversal walk = traverse_result(work);
 
   const int lanes = streaming_lanes(device, work);
   source_builder source(device, lanes, device.is_cpu() && lanes > 1, numbers::arguments);

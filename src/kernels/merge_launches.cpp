@@ -1,0 +1,110 @@
+// A small element-wise step takes no longer than its launch, so those that are independent share one.
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "kernels/selector.hpp"
+
+namespace clinfer::kernels {
+namespace {
+
+constexpr std::size_t most_merged_steps = 8;
+// How many launches a step may move ahead. It is enough to reach those of a decoder's previous layer.
+constexpr std::size_t farthest_move = 12;
+
+bool may_share_launch(const step& work) {
+  constexpr std::int64_t most_elements = 1 << 20;
+  const extent count = work.space.count();
+  return !work.anchor && work.reduced_axes.empty() && !work.producer && !work.has_doubles() &&
+         (count.varies() || count <= most_elements);
+}
+
+// No less than its kernel takes, but for the buffers. A number of 4 bytes may leave a gap before one of 8.
+std::size_t parameter_bytes_of(const step& part) {
+  const auto axes = static_cast<std::size_t>(
+      std::ranges::count_if(part.space, [](extent size) { return !is_surely_equal(size, 1); }));
+  std::size_t bytes = 20 + (part.result_check ? 8 : 0) + (part.displaced ? 24 : 0);
+  const auto add_tensor = [&](const operand& tensor) {
+    const auto has_stride = [](const view_axis& axis) {
+      return !is_surely_equal(axis.size, 1) && !is_surely_equal(axis.stride, 0);
+    };
+    bytes +=
+        12 + 4 * (axes + static_cast<std::size_t>(std::ranges::count_if(tensor.elements.axes, has_stride)));
+  };
+  std::ranges::for_each(part.operands, add_tensor);
+  add_tensor(part.result);
+  for (const term& each : part.terms)
+    bytes += (std::holds_alternative<host_tensor>(each.kind) ? 12 : 0) + 20 * each.checks.size();
+  return bytes;
+}
+
+bool has_room_for(const step& launch, const step& added, const device_caps& device) {
+  std::vector<const step*> parts = launch.parts();
+  parts.push_back(&added);
+  std::set<std::size_t> slots{report_slot};
+  std::size_t bytes = 8;
+  for (const step* part : parts) {
+    bytes += parameter_bytes_of(*part);
+    for (const operand* tensor : part->tensors()) slots.insert(tensor->slot);
+  }
+  // Every device allows 1,024 bytes, and NVIDIA's four times as many.
+  const std::size_t limit = device.ptx_architecture != 0 ? 2048 : 1024;
+  return parts.size() <= most_merged_steps && bytes + 16 * slots.size() <= limit;
+}
+
+bool touches_slot(const step& work, std::size_t slot) {
+  return std::ranges::count(work.tensors(), slot, &operand::slot) != 0;
+}
+
+bool must_follow(const step& later, const step& launch) {
+  return touches_slot(launch, later.result.slot) ||
+         std::ranges::any_of(launch.parts(),
+                             [&](const step* part) { return touches_slot(later, part->result.slot); });
+}
+
+// The earliest launch that it can join. A result in the arena would take room there for longer, so such a
+// step passes no other.
+std::optional<std::size_t> launch_to_join(const std::vector<step>& launches, const step& added,
+                                          bool is_in_arena, const device_caps& device) {
+  std::optional<std::size_t> found;
+  const std::size_t reach = std::min(launches.size(), is_in_arena ? 1 : farthest_move);
+  for (std::size_t place = launches.size();
+       place-- > launches.size() - reach && !must_follow(added, launches[place]);) {
+    if (may_share_launch(launches[place]) && has_room_for(launches[place], added, device)) found = place;
+  }
+  return found;
+}
+
+void follow_moved_writers(step& work, std::span<const std::size_t> new_places) {
+  for (std::vector<operand>* tensors : {&work.anchor_inputs, &work.operands}) {
+    for (operand& tensor : *tensors) {
+      for (std::size_t& writer : tensor.writers) writer = new_places[writer];
+    }
+  }
+  if (!work.producer) return;
+  step producer = *work.producer;
+  follow_moved_writers(producer, new_places);
+  work.producer = std::make_shared<const step>(std::move(producer));
+}
+
+}  // namespace
+
+schedule merge_launches(schedule work, const device_caps& device) {
+  std::vector<step> launches;
+  // A chained step may name itself as a writer.
+  std::vector<std::size_t> new_places(work.steps.size());
+  for (std::size_t index = 0; index < work.steps.size(); ++index) {
+    step& next = work.steps[index];
+    const bool is_in_arena = work.storages[next.result.slot].kind == storage::owner::arena;
+    const std::optional<std::size_t> joined =
+        may_share_launch(next) ? launch_to_join(launches, next, is_in_arena, device) : std::nullopt;
+    new_places[index] = joined.value_or(launches.size());
+    follow_moved_writers(next, new_places);
+    next.result.writers = {new_places[index]};
+    (joined ? launches[*joined].siblings : launches).push_back(std::move(next));
+  }
+  work.steps = std::move(launches);
+  return work;
+}
+
+}  // namespace clinfer::kernels
