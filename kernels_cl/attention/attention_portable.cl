@@ -10,15 +10,6 @@ typedef struct {
   pack sums[VALUE_DEPTH];
 } attended;
 
-FUNCTION real higher(real left, real right) {
-  return left > right ? left : right;
-}
-
-// While all scores are masked the weights must be exp(-inf), not exp(-inf + inf).
-FUNCTION real weight_of(real score, real top) {
-  return exp(score - (top == -INFINITY ? (real)0.0f : top));
-}
-
 // A `block` is KEY_BLOCK keys with their values, whose features are read RUN at a time.
 #if NATIVE_VECTORS
 
@@ -27,14 +18,13 @@ typedef struct {
   GLOBAL const uchar* values[KEY_BLOCK];
 } block;
 
-FUNCTION block find_block(const arguments* args, int batch, int first_key) {
+FUNCTION block find_block(const arguments* args, int batch, int first_key, int length) {
   block found;
   UNROLL for (int index = 0; index < KEY_BLOCK; ++index) {
-    const int key = min(first_key + index, args->key_count - 1);
-    found.keys[index] =
-        args->keys + (long)(keys_batch(args, batch) + key * args->keys_pitch) * bytes_of(KEYS_TYPE);
+    const int key = min(first_key + index, length - 1);
+    found.keys[index] = args->keys + (long)(keys_batch(args, batch) + key * KEYS_PITCH) * bytes_of(KEYS_TYPE);
     found.values[index] =
-        args->values + (long)(values_batch(args, batch) + key * args->values_pitch) * bytes_of(VALUES_TYPE);
+        args->values + (long)(values_batch(args, batch) + key * VALUES_PITCH) * bytes_of(VALUES_TYPE);
   }
   return found;
 }
@@ -57,19 +47,20 @@ FUNCTION void read_value(float features[RUN], const arguments* args, block from,
 #define LINE (DEPTH + VALUE_DEPTH)
 #define TILE_FLOATS (KEY_TILE * LINE)
 #define JOIN_FLOATS (TEAM > 1 ? GROUP_SIZE + (VALUE_DEPTH + 1) * WIDTH : 0)
+#define SHARED_FLOATS (TILE_FLOATS > JOIN_FLOATS ? TILE_FLOATS : JOIN_FLOATS)
 typedef LOCAL const float* block;
 
-FUNCTION void stage_tile(const arguments* args, int batch, int first_key, LOCAL float* tile) {
+FUNCTION void stage_tile(const arguments* args, int batch, int first_key, int length, LOCAL float* tile) {
   UNROLL for (int first = 0; first < TILE_FLOATS; first += GROUP_SIZE) {
     const uint index = first + LOCAL_INDEX;
     const int key = first_key + index / LINE;
     const int depth = index % LINE;
     float feature = 0.0f;
-    if (key < args->key_count && depth < DEPTH) {
-      feature = read_real(args->keys, KEYS_TYPE, keys_batch(args, batch) + key * args->keys_pitch + depth);
-    } else if (key < args->key_count) {
+    if (key < length && depth < DEPTH) {
+      feature = read_real(args->keys, KEYS_TYPE, keys_batch(args, batch) + key * KEYS_PITCH + depth);
+    } else if (key < length) {
       feature = read_real(args->values, VALUES_TYPE,
-                          values_batch(args, batch) + key * args->values_pitch + depth - DEPTH);
+                          values_batch(args, batch) + key * VALUES_PITCH + depth - DEPTH);
     }
     if (index < TILE_FLOATS) tile[index] = feature;
   }
@@ -93,7 +84,7 @@ FUNCTION void read_value(float features[RUN], const arguments* args, block from,
 
 // Only the first `present` keys of the block exist.
 FUNCTION void attend(const arguments* args, attended* state, const pack query[DEPTH], block keys, int batch,
-                     int first_key, int present, int first_query, int count) {
+                     band seen, int first_key, int present, bool is_at_edge, int first_query, int count) {
   pack scores[KEY_BLOCK];
   UNROLL for (int index = 0; index < KEY_BLOCK; ++index) scores[index] = splat(0.0f);
   UNROLL_DEPTH for (int depth = 0; depth < DEPTH; depth += RUN) {
@@ -109,7 +100,8 @@ FUNCTION void attend(const arguments* args, attended* state, const pack query[DE
   pack top = state->top;
   UNROLL for (int index = 0; index < KEY_BLOCK; ++index) {
     const int row = batch * args->key_count + min(first_key + index, args->key_count - 1);
-    scores[index] = finish(args, fetch(args, row, 0, first_query, count), scores[index]);
+    scores[index] = scores_of(args, fetch(args, row, 0, first_query, count), scores[index], is_at_edge,
+                              seen.position + first_query - first_key - index, 1);
     if (index >= present) scores[index] = splat(-INFINITY);
     EACH_LANE LANE(top) = higher(LANE(scores[index]), LANE(top));
   }
@@ -165,11 +157,15 @@ FUNCTION void join_team(attended* state, LOCAL float* scratch) {
 KERNEL void attention(PARAMETERS) {
   DECLARE_ARGUMENTS;
   await_earlier_launches();
-  const int batch = (uint)GROUP_INDEX / args->query_tiles;
-  const int wanted = ((GROUP_INDEX - batch * args->query_tiles) * WIDTH + LOCAL_INDEX % WIDTH) * LANES;
+  const query_tile own = query_tile_of(args, GROUP_INDEX);
+  const int batch = own.batch;
+  const int tile_query = own.index * WIDTH * LANES;
+  const int last_query = min(tile_query + WIDTH * LANES, QUERY_COUNT) - 1;
+  const int wanted = tile_query + LOCAL_INDEX % WIDTH * LANES;
   // Surplus work-items repeat the first query, since they must reach every barrier.
-  const int first_query = wanted < args->query_count ? wanted : 0;
-  const int count = lanes_left(args->query_count - first_query);
+  const int first_query = wanted < QUERY_COUNT ? wanted : tile_query;
+  const band seen = band_of(args, batch);
+  const int count = lanes_left(QUERY_COUNT - first_query);
 
   pack query[DEPTH];
   UNROLL_DEPTH for (int depth = 0; depth < DEPTH; ++depth) {
@@ -182,25 +178,40 @@ KERNEL void attention(PARAMETERS) {
   UNROLL_DEPTH for (int depth = 0; depth < VALUE_DEPTH; ++depth) state.sums[depth] = splat(0.0f);
 
 #if NATIVE_VECTORS
-  // Whole blocks come first, so that their code has no guards.
-  int key = 0;
-  NO_UNROLL for (; key + KEY_BLOCK <= args->key_count; key += KEY_BLOCK) {
-    attend(args, &state, query, find_block(args, batch, key), batch, key, KEY_BLOCK, first_query, count);
-  }
-  if (key < args->key_count) {
-    attend(args, &state, query, find_block(args, batch, key), batch, key, args->key_count - key, first_query,
-           count);
+  const tour keys = tour_of(seen, tile_query, last_query, KEY_BLOCK);
+  NO_UNROLL for (int turn = 0; turn < keys.all; ++turn) {
+    if (turn == keys.seen) {
+      float lowest = INFINITY;
+      UNROLL_LANES for (int lane = 0; lane < count; ++lane) lowest = fmin(lowest, AT(state.top, lane));
+      if (!MAY_NEED_UNSEEN || !needs_unseen(lowest)) break;
+    }
+    const int key = key_at(keys, turn, KEY_BLOCK);
+    const block found = find_block(args, batch, key, seen.length);
+    // Most blocks get code without guards.
+    if (sees_all(seen, tile_query, last_query, key, KEY_BLOCK)) {
+      attend(args, &state, query, found, batch, seen, key, KEY_BLOCK, false, first_query, count);
+    } else {
+      attend(args, &state, query, found, batch, seen, key, seen.length - key, true, first_query, count);
+    }
   }
 #else
-  LOCAL_STORAGE(scratch, (TILE_FLOATS > JOIN_FLOATS ? TILE_FLOATS : JOIN_FLOATS) * 4);
+  LOCAL_STORAGE(scratch, SHARED_FLOATS * 4 + 16);
   LOCAL float* tile = (LOCAL float*)scratch;
-  NO_UNROLL for (int first_key = 0; first_key < args->key_count; first_key += KEY_TILE) {
-    stage_tile(args, batch, first_key, tile);
+  const tour keys = tour_of(seen, tile_query, last_query, KEY_TILE);
+  NO_UNROLL for (int turn = 0; turn < (MAY_NEED_UNSEEN ? keys.all : keys.seen); ++turn) {
+#if MAY_NEED_UNSEEN
+    if (turn == keys.seen && !is_so_for_any(needs_unseen(AT(state.top, 0)), (LOCAL int*)tile + SHARED_FLOATS))
+      break;
+#endif
+    const int first_key = key_at(keys, turn, KEY_TILE);
+    const bool is_at_edge = !sees_all(seen, tile_query, last_query, first_key, KEY_TILE);
+    stage_tile(args, batch, first_key, seen.length, tile);
     BARRIER();
-    NO_UNROLL for (int turn = 0; turn < KEY_TILE / KEY_BLOCK / TEAM; ++turn) {
-      const int line = (turn * TEAM + LOCAL_INDEX / WIDTH) * KEY_BLOCK;
+    NO_UNROLL for (int round = 0; round < KEY_TILE / KEY_BLOCK / TEAM; ++round) {
+      const int line = (round * TEAM + LOCAL_INDEX / WIDTH) * KEY_BLOCK;
       const int key = first_key + line;
-      attend(args, &state, query, tile + line * LINE, batch, key, args->key_count - key, first_query, count);
+      attend(args, &state, query, tile + line * LINE, batch, seen, key, seen.length - key, is_at_edge,
+             first_query, count);
     }
     BARRIER();
   }
@@ -208,15 +219,11 @@ KERNEL void attention(PARAMETERS) {
   join_team(&state, tile);
 #endif
 #endif
-  if (wanted >= args->query_count || LOCAL_INDEX >= WIDTH) return;
+  if (wanted >= QUERY_COUNT || LOCAL_INDEX >= WIDTH) return;
 
   UNROLL_DEPTH for (int depth = 0; depth < VALUE_DEPTH; ++depth) {
     pack result;
-    EACH_LANE {
-      LANE(result) = LANE(state.sums[depth]) / LANE(state.total);
-      if (ZEROES_MASKED_ROWS) LANE(result) = LANE(state.total) == 0.0f ? (real)0.0f : LANE(result);
-      if (ZEROES_NAN_ROWS) LANE(result) = LANE(state.total) > 0.0f ? LANE(result) : (real)0.0f;
-    }
+    EACH_LANE LANE(result) = unless_masked(LANE(state.sums[depth]) / LANE(state.total), LANE(state.total));
     const int base = result_batch(args, batch) + result_feature(args, depth);
     check_result(result, count);
     store(args->result, result_strip(args, base, first_query, count), result);

@@ -45,7 +45,7 @@ KERNEL void matmul(PARAMETERS) {
   if (SPLIT > 1) {
     store_part(args, own, sums);
 #if JOINS_IN_LAUNCH
-    if (!arrives_last(args, own, (LOCAL int*)scratch)) return;
+    if (!arrives_last((GLOBAL int*)args->zeros + own.index, SPLIT, (LOCAL int*)scratch)) return;
     add_parts(args, own, sums);
 #else
     return;

@@ -44,20 +44,3 @@ FUNCTION void add_parts(const arguments* args, tile own, sum_pack sums[OWN_ROWS]
     }
   }
 }
-
-#if JOINS_IN_LAUNCH
-// The last to arrive also puts the counter back to zero, for the next launch.
-FUNCTION bool arrives_last(const arguments* args, tile own, LOCAL int* is_last) {
-  GLOBAL int* arrivals = (GLOBAL int*)args->zeros + own.index;
-  // The barrier orders the whole group's stores before the fence, and the fence before its loads.
-  GLOBAL_BARRIER();
-  if (LOCAL_INDEX == 0) {
-    device_fence();
-    *is_last = ATOMIC_INCREMENT(arrivals) == SPLIT - 1;
-    if (*is_last) *arrivals = 0;
-    device_fence();
-  }
-  GLOBAL_BARRIER();
-  return *is_last;
-}
-#endif

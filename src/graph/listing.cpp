@@ -72,8 +72,10 @@ std::string text_of(const step& current, const schedule& work) {
   }
   if (current.displaced)
     text += fmt::format("  displace by ({})\n", place_of(current.operands[current.displaced->operand], work));
-  return text + fmt::format("  {} ({})\n", current.attention ? "attend into" : "store",
-                            place_of(current.result, work));
+  const std::string_view verb = !current.attention               ? "store"
+                                : current.attention->rule.causal ? "attend causally into"
+                                                                 : "attend into";
+  return text + fmt::format("  {} ({})\n", verb, place_of(current.result, work));
 }
 
 }  // namespace

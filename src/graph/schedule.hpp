@@ -123,9 +123,15 @@ struct step {
   std::optional<operand> twin_weights{};
 
   // In attention the terms give scores, and their softmax over the last axis weighs the anchor's third input.
+  // That and the second may have fewer heads than the space. Any lengths are a fourth.
   struct weighted_sum {
+    // Up to so many queries, kernels read the keys and values as they are stored.
+    static constexpr std::int64_t few_queries = 16;
+
     bool zeroes_nan_rows = false;
     bool zeroes_masked_rows = false;  // Only those whose scores are all -infinity.
+    // Its scale and its soft cap come before the terms. They do not apply to the keys that it hides.
+    clinfer::attention rule{.scale = 1};
   };
   std::optional<weighted_sum> attention;
 

@@ -21,6 +21,8 @@ clinfer_layer(kernels USES graph SOURCES
   selector.cpp
   source_builder.cpp
   families/attention.cpp
+  families/attention_few.cpp
+  families/attention_problem.cpp
   families/chained_window.cpp
   families/cpu_tile.cpp
   families/gpu_cost.cpp

@@ -43,6 +43,7 @@ std::string describe_window(const std::vector<ops::window_axis>& window) {
 std::string describe_anchor(const step& work) {
   std::string text(work.attention ? "attention" : ops::name_of(*work.anchor));
   if (work.anchor_inputs.empty()) return text;
+  if (work.attention && work.attention->rule.causal) text += " causal";
   const tensor input = work.anchor_inputs.front().elements.shape();
   if (const auto* pool = std::get_if<pooling>(&*work.anchor))
     text += describe_window(ops::window_of(*pool, input));

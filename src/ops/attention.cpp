@@ -10,6 +10,8 @@ namespace {
 
 // Positions have 32 bits.
 constexpr std::int64_t furthest_position = 1 << 29;
+// Kernels keep a query and its result in registers.
+constexpr std::int64_t widest_head = 256;
 
 struct attention_operands {
   value queries;
@@ -132,7 +134,21 @@ value by_products(const attention& operation, values inputs) {
 
 }  // namespace
 
-value expand(const attention& operation, composer& /*graph*/, values inputs) {
+value_type infer(const attention& operation, types inputs) {
+  return infer_by([&](composer&, values operands) { return by_products(operation, operands); }, inputs);
+}
+
+host_tensor evaluate(const attention& operation, tensors inputs, const value_type& /*result*/) {
+  return evaluate_by([&](composer&, values operands) { return by_products(operation, operands); }, inputs);
+}
+
+std::optional<value> expand(const attention& operation, composer& /*graph*/, values inputs) {
+  const auto suits_kernels = [](value input) {
+    return input.type() != data_types::f64 && input.shape().count() != 0;
+  };
+  if (operation.result == attention_result::output && std::ranges::all_of(inputs, suits_kernels) &&
+      inputs[0].size(-1) <= widest_head && inputs[2].size(-1) <= widest_head)
+    return std::nullopt;
   return by_products(operation, inputs);
 }
 

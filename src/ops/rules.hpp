@@ -95,9 +95,13 @@ value_type infer(const fully_connected& operation, types inputs);
 host_tensor evaluate(const fully_connected& operation, tensors inputs, const value_type& result);
 value expand(const fully_connected& operation, composer& graph, values inputs);
 
+// attention.cpp
+
 template <>
-inline constexpr signature signature_of<attention>{"attention", 3, 5};
-value expand(const attention& operation, composer& graph, values inputs);
+inline constexpr signature signature_of<attention>{"attention", 3, 5, role::standalone};
+value_type infer(const attention& operation, types inputs);
+host_tensor evaluate(const attention& operation, tensors inputs, const value_type& result);
+std::optional<value> expand(const attention& operation, composer& graph, values inputs);
 
 // cache_update.cpp
 

@@ -24,6 +24,15 @@ bool is_float(const node& which) {
   return data_type_traits::is_floating_point(which.value.type);
 }
 
+bool multiplies(const node& which) {
+  return which.role() == ops::role::product || which.is<attention>();
+}
+
+// All its inputs, but for attention's lengths and mask.
+std::span<const node_id> main_inputs(const node& which) {
+  return std::span(which.inputs).first(which.is<attention>() ? 3 : which.inputs.size());
+}
+
 bool accumulates(const node& which) {
   const auto* updating = which.as<scatter>();
   return which.role() == ops::role::reduction || which.as<cumulative_sum>() != nullptr ||
@@ -63,7 +72,7 @@ width width_of_leaf(const node& leaf, std::span<const packed_weights> weights) {
 
 width width_of(const graph& network, const node& current, const std::vector<width>& widths) {
   const auto has = [&](width kind) {
-    return std::ranges::any_of(current.inputs, [&](node_id input) { return widths[input] == kind; });
+    return std::ranges::any_of(main_inputs(current), [&](node_id input) { return widths[input] == kind; });
   };
   if (current.as<reorder>() != nullptr) {
     if (current.value.type == data_types::f16) return width::narrow;
@@ -73,7 +82,7 @@ width width_of(const graph& network, const node& current, const std::vector<widt
   }
   if (has(width::kept)) return only_moves(current) ? width::kept : width::wide;
   if (has(width::exact)) return has(width::narrow) || has(width::wide) ? width::wide : width::exact;
-  if (current.role() == ops::role::product) return width::narrow;
+  if (multiplies(current)) return width::narrow;
   // A constant that is repeated for each item of a batch that varies.
   if (only_moves(current) && !has(width::narrow) && !has(width::wide)) return width::neutral;
   if (accumulates(current) || magnifies(current) || has(width::wide)) return width::wide;
@@ -110,7 +119,7 @@ std::vector<bool> find_multiplied(const graph& network, const std::vector<data_t
   for (node_id id = network.size(); id-- > 0;) {
     const node& current = network[id];
     if (product_types[id] == data_types::f16 || (only_moves(current) && is_multiplied[id])) {
-      for (const node_id input : current.inputs) is_multiplied[input] = true;
+      for (const node_id input : main_inputs(current)) is_multiplied[input] = true;
     }
   }
   return is_multiplied;
@@ -121,7 +130,7 @@ std::vector<bool> find_coordinates(const graph& network) {
   std::vector<bool> is_coordinate(network.size());
   for (node_id id = network.size(); id-- > 0;) {
     const node& current = network[id];
-    const bool passes_on = current.role() != ops::role::product && current.role() != ops::role::anchor;
+    const bool passes_on = !multiplies(current) && current.role() != ops::role::anchor;
     if (current.is<roi_pooling, roi_align>()) is_coordinate[current.inputs[1]] = true;
     if (current.as<box_suppression>() != nullptr || (passes_on && is_coordinate[id])) {
       for (const node_id input : current.inputs) is_coordinate[input] = is_float(network[input]);
@@ -146,7 +155,7 @@ void narrow(const graph& network, const target& device, std::span<const packed_w
   // Narrowing what the products read makes no value exact, so a second round leaves the products as they are.
   std::vector<width> widths = find_widths(network, device, weights, std::vector<bool>(network.size()));
   for (node_id id = 0; id < network.size(); ++id) {
-    if (network[id].role() == ops::role::product && widths[id] == width::narrow) {
+    if (multiplies(network[id]) && widths[id] == width::narrow) {
       types.multiplied[id] = data_types::f16;
     }
   }

@@ -96,7 +96,9 @@ class range_finder {
       const bool is_real = data_type_traits::is_floating_point(current.value.type);
       const bool is_attention = groups[id] && groups[id]->attention;
       interval exact;
-      if (is_real) exact = is_attention ? around_zero(input(current, 1).magnitude()) : find_interval(current);
+      const std::size_t values = current.is<attention>() ? 2 : 1;
+      if (is_real)
+        exact = is_attention ? around_zero(input(current, values).magnitude()) : find_interval(current);
       intervals_.push_back(after_rounding(exact, types.stored[id]));
       dominances_.push_back(is_real && types.stored[id] != data_types::f16 ? find_dominance(current)
                                                                            : std::nullopt);

@@ -98,7 +98,7 @@ bool can_read(const primitive& reader, std::size_t input, const view& elements) 
 }
 
 bool is_image(const primitive& reader, std::size_t input, const view& elements) {
-  return input == 0 && !std::holds_alternative<gemm>(reader) &&
+  return input == 0 && !ops::is_among<gemm, attention>(reader) &&
          is_surely_at_most(elements.axes[feature_axis].size, most_image_features);
 }
 
@@ -124,8 +124,8 @@ format_rules::format_rules(const graph& network, std::span<const std::optional<g
     : network_(network), device_(device), parts_(network.size()) {
   for (const std::optional<group>& fused : groups) {
     if (!fused || !fused->attention) continue;
-    parts_[*fused->anchor] = attention_part::scores;
-    parts_[fused->weighting.back()] = attention_part::weighted_sum;
+    parts_[*fused->anchor] = fused->weighting.empty() ? attention_part::whole : attention_part::scores;
+    if (!fused->weighting.empty()) parts_[fused->weighting.back()] = attention_part::weighted_sum;
   }
 }
 
@@ -145,7 +145,8 @@ std::optional<arrangement> format_rules::required(node_id reader, std::size_t in
     const arrangement wanted{row_major(shape.rank()).order, {{1, ops::recurrent_block}}};
     return elements == dense_view(shape, wanted) ? std::nullopt : std::optional(wanted);
   }
-  if (role != ops::role::product && role != ops::role::anchor) {
+  if (parts_[reader] == attention_part::whole && input > 2) return std::nullopt;
+  if (role != ops::role::product && role != ops::role::anchor && parts_[reader] == attention_part::none) {
     return can_read(operation, input, elements) ? std::nullopt : std::optional(row_major(shape.rank()));
   }
   const bool is_gemm = std::holds_alternative<gemm>(operation);
@@ -183,6 +184,12 @@ std::optional<arrangement> format_rules::required_of_weights(node_id reader, con
   return reads_well ? std::nullopt : std::optional(wanted);
 }
 
+bool format_rules::is_read_once(node_id reader, std::size_t input) const {
+  const extents& shape = network_[reader].value.shape;
+  return parts_[reader] != attention_part::none && input > 0 &&
+         is_surely_at_most(shape[shape.rank() - 2], step::weighted_sum::few_queries);
+}
+
 std::optional<data_types> format_rules::required_type(node_id reader, std::size_t input,
                                                       const operand& stored, data_types product_type) const {
   const node& current = network_[reader];
@@ -194,6 +201,8 @@ std::optional<data_types> format_rules::required_type(node_id reader, std::size_
                            fits_f16(*weights.constant());
     return is_halved ? data_types::f16 : data_types::f32;
   }
+  if (parts_[reader] == attention_part::whole && input > 2) return std::nullopt;
+  if (stored.type == data_types::f32 && is_read_once(reader, input)) return std::nullopt;
   const bool keeps_bytes =
       data_type_traits::is_quantized(stored.type) && parts_[reader] == attention_part::none;
   const bool reads_halves = !device_.is_cpu && product_type == data_types::f16 && !keeps_bytes &&

@@ -41,8 +41,10 @@ class format_rules {
   // For the kernels that read packs of features at each position.
   std::optional<arrangement> required_of_maps(const view& elements) const;
   std::optional<arrangement> required_of_weights(node_id reader, const view& elements) const;
+  // Whether it is the keys or the values of so few queries that a copy would take longer than the attention.
+  bool is_read_once(node_id reader, std::size_t input) const;
 
-  enum class attention_part : std::uint8_t { none, scores, weighted_sum };
+  enum class attention_part : std::uint8_t { none, scores, weighted_sum, whole };
 
   const graph& network_;
   target device_;

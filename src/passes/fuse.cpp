@@ -25,6 +25,7 @@ bool needs_kernel(const node& which) {
 
 // The inputs that the node's own kernel could compute.
 std::span<const node_id> inline_inputs(const node& which) {
+  if (which.is<attention>()) return mask_of(which);
   if (takes_epilogue(which) || which.role() == ops::role::standalone) return {};
   return std::span(which.inputs).subspan(which.role() == ops::role::lookup ? 1 : 0);
 }
@@ -45,6 +46,10 @@ class fuser {
   group grow(node_id root, bool optimize) {
     growing current{.root = root};
     current.result.space = shape_of(root);
+    if (network_[root].is<attention>()) {
+      current.result.space = scores_shape(network_, root);
+      current.result.attention = weighted_sum_of(network_, root);
+    }
     join(current, root);
     // Latest first, so that all readers of a candidate have been decided.
     while (optimize && !current.candidates.empty()) {
@@ -56,11 +61,11 @@ class fuser {
     return current.result;
   }
 
-  // Attention is one kernel if its scores are a product's epilogue. If they are not, their group stands
-  // alone.
+  // Attention that is spelled out is one kernel too, if its scores are a product's epilogue. If they are not,
+  // their group stands alone.
   void grow_attention(node_id product, std::vector<std::optional<group>>& groups) {
     const std::optional<attention_match> match = match_attention(network_, uses_, product);
-    if (!match || !is_free(match->scores)) return;
+    if (!match || !is_free(match->scores) || network_[match->scores].is<attention>()) return;
     group scores = grow(match->scores, true);
     if (!scores.anchor || !fits_attention(network_, *scores.anchor, product)) {
       groups[match->scores] = std::move(scores);

@@ -1,6 +1,7 @@
 #include "passes/make_step.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <set>
 #include <string_view>
@@ -8,6 +9,7 @@
 
 #include "core/errors.hpp"
 #include "ops/functions.hpp"
+#include "passes/match_attention.hpp"
 
 namespace clinfer::passes {
 namespace {
@@ -30,6 +32,26 @@ class step_writer {
       const extent batch = network_[network_[id].inputs[0]].value.shape[0];
       step_.index_check = add_check({fault_check::kind::index, network_[id].labels, batch, -1});
     }
+  }
+
+  // It becomes the step that its product, softmax and product would be, and its mask a term.
+  void add_attention(node_id id) {
+    const std::span<const node_id> mask = mask_of(network_[id]);
+    const std::size_t mask_place = network_[id].inputs.size() - mask.size();
+    step_.anchor = gemm{};
+    for (std::size_t input = 0; input < mask_place; ++input) step_.anchor_inputs.push_back(find_(id, input));
+    std::vector<view_axis>& keys = step_.anchor_inputs[1].elements.axes;
+    std::iter_swap(keys.end() - 2, keys.end() - 1);
+    const std::size_t scores = add({.kind = term::anchor_result{}});
+    if (mask.empty()) return;
+    const std::size_t given = term_of(id, mask_place);
+    if (network_[mask.front()].value.type != data_types::boolean) {
+      add({eltwise{eltwise_mode::sum}, {scores, given}});
+      return;
+    }
+    const std::size_t hidden =
+        add({.kind = host_tensor::scalar(data_types::f32, -std::numeric_limits<double>::infinity())});
+    add({select{}, {given, scores, hidden}});
   }
 
   void add_member(node_id id) {
@@ -142,14 +164,16 @@ step make_step(const graph& network, const group& fused, const operand_source& f
   step_writer writer(network, find, made, checks);
   for (const node_id member : fused.members) {
     add_labels(member);
-    if (member == fused.anchor) {
+    if (network[member].is<attention>()) {
+      writer.add_attention(member);
+    } else if (member == fused.anchor) {
       writer.add_anchor(member);
     } else {
       writer.add_member(member);
     }
   }
   for (const node_id member : fused.weighting) add_labels(member);
-  if (fused.attention) made.anchor_inputs.push_back(find(fused.weighting.back(), 1));
+  if (!fused.weighting.empty()) made.anchor_inputs.push_back(find(fused.weighting.back(), 1));
   return made;
 }
 

@@ -1,6 +1,7 @@
 #include "passes/match_attention.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 namespace clinfer::passes {
@@ -94,7 +95,7 @@ std::optional<attention_match> match_attention(const graph& network, const reade
 }
 
 bool fits_attention(const graph& network, node_id first_product, node_id second_product) {
-  // A work-item keeps a query and its result in registers.
+  // Wider heads fill the registers, and then most devices are faster with the products apart.
   constexpr std::int64_t most_features = 128;
   if (!network[first_product].is<gemm>() ||
       !data_type_traits::is_floating_point(network[first_product].value.type))
@@ -104,6 +105,24 @@ bool fits_attention(const graph& network, node_id first_product, node_id second_
   const extents& result = network[second_product].value.shape;
   return queries[queries.rank() - 1] <= most_features && result[result.rank() - 1] <= most_features &&
          std::equal(scores.begin(), scores.end() - 1, result.begin(), result.end() - 1);
+}
+
+extents scores_shape(const graph& network, node_id id) {
+  const extents& keys = network[network[id].inputs[1]].value.shape;
+  extents shape = network[id].value.shape;
+  shape[shape.rank() - 1] = keys[keys.rank() - 2];
+  return shape;
+}
+
+step::weighted_sum weighted_sum_of(const graph& network, node_id id) {
+  attention rule = *network[id].as<attention>();
+  const extents& queries = network[network[id].inputs[0]].value.shape;
+  if (!rule.scale) rule.scale = 1 / std::sqrt(static_cast<float>(queries[queries.rank() - 1]));
+  return {.zeroes_masked_rows = rule.causal || network[id].inputs.size() > 3, .rule = rule};
+}
+
+std::span<const node_id> mask_of(const node& which) {
+  return std::span(which.inputs).subspan(which.as<attention>()->has_lengths ? 4 : 3);
 }
 
 }  // namespace clinfer::passes

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "graph/graph.hpp"
+#include "graph/schedule.hpp"
 
 namespace clinfer::passes {
 
@@ -19,5 +21,11 @@ std::optional<attention_match> match_attention(const graph& network, const reade
 
 // Whether the attention kernels can take the product that gives these scores, and the one that they weigh.
 bool fits_attention(const graph& network, node_id first_product, node_id second_product);
+
+// Of an `attention` node: the shape of its scores, and what its kernel does with them.
+extents scores_shape(const graph& network, node_id id);
+step::weighted_sum weighted_sum_of(const graph& network, node_id id);
+// Its inputs from the mask on, of which there is one or none.
+std::span<const node_id> mask_of(const node& which);
 
 }  // namespace clinfer::passes

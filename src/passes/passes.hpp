@@ -91,7 +91,7 @@ struct group {
   extents space;
   std::vector<std::size_t> reduced_axes;
 
-  // In attention the members compute the scores, and these go on from there. The last is the root.
+  // Where attention is spelled out, the members compute the scores and these go on from there to the root.
   std::vector<node_id> weighting;
   std::optional<step::weighted_sum> attention;
 };

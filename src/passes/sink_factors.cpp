@@ -3,6 +3,7 @@
 
 #include "passes/expander.hpp"
 #include "passes/factors.hpp"
+#include "passes/match_attention.hpp"
 #include "passes/passes.hpp"
 
 namespace clinfer::passes {
@@ -47,13 +48,19 @@ class factor_collector {
 graph sink_factors(const graph& network, std::span<const data_types> stored) {
   const factor_collector factors(network, stored);
   return rewrite(network, [&](graph& result, node current, node_id id) {
-    if (current.as<gemm>() == nullptr || current.inputs[0] == current.inputs[1] ||
+    if (!current.is<gemm, attention>() || current.inputs[0] == current.inputs[1] ||
         current.value.type != result[current.inputs[0]].value.type) {
       return result.add(std::move(current));
     }
     double factor = 1;
     for (std::size_t input = 0; input < 2; ++input) {
       current.inputs[input] = factors.strip(result, current.inputs[input], network[id].inputs[input], factor);
+    }
+    if (current.is<attention>()) {
+      attention rule = weighted_sum_of(network, id).rule;
+      rule.scale = static_cast<float>(*rule.scale * factor);
+      current.kind = rule;
+      return result.add(std::move(current));
     }
     expander builder(result, current.labels);
     const data_types type = current.value.type;

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 #include <span>
+#include <utility>
 
 #include "core/utility.hpp"
 #include "graph/evaluator.hpp"
@@ -112,6 +113,53 @@ std::vector<std::int64_t> unexplained(const host_tensor& result, const std::vect
   return places;
 }
 
+// Repeats each head of keys or values for its run of the queries' heads.
+host_tensor for_each_head(const host_tensor& shared, const tensor& space) {
+  const std::size_t rank = shared.shape().rank();
+  if (rank < 3 || shared.shape()[rank - 3] == 1) return shared;
+  host_tensor heads(data_types::i64, {space[space.rank() - 3]});
+  for (std::int64_t head = 0; head < heads.count(); ++head)
+    heads.set_integer(head, head * shared.shape()[rank - 3] / heads.count());
+  return computed(gather{.axis = -3}, {shared, heads});
+}
+
+host_tensor scaled_and_capped(host_tensor products, const attention& rule) {
+  for (float& score : products.elements<float>()) {
+    score *= *rule.scale;
+    if (rule.soft_cap != 0) score = std::tanh(score / rule.soft_cap) * rule.soft_cap;
+  }
+  return products;
+}
+
+// For each score 0 if its key is seen, 1 if causality hides it, and -infinity if it is beyond the length.
+host_tensor mark_hidden_keys(const attention& rule, const tensor& space,
+                             std::span<const host_tensor> lengths) {
+  attention marking = rule;
+  marking.scale = 1;
+  marking.unseen_bias = 1;
+  marking.result = attention_result::masked_scores;
+  std::vector<std::int64_t> queries = space.sizes();
+  const host_tensor zero = host_tensor::scalar(data_types::f32, 0);
+  const host_tensor keys = stretched(zero, {std::exchange(queries.back(), 1), 1});
+  std::vector inputs{stretched(zero, tensor(queries)), keys, keys};
+  inputs.insert(inputs.end(), lengths.begin(), lengths.end());
+  return computed(marking, inputs);
+}
+
+// Values for each item of the batch, with zeros beyond its length.
+host_tensor without_absent_keys(const host_tensor& values, const host_tensor& marks) {
+  std::vector<std::int64_t> sizes = marks.shape().sizes();
+  const std::int64_t width = values.shape().sizes().back();
+  const std::int64_t keys = std::exchange(sizes.back(), width);
+  const std::int64_t queries = std::exchange(sizes[sizes.size() - 2], keys);
+  host_tensor kept = stretched(values, tensor(sizes)).clone();
+  for (std::int64_t place = 0; place < kept.count(); ++place) {
+    const std::int64_t line = place / width;
+    if (marks.real(line / keys * queries * keys + line % keys) < 0) kept.set_real(place, 0);
+  }
+  return kept;
+}
+
 }  // namespace
 
 step_reference::step_reference(const step& work, const stepper& device) : work_(work) {
@@ -121,6 +169,8 @@ step_reference::step_reference(const step& work, const stepper& device) : work_(
         std::holds_alternative<bit_cast>(*work.anchor) ? device.read(each) : without_f16(device.read(each));
     anchor_inputs_.push_back(stretched(values, each.elements.shape()));
   }
+  for (std::size_t input = 1; work.attention && input < 3; ++input)
+    anchor_inputs_[input] = for_each_head(anchor_inputs_[input], work.space);
   for (const term& each : work.terms) {
     if (const auto* read = std::get_if<term::read>(&each.kind)) {
       operands_.emplace(read->operand, without_f16(device.read(work.operands[read->operand])));
@@ -163,8 +213,11 @@ host_tensor step_reference::evaluate(bias signs) const {
     values.push_back(
         evaluate(each, inputs, values.size() % 2 == 0 ? signs.of_even_terms : signs.of_odd_terms));
   }
-  const host_tensor last = work_.attention ? weigh(values.back(), signs.of_odd_terms) : values.back();
-  return stretched(last, work_.result.elements.shape());
+  if (!work_.attention) return stretched(values.back(), work_.result.elements.shape());
+  const auto anchor = std::ranges::find_if(
+      work_.terms, [](const term& each) { return std::holds_alternative<term::anchor_result>(each.kind); });
+  return weigh(values.back(), values[static_cast<std::size_t>(anchor - work_.terms.begin())],
+               signs.of_odd_terms);
 }
 
 host_tensor step_reference::evaluate(const term& current, const std::vector<host_tensor>& inputs,
@@ -201,6 +254,7 @@ host_tensor step_reference::evaluate_anchor(double sign) const {
   std::vector<host_tensor> inputs = anchor_inputs_;
   if (made) inputs.insert(inputs.begin(), made->middle);
   host_tensor result = is_product ? multiply(anchor, inputs[0], inputs[1], sign) : computed(anchor, inputs);
+  if (work_.attention) return scaled_and_capped(result, work_.attention->rule);
   if (sign == 0 || !is_float(result)) return result;
   if (!is_product) result = moved(result, sign * sum_error);
   if (!made) return result;
@@ -249,8 +303,17 @@ host_tensor step_reference::multiply(const primitive& product, const host_tensor
                computed(product, {sizes(left), sizes(right)}));
 }
 
-host_tensor step_reference::weigh(const host_tensor& scores, double sign) const {
-  const host_tensor all_scores = stretched(scores, work_.space);
+host_tensor step_reference::weigh(const host_tensor& scores, const host_tensor& capped, double sign) const {
+  const attention& rule = work_.attention->rule;
+  const host_tensor marks = mark_hidden_keys(rule, work_.space, std::span(anchor_inputs_).subspan(3));
+  const host_tensor unmasked = stretched(capped, work_.space);
+  host_tensor all_scores = stretched(scores, work_.space).clone();
+  for (std::int64_t place = 0; place < marks.count(); ++place) {
+    if (marks.real(place) == 0) continue;
+    const bool is_biased = marks.real(place) > 0 && rule.unseen_bias;
+    all_scores.set_real(place, is_biased ? unmasked.real(place) + *rule.unseen_bias
+                                         : -std::numeric_limits<double>::infinity());
+  }
   host_tensor weights = computed(softmax{}, {all_scores});
   if (work_.attention->zeroes_masked_rows) {
     const host_tensor tops = computed(reduce{reduce_mode::max, {-1}}, {all_scores});
@@ -263,7 +326,7 @@ host_tensor step_reference::weigh(const host_tensor& scores, double sign) const 
   if (work_.attention->zeroes_nan_rows) {
     std::ranges::replace_if(weights.elements<float>(), [](float weight) { return std::isnan(weight); }, 0.0F);
   }
-  return multiply(gemm{}, weights, anchor_inputs_[2], sign);
+  return multiply(gemm{}, weights, without_absent_keys(anchor_inputs_[2], marks), sign);
 }
 
 host_tensor step_reference::look_up(const term::lookup& lookup,

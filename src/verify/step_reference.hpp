@@ -49,7 +49,8 @@ class step_reference {
   interval produced(double sign) const;
   host_tensor multiply(const primitive& product, const host_tensor& left, const host_tensor& right,
                        double sign) const;
-  host_tensor weigh(const host_tensor& scores, double sign) const;
+  // Of attention: `capped` is what the terms have made the scores from.
+  host_tensor weigh(const host_tensor& scores, const host_tensor& capped, double sign) const;
   host_tensor look_up(const term::lookup& lookup, const std::vector<host_tensor>& indices) const;
   bool has_operand_beyond_f16() const;
 

@@ -2,6 +2,8 @@
 #include <limits>
 #include <numbers>
 
+#include "runtime/network_state.hpp"
+#include "support/any_shape.hpp"
 #include "support/harness.hpp"
 
 namespace clinfer::test {
@@ -35,10 +37,13 @@ std::vector<std::string> without_copies(const outcome& result) {
   return names;
 }
 
+// Few queries may need a second launch, to join their parts.
 void expect_one_kernel(const test_case& subject, check_options options = {}) {
   options.allowed = two_products;
   for (const outcome& result : check(subject, options)) {
-    EXPECT_THAT(without_copies(result), ElementsAre(StartsWith("attention"))) << result.way.to_string();
+    std::vector<std::string> names = without_copies(result);
+    std::erase(names, "attention join");
+    EXPECT_THAT(names, ElementsAre(StartsWith("attention"))) << result.way.to_string();
   }
 }
 
@@ -64,7 +69,7 @@ INSTANTIATE_TEST_SUITE_P(Ragged, AttentionSizes,
 
 TEST(Attention, NeedsNoTeamsForManyHeads) {
   test_case subject;
-  const primitive_id scores = add_scores(subject, {10, 14, 3, 4}, {10, 14, 18, 4});
+  const primitive_id scores = add_scores(subject, {10, 14, 17, 4}, {10, 14, 18, 4});
   subject.add(gemm{}, {subject.add(softmax{}, {scores}), subject.input({10, 14, 18, 4})});
   expect_one_kernel(subject, {.also_as_gpu = true});
 }
@@ -130,9 +135,176 @@ TEST(Attention, IsNotFusedIfItsWeightsAreWanted) {
 
 TEST(Attention, OclgrindSeesNoRaceInATeam) {
   test_case subject;
-  const primitive_id scores = add_scores(subject, {1, 1, 5, 3}, {1, 1, 19, 3});
+  const primitive_id scores = add_scores(subject, {1, 1, 17, 3}, {1, 1, 19, 3});
   subject.add(gemm{}, {subject.add(softmax{}, {scores}), subject.input({1, 1, 19, 2})});
   expect_one_kernel(subject, {.precisions = {f32}, .also_as_gpu = true});
+}
+
+constexpr float lowest = std::numeric_limits<float>::lowest();
+
+// The primitive over a batch of two. Keys and values lie as state does, with their axis outermost.
+struct decoding {
+  std::string name{};
+  attention rule{.causal = true, .follows_past = true};
+  std::int64_t queries = 1;
+  std::int64_t keys = 150;
+  std::int64_t depth = 16;
+  std::int64_t heads = 4;
+  std::int64_t shared_heads = 2;
+  std::vector<double> lengths{};
+  std::int64_t padding = 0;  // The first item's first keys, which a mask hides.
+  data_types mask_type = f32;
+  data_types past_type = f16;
+
+  test_case make() const {
+    test_case subject;
+    std::vector inputs{subject.input(subject.random(f32, {2, heads, queries, depth}, -2, 2)), past(subject),
+                       past(subject)};
+    if (!lengths.empty()) inputs.push_back(subject.input(of(i64, {2, 1}, lengths)));
+    if (padding != 0) inputs.push_back(subject.input(mask()));
+    attention given = rule;
+    given.has_lengths = !lengths.empty();
+    const primitive_id by_query = subject.add(permute{{0, 2, 1, 3}}, {subject.add(given, inputs)});
+    subject.add(reshape{{0, 0, -1}}, {by_query});
+    return subject;
+  }
+
+  primitive_id past(test_case& subject) const {
+    host_tensor values = subject.random(past_type, {keys, 2, shared_heads, depth});
+    for (std::int64_t place = 0; !lengths.empty() && place < values.count(); ++place) {
+      const std::int64_t line = place / (shared_heads * depth);
+      const std::int64_t key = line / 2;
+      if (static_cast<double>(key) >= lengths[static_cast<std::size_t>(line % 2)])
+        values.set_real(place, nan);
+    }
+    return subject.add(permute{{1, 2, 0, 3}}, {subject.input(values)});
+  }
+
+  host_tensor mask() const {
+    host_tensor values(mask_type, {2, 1, 1, keys});
+    for (std::int64_t key = 0; key < values.count(); ++key) {
+      const double bias = key < padding ? lowest : 0;
+      values.set_real(key, mask_type == boolean ? static_cast<double>(key >= padding) : bias);
+    }
+    return values;
+  }
+};
+
+void PrintTo(const decoding& given, std::ostream* stream) {
+  *stream << given.name;
+}
+
+const attention exported{.causal = true, .follows_past = true, .unseen_bias = lowest};
+const attention capped_window{.scale = 3, .causal = true, .soft_cap = 4, .follows_past = true, .window = 40};
+
+using Decoding = testing::TestWithParam<decoding>;
+
+TEST_P(Decoding, IsOneStep) {
+  expect_one_kernel(GetParam().make(), {.also_as_gpu = true});
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Prompt, Decoding,
+    testing::Values(
+        decoding{.name = "AfterAPast", .queries = 140, .keys = 171, .depth = 24},
+        decoding{
+            .name = "CappedWindow", .rule = capped_window, .queries = 140, .keys = 200, .lengths = {200, 7}},
+        decoding{.name = "Padded", .rule = exported, .queries = 150, .padding = 70},
+        decoding{.name = "PaddedWindow",
+                 .rule = {.causal = true, .window = 9, .unseen_bias = lowest},
+                 .queries = 150,
+                 .padding = 135},
+        decoding{.name = "MildBias",
+                 .rule = {.causal = true, .causal_offset = -3, .unseen_bias = -2},
+                 .queries = 20},
+        decoding{.name = "Wide",
+                 .queries = 20,
+                 .keys = 70,
+                 .depth = 256,
+                 .heads = 2,
+                 .padding = 55,
+                 .mask_type = boolean}),
+    testing::PrintToStringParamName());
+
+INSTANTIATE_TEST_SUITE_P(
+    Token, Decoding,
+    testing::Values(
+        decoding{.name = "LongPast", .keys = 1300, .depth = 64, .heads = 3, .shared_heads = 1},
+        decoding{
+            .name = "CappedWindow", .rule = capped_window, .keys = 300, .depth = 128, .lengths = {290, 0}},
+        decoding{.name = "PaddedFloats", .rule = exported, .depth = 40, .padding = 140, .past_type = f32},
+        decoding{.name = "Several",
+                 .queries = 11,
+                 .heads = 6,
+                 .lengths = {9, 133},
+                 .padding = 4,
+                 .mask_type = boolean},
+        decoding{.name = "OddDepth", .rule = {}, .queries = 2, .depth = 7, .shared_heads = 4}),
+    testing::PrintToStringParamName());
+
+// On a CPU device only the last, as it builds slowly.
+TEST(Decoder, RunsRightOnEveryCandidate) {
+  for (const decoding& each :
+       {decoding{.keys = 700, .depth = 64, .lengths = {650, 300}},
+        decoding{.rule = exported, .queries = 270, .keys = 290, .depth = 128, .heads = 2, .padding = 30}}) {
+    const test_case subject = each.make();
+    for (variant way : variants_of(subject, {.precisions = {f16}})) {
+      if (!way.options.matrix_core.empty()) continue;
+      const bool takes_all = way.device.get_info().type != device_type::cpu;
+      std::size_t count = 1;
+      for (std::size_t from_end = 0; from_end < count; ++from_end) {
+        way.hooks.choose = [&](const step& work, std::span<const kernels::candidate> all) -> std::size_t {
+          if (!work.attention) return 0;
+          if (takes_all) count = all.size();
+          return all.size() - 1 - from_end;
+        };
+        EXPECT_TRUE(runs_right(subject, way, two_products)) << "candidate " << from_end << " from the end";
+      }
+    }
+  }
+}
+
+// One query over keys whose number alone is symbolic.
+TEST(Decoder, OnePlanServesEveryPastInPlace) {
+  topology model;
+  model.input("queries", layout(f32, format::bfyx, {1, 4, 1, 16}));
+  model.input("past", {f32, {"keys", 1, 2, 16}});
+  model.add("keys", permute{{1, 2, 0, 3}}, {"past"});
+  const attention rule{.causal = true, .follows_past = true};
+  model.add("result", rule, {"queries", "keys", "keys"});
+  for (const engine& device : engines()) {
+    network run(program(device, model, {.precision = f16}));
+    for (const std::int64_t keys : {2, 3, 129, 2100, 64}) {
+      test_case subject;
+      const primitive_id queries = subject.input({1, 4, 1, 16});
+      const primitive_id past = subject.input({keys, 1, 2, 16});
+      const primitive_id by_head = subject.add(permute{{1, 2, 0, 3}}, {past});
+      const primitive_id result = subject.add(rule, {queries, by_head, by_head});
+      run.set_input_data("queries", subject.input_memory().at(queries));
+      run.set_input_data("past", subject.input_memory().at(past));
+      EXPECT_TRUE(
+          is_close(to_host_tensor(run.execute().at("result").get_memory()), subject.expected(result), f16));
+      for (const step_info& launch : runner_of(run).present->info.steps)
+        EXPECT_EQ(launch.shape.count(), 64) << launch.kernel;
+    }
+    EXPECT_THAT(runner_of(run).source.plans.all(), SizeIs(1));
+  }
+}
+
+TEST(Decoder, PromptsRunRightAtAnyShape) {
+  const test_case subject = decoding{.rule = exported, .queries = 30, .keys = 50, .padding = 25}.make();
+  for (const variant& way : variants_of(subject, {}))
+    EXPECT_TRUE(runs_right_at_any_shape(subject, way, two_products));
+}
+
+TEST(Attention, TakesInItsFactorsAndTheMakingOfItsMask) {
+  test_case subject;
+  const primitive_id queries =
+      subject.add(eltwise_mode::prod, {subject.input({2, 4, 3, 8}), scalar(subject, 3)});
+  const primitive_id mask =
+      subject.add(eltwise_mode::sum, {subject.input({4, 3, 9}), subject.input({2, 1, 1, 9})});
+  subject.add(attention{}, {queries, subject.input({2, 2, 9, 8}), subject.input({1, 9, 8}), mask});
+  expect_one_kernel(subject);
 }
 
 // A transformer layer, spelled out as exporters write it.

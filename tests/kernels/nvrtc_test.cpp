@@ -114,6 +114,15 @@ TEST(Nvrtc, CompilesForTuringWithoutAmperesInstructions) {
               ElementsAre(AllOf(HasSubstr("mma.sync.aligned.m16n8k8"), testing::Not(HasSubstr("cp.async")))));
 }
 
+TEST(Nvrtc, CompilesCausalAttentionForPromptsAndTokens) {
+  for (const auto& [queries, instruction] : {std::pair{512, "m64n128k16"}, {1, "mma.sync"}}) {
+    test_case net(f16);
+    net.add(attention{.causal = true, .follows_past = true, .unseen_bias = -1e38F},
+            {net.input({4, queries, 128}), net.input({2, 512, 128}), net.input({2, 512, 128})});
+    EXPECT_THAT(ptx_of(net, selector_of(hopper(), f16)), ElementsAre(HasSubstr(instruction)));
+  }
+}
+
 TEST(Nvrtc, CompilesTheFirstLayer) {
   EXPECT_THAT(convolution_ptx(3, matrix_core::mma, {{"loader", "patch"}}),
               ElementsAre(AllOf(has_entry("first_layer"), HasSubstr("mma.sync"))));

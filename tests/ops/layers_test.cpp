@@ -80,6 +80,41 @@ TEST(Attention, YieldsEachStage) {
               throws("do not suit 3 heads"));
 }
 
+// With scores of 0, a query gives the mean of the values that it sees.
+TEST(Attention, SeesTheKeysOfItsBandAndLength) {
+  const host_tensor queries = floats({1, 2, 1}, {0, 0});
+  const host_tensor keys = floats({4, 1}, {1, 1, 1, 1});
+  const host_tensor values = floats({4, 1}, {1, 2, 4, 8});
+  const auto means = [](double first, double second) { return floats({1, 2, 1}, {first, second}); };
+  attention rule{.causal = true, .follows_past = true};
+  EXPECT_TRUE(gives(rule, {queries, keys, values}, means(7.0 / 3, 3.75)));
+  rule.window = 2;
+  EXPECT_TRUE(gives(rule, {queries, keys, values}, means(3, 6)));
+  rule.has_lengths = true;
+  const host_tensor spoilt = floats({4, 1}, {1, 2, 4, std::nan("")});
+  EXPECT_TRUE(gives(rule, {queries, spoilt, spoilt, host_tensor::scalar(i32, 3)}, means(1.5, 3)));
+  EXPECT_TRUE(gives(rule, {queries, spoilt, spoilt, host_tensor::scalar(i32, 1)}, means(0, 1)));
+  EXPECT_TRUE(gives(rule, {queries, keys, values, host_tensor::scalar(i64, 9)}, means(3, 6)));
+}
+
+TEST(Attention, AddsItsUnseenBiasInPlaceOfTheMask) {
+  constexpr float lowest = std::numeric_limits<float>::lowest();
+  const std::vector inputs{floats({2, 1}, {0, 0}), counting({3, 1}), counting({3, 1}),
+                           floats({3}, {lowest, 0, lowest})};
+  EXPECT_TRUE(gives(attention{.causal = true}, inputs, floats({2, 1}, {1, 2})));
+  EXPECT_TRUE(gives(attention{.causal = true, .unseen_bias = lowest}, inputs, floats({2, 1}, {2, 2})));
+}
+
+TEST(Attention, RefusesWhatItCannotMean) {
+  const value_type lines{f32, {2, 3, 4}};
+  const attention with_lengths{.has_lengths = true};
+  EXPECT_THAT(inferring(attention{.window = 2}, {lines, lines, lines}),
+              throws("positive in causal attention"));
+  EXPECT_THAT(inferring(with_lengths, {lines, lines, lines}), throws("with lengths takes 4 or 5 inputs"));
+  EXPECT_THAT(inferring(with_lengths, {lines, lines, lines, {f32, {2}}}), throws("should be integers"));
+  EXPECT_THAT(inferring(with_lengths, {lines, lines, lines, {i32, {3}}}), throws("lengths"));
+}
+
 TEST(Einsum, MatchesPyTorch) {
   EXPECT_TRUE(gives(einsum{"bij, bjk -> kbi"}, {wave({2, 1, 3}), wave({2, 3, 2}, 1)},
                     floats({2, 2, 1}, {-1.198839, 0.749012, -0.16144, 0.0212}), printed));

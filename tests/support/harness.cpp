@@ -221,7 +221,7 @@ bool multiplies(const test_case& subject) {
     const auto* operation = std::get_if<primitive>(&each.definition);
     return std::get_if<convolution>(operation) != nullptr || std::get_if<gemm>(operation) != nullptr ||
            std::get_if<fully_connected>(operation) != nullptr ||
-           std::get_if<deconvolution>(operation) != nullptr ||
+           std::get_if<attention>(operation) != nullptr || std::get_if<deconvolution>(operation) != nullptr ||
            std::get_if<integer_gemm>(operation) != nullptr ||
            std::get_if<integer_convolution>(operation) != nullptr;
   });

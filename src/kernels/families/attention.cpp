@@ -1,84 +1,26 @@
-// The fused attention kernels of kernels_cl/attention/. Lengths and pitches are arguments, so one kernel
-// serves every sequence length.
+// The attention kernels that take tiles of queries. Lengths and pitches are arguments, so one kernel serves
+// every sequence length.
 #include <algorithm>
 #include <tuple>
 
 #include "core/errors.hpp"
 #include "core/utility.hpp"
-#include "kernels/expression.hpp"
+#include "kernels/families/attention_problem.hpp"
 #include "kernels/families/families.hpp"
 
 namespace clinfer::kernels {
 namespace {
 
-// One of Q, K, V and the result, as batches of lines: one line of features for each query or key.
-struct matrix {
-  std::string_view name;
-  operand stored;
-  std::vector<view_axis> batches;
-  view_axis lines;
-  view_axis features;
-};
-
-matrix matrix_of(std::string_view name, const operand& stored, const extents& space,
-                 bool is_transposed = false) {
-  extents shape = space;
-  for (const std::size_t back : {1U, 2U})
-    shape[shape.rank() - back] = stored.elements.axes[stored.elements.axes.size() - back].size;
-  std::vector<view_axis> axes = broadcast_to(stored.elements, shape).axes;
-  if (is_transposed) std::iter_swap(axes.end() - 2, axes.end() - 1);
-  return {name, stored, {axes.begin(), axes.end() - 2}, axes[axes.size() - 2], axes.back()};
-}
-
-struct attention_problem {
-  explicit attention_problem(const step& work)
-      : queries(matrix_of("queries", work.anchor_inputs[0], work.space)),
-        keys(matrix_of("keys", work.anchor_inputs[1], work.space, true)),
-        values(matrix_of("values", work.anchor_inputs[2], work.space)),
-        result(matrix_of("result", work.result, work.space)),
-        batches(work.space.count() / queries.lines.size / keys.lines.size),
-        depth(queries.features.size),
-        value_depth(values.features.size) {}
-
-  matrix queries;
-  matrix keys;
-  matrix values;
-  matrix result;
-  extent batches;
-  // Registers hold a line, so these cannot vary.
-  std::int64_t depth;
-  std::int64_t value_depth;
-};
-
-bool lies_in_chunks(const matrix& input) {
-  constexpr std::int64_t chunk = 8;
-  std::vector<view_axis> others = input.batches;
-  others.push_back(input.lines);
-  return input.stored.type == data_types::f16 && is_surely_multiple(input.features.size, chunk) &&
-         keeps_alignment(input.stored.elements.offset, others, chunk);
-}
-
 source_builder start_source(const step& work, const attention_problem& problem, std::int64_t query_tile,
-                            int lanes, const device_caps& device) {
+                            int lanes, std::size_t pack_axis, const device_caps& device) {
   source_builder source(device, lanes, device.is_cpu(), numbers::arguments);
-  source.await_earlier_launches();
-  source.define("DEPTH", problem.depth);
-  source.define("VALUE_DEPTH", problem.value_depth);
-  source.define("KEYS_TYPE", type_constant(problem.keys.stored.type));
-  source.define("VALUES_TYPE", type_constant(problem.values.stored.type));
-  source.define("ZEROES_NAN_ROWS", work.attention->zeroes_nan_rows);
-  source.define("ZEROES_MASKED_ROWS", work.attention->zeroes_masked_rows);
-  source.argument("query_count", problem.queries.lines.size);
-  source.argument("key_count", problem.keys.lines.size);
+  start_attention(source, work, problem, pack_axis, true);
   source.argument("query_tiles", divide_up(problem.queries.lines.size, query_tile));
-  check_index(problem.batches * max_of(problem.queries.lines.size, problem.keys.lines.size));
-  for (const matrix* input : {&problem.queries, &problem.keys, &problem.values}) {
-    source.input(input->name, input->stored);
-    source.argument(fmt::format("{}_pitch", input->name), input->lines.stride);
-    define_offset_function(source, fmt::format("{}_batch", input->name), input->batches);
-  }
-  source.output("result", work.result);
+  if (skips_unseen(work.attention->rule, true)) source.argument("batch_count", problem.batches);
+  source.define("SECTION", device.is_cpu() ? 1 : 32);
+  define_offset_function(source, "queries_batch", problem.queries.batches);
   define_offset_function(source, "result_batch", problem.result.batches);
+  source.include("attention/query_tiles.cl");
   return source;
 }
 
@@ -86,65 +28,65 @@ extent groups_of(const attention_problem& problem, std::int64_t query_tile) {
   return problem.batches * divide_up(problem.queries.lines.size, query_tile);
 }
 
-lowered_step lowered(const step& work, const attention_problem& problem, named_launch kernel) {
-  const std::int64_t depth = problem.depth + problem.value_depth;
-  return {.launches = {std::move(kernel)},
-          .operations = 2 * static_cast<double>(work.space.example().count()) * static_cast<double>(depth)};
-}
-
-constexpr int matrix_group_size = 128;
-constexpr std::int64_t matrix_query_tile = 64;
-
 struct matrix_config {
   matrix_core core;
   std::int64_t key_tile;
+  std::int64_t query_tile = 64;
+
+  // A warp takes 16 queries.
+  int group_size() const { return static_cast<int>(query_tile) * 2; }
 };
 
 // See the two products_*.cl.
 std::int64_t line_bytes_of(const attention_problem& problem, matrix_core core) {
-  const std::int64_t depth = std::max(problem.depth, problem.value_depth);
-  return core == matrix_core::wgmma ? round_up(depth, 64) * 2 : round_up(depth, 16) * 2 + 16;
+  return core == matrix_core::wgmma ? round_up(problem.widest(), 64) * 2
+                                    : round_up(problem.widest(), 16) * 2 + 16;
 }
 
-// The queries, two stages of keys and values, and room to align them.
+// The queries, two stages of keys and values, and room to align them and for a flag.
 std::int64_t local_bytes_of(const attention_problem& problem, const matrix_config& config) {
-  return (matrix_query_tile + 4 * config.key_tile) * line_bytes_of(problem, config.core) +
-         (config.core == matrix_core::wgmma ? 1024 : 0);
+  return (config.query_tile + 4 * config.key_tile) * line_bytes_of(problem, config.core) +
+         (config.core == matrix_core::wgmma ? 1024 : 16);
 }
 
 std::optional<std::string> why_not_matrix(const attention_problem& problem, const matrix_config& config,
                                           const device_caps& device) {
-  if (std::max(problem.depth, problem.value_depth) > 128) return "its heads are wider than 128";
-  if (!lies_in_chunks(problem.queries) || !lies_in_chunks(problem.keys) || !lies_in_chunks(problem.values))
-    return "its features do not lie in aligned runs of eight halves";
+  if (!problem.has_chunks_of_halves()) return "its features do not lie in aligned runs of eight halves";
   if (local_bytes_of(problem, config) >= device.kernel_local_bytes)
     return "its tiles do not fit in local memory";
-  if (device.info.max_work_group_size < matrix_group_size) return "its work-group is too large";
+  if (device.info.max_work_group_size < config.group_size()) return "its work-group is too large";
   return std::nullopt;
 }
 
 lowered_step lower_matrix(const step& work, const matrix_config& config, const device_caps& device) {
   const attention_problem problem(work);
-  source_builder source = start_source(work, problem, matrix_query_tile, 8, device);
-  define_order(source, work, groups_of(problem, matrix_query_tile));
+  const std::size_t key_axis = work.space.rank() - 1;
+  const extent groups = groups_of(problem, config.query_tile);
+  source_builder source = start_source(work, problem, config.query_tile, 8, key_axis, device);
+  if (skips_unseen(work.attention->rule, true)) {
+    source.define("IN_ORDER(index)", "(index)");
+  } else {
+    define_order(source, work, groups);
+  }
+  source.argument("queries_pitch", problem.queries.lines.stride);
   source.define("KEY_TILE", config.key_tile);
   source.define("LINE_BYTES", line_bytes_of(problem, config.core));
+  source.define("QUERIES_SHARE_OPERANDS", std::ranges::all_of(work.operands, [&](const operand& each) {
+                  const view_axis& queries = each.elements.axes[key_axis - 1];
+                  return queries.block == 0 && is_surely_equal(queries.stride, 0);
+                }));
   source.large_local_storage(local_bytes_of(problem, config));
-  define_lanes_left(source, problem.keys.lines.size);
-  std::vector<view_axis> others = problem.result.batches;
-  others.push_back(problem.result.lines);
-  define_strip(source, "result", work.result, problem.result.features, others, source.lanes());
+  define_strip(source, "result", work.result, problem.result.features, problem.result.rows(), source.lanes());
   define_offset_function(source, "result_query", std::span(&problem.result.lines, 1));
-  write_expression(source, work, traverse_rows(work, work.space.rank() - 1));
   define_overflow_check(source, "check_result", work, work.product_check);
   include_mma(source);
   if (config.core == matrix_core::wgmma) include_hopper(source, device);
   source.include("attention/fragments.cl");
   source.include(fmt::format("attention/products_{}.cl", name_of(config.core)));
   source.include("attention/attention_matrix.cl");
-  return lowered(work, problem,
-                 source.finish(fmt::format("attention {}", name_of(config.core)), "attention",
-                               groups_of(problem, matrix_query_tile), matrix_group_size));
+  return {.launches = {source.finish(fmt::format("attention {}", name_of(config.core)), "attention", groups,
+                                     config.group_size())},
+          .operations = operations_of(work, problem)};
 }
 
 lowered_step lower_portable(const step& work, int team, int group_size, const device_caps& device) {
@@ -155,7 +97,7 @@ lowered_step lower_portable(const step& work, int team, int group_size, const de
   // The ranking's guard, which only a plan that takes this kernel needs.
   if (!device.is_cpu()) std::ignore = groups_of(problem, group_size) >= device.processors();
 
-  source_builder source = start_source(work, problem, query_tile, lanes, device);
+  source_builder source = start_source(work, problem, query_tile, lanes, work.space.rank() - 2, device);
   source.define("TEAM", team);
   const bool has_quads = problem.depth % 4 == 0 && problem.value_depth % 4 == 0;
   source.define("RUN", has_quads ? 4 : 1);
@@ -163,34 +105,46 @@ lowered_step lower_portable(const step& work, int team, int group_size, const de
   source.define("KEY_BLOCK", device.is_cpu() ? 8 : 4);
   // A GPU keeps only those arrays in registers that it indexes by constants.
   source.define("UNROLL_DEPTH", work.is_interim || device.is_cpu() ? "NO_UNROLL" : "UNROLL");
-  define_lanes_left(source, problem.queries.lines.size);
-  for (const matrix* tensor : {&problem.queries, &problem.result}) {
+  for (const attention_tensor* tensor : {&problem.queries, &problem.result}) {
     define_strip(source, tensor->name, tensor->stored, tensor->lines, {}, lanes);
   }
   define_offset_function(source, "result_feature", std::span(&problem.result.features, 1));
-  write_expression(source, work, traverse_rows(work, work.space.rank() - 2));
   define_result_check(source, work);
   source.include("attention/attention_portable.cl");
-  return lowered(
-      work, problem,
-      source.finish("attention portable", "attention", groups_of(problem, query_tile), group_size));
+  return {.launches = {source.finish("attention portable", "attention", groups_of(problem, query_tile),
+                                     group_size)},
+          .operations = operations_of(work, problem)};
+}
+
+// Over a long prompt 64 queries need keys faster than the cache gives them, so two warpgroups share each
+// tile. Narrow heads leave room for two such work-groups on a processor, if they take only 64 keys.
+std::vector<matrix_config> matrix_configs(const step& work, const attention_problem& problem) {
+  using enum matrix_core;
+  std::vector<matrix_config> configs{{wgmma, 64},  {wgmma, 64, 128}, {wgmma, 128, 128},
+                                     {wgmma, 128}, {mma, 64},        {mma, 32}};
+  if (work.attention->rule.causal && rough_size(problem.queries.lines.size) >= 512)
+    configs.insert(configs.begin(),
+                   {wgmma, problem.widest() > 64 && problem.widest() <= 128 ? 128 : 64, 128});
+  return configs;
 }
 
 offer offer_matrix_attention(const step& work, const selector& choices) {
   const attention_problem problem(work);
-  using enum matrix_core;
   offer result;
-  for (const matrix_config& config : {matrix_config{wgmma, 64}, {mma, 64}, {mma, 32}}) {
+  for (const matrix_config& config : matrix_configs(work, problem)) {
     if (!result.admits(choices, config.core, work.product_type)) continue;
     if (std::optional<std::string> reason = why_not_matrix(problem, config, choices.device)) {
       result.refuse(config.core, std::move(*reason));
       continue;
     }
+    kernel_options options{{"core", std::string(name_of(config.core))},
+                           {"keys", std::to_string(config.key_tile)}};
+    if (config.query_tile != matrix_config{}.query_tile)
+      options["queries"] = std::to_string(config.query_tile);
     result.candidates.push_back(
-        {{{"core", std::string(name_of(config.core))}, {"keys", std::to_string(config.key_tile)}},
-         [=](const step& fused, const device_caps& caps) { return lower_matrix(fused, config, caps); },
-         0,
-         fmt::format("{} by {}", name_of(config.core), config.key_tile)});
+        {options,
+         [=](const step& fused, const device_caps& caps) { return lower_matrix(fused, config, caps); }, 0,
+         fmt::format("{} by {}x{}", name_of(config.core), config.query_tile, config.key_tile)});
   }
   return result;
 }
@@ -199,6 +153,8 @@ offer offer_matrix_attention(const step& work, const selector& choices) {
 offer offer_portable_attention(const step& work, const selector& choices) {
   const attention_problem problem(work);
   const device_caps& device = choices.device;
+  if (!device.is_cpu() && !fits_one_work_item(problem))
+    return {.refusals = {{matrix_core::portable, "its heads are too wide for one work-item"}}};
   std::vector<candidate> found;
   for (const int wanted : device.is_cpu() ? std::vector{1} : std::vector{128, 64}) {
     const int group_size = group_size_up_to(device, wanted);
@@ -216,10 +172,6 @@ offer offer_portable_attention(const step& work, const selector& choices) {
     }
   }
   return {found};
-}
-
-bool is_attention(const step& work) {
-  return work.attention.has_value();
 }
 
 }  // namespace

@@ -11,6 +11,7 @@ extern const family map_family;
 extern const family reduce_family;
 extern const family standalone_family;
 extern const family recurrence_family;
+extern const family few_queries_family;
 extern const family matrix_attention_family;
 extern const family portable_attention_family;
 extern const family sliding_window_family;
@@ -29,6 +30,7 @@ inline constexpr std::array families{&map_family,
                                      &reduce_family,
                                      &standalone_family,
                                      &recurrence_family,
+                                     &few_queries_family,
                                      &matrix_attention_family,
                                      &portable_attention_family,
                                      &sliding_window_family,

@@ -126,6 +126,7 @@ struct tiled_writer {
                     !is_interim && !split.varies() && sums * split <= 256 ? "UNROLL" : "NO_UNROLL");
       source.shared_buffer("workspace", workspace_slot);
       source.shared_buffer("zeros", zeros_slot);
+      if (joins_in_launch(device)) source.include("arrivals.cl");
       source.include("matmul/split_depth.cl");
     }
     source.include("matmul/matmul.cl");

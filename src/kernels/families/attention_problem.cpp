@@ -1,0 +1,141 @@
+#include "kernels/families/attention_problem.hpp"
+
+#include <array>
+#include <limits>
+
+#include "core/errors.hpp"
+
+namespace clinfer::kernels {
+namespace {
+
+constexpr float no_weight = -std::numeric_limits<float>::infinity();
+
+attention_tensor lines_of(std::string_view name, const operand& stored, const extents& space,
+                          bool is_transposed = false) {
+  view elements = stored.elements;
+  const std::size_t rank = elements.axes.size();
+  if (rank > 2 && elements.axes[rank - 3].size != 1 &&
+      elements.axes[rank - 3].size != space[space.rank() - 3]) {
+    const view_axis shared = elements.axes[rank - 3];
+    const extent heads = space[space.rank() - 3];
+    elements.axes[rank - 3] = {.size = heads, .block = heads / shared.size, .block_stride = shared.stride};
+  }
+  extents shape = space;
+  for (const std::size_t back : {1U, 2U}) shape[shape.rank() - back] = elements.axes[rank - back].size;
+  std::vector<view_axis> axes = broadcast_to(elements, shape).axes;
+  if (is_transposed) std::iter_swap(axes.end() - 2, axes.end() - 1);
+  return {name, stored, {axes.begin(), axes.end() - 2}, axes[axes.size() - 2], axes.back()};
+}
+
+std::optional<std::vector<view_axis>> lengths_of(const step& work) {
+  if (!work.attention->rule.has_lengths) return std::nullopt;
+  view elements = work.anchor_inputs[3].elements;
+  elements.axes.resize(elements.axes.size() + 2);
+  std::vector<view_axis> axes = broadcast_to(elements, work.space).axes;
+  axes.resize(axes.size() - 2);
+  return axes;
+}
+
+void define_rule(source_builder& source, const step& work, bool asks_for_unseen) {
+  const attention& rule = work.attention->rule;
+  const float bias = rule.causal ? rule.unseen_bias.value_or(no_weight) : no_weight;
+  // No query lies further than this from a key.
+  constexpr std::int64_t widest_window = 1 << 30;
+  source.define("CAUSAL", rule.causal);
+  source.define("CAUSAL_OFFSET", source.number(rule.causal ? rule.causal_offset : 0));
+  source.define("FOLLOWS_PAST", rule.follows_past);
+  source.define("WINDOW", std::min(rule.window, widest_window));
+  source.define("UNSEEN_BIAS", float_literal(bias));
+  source.define("SKIPS_UNSEEN", skips_unseen(rule, asks_for_unseen));
+  source.define("MAY_NEED_UNSEEN", skips_unseen(rule, asks_for_unseen) && bias != no_weight);
+  source.define("SOFT_CAP", float_literal(rule.soft_cap));
+  // Where nothing comes between, the scale joins the factor that the exponential needs anyway.
+  const bool scales_late = work.terms.size() == 1 && rule.soft_cap == 0 && bias == no_weight &&
+                           *rule.scale > 1e-6F && *rule.scale <= 1;
+  source.define("EARLY_SCALE", float_literal(scales_late ? 1 : *rule.scale));
+  source.define("LATE_SCALE", float_literal(scales_late ? *rule.scale : 1));
+  source.define("ZEROES_NAN_ROWS", work.attention->zeroes_nan_rows);
+  source.define("ZEROES_MASKED_ROWS", work.attention->zeroes_masked_rows);
+}
+
+}  // namespace
+
+std::vector<view_axis> attention_tensor::rows() const {
+  std::vector<view_axis> axes = batches;
+  axes.push_back(lines);
+  return axes;
+}
+
+bool attention_tensor::lies_in_chunks() const {
+  return (stored.type == data_types::f16 || stored.type == data_types::f32) &&
+         is_surely_multiple(features.size, 8) &&
+         keeps_alignment(stored.elements.offset, rows(), stored.type == data_types::f16 ? 8 : 4);
+}
+
+attention_problem::attention_problem(const step& work)
+    : queries(lines_of("queries", work.anchor_inputs[0], work.space)),
+      keys(lines_of("keys", work.anchor_inputs[1], work.space, true)),
+      values(lines_of("values", work.anchor_inputs[2], work.space)),
+      result(lines_of("result", work.result, work.space)),
+      lengths(lengths_of(work)),
+      batches(count_of(join_axes(queries.batches))),
+      depth(queries.features.size),
+      value_depth(values.features.size) {}
+
+bool attention_problem::has_chunks_of_halves() const {
+  return std::ranges::all_of(std::array{&queries, &keys, &values}, [](const attention_tensor* input) {
+    return input->stored.type == data_types::f16 && input->lies_in_chunks();
+  });
+}
+
+bool is_attention(const step& work) {
+  return work.attention.has_value();
+}
+
+bool fits_one_work_item(const attention_problem& problem) {
+  return problem.widest() <= 128;
+}
+
+bool skips_unseen(const attention& rule, bool asks_for_unseen) {
+  // A product that is never computed might make up for a lesser bias.
+  constexpr float vast = -1e30F;
+  const float bias = rule.unseen_bias.value_or(no_weight);
+  return rule.causal && (bias == no_weight || (asks_for_unseen && bias <= vast));
+}
+
+void start_attention(source_builder& source, const step& work, const attention_problem& problem,
+                     std::size_t pack_axis, bool asks_for_unseen) {
+  source.await_earlier_launches();
+  source.define("DEPTH", problem.depth);
+  source.define("VALUE_DEPTH", problem.value_depth);
+  source.define("QUERIES_TYPE", type_constant(problem.queries.stored.type));
+  source.define("KEYS_TYPE", type_constant(problem.keys.stored.type));
+  source.define("VALUES_TYPE", type_constant(problem.values.stored.type));
+  source.define("QUERY_COUNT", source.number(problem.queries.lines.size));
+  source.argument("key_count", problem.keys.lines.size);
+  check_index(problem.batches * max_of(problem.queries.lines.size, problem.keys.lines.size));
+  define_rule(source, work, asks_for_unseen);
+  source.input("queries", problem.queries.stored);
+  for (const attention_tensor* input : {&problem.keys, &problem.values}) {
+    source.input(input->name, input->stored);
+    define_offset_function(source, fmt::format("{}_batch", input->name), input->batches);
+  }
+  source.define("KEYS_PITCH", source.number(problem.keys.lines.stride));
+  source.define("VALUES_PITCH", source.number(problem.values.lines.stride));
+  if (problem.lengths) {
+    source.define("LENGTHS_TYPE", type_constant(work.anchor_inputs[3].type));
+    source.input("lengths", work.anchor_inputs[3]);
+    define_offset_function(source, "lengths_batch", *problem.lengths);
+  }
+  source.output("result", work.result);
+  define_lanes_left(source, work.space[pack_axis]);
+  write_expression(source, work, traverse_rows(work, pack_axis));
+  source.include("attention/scores.cl");
+}
+
+double operations_of(const step& work, const attention_problem& problem) {
+  return 2 * static_cast<double>(work.space.example().count()) *
+         static_cast<double>(problem.depth + problem.value_depth);
+}
+
+}  // namespace clinfer::kernels

@@ -1,0 +1,59 @@
+// A step of attention as its kernels see it, and the source that they all start with.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "kernels/expression.hpp"
+
+namespace clinfer::kernels {
+
+// One of Q, K, V and the result, as batches of lines: one line of features for each query or key.
+struct attention_tensor {
+  std::string_view name;
+  operand stored;
+  std::vector<view_axis> batches;  // A head that serves several is a block without a stride.
+  view_axis lines;
+  view_axis features;
+
+  // The batches and then the lines.
+  std::vector<view_axis> rows() const;
+  // Whether it holds floats or halves, and each eight features are whole aligned chunks of 16 bytes.
+  bool lies_in_chunks() const;
+};
+
+struct attention_problem {
+  explicit attention_problem(const step& work);
+
+  // Whether NVIDIA's matrix units can read Q, K and V.
+  bool has_chunks_of_halves() const;
+  std::int64_t widest() const { return std::max(depth, value_depth); }
+
+  attention_tensor queries;
+  attention_tensor keys;
+  attention_tensor values;
+  attention_tensor result;
+  std::optional<std::vector<view_axis>> lengths;  // Over the batches.
+  extent batches;
+  // Registers hold a line, so these cannot vary.
+  std::int64_t depth;
+  std::int64_t value_depth;
+};
+
+bool is_attention(const step& work);
+// Whether one work-item of a GPU can hold a whole query and its result, as the portable tiles need.
+bool fits_one_work_item(const attention_problem& problem);
+
+// Defines the tensors, their sizes and the score's terms, and includes attention/scores.cl. Packs lie along
+// `pack_axis` of the scores. `asks_for_unseen` is whether the kernel can go on over keys that it has skipped.
+void start_attention(source_builder& source, const step& work, const attention_problem& problem,
+                     std::size_t pack_axis, bool asks_for_unseen);
+// Whether such a kernel leaves out the tiles of keys that no query sees.
+bool skips_unseen(const attention& rule, bool asks_for_unseen);
+
+double operations_of(const step& work, const attention_problem& problem);
+
+}  // namespace clinfer::kernels
