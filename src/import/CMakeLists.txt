@@ -21,6 +21,7 @@ clinfer_layer(import
           darknet/cfg.cpp darknet/darknet.cpp darknet/heads.cpp darknet/layer_context.cpp darknet/layers.cpp
           native/container.cpp native/json.cpp native/primitives.cpp native/saved_model.cpp native/seal.cpp
           native/tuning_file.cpp
+          blocks.cpp onnx/blocks.cpp openvino/blocks.cpp
           onnx/elementwise.cpp onnx/functions.cpp onnx/graph.cpp onnx/indexing.cpp onnx/layers.cpp
           onnx/node_context.cpp onnx/operators.cpp onnx/order.cpp onnx/packed.cpp
           onnx/proto.cpp onnx/quantized.cpp onnx/sampling.cpp

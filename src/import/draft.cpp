@@ -52,7 +52,7 @@ data_types result_type(const primitive& operation, std::span<const draft::value>
           [&](const reorder& it) { return it.data_type.value_or(first); },
           [](const one_of<one_hot, random_tensor, quantize, bit_cast> auto& it) { return it.data_type; },
           [](const is_present&) { return data_types::boolean; },
-          [&](const one_of<dequantize, sequence_insert> auto&) { return inputs[1].type; },
+          [&](const one_of<dequantize, block_dequantize, sequence_insert> auto&) { return inputs[1].type; },
           [&](const fake_quantize&) { return inputs[3].type; },
           [](const dynamic_quantize& it) {
             return it.result == quantization_result::scale ? data_types::f32 : data_types::u8;
@@ -143,14 +143,32 @@ void draft::alias(value which, std::string name) {
   aliases_.try_emplace(std::move(name), which.index);
 }
 
+void draft::supersede(const std::vector<value>& nodes) {
+  for (const value each : nodes) nodes_[each.index].is_superseded = true;
+}
+
+std::vector<bool> draft::find_staying() const {
+  std::vector<bool> stays(nodes_.size());
+  for (std::size_t index = nodes_.size(); index-- > 0;) {
+    const node& current = nodes_[index];
+    if (current.is_superseded && !current.is_kept && !stays[index]) continue;
+    stays[index] = true;
+    for (const value input : current.inputs) stays[input.index] = true;
+  }
+  return stays;
+}
+
 topology draft::finish() && {
   name_the_rest();
   // In a topology, every reader holds a copy of the id.
   for (const node& each : nodes_) {
     for (const value input : each.inputs) size_.add_text(nodes_[input.index].id.size());
   }
+  const std::vector<bool> stays = find_staying();
   topology result;
-  for (node& each : nodes_) {
+  for (std::size_t index = 0; index < nodes_.size(); ++index) {
+    if (!stays[index]) continue;
+    node& each = nodes_[index];
     std::vector<primitive_id> inputs;
     inputs.reserve(each.inputs.size());
     for (const value input : each.inputs) inputs.push_back(nodes_[input.index].id);
@@ -164,6 +182,7 @@ topology draft::finish() && {
                each.definition);
   }
   for (const auto& [name, index] : aliases_) {
+    if (!stays[index]) continue;
     size_.add_text(nodes_[index].id.size());
     result.alias(name, nodes_[index].id);
   }

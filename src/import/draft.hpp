@@ -49,6 +49,9 @@ class draft {
   void name(value which, primitive_id id, std::string_view label);
   // A further name that makes no copy. One that is a node's id in the end, or an alias already, is dropped.
   void alias(value which, std::string name);
+  // These are left out of the topology, names and all, unless a node that stays reads them or they are kept.
+  void supersede(const std::vector<value>& nodes);
+  void keep(value which) { nodes_[which.index].is_kept = true; }
   // Nodes without a name get ids that no name clashes with.
   topology finish() &&;
 
@@ -58,12 +61,15 @@ class draft {
     std::vector<value> inputs{};
     std::string label{};
     primitive_id id{};
+    bool is_superseded = false;
+    bool is_kept = false;
   };
 
   value result_of(const primitive& operation, const std::vector<value>& inputs) const;
   value drawn_anew(random_tensor operation, value dimensions, const std::string& label);
   value append(node added, value result);
   void name_the_rest();
+  std::vector<bool> find_staying() const;
 
   std::vector<node> nodes_;
   std::map<std::string, std::size_t> aliases_;

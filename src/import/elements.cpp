@@ -33,11 +33,14 @@ void check_size(model_type type, const tensor& shape, std::string_view bytes) {
           shape, shape.count(), needed, bytes.size());
 }
 
-host_tensor read_part(data_types type, std::string_view bytes, const mapped_file& file,
-                      const view& elements) {
+host_tensor read_part(model_type type, std::string_view bytes, const mapped_file& file, const tensor& whole,
+                      const box& wanted) {
   // Before, since a file that has shrunk would raise a signal, and after, to vouch for what was read.
   file.require_unchanged();
-  host_tensor values = read_view(std::as_bytes(std::span(bytes)).data(), type, elements);
+  host_tensor values = type.narrow != nullptr
+                           ? unpack(*type.narrow, whole, bytes, wanted)
+                           : read_view(std::as_bytes(std::span(bytes)).data(), type.held_as,
+                                       view_of(wanted, dense_view(whole, row_major(whole.rank()))));
   file.require_unchanged();
   return values;
 }
@@ -60,7 +63,8 @@ tensor stored_shape(std::span<const std::int64_t> dimensions) {
 
 host_tensor decode(model_type type, const tensor& shape, std::string_view bytes) {
   check_size(type, shape, bytes);
-  if (type.narrow != nullptr) return unpack(*type.narrow, shape, bytes);
+  if (type.narrow != nullptr)
+    return unpack(*type.narrow, shape, bytes, {tensor::filled(shape.rank(), 0), shape});
   host_tensor result(type.held_as, shape);
   if (type.held_as == data_types::boolean) {
     std::ranges::transform(bytes, result.elements<bool>().begin(), [](char byte) { return byte != 0; });
@@ -73,8 +77,10 @@ host_tensor decode(model_type type, const tensor& shape, std::string_view bytes)
 host_tensor decode(model_type type, const tensor& shape, std::string_view bytes, const mapped_file* file,
                    std::size_t model_bytes) {
   constexpr std::int64_t fewest_deferred = 1 << 14;
-  const bool is_weight = type.narrow == nullptr && data_type_traits::is_floating_point(type.held_as) &&
-                         type.held_as != data_types::f64 && shape.count() >= fewest_deferred;
+  const bool is_float = type.narrow == nullptr && data_type_traits::is_floating_point(type.held_as) &&
+                        type.held_as != data_types::f64;
+  const bool is_weight =
+      (is_float || data_type_traits::is_quantized(type.held_as)) && shape.count() >= fewest_deferred;
   if (file == nullptr || std::max(file->bytes().size(), model_bytes) < limits::large_model_bytes ||
       !is_weight) {
     host_tensor values = decode(type, shape, bytes);
@@ -83,8 +89,7 @@ host_tensor decode(model_type type, const tensor& shape, std::string_view bytes,
   }
   check_size(type, shape, bytes);
   const auto make = [type, bytes, source = *file](const tensor& whole, const box& wanted) {
-    return read_part(type.held_as, bytes, source,
-                     view_of(wanted, dense_view(whole, row_major(whole.rank()))));
+    return read_part(type, bytes, source, whole, wanted);
   };
   return {type.held_as, shape, element_recipe{make, true}};
 }

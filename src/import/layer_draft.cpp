@@ -69,8 +69,10 @@ draft::value layer_draft::constant(const std::vector<std::int64_t>& values) {
 }
 
 draft::value layer_draft::convert(value source, data_types type) {
-  source.narrow = nullptr;
-  if (source.type == type) return source;
+  if (source.type == type) {
+    source.narrow = nullptr;
+    return source;
+  }
   // Exporters cast the scalars that translators need to know. Weights are left to the compiler.
   if (const auto values = known(source); values && values->count() == 1) {
     return constant(values->converted(type));

@@ -58,6 +58,18 @@ std::size_t code_at(std::string_view bytes, std::size_t index, unsigned bits) {
   return (byte(first) | byte(first + 1) << 8U) >> (index * bits % 8) & ((1U << bits) - 1);
 }
 
+// The row-major place in `shape` of the element at `index` within a box.
+std::size_t place_in_whole(const tensor& shape, const box& part, std::int64_t index) {
+  std::int64_t place = 0;
+  std::int64_t pitch = 1;
+  for (std::size_t axis = shape.rank(); axis-- > 0;) {
+    place += (part.start[axis] + index % part.size[axis]) * pitch;
+    index /= part.size[axis];
+    pitch *= shape[axis];
+  }
+  return static_cast<std::size_t>(place);
+}
+
 }  // namespace
 
 const narrow_type* find_narrow_type(std::string_view name) {
@@ -65,14 +77,19 @@ const narrow_type* find_narrow_type(std::string_view name) {
   return found != narrow_types.end() ? found : nullptr;
 }
 
-host_tensor unpack(const narrow_type& type, const tensor& shape, std::string_view bytes) {
+host_tensor unpack(const narrow_type& type, const tensor& shape, std::string_view bytes, const box& wanted) {
   host_tensor meanings(type.holder, {std::int64_t{1} << type.bits});
   for (int code = 0; code < meanings.count(); ++code) meanings.set_real(code, meaning_of(type, code));
-  host_tensor result(type.holder, shape);
+  host_tensor result(type.holder, wanted.size);
+  const std::int64_t run = shape.rank() == 0 ? 1 : wanted.size[shape.rank() - 1];
   detail::with_element_type(type.holder, [&]<class Element>(Element /*example*/) {
     const std::span table = meanings.elements<Element>();
-    for (std::size_t index = 0; Element & element : result.elements<Element>())
-      element = table[code_at(bytes, index++, type.bits)];
+    Element* const elements = result.elements<Element>().data();
+    for (std::int64_t first = 0; first < result.count(); first += run) {
+      std::size_t place = place_in_whole(shape, wanted, first);
+      for (std::int64_t index = first; index < first + run; ++index)
+        elements[index] = table[code_at(bytes, place++, type.bits)];
+    }
   });
   return result;
 }

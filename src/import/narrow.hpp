@@ -41,6 +41,6 @@ struct model_type {
 };
 
 // `bytes` holds enough codes, one after the other from the lowest bit on.
-host_tensor unpack(const narrow_type& type, const tensor& shape, std::string_view bytes);
+host_tensor unpack(const narrow_type& type, const tensor& shape, std::string_view bytes, const box& wanted);
 
 }  // namespace clinfer

@@ -9,7 +9,7 @@ target_include_directories(clinfer_memory_meter PUBLIC ${PROJECT_SOURCE_DIR}/tes
 target_link_options(clinfer_memory_meter INTERFACE LINKER:--wrap=_Znwm,--wrap=calloc)
 
 clinfer_test(import
-  SOURCES compound_test.cpp
+  SOURCES blocks_test.cpp compound_test.cpp
           control_test.cpp corners_test.cpp errors_test.cpp graphs_test.cpp operators_test.cpp table_test.cpp
           tensor_files_test.cpp types_test.cpp
   LIBRARIES clinfer_interpreter clinfer_protozero)

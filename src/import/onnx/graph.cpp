@@ -344,6 +344,7 @@ class translation {
   void check_output(scope& here, const value_proto& output) try {
     require(!output.name.empty(), "the value has no name");
     const std::optional<value> result = use(here, output.name).meaning;
+    if (result) draft_.keep(*result);
     if (output.type == 0 && output.other_kind.empty()) return;
     const data_types declared = declared_type(output);
     if (result && result->type != declared) fail("it is declared as {}, but is {}", declared, result->type);

@@ -5,6 +5,7 @@
 
 #include "core/checked.hpp"
 #include "import/compositions.hpp"
+#include "import/onnx/blocks.hpp"
 #include "import/onnx/layers.hpp"
 #include "import/onnx/operators.hpp"
 #include "import/onnx/packed.hpp"
@@ -79,6 +80,10 @@ void dequantise(node_context& node) {
   const value levels = node.input(0);
   const value scale = node.input(1);
   const data_types type = node.type("output_dtype", scale.type);
+  if (type == scale.type) {
+    if (const auto blocks = dequantised_blocks(node, operation, levels, scale, node.optional_input(2)))
+      return node.output(*blocks);
+  }
   const value result =
       is_real(levels) ? node.apply(eltwise_mode::prod, scale_of_floats(node, operation), node.widen(levels))
                       : node.add(operation, {levels, type == scale.type ? scale : node.widen(scale),
@@ -239,6 +244,9 @@ constexpr auto quantized_rows = std::to_array<operator_row>({
     {"com.microsoft.DequantizeLinear", dequantise},
     {"com.microsoft.DynamicQuantizeLSTM", lstm_of_levels, 1,
      "Runs in floats; its specification prescribes no rounding of the activations."},
+    {"com.microsoft.GatherBlockQuantized", gather_blocks, 1,
+     "Data in uint8 is constant, with its blocks along the last axis."},
+    {"com.microsoft.MatMulNBits", multiply_by_blocks, 1, "No `g_idx` and no `weight_prepacked`."},
     {"com.microsoft.QGemm", general_product_of_levels},
     {"com.microsoft.QLinearAdd", combine_levels<eltwise_mode::sum>},
     {"com.microsoft.QLinearAveragePool", average_levels, 1, "Channels first."},

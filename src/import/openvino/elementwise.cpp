@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "import/compositions.hpp"
+#include "import/openvino/blocks.hpp"
 #include "import/openvino/bytes.hpp"
 #include "import/openvino/layer_context.hpp"
 #include "import/openvino/operations.hpp"
@@ -47,6 +48,12 @@ value wide_result(layer_context& node, eltwise_mode mode, value x, value y) {
 template <eltwise_mode Mode>
 void arithmetic(layer_context& node) {
   output_saturated(node, wide_result(node, Mode, node.input(0), node.input(1)));
+}
+
+void multiply_elements(layer_context& node) {
+  allow_broadcast(node);
+  if (const auto weights = scaled_blocks(node, node.input(0), node.input(1))) return node.output(*weights);
+  arithmetic<eltwise_mode::prod>(node);
 }
 
 void power(layer_context& node) {
@@ -256,7 +263,7 @@ constexpr auto elementwise_rows = std::to_array<operation_row>({
     {"Minimum", binary<eltwise_mode::min>},
     {"Mish", unary<activation_func::mish>, {4}},
     {"Mod", binary<eltwise_mode::fmod>},
-    {"Multiply", arithmetic<eltwise_mode::prod>},
+    {"Multiply", multiply_elements},
     {"Negative", change_sign<activation_func::negative>},
     {"NotEqual", binary<eltwise_mode::not_equal>},
     {"PReLU", parametric_relu},

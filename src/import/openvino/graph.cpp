@@ -314,6 +314,7 @@ class translation {
     // Several Results may read one tensor, and each is an output.
     while (!claim(from, name) || !output_names_.insert(name).second)
       name = fmt::format("{}:{}", wanted, ++clashes_);
+    draft_.keep(*main_.results[from.layer].outputs[from.output]);
     return name;
   }
 
