@@ -5,6 +5,8 @@
 #define quick_divide(dividend, divisor) ((dividend) / (divisor))
 #define quick_exp2 exp2f
 #define await_earlier_launches()
+#define load_once(source) (*(source))
+#define without_delay(loaded) (loaded)
 
 // HIP's own conversions are casts, which are undefined out of range.
 FUNCTION long convert_long_sat(float value) {

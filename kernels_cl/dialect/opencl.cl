@@ -46,6 +46,8 @@
 #define quick_divide(dividend, divisor) ((dividend) / (divisor))
 #define quick_exp2 exp2
 #define await_earlier_launches()
+#define load_once(source) (*(source))
+#define without_delay(loaded) (loaded)
 
 FUNCTION float low_half(uint pair) {
   return vload_half(0, (const half*)&pair);

@@ -1,3 +1,6 @@
+#ifndef LOAD_ONCE
+#define LOAD_ONCE "ld.global.cs"
+#endif
 // What NVIDIA's GPUs offer through inline PTX, under OpenCL and CUDA alike.
 
 FUNCTION float low_half(uint pair) {
@@ -65,6 +68,21 @@ FUNCTION void prefetch_range(GLOBAL const uchar* address, int bytes) {
 
 FUNCTION void prefetch_line(GLOBAL const uchar* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+// The caches give it up first.
+FUNCTION uint4 load_once(GLOBAL const uint4* source) {
+  uint4 value;
+  asm volatile(LOAD_ONCE ".v4.b32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(value.x), "=r"(value.y), "=r"(value.z), "=r"(value.w)
+               : "l"(source));
+  return value;
+}
+
+// Keeps the compiler from putting a load off until its value is needed.
+FUNCTION uint without_delay(uint loaded) {
+  asm volatile("" : "+r"(loaded));
+  return loaded;
 }
 
 // A launch that starts early must call this before it touches memory that a run writes. The next launch may

@@ -10,6 +10,23 @@ FUNCTION void synchronise_warp() {
   asm volatile("bar.warp.sync -1;" ::: "memory");
 }
 
+// (word & mask) | bits, which the compiler would make two instructions of.
+FUNCTION uint with_bits(uint word, uint mask, uint bits) {
+  asm("lop3.b32 %0, %0, %1, %2, 0xea;" : "+r"(word) : "r"(mask), "r"(bits));
+  return word;
+}
+
+// Of pairs of halves.
+FUNCTION uint subtract_halves(uint left, uint right) {
+  asm("sub.rn.f16x2 %0, %0, %1;" : "+r"(left) : "r"(right));
+  return left;
+}
+
+FUNCTION uint multiply_halves(uint left, uint right) {
+  asm("mul.rn.f16x2 %0, %0, %1;" : "+r"(left) : "r"(right));
+  return left;
+}
+
 // Four 8 x 8 matrices; each lane gives the address of one of their lines.
 FUNCTION void load_matrices(uint fragment[4], uint address) {
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"

@@ -42,7 +42,9 @@ std::string place_of(const operand& tensor, const schedule& work) {
 }
 
 std::string text_of(const term& current, const step& owner, const schedule& work) {
-  return std::visit(overloaded{[&](const term::anchor_result&) {
+  return std::visit(overloaded{[&](const term::anchor_result& product) {
+                                 if (product.is_twin)
+                                   return fmt::format("its twin ({})", place_of(*owner.twin_weights, work));
                                  std::string text(ops::name_of(*owner.anchor));
                                  for (const operand& input : owner.anchor_inputs)
                                    text += fmt::format(" ({})", place_of(input, work));

@@ -36,6 +36,7 @@ std::vector<const operand*> step::tensors() const {
     all.front() = &result;
   }
   for (const operand& each : std::span(anchor_inputs).subspan(producer ? 1 : 0)) all.push_back(&each);
+  if (twin_weights) all.push_back(&*twin_weights);
   for (const operand& each : operands) all.push_back(&each);
   for (const step& each : siblings) std::ranges::copy(each.tensors(), std::back_inserter(all));
   return all;

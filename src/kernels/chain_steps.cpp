@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "kernels/families/families.hpp"
+#include "kernels/families/product_problem.hpp"
 #include "kernels/selector.hpp"
 
 namespace clinfer::kernels {
@@ -23,12 +24,88 @@ bool feeds_anchor(const step& first, const step& second) {
          same_elements(input.elements, first.result.elements);
 }
 
-step chained(const step& first, step second) {
-  second.producer = std::make_shared<const step>(first);
+step with_labels_of(const step& first, step second) {
   std::erase_if(second.labels,
                 [&](const std::string& label) { return std::ranges::count(first.labels, label) != 0; });
   second.labels.insert(second.labels.begin(), first.labels.begin(), first.labels.end());
   return second;
+}
+
+step chained(const step& first, step second) {
+  second.producer = std::make_shared<const step>(first);
+  second.anchor_inputs.front().writers.clear();
+  return with_labels_of(first, std::move(second));
+}
+
+bool is_same_tensor(const operand& left, const operand& right) {
+  return left.slot == right.slot && left.type == right.type &&
+         left.elements.shape() == right.elements.shape() && same_elements(left.elements, right.elements);
+}
+
+// Whatever axes of size 1 they have.
+bool is_same_row(const operand& left, const operand& right) {
+  if (left.slot != right.slot || varies(left.elements) || varies(right.elements)) return false;
+  const extent length = left.elements.shape().count();
+  if (right.elements.shape().count() != length) return false;
+  const std::optional<view> first = reshaped(left.elements, {length});
+  const std::optional<view> second = reshaped(right.elements, {length});
+  return first && second && same_elements(*first, *second);
+}
+
+bool are_twins(const step& first, const step& second) {
+  const auto is_plain = [](const step& each) { return is_gemm(each) && is_product(each); };
+  if (!is_plain(first) || !is_plain(second) || first.product_type != second.product_type) return false;
+  const operand& own = first.anchor_inputs[1];
+  const operand& other = second.anchor_inputs[1];
+  // Only the sizes of weights are sure not to leave guards.
+  return own.is_constant && other.is_constant && !varies(own.elements) && !varies(other.elements) &&
+         own.type == other.type && own.encoding == other.encoding &&
+         own.has_zero_tail == other.has_zero_tail && own.elements == other.elements &&
+         is_same_tensor(first.anchor_inputs[0], second.anchor_inputs[0]);
+}
+
+// One step for two products of one input, if the second's epilogue reads the first's result at its own point.
+std::optional<step> twinned(const step& first, const step& second) {
+  constexpr std::size_t most_operands = 8;
+  if (!are_twins(first, second) || first.operands.size() + second.operands.size() > most_operands)
+    return std::nullopt;
+  const auto reads_first = [&](const term& each) {
+    const auto* read = std::get_if<term::read>(&each.kind);
+    return read != nullptr && is_same_tensor(second.operands[read->operand], first.result);
+  };
+  if (std::ranges::none_of(second.terms, reads_first) ||
+      !data_type_traits::is_floating_point(first.result.type))
+    return std::nullopt;
+
+  step both = second;
+  both.twin_weights = first.anchor_inputs[1];
+  both.operands = first.operands;
+  both.terms = first.terms;
+  for (term& each : both.terms) {
+    if (auto* product = std::get_if<term::anchor_result>(&each.kind)) product->is_twin = true;
+  }
+  const auto take_operand = [&](std::size_t& index) {
+    both.operands.push_back(second.operands[std::exchange(index, both.operands.size())]);
+  };
+  std::vector<std::size_t> new_places;
+  for (term each : second.terms) {
+    if (reads_first(each)) {
+      new_places.push_back(first.terms.size() - 1);
+      continue;
+    }
+    for (std::size_t& input : each.inputs) input = new_places[input];
+    if (auto* read = std::get_if<term::read>(&each.kind)) take_operand(read->operand);
+    if (auto* lookup = std::get_if<term::lookup>(&each.kind)) take_operand(lookup->operand);
+    new_places.push_back(both.terms.size());
+    both.terms.push_back(std::move(each));
+  }
+  return with_labels_of(first, std::move(both));
+}
+
+bool has_kernel(const step& work, const selector& choices) {
+  return std::ranges::any_of(families, [&](const family* each) {
+    return each->serves(work) && !each->offer_for(work, choices).candidates.empty();
+  });
 }
 
 void renumber_writers(step& work, std::span<const std::size_t> new_places) {
@@ -37,16 +114,17 @@ void renumber_writers(step& work, std::span<const std::size_t> new_places) {
   };
   std::ranges::for_each(work.anchor_inputs, renumber);
   std::ranges::for_each(work.operands, renumber);
+  if (!work.producer) return;
+  step producer = *work.producer;
+  renumber_writers(producer, new_places);
+  work.producer = std::make_shared<const step>(std::move(producer));
 }
 
-}  // namespace
-
-schedule chain_steps(schedule work, const selector& choices) {
-  if (choices.first_core() != matrix_core::cpu) return work;
+// Asks `join` for one step in place of each two neighbours, if only the second reads the first's result.
+template <class Join>
+schedule join_neighbours(schedule work, Join join) {
   const std::vector<int> uses = count_uses(work);
   const auto can_vanish = [&](const step& first) {
-    // The chained kernel sums plainly, and does not round what it hands on.
-    if (first.sum_order && (!first.sum_order->empty() || first.result.type != data_types::f32)) return false;
     return !first.producer && work.storages[first.result.slot].kind == storage::owner::arena &&
            uses[first.result.slot] == 2;
   };
@@ -54,10 +132,10 @@ schedule chain_steps(schedule work, const selector& choices) {
   std::vector<std::size_t> new_places;
   for (step& each : work.steps) {
     renumber_writers(each, new_places);
-    if (!steps.empty() && can_vanish(steps.back()) && feeds_anchor(steps.back(), each)) {
-      if (step both = chained(steps.back(), each); is_worth_chaining(both, choices)) {
+    if (!steps.empty() && !each.producer && can_vanish(steps.back())) {
+      if (std::optional<step> both = join(steps.back(), each)) {
         steps.pop_back();
-        each = std::move(both);
+        each = std::move(*both);
       }
     }
     each.result.writers = {steps.size()};
@@ -66,6 +144,33 @@ schedule chain_steps(schedule work, const selector& choices) {
   }
   work.steps = std::move(steps);
   return work;
+}
+
+}  // namespace
+
+schedule chain_steps(schedule work, const selector& choices) {
+  if (choices.first_core() != matrix_core::cpu) return work;
+  return join_neighbours(std::move(work), [&](const step& first, const step& second) -> std::optional<step> {
+    // The chained kernel sums plainly, and does not round what it hands on.
+    if (first.sum_order && (!first.sum_order->empty() || first.result.type != data_types::f32))
+      return std::nullopt;
+    if (!feeds_anchor(first, second)) return std::nullopt;
+    const step both = chained(first, second);
+    return is_worth_chaining(both, choices) ? std::optional(both) : std::nullopt;
+  });
+}
+
+schedule join_products(schedule work, const selector& choices) {
+  work = join_neighbours(std::move(work), [&](const step& first, const step& second) {
+    const std::optional<step> both = twinned(first, second);
+    return both && has_kernel(*both, choices) ? both : std::nullopt;
+  });
+  return join_neighbours(std::move(work), [&](const step& first, const step& second) -> std::optional<step> {
+    if (first.reduced_axes.empty() || !is_gemm(second) || !is_same_row(first.result, second.anchor_inputs[0]))
+      return std::nullopt;
+    const step both = chained(first, second);
+    return has_kernel(both, choices) ? std::optional(both) : std::nullopt;
+  });
 }
 
 }  // namespace clinfer::kernels

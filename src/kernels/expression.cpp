@@ -63,6 +63,16 @@ std::string real_converted(const std::string& value, data_types to, bool has_dou
   }
 }
 
+std::string_view mode_constant(reduce_mode mode) {
+  switch (mode) {
+    case reduce_mode::sum: return "REDUCE_SUM";
+    case reduce_mode::product: return "REDUCE_PRODUCT";
+    case reduce_mode::max: return "REDUCE_MAX";
+    case reduce_mode::min: return "REDUCE_MIN";
+    default: fail<internal_error>("a reduction was not expanded");
+  }
+}
+
 // If the anchor's only use is to be added to an operand, gives that operand and makes the sum the anchor.
 std::optional<std::size_t> take_addend(std::vector<term>& terms) {
   const auto is_anchor = [&](std::size_t index) {
@@ -105,10 +115,14 @@ class expression_writer {
           fmt::format("FUNCTION {0} {1}finish(const arguments* args, {1}fetched in{2}) {{\n{3}{4}}}\n", type,
                       prefix_, parameters, statements, ending));
     };
-    if (!stores_) {
-      write_finish("pack", ", pack anchor", fmt::format("  return t{};\n", last));
-    } else if (!work_.reduced_axes.empty()) {
-      write_finish("total_pack", ", const total_pack* totals, int stage", store + "  return totals[0];\n");
+    const std::string returned = fmt::format("  return t{};\n", last);
+    if (!work_.reduced_axes.empty()) {
+      write_finish("total_pack", ", const total_pack* totals, int stage",
+                   stores_ ? store + "  return totals[0];\n" : returned);
+    } else if (!stores_) {
+      write_finish("pack", ", pack anchor", returned);
+    } else if (work_.twin_weights) {
+      write_finish("void", ", pack anchor, pack twin", store);
     } else {
       write_finish("void", work_.anchor ? ", sum_pack anchor" : "", store);
     }
@@ -211,11 +225,11 @@ class expression_writer {
                     "int count) {{\n"
                     "{2}  return in;\n}}\n",
                     prefix_, members, body));
-    if (work_.anchor && stores_) {
+    if (work_.anchor.has_value() == stores_) {
       source_.append(
-          fmt::format("FUNCTION void prefetch_operands(const arguments* args, uint row, int column, int "
+          fmt::format("FUNCTION void {}prefetch_operands(const arguments* args, uint row, int column, int "
                       "count) {{\n{}}}\n",
-                      requests));
+                      prefix_, requests));
     }
   }
 
@@ -237,8 +251,9 @@ class expression_writer {
 
     return std::visit(
         overloaded{
-            [&](const term::anchor_result&) {
+            [&](const term::anchor_result& product) {
               varies_by_lane_[index] = true;
+              if (product.is_twin) return whole("twin");
               return by_lane(is_held_as_real(current.type) ? "LANE(anchor)" : "sum_to_integer(LANE(anchor))");
             },
             [&](const term::read& read) {
@@ -434,6 +449,27 @@ double operations_of(const step& work) {
   const auto functions =
       std::ranges::count_if(work.terms, [](const term& each) { return !each.inputs.empty(); });
   return static_cast<double>(functions) * static_cast<double>(work.space.example().count());
+}
+
+std::vector<const term*> stages_of(const step& work) {
+  std::vector<const term*> stages;
+  for (const term& each : work.terms) {
+    if (std::holds_alternative<reduce>(each.kind)) stages.push_back(&each);
+  }
+  return stages;
+}
+
+void define_stages(source_builder& source, const step& work) {
+  const std::vector<const term*> stages = stages_of(work);
+  std::string modes;
+  for (std::size_t stage = 0; stage < stages.size(); ++stage) {
+    modes += fmt::format("(stage) == {} ? {} : ", stage,
+                         mode_constant(std::get<reduce>(stages[stage]->kind).mode));
+  }
+  source.define("mode_of(stage)", fmt::format("({}REDUCE_SUM)", modes));
+  source.define("STAGES", std::ssize(stages));
+  source.define("INTEGER_TOTALS", !computes_as_real(stages.front()->type));
+  source.include("reduce_totals.cl");
 }
 
 void write_expression(source_builder& source, const step& work, const traversal& walk) {

@@ -31,15 +31,20 @@ traversal traverse_rows(const step& work, std::size_t column_axis, std::vector<s
 // The expression's arithmetic operations, counting one for each function at each point.
 double operations_of(const step& work);
 
+// Its reductions, in their order.
+std::vector<const term*> stages_of(const step& work);
+// Defines STAGES and `mode_of(stage)` for those, and adds reduce_totals.cl.
+void define_stages(source_builder& source, const step& work);
+
 // Defines the type `fetched` and two functions, apart so that a kernel can issue many loads before it stores:
 //
 //   fetched fetch(args, row, depth, column, count)   loads one pack of each operand
 //   finish(args, fetched)                            evaluates the terms and stores the last
 //
-// After an anchor, `finish` also takes the anchor's pack, and `prefetch_operands(args, row, column, count)`
-// asks the cache for the operands that fill the space. With reductions it takes the totals so far and a
-// stage: it returns the pack that this stage reduces, and stores only once the stage is past the last. In
-// attention it returns the scores, and the kernel sees to the result.
+// After an anchor, `finish` also takes the anchor's pack and any twin's, and `prefetch_operands(args, row,
+// column, count)` asks the cache for the operands that fill the space. With reductions it takes the totals so
+// far and a stage: it returns the pack that this stage reduces, and stores only once the stage is past the
+// last. In attention it returns the scores, and the kernel sees to the result.
 void write_expression(source_builder& source, const step& work, const traversal& walk);
 // The same for one of several steps in a kernel. The names begin with `prefix`.
 void write_siblings_expression(source_builder& source, const step& work, const traversal& walk,

@@ -55,6 +55,7 @@ std::string describe_anchor(const step& work) {
   for (const operand& each : work.anchor_inputs) {
     text += fmt::format(" {} {}", &each == &work.anchor_inputs.front() ? "of" : "and", describe(each));
   }
+  if (work.twin_weights) text += " twice";
   return text;
 }
 

@@ -18,6 +18,9 @@ std::vector<matrix_core> cores_for(const device_caps& device, data_types product
                                    const std::function<bool(matrix_core)>& is_sound);
 std::vector<probe> probes_of(matrix_core core, const device_caps& device);
 
+// Makes one step of a norm and the products of few rows that read it, and of a gate and what it gates. That
+// changes the order of sums, so it comes before any plan is specialised.
+schedule join_products(schedule work, const selector& choices);
 // Makes a step the producer of the next, where one kernel for both beats two.
 schedule chain_steps(schedule work, const selector& choices);
 // Makes siblings of small element-wise steps that are independent and near each other. It changes no bits.

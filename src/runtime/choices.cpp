@@ -63,7 +63,7 @@ std::optional<plan_problem> problem_of_plan(const schedule& by_default) {
     return by_default.storages[each.result.slot].kind == storage::owner::arena &&
            !arrangement_of(each.result.elements).blocks.empty();
   };
-  const auto is_chained = [](const step& each) { return each.producer != nullptr; };
+  const auto is_chained = [](const step& each) { return each.producer && each.producer->anchor; };
   std::vector<kernel_options> candidates{{{"features", "blocked"}}};
   if (std::ranges::any_of(by_default.steps, writes_blocks)) candidates.push_back({{"features", "innermost"}});
   if (std::ranges::any_of(by_default.steps, is_chained))

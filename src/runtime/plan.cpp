@@ -85,12 +85,18 @@ bool is_tuned(const detail::program_state& program, const plan& general, const s
   });
 }
 
+schedule schedule_of(const detail::program_state& program, const graph& network,
+                     const passes::plan_request& request) {
+  schedule work = passes::compile_schedule(network, request);
+  return program.target.optimize ? kernels::join_products(std::move(work), program.selector) : work;
+}
+
 // A tuning knows a plan by its default steps, and may choose others.
 schedule schedule_for_one_shape(const detail::program_state& program, const graph& network,
                                 passes::plan_request request, const kernel_choices& choices, plan& result) {
   const auto schedule_by = [&](const plan_choice& choice) {
     request.device.blocks_features = choice.blocks_features;
-    schedule work = passes::compile_schedule(network, request);
+    schedule work = schedule_of(program, network, request);
     if (!choice.chains) return work;
     return kernels::chain_steps(std::move(work), program.selector);
   };
@@ -174,7 +180,7 @@ schedule compile(const segment& source, const plan_key& key, plan_kind wanted, p
   if (!has_counts && std::ranges::none_of(network.nodes, varies))
     return schedule_for_one_shape(program, network, request, key.trial ? *key.trial : program.tuned, result);
 
-  schedule work = passes::compile_schedule(network, request);
+  schedule work = schedule_of(program, network, request);
   for (const step& each : work.steps) {
     const extents shape = each.result.elements.shape();
     if (!program.tuned_shapes.empty() && shape.varies()) result.varying_shapes.push_back(shape);

@@ -76,6 +76,7 @@ step with_one_arena(step work, const plan& placed) {
   std::ranges::for_each(work.operands, relocate);
   relocate(work.result);
   for (step& each : work.siblings) each = with_one_arena(std::move(each), placed);
+  if (work.producer) work.producer = std::make_shared<const step>(with_one_arena(*work.producer, placed));
   if (const plan::slot& report = placed.slots[report_slot]; report.kind == storage::owner::arena)
     work.report = {whole_part_of(report), report.offset};
   return work;

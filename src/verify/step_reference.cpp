@@ -171,6 +171,7 @@ step_reference::step_reference(const step& work, const stepper& device) : work_(
   }
   for (std::size_t input = 1; work.attention && input < 3; ++input)
     anchor_inputs_[input] = for_each_head(anchor_inputs_[input], work.space);
+  if (work.twin_weights) anchor_inputs_.push_back(without_f16(device.read(*work.twin_weights)));
   for (const term& each : work.terms) {
     if (const auto* read = std::get_if<term::read>(&each.kind)) {
       operands_.emplace(read->operand, without_f16(device.read(work.operands[read->operand])));
@@ -227,7 +228,7 @@ host_tensor step_reference::evaluate(const term& current, const std::vector<host
   };
   return std::visit(
       overloaded{
-          [&](const term::anchor_result&) { return evaluate_anchor(sign); },
+          [&](const term::anchor_result& product) { return evaluate_anchor(product.is_twin, sign); },
           [&](const term::read& read) { return operands_.at(read.operand); },
           [&](const term::lookup& lookup) { return look_up(lookup, inputs); },
           [&](const host_tensor& constant) { return without_f16(constant).with_shape({}); },
@@ -247,12 +248,13 @@ host_tensor step_reference::evaluate(const term& current, const std::vector<host
       current.kind);
 }
 
-host_tensor step_reference::evaluate_anchor(double sign) const {
+host_tensor step_reference::evaluate_anchor(bool is_twin, double sign) const {
   const primitive& anchor = *work_.anchor;
   const bool is_product = ops::role_of(anchor) == ops::role::product;
   const std::optional<interval> made = producer_ ? std::optional(produced(sign)) : std::nullopt;
   std::vector<host_tensor> inputs = anchor_inputs_;
   if (made) inputs.insert(inputs.begin(), made->middle);
+  if (work_.twin_weights) inputs = {inputs[0], inputs[is_twin ? 2 : 1]};
   host_tensor result = is_product ? multiply(anchor, inputs[0], inputs[1], sign) : computed(anchor, inputs);
   if (work_.attention) return scaled_and_capped(result, work_.attention->rule);
   if (sign == 0 || !is_float(result)) return result;
@@ -268,7 +270,8 @@ host_tensor step_reference::evaluate_anchor(double sign) const {
 }
 
 step_reference::interval step_reference::produced(double sign) const {
-  if (produced_.empty()) produced_.push_back(producer_->evaluate({0, 0}));
+  const tensor shape = work_.anchor_inputs.front().elements.shape();
+  if (produced_.empty()) produced_.push_back(producer_->evaluate({0, 0}).with_shape(shape));
   interval found{produced_.front().clone(), {produced_.front().type(), produced_.front().shape()}};
   for (std::size_t way = 0; sign != 0 && way < extremes.size(); ++way) {
     if (produced_.size() == way + 1) produced_.push_back(producer_->evaluate(extremes[way]));

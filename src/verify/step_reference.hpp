@@ -44,7 +44,7 @@ class step_reference {
 
   host_tensor evaluate(bias signs) const;
   host_tensor evaluate(const term& current, const std::vector<host_tensor>& inputs, double sign) const;
-  host_tensor evaluate_anchor(double sign) const;
+  host_tensor evaluate_anchor(bool is_twin, double sign) const;
   // The producer's values. One that rounding could make finite or not is as this sign leaves it.
   interval produced(double sign) const;
   host_tensor multiply(const primitive& product, const host_tensor& left, const host_tensor& right,
@@ -57,7 +57,7 @@ class step_reference {
   const step& work_;
   std::unique_ptr<step_reference> producer_;
   mutable std::vector<host_tensor> produced_;  // Without bias and then at the extremes, as far as needed.
-  std::vector<host_tensor> anchor_inputs_;     // Those that are stored.
+  std::vector<host_tensor> anchor_inputs_;     // Those that are stored, and then any twin weights.
   std::map<std::size_t, host_tensor> operands_;
   std::map<std::size_t, table> tables_;
 };

@@ -12,6 +12,15 @@ inline int as_uniform(int value) { return value; }
 inline void device_fence() {}
 inline uint4 load_coherent(const uint4* source) { return *source; }
 inline void prefetch_line(const uchar*) {}
+inline uint4 load_once(const uint4* source) { return *source; }
+inline uint without_delay(uint loaded) { return loaded; }
+inline uint with_bits(uint word, uint mask, uint bits) { return (word & mask) | bits; }
+inline uint subtract_halves(uint left, uint right) {
+  return pair_of_halves(low_half(left) - low_half(right), high_half(left) - high_half(right));
+}
+inline uint multiply_halves(uint left, uint right) {
+  return pair_of_halves(low_half(left) * low_half(right), high_half(left) * high_half(right));
+}
 inline uint with_low_byte(uint word, uint source, int index) { return (word & ~0xffu) | (source >> 8 * index & 0xff); }
 inline uint saturated_bytes(const float* values, float lowest) {
   uint word = 0;

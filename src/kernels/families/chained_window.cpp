@@ -142,6 +142,6 @@ bool is_worth_chaining(const step& work, const selector& choices) {
 }
 
 constexpr family chained_window_family{
-    "chained window", [](const step& work) { return work.producer != nullptr; }, offer_chains};
+    "chained window", [](const step& work) { return work.producer && work.producer->anchor; }, offer_chains};
 
 }  // namespace clinfer::kernels

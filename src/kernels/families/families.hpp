@@ -16,6 +16,7 @@ extern const family matrix_attention_family;
 extern const family portable_attention_family;
 extern const family sliding_window_family;
 extern const family chained_window_family;
+extern const family few_rows_family;
 extern const family matrix_vector_family;
 extern const family cpu_family;
 extern const family winograd_family;
@@ -35,6 +36,7 @@ inline constexpr std::array families{&map_family,
                                      &portable_attention_family,
                                      &sliding_window_family,
                                      &chained_window_family,
+                                     &few_rows_family,
                                      &matrix_vector_family,
                                      &cpu_family,
                                      &winograd_family,

@@ -121,7 +121,11 @@ bool product_problem::right_lies_in_vectors(std::int64_t width) const {
 
 bool is_product(const step& work) {
   return work.anchor && ops::role_of(*work.anchor) == ops::role::product && !work.attention &&
-         !is_sliding_window(work);
+         !is_sliding_window(work) && !work.producer && !work.twin_weights;
+}
+
+bool is_gemm(const step& work) {
+  return work.anchor && std::holds_alternative<gemm>(*work.anchor) && !work.attention;
 }
 
 product_problem nominal_problem_of(const step& work, const device_caps& device) {

@@ -88,6 +88,8 @@ struct product_problem {
 
 // Whether it is a step of these families, and not attention or a depthwise convolution.
 bool is_product(const step& work);
+// Unlike that, this is true also of one with a producer or with twin weights.
+bool is_gemm(const step& work);
 product_problem problem_of(const step& work);
 // The problem for which configs are ranked. It has typical sizes in place of those that vary.
 product_problem nominal_problem_of(const step& work, const device_caps& device);

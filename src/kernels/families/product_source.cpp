@@ -80,6 +80,17 @@ void add_loader(source_builder& source, const product_problem& problem) {
   source.include("matmul/loader_dense.cl");
 }
 
+void add_weights_ahead(source_builder& source, const std::optional<operand>& weights, extent groups) {
+  if (weights) {
+    const std::int64_t bytes = weights->elements.axes.front().size / 16 * 16;
+    source.define("SENDS_WEIGHTS_AHEAD", true);
+    source.input("next_weights", *weights);
+    source.argument("next_bytes", bytes);
+    source.argument("next_share", round_up(divide_up(bytes, max_of(groups, 1)), 16));
+  }
+  source.include("matmul/weights_ahead.cl");
+}
+
 char sign_of(data_types type) {
   return type == data_types::i8 ? 's' : 'u';
 }

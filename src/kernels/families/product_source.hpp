@@ -29,6 +29,8 @@ void add_expression(source_builder& source, const step& work, const product_prob
                     const epilogue_form& form = {});
 
 void add_loader(source_builder& source, const product_problem& problem);
+// Defines `send_weights_ahead(args)`, which does nothing without weights. They are a step's `next_weights`.
+void add_weights_ahead(source_builder& source, const std::optional<operand>& weights, extent groups);
 void add_window_loader(source_builder& source, const product_problem& problem);
 
 // As PTX spells the sign of a type.

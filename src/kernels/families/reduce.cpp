@@ -5,7 +5,6 @@
 #include "core/utility.hpp"
 #include "kernels/expression.hpp"
 #include "kernels/families/families.hpp"
-#include "ops/functions.hpp"
 
 namespace clinfer::kernels {
 namespace {
@@ -22,14 +21,6 @@ struct reduce_config {
   int group_size = 1;
   std::int64_t held = 0;
 };
-
-std::vector<const term*> stages_of(const step& work) {
-  std::vector<const term*> stages;
-  for (const term& each : work.terms) {
-    if (std::holds_alternative<reduce>(each.kind)) stages.push_back(&each);
-  }
-  return stages;
-}
 
 // Follows the order in memory of the largest tensor.
 void choose_traversal(const step& work, reduce_config& config) {
@@ -152,29 +143,10 @@ bool may_cut(const reduce_config& config) {
   return !is_surely_equal(config.parts, 1);
 }
 
-std::string_view mode_constant(reduce_mode mode) {
-  switch (mode) {
-    case reduce_mode::sum: return "REDUCE_SUM";
-    case reduce_mode::product: return "REDUCE_PRODUCT";
-    case reduce_mode::max: return "REDUCE_MAX";
-    case reduce_mode::min: return "REDUCE_MIN";
-    default: fail<internal_error>("a reduction was not expanded");
-  }
-}
-
 named_launch write_kernel(const step& work, const reduce_config& config, bool joins,
                           const device_caps& device) {
   source_builder source(device, config.lanes, device.is_cpu() && config.lanes > 1, numbers::arguments);
-  const std::vector<const term*> stages = stages_of(work);
-  std::string modes;
-  for (std::size_t stage = 0; stage < stages.size(); ++stage) {
-    modes += fmt::format("(stage) == {} ? {} : ", stage,
-                         mode_constant(std::get<reduce>(stages[stage]->kind).mode));
-  }
   const extent team = joins ? extent(1) : config.team;
-  source.define("mode_of(stage)", fmt::format("({}REDUCE_SUM)", modes));
-  source.define("STAGES", std::ssize(stages));
-  source.define("INTEGER_TOTALS", !ops::computes_as_real(stages.front()->type));
   source.define("LANES_REDUCED", config.lanes_reduced);
   source.define("HAS_DEPTH", !config.walk.depth.empty());
   source.define("RESULT_FILLS_SPACE", work.result.elements.shape() == work.space);
@@ -191,7 +163,7 @@ named_launch write_kernel(const step& work, const reduce_config& config, bool jo
   if (may_cut(config)) source.shared_buffer("workspace", workspace_slot);
   define_lanes_left(source, config.walk.column_count());
 
-  source.include("reduce_totals.cl");
+  define_stages(source, work);
   write_expression(source, work, config.walk);
   source.include("reduce.cl");
   const extent teams = config.lines * (joins ? min_of(config.parts - 1, 1) : config.parts);
