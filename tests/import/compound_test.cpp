@@ -4,9 +4,12 @@
 #include <cmath>
 #include <complex>
 #include <limits>
+#include <map>
 #include <numbers>
+#include <span>
 
 #include "clinfer/error.hpp"
+#include "clinfer/load.hpp"
 #include "import/helpers.hpp"
 #include "import/interpreter.hpp"
 #include "import/onnx_writer.hpp"
@@ -172,6 +175,77 @@ TEST(OnnxRuntimeOperators, CausalQueriesMustLineUpWithTheKeys) {
   EXPECT_THAT(result_of(attending({{1, 1, 1}, {0}})), is_near({3}));
   EXPECT_THAT(complaint<invalid_input>(attending({{1, 2, 1}, {0, 0}})),
               HasSubstr("a new key for each query"));
+}
+
+// Queries and keys are 0, so both heads give the mean of the values that a token may see.
+model averaging_groups(const reals& news, const reals& past, double length, const names& more = {}) {
+  const auto tokens = std::ssize(news);
+  const auto zeros = [](std::size_t count) { return reals(count); };
+  const integers cache{1, 1, std::ssize(past), 1};
+  names attributes{attribute("num_heads", 2), attribute("kv_num_heads", 1)};
+  attributes.insert(attributes.end(), more.begin(), more.end());
+  return single("com.microsoft:GroupQueryAttention",
+                {{{1, tokens, 2}, zeros(2 * news.size())},
+                 {{1, tokens, 1}, zeros(news.size())},
+                 {{1, tokens, 1}, news},
+                 {cache, zeros(past.size())},
+                 {cache, past},
+                 {{1}, {length - 1}, i32},
+                 {{}, {std::max(length, static_cast<double>(tokens))}, i32}},
+                attributes);
+}
+
+TEST(OnnxRuntimeOperators, GroupedQueriesFollowTheirItemsLength) {
+  EXPECT_THAT(result_of(averaging_groups({6}, {1, 2}, 3)), is_near({3, 3}));
+  EXPECT_THAT(result_of(averaging_groups({2, 6}, {1, 50, 50, 50}, 3)), is_near({1.5, 1.5, 3, 3}));
+  EXPECT_THAT(result_of(averaging_groups({6}, {1, 2}, 3, {attribute("local_window_size", 2)})),
+              is_near({4, 4}));
+  // A first prompt, with one token of padding.
+  EXPECT_THAT(result_of(averaging_groups({1, 3, 50}, {}, 2)), is_near({1, 1, 2, 2, 2, 2}));
+}
+
+TEST(OnnxRuntimeOperators, GroupedQueriesRefuseWhatTheyCannotDo) {
+  for (const std::string name : {"smooth_softmax", "sliding_window_cache", "qk_output"})
+    EXPECT_THAT(complaint<unsupported>(averaging_groups({1}, {}, 1, {attribute(name, 1)})), HasSubstr(name));
+  EXPECT_THAT(complaint<invalid_input>(averaging_groups({1}, {}, 1, {attribute("local_window_size", 0)})),
+              HasSubstr("local_window_size is 0"));
+}
+
+// Two heads of queries and one of keys and values, packed. After their norms the queries are (2, 1) and (-2,
+// 1), and the new key is (1, 0).
+TEST(OnnxRuntimeOperators, GroupedQueriesAndKeysAreNormalised) {
+  const operand past{{1, 1, 1, 2}, {0, 0}};
+  std::vector<operand> operands{
+      {{1, 1, 8}, {3, 3, -7, 7, 5, 0, 1, 2}}, {}, {}, past, past, {{1}, {1}, i32}, {{}, {2}, i32}};
+  operands.resize(14);
+  operands.push_back({{2}, {2, 1}});
+  operands.push_back({{2}, {1 / std::numbers::sqrt2, 1}});
+  const double share = 1 / (1 + std::exp(-2));
+  EXPECT_THAT(
+      result_of(single("com.microsoft:GroupQueryAttention", operands,
+                       {attribute("num_heads", 2), attribute("kv_num_heads", 1), attribute("scale", 1.0F)})),
+      is_near({share, 2 * share, 1 - share, 2 - 2 * share}));
+}
+
+TEST(OnnxDecoders, PastsAreFoundByTheirNamesAndKeptOnRequest) {
+  model source{.outputs = {}};
+  const std::map<std::string, std::string> own{{"past_key_values.0.decoder.key", "present.0.decoder.key"},
+                                               {"past_key_values.1", "present_key_values.1"},
+                                               {"past_value_self_0", "present_value_self_0"}};
+  std::map<std::string, std::string> all{{"past_key_values.0.encoder.key", "present.0.encoder.key"},
+                                         {"past_key_cross_0", "present_key_cross_0"},
+                                         {"past_sequence_length", "y"}};
+  all.insert(own.begin(), own.end());
+  for (const auto& [input, output] : all) {
+    source.inputs.push_back(value(input, f32, {"length"}));
+    source.nodes.push_back(node("Relu", {input}, {output}));
+    source.outputs.push_back(value(output));
+  }
+  const std::string bytes = source.bytes();
+  EXPECT_EQ(find_pasts(import_bytes(bytes)), own);
+  EXPECT_TRUE(import_bytes(bytes).get_states().empty());
+  EXPECT_EQ(load_onnx_package(std::as_bytes(std::span(bytes)), {.keeps_past = true}).description.get_states(),
+            own);
 }
 
 TEST(OnnxRuntimeOperators, WhatIsMissingIsRefusedByName) {

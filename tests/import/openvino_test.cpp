@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <span>
 
 #include "clinfer/error.hpp"
@@ -63,6 +64,61 @@ TEST(OpenVino, ReadsCompressedWeightsAndEverySpellingOfADynamicDimension) {
   for (const std::string dynamic : {"?", "-1", "1..8", "..8", "1.."}) {
     expect_difference(read(replaced(model.xml(), "?", dynamic), model.weights()));
   }
+}
+
+// Each run joins its input to the variable, or adds it, and gives the result. `first` may be empty.
+ir_writer accumulator(const std::string& shape, const std::vector<float>& first, int opset = 6) {
+  ir_writer model;
+  const int x = model.parameter("1");
+  std::vector<int> start;
+  if (!first.empty()) {
+    start.push_back(model.constant("f32", first));
+    model.declare(start.front(), 1);
+  }
+  const std::string declared =
+      opset == 6 ? fmt::format(R"(variable_type="f32" variable_shape="{}")", shape) : "";
+  const int kept = model.add("ReadValue", R"(variable_id="v" )" + declared, start, opset);
+  const int next =
+      shape == "?" ? model.add("Concat", R"(axis="0")", {kept, x}) : model.add("Add", "", {kept, x});
+  model.add("Assign", R"(variable_id="v")", {next}, opset);
+  return model.result(next);
+}
+
+// The output for the inputs 1 and then 2, from a reset on.
+std::vector<double> after_two_runs(const topology& model) {
+  std::map<primitive_id, host_tensor> known;
+  std::vector<primitive_id> wanted = model.get_output_ids();
+  for (const topology::node& each : model.get_nodes()) {
+    if (!model.get_states().contains(each.id)) continue;
+    const auto& declared = std::get<input_layout>(each.definition);
+    known.emplace(each.id, host_tensor(declared.data_type,
+                                       declared.shape.empty() ? tensor{} : tensor{declared.shape[0].size}));
+  }
+  for (const auto& [input, next] : model.get_states()) wanted.push_back(next);
+  std::vector<host_tensor> results;
+  for (const double x : {1, 2}) {
+    known.insert_or_assign("n0", floats({1}, {x}));
+    results = evaluate(model, known, wanted);
+    std::size_t place = 0;
+    for (const auto& [input, next] : model.get_states()) known.at(input) = results.at(++place);
+  }
+  return results.front().reals();
+}
+
+TEST(OpenVino, AVariableStartsFromItsInputOrFromZeros) {
+  EXPECT_THAT(after_two_runs(read(accumulator("1", {}))), ElementsAre(3));
+  EXPECT_THAT(after_two_runs(read(accumulator("1", {10}))), ElementsAre(13));
+  EXPECT_THAT(after_two_runs(read(accumulator("1", {10}, 3))), ElementsAre(13));
+  EXPECT_THAT(after_two_runs(read(accumulator("?", {}))), ElementsAre(1, 2));
+  EXPECT_THAT(after_two_runs(read(accumulator("?", {10}))), ElementsAre(10, 1, 2));
+  EXPECT_THAT(read(accumulator("1", {0})).get_states(), ElementsAre(testing::Key("v")));
+}
+
+TEST(OpenVino, AVariableNeedsOneReadValue) {
+  const ir_writer model = accumulator("1", {});
+  EXPECT_THAT(
+      message_of<invalid_input>([&] { read(replaced(model.xml(), R"("v")", R"("w")"), model.weights()); }),
+      HasSubstr(R"("v" has an Assign, but no ReadValue)"));
 }
 
 TEST(OpenVino, ReadsVersionTenAndAnyCase) {

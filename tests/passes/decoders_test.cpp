@@ -59,8 +59,10 @@ class planned {
     ASSERT_TRUE(sizes) << testing::PrintToString(symbols_.guards(symbols));
     std::vector<host_tensor> values;
     for (const node& each : network_.nodes) values.push_back(value_of(each, subject, *sizes, values));
-    for (std::size_t index = 0; index < outputs_.size(); ++index)
-      EXPECT_TRUE(is_close(values[network_.outputs[index]], subject.expected(outputs_[index])));
+    for (std::size_t index = 0; index < outputs_.size(); ++index) {
+      const host_tensor& result = values[network_.outputs[index]];
+      EXPECT_TRUE(is_close(result, subject.expected(outputs_[index]), result.type()));
+    }
   }
 
   template <class Primitive>
@@ -231,6 +233,16 @@ TEST(DecoderAttention, FindsASoftCapAndScoresThatAreReplaced) {
   });
   EXPECT_EQ(found.operation.soft_cap, 0.5F);
   EXPECT_TRUE(found.operation.causal);
+}
+
+TEST(DecoderAttention, PassesTheCastsOfAModelInHalves) {
+  layer net(3, 5);
+  const primitive_id heads = net.repeated();
+  primitive_id shares =
+      net.add(softmax{}, {net.add(sum, {net.scores(heads), net.bias(net.is_seen(), -65504)})});
+  for (const data_types type : {f16, f32, f16}) shares = net.add(reorder{type}, {shares});
+  net.output(net.add(gemm{}, {shares, heads}));
+  EXPECT_EQ(planned(net, net.varying()).all<attention>().at(0).as<attention>()->unseen_bias, -65504);
 }
 
 // The older transformers multiply a triangle by a comparison, and write the padding into it with a scatter.
