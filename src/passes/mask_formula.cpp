@@ -16,6 +16,14 @@ bool holds_indices(const node& which) {
   return which.value.type == data_types::i32 || which.value.type == data_types::i64;
 }
 
+// A larger one is no index, and arithmetic on it might wrap.
+std::optional<coordinate> if_moderate(const coordinate& number, const extents& space) {
+  constexpr std::int64_t limit = 1 << 30;
+  const bool fits = number.most(space).example() <= limit && number.constant.example() >= -limit &&
+                    number.least(space).example() >= -limit;
+  return fits ? std::optional(number) : std::nullopt;
+}
+
 // These never fail, and do not tell the two zeros apart.
 bool is_mask_arithmetic(const node& which) {
   if (const auto* function = which.as<activation>())
@@ -179,14 +187,14 @@ mask_term mask_formula::leaf(node_id id, const position& at) const {
   if (const ops::size_table* table = current.table(); table != nullptr && holds_indices(current)) {
     if (table->rule == ops::counting_table().rule) found.index = place;
     if (table->rule == nullptr && place.is_constant() && !place.constant.varies())
-      found.index = {table->sizes[static_cast<std::size_t>(place.constant.example())]};
+      found.index = if_moderate({table->sizes[static_cast<std::size_t>(place.constant.example())]}, space_);
   }
   const host_tensor* values = current.constant();
   if (values == nullptr || values->is_deferred()) return found;
   if (const auto line = holds_indices(current) ? as_progression(*values) : std::nullopt)
     found.index = place * line->second + coordinate{line->first};
   // A double cannot hold every integer.
-  if (!ops::is_float(values->type()) && values->type() != data_types::boolean && !found.index) return found;
+  if (ops::is_integer(values->type()) && !ops::is_byte(values->type()) && !found.index) return found;
   bool is_uniform = true;
   for (std::int64_t each = 0; is_uniform && each < values->count(); ++each)
     is_uniform = values->real(each) == values->real(0);
@@ -208,10 +216,8 @@ mask_term mask_formula::pointwise(node_id id, const position& at, int depth) {
     if (const auto& index = terms_[found.operands.back()].index) indices.push_back(*index);
   }
   if (indices.size() != current.inputs.size()) return found;
-  found.index = index_arithmetic(current, indices);
-  if (found.index &&
-      std::max(-found.index->least(space_).example(), found.index->most(space_).example()) > 1 << 30)
-    found.index.reset();
+  if (const std::optional<coordinate> index = index_arithmetic(current, indices))
+    found.index = if_moderate(*index, space_);
   if (const std::optional<coordinate> excess = excess_of(current, indices))
     found.test = test_of(*excess, 1, 0);
   return found;

@@ -23,13 +23,17 @@ class matcher {
     return network_[*id].inputs[input];
   }
 
-  // An f16 model rounds its weights, as the matrix cores do anyway.
+  // An f16 model rounds its weights, as the matrix cores do anyway. It may widen and round them once more.
   node_id past_rounding(node_id id) {
-    const node& current = network_[id];
-    if (current.as<reorder>() == nullptr || network_[current.inputs[0]].value.type != data_types::f32)
-      return id;
-    passed.push_back(id);
-    return current.inputs[0];
+    const auto is_usual = [&](node_id which) {
+      return network_[which].value.type == data_types::f32 || network_[which].value.type == data_types::f16;
+    };
+    while (network_[id].is<reorder>() && is_usual(network_[id].inputs[0]) &&
+           data_type_traits::is_floating_point(network_[id].value.type)) {
+      passed.push_back(id);
+      id = network_[id].inputs[0];
+    }
+    return id;
   }
 
   // The x of select(is_nan(x), 0, x).

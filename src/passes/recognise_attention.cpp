@@ -23,6 +23,7 @@ struct masking {
 // Attention as a graph spells it. Its nodes are those of the graph that is being rewritten.
 struct spelled_attention {
   attention operation{};
+  node_id first_product = no_node;
   node_id queries = no_node;
   node_id keys = no_node;
   node_id values = no_node;
@@ -97,6 +98,7 @@ class score_reader {
     }
     const node& product = network_[id];
     if (!product.is<gemm>() || !ops::is_float(product.value.type)) return std::nullopt;
+    found.first_product = id;
     found.queries = unscaled(product.inputs[0], factor, false);
     found.keys = unscaled(product.inputs[1], factor, false);
     const node& turned = network_[found.keys];
@@ -166,6 +168,7 @@ struct attention_call {
   ops::value values;
   std::optional<ops::value> mask{};  // It is added.
   bool zeroes_hidden_rows = true;
+  bool is_boolean = false;  // Whether the mask only chooses, and so hides even a score that is NaN.
 };
 
 class attention_writer {
@@ -191,7 +194,11 @@ class attention_writer {
       call.mask = simpler->rest ? std::optional(ops::value(builder, *simpler->rest)) : std::nullopt;
     }
     std::vector inputs{call.queries, call.keys, call.values};
-    if (call.mask) inputs.push_back(may_give_nan ? with_nan_in_hidden_rows(*call.mask) : *call.mask);
+    if (may_give_nan && call.mask) {
+      inputs.push_back(with_nan_in_hidden_rows(*call.mask));
+    } else if (call.mask) {
+      inputs.push_back(call.is_boolean ? ops::equals(*call.mask, 0) : *call.mask);
+    }
     return call.queries.graph().add(call.operation, inputs);
   }
 
@@ -238,6 +245,7 @@ attention_call call_of(const spelled_attention& found, const graph& source,
     const std::vector<node_id>& inputs = source[id].inputs;
     if (source[id].is<select>()) {
       const ops::value hidden = now(inputs[3 - scores]);
+      call.is_boolean = found.maskings.size() == 1 && hidden.known()->real(0) == -ops::infinity;
       const ops::value kept = call.mask.value_or(hidden.graph().scalar(hidden.type(), 0));
       call.mask =
           scores == 1 ? ops::where(now(inputs[0]), kept, hidden) : ops::where(now(inputs[0]), hidden, kept);
@@ -258,8 +266,8 @@ std::optional<attention_call> call_of(const node& given, expander& builder) {
   attention_call call{operation, inputs[0], inputs[1], inputs[2]};
   if (inputs.size() == 3) return call;
   const ops::value zero = inputs[3].graph().scalar(data_types::f32, 0);
-  call.mask =
-      inputs[3].type() == data_types::boolean ? ops::where(inputs[3], zero, -ops::infinity) : inputs[3];
+  call.is_boolean = inputs[3].type() == data_types::boolean;
+  call.mask = call.is_boolean ? ops::where(inputs[3], zero, -ops::infinity) : inputs[3];
   return call;
 }
 
@@ -271,13 +279,16 @@ graph recognise_attention(const graph& network) {
   std::vector<node_id> successors;
   const auto replace = [&](graph& result, node current, node_id id) {
     if (!current.is<gemm, attention>()) return result.add(std::move(current));
-    expander builder(result, current.labels);
+    const std::optional<spelled_attention> found = read_attention(network, uses, id);
+    std::vector<std::string> labels =
+        found ? network[found->first_product].labels : std::vector<std::string>();
+    labels.insert(labels.end(), current.labels.begin(), current.labels.end());
+    expander builder(result, std::move(labels));
     std::optional<attention_call> call;
-    if (current.is<attention>()) {
-      call = call_of(current, builder);
-    } else if (const std::optional<spelled_attention> found = read_attention(network, uses, id)) {
-      call = call_of(*found, network, successors, builder);
-    }
+    if (found) call = call_of(*found, network, successors, builder);
+    if (current.is<attention>()) call = call_of(current, builder);
+    // The result has the type of the queries.
+    if (call && current.value.type == data_types::f32) call->queries = call->queries.to(data_types::f32);
     const std::optional<ops::value> written = call ? writer.write(result, builder, *call) : std::nullopt;
     return written ? written->to(current.value.type).id() : result.add(std::move(current));
   };

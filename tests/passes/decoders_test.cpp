@@ -299,6 +299,15 @@ TEST(DecoderAttention, SimplifiesTheMaskOfThePrimitiveToo) {
   EXPECT_EQ(found.keys, (tensor{2, 2, 8, depth}));
 }
 
+TEST(DecoderAttention, ABooleanMaskStillHidesKeysThatAreNan) {
+  layer net(3, 5);
+  const primitive_id heads = net.repeated();
+  const primitive_id spoilt =
+      net.where(net.add(reshape{{2, 1, -1, 1}}, {net.is_real_token()}), heads, net.real(nan));
+  net.output(net.add(attention{}, {net.queries, spoilt, heads, net.is_seen()}));
+  EXPECT_TRUE(planned(net, net.varying()).all<attention>().at(0).as<attention>()->causal);
+}
+
 TEST(DecoderAttention, OtherMasksStayMasks) {
   const std::vector<std::function<primitive_id(layer&)>> near_misses{
       [](layer& net) { return net.bias(net.is_seen(), -3); },
