@@ -20,7 +20,7 @@ FUNCTION uint4 left_piece(const arguments* args, LOCAL const uint4* staged, int 
   if (STAGES_LEFT) return staged[staged_place(row, chunk_index, piece)];
   const int first = chunk_index * CHUNK_WEIGHTS + piece * PIECE;
   uint4 values = {0, 0, 0, 0};
-  if (ROW_PIECES * PIECE == DEPTH || first < DEPTH) values = read_piece(args, left_row(args, row) + first);
+  if (!IS_RAGGED || first < DEPTH) values = read_piece(args, left_row(args, row) + first);
   return values;
 }
 

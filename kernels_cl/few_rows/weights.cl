@@ -4,6 +4,8 @@
 #define CHUNK_WEIGHTS (128 / WEIGHT_BITS)
 #define LINE_CHUNKS ((DEPTH + CHUNK_WEIGHTS - 1) / CHUNK_WEIGHTS)
 #define CHUNK_BLOCKS ((CHUNK_WEIGHTS + BLOCK - 1) / BLOCK)
+#define BLOCK_CHUNKS ((BLOCK + CHUNK_WEIGHTS - 1) / CHUNK_WEIGHTS)
+#define IS_RAGGED (4 * STEPS * SPLIT * CHUNK_WEIGHTS != DEPTH)
 
 typedef struct {
   uint words[4];
@@ -17,14 +19,15 @@ FUNCTION uint bits_at(GLOBAL const uchar* start, int type, int place) {
 }
 
 // Beyond the line's end it is zero.
-FUNCTION chunk load_chunk(GLOBAL const uchar* line, int index) {
-  const bool exists = LINE_CHUNKS == 4 * STEPS * SPLIT || index < LINE_CHUNKS;
+FUNCTION chunk load_chunk(GLOBAL const uchar* line, uint index) {
+  const bool exists = !IS_RAGGED || index < LINE_CHUNKS;
   uint4 words = {0, 0, 0, 0};
   if (exists) words = load_once((GLOBAL const uint4*)line + index);
   chunk loaded = {{words.x, words.y, words.z, words.w}, {0}, {0}};
 #if IS_ENCODED
   UNROLL for (int block = 0; block < CHUNK_BLOCKS; ++block) {
-    const int place = min((int)((uint)index * CHUNK_WEIGHTS / BLOCK) + block, (DEPTH - 1) / BLOCK);
+    const int wanted = index / BLOCK_CHUNKS * CHUNK_BLOCKS + block;
+    const int place = IS_RAGGED ? min(wanted, (DEPTH - 1) / BLOCK) : wanted;
     const uint scale = exists ? bits_at(line + right_encoding.scales_start, RIGHT_TYPE, place) : 0;
     loaded.scales[block] = without_delay(scale);
     loaded.zero_points[block] = 1u << (WEIGHT_BITS - 1);
