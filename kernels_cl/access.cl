@@ -40,21 +40,47 @@ FUNCTION int bytes_of(int type) {
   return type % 16;
 }
 
+// Both f16 and bf16 are *halves*, and a word holds a pair of them.
+FUNCTION bool is_half(int type) {
+  return type == TYPE_F16 || type == TYPE_BF16;
+}
+
+FUNCTION float half_in_pair(uint pair, int index, int type) {
+  if (type == TYPE_BF16) return as_float(index == 0 ? pair << 16 : pair & 0xffff0000u);
+  return index == 0 ? low_half(pair) : high_half(pair);
+}
+
+#if PTX_ARCHITECTURE < 80
+FUNCTION uint bfloat_bits(float value) {
+  return value != value ? 0x7fc0u : NEAREST_BFLOAT(as_uint(value)) >> 16;
+}
+
+FUNCTION uint pair_of_bfloats(float low, float high) {
+  return bfloat_bits(low) | bfloat_bits(high) << 16;
+}
+#endif
+
+FUNCTION uint pair_of(float low, float high, int type) {
+  return type == TYPE_BF16 ? pair_of_bfloats(low, high) : pair_of_halves(low, high);
+}
+
+// The halves that matrix units multiply.
+#ifndef OPERAND_TYPE
+#define OPERAND_TYPE TYPE_F16
+#endif
+
 FUNCTION number read_real(GLOBAL const uchar* data, int type, int place) {
   if (DOUBLES && type == TYPE_F64) return ((GLOBAL const number*)data)[place];
-  if (type == TYPE_BF16) return as_float((uint)((GLOBAL const ushort*)data)[place] << 16);
   if (type == TYPE_F32) return ((GLOBAL const float*)data)[place];
-  if (type == TYPE_F16) return low_half(((GLOBAL const ushort*)data)[place]);
+  if (is_half(type)) return half_in_pair(((GLOBAL const ushort*)data)[place], 0, type);
   if (is_byte(type)) return level_in_word(data[place], 0, type);
   return data[place] != 0 ? 1.0f : 0.0f;
 }
 
 FUNCTION void write_real(GLOBAL uchar* data, int type, int place, number value) {
   if (DOUBLES && type == TYPE_F64) ((GLOBAL number*)data)[place] = value;
-  if (type == TYPE_BF16)
-    ((GLOBAL ushort*)data)[place] = value != value ? 0x7fc0 : NEAREST_BFLOAT(as_uint((float)value)) >> 16;
   if (type == TYPE_F32) ((GLOBAL float*)data)[place] = value;
-  if (type == TYPE_F16) ((GLOBAL ushort*)data)[place] = (ushort)pair_of_halves(value, 0.0f);
+  if (is_half(type)) ((GLOBAL ushort*)data)[place] = (ushort)pair_of(value, 0.0f, type);
   if (is_byte(type)) data[place] = (uchar)byte_of_level(value, type);
   if (type == TYPE_BOOLEAN) data[place] = value != 0.0f;
 }
@@ -82,7 +108,8 @@ FUNCTION void read_quad(float values[4], GLOBAL const uchar* data, int type, int
     run = *(GLOBAL const float4*)((GLOBAL const float*)data + place);
   } else {
     const uint2 pairs = *(GLOBAL const uint2*)((GLOBAL const ushort*)data + place);
-    const float4 widened = {low_half(pairs.x), high_half(pairs.x), low_half(pairs.y), high_half(pairs.y)};
+    const float4 widened = {half_in_pair(pairs.x, 0, type), half_in_pair(pairs.x, 1, type),
+                            half_in_pair(pairs.y, 0, type), half_in_pair(pairs.y, 1, type)};
     run = widened;
   }
   values[0] = run.x;
@@ -97,6 +124,8 @@ FUNCTION pack load_run(GLOBAL const uchar* data, int type, int place) {
   if (type == TYPE_I8) return VECTOR(convert_float)(VECTOR(vload)(0, (GLOBAL const char*)data + place));
   if (type == TYPE_U8) return VECTOR(convert_float)(VECTOR(vload)(0, data + place));
   if (type == TYPE_F16) return VECTOR(vload_half)(0, (GLOBAL const half*)data + place);
+  if (type == TYPE_BF16)
+    return VECTOR(as_float)(VECTOR(convert_uint)(VECTOR(vload)(0, (GLOBAL const ushort*)data + place)) << 16);
   return VECTOR(vload)(0, (GLOBAL const float*)data + place);
 }
 
@@ -104,6 +133,11 @@ FUNCTION void store_run(GLOBAL uchar* data, int type, int place, pack values) {
   if (is_byte(type))
     VECTOR(vstore)(VECTOR(convert_uchar)(VECTOR(convert_int)(to_quantised(values, type))), 0, data + place);
   if (type == TYPE_F16) VECTOR(vstore_half)(values, 0, (GLOBAL half*)data + place);
+  if (type == TYPE_BF16) {
+    // The digits of a NaN could all lie in the half that is dropped.
+    const pack rounded = values != values ? (pack)NAN : round_to_bfloat(values);
+    VECTOR(vstore)(VECTOR(convert_ushort)(VECTOR(as_uint)(rounded) >> 16), 0, (GLOBAL ushort*)data + place);
+  }
   if (type == TYPE_F32) VECTOR(vstore)(values, 0, (GLOBAL float*)data + place);
 }
 
@@ -144,8 +178,7 @@ FUNCTION pack load_run(GLOBAL const uchar* data, int type, int place) {
   pack values;
   EACH_LANE {
     if (type == TYPE_F32) LANE(values) = as_float(words[lane]);
-    if (type == TYPE_F16)
-      LANE(values) = lane % 2 == 0 ? low_half(words[lane / 2]) : high_half(words[lane / 2]);
+    if (is_half(type)) LANE(values) = half_in_pair(words[lane / 2], lane % 2, type);
     if (is_byte(type)) LANE(values) = level_in_word(words[lane / 4], lane % 4, type);
   }
   return values;
@@ -155,8 +188,7 @@ FUNCTION void store_run(GLOBAL uchar* data, int type, int place, pack values) {
   uint words[LANES];
   EACH_LANE {
     if (type == TYPE_F32) words[lane] = as_uint(LANE(values));
-    if (type == TYPE_F16 && lane % 2 == 0)
-      words[lane / 2] = pair_of_halves(LANE(values), AT(values, lane + 1));
+    if (is_half(type) && lane % 2 == 0) words[lane / 2] = pair_of(LANE(values), AT(values, lane + 1), type);
     if (is_byte(type) && lane % 4 == 0) words[lane / 4] = word_of_levels(&LANE(values), type);
   }
   write_words(words, LANES * bytes_of(type) / 4, data + (long)place * bytes_of(type));
@@ -165,8 +197,8 @@ FUNCTION void store_run(GLOBAL uchar* data, int type, int place, pack values) {
 #if LANES == 8
 FUNCTION uint4 as_halves(pack values) {
   const float* from = values.lanes;
-  const uint4 run = {pair_of_halves(from[0], from[1]), pair_of_halves(from[2], from[3]),
-                     pair_of_halves(from[4], from[5]), pair_of_halves(from[6], from[7])};
+  const uint4 run = {pair_of(from[0], from[1], OPERAND_TYPE), pair_of(from[2], from[3], OPERAND_TYPE),
+                     pair_of(from[4], from[5], OPERAND_TYPE), pair_of(from[6], from[7], OPERAND_TYPE)};
   return run;
 }
 #endif
@@ -191,8 +223,7 @@ FUNCTION void store_run(GLOBAL uchar* data, int type, int place, pack values) {
 #endif
 
 FUNCTION bool is_run(strip where) {
-  return where.pattern == CONTIGUOUS && where.count == LANES && where.type != TYPE_BOOLEAN &&
-         where.type != TYPE_BF16;
+  return where.pattern == CONTIGUOUS && where.count == LANES && where.type != TYPE_BOOLEAN;
 }
 
 // Models count their features in eights, so a CPU's widest vectors often end in one of these.

@@ -91,7 +91,7 @@ FUNCTION void store_results(const arguments* args, LOCAL uchar* queries, int bat
       // The weights were rounded, so their mean of the values can lie just beyond the largest.
       check_result_one(fmax(fabs(low), fabs(high)));
       ((LOCAL uint*)(queries + chunk_place(warp_line + row * 8 + own / 4, block, QUERY_TILE)))[own % 4] =
-          is_zero ? 0 : pair_of_halves(low, high);
+          is_zero ? 0 : pair_of(low, high, OPERAND_TYPE);
     }
   }
   synchronise_warp();
@@ -103,7 +103,7 @@ FUNCTION void store_results(const arguments* args, LOCAL uchar* queries, int bat
     const uint4 run = *(LOCAL const uint4*)(queries + chunk_place(warp_line + line, index, QUERY_TILE));
     const uint pairs[] = {run.x, run.y, run.z, run.w};
     pack values;
-    EACH_LANE LANE(values) = lane % 2 == 0 ? low_half(pairs[lane / 2]) : high_half(pairs[lane / 2]);
+    EACH_LANE LANE(values) = half_in_pair(pairs[lane / 2], lane % 2, OPERAND_TYPE);
     const int base = result_batch(args, batch) + result_query(args, first_query + line);
     store(args->result, result_strip(args, base, index * LANES, LANES), values);
   }

@@ -109,8 +109,8 @@ FUNCTION void attend(const arguments* args, share own, band seen, int first_key,
     scores[row] = scores_of_keys(args, operands[row], scores[row], true, seen,
                                  query_of(args, own, row * 8 + upper_row()), own_key);
     weigh(&scores[row], state, row);
-    weights[row] = pair_of_halves(AT(scores[row], 0), AT(scores[row], 1));
-    weights[row + 2] = pair_of_halves(AT(scores[row], 2), AT(scores[row], 3));
+    weights[row] = pair_of(AT(scores[row], 0), AT(scores[row], 1), OPERAND_TYPE);
+    weights[row + 2] = pair_of(AT(scores[row], 2), AT(scores[row], 3), OPERAND_TYPE);
   }
   UNROLL for (int chunk = 0; chunk < VALUE_CHUNKS; ++chunk) {
     UNROLL for (int feature = 0; feature < 8; ++feature) {

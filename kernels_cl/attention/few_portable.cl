@@ -34,8 +34,8 @@ FUNCTION features load_features(GLOBAL const uchar* data, int type, bool lies_in
 }
 
 FUNCTION float feature_of(const features* from, int type, bool lies_in_chunks, int feature) {
-  if (type != TYPE_F16 || !lies_in_chunks) return as_float(from->words[feature]);
-  return feature % 2 == 0 ? low_half(from->words[feature / 2]) : high_half(from->words[feature / 2]);
+  if (!is_half(type) || !lies_in_chunks) return as_float(from->words[feature]);
+  return half_in_pair(from->words[feature / 2], feature % 2, type);
 }
 
 // Gives each member the sums of all members' products.

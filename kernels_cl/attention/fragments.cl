@@ -9,6 +9,6 @@
 FUNCTION void round_weights(pack weights[2][KEY_PACKS], int step, uint left[4]) {
   UNROLL for (int index = 0; index < 4; ++index) {
     const float* pair = &FRAGMENT_SUM(weights, 0, step * 2 + index / 2, index % 2 * 2);
-    left[index] = pair_of_halves(pair[0], pair[1]);
+    left[index] = pair_of(pair[0], pair[1], OPERAND_TYPE);
   }
 }

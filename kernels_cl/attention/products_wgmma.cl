@@ -13,7 +13,8 @@ FUNCTION uint chunk_place(uint line, uint chunk, int lines) {
   return (chunk / 8 * lines + line) * 128 + (chunk ^ line) % 8 * 16;
 }
 
-#define WGMMA(columns) SM90A "wgmma.mma_async.sync.aligned.m64n" #columns "k16.f32.f16.f16 "
+#define WGMMA(columns) \
+  SM90A "wgmma.mma_async.sync.aligned.m64n" #columns "k16.f32." OPERAND_PTX "." OPERAND_PTX " "
 #define FIRST_32                                                                                         \
   "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, %20, %21, " \
   "%22, %23, %24, %25, %26, %27, %28, %29, %30, %31"

@@ -27,6 +27,14 @@ FUNCTION uint pair_of_halves(float low, float high) {
   return pair;
 }
 
+#if PTX_ARCHITECTURE >= 80
+FUNCTION uint pair_of_bfloats(float low, float high) {
+  uint pair;
+  asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(low), "f"(high));
+  return pair;
+}
+#endif
+
 // `word`, with byte number `index` of `source` in place of its lowest.
 FUNCTION uint with_low_byte(uint word, uint source, int index) {
   uint result;

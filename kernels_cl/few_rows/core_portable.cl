@@ -24,7 +24,7 @@ FUNCTION float weight_of(const chunk* from, int index) {
   return centred * real_of(from->scales[index / BLOCK], RIGHT_TYPE);
 #else
   if (is_byte(RIGHT_TYPE)) return level_in_word(word, index % 4, RIGHT_TYPE);
-  return RIGHT_TYPE == TYPE_F32 ? as_float(word) : index % 2 == 0 ? low_half(word) : high_half(word);
+  return RIGHT_TYPE == TYPE_F32 ? as_float(word) : half_in_pair(word, index % 2, RIGHT_TYPE);
 #endif
 }
 

@@ -34,7 +34,8 @@ FUNCTION uint2 share_of(pixel_bits first, pixel_bits second) {
 typedef uint2 pixel_bits;
 
 FUNCTION pixel_bits to_bits(const float values[4], int type) {
-  const uint2 halves = {pair_of_halves(values[0], values[1]), pair_of_halves(values[2], values[3])};
+  const uint2 halves = {pair_of(values[0], values[1], OPERAND_TYPE),
+                        pair_of(values[2], values[3], OPERAND_TYPE)};
   return halves;
 }
 FUNCTION uint2 share_of(pixel_bits first, pixel_bits second) {

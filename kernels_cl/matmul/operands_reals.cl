@@ -2,8 +2,8 @@
 // chunk of halves. LEFT_RUN and RIGHT_RUN are LANES if a pack is an aligned vector.
 
 // Whether a chunk lies in memory as it is wanted.
-#define COPIES_LEFT (LEFT_RUN == LANES && LEFT_TYPE == TYPE_F16)
-#define COPIES_RIGHT (RIGHT_RUN == LANES && RIGHT_TYPE == TYPE_F16 && !RIGHT_IS_ENCODED)
+#define COPIES_LEFT (LEFT_RUN == LANES && LEFT_TYPE == OPERAND_TYPE)
+#define COPIES_RIGHT (RIGHT_RUN == LANES && RIGHT_TYPE == OPERAND_TYPE && !RIGHT_IS_ENCODED)
 
 FUNCTION pack left_pack(const arguments* args, tile own, position row, int depth) {
   pack values = splat(0.0f);

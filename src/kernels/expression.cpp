@@ -324,11 +324,13 @@ class expression_writer {
     const auto* divisor = std::get_if<activation>(&work_.terms[work_.terms[division].inputs[1]].kind);
     const auto is_affine = [](const term& each) {
       const auto* function = std::get_if<eltwise>(&each.kind);
-      const bool rounds = std::holds_alternative<reorder>(each.kind) && data_type_traits::is_floating_point(each.type);
-      return each.inputs.empty() || rounds || (function != nullptr && (function->mode == eltwise_mode::sum ||
-                                                             function->mode == eltwise_mode::prod));
+      const bool rounds =
+          std::holds_alternative<reorder>(each.kind) && data_type_traits::is_floating_point(each.type);
+      return each.inputs.empty() || rounds ||
+             (function != nullptr &&
+              (function->mode == eltwise_mode::sum || function->mode == eltwise_mode::prod));
     };
-    return stages_ > 0 && work_.result.type == data_types::f16 && divisor != nullptr &&
+    return stages_ > 0 && is_half(work_.result.type) && divisor != nullptr &&
            divisor->function == activation_func::sqrt &&
            std::ranges::all_of(std::span(work_.terms).subspan(division + 1), is_affine);
   }

@@ -170,7 +170,7 @@ int streaming_lanes(const device_caps& device, const step& work) {
   if (work.has_doubles()) return 1;
   if (device.is_cpu()) return cpu_lanes(device);
   const auto is_narrow = [](const operand* tensor) {
-    return tensor->type == data_types::f16 || data_type_traits::is_quantized(tensor->type);
+    return is_half(tensor->type) || data_type_traits::is_quantized(tensor->type);
   };
   return std::ranges::any_of(work.tensors(), is_narrow) ? 8 : 4;
 }

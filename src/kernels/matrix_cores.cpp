@@ -9,8 +9,18 @@ namespace {
 // In the order of the enumerators.
 constexpr std::array all_traits = std::to_array<core_traits>({
     {.name = "cpu", .has_f32 = true, .has_i8 = true},
-    {.name = "wgmma", .staging = staging::ring, .has_f16 = true, .has_i8 = true, .is_vendors = true},
-    {.name = "mma", .staging = staging::ring, .has_f16 = true, .has_i8 = true, .is_vendors = true},
+    {.name = "wgmma",
+     .staging = staging::ring,
+     .has_f16 = true,
+     .has_bf16 = true,
+     .has_i8 = true,
+     .is_vendors = true},
+    {.name = "mma",
+     .staging = staging::ring,
+     .has_f16 = true,
+     .has_bf16 = true,
+     .has_i8 = true,
+     .is_vendors = true},
     {.name = "mfma", .staging = staging::halves, .has_f16 = true, .is_vendors = true},
     {.name = "wmma", .staging = staging::halves, .has_f16 = true, .is_vendors = true},
     {.name = "xmx", .staging = staging::halves, .has_f16 = true, .is_vendors = true},
@@ -26,7 +36,8 @@ constexpr std::array all_traits = std::to_array<core_traits>({
 
 bool core_traits::serves(data_types product_type) const {
   if (product_type == data_types::i8) return has_i8;
-  return has_f32 || (has_f16 && product_type == data_types::f16);
+  return has_f32 || (has_f16 && product_type == data_types::f16) ||
+         (has_bf16 && product_type == data_types::bf16);
 }
 
 const core_traits& traits_of(matrix_core core) {

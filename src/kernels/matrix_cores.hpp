@@ -35,9 +35,10 @@ enum class staging : std::uint8_t {
 struct core_traits {
   std::string_view name;
   kernels::staging staging = staging::none;
-  // The types that it multiplies in. One that has f32 serves products in f16 too.
+  // The types that it multiplies in. One that has f32 serves products in 16 bits too.
   bool has_f32 = false;
   bool has_f16 = false;
+  bool has_bf16 = false;
   bool has_i8 = false;
   // It rests on a vendor's instructions, and so must pass a self-check.
   bool is_vendors = false;

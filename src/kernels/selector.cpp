@@ -61,6 +61,9 @@ std::vector<matrix_core> cores_for(const device_caps& device, data_types product
   for (const std::string& name : device.info.matrix_cores) {
     const matrix_core core = core_named(name).value();
     if (!traits_of(core).serves(product_type)) continue;
+    // Turing's lacks that type.
+    if (core == matrix_core::mma && product_type == data_types::bf16 && device.ptx_architecture < 80)
+      continue;
     // That core serves every product, so asking for it keeps clear of a vendor's that misbehaves.
     if (traits_of(core).is_vendors && preferred == matrix_core::portable) continue;
     // It needs formats of its own, and a better core would not leave it those.

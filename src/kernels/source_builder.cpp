@@ -229,7 +229,10 @@ void define_result_check(source_builder& source, const step& work) {
   define_overflow_check(source, "check_result", work, work.result_check);
 }
 
-void include_mma(source_builder& source) {
+void include_mma(source_builder& source, data_types product_type) {
+  const data_types halves = product_type == data_types::bf16 ? product_type : data_types::f16;
+  source.define("OPERAND_TYPE", type_constant(halves));
+  source.define("OPERAND_PTX", fmt::format("\"{}\"", halves));
   source.include("dialect/ptx_matrix.cl");
   source.include("units/mma.cl");
 }

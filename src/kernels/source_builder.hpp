@@ -103,7 +103,7 @@ void define_overflow_check(source_builder& source, std::string_view name, const 
 void define_result_check(source_builder& source, const step& work);
 
 // NVIDIA's matrix instructions, and the layout of their fragments.
-void include_mma(source_builder& source);
+void include_mma(source_builder& source, data_types product_type);
 // What surrounds wgmma, and the copy engine.
 void include_hopper(source_builder& source, const device_caps& device);
 
@@ -117,6 +117,9 @@ slot_offset start_of(const operand& tensor);
 
 // Whether expressions keep values of this type in packs of reals, as they do bytes between integer functions.
 bool is_held_as_real(data_types type);
+constexpr bool is_half(data_types type) {
+  return type == data_types::f16 || type == data_types::bf16;
+}
 // As the kernels spell it.
 std::string type_constant(data_types type);
 std::string float_literal(float value);

@@ -45,5 +45,4 @@ clinfer_layer(passes USES graph SOURCES
   simplify_views.cpp
   sink_factors.cpp
   tie_tables.cpp
-  widen_bfloats.cpp
   write_steps.cpp)

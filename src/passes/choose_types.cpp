@@ -1,6 +1,6 @@
-// Under f16 precision a value is stored in 16 bits if it comes from a product or goes into one. What f16
-// would spoil stays in f32: sums of many terms, powers, masks and other values mixed with f32 inputs or huge
-// constants, the coordinates of boxes, anything computed from integers alone, and what the user names.
+// Under f16 or bf16 precision a value is stored in 16 bits if it comes from a product or goes into one. What
+// f16 would spoil stays in f32: sums of many terms, powers, masks and other values mixed with f32 inputs or
+// huge constants, the coordinates of boxes, anything computed from integers alone, and what the user names.
 #include <algorithm>
 
 #include "ops/operands.hpp"
@@ -55,7 +55,11 @@ bool only_moves(const node& which) {
   return which.role() == ops::role::view || which.role() == ops::role::concatenation;
 }
 
-width width_of_leaf(const node& leaf, std::span<const packed_weights> weights) {
+bool is_narrow(const node& which, const target& device) {
+  return which.value.type == data_types::f16 || which.value.type == device.precision;
+}
+
+width width_of_leaf(const node& leaf, const target& device, std::span<const packed_weights> weights) {
   if (const host_tensor* values = leaf.constant()) return fits_f16(*values) ? width::neutral : width::exact;
   // A size may be beyond f16, unlike the weights of a filter.
   if (leaf.table() != nullptr)
@@ -63,19 +67,21 @@ width width_of_leaf(const node& leaf, std::span<const packed_weights> weights) {
                                                                                              : width::neutral;
   if (const auto* packed = std::get_if<weights_node>(&leaf.kind)) {
     // Tiny scales stay in f32, although the weights that they give fit f16.
-    const bool decodes_to_halves = weights[packed->index].encoding && packed->gain;
+    const bool decodes_to_halves =
+        weights[packed->index].encoding && (packed->gain || device.precision == data_types::bf16);
     return weights[packed->index].type == data_types::f32 && !decodes_to_halves ? width::exact
                                                                                 : width::neutral;
   }
-  return leaf.value.type == data_types::f16 ? width::narrow : width::wide;
+  return is_narrow(leaf, device) ? width::narrow : width::wide;
 }
 
-width width_of(const graph& network, const node& current, const std::vector<width>& widths) {
+width width_of(const graph& network, const node& current, const target& device,
+               const std::vector<width>& widths) {
   const auto has = [&](width kind) {
     return std::ranges::any_of(main_inputs(current), [&](node_id input) { return widths[input] == kind; });
   };
   if (current.as<reorder>() != nullptr) {
-    if (current.value.type == data_types::f16) return width::narrow;
+    if (is_narrow(current, device)) return width::narrow;
     const data_types source = network[current.inputs[0]].value.type;
     if (ops::is_integer(source) && !ops::is_byte(source))
       return has(width::sums) ? width::wide : width::exact;
@@ -102,8 +108,8 @@ std::vector<width> find_widths(const graph& network, const target& device,
         widths[id] = width::sums;
       continue;
     }
-    widths[id] =
-        current.operation() != nullptr ? width_of(network, current, widths) : width_of_leaf(current, weights);
+    widths[id] = current.operation() != nullptr ? width_of(network, current, device, widths)
+                                                : width_of_leaf(current, device, weights);
     if (current.value.type == data_types::f64) widths[id] = width::exact;
     const bool is_computed =
         current.operation() != nullptr || std::holds_alternative<input_node>(current.kind);
@@ -113,12 +119,13 @@ std::vector<width> find_widths(const graph& network, const target& device,
   return widths;
 }
 
-// Whether a product that multiplies in f16 reads the node, perhaps through views.
-std::vector<bool> find_multiplied(const graph& network, const std::vector<data_types>& product_types) {
+// Whether a product that multiplies in 16 bits reads the node, perhaps through views.
+std::vector<bool> find_multiplied(const graph& network, const std::vector<data_types>& product_types,
+                                  data_types precision) {
   std::vector<bool> is_multiplied(network.size());
   for (node_id id = network.size(); id-- > 0;) {
     const node& current = network[id];
-    if (product_types[id] == data_types::f16 || (only_moves(current) && is_multiplied[id])) {
+    if (product_types[id] == precision || (only_moves(current) && is_multiplied[id])) {
       for (const node_id input : main_inputs(current)) is_multiplied[input] = true;
     }
   }
@@ -156,10 +163,10 @@ void narrow(const graph& network, const target& device, std::span<const packed_w
   std::vector<width> widths = find_widths(network, device, weights, std::vector<bool>(network.size()));
   for (node_id id = 0; id < network.size(); ++id) {
     if (multiplies(network[id]) && widths[id] == width::narrow) {
-      types.multiplied[id] = data_types::f16;
+      types.multiplied[id] = device.precision;
     }
   }
-  const std::vector<bool> is_multiplied = find_multiplied(network, types.multiplied);
+  const std::vector<bool> is_multiplied = find_multiplied(network, types.multiplied, device.precision);
   widths = find_widths(network, device, weights, is_multiplied);
   const std::vector<bool> is_coordinate = find_coordinates(network);
   for (node_id id = 0; id < network.size(); ++id) {
@@ -167,7 +174,7 @@ void narrow(const graph& network, const target& device, std::span<const packed_w
     const bool may_round =
         !is_coordinate[id] &&
         (is_multiplied[id] || (device.optimize && !is_unscaled(network, network[id], weights)));
-    if (widths[id] == width::narrow && may_round) types.stored[id] = data_types::f16;
+    if (widths[id] == width::narrow && may_round) types.stored[id] = device.precision;
   }
 }
 
@@ -181,7 +188,7 @@ storage_types choose_types(const graph& network, const target& device,
     if (network[id].role() == ops::role::product && !is_float(network[id]))
       types.multiplied[id] = data_types::i8;
   }
-  if (device.precision == data_types::f16) narrow(network, device, weights, types);
+  if (device.precision != data_types::f32) narrow(network, device, weights, types);
   // These see the declared types.
   for (node_id id = 0; id < network.size(); ++id) {
     if (!network[id].is<custom, bit_cast>()) continue;

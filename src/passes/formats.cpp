@@ -205,8 +205,9 @@ std::optional<data_types> format_rules::required_type(node_id reader, std::size_
   if (stored.type == data_types::f32 && is_read_once(reader, input)) return std::nullopt;
   const bool keeps_bytes =
       data_type_traits::is_quantized(stored.type) && parts_[reader] == attention_part::none;
-  const bool reads_halves = !device_.is_cpu && product_type == data_types::f16 && !keeps_bytes &&
-                            !is_image(*current.operation(), input, stored.elements);
+  const bool reads_halves = !device_.is_cpu &&
+                            (product_type == data_types::f16 || product_type == data_types::bf16) &&
+                            !keeps_bytes && !is_image(*current.operation(), input, stored.elements);
   return reads_halves ? std::optional(product_type) : std::nullopt;
 }
 
@@ -217,7 +218,7 @@ bool format_rules::can_write(node_id writer, const operand& place, data_types ty
   if (current.as<bit_cast>() != nullptr) return place.type == type;
   // A scatter keeps its running totals in its result.
   const bool would_round =
-      current.as<scatter>() != nullptr && place.type == data_types::f16 && type != place.type;
+      current.as<scatter>() != nullptr && data_type_traits::size_of(place.type) == 2 && type != place.type;
   return !would_round && !has_blocks(place.elements);
 }
 

@@ -86,18 +86,16 @@ class fuser {
     std::priority_queue<node_id> candidates{};
     std::set<node_id> operands{};
     std::size_t lookups = 0;  // Each has an operand of its own.
-    bool has_rare_floats = false;
+    bool has_doubles = false;
   };
 
   const extents& shape_of(node_id id) const { return network_[id].value.shape; }
   const extents& space_of(node_id reduction) const { return shape_of(network_[reduction].inputs[0]); }
 
-  // The kernels of anchors know neither bf16 nor f64.
-  bool touches_rare_floats(node_id id) const {
-    const auto is_rare = [&](node_id which) {
-      return network_[which].value.type == data_types::bf16 || network_[which].value.type == data_types::f64;
-    };
-    return is_rare(id) || std::ranges::any_of(network_[id].inputs, is_rare);
+  // The kernels of anchors know no f64.
+  bool touches_doubles(node_id id) const {
+    const auto is_double = [&](node_id which) { return network_[which].value.type == data_types::f64; };
+    return is_double(id) || std::ranges::any_of(network_[id].inputs, is_double);
   }
 
   void classify(node_id id) {
@@ -105,7 +103,7 @@ class fuser {
     is_epilogue_[id] = takes_epilogue(network_[id]);
     if (role == ops::role::reduction) reduction_of_[id] = id;
     if (role != ops::role::pointwise) return;
-    const bool may_be_epilogue = !touches_rare_floats(id);
+    const bool may_be_epilogue = !touches_doubles(id);
     for (const node_id input : network_[id].inputs) {
       if (shape_of(input) != shape_of(id)) continue;
       if (!reduction_of_[id]) reduction_of_[id] = reduction_of_[input];
@@ -118,7 +116,7 @@ class fuser {
     root_of_[id] = current.root;
     current.result.members.push_back(id);
     current.operands.erase(id);
-    current.has_rare_floats |= touches_rare_floats(id);
+    current.has_doubles |= touches_doubles(id);
     if (takes_epilogue(network_[id]) || role == ops::role::standalone) current.result.anchor = id;
     if (role == ops::role::lookup) ++current.lookups;
     if (role == ops::role::reduction) {
@@ -140,8 +138,7 @@ class fuser {
     if (!is_free(id) || uses_.is_output(id) || !std::ranges::all_of(uses_.of(id), computes_inline))
       return false;
     if (current.result.members.size() >= most_members || !has_room(current, id)) return false;
-    if (takes_epilogue(network_[id]) ? current.has_rare_floats
-                                     : current.result.anchor && touches_rare_floats(id))
+    if (takes_epilogue(network_[id]) ? current.has_doubles : current.result.anchor && touches_doubles(id))
       return false;
 
     const bool fills_space = shape_of(id) == current.result.space;

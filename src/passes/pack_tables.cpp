@@ -41,13 +41,12 @@ graph pack_tables(const graph& network, const target& device, const weights_sink
     const auto wants_f32 = [&](node_id reader) { return device.keeps_in_f32(network[reader]); };
     if (table != nullptr && is_worth_packing(*table) && !uses.is_output(id) &&
         std::ranges::all_of(uses.of(id), looks_up)) {
-      const data_types type = table->type() == data_types::bf16 ? data_types::f32 : table->type();
-      const bool is_halved = type == data_types::f32 && device.precision == data_types::f16 &&
-                             !wants_f32(id) && std::ranges::none_of(uses.of(id), wants_f32) &&
-                             fits_f16(*table);
+      const bool is_halved = table->type() == data_types::f32 && !wants_f32(id) &&
+                             std::ranges::none_of(uses.of(id), wants_f32) &&
+                             (device.precision != data_types::f16 || fits_f16(*table));
       const view elements = dense_view(table->shape(), row_major(table->shape().rank()));
-      current.kind =
-          weights_node{keep({is_halved ? data_types::f16 : type, elements}, table->count(), *table)};
+      current.kind = weights_node{
+          keep({is_halved ? device.precision : table->type(), elements}, table->count(), *table)};
     }
     return result.add(std::move(current));
   });

@@ -48,8 +48,6 @@ graph pack_tables(const graph& network, const target& device, const weights_sink
 
 // Gives every node its type and shape, folds what the shapes decide, and leaves only core primitives.
 graph expand_definitions(const graph& network, std::span<const plan_input> inputs, symbol_table* symbols);
-// Computes in f32 what is declared as bf16. Only inputs, outputs and conversions keep that type.
-graph widen_bfloats(const graph& network);
 // Ends each output that has a saver in a node that combines it with what its memory holds.
 graph add_savers(graph network, std::span<const plan_output> outputs);
 

@@ -71,10 +71,6 @@ bool in_f16(const compilation& unit) {
 bool lacks_doubles(const compilation& unit) {
   return !unit.device.has_doubles;
 }
-bool has_bfloats(const compilation& unit) {
-  return std::ranges::any_of(unit.network.nodes,
-                             [](const node& each) { return each.value.type == data_types::bf16; });
-}
 bool has_quantised_weights(const compilation& unit) {
   return has<dequantize, block_dequantize>(unit.network);
 }
@@ -114,7 +110,6 @@ constexpr std::array pipeline = std::to_array<pass>({
        const plan_request& request = *unit.request;
        unit.network = add_savers(expand_definitions(*unit.program, request.inputs, request.symbols), request.outputs);
      }},
-    {"widen-bfloats", stage::graph, has_bfloats, plain<widen_bfloats>},
     {"merge-equal-definitions", stage::graph, optimising, plain<merge_equal_nodes>},
     {"recognise-activations", stage::graph, optimising, plain<recognise_activations>},
     {"hoist-quantization", stage::graph, optimising_quantised, plain<hoist_quantization>},

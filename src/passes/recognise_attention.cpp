@@ -33,7 +33,9 @@ struct spelled_attention {
 };
 
 bool converts_floats(const graph& network, const node& which) {
-  const auto is_usual = [](data_types type) { return type == data_types::f16 || type == data_types::f32; };
+  const auto is_usual = [](data_types type) {
+    return data_type_traits::is_floating_point(type) && type != data_types::f64;
+  };
   return which.is<reorder>() && is_usual(which.value.type) && is_usual(network[which.inputs[0]].value.type);
 }
 

@@ -98,8 +98,8 @@ void bind_options(nb::module_& module) {
       .def_prop_rw(
           "precision", [](const build_options& options) { return data_type_traits::name(options.precision); },
           [](build_options& options, std::string_view name) {
-            require(name == "f32" || name == "f16", R"(the precision must be "f32" or "f16", not "{}")",
-                    name);
+            require(name == "f32" || name == "f16" || name == "bf16",
+                    R"(the precision must be "f32", "f16" or "bf16", not "{}")", name);
             options.precision = std::ranges::find(detail::all_types, name, &detail::type_facts::name)->type;
           })
       .def_rw("outputs", &build_options::outputs)

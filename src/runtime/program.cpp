@@ -199,8 +199,8 @@ void check_fixed_shapes(const detail::program_state& state) {
 
 program make_program(const engine& device, const topology& description, const build_options& options,
                      const program_hooks& hooks) try {
-  require(options.precision == data_types::f32 || options.precision == data_types::f16,
-          "the precision is {}, but must be f32 or f16", options.precision);
+  require(data_type_traits::is_floating_point(options.precision) && options.precision != data_types::f64,
+          "the precision is {}, but must be f32, f16 or bf16", options.precision);
   detail::engine_state& backend = *detail::access::state(device);
   device_caps caps = hooks.device.value_or(backend.caps());
   caps.language = backend.caps().language;

@@ -39,13 +39,15 @@ verdict self_check(const engine& device, const device_caps& caps, kernels::matri
   const bool is_integer = product_type == data_types::i8;
   const std::vector<probe> probes = kernels::probes_of(core, caps);
   examination exam{fmt::format("{} {}", name_of(core), product_type)};
+  // The sums have more digits than bf16 could hold.
+  const data_types declared = product_type == data_types::bf16 ? data_types::f32 : product_type;
   topology& net = exam.description;
   for (const probe& each : probes) {
     const std::int64_t features = each.features * (is_integer ? 2 : 1);
     const primitive_id id = std::to_string(each.outputs);
     net.add(id, padded_convolution(),
-            {net.input("image " + id, image_of(is_integer ? data_types::u8 : product_type, features)),
-             net.data("weights " + id, filters_of(product_type, each.outputs, features))});
+            {net.input("image " + id, image_of(is_integer ? data_types::u8 : declared, features)),
+             net.data("weights " + id, filters_of(declared, each.outputs, features))});
   }
   exam.options = {.precision = is_integer ? data_types::f32 : product_type,
                   .matrix_core = std::string(name_of(core))};

@@ -231,7 +231,8 @@ comparison bench::race_whole_runs(const kernel_choices& incumbent, const kernel_
 
 // Another plan has other steps, so only the ends compare.
 std::optional<std::string> bench::check_outputs() {
-  const double share = access::state(program_)->options.precision == data_types::f16 ? 5e-2 : 1e-3;
+  const data_types precision = access::state(program_)->options.precision;
+  const double share = precision == data_types::bf16 ? 0.2 : precision == data_types::f16 ? 5e-2 : 1e-3;
   const auto expected = incumbent_.execute();
   expected.begin()->second.get_event().wait();
   for (const auto& [id, found] : challenger_.execute()) {
@@ -264,9 +265,11 @@ std::optional<std::string> bench::check_steps() {
     device.poison(index);
     device.run(index);
     for (auto wanted = expected.begin(); const step* part : work.parts()) {
-      const bool has_halves = part->product_type == data_types::f16 || part->result.type == data_types::f16;
-      if (auto reason = difference(device.read_result(*part), *wanted++, has_halves ? 5e-3 : 2e-4))
-        return reason;
+      const auto has = [&](data_types type) {
+        return part->product_type == type || part->result.type == type;
+      };
+      const double share = has(data_types::bf16) ? 4e-2 : has(data_types::f16) ? 5e-3 : 2e-4;
+      if (auto reason = difference(device.read_result(*part), *wanted++, share)) return reason;
     }
   }
   return std::nullopt;

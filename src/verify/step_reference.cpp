@@ -19,6 +19,7 @@ namespace {
 constexpr double function_error = 2e-6;
 constexpr double sum_error = 1e-4;
 constexpr double half_error = 2e-3;
+constexpr double bfloat_error = 8 * half_error;
 constexpr double smallest_half = 0x1p-24;
 constexpr double largest_half = 65504;
 
@@ -93,7 +94,7 @@ std::vector<std::int64_t> unexplained(const host_tensor& result, const std::vect
   const bool is_half = result.type() == data_types::f16;
   const double share = !is_float(result)                   ? 0
                        : is_half                           ? half_error / 2
-                       : result.type() == data_types::bf16 ? 4 * half_error
+                       : result.type() == data_types::bf16 ? bfloat_error / 2
                                                            : function_error;
   const double floor = !is_float(result) ? 0
                                          : sum_error * typical_size(bounds.front()) +
@@ -302,8 +303,10 @@ host_tensor step_reference::multiply(const primitive& product, const host_tensor
           squares.elements<float>(), [](float square) { return square > 0 && square < least; }, least);
     return squares;
   };
-  return moved(sums, sign * (is_half ? half_error : sum_error),
-               computed(product, {sizes(left), sizes(right)}));
+  const double share = work_.product_type == data_types::bf16 ? bfloat_error
+                       : is_half                              ? half_error
+                                                              : sum_error;
+  return moved(sums, sign * share, computed(product, {sizes(left), sizes(right)}));
 }
 
 host_tensor step_reference::weigh(const host_tensor& scores, const host_tensor& capped, double sign) const {

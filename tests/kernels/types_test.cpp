@@ -106,5 +106,33 @@ TEST(BitCast, KeepsEveryBitUnderBothPrecisions) {
   check(net, once);
 }
 
+const check_options in_bfloats{.precisions = {bf16}, .also_as_gpu = true, .allowed = {.layers = 3}};
+
+void expect_products_in_bfloats(const test_case& net) {
+  for (const outcome& result : check(net, in_bfloats)) {
+    EXPECT_THAT(result.plan.steps, testing::Contains(testing::Field(&step_info::compute_type, bf16)));
+    EXPECT_THAT(result.plan.notes, testing::Not(testing::Contains(testing::HasSubstr("self-check"))));
+  }
+}
+
+TEST(BfloatPrecision, ConvolvesValuesBeyondF16) {
+  test_case net;
+  const convolution padded{.pad = {1, 1}};
+  const auto first =
+      net.add(padded, {net.input(net.random(f32, {1, 3, 12, 12}, -1e7, 1e7)), net.weights({32, 3, 3, 3})});
+  net.add(padded, {net.add(activation_func::relu, first), net.weights({16, 32, 3, 3})});
+  expect_products_in_bfloats(net);
+}
+
+TEST(BfloatPrecision, ProjectsAndAttendsWithManyQueriesAndWithOne) {
+  for (const std::int64_t queries : {40, 1}) {
+    test_case net(bf16);
+    const auto projected =
+        net.add(gemm{.transpose_b = true}, {net.input({1, 2, queries, 48}), net.weights({32, 48})});
+    net.add(attention{}, {projected, net.input({1, 2, 40, 32}), net.input({1, 2, 40, 32})});
+    expect_products_in_bfloats(net);
+  }
+}
+
 }  // namespace
 }  // namespace clinfer::test

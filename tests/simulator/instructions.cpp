@@ -99,6 +99,10 @@ Sum decoded(const void* elements, int index) {
   return static_cast<Sum>(static_cast<const Element*>(elements)[index]);
 }
 
+float decoded_bfloat(const void* elements, int index) {
+  return std::bit_cast<float>(decoded<unsigned short, unsigned>(elements, index) << 16U);
+}
+
 template <class Sum>
 struct registers {
   const void* a;
@@ -151,6 +155,10 @@ void multiply_as(matrix_instruction instruction, registers<Sum> own, decoder<Sum
 void multiply(matrix_instruction instruction, const void* a_halves, const void* b_halves, float* sums) {
   multiply_as<float>(instruction, {a_halves, b_halves, sums}, decoded<_Float16, float>,
                      decoded<_Float16, float>);
+}
+
+void multiply_bfloats(matrix_instruction instruction, const void* a, const void* b, float* sums) {
+  multiply_as<float>(instruction, {a, b, sums}, decoded_bfloat, decoded_bfloat);
 }
 
 void multiply_bytes(matrix_instruction instruction, signs are_signed, const void* a, const void* b,

@@ -33,6 +33,7 @@ struct signs {
 
 // sums += a * b, where each lane brings its share of the three.
 void multiply(matrix_instruction instruction, const void* a_halves, const void* b_halves, float* sums);
+void multiply_bfloats(matrix_instruction instruction, const void* a, const void* b, float* sums);
 void multiply_bytes(matrix_instruction instruction, signs are_signed, const void* a, const void* b,
                     int* sums);
 // ldmatrix.x4

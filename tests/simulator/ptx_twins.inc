@@ -40,14 +40,22 @@ inline void store_shared(uint destination, uint4 chunk) { *shared_at(destination
 inline void load_matrices(uint* fragment, uint address) { simulator::load_matrices(fragment, shared_at(address), false); }
 inline void load_transposed_matrices(uint* fragment, uint address) { simulator::load_matrices(fragment, shared_at(address), true); }
 
+#ifndef OPERAND_PTX
+#define OPERAND_PTX "f16"
+#endif
 inline void mma(simulator::matrix_instruction shape, float* upper, float* lower, const uint* left, uint2 right) {
   float sums[] = {upper[0], upper[1], lower[0], lower[1]};
-  simulator::multiply(shape, left, &right, sums);
+  (*OPERAND_PTX == 'b' ? simulator::multiply_bfloats : simulator::multiply)(shape, left, &right, sums);
   upper[0] = sums[0], upper[1] = sums[1], lower[0] = sums[2], lower[1] = sums[3];
 }
 
 #if PTX_ARCHITECTURE >= 80
 inline void start_copy(uint destination, const uchar* source, int bytes) { simulator::start_copy(shared_at(destination), source, bytes); }
+inline uint bfloat_bits(float value) {
+  const uint bits = __builtin_bit_cast(uint, value);
+  return value != value ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+inline uint pair_of_bfloats(float low, float high) { return bfloat_bits(low) | bfloat_bits(high) << 16; }
 using simulator::commit_copies;
 #define AWAIT_COPIES simulator::await_copies
 inline void mma_m16n8k16(float* upper, float* lower, const uint* left, uint first, uint second) {

@@ -212,6 +212,7 @@ AssertionResult reals_are_close(const std::vector<double>& actual, const std::ve
 }
 
 double share_for(data_types type, data_types precision) {
+  if (precision == bf16) return 8 * 3e-3;  // It has three bits less than f16.
   if (precision == f16 || type == f16 || type == bf16) return 3e-3;
   return type == f64 ? 1e-13 : 1e-5;
 }

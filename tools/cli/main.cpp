@@ -51,7 +51,7 @@ void add_model_options(CLI::App& command, options& given) {
             given.precision = std::ranges::find(detail::all_types, name, &detail::type_facts::name)->type;
           },
           "How weights and activations are stored; default: as saved, else f32")
-      ->check(CLI::IsMember({"f32", "f16"}));
+      ->check(CLI::IsMember({"f32", "f16", "bf16"}));
   command
       .add_option("--keep-f32", given.keep_in_f32, "Nodes that stay in f32 under f16; `verify` finds them")
       ->type_name("NAME,...")
@@ -180,7 +180,7 @@ void add_inspect_options(CLI::App& command, options& given) {
 void add_verify_options(CLI::App& command, options& given) {
   command
       .add_option("--tolerance", given.tolerance,
-                  "The relative error that an output may have; default: 0.001, in f16 0.05")
+                  "The relative error that an output may have; default: 0.001, in f16 0.05, in bf16 0.2")
       ->check(CLI::Range(0.0, 1.0).description(""));
 }
 

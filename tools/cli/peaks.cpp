@@ -48,7 +48,8 @@ double peak_of_memory(const engine& device) {
 }
 
 data_types precision_of(const step_info& step) {
-  return step.compute_type == data_types::f16 ? data_types::f16 : data_types::f32;
+  const bool is_half = step.compute_type == data_types::f16 || step.compute_type == data_types::bf16;
+  return is_half ? step.compute_type : data_types::f32;
 }
 
 }  // namespace

@@ -79,7 +79,7 @@ lowered_step lower_matrix(const step& work, const matrix_config& config, const d
   define_strip(source, "result", work.result, problem.result.features, problem.result.rows(), source.lanes());
   define_offset_function(source, "result_query", std::span(&problem.result.lines, 1));
   define_overflow_check(source, "check_result", work, work.product_check);
-  include_mma(source);
+  include_mma(source, problem.product_type);
   if (config.core == matrix_core::wgmma) include_hopper(source, device);
   source.include("attention/fragments.cl");
   source.include(fmt::format("attention/products_{}.cl", name_of(config.core)));

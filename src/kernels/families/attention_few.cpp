@@ -121,7 +121,7 @@ void include_few_for_gpu(source_builder& source, const attention_problem& proble
     source.shared_buffer("zeros", zeros_slot);
     source.include("arrivals.cl");
   }
-  if (core == matrix_core::mma) include_mma(source);
+  if (core == matrix_core::mma) include_mma(source, problem.product_type);
   source.include(fmt::format("attention/few_{}.cl", name_of(core)));
   source.include("attention/few_gpu.cl");
 }

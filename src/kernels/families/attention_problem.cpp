@@ -67,9 +67,8 @@ std::vector<view_axis> attention_tensor::rows() const {
 }
 
 bool attention_tensor::lies_in_chunks() const {
-  return (stored.type == data_types::f16 || stored.type == data_types::f32) &&
-         is_surely_multiple(features.size, 8) &&
-         keeps_alignment(stored.elements.offset, rows(), stored.type == data_types::f16 ? 8 : 4);
+  return (is_half(stored.type) || stored.type == data_types::f32) && is_surely_multiple(features.size, 8) &&
+         keeps_alignment(stored.elements.offset, rows(), is_half(stored.type) ? 8 : 4);
 }
 
 attention_problem::attention_problem(const step& work)
@@ -80,11 +79,12 @@ attention_problem::attention_problem(const step& work)
       lengths(lengths_of(work)),
       batches(count_of(join_axes(queries.batches))),
       depth(queries.features.size),
-      value_depth(values.features.size) {}
+      value_depth(values.features.size),
+      product_type(work.product_type) {}
 
 bool attention_problem::has_chunks_of_halves() const {
-  return std::ranges::all_of(std::array{&queries, &keys, &values}, [](const attention_tensor* input) {
-    return input->stored.type == data_types::f16 && input->lies_in_chunks();
+  return std::ranges::all_of(std::array{&queries, &keys, &values}, [&](const attention_tensor* input) {
+    return input->stored.type == product_type && input->lies_in_chunks();
   });
 }
 

@@ -41,6 +41,7 @@ struct attention_problem {
   // Registers hold a line, so these cannot vary.
   std::int64_t depth;
   std::int64_t value_depth;
+  data_types product_type;
 };
 
 bool is_attention(const step& work);

@@ -30,7 +30,7 @@ void add_wgmma(source_builder& source, const product_problem& problem, int colum
   }
   const std::string types = problem.is_integer() ? fmt::format("k32.s32.{}8.{}8", sign_of(problem.left.type),
                                                                sign_of(problem.right.type))
-                                                 : "k16.f32.f16.f16";
+                                                 : fmt::format("k16.f32.{0}.{0}", problem.product_type);
   // The sums are added to; floats are also neither negated nor transposed.
   const std::string_view flags = problem.is_integer() ? "1" : "1, 1, 1, 0, 0";
   include_hopper(source, device);
@@ -81,7 +81,7 @@ source_builder start_gpu_source(const step& work, const product_problem& problem
 
 // Each step of the sum then rounds at the addend's scale, which only a result in f32 could show.
 bool starts_from_addends(const step& work, const product_problem& problem, const gpu_tile& tile) {
-  return tile.staging() == staging::ring && !problem.is_integer() && work.result.type == data_types::f16;
+  return tile.staging() == staging::ring && !problem.is_integer() && is_half(work.result.type);
 }
 
 void define_split(source_builder& source, const product_problem& problem, const gpu_tile& tile,
@@ -105,7 +105,7 @@ void define_tile(source_builder& source, const gpu_tile& tile, const device_caps
 
 void add_ring(source_builder& source, const product_problem& problem, const gpu_tile& tile,
               const device_caps& device) {
-  include_mma(source);
+  include_mma(source, problem.product_type);
   source.include("matmul/ring.cl");
   if (tile.core == matrix_core::wgmma) add_wgmma(source, problem, tile.columns, device);
 }

@@ -33,8 +33,8 @@ std::optional<std::string> why_not_images(const product_problem& problem, std::i
 std::optional<std::string> why_not_boxes(const product_problem& problem) {
   const std::int64_t chunk = problem.is_integer() ? 16 : 8;
   if (!problem.is_integer() &&
-      (problem.left.type != data_types::f16 || problem.right.type != data_types::f16))
-    return "its operands are not stored in f16";
+      (problem.left.type != problem.product_type || problem.right.type != problem.product_type))
+    return fmt::format("its operands are not stored in {}", problem.product_type);
   if (problem.batches != 1) return "it is a batch of products";
   if (!problem.left_lies_in_vectors(chunk) || problem.left_features.block != 0 ||
       !problem.right_lies_in_vectors(chunk) || join_axes(problem.right_depth).size() != 1)

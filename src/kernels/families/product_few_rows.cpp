@@ -90,10 +90,10 @@ std::optional<std::string> why_not_producer(const step& producer, const product_
 
 std::optional<std::string> why_not_few_rows(const step& work, const product_problem& problem) {
   const operand& weights = problem.right;
-  const auto is_read = [](data_types type) { return type == data_types::f32 || type == data_types::f16; };
+  const auto is_read = [](data_types type) { return type == data_types::f32 || is_half(type); };
   if (problem.is_integer()) return "it multiplies integers";
   if (!is_read(problem.left.type) || !(is_read(weights.type) || data_type_traits::is_quantized(weights.type)))
-    return "its operands are neither f32 nor f16";
+    return "its operands are not floats of up to 32 bits";
   if (!weights.is_constant || varies(weights.elements) || !problem.right_batches.empty())
     return "its weights are not one constant matrix";
   if (!weights.encoding &&
@@ -108,8 +108,8 @@ std::optional<std::string> why_not_few_rows(const step& work, const product_prob
 }
 
 std::optional<std::string> why_not_mma(const product_problem& problem) {
-  if (problem.left.type != data_types::f16 || problem.right.type != data_types::f16)
-    return "its operands are not in f16";
+  if (problem.left.type != problem.product_type || problem.right.type != problem.product_type)
+    return fmt::format("its operands are not in {}", problem.product_type);
   const std::optional<weight_encoding>& encoding = problem.right.encoding;
   if (encoding &&
       (encoding->bits < 4 || encoding->zero_point_type.value_or(data_types::u8) != data_types::u8))
@@ -178,7 +178,7 @@ lowered_step lower_few_rows(const step& work, const few_rows_config& config, con
   if (knob("X_AHEAD", 8) == 0) ahead.reset();
   source.define("AHEAD_AT", knob("X_AHEAD_AT", 1));
   add_weights_ahead(source, ahead, groups);
-  if (config.core == matrix_core::mma) include_mma(source);
+  if (config.core == matrix_core::mma) include_mma(source, problem.product_type);
   source.include(fmt::format("few_rows/core_{}.cl", name_of(config.core)));
   source.include("few_rows/left.cl");
   source.include("few_rows/few_rows.cl");

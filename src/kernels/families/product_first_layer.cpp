@@ -81,7 +81,7 @@ struct first_layer_config {
     source.argument("tiles_per_group", per_group);
     define_window(source, problem.window, problem.left.elements);
     add_expression(source, work, problem);
-    include_mma(source);
+    include_mma(source, problem.product_type);
     source.include("matmul/first_layer.cl");
     const extent groups = divide_up(patches(problem), per_group) * column_tiles;
     define_order(source, work, groups);

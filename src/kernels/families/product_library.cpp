@@ -100,6 +100,7 @@ std::optional<library_convolution> as_library_convolution(const product_problem&
 
 std::optional<std::string> why_not_library(const product_problem& problem, matrix_core library) {
   if (problem.left.type != problem.right.type) return "the operands differ in type";
+  if (problem.left.type == data_types::bf16) return "the operands are in bf16";
   if (problem.depth() == 0) return "there is nothing to multiply";
   if (library == matrix_core::cudnn) {
     if (problem.left.type != problem.product_type) return "the result may not be rounded to f16";

@@ -17,6 +17,8 @@ std::optional<std::string> why_not_block_reads(const product_problem& problem) {
   constexpr std::int64_t block = 16;
   if (data_type_traits::is_quantized(problem.right.type)) return "the weights are bytes";
   if (problem.right.encoding) return "it cannot decode weights in blocks";
+  if (problem.left.type == data_types::bf16 || problem.right.type == data_types::bf16)
+    return "an operand is in bf16";
   if (!problem.left_lies_in_vectors(block)) return "the input's features are not in blocks of 16";
   const view_axis& columns = problem.right_columns;
   const bool is_blocked = problem.right.has_zero_tail && columns.block == block && columns.stride == 1 &&

@@ -362,8 +362,8 @@ lowered_step lower_anchor(const random_tensor& operation, const step& work, cons
   source.shared_buffer("run_seed", seed_slot);
   source.argument("count", work.space.count());
   source.define("IS_NORMAL", operation.distribution == distribution::normal);
-  source.define("DIGITS",
-                work.result.type == data_types::f16 || operation.data_type == data_types::f16 ? 11 : 24);
+  const auto has = [&](data_types type) { return work.result.type == type || operation.data_type == type; };
+  source.define("DIGITS", has(data_types::bf16) ? 8 : has(data_types::f16) ? 11 : 24);
   const std::array seed{static_cast<std::int64_t>(operation.seed)};
   source.define("SEED", source.scalar(host_tensor::from_integers(data_types::i64, {}, seed)));
   source.define("OFFSET", source.scalar(host_tensor::scalar(data_types::f32, operation.offset)));

@@ -49,7 +49,7 @@ class Model:
         *,
         weights: StrPath | None = None,
         device: str | None = None,
-        precision: Literal["f32", "f16"] | None = None,
+        precision: Literal["f32", "f16", "bf16"] | None = None,
         outputs: str | Sequence[str] | None = None,
         keep_in_f32: str | Sequence[str] | None = None,
         matrix_core: str | None = None,
