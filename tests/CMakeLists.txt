@@ -55,7 +55,7 @@ else()
   message(STATUS "Without the headers of HIP 5, the HIP back end is tested only on a real GPU")
 endif()
 
-foreach(folder support core ops backends device model import graph passes kernels runtime detect verify tune
-               conformance application faults cli fuzz simulator python examples targets)
+foreach(folder support core ops backends device model import graph passes kernels runtime detect generate verify
+               tune conformance application faults cli fuzz simulator python examples targets)
   add_subdirectory(${folder})
 endforeach()

@@ -9,6 +9,7 @@
 #include "clinfer/error.hpp"
 #include "clinfer/event.hpp"
 #include "clinfer/format.hpp"
+#include "clinfer/generate.hpp"
 #include "clinfer/half.hpp"
 #include "clinfer/inspect.hpp"
 #include "clinfer/interop.hpp"

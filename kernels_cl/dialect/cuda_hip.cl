@@ -15,6 +15,7 @@
 #define GLOBAL_BARRIER() __syncthreads()
 #define LOCAL_STORAGE(name, bytes) __shared__ uint4 name[(bytes) / 16]
 #define ATOMIC_INCREMENT(pointer) atomicAdd(pointer, 1)
+#define ATOMIC_ADD(pointer, value) atomicAdd(pointer, value)
 #define ATOMIC_MAX(pointer, value) atomicMax(pointer, value)
 
 typedef unsigned char uchar;

@@ -30,6 +30,7 @@
 #define LARGE_LOCAL_STORAGE(name) LOCAL_STORAGE(name, LARGE_LOCAL_BYTES)
 #define LOCAL_ADDRESS(pointer) ((uint)(size_t)(pointer))
 #define ATOMIC_INCREMENT(pointer) atomic_inc(pointer)
+#define ATOMIC_ADD(pointer, value) atomic_add(pointer, value)
 #define ATOMIC_MAX(pointer, value) atomic_max(pointer, value)
 
 #if DOUBLES

@@ -66,7 +66,7 @@ data_types result_type(const primitive& operation, std::span<const draft::value>
             return averages_bytes ? data_types::f32 : first;
           },
           [](const one_of<shape_of, arg_reduce, top_k, pooling_indices, non_max_suppression, non_zero,
-                          loop_index, sequence_length> auto&) { return data_types::i64; },
+                          loop_index, sequence_length, token_choice> auto&) { return data_types::i64; },
           [&](const auto&) { return first; },
       },
       operation);

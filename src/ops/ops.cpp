@@ -23,7 +23,7 @@ bool takes_doubles(const primitive& operation) {
   return !is_among<convolution, deconvolution, pooling, pooling_indices, max_unpooling, average_unpooling,
                    lrn, resample, grid_sample, roi_pooling, roi_align, recurrent, recurrence, box_suppression,
                    non_max_suppression, detection_output, proposal, quantize, dequantize, fake_quantize,
-                   dynamic_quantize, block_dequantize>(operation);
+                   dynamic_quantize, block_dequantize, token_choice>(operation);
 }
 
 template <class Primitive>

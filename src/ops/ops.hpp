@@ -82,7 +82,7 @@ class builder {
 //   - take, top_k, cumulative_sum and scatter along non-negative axes; scatter's updates have its data's
 //     type, and booleans are only assigned
 //   - roi_pooling, roi_align, box_suppression, recurrence, bit_cast, custom, non_zero of a boolean vector,
-//   and a random_tensor that varies
+//   token_choice, and a random_tensor that varies
 //   - concatenation of one type along a non-negative axis, and the views: reshape, permute, crop, broadcast
 //   - cache_update of one type along a non-negative axis, which neither lengthens nor wraps
 // No primitive of the core tells u64 from i64.

@@ -115,8 +115,9 @@ std::optional<value> expand(const cache_update& operation, composer& graph, valu
 // token_choice.cpp
 
 template <>
-inline constexpr signature signature_of<token_choice>{"token_choice", 5, 5};
-value expand(const token_choice& operation, composer& graph, values inputs);
+inline constexpr signature signature_of<token_choice>{"token_choice", 5, 5, role::standalone};
+value_type infer(const token_choice& operation, types inputs);
+host_tensor evaluate(const token_choice& operation, tensors inputs, const value_type& result);
 
 // block_dequantize.cpp
 

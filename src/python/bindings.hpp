@@ -25,7 +25,11 @@ using without_gil = nb::call_guard<gil_released>;
 std::string numpy_name(data_types type);
 data_types type_of_numpy_name(std::string_view name);
 
+// With callbacks that report progress to the package, and stop at Ctrl-C.
+build_options interruptible(build_options options);
+
 void bind_arrays(nb::module_& module);
+void bind_generating(nb::module_& module);
 void bind_models(nb::module_& module);
 void bind_running(nb::module_& module);
 

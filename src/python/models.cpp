@@ -80,6 +80,8 @@ void bind_topology(nb::module_& module) {
       .def("add", add_primitive, "name"_a, "primitive"_a, "inputs"_a)
       .def("output", &topology::output, "name"_a)
       .def("alias", &topology::alias, "alias"_a, "name"_a)
+      .def("state", &topology::state, "name"_a, "next"_a)
+      .def_prop_ro("states", &topology::get_states)
       .def_prop_ro("aliases", &topology::get_aliases)
       .def_prop_ro("inputs", inputs_of)
       .def_prop_ro("outputs", &topology::get_output_ids)
@@ -124,6 +126,11 @@ void bind_models(nb::module_& module) {
       .def_rw("topology", &model_package::description, nb::for_getter(nb::rv_policy::copy))
       .def_rw("options", &model_package::options, nb::for_getter(nb::rv_policy::copy))
       .def_ro("feedable", &model_package::feedable)
+      .def("keep_past",
+           [](model_package& model) {
+             for (const auto& [past, present] : find_pasts(model.description))
+               model.description.state(past, present);
+           })
       .def("copy", [](const model_package& model) { return model; })
       .def("serialize", serialize_package)
       .def(

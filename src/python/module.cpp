@@ -63,4 +63,5 @@ NB_MODULE(_native, module) {
   bind_arrays(module);
   bind_models(module);
   bind_running(module);
+  bind_generating(module);
 }

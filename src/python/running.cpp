@@ -26,12 +26,6 @@ auto reporting(const char* stage) {
   };
 }
 
-build_options interruptible(build_options options) {
-  options.on_progress = reporting("kernels");
-  options.on_weights = reporting("weights");
-  return options;
-}
-
 void set_inputs(network& runner, const values& inputs) {
   for (const auto& input : inputs) {
     std::visit(
@@ -54,7 +48,7 @@ void prepare_network(network& runner, const values& inputs) {
 }
 
 // It waits, so that the results are ready for any stream, and a failure is raised by the call that caused it.
-std::vector<value> run_network(network& runner, const values& inputs) {
+std::vector<value> run_network(network& runner, const values& inputs, bool has_state) {
   set_inputs(runner, inputs);
   const program compiled = runner.get_program();
   for (;;) {
@@ -64,6 +58,7 @@ std::vector<value> run_network(network& runner, const values& inputs) {
       for (const primitive_id& id : compiled.get_output_ids()) results.push_back(awaited(outputs.at(id)));
       return results;
     } catch (const f16_overflow&) {
+      if (has_state) throw;
       continue;  // The library cannot know that the caller's inputs stay as they are until this returns.
     }
   }
@@ -121,6 +116,12 @@ void bind_reports(nb::module_& module) {
 
 }  // namespace
 
+build_options interruptible(build_options options) {
+  options.on_progress = reporting("kernels");
+  options.on_weights = reporting("weights");
+  return options;
+}
+
 void bind_running(nb::module_& module) {
   bind_reports(module);
   nb::class_<program>(module, "Program")
@@ -147,7 +148,14 @@ void bind_running(nb::module_& module) {
       .def("notes", &network::get_notes, without_gil())
       .def("prepare", prepare_network, "inputs"_a, without_gil())
       .def("prepare_for_any_shape", &network::prepare_for_any_shape, without_gil())
-      .def("run", run_network, "inputs"_a, without_gil());
+      .def("run", run_network, "inputs"_a, "has_state"_a, without_gil())
+      .def("reset_state", &network::reset_state, without_gil())
+      .def("state_length", &network::get_state_length, without_gil())
+      .def("trim_state", &network::trim_state, "length"_a, without_gil())
+      .def("reserve_state", &network::reserve_state, "length"_a, without_gil())
+      .def("reorder_state", &network::reorder_state, "items"_a, without_gil())
+      .def("get_state", &network::get_state, "name"_a, without_gil())
+      .def("set_state", &network::set_input_data, "name"_a, "values"_a, without_gil());
   module.def("memory_needs", needs_of, "device"_a, "topology"_a, "options"_a, "shapes"_a, without_gil());
   module.def("verify", verify_model, "device"_a, "topology"_a, "options"_a, "inputs"_a, "tolerance"_a.none(),
              without_gil());

@@ -101,6 +101,27 @@ TEST_F(Program, PrintsAndSavesSequencesAndAbsentValues) {
   expect_failure(2, "run list.clinfer -i s=out/y@0.npy -i s=x.npy -o out", "would overwrite");
 }
 
+// Its likeliest token is the sum of all so far, modulo 11.
+TEST_F(Program, GeneratesTokens) {
+  topology net;
+  const auto past = net.input("past", {data_types::i64, {"batch", "past"}});
+  net.output(net.add("present", concatenation{1},
+                     {past, net.input("input_ids", {data_types::i64, {"batch", "n"}})}));
+  net.add("sums", cumulative_sum{}, {"present"});
+  net.data("eleven", cli::from_numbers({data_types::i64, {1}}, std::vector{11.0}));
+  net.output(
+      net.add("logits", one_hot{11}, {net.add("token", eltwise{eltwise_mode::mod}, {"sums", "eleven"})}));
+  save(folder / "sums.clinfer", model_package{net});
+  EXPECT_EQ(output_of("generate sums.clinfer --ids 1,2 --ids 2,2,2 --max-tokens 4 --stop 2"),
+            "3,6,1,2\n6,1,2\n");
+  EXPECT_THAT(
+      output_of("generate sums.clinfer --ids 1,2 --ids 2,2 --context 5 --runs 2 --profile --json"),
+      AllOf(HasSubstr(R"("prompt_tokens": 4)"), HasSubstr(R"("tokens_per_s")"), HasSubstr("token_choice")));
+  expect_failure(2, "generate sums.clinfer --ids 1,x", "expected token ids");
+  expect_failure(2, "generate sums.clinfer --ids 1,2,3 --context 2", "context holds 2");
+  expect_failure(2, "generate sums.clinfer", "needs --ids");
+}
+
 TEST_F(Program, FeedsAnInitializerThatIsListedAsAnInput) {
   write("fed.onnx", {.inputs = {value("x", f32, {"batch", 3}), value("bias", f32, {3})},
                      .initializers = {float_tensor("bias", {3}, {1, 0, -1})},

@@ -31,6 +31,7 @@ template <class Left, class Right> auto min(Left left, Right right) { return rig
 template <class Left, class Right> auto max(Left left, Right right) { return right > left ? right : left; }
 inline long abs(long value) { return value < 0 ? -(unsigned long)value : value; }
 inline int atomicAdd(int* place, int value) { return (*place += value) - value; }
+inline unsigned atomicAdd(unsigned* place, unsigned value) { return (*place += value) - value; }
 inline void atomicMax(int* place, int value) { *place = max(*place, value); }
 template <class Real> bool isinf(Real x) { return __builtin_isinf(x); }
 template <class Real> bool isnan(Real x) { return __builtin_isnan(x); }

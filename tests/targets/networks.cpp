@@ -56,6 +56,8 @@ test_case other_kernels() {
   net.add(top_k{}, {data});
   net.add(cumulative_sum{}, {data});
   net.add(non_zero{}, {data});
+  const auto setting = net.input(tensor{1});
+  net.add(token_choice{}, {data, net.input(tensor{2}), setting, net.input(host_tensor(i64, {1})), setting});
   net.add(reorder{bf16}, {net.add(activation_func::tanh, net.input(tensor{9}))});
   net.add(recurrent{}, {net.input({3, 2, 8}), net.constant({1, 128, 8}), net.constant({1, 128, 32})});
   net.add(box_suppression{}, {net.input({2, 9, 4}), net.input(host_tensor(boolean, {2, 9}))});

@@ -6,8 +6,8 @@ pkg_check_modules(exif REQUIRED IMPORTED_TARGET GLOBAL libexif)
 
 # All but the argument parser, so that tests can reach it without starting a process.
 # It writes files as the library does, which does not export the means.
-add_library(clinfer_commands STATIC bench.cpp classes.cpp commands.cpp dot.cpp draw.cpp image.cpp image_file.cpp
-                                    inputs.cpp json.cpp model.cpp outputs.cpp peaks.cpp progress.cpp support.cpp
+add_library(clinfer_commands STATIC bench.cpp classes.cpp commands.cpp dot.cpp draw.cpp generate.cpp image.cpp
+                                    image_file.cpp inputs.cpp json.cpp model.cpp outputs.cpp peaks.cpp progress.cpp support.cpp
                                     text.cpp tune.cpp ${PROJECT_SOURCE_DIR}/src/import/replace_file.cpp)
 clinfer_configure(clinfer_commands)
 target_include_directories(clinfer_commands INTERFACE ${PROJECT_SOURCE_DIR}/tools PRIVATE ${PROJECT_SOURCE_DIR}/src)

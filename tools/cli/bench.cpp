@@ -8,20 +8,10 @@
 #include "model.hpp"
 #include "outputs.hpp"
 #include "support.hpp"
+#include "timing.hpp"
 
 namespace clinfer::cli {
 namespace {
-
-using clock = std::chrono::steady_clock;
-
-double milliseconds(std::chrono::nanoseconds duration) {
-  return std::chrono::duration<double, std::milli>(duration).count();
-}
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
 
 std::vector<named_input> copied_to(const engine& device, std::vector<named_input> inputs) {
   for (named_input& input : inputs) {

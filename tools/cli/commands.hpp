@@ -9,6 +9,7 @@ namespace clinfer::cli {
 report devices(const options& given);
 report run(const options& given);
 report detect(const options& given);
+report generate(const options& given);
 report inspect(const options& given);
 report bench(const options& given);
 report verify(const options& given);

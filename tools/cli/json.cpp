@@ -155,6 +155,32 @@ json describe(const bench_report& bench) {
   return result;
 }
 
+json describe(const generate_report& generated) {
+  json result{{"device", generated.device.id},
+              {"device_name", generated.device.name},
+              {"precision", data_type_traits::name(generated.precision)},
+              {"tokens", generated.tokens},
+              {"prompt_tokens", generated.prompt_tokens},
+              {"runs", generated.runs},
+              {"load_ms", generated.load_ms},
+              {"first_result_ms", generated.first_result_ms},
+              {"encoder_ms", generated.encoder_ms},
+              {"prompt_ms", generated.prompt_ms},
+              {"tokens_per_s", generated.tokens_per_s},
+              {"total_ms", generated.total_ms},
+              {"kernels_built", generated.statistics.kernels_built},
+              {"kernels_cached", generated.statistics.kernels_cached},
+              {"first_device_bytes", generated.first_device_bytes},
+              {"device_bytes", generated.statistics.device_bytes},
+              {"peak_device_bytes", generated.statistics.peak_device_bytes},
+              {"notes", generated.notes}};
+  for (std::size_t index = 0; index < generated.steps.size(); ++index) {
+    const double time = generated.step_ms[index];
+    result["token_steps"].emplace_back(describe(generated.steps[index], time))["ms"] = time;
+  }
+  return result;
+}
+
 json describe(const compile_report& compiled) {
   json result = summarise(compiled);
   result.update(

@@ -149,6 +149,45 @@ void add_detect_options(CLI::App& command, options& given) {
   command.add_option("--draw", given.drawing, "Write the image with labelled boxes")->type_name("OUT.png");
 }
 
+void add_generate_options(CLI::App& command, options& given) {
+  generation_options& wanted = given.generation;
+  generate_options& sampling = wanted.sampling;
+  const auto add_ids = [&](const char* name, auto& value, const char* help) {
+    return command.add_option(name, value, help)->type_name("ID,...")->allow_extra_args(false);
+  };
+  const auto add_count = [&](const char* name, auto& value, const char* help, int least = 1) {
+    return command.add_option(name, value, help)
+        ->type_name("N")
+        ->check(CLI::Range(least, max_count).description(""));
+  };
+  CLI::Option* ids = add_ids("--ids", wanted.ids, "A prompt; repeat it for a batch");
+  CLI::Option* random =
+      add_count("--random-ids", wanted.random_ids, "A prompt of so many ids below 1000")->excludes(ids);
+  add_count("--batch", wanted.batch, "So many of those")->needs(random);
+  add_count("--max-tokens", sampling.max_tokens, "The most tokens for each prompt")->capture_default_str();
+  command.add_option("--temperature", sampling.temperature, "Default: 0, which takes the likeliest token");
+  command.add_option("--top-k", sampling.top_k, "Draw from so many of the likeliest tokens");
+  command.add_option("--top-p", sampling.top_p, "Draw from the likeliest whose share reaches this");
+  command.add_option("--seed", sampling.seed, "For the draws")->capture_default_str();
+  add_ids("--stop", wanted.stop, "Tokens that end an answer");
+  add_ids("--suppress", wanted.suppressed, "Tokens that are never chosen");
+  add_ids("--suppress-first", wanted.suppressed_first, "Tokens that no answer starts with");
+  command.add_option("--context", wanted.context_length, "The most tokens that the model can take")
+      ->type_name("N");
+  add_count("--piece", wanted.piece_length, "The most tokens of prompts in one run");
+  CLI::Option* encoder =
+      command.add_option("--encoder", wanted.encoder, "The model's encoder")->type_name("FILE");
+  CLI::Option* texts =
+      add_ids("--encoder-ids", wanted.encoder_ids, "Its text; one for each prompt")->needs(encoder);
+  command.add_option("--encoder-input", wanted.encoder_input, "Or its tensor; default: a random one")
+      ->type_name("FILE")
+      ->needs(encoder)
+      ->excludes(texts);
+  add_count("--runs", wanted.runs, "Calls whose median times --json gives")->capture_default_str();
+  add_count("--warmup", wanted.warmup, "Calls before them", 0)->capture_default_str();
+  command.add_flag("--profile", given.profile, "List each step of the last run with its time");
+}
+
 void add_bench_options(CLI::App& command, options& given) {
   add_output_option(command, given);
   command.add_option("--runs", given.runs, "Timed runs")
@@ -225,13 +264,15 @@ exit_status dispatch(int count, char** arguments) {
     CLI::App& command = *app.add_subcommand(name, help)->callback([&chosen, function] { chosen = function; });
     command.add_flag("--json", given.json, "Print one JSON value");
     if (function != devices) add_model_options(command, given);
-    if (function != devices && function != detect) add_input_options(command, given);
+    if (function != devices && function != detect && function != generate) add_input_options(command, given);
     return command;
   };
   add_command("devices", devices, "List the devices, and why a back end has none");
   add_run_options(add_command("run", run, "Run a model once"), given);
   add_detect_options(add_command("detect", detect, "Find objects in an image with a Darknet detector"),
                      given);
+  add_generate_options(
+      add_command("generate", generate, "Continue token ids with a language or speech model"), given);
   add_bench_options(add_command("bench", bench, "Time a model, on random inputs unless -i is given"), given);
   add_inspect_options(add_command("inspect", inspect, "Show a model's inputs, outputs and compiled plan"),
                       given);
@@ -253,7 +294,9 @@ exit_status dispatch(int count, char** arguments) {
     reject("{}; see --help", problem.what());
   }
   if (chosen == nullptr)
-    reject("expected a command: devices, run, detect, bench, inspect, verify, tune or compile; see --help");
+    reject(
+        "expected a command: devices, run, detect, generate, bench, inspect, verify, tune or compile; see "
+        "--help");
   const report findings = chosen(given);
   write_result(given.json ? to_json(findings) : to_text(findings));
   const auto* checked = std::get_if<verify_report>(&findings);

@@ -9,9 +9,28 @@
 
 #include "clinfer/detect.hpp"
 #include "clinfer/engine.hpp"
+#include "clinfer/generate.hpp"
 #include "image.hpp"
 
 namespace clinfer::cli {
+
+// Lists of ids are as in "1,504,28".
+struct generation_options {
+  std::vector<std::string> ids;
+  std::size_t random_ids = 0;
+  std::size_t batch = 1;
+  generate_options sampling;
+  std::string stop;
+  std::string suppressed;
+  std::string suppressed_first;
+  std::optional<std::int64_t> context_length;
+  std::optional<std::int64_t> piece_length;
+  std::filesystem::path encoder;
+  std::vector<std::string> encoder_ids;
+  std::filesystem::path encoder_input;
+  int warmup = 0;
+  int runs = 1;
+};
 
 struct options {
   bool json = false;
@@ -42,6 +61,7 @@ struct options {
   std::filesystem::path picture;
   std::filesystem::path drawing;
   detect_options detection;
+  generation_options generation;
 
   int warmup = 10;
   int runs = 50;

@@ -9,6 +9,7 @@
 
 #include "classes.hpp"
 #include "clinfer/detect.hpp"
+#include "clinfer/generate.hpp"
 #include "clinfer/inspect.hpp"
 #include "clinfer/network.hpp"
 #include "clinfer/tune.hpp"
@@ -68,6 +69,25 @@ struct bench_report : plan_report {
   device_peaks peaks{};
 };
 
+struct generate_report {
+  device_info device;
+  data_types precision;
+  int runs;
+  std::vector<token_list> tokens{};
+  std::size_t prompt_tokens = 0;
+  double load_ms = 0;
+  double first_result_ms = 0;
+  double encoder_ms = 0;
+  double prompt_ms = 0;
+  double tokens_per_s = 0;
+  double total_ms = 0;
+  std::uint64_t first_device_bytes = 0;  // After the first call.
+  engine_statistics statistics{};
+  std::vector<std::string> notes{};
+  std::vector<step_info> steps{};  // Of the last run, if it was profiled.
+  std::vector<double> step_ms{};
+};
+
 struct compile_report : plan_report {
   std::filesystem::path file;
   std::uint64_t file_bytes;
@@ -95,7 +115,7 @@ std::string_view name_of(device_type type);
 std::string_view name_of(verify_fault_kind kind);
 
 using report = std::variant<device_list, run_report, detect_report, plan_report, ir_report, bench_report,
-                            compile_report, verify_report, tune_report>;
+                            generate_report, compile_report, verify_report, tune_report>;
 
 std::string to_text(const report& findings);
 std::string to_json(const report& findings);

@@ -190,6 +190,24 @@ std::string describe(const bench_report& bench) {
   return profile_table(bench) + table("<<", rows);
 }
 
+std::string describe(const generate_report& generated) {
+  std::string text;
+  for (const token_list& answer : generated.tokens) {
+    for (const std::int64_t& token : answer)
+      text += fmt::format("{}{}", &token == answer.data() ? "" : ",", token);
+    text += '\n';
+  }
+  if (generated.steps.empty()) return text;
+  std::vector<row> rows{{"step", "ms", "GB/s", "kernel", "shape", "first node"}};
+  for (std::size_t index = 0; index < generated.steps.size(); ++index) {
+    const step_info& step = generated.steps[index];
+    rows.push_back({std::to_string(index + 1), fmt::format("{:.4f}", generated.step_ms[index]),
+                    fmt::format("{:.1f}", giga_rate(step.bytes, generated.step_ms[index])), step.kernel,
+                    step.shape.to_string(), step.nodes.empty() ? "" : step.nodes.front()});
+  }
+  return text + '\n' + table(">>><<<", rows);
+}
+
 std::string describe(const compile_report& compiled) {
   std::vector<row> rows = summarise(compiled);
   rows.push_back({"saved", fmt::format("{} ({}, {} kernels)", compiled.file.string(),

@@ -280,6 +280,37 @@ lowered_step lower_anchor(const non_zero& /*operation*/, const step& work, const
   return lowered;
 }
 
+lowered_step lower_anchor(const token_choice& /*operation*/, const step& work, const device_caps& device) {
+  constexpr std::int64_t chunk_length = 32;
+  const operand& logits = work.anchor_inputs[0];
+  const std::int64_t axis = std::ssize(logits.elements.axes) - 1;
+  const extent rows = work.space.count();
+  const extent chunks = divide_up(size_along(logits, axis), chunk_length);
+  const auto start_kernel = [&](bool finds_leaders) {
+    scalar_kernel source(device, data_types::f32);
+    source.define("FINDS_LEADERS", finds_leaders);
+    source.define("RUN", chunk_length);
+    source.add_lines("logits", logits, axis);
+    source.shared_buffer("workspace", workspace_slot);
+    source.argument("vocabulary", size_along(logits, axis));
+    source.argument("chunks", chunks);
+    source.await_earlier_launches();
+    return source;
+  };
+  scalar_kernel choice = start_kernel(false);
+  choice.add_tensor("draws", work.anchor_inputs[1]);
+  choice.add_tensor("temperature", work.anchor_inputs[2]);
+  choice.add_tensor("top_k", work.anchor_inputs[3]);
+  choice.add_tensor("top_p", work.anchor_inputs[4]);
+  choice.add_tensor("result", work.result);
+  choice.include("standalone/token_choice.cl");
+  return {.launches = {start_kernel(true).launch_for(rows * chunks, "standalone/token_choice.cl",
+                                                     "token_leaders"),
+                       choice.finish("token_choice", "token_choice", rows,
+                                     device.is_cpu() ? 1 : group_size_up_to(device, 512))},
+          .workspace_bytes = rows * chunks * std::int64_t{sizeof(std::int64_t)}};
+}
+
 // A copy of integers leaves all bits as they are.
 lowered_step lower_anchor(const bit_cast& /*operation*/, const step& work, const device_caps& device) {
   const auto as_integers = [](operand tensor) {

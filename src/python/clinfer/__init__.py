@@ -17,6 +17,7 @@ from clinfer._native import (
 )
 from clinfer.arrays import DeviceArray
 from clinfer.devices import list_devices
+from clinfer.generator import Generator
 from clinfer.inputs import Input
 from clinfer.model import Model
 from clinfer.progress import Progress
@@ -29,6 +30,7 @@ __all__ = [
     "DeviceError",
     "DeviceInfo",
     "Error",
+    "Generator",
     "Input",
     "InternalError",
     "InvalidInputError",

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import warnings
 
 from clinfer import _native
 
@@ -41,3 +42,14 @@ def open_engine(device: str, memory_limit: int | None, needs_opencl: bool) -> _n
         return _native.Engine(device, memory_limit, not needs_opencl)
     engine = shared_engine(device, True)
     return shared_engine(device, False) if needs_opencl and engine.info.id.startswith("cuda:") else engine
+
+
+def warn_of_cpu(engine: _native.Engine, device: str, stacklevel: int) -> None:
+    """Warns if nobody asked for the CPU that was opened. `stacklevel` counts from the caller."""
+    if not (engine.info.is_gpu or device or os.environ.get("CLINFER_DEVICE")):
+        warnings.warn(
+            f"found no GPU; using the CPU device {engine.info.id} ({engine.info.name}). "
+            'Pass device="cpu" if that is what you want.',
+            RuntimeWarning,
+            stacklevel=stacklevel + 1,
+        )

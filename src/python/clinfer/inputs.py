@@ -21,9 +21,11 @@ class Signature:
     def __init__(self, topology: _native.Topology, feedable: Sequence[str]) -> None:
         declared = topology.inputs
         self._types = {name: dtype for name, (dtype, *_) in declared.items()}
-        self.inputs = {
+        described = {
             name: Input(numpy_type(dtype), tuple(shape)) for name, (dtype, shape, *_) in declared.items()
         }
+        self.states = {name: described.pop(name) for name in topology.states if name in described}
+        self.inputs = described
         self.sequences = [name for name, (*_, is_sequence, _) in declared.items() if is_sequence]
         self.optionals = [name for name, (*_, is_optional) in declared.items() if is_optional]
         self.feedable = feedable
@@ -70,6 +72,11 @@ class Signature:
             if isinstance(value, list):
                 raise _native.UnsupportedError(f'input "{name}": verify and tune take no sequence')
         return {name: value for name, value in found.items() if isinstance(value, _native.Memory)}
+
+    def state_for(self, name: str, values: Any) -> _native.Memory:
+        if name not in self.states:
+            raise _native.InvalidInputError(f'the model has no state "{name}", but has {list(self.states)}')
+        return attached(values, self._types[name])
 
     def _value(self, name: str, values: Any, borrow: _Borrow | None) -> Value:
         def tensor(array: Any) -> _native.Memory:

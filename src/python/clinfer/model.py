@@ -3,17 +3,16 @@
 import os
 import sys
 import threading
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from clinfer import _native
 from clinfer.arrays import DeviceArray, Value, borrowed, copied, to_arrays
-from clinfer.devices import claim_drivers, open_engine
+from clinfer.devices import claim_drivers, open_engine, warn_of_cpu
 from clinfer.inputs import Input, Signature
 from clinfer.networks import NetworkPool, with_room
 from clinfer.progress import ProgressCallback, reported_to
@@ -21,6 +20,7 @@ from clinfer.reports import MemoryNeeds, TuneResult, VerifyResult, report
 from clinfer.sources import FileSource, Snapshot, StrPath
 from clinfer.topology import Topology
 
+_Result = TypeVar("_Result")
 # It finds the package where this process did.
 _TUNER_WORKER = "import sys; sys.path[:] = sys.argv[1:]; from clinfer import _native; _native.serve_tuner()"
 
@@ -34,6 +34,7 @@ class Model:
         device: "opencl:N", "cuda:N", "hip:N", "gpu" or "cpu". By default $CLINFER_DEVICE, or else the best.
         precision: By default "f32", or what a .clinfer file says. Inputs and outputs keep their types.
         outputs: The nodes to compute, in place of the model's outputs.
+        keeps_past: Whether a decoder's past stays on the device as state, in place of inputs and outputs.
         keep_in_f32: Nodes that stay in f32 under "f16". `verify` finds those that need it.
         matrix_core: One of `DeviceInfo.matrix_cores`, in place of the fastest.
         tuning: A tuning file.
@@ -51,6 +52,7 @@ class Model:
         device: str | None = None,
         precision: Literal["f32", "f16", "bf16"] | None = None,
         outputs: str | Sequence[str] | None = None,
+        keeps_past: bool = False,
         keep_in_f32: str | Sequence[str] | None = None,
         matrix_core: str | None = None,
         tuning: StrPath | None = None,
@@ -75,12 +77,17 @@ class Model:
             )
         if memory_limit is not None and not 0 <= memory_limit < 2**64:
             raise _native.InvalidInputError(f"the memory limit is a number of bytes, not {memory_limit}")
+        if keeps_past:
+            contents.keep_past()
+            if not contents.topology.states:
+                raise _native.InvalidInputError("keeps_past is set, but no input is a past with a present")
         self._start(
             origin,
             contents,
             device or "",
             None if memory_limit is None else int(memory_limit),
             contents.feedable,
+            keeps_past,
         )
         self._on_progress: ProgressCallback | None = on_progress
 
@@ -103,6 +110,7 @@ class Model:
         device: str,
         memory_limit: int | None,
         feedable: Sequence[str] = (),
+        keeps_past: bool = False,
     ) -> None:
         topology = contents.topology
         self._source = source
@@ -112,6 +120,7 @@ class Model:
         self._memory_limit = memory_limit
         self._signature = Signature(topology, feedable)
         self._outputs = topology.outputs
+        self._keeps_past = keeps_past
         self._has_custom_kernels = topology.has_custom_kernels
         self._on_progress = None
         self._lock = threading.RLock()
@@ -122,6 +131,16 @@ class Model:
     @property
     def inputs(self) -> dict[str, Input]:
         return dict(self._signature.inputs)
+
+    @property
+    def states(self) -> dict[str, Input]:
+        """The tensors that it keeps from call to call. Calls of such a model take turns."""
+        return dict(self._signature.states)
+
+    @property
+    def state_length(self) -> int:
+        """The length of the state that grows, such as a decoder's past."""
+        return self._with_state(_native.Network.state_length)
 
     @property
     def sequence_inputs(self) -> list[str]:
@@ -187,6 +206,30 @@ class Model:
         with reported_to(self._on_progress):
             compiled = self._compile(engine)
             with_room(engine, lambda: compiled.prepare(partial(self._memory_on, engine, given)))
+
+    def reset_state(self) -> None:
+        """Gives all state its first value again: zeros, and no length."""
+        self._with_state(_native.Network.reset_state)
+
+    def trim_state(self, length: int) -> None:
+        """Forgets what lies beyond this length in the state that grows."""
+        self._with_state(lambda network: network.trim_state(length))
+
+    def reserve_state(self, length: int) -> None:
+        """Makes room for it to grow to this length without moving."""
+        self._with_state(lambda network: network.reserve_state(length))
+
+    def reorder_state(self, items: Sequence[int]) -> None:
+        """Gives each batch item the state of the item that is listed for it, as a beam search needs."""
+        self._with_state(lambda network: network.reorder_state(np.asarray(items).tolist()))
+
+    def get_state(self, name: str) -> NDArray[Any]:
+        """A copy of one of `states`."""
+        return self._with_state(lambda network: network.get_state(name).to_numpy())
+
+    def set_state(self, name: str, values: ArrayLike) -> None:
+        given = self._signature.state_for(name, values)
+        self._with_state(lambda network: network.set_state(name, given))
 
     def to_device(self, values: Any, dtype: DTypeLike | None = None) -> DeviceArray:
         """A copy of an array on this model's device. Without `dtype`, float64 becomes float32."""
@@ -264,13 +307,7 @@ class Model:
             if self._engine is None:
                 needs_opencl = self._has_custom_kernels or self._options.matrix_core == "clblast"
                 engine = open_engine(self._device, self._memory_limit, needs_opencl)
-                if not (engine.info.is_gpu or self._device or os.environ.get("CLINFER_DEVICE")):
-                    warnings.warn(
-                        f"found no GPU; using the CPU device {engine.info.id} ({engine.info.name}). "
-                        'Pass device="cpu" if that is what you want.',
-                        RuntimeWarning,
-                        stacklevel=3,
-                    )
+                warn_of_cpu(engine, self._device, 3)
                 self._engine = engine
             return self._engine
 
@@ -280,12 +317,22 @@ class Model:
                 program = with_room(
                     engine, lambda: _native.Program(engine, self._read().topology, self._options)
                 )
-                self._compiled = NetworkPool(engine, program)
+                self._compiled = NetworkPool(engine, program, bool(self._signature.states))
                 self._contents = None
             return self._compiled
 
+    def _with_state(self, action: Callable[[_native.Network], _Result]) -> _Result:
+        engine = self._open()
+        with reported_to(self._on_progress), self._compile(engine).state() as network:
+            return with_room(engine, lambda: action(network))
+
     def _read(self) -> _native.Package:
-        return self._contents or self._source.read()
+        contents = self._contents
+        if contents is None:
+            contents = self._source.read()
+            if self._keeps_past:
+                contents.keep_past()
+        return contents
 
     def _package(self) -> _native.Package:
         compiled = self._compiled
@@ -306,6 +353,8 @@ class Model:
         fed = given.keys() - self._signature.inputs.keys()
         if not fed:
             return self
+        if self._signature.states:
+            raise _native.UnsupportedError(f"a model with state cannot be given its constants {sorted(fed)}")
         with self._lock:
             if self._variant is None or self._variant.inputs.keys() != given.keys():
                 self._variant = self._relative(*self._source.feeding(sorted(fed)))

@@ -70,6 +70,10 @@ class Topology:
         """Gives a node a further name, by which it can be fed or asked for as an output."""
         self._native.alias(alias, name)
 
+    def state(self, name: str, next_value: str) -> None:
+        """Makes an input state: the model keeps it, and after each call it has the value of that node."""
+        self._native.state(name, next_value)
+
     def __getstate__(self) -> bytes:
         return _native.Package(self._native).serialize()
 
