@@ -10,6 +10,16 @@ FUNCTION pack load_features(GLOBAL const uchar* data, int type, int line, int de
   return load(data, make_strip(type, CONTIGUOUS, line, index * LANES, count, 1, 0, 0));
 }
 
+// One head's lines may lie a page apart, where a processor's own prefetcher does not follow. A line beyond
+// the buffer does no harm.
+FUNCTION void request_features(GLOBAL const uchar* data, int type, long line, int depth) {
+#if defined(__x86_64__) || defined(__aarch64__)
+  UNROLL for (int byte = 0; byte < depth * bytes_of(type); byte += 64) {
+    __builtin_prefetch((const void*)((size_t)data + line * bytes_of(type) + byte));
+  }
+#endif
+}
+
 // The sums of neighbouring lanes, of one vector and then of the other.
 FUNCTION pack add_pairs(pack first, pack second) {
   return (pack)(first.even, second.even) + (pack)(first.odd, second.odd);
@@ -50,6 +60,7 @@ FUNCTION void attend(const arguments* args, share own, band seen, int first_key,
   pack products[ROWS][LANES];
   NO_UNROLL for (int key = 0; key < LANES; ++key) {
     const int line = own.keys + (first_key + min(key, present - 1)) * KEYS_PITCH;
+    request_features(args->keys, KEYS_TYPE, line + (long)LANES * KEYS_PITCH, DEPTH);
     pack sums[ROWS];
     EACH_ROW sums[row] = splat(0.0f);
     UNROLL for (int index = 0; index < DEPTH_PACKS; ++index) {
@@ -80,6 +91,8 @@ FUNCTION void attend(const arguments* args, share own, band seen, int first_key,
     }
     NO_UNROLL for (int key = 0; key < present; ++key) {
       const int line = own.values + (first_key + key) * VALUES_PITCH;
+      if (first == 0)
+        request_features(args->values, VALUES_TYPE, line + (long)LANES * VALUES_PITCH, VALUE_DEPTH);
       UNROLL for (int index = 0; index < HELD_PACKS; ++index) {
         const pack features = load_features(args->values, VALUES_TYPE, line, VALUE_DEPTH, first + index);
         EACH_ROW sums[row][index] += LANES_OF(weights[row])[key] * features;
@@ -102,7 +115,7 @@ FUNCTION void store_row(const arguments* args, share own, int row, const attende
 #else
   NO_UNROLL for (int index = 0; index < VALUE_PACKS; ++index) {
     const int count = VALUE_DEPTH % LANES == 0 ? LANES : min(VALUE_DEPTH - index * LANES, LANES);
-    const pack result = unless_masked(state->sums[row][index] / total, total);
+    const pack result = unless_masked(state->sums[row][index] * (1.0f / total), total);
     check_result(result, count);
     store(args->result, result_strip(args, result_row(args, own.first_row + row), index * LANES, count),
           result);

@@ -1,7 +1,7 @@
 // Joining the records of few queries, in a fixed order. A work-item takes one quad of one row, as a pack.
 
-// So many are loaded at once.
-#define BATCH 8
+// So many are loaded at once, which within a launch saves trips on its critical path.
+#define BATCH (JOINS_IN_LAUNCH ? 16 : 8)
 
 typedef struct {
   float top;
@@ -30,18 +30,19 @@ FUNCTION void join(joined* all, const uint4 heads[BATCH], const uint4 quads[BATC
   all->total *= decay;
   EACH_LANE LANE(all->sums) *= decay;
   UNROLL for (int index = 0; index < BATCH; ++index) {
-    if (index >= count) continue;
     const float weight = weight_of(as_float(heads[index].x), top);
     const uint sums[] = {quads[index].x, quads[index].y, quads[index].z, quads[index].w};
-    all->total = fma(as_float(heads[index].y), weight, all->total);
-    EACH_LANE LANE(all->sums) = fma(as_float(sums[lane]), weight, LANE(all->sums));
+    // A branch would let the compiler put off the loads.
+    const bool exists = index < count;
+    all->total = exists ? fma(as_float(heads[index].y), weight, all->total) : all->total;
+    EACH_LANE LANE(all->sums) = exists ? fma(as_float(sums[lane]), weight, LANE(all->sums)) : LANE(all->sums);
   }
 }
 
 FUNCTION void store_result(const arguments* args, share own, int row, int quad, joined all) {
   const int count = min(VALUE_DEPTH - quad * 4, 4);
   pack result;
-  EACH_LANE LANE(result) = unless_masked(LANE(all.sums) / all.total, all.total);
+  EACH_LANE LANE(result) = unless_masked(LANE(all.sums) * (1.0f / all.total), all.total);
   check_result(result, count);
   store(args->result,
         result_strip(args, result_row(args, own.first_row + row), quad * 4, VALUE_DEPTH % 4 == 0 ? 4 : count),
