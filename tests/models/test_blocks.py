@@ -14,7 +14,7 @@ INDICES = np.array([[0, -1, 17], [95, -96, 17]])
 
 @pytest.fixture
 def check(clinfer, tmp_path):
-    """Runs a model and its saved copy. Both, and the weights on the device, must be about as small as its file."""
+    """Runs a model and its saved copy. That, and the device's weights, must be about as small as the file."""
 
     def check_model(model, data, expected, tolerance=1e-5):
         np.save(tmp_path / "x.npy", data)
@@ -27,7 +27,9 @@ def check(clinfer, tmp_path):
         for source in (model, saved):
             clinfer("run", source, "-i", tmp_path / "x.npy", "-o", tmp_path / "results")
             (result,) = (tmp_path / "results").iterdir()
-            np.testing.assert_allclose(np.load(result), expected, atol=tolerance * np.abs(expected).max(), strict=True)
+            np.testing.assert_allclose(
+                np.load(result), expected, atol=tolerance * np.abs(expected).max(), strict=True
+            )
         plan = clinfer.json("inspect", model)
         assert plan["weight_bytes"] < 1.1 * size
 
@@ -65,7 +67,14 @@ def levels_of(shape, code, seed):
 
 @pytest.mark.parametrize(
     ("bits", "block", "zero_points"),
-    [(4, 32, None), (4, 16, "packed"), (4, 128, "floats"), (8, 64, "packed"), (2, 128, None), (2, 64, "packed")],
+    [
+        (4, 32, None),
+        (4, 16, "packed"),
+        (4, 128, "floats"),
+        (8, 64, "packed"),
+        (2, 128, None),
+        (2, 64, "packed"),
+    ],
 )
 def test_matmul_n_bits(check_onnx, bits, block, zero_points):
     blocks = -(-DEPTH // block)
@@ -86,7 +95,8 @@ def test_matmul_n_bits(check_onnx, bits, block, zero_points):
 
 @pytest.mark.parametrize("has_zero_points", [False, True])
 @pytest.mark.parametrize(
-    ("code", "bits"), [(TensorProto.UINT8, 4), (TensorProto.UINT8, 8), (TensorProto.INT4, 4), (TensorProto.UINT4, 4)]
+    ("code", "bits"),
+    [(TensorProto.UINT8, 4), (TensorProto.UINT8, 8), (TensorProto.INT4, 4), (TensorProto.UINT4, 4)],
 )
 def test_gather_block_quantized(check_onnx, code, bits, has_zero_points):
     in_element = 8 // bits if code == TensorProto.UINT8 else 1
@@ -94,7 +104,9 @@ def test_gather_block_quantized(check_onnx, code, bits, has_zero_points):
     if has_zero_points:
         constants["zero"] = levels_of((ROWS, 16 // in_element), code, 3)
     inputs = ["table", "x", *list(constants)[1:]]
-    node = helper.make_node("GatherBlockQuantized", inputs, ["y"], domain="com.microsoft", bits=bits, block_size=64)
+    node = helper.make_node(
+        "GatherBlockQuantized", inputs, ["y"], domain="com.microsoft", bits=bits, block_size=64
+    )
     check_onnx([node], constants, INDICES)
 
 

@@ -28,7 +28,8 @@ std::int64_t columns_of(const step& work) {
 // are equal if they can be, since only then does one kernel add up all of them alike.
 std::int64_t piece_columns(const step& work, const device_caps& device) {
   constexpr std::int64_t fewest_bytes = 1 << 20;
-  constexpr std::int64_t most_bytes = 128 << 20;
+  // A GPU needs many tiles in a launch, whereas a CPU gains from finding the piece in its cache.
+  const std::int64_t most_bytes = (device.is_cpu() ? 16 : 128) << 20;
   const std::int64_t columns = columns_of(work);
   const std::int64_t depth = work.anchor_inputs[1].elements.axes[0].size;
   const auto column_bytes = static_cast<std::int64_t>(checked_bytes(decoded_type(work, device), depth));
