@@ -10,6 +10,7 @@
 #include "core/memory_state.hpp"
 #include "core/throws.hpp"
 #include "graph/evaluator.hpp"
+#include "runtime/runner.hpp"
 #include "runtime/stepper.hpp"
 #include "support/harness.hpp"
 
@@ -495,7 +496,7 @@ TEST(MergedLaunches, RotateAndAppendAtOnce) {
   }
 }
 
-TEST(MergedLaunches, KeepDependentStepsApartAndTheirParametersFew) {
+TEST(MergedLaunches, KeepDependentStepsApart) {
   test_case net;
   const auto first = net.add(activation_func::negative, net.input({3, 5}));
   net.output(first);
@@ -503,6 +504,30 @@ TEST(MergedLaunches, KeepDependentStepsApartAndTheirParametersFew) {
   for (std::int64_t width = 2; width < 14; ++width)
     net.output(net.add(activation_func::abs, net.input({width})));
   for (const outcome& each : check(net, once)) EXPECT_EQ(each.plan.steps.size(), 2);
+}
+
+TEST(MergedLaunches, StayWithinTheParametersThatEveryDeviceAllows) {
+  test_case net;
+  for (int part = 0; part < 8; ++part) {
+    std::vector<primitive_id> terms{net.input({3, 5, 7, 2})};
+    for (int term = 0; term < 2; ++term)
+      terms.push_back(net.add(permute{{3, 1, 0, 2}}, {net.input({7, 5, 2, 3})}));
+    net.output(net.add(eltwise_mode::sum, terms));
+  }
+  const program compiled = make_program(engines().front(), net.description(), {}, {.device = plain_gpu()});
+  const network run = with_inputs(network(compiled), net.input_memory());
+  const plan sketched = sketch_plan(runner_of(run).source, present_key(runner_of(run)), plan_kind::fixed);
+  EXPECT_LT(sketched.launches.size(), 8);
+  for (const launch& each : sketched.launches) {
+    std::size_t bytes = 0;
+    for (const kernel_argument& argument : std::get<kernel_launch>(each).arguments) {
+      const bool is_narrow =
+          std::holds_alternative<std::int32_t>(argument) || std::holds_alternative<float>(argument);
+      bytes = is_narrow ? bytes + 4
+                        : (bytes + 7) / 8 * 8 + (std::holds_alternative<buffer_reference>(argument) ? 16 : 8);
+    }
+    EXPECT_LE(bytes, 1024);
+  }
 }
 
 }  // namespace
