@@ -70,7 +70,7 @@ struct plan_input {
   std::optional<value_type> varying{};  // Both as formulas, if the plan is to serve others too.
   // The axes that it should serve other sizes of, or for a bound input the elements.
   place_mask symbolic = 0;
-  bool is_halved = false;  // A state of f32 that is stored in f16.
+  bool is_halved = false;  // A state of f32 that is stored in 16 bits.
 
   bool operator==(const plan_input& other) const;
 };
@@ -83,7 +83,7 @@ struct plan_output {
   std::optional<eltwise_mode> saver{};  // Combines what its memory holds with the result.
   // If it is the next value of a state, that input. The plan may then update it in place.
   std::optional<std::size_t> state{};
-  // Whether that state only keeps what it is given. Under f16 precision it may then be stored in f16.
+  // Whether that state only keeps what it is given. It may then be stored in the precision's type.
   bool is_cache = false;
 
   bool operator==(const plan_output&) const = default;

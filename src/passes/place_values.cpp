@@ -23,6 +23,11 @@ std::optional<view> invert_view(const node& current, const view& elements, const
   return source;
 }
 
+// A state may still be in f16 when overflows have moved the precision to f32.
+data_types halved_type(const target& device) {
+  return device.precision == data_types::bf16 ? data_types::bf16 : data_types::f16;
+}
+
 class placer {
  public:
   placer(const graph& network, std::span<const std::optional<group>> groups, const storage_types& types,
@@ -87,8 +92,8 @@ class placer {
     const plan_input& before = request_.inputs[*wanted.state];
     operand& place = placed_.outputs[output];
     if (wanted.is_cache && place.type == data_types::f32 &&
-        types_.stored[network_.outputs[output]] == data_types::f16)
-      place.type = data_types::f16;
+        types_.stored[network_.outputs[output]] == halved_type(request_.device))
+      place.type = halved_type(request_.device);
     if (before.description.count() == 0) return {state_step::kind::extends, place.type};
 
     const std::vector<placed_node> path = path_to_state(output);
@@ -201,7 +206,7 @@ operand placement::allocate(data_types type, const extents& shape, const arrange
 
 operand operand_of_input(const node& input, const plan_request& request, std::size_t slot) {
   const plan_input& given = request.inputs[std::get<input_node>(input.kind).index];
-  return {slot, given.is_halved ? data_types::f16 : given.description.data_type,
+  return {slot, given.is_halved ? halved_type(request.device) : given.description.data_type,
           view_of(input.value.shape, given.description.format, given.description.data_padding)};
 }
 

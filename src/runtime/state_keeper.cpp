@@ -238,8 +238,9 @@ void state_keeper::take_value(std::size_t which, const layout& description,
 void state_keeper::check_next(std::size_t which, const layout& description) const {
   const state_facts& facts = program_.states[which];
   const input_layout& stored = program_.inputs[facts.input];
-  const bool is_halved = stored.data_type == data_types::f32 && description.data_type == data_types::f16 &&
-                         facts.is_cache && program_.options.precision == data_types::f16 && !program_.host;
+  const bool is_halved = stored.data_type == data_types::f32 &&
+                         description.data_type == program_.options.precision && facts.is_cache &&
+                         !program_.host;
   if ((description.data_type == stored.data_type || is_halved) &&
       std::ranges::equal(stored.shape, description.size, &dimension::admits))
     return;

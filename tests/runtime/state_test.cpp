@@ -384,6 +384,14 @@ TEST(State, IsHalvedAndHealsAfterAnOverflowInAnEarlierRun) {
   }
 }
 
+TEST(State, IsStoredInBfloatsUnderThatPrecision) {
+  by_hand host{lookups_in_a_row(), {{"past", host_tensor(f32, {1, 0, 2})}}};
+  network run(engines().front(), host.model, {.precision = bf16});
+  for (const int id : {0, 1}) expect_same_run(run, host, one_id(id), bf16);
+  EXPECT_EQ(runner_of(run).present->states.front().type, bf16);
+  EXPECT_THAT(changes_of(run), ElementsAre(change::extends));
+}
+
 TEST(State, ThatOverflowsItselfMovesToF32AfterAReset) {
   by_hand host{lookups_in_a_row(1, 256), {{"past", host_tensor(f32, {1, 0, 2})}}};
   network run(engines().front(), host.model, {.precision = f16});
