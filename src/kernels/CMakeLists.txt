@@ -30,6 +30,7 @@ clinfer_layer(kernels USES graph SOURCES
   families/map.cpp
   families/matrix_vector.cpp
   families/product_few_rows.cpp
+  families/product_few_rows_cpu.cpp
   families/product_boxes.cpp
   families/product_cpu.cpp
   families/product_decoded.cpp

@@ -17,6 +17,7 @@ extern const family portable_attention_family;
 extern const family sliding_window_family;
 extern const family chained_window_family;
 extern const family few_rows_family;
+extern const family cpu_few_rows_family;
 extern const family matrix_vector_family;
 extern const family cpu_family;
 extern const family winograd_family;
@@ -37,6 +38,7 @@ inline constexpr std::array families{&map_family,
                                      &sliding_window_family,
                                      &chained_window_family,
                                      &few_rows_family,
+                                     &cpu_few_rows_family,
                                      &matrix_vector_family,
                                      &cpu_family,
                                      &winograd_family,

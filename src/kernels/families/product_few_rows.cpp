@@ -78,16 +78,6 @@ std::size_t axis_of(const step& producer) {
   return producer.reduced_axes.front();
 }
 
-std::optional<std::string> why_not_producer(const step& producer, const product_problem& problem) {
-  if (problem.rows != 1) return "it computes what comes before it only for one row";
-  const auto is_real = [](const term* stage) { return data_type_traits::is_floating_point(stage->type); };
-  const bool is_norm = producer.reduced_axes.size() == 1 && !producer.has_doubles() && !producer.varies() &&
-                       producer.result.elements.shape() == producer.space &&
-                       producer.space[axis_of(producer)] == problem.features &&
-                       std::ranges::all_of(stages_of(producer), is_real);
-  return is_norm ? std::nullopt : std::optional("what comes before it is no norm of its row");
-}
-
 std::optional<std::string> why_not_few_rows(const step& work, const product_problem& problem) {
   const operand& weights = problem.right;
   const auto is_read = [](data_types type) { return type == data_types::f32 || is_half(type); };

@@ -1,5 +1,7 @@
 #include "kernels/families/product_source.hpp"
 
+#include <algorithm>
+
 #include "core/errors.hpp"
 #include "core/utility.hpp"
 #include "kernels/expression.hpp"
@@ -89,6 +91,16 @@ void add_weights_ahead(source_builder& source, const std::optional<operand>& wei
     source.argument("next_share", round_up(divide_up(bytes, max_of(groups, 1)), 16));
   }
   source.include("matmul/weights_ahead.cl");
+}
+
+std::optional<std::string> why_not_producer(const step& producer, const product_problem& problem) {
+  if (problem.rows != 1) return "it computes what comes before it only for one row";
+  const auto is_real = [](const term* stage) { return data_type_traits::is_floating_point(stage->type); };
+  const bool is_norm = producer.reduced_axes.size() == 1 && !producer.has_doubles() && !producer.varies() &&
+                       producer.result.elements.shape() == producer.space &&
+                       producer.space[producer.reduced_axes.front()] == problem.features &&
+                       std::ranges::all_of(stages_of(producer), is_real);
+  return is_norm ? std::nullopt : std::optional("what comes before it is no norm of its row");
 }
 
 char sign_of(data_types type) {

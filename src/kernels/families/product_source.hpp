@@ -33,6 +33,9 @@ void add_loader(source_builder& source, const product_problem& problem);
 void add_weights_ahead(source_builder& source, const std::optional<operand>& weights, extent groups);
 void add_window_loader(source_builder& source, const product_problem& problem);
 
+// Unless it is a norm of the product's one row, which a kernel for few rows can compute as it stages that.
+std::optional<std::string> why_not_producer(const step& producer, const product_problem& problem);
+
 // As PTX spells the sign of a type.
 char sign_of(data_types type);
 // Of a work-group.
