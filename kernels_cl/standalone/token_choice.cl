@@ -1,7 +1,8 @@
 // Chooses a token for each row of logits, in two launches. A row is dealt out to chunks of RUN tokens, and
 // the first launch finds each chunk's leader. In the second one work-group takes the row. It finds where
 // top-k, top-p and the draw cut the order of the tokens by ever finer histograms, and passes over the chunks
-// whose leader lies below the cut. Weights are integers, so that the order of their sums does not matter.
+// whose leader lies below the cut. Once few tokens are left, they go on a short list in local memory. Weights
+// are integers, so that the order of their sums does not matter.
 
 // Ranks are distinct, and order the tokens as the primitive does. NaN is above all else.
 FUNCTION int token_bits(const arguments* args) {
@@ -27,6 +28,8 @@ FUNCTION float read_logit(const arguments* args, int start, int token) {
   return read_real(args->logits, logits_type, start + token * args->logits_stride);
 }
 
+#if FINDS_LEADERS
+
 // All loads are issued before the first is used.
 FUNCTION void read_chunk(const arguments* args, int start, int chunk, float logits[RUN]) {
   UNROLL for (int place = 0; place < RUN; ++place) {
@@ -34,8 +37,6 @@ FUNCTION void read_chunk(const arguments* args, int start, int chunk, float logi
     logits[place] = token < args->vocabulary ? read_logit(args, start, token) : -INFINITY;
   }
 }
-
-#if FINDS_LEADERS
 
 KERNEL void token_leaders(PARAMETERS) {
   DECLARE_ARGUMENTS;
@@ -59,14 +60,17 @@ KERNEL void token_leaders(PARAMETERS) {
 #define BIN_BITS 10
 #define BINS (1 << BIN_BITS)
 #define OWN_BINS (BINS / GROUP_SIZE)
+#define LIST_ROOM 1024
+// The loads that a work-item has in flight.
+#define TURNS 8
 
-// A GPU must keep a chunk in registers. A CPU takes one work-item, and its compiler is slow.
+// A CPU takes one work-item, and its compiler is slow.
 #if GROUP_SIZE == 1
 #undef BARRIER
 #define BARRIER()
-#define UNROLL_CHUNK NO_UNROLL
+#define EACH_TURN NO_UNROLL for (int turn = 0; turn < TURNS; ++turn)
 #else
-#define UNROLL_CHUNK UNROLL
+#define EACH_TURN UNROLL for (int turn = 0; turn < TURNS; ++turn)
 #endif
 
 // Each stage takes one or more passes over the row. One loop runs them all, which keeps the kernel small.
@@ -102,6 +106,11 @@ typedef struct {
   int members[BINS];  // One token of each bin.
   ulong sum_before_found;
   int found_bin;
+  // The counts go on beyond the room. The list of ranks is good if neither does.
+  int chunk_count;
+  int rank_count;
+  int chunks[LIST_ROOM];
+  ulong ranks[LIST_ROOM];
 } tables;
 
 // Hillis and Steele's scan. Afterwards `sums` holds each work-item's running sum, or maximum.
@@ -131,34 +140,79 @@ FUNCTION int shift_of(search now) {
 }
 
 // Adds a token to its bin. While the weights are only added up, it gives the token's instead.
-FUNCTION uint tally(const arguments* args, LOCAL tables* shared, row_facts row, search now, float logit,
-                    int token) {
-  const ulong rank = rank_of(args, logit, token);
+FUNCTION uint tally(const arguments* args, LOCAL tables* shared, row_facts row, search now, ulong rank) {
   if (rank < now.lowest || rank > now.highest) return 0;
-  const uint amount = amount_of(row, now, logit);
+  const uint amount = amount_of(row, now, logit_of(args, rank));
   if (now.stage == ADDS_WEIGHTS || amount == 0) return amount;
   const int bin = (int)((now.highest - rank) >> shift_of(now));
   if (ATOMIC_ADD(shared->low_words + bin, amount) > ~amount) ATOMIC_ADD(shared->high_words + bin, 1u);
-  ATOMIC_MAX(shared->members + bin, token);
+  ATOMIC_MAX(shared->members + bin, token_of(args, rank));
   return 0;
 }
 
-FUNCTION ulong tally_chunks(const arguments* args, LOCAL tables* shared, row_facts row, search now) {
-  const float lowest_logit = logit_of(args, now.lowest);
+// Every GROUP_SIZE-th from `first` on. Rank 0 stands for none.
+FUNCTION void read_leaders(const arguments* args, row_facts row, int first, ulong ranks[TURNS]) {
+  EACH_TURN {
+    const int chunk = first + turn * GROUP_SIZE;
+    ranks[turn] = chunk < args->chunks ? row.leaders[chunk] : 0;
+  }
+}
+
+FUNCTION ulong read_rank(const arguments* args, int start, int token) {
+  const float logit = read_logit(args, start, min(token, args->vocabulary - 1));
+  return token < args->vocabulary ? rank_of(args, logit, token) : 0;
+}
+
+FUNCTION bool has_list(LOCAL const tables* shared) {
+  return shared->chunk_count <= LIST_ROOM && shared->rank_count <= LIST_ROOM;
+}
+
+// Of the ranks from `lowest` on. No later search looks below that.
+FUNCTION void try_to_list(const arguments* args, LOCAL tables* shared, row_facts row, ulong lowest) {
+  if (LOCAL_INDEX == 0) shared->chunk_count = shared->rank_count = 0;
+  BARRIER();
+  NO_UNROLL for (int first = LOCAL_INDEX; first < args->chunks; first += TURNS * GROUP_SIZE) {
+    ulong leaders[TURNS];
+    read_leaders(args, row, first, leaders);
+    EACH_TURN {
+      const int place = leaders[turn] >= lowest ? ATOMIC_INCREMENT(&shared->chunk_count) : LIST_ROOM;
+      if (place < LIST_ROOM) shared->chunks[place] = first + turn * GROUP_SIZE;
+    }
+  }
+  BARRIER();
+  const int count = shared->chunk_count <= LIST_ROOM ? shared->chunk_count * RUN : 0;
+  NO_UNROLL for (int first = LOCAL_INDEX; first < count; first += TURNS * GROUP_SIZE) {
+    ulong ranks[TURNS];
+    EACH_TURN {
+      const uint index = first + turn * GROUP_SIZE;
+      const int token =
+          index < count ? shared->chunks[index / RUN] + index % RUN * args->chunks : args->vocabulary;
+      ranks[turn] = read_rank(args, row.start, token);
+    }
+    EACH_TURN {
+      const int place = ranks[turn] >= lowest ? ATOMIC_INCREMENT(&shared->rank_count) : LIST_ROOM;
+      if (place < LIST_ROOM) shared->ranks[place] = ranks[turn];
+    }
+  }
+  BARRIER();
+}
+
+FUNCTION ulong tally_tokens(const arguments* args, LOCAL tables* shared, row_facts row, search now) {
   ulong own = 0;
-  NO_UNROLL for (int chunk = LOCAL_INDEX; chunk < args->chunks; chunk += GROUP_SIZE) {
-    const ulong leader = row.leaders[chunk];
-    if (leader < now.lowest) continue;
+  if (has_list(shared)) {
+    for (int place = LOCAL_INDEX; place < shared->rank_count; place += GROUP_SIZE)
+      own += tally(args, shared, row, now, shared->ranks[place]);
+    return own;
+  }
+  const int count = now.takes_only_leaders ? args->chunks : args->vocabulary;
+  NO_UNROLL for (int first = LOCAL_INDEX; first < count; first += TURNS * GROUP_SIZE) {
+    ulong ranks[TURNS];
     if (now.takes_only_leaders) {
-      tally(args, shared, row, now, logit_of(args, leader), token_of(args, leader));
-      continue;
+      read_leaders(args, row, first, ranks);
+    } else {
+      EACH_TURN ranks[turn] = read_rank(args, row.start, first + turn * GROUP_SIZE);
     }
-    float logits[RUN];
-    read_chunk(args, row.start, chunk, logits);
-    UNROLL_CHUNK for (int place = 0; place < RUN; ++place) {
-      if (logits[place] >= lowest_logit)
-        own += tally(args, shared, row, now, logits[place], chunk + place * args->chunks);
-    }
+    EACH_TURN own += tally(args, shared, row, now, ranks[turn]);
   }
   return own;
 }
@@ -176,8 +230,10 @@ FUNCTION void run_pass(const arguments* args, LOCAL tables* shared, row_facts ro
     shared->members[bin] = 0;
   }
   if (LOCAL_INDEX == 0) shared->found_bin = -1;
+  const bool wants_list = !now.takes_only_leaders && !has_list(shared);
   BARRIER();
-  ulong own = tally_chunks(args, shared, row, now);
+  if (wants_list) try_to_list(args, shared, row, now.lowest);
+  ulong own = tally_tokens(args, shared, row, now);
   BARRIER();
   for (int bin = first; bin < first + OWN_BINS; ++bin) own += amount_in(shared, bin);
   scan(shared, own, false);
@@ -242,12 +298,12 @@ KERNEL void token_choice(PARAMETERS) {
   row.draw = read_real(args->draws, draws_type, draws_at(args, GROUP_INDEX));
 
   ulong own = 0;
-  for (int first = LOCAL_INDEX; first < args->chunks; first += 8 * GROUP_SIZE) {
-    UNROLL for (int turn = 0; turn < 8; ++turn) {
-      const ulong leader = row.leaders[min(first + turn * GROUP_SIZE, args->chunks - 1)];
-      own = leader > own ? leader : own;
-    }
+  for (int first = LOCAL_INDEX; first < args->chunks; first += TURNS * GROUP_SIZE) {
+    ulong leaders[TURNS];
+    read_leaders(args, row, first, leaders);
+    EACH_TURN own = leaders[turn] > own ? leaders[turn] : own;
   }
+  if (LOCAL_INDEX == 0) shared->chunk_count = shared->rank_count = LIST_ROOM + 1;
   scan(shared, own, true);
   row.best = shared->sums[GROUP_SIZE - 1];
   row.best_logit = logit_of(args, row.best);

@@ -33,7 +33,8 @@ primitive_id add_scores(test_case& subject, const tensor& queries, const tensor&
 // The launches other than the copies that bring inputs to the product's type.
 std::vector<std::string> without_copies(const outcome& result) {
   std::vector<std::string> names = result.kernels();
-  if (result.way.options.precision == f16) std::erase(names, "map");
+  if (result.way.options.precision == f16)
+    std::erase_if(names, [](const std::string& name) { return name.starts_with("map"); });
   return names;
 }
 

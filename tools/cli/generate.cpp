@@ -164,9 +164,11 @@ report generate(const options& given) {
   result.notes = model.get_notes();
   if (!given.json) notify_of_notes(result.notes);
   if (given.profile) {
+    // That prepares the last run's shapes, whose plan may then have fewer launches.
+    result.steps = model.get_plan_info().steps;
+    time_call(model, heard, prompts, sampling);
     for (const profiling_interval& step : model.get_profiling_info())
       result.step_ms.push_back(milliseconds(step.duration));
-    result.steps = model.get_plan_info().steps;
     if (result.steps.size() != result.step_ms.size())
       throw unsupported("--profile needs a model that takes the same steps in every run");
   }

@@ -55,7 +55,7 @@ struct few_rows_config {
   // The steps whose loads are in flight together.
   std::int64_t batch(const few_rows_sizes& sizes) const {
     const std::int64_t own = divide_up(sizes.steps, split);
-    return divide_up(own, divide_up(own, knob("X_BATCH", 4)));
+    return divide_up(own, divide_up(own, sizes.chunk_weights <= 8 ? knob("X_BATCH", 8) : knob("X_BATCH", 4)));
   }
   std::int64_t steps(const few_rows_sizes& sizes) const {
     return round_up(divide_up(sizes.steps, split), batch(sizes));
@@ -164,8 +164,8 @@ lowered_step lower_few_rows(const step& work, const few_rows_config& config, con
   define_left(source, work, problem);
   write_expression(source, work, traverse_rows(work, problem.column_axis));
   std::optional<operand> ahead = device.ptx_architecture >= 90 ? work.next_weights : std::nullopt;
-  if (ahead) ahead->elements.axes[0].size = min_of(ahead->elements.axes[0].size, knob("X_AHEAD", 8) << 20);
-  if (knob("X_AHEAD", 8) == 0) ahead.reset();
+  if (ahead) ahead->elements.axes[0].size = min_of(ahead->elements.axes[0].size, knob("X_AHEAD", 0) << 20);
+  if (knob("X_AHEAD", 0) == 0) ahead.reset();
   source.define("AHEAD_AT", knob("X_AHEAD_AT", 1));
   add_weights_ahead(source, ahead, groups);
   if (config.core == matrix_core::mma) include_mma(source, problem.product_type);

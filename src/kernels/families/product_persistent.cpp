@@ -49,7 +49,7 @@ struct persistent_config {
     return tile.local_bytes(problem.product_type) + maps_and_barriers;
   }
 
-  std::int64_t tiles(const product_problem& problem) const {
+  extent tiles(const product_problem& problem) const {
     if (problem.left_matrix()) return tile.count_in(problem);
     return image_box_of(problem, tile.rows).count * divide_up(problem.columns, tile.columns);
   }
@@ -73,14 +73,14 @@ struct persistent_config {
     const double products = static_cast<double>(divide_up(problem.depth(), tile.depth)) * iteration;
     const double epilogue = tile_start + tile.rows * tile.columns * result_bytes / lone_epilogue_bytes;
     const double round = tile.part_rows == tile.rows ? std::hypot(products, epilogue) : products + epilogue;
-    const auto rounds = static_cast<double>(divide_up(tiles(problem), device.processors()));
+    const auto rounds = static_cast<double>(divide_up(tiles(problem).example(), device.processors()));
     return maps_latency + (rounds - 1) * round + products +
            last_epilogue_byte_latency * tile.part_rows * tile.part_columns / tile.team * result_bytes;
   }
 
   lowered_step lower(const step& work, const product_problem& problem, const device_caps& device) const {
-    const std::int64_t count = tiles(problem);
-    const std::int64_t groups = std::min(count, device.processors());
+    const extent count = tiles(problem);
+    const extent groups = min_of(count, device.processors());
     const std::int64_t element_bytes = problem.is_integer() ? 1 : 2;
     source_builder source = start_gpu_source(work, problem, tile, 64, device);
     define_split(source, problem, tile, 1);
@@ -140,7 +140,7 @@ offer offer_persistent_products(const step& work, const selector& choices) {
   const product_problem problem = nominal_problem_of(work, choices.device);
   if (!choices.device.has_tensor_maps) {
     result.refuse(persistent_config::core, "the driver is too old for TMA, or TMA has failed its self-check");
-  } else if (work.varies()) {
+  } else if (work.varies() && !(has_bands_of_rows(work, choices.device) && problem.left_matrix())) {
     result.refuse(persistent_config::core, "it needs fixed sizes");
   } else if (std::optional<std::string> reason = why_not_boxes(problem)) {
     result.refuse(persistent_config::core, std::move(*reason));

@@ -128,6 +128,13 @@ bool is_gemm(const step& work) {
   return work.anchor && std::holds_alternative<gemm>(*work.anchor) && !work.attention;
 }
 
+bool has_bands_of_rows(const step& work, const device_caps& device) {
+  constexpr std::int64_t many_weights = 1 << 22;
+  const view& weights = work.anchor_inputs[1].elements;
+  return !device.is_cpu() && is_gemm(work) && work.space.varies() && weights.axes.size() == 2 &&
+         !varies(weights) && weights.shape().count() >= many_weights;
+}
+
 product_problem nominal_problem_of(const step& work, const device_caps& device) {
   product_problem problem = problem_of(work);
   const auto replace = [](extent& size, std::int64_t typical) {
@@ -141,7 +148,11 @@ product_problem nominal_problem_of(const step& work, const device_caps& device) 
     replace(axis.output, problem.window.size() == 1 ? 1024 : 32);
     positions *= axis.output;
   }
-  replace(problem.rows, round_up(problem.batches == 1 ? 4096 : 256, positions));
+  if (has_bands_of_rows(work, device)) {
+    problem.rows = problem.rows < 256 ? 128 : problem.rows < 1024 ? 512 : 2048;
+  } else {
+    replace(problem.rows, round_up(problem.batches == 1 ? 4096 : 256, positions));
+  }
   problem.rows = nominal_rows(problem, device);
   return problem;
 }

@@ -91,6 +91,9 @@ bool is_product(const step& work);
 // Unlike that, this is true also of one with a producer or with twin weights.
 bool is_gemm(const step& work);
 product_problem problem_of(const step& work);
+// Whether its rows vary, and its weights are so many that short, middling and long inputs are each worth a
+// plan.
+bool has_bands_of_rows(const step& work, const device_caps& device);
 // The problem for which configs are ranked. It has typical sizes in place of those that vary.
 product_problem nominal_problem_of(const step& work, const device_caps& device);
 
