@@ -20,6 +20,8 @@ std::string detail_of(const primitive& operation) {
   if (const auto* function = std::get_if<eltwise>(&operation))
     return fmt::format(" {}", ops::row_of(function->mode).name);
   if (const auto* order = std::get_if<permute>(&operation)) return fmt::format(" {}", order->order);
+  if (const auto* rule = std::get_if<attention>(&operation); rule != nullptr && rule->causal)
+    return rule->window == 0 ? " causal" : fmt::format(" causal within {}", rule->window);
   const auto* reduction = std::get_if<reduce>(&operation);
   if (reduction == nullptr) return "";
   const auto mode = static_cast<std::size_t>(reduction->mode);

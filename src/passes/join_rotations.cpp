@@ -8,6 +8,7 @@
 #include "ops/composer.hpp"
 #include "ops/operands.hpp"
 #include "passes/expander.hpp"
+#include "passes/factors.hpp"
 #include "passes/passes.hpp"
 
 namespace clinfer::passes {
@@ -29,11 +30,13 @@ std::optional<signed_part> as_signed_part(const graph& network, node_id id) {
       return signed_part{current.inputs[0],
                          *network.apply_view(current, dense_view(shape, row_major(shape.rank()))), sign};
     }
+    const std::optional<scaling> scaled = as_scaling(network, current);
     const bool negates =
-        current.is<activation>() && current.as<activation>()->function == activation_func::negative;
+        scaled ? scaled->factor == -1
+               : current.is<activation>() && current.as<activation>()->function == activation_func::negative;
     if (!negates && !current.is<reshape>()) break;
     if (negates) sign = -sign;
-    id = current.inputs[0];
+    id = current.inputs[scaled ? scaled->place : 0];
   }
   return std::nullopt;
 }

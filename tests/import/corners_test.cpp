@@ -146,7 +146,8 @@ TEST(OnnxCorners, ALengthOrAPlaceBeyondTheDataIsAnError) {
     EXPECT_THAT(message_of<invalid_input>([&] { last_state("GRU", 3, "hidden", {wrong, 1}); }),
                 HasSubstr("out of range"));
     EXPECT_THAT(message_of<invalid_input>([&] { given(reversal, wrong); }), names_it);
-    EXPECT_THAT(message_of<invalid_input>([&] { given(caching, wrong); }), names_it);
+    EXPECT_THAT(message_of<invalid_input>([&] { given(caching, wrong); }),
+                HasSubstr(fmt::format("the entries start at {}, but fit the cache only from 0 to 2", wrong)));
   }
 }
 

@@ -363,8 +363,12 @@ void rotate(test_case& net, bool is_interleaved, std::int64_t second) {
     if (!is_interleaved) return net.add(crop{{start}, {start + 4}, {3}}, {x});
     return net.add(unsqueeze{{4}}, {net.add(crop{{start}, {8}, {3}, {2}}, {x})});
   };
-  const primitive_id turned = net.add(
-      reshape{{2, 2, 3, 8}}, {net.add(concatenation{-1}, {net.add(negative, part(second)), part(0)})});
+  // OpenVINO negates by a product.
+  const primitive_id negated = is_interleaved
+                                   ? net.add(negative, part(second))
+                                   : net.add(prod, {part(second), net.constant(of(f32, {}, {-1}))});
+  const primitive_id turned =
+      net.add(reshape{{2, 2, 3, 8}}, {net.add(concatenation{-1}, {negated, part(0)})});
   const primitive_id places = net.add(reorder{f32}, {net.input(of(i64, {2, 1, 3}, {0, 1, 2, 5, 6, 7}))});
   const primitive_id angles =
       net.add(permute{{0, 2, 1}}, {net.add(gemm{}, {net.constant({1, 4, 1}), places})});
