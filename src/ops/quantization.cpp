@@ -1,6 +1,7 @@
 // Between floats and levels, and the products of levels that have zero points.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "ops/operands.hpp"
 #include "ops/rules.hpp"
@@ -164,11 +165,18 @@ value expand(const fake_quantize& operation, composer& /*graph*/, values inputs)
 value expand(const dynamic_quantize& operation, composer& graph, values inputs) {
   require_floats("dynamic_quantize", descriptions(inputs));
   const value x = inputs[0].to(data_types::f32);
-  const value low = smaller(x.then(reduce{.mode = reduce_mode::min, .keep_dimensions = false}), 0);
-  const value high = larger(x.then(reduce{.mode = reduce_mode::max, .keep_dimensions = false}), 0);
-  const value scale = where(equals(low, high), 1, (high - low) / 255);
+  // One reduction finds how far the data reaches below zero, and above.
+  const bool has_axes_to_spare = x.rank() > 0 && x.rank() < tensor::max_rank;
+  const value both = (has_axes_to_spare ? x : x.reshaped({x.shape().count()})).then(unsqueeze{{0}});
+  std::vector<std::int64_t> axes(both.rank() - 1);
+  std::iota(axes.begin(), axes.end(), 1);
+  const value signs = graph.counting(data_types::f32, line_shape(2, 0, both.rank())) * 2 - 1;
+  const value reaches = larger((both * signs).reduced(reduce_mode::max, axes), 0);
+  const value below = reaches.sliced(0, 0).reshaped({});
+  const value range = reaches.sliced(0, 1).reshaped({}) + below;
+  const value scale = where(equals(range, 0), 1, range / 255);
   if (operation.result == quantization_result::scale) return scale;
-  const value zero_point = (low.then(activation_func::negative) / scale).then(quantize{});
+  const value zero_point = (below / scale).then(quantize{});
   if (operation.result == quantization_result::zero_point) return zero_point;
   return graph.add(quantize{}, {x, scale, zero_point});
 }

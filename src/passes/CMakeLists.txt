@@ -44,5 +44,6 @@ clinfer_layer(passes USES graph SOURCES
   recognise_attention.cpp
   simplify_views.cpp
   sink_factors.cpp
+  spread_scalars.cpp
   tie_tables.cpp
   write_steps.cpp)

@@ -73,6 +73,8 @@ graph hoist_crops(const graph& network);
 graph sink_factors(const graph& network, std::span<const data_types> stored);
 // Moves pointwise nodes before the reshapes and permutes that part them from a product's epilogue.
 graph hoist_pointwise(const graph& network);
+// Gives each function of a small tensor its own copy of the functions of single numbers that it reads.
+graph spread_scalars(const graph& network);
 
 struct storage_types {
   std::vector<data_types> stored;      // For each node, in case it is stored.

@@ -62,6 +62,9 @@ bool optimising_any(const compilation& unit) {
 bool optimising_quantised(const compilation& unit) {
   return unit.device.optimize && is_quantised(*unit.program);
 }
+bool optimising_dynamic_scales(const compilation& unit) {
+  return unit.device.optimize && has<dynamic_quantize>(*unit.program);
+}
 bool optimising_for_gpu(const compilation& unit) {
   return unit.device.optimize && !unit.device.is_cpu;
 }
@@ -126,6 +129,7 @@ constexpr std::array pipeline = std::to_array<pass>({
        unit.network = sink_factors(unit.network, choose_types(unit.network, unit.device, unit.request->weights).stored);
      }},
     {"hoist-pointwise", stage::graph, optimising, plain<hoist_pointwise>},
+    {"spread-scalars", stage::graph, optimising_dynamic_scales, plain<spread_scalars>},
 
     {"choose-types", stage::schedule, always,
      [](compilation& unit) { unit.types = choose_types(unit.network, unit.device, unit.request->weights); }},

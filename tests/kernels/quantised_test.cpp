@@ -257,6 +257,23 @@ TEST(Quantised, DynamicQuantisation) {
   expect_integers(net);
 }
 
+TEST(Quantised, QuantisesATokenInTwoLaunches) {
+  test_case net;
+  const auto data = net.input({1, 1, 90});
+  const auto part = [&](quantization_result result) { return net.add(dynamic_quantize{result}, {data}); };
+  const auto levels = part(quantization_result::levels);
+  const auto zero_point = part(quantization_result::zero_point);
+  const auto scale = part(quantization_result::scale);
+  for (const int columns : {20, 36}) {
+    const auto sums =
+        net.add(integer_gemm{}, {levels, net.constant(random_levels(net, i8, {90, columns})), zero_point});
+    net.add(eltwise_mode::prod,
+            {net.add(reorder{f32}, {sums}), net.add(eltwise_mode::prod, {scale, net.constant(tensor{})})});
+  }
+  EXPECT_EQ(schedule_of(net, target_of(hopper(), f32)).steps.size(), 2 + 2);
+  expect_integers(net, 2);
+}
+
 TEST(Quantised, WhatIntegersCannotDoRunsInFloats) {
   test_case net;
   const auto by_feature =
