@@ -22,6 +22,7 @@ struct profiling_interval {
   std::string name;                ///< The last node that the launch computes.
   std::chrono::nanoseconds start;  ///< Counted from the start of the run's first launch.
   std::chrono::nanoseconds duration;
+  std::string kernel{};  ///< As in `step_info`.
 };
 
 /// The completion of one run of a network. Copies share it, and any thread may use it.

@@ -78,7 +78,6 @@ class CLINFER_API generator {
   std::vector<token_list> generate(std::span<const token_list> prompts, const generate_options& options = {});
 
   /// These describe the decoder's last run, as those of `network` and `event` do.
-  plan_info get_plan_info();
   std::vector<std::string> get_notes();
   std::vector<profiling_interval> get_profiling_info() const;
 

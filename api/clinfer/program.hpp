@@ -40,8 +40,8 @@ struct build_progress {
 };
 
 struct build_options {
-  /// `f16` stores weights and activations in 16 bits and multiplies on matrix cores; sums and element-wise
-  /// arithmetic stay in f32. Inputs and outputs keep their declared types either way.
+  /// `f16` and `bf16` store weights and activations in 16 bits and multiply on matrix cores; sums and
+  /// element-wise arithmetic stay in f32. Inputs and outputs keep their declared types either way.
   data_types precision = data_types::f32;
   /// If false, nothing is fused and no batch norm is folded into weights: slow, for finding faults.
   bool optimize = true;

@@ -1,6 +1,3 @@
-#ifndef LOAD_ONCE
-#define LOAD_ONCE "ld.global.cs"
-#endif
 // What NVIDIA's GPUs offer through inline PTX, under OpenCL and CUDA alike.
 
 FUNCTION float low_half(uint pair) {
@@ -81,7 +78,7 @@ FUNCTION void prefetch_line(GLOBAL const uchar* address) {
 // The caches give it up first.
 FUNCTION uint4 load_once(GLOBAL const uint4* source) {
   uint4 value;
-  asm volatile(LOAD_ONCE ".v4.b32 {%0, %1, %2, %3}, [%4];"
+  asm volatile("ld.global.cs.v4.b32 {%0, %1, %2, %3}, [%4];"
                : "=r"(value.x), "=r"(value.y), "=r"(value.z), "=r"(value.w)
                : "l"(source));
   return value;

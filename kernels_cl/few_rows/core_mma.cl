@@ -20,9 +20,9 @@ FUNCTION uint pair_of_weights(const chunk* from, int piece, int pair) {
   const uint base = place == 0 ? 0x64006400u : 0x54005400u;
   const uint raised = with_bits(word >> shift, ((1u << WEIGHT_BITS) - 1) * 0x10001u << place, base);
   const int block = piece * PIECE / BLOCK;
-  // Beside 64 there is no room for a zero point of eight bits.
-  const uint zero_point = subtract_halves(0x64006400u + from->zero_points[block] * 0x10001u,
-                                          place == 0 ? 0u : 0x63806380u /* 1024 - 64 */);
+  // Only beside 1024 is there room for a zero point of eight bits. From there, 960 leads to 64.
+  const uint beside_1024 = 0x64006400u + from->zero_points[block] * 0x10001u;
+  const uint zero_point = place == 0 ? beside_1024 : subtract_halves(beside_1024, 0x63806380u);
   return multiply_halves(subtract_halves(raised, zero_point), from->scales[block] * 0x10001u);
 #else
   return from->words[pair];

@@ -91,7 +91,6 @@ KERNEL void few_rows(PARAMETERS) {
   request_left(args);
   load_batch(args, batch, 0);
   await_earlier_launches();
-  if (AHEAD_AT == 0) send_weights_ahead(args);
 
   fetched operands[OWN_RESULTS];
   UNROLL for (int index = 0; index < OWN_RESULTS; ++index) {
@@ -109,8 +108,6 @@ KERNEL void few_rows(PARAMETERS) {
     multiply_batch(args, sums, batch, step - BATCH, staged);
     load_batch(args, batch, step);
   }
-  // Memory would stand idle from here until the next launch is under way.
-  if (AHEAD_AT == 1) send_weights_ahead(args);
   multiply_batch(args, sums, batch, STEPS - BATCH, staged);
   store_parts(sums, parts);
   BARRIER();

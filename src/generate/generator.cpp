@@ -118,10 +118,6 @@ std::vector<token_list> generator::generate(std::span<const token_list> prompts,
   return generating::answer(state_->decoder, prompts, options);
 }
 
-plan_info generator::get_plan_info() {
-  return before_last_run(*state_).get_plan_info();
-}
-
 std::vector<std::string> generator::get_notes() {
   return state_->decoder.last_run ? before_last_run(*state_).get_notes() : std::vector<std::string>();
 }

@@ -49,6 +49,18 @@ const operand* step::main_input() const {
   return largest == operands.end() ? nullptr : &*largest;
 }
 
+void renumber_writers(step& work, std::span<const std::size_t> new_places) {
+  for (std::vector<operand>* tensors : {&work.anchor_inputs, &work.operands}) {
+    for (operand& tensor : *tensors) {
+      for (std::size_t& writer : tensor.writers) writer = new_places[writer];
+    }
+  }
+  if (!work.producer) return;
+  step producer = *work.producer;
+  renumber_writers(producer, new_places);
+  work.producer = std::make_shared<const step>(std::move(producer));
+}
+
 step copy_step(const operand& source, const operand& destination, std::vector<std::string> labels) {
   step copy;
   copy.labels = std::move(labels);

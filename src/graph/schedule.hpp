@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -197,6 +198,9 @@ struct schedule {
   std::vector<fault_check> checks{};  // In the order in which a run makes them.
   std::vector<state_step> states{};   // For each output that is the next value of one.
 };
+
+// After steps have moved: `new_places` has the place of each former one.
+void renumber_writers(step& work, std::span<const std::size_t> new_places);
 
 // A step that copies, converting between the two operands' types of one kind.
 step copy_step(const operand& source, const operand& destination, std::vector<std::string> labels);

@@ -108,18 +108,6 @@ bool has_kernel(const step& work, const selector& choices) {
   });
 }
 
-void renumber_writers(step& work, std::span<const std::size_t> new_places) {
-  const auto renumber = [&](operand& tensor) {
-    for (std::size_t& writer : tensor.writers) writer = new_places[writer];
-  };
-  std::ranges::for_each(work.anchor_inputs, renumber);
-  std::ranges::for_each(work.operands, renumber);
-  if (!work.producer) return;
-  step producer = *work.producer;
-  renumber_writers(producer, new_places);
-  work.producer = std::make_shared<const step>(std::move(producer));
-}
-
 // Asks `join` for one step in place of each two neighbours, if only the second reads the first's result.
 template <class Join>
 schedule join_neighbours(schedule work, Join join) {

@@ -75,23 +75,10 @@ std::optional<std::size_t> launch_to_join(const std::vector<step>& launches, con
   return found;
 }
 
-void follow_moved_writers(step& work, std::span<const std::size_t> new_places) {
-  for (std::vector<operand>* tensors : {&work.anchor_inputs, &work.operands}) {
-    for (operand& tensor : *tensors) {
-      for (std::size_t& writer : tensor.writers) writer = new_places[writer];
-    }
-  }
-  if (!work.producer) return;
-  step producer = *work.producer;
-  follow_moved_writers(producer, new_places);
-  work.producer = std::make_shared<const step>(std::move(producer));
-}
-
 }  // namespace
 
 schedule merge_launches(schedule work, const device_caps& device) {
   std::vector<step> launches;
-  // A chained step may name itself as a writer.
   std::vector<std::size_t> new_places(work.steps.size());
   for (std::size_t index = 0; index < work.steps.size(); ++index) {
     step& next = work.steps[index];
@@ -99,7 +86,7 @@ schedule merge_launches(schedule work, const device_caps& device) {
     const std::optional<std::size_t> joined =
         may_share_launch(next) ? launch_to_join(launches, next, is_in_arena, device) : std::nullopt;
     new_places[index] = joined.value_or(launches.size());
-    follow_moved_writers(next, new_places);
+    renumber_writers(next, new_places);
     next.result.writers = {new_places[index]};
     (joined ? launches[*joined].siblings : launches).push_back(std::move(next));
   }

@@ -83,6 +83,7 @@ class builder {
 //     type, and booleans are only assigned
 //   - roi_pooling, roi_align, box_suppression, recurrence, bit_cast, custom, non_zero of a boolean vector,
 //   token_choice, and a random_tensor that varies
+//   - attention that gives its output, not in f64, with heads up to 256 wide
 //   - concatenation of one type along a non-negative axis, and the views: reshape, permute, crop, broadcast
 //   - cache_update of one type along a non-negative axis, which neither lengthens nor wraps
 // No primitive of the core tells u64 from i64.

@@ -217,6 +217,8 @@ void give_back_scratch_if_wasted(segment_runner& state) {
   if (state.recording == nullptr) return;
   std::size_t capacity = state.workspace->size() + state.zeros->size();
   for (const auto& part : state.arena) capacity += part->size();
+  // A decoder's next prompt will need it again, and beside the weights it does not matter.
+  if (capacity <= state.present->info.weight_bytes / 10 && !state.owner.is_short_of_memory) return;
   if (state.scratch_rule.has_wasted_long(capacity, state.needed_scratch_bytes)) give_back_scratch(state);
 }
 

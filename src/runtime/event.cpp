@@ -18,7 +18,8 @@ void add_intervals(const profiled_plan& followed, std::vector<profiling_interval
       if (first + index == intervals.size())
         intervals.push_back({steps[index].nodes.empty() ? steps[index].kernel : steps[index].nodes.back(),
                              origin + time.start - times.front().start,
-                             {}});
+                             {},
+                             steps[index].kernel});
       intervals[first + index].duration += time.end - time.start;
     }
   }

@@ -163,15 +163,7 @@ report generate(const options& given) {
   result.statistics = device.get_statistics();
   result.notes = model.get_notes();
   if (!given.json) notify_of_notes(result.notes);
-  if (given.profile) {
-    // That prepares the last run's shapes, whose plan may then have fewer launches.
-    result.steps = model.get_plan_info().steps;
-    time_call(model, heard, prompts, sampling);
-    for (const profiling_interval& step : model.get_profiling_info())
-      result.step_ms.push_back(milliseconds(step.duration));
-    if (result.steps.size() != result.step_ms.size())
-      throw unsupported("--profile needs a model that takes the same steps in every run");
-  }
+  if (given.profile) result.steps = model.get_profiling_info();
   return result;
 }
 

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "reports.hpp"
+#include "timing.hpp"
 
 namespace clinfer::cli {
 namespace {
@@ -174,10 +175,9 @@ json describe(const generate_report& generated) {
               {"device_bytes", generated.statistics.device_bytes},
               {"peak_device_bytes", generated.statistics.peak_device_bytes},
               {"notes", generated.notes}};
-  for (std::size_t index = 0; index < generated.steps.size(); ++index) {
-    const double time = generated.step_ms[index];
-    result["token_steps"].emplace_back(describe(generated.steps[index], time))["ms"] = time;
-  }
+  for (const profiling_interval& step : generated.steps)
+    result["token_steps"].push_back(
+        {{"kernel", step.kernel}, {"node", step.name}, {"ms", milliseconds(step.duration)}});
   return result;
 }
 

@@ -84,8 +84,7 @@ struct generate_report {
   std::uint64_t first_device_bytes = 0;  // After the first call.
   engine_statistics statistics{};
   std::vector<std::string> notes{};
-  std::vector<step_info> steps{};  // Of the last run, if it was profiled.
-  std::vector<double> step_ms{};
+  std::vector<profiling_interval> steps{};  // Of the last run, if it was profiled.
 };
 
 struct compile_report : plan_report {

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "reports.hpp"
+#include "timing.hpp"
 
 namespace clinfer::cli {
 namespace {
@@ -198,14 +199,11 @@ std::string describe(const generate_report& generated) {
     text += '\n';
   }
   if (generated.steps.empty()) return text;
-  std::vector<row> rows{{"step", "ms", "GB/s", "kernel", "shape", "first node"}};
-  for (std::size_t index = 0; index < generated.steps.size(); ++index) {
-    const step_info& step = generated.steps[index];
-    rows.push_back({std::to_string(index + 1), fmt::format("{:.4f}", generated.step_ms[index]),
-                    fmt::format("{:.1f}", giga_rate(step.bytes, generated.step_ms[index])), step.kernel,
-                    step.shape.to_string(), step.nodes.empty() ? "" : step.nodes.front()});
-  }
-  return text + '\n' + table(">>><<<", rows);
+  std::vector<row> rows{{"step", "ms", "kernel", "last node"}};
+  for (const profiling_interval& step : generated.steps)
+    rows.push_back({std::to_string(rows.size()), fmt::format("{:.4f}", milliseconds(step.duration)),
+                    step.kernel, step.name});
+  return text + '\n' + table(">><<", rows);
 }
 
 std::string describe(const compile_report& compiled) {

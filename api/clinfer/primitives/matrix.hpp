@@ -41,8 +41,8 @@ enum class attention_result : std::uint8_t { scaled_scores, capped_scores, maske
 /// than Q: each of theirs then serves a run of Q's. A query that may see no key gives 0.
 /// Inputs: Q (..., heads, queries, depth), K (..., heads, keys, depth), V (..., heads, keys, width), lengths
 /// if `has_lengths`, [mask]. The lengths are integers that broadcast to (..., heads); the keys from there on
-/// are not seen. The mask broadcasts to (..., heads, queries, keys); it is added, or is true where a key may
-/// be seen.
+/// take no part, even with an `unseen_bias`. The mask broadcasts to (..., heads, queries, keys); it is added,
+/// or is true where a key may be seen.
 struct attention {
   std::optional<float> scale{};    ///< If empty, 1 / sqrt(depth).
   bool causal = false;             ///< Whether a query sees only the keys up to its own position.

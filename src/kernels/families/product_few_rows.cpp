@@ -1,7 +1,6 @@
 // Products of 1 to 16 rows by constant weights, on any GPU; see few_rows/few_rows.cl.
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 #include <utility>
 
 #include "core/errors.hpp"
@@ -13,11 +12,6 @@
 
 namespace clinfer::kernels {
 namespace {
-
-std::int64_t knob(const char* name, std::int64_t usual) {  // EXPERIMENT
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::atoll(text) : usual;
-}
 
 constexpr std::int64_t most_rows = 16;
 constexpr int team_size = 32;
@@ -52,13 +46,18 @@ struct few_rows_config {
 
   std::int64_t group_tiles() const { return group_size / team_size / split; }
 
-  // The steps whose loads are in flight together.
-  std::int64_t batch(const few_rows_sizes& sizes) const {
-    const std::int64_t own = divide_up(sizes.steps, split);
-    return divide_up(own, divide_up(own, sizes.chunk_weights <= 8 ? knob("X_BATCH", 8) : knob("X_BATCH", 4)));
-  }
+  // Of each team. They do not depend on the rows, as the order of the sums must not.
   std::int64_t steps(const few_rows_sizes& sizes) const {
-    return round_up(divide_up(sizes.steps, split), batch(sizes));
+    return round_up(divide_up(sizes.steps, split), longest_batch(sizes));
+  }
+  // The steps whose loads are in flight together. Codes need more registers, and take longer to multiply.
+  std::int64_t longest_batch(const few_rows_sizes& sizes) const {
+    const std::int64_t own = divide_up(sizes.steps, split);
+    return divide_up(own, divide_up(own, sizes.chunk_weights <= 8 ? 8 : 4));
+  }
+  // With many multiply-adds for each chunk, a batch would only lengthen the code.
+  std::int64_t batch(const few_rows_sizes& sizes) const {
+    return core == matrix_core::portable && sizes.rows * sizes.chunk_weights > 64 ? 1 : longest_batch(sizes);
   }
   std::int64_t padded_depth(const few_rows_sizes& sizes) const {
     return steps(sizes) * split * 4 * sizes.chunk_weights;
@@ -124,8 +123,6 @@ void define_weights(source_builder& source, const step& work, const product_prob
   // One block for a whole row may have any length.
   const bool has_blocks = weights.encoding && weights.encoding->block < problem.features;
   source.define("BLOCK", has_blocks ? extent(weights.encoding->block) : round_up(problem.features, 64));
-  if (knob("X_LOAD", 0) == 1) source.define("LOAD_ONCE", "\"ld.global.nc.L1::no_allocate\"");
-  if (knob("X_LOAD", 0) == 2) source.define("LOAD_ONCE", "\"ld.global.nc.L1::no_allocate.L2::256B\"");
   source.include("few_rows/weights.cl");
 }
 
@@ -163,11 +160,6 @@ lowered_step lower_few_rows(const step& work, const few_rows_config& config, con
   define_weights(source, work, problem);
   define_left(source, work, problem);
   write_expression(source, work, traverse_rows(work, problem.column_axis));
-  std::optional<operand> ahead = device.ptx_architecture >= 90 ? work.next_weights : std::nullopt;
-  if (ahead) ahead->elements.axes[0].size = min_of(ahead->elements.axes[0].size, knob("X_AHEAD", 0) << 20);
-  if (knob("X_AHEAD", 0) == 0) ahead.reset();
-  source.define("AHEAD_AT", knob("X_AHEAD_AT", 1));
-  add_weights_ahead(source, ahead, groups);
   if (config.core == matrix_core::mma) include_mma(source, problem.product_type);
   source.include(fmt::format("few_rows/core_{}.cl", name_of(config.core)));
   source.include("few_rows/left.cl");
@@ -181,7 +173,7 @@ lowered_step lower_few_rows(const step& work, const few_rows_config& config, con
 // The best first: enough teams to keep memory busy, and few enough that the next launch finds room beside
 // them.
 std::vector<std::int64_t> splits_for(const few_rows_sizes& sizes, const device_caps& device) {
-  const std::int64_t teams = knob("X_TEAMS", 16) * device.processors();
+  const std::int64_t teams = 16 * device.processors();
   const std::int64_t most = std::min<std::int64_t>({sizes.steps, group_size_up_to(device, 512) / team_size});
   const auto best = static_cast<std::int64_t>(std::bit_floor(
       static_cast<std::uint64_t>(std::max<std::int64_t>(std::min(teams / sizes.tiles, most), 1))));
@@ -202,8 +194,8 @@ std::optional<std::string> fit(few_rows_config& config, const step& work, const 
   const std::int64_t held = own_values * (work.producer ? std::ssize(work.producer->operands) : 1);
   config.stages_left = held <= most_held_values && config.local_bytes(sizes) <= most_local_bytes &&
                        !why_too_large(config.group_size, config.local_bytes(sizes), device);
-  if (!work.producer && problem.left_lies_in_vectors(staged_lanes) && sizes.rows > knob("X_STAGE", 1))
-    config.stages_left = false;
+  // Rows are staged one after another, whereas each team can read its share of all at once.
+  if (sizes.rows > 1 && problem.left_lies_in_vectors(staged_lanes)) config.stages_left = false;
   if (!config.stages_left && (work.producer || !problem.left_lies_in_vectors(staged_lanes)))
     return "its rows do not fit in local memory";
   return why_too_large(config.group_size, config.local_bytes(sizes), device);
@@ -212,7 +204,7 @@ std::optional<std::string> fit(few_rows_config& config, const step& work, const 
 void offer_core(offer& result, matrix_core core, const step& work, const product_problem& problem,
                 const device_caps& device) {
   for (const std::int64_t split : splits_for(few_rows_sizes(work, problem), device)) {
-    for (const int wanted : {static_cast<int>(knob("X_GROUP", 256)), 128}) {
+    for (const int wanted : {256, 128}) {
       few_rows_config config{
           core, std::max(group_size_up_to(device, wanted), static_cast<int>(split) * team_size), split};
       if (std::optional<std::string> reason = fit(config, work, problem, device)) {

@@ -82,17 +82,6 @@ void add_loader(source_builder& source, const product_problem& problem) {
   source.include("matmul/loader_dense.cl");
 }
 
-void add_weights_ahead(source_builder& source, const std::optional<operand>& weights, extent groups) {
-  if (weights) {
-    const std::int64_t bytes = weights->elements.axes.front().size / 16 * 16;
-    source.define("SENDS_WEIGHTS_AHEAD", true);
-    source.input("next_weights", *weights);
-    source.argument("next_bytes", bytes);
-    source.argument("next_share", round_up(divide_up(bytes, max_of(groups, 1)), 16));
-  }
-  source.include("matmul/weights_ahead.cl");
-}
-
 std::optional<std::string> why_not_producer(const step& producer, const product_problem& problem) {
   if (problem.rows != 1) return "it computes what comes before it only for one row";
   const auto is_real = [](const term* stage) { return data_type_traits::is_floating_point(stage->type); };

@@ -29,8 +29,6 @@ void add_expression(source_builder& source, const step& work, const product_prob
                     const epilogue_form& form = {});
 
 void add_loader(source_builder& source, const product_problem& problem);
-// Defines `send_weights_ahead(args)`, which does nothing without weights. They are a step's `next_weights`.
-void add_weights_ahead(source_builder& source, const std::optional<operand>& weights, extent groups);
 void add_window_loader(source_builder& source, const product_problem& problem);
 
 // Unless it is a norm of the product's one row, which a kernel for few rows can compute as it stages that.

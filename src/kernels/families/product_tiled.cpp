@@ -27,6 +27,16 @@ std::optional<std::string> why_not_block_reads(const product_problem& problem) {
   return is_blocked ? std::nullopt : std::optional("the weights are not packed in blocks of 16");
 }
 
+// It would cost an OpenCL launch more than it saves, for the one more buffer among its arguments.
+void send_weights_ahead(source_builder& source, const step& work, extent groups, const device_caps& device) {
+  if (!work.next_weights || !device.overlaps_launches) return;
+  const std::int64_t bytes = work.next_weights->elements.axes.front().size / 16 * 16;
+  source.define("SENDS_WEIGHTS_AHEAD", true);
+  source.input("next_weights", *work.next_weights);
+  source.argument("next_bytes", bytes);
+  source.argument("next_share", round_up(divide_up(bytes, max_of(groups, 1)), 16));
+}
+
 void add_operand_readers(source_builder& source, const product_problem& problem) {
   source.include("matmul/tile_places.cl");
   const std::vector<int> runs = problem.is_integer() ? std::vector{16, 4} : std::vector{source.lanes()};
@@ -90,11 +100,10 @@ struct tiled_writer {
                                              is_interim ? numbers::all_arguments : numbers::constants);
     const extent groups = tile.count_in(problem) * (only_joins ? min_of(split - 1, 1) : split);
     define_order(source, work, groups);
-    const bool has_ring = tile.staging() == staging::ring;
-    if (has_ring) source.define("HAS_RING", true);
-    // It would cost an OpenCL launch more than it saves, for the one more buffer among its arguments.
-    const bool sends_ahead = has_ring && !is_interim && device.overlaps_launches;
-    add_weights_ahead(source, sends_ahead ? work.next_weights : std::nullopt, groups);
+    if (tile.staging() == staging::ring) {
+      source.define("HAS_RING", true);
+      if (!is_interim) send_weights_ahead(source, work, groups, device);
+    }
     if (is_interim) {
       source.argument("split", split);
       source.argument("iterations", tile.iterations(problem.depth(), split));
