@@ -18,10 +18,10 @@ struct cache_update {
   bool operator==(const cache_update&) const = default;
 };
 
-/// Draws a token for each row from softmax(logits / temperature). Only the `top_k` likeliest take part, and
-/// of those the fewest whose share reaches `top_p`. The result is (...) in i64. Inputs: logits (...,
-/// vocabulary), a number in [0, 1) for each row (...), temperature, top_k, top_p. The last three hold one
-/// value each. A temperature of 0 gives the first of the likeliest, and a `top_k` of 0 means all.
+/// Draws a token for each row from softmax(logits / temperature): of the `top_k` likeliest, or of all for 0,
+/// the fewest whose share reaches `top_p` take part. A temperature of 0 gives the likeliest. The result is
+/// (...) in i64, and is -1 for a row that has a NaN, or nothing but -infinity.
+/// Inputs: logits (..., vocabulary), numbers in [0, 1) (...), and one value each: temperature, top_k, top_p.
 struct token_choice {
   bool operator==(const token_choice&) const = default;
 };

@@ -64,7 +64,7 @@ class Generator:
         decoder_name: str | None = None,
         encoder: StrPath | Topology | None = None,
         device: str | None = None,
-        precision: Literal["f32", "f16"] | None = None,
+        precision: Literal["f32", "f16", "bf16"] | None = None,
         context_length: int | None = None,
         suppressed_tokens: Iterable[int] | None = None,
         suppressed_first_tokens: Iterable[int] | None = None,
