@@ -1,8 +1,10 @@
 // The product kernel that Hopper's copy engine feeds. Where it applies is tested anywhere, its results on a
 // Hopper.
 #include <algorithm>
+#include <array>
 
 #include "kernels/families/product_boxes.hpp"
+#include "support/any_shape.hpp"
 #include "support/harness.hpp"
 #include "support/quantised.hpp"
 
@@ -47,6 +49,21 @@ TEST(Persistent, TakesRowsInTheOrderOfTheirMemory) {
   net.add(activation_func::gelu, net.add(eltwise_mode::sum, {sums, net.input({11, 97, 224})}));
   EXPECT_THAT(product_in(net).left_matrix().value().axes, testing::ElementsAre(1, 0));
   check_persistent(net);
+}
+
+TEST(Persistent, TakesRowsThatVaryIfTheWeightsAreMany) {
+  test_case net(f16);
+  const auto sums =
+      net.add(gemm{.transpose_b = true}, {net.input({1, 300, 2048}), net.weights({2048, 2048})});
+  net.add(eltwise_mode::sum, {sums, net.input({1, 300, 2048})});
+  const auto with_rows = [&](std::int64_t rows) {
+    return resized(net, [&](std::int64_t size) { return size == 300 ? rows : size; });
+  };
+  for (const engine& device : engines()) {
+    if (!variant{device}.caps().has_tensor_maps) continue;
+    const variant way{device, {.precision = f16}, {.choose = choosing({{"loader", "tma"}})}};
+    EXPECT_TRUE(runs_right_in_turn(std::array{with_rows(257), with_rows(391)}, way, {}, true));
+  }
 }
 
 TEST(Persistent, TakesADepthShorterThanALine) {
