@@ -1,5 +1,6 @@
 // Products of few rows on a CPU, by weights in blocks or with a norm or a gate; see few_rows/cpu.cl. For the
-// others a register tile of one row reads the weights as fast.
+// others a register tile of one row reads the weights as fast. Weights in blocks may meet any number of rows,
+// four at a time, so that prompts and batches of all sizes share a plan.
 #include <algorithm>
 #include <utility>
 
