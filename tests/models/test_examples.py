@@ -12,6 +12,7 @@ import pytest
 import transformers
 from PIL import Image
 
+import decoder_exports
 import zoo
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -47,7 +48,7 @@ def test_embed_sentences(clinfer, zoo_folder):
 
 
 @pytest.mark.download
-def test_speak_sentence(clinfer, tmp_path):
+def test_speak_sentence_and_transcribe_speech(clinfer, zoo_folder, tmp_path):
     name = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
     voice, _ = (huggingface_hub.hf_hub_download("rhasspy/piper-voices", name + end) for end in ("", ".json"))
     phonemes = "ðə wˈɛðəɹ ɪz vˈɛɹi nˈaɪs tədˈeɪ."  # noqa: RUF001
@@ -60,6 +61,9 @@ def test_speak_sentence(clinfer, tmp_path):
     listener = transformers.WhisperForConditionalGeneration.from_pretrained("openai/whisper-tiny")
     heard = listener.generate(**processor(resampled, sampling_rate=16000, return_tensors="pt"), language="en")
     assert "weather is very nice today" in processor.batch_decode(heard, skip_special_tokens=True)[0].lower()
+    whisper = decoder_exports.prepare("whisper", zoo_folder / "decoders")
+    written = output_of(clinfer.program.with_name("transcribe_speech"), whisper, tmp_path / "speech.wav")
+    assert "weather is very nice today" in written.lower()
 
 
 def test_ray_batch(clinfer, classify, tmp_path):
