@@ -68,8 +68,8 @@ std::optional<std::size_t> launch_to_join(const std::vector<step>& launches, con
                                           bool is_in_arena, const device_caps& device) {
   std::optional<std::size_t> found;
   const std::size_t reach = std::min(launches.size(), is_in_arena ? 1 : farthest_move);
-  for (std::size_t place = launches.size();
-       place-- > launches.size() - reach && !must_follow(added, launches[place]);) {
+  for (std::size_t place = launches.size(); place-- > launches.size() - reach;) {
+    if (must_follow(added, launches[place])) break;
     if (may_share_launch(launches[place]) && has_room_for(launches[place], added, device)) found = place;
   }
   return found;

@@ -32,15 +32,14 @@ struct spelled_attention {
   bool has_transposed_keys = false;
 };
 
-bool converts_floats(const graph& network, const node& which) {
-  const auto is_usual = [](data_types type) {
-    return data_type_traits::is_floating_point(type) && type != data_types::f64;
-  };
-  return which.is<reorder>() && is_usual(which.value.type) && is_usual(network[which.inputs[0]].value.type);
+bool widens_floats(const graph& network, const node& which) {
+  if (!which.is<reorder>()) return false;
+  const data_types from = network[which.inputs[0]].value.type;
+  return ops::is_float(from) && from != data_types::f64 &&
+         (which.value.type == data_types::f32 || which.value.type == from);
 }
 
-// Whether adding it to a score gives the same as choosing it.
-bool swallows_scores(const node& which) {
+bool is_very_low(const node& which) {
   const host_tensor* values = which.constant();
   return values != nullptr && values->count() == 1 && values->real(0) < -1e38;
 }
@@ -54,10 +53,10 @@ class score_reader {
     const node& current = network_[id];
     if (depth == 0) return std::nullopt;
     std::vector<std::size_t> places;
-    if (converts_floats(network_, current)) places = {0};
+    if (widens_floats(network_, current)) places = {0};
     if (current.is<eltwise>() && current.as<eltwise>()->mode == eltwise_mode::sum) places = {0, 1};
-    if (current.is<select>() && swallows_scores(network_[current.inputs[2]])) places = {1};
-    if (current.is<select>() && swallows_scores(network_[current.inputs[1]])) places = {2};
+    if (current.is<select>() && is_very_low(network_[current.inputs[2]])) places = {1};
+    if (current.is<select>() && is_very_low(network_[current.inputs[1]])) places = {2};
     if (places.empty()) return capped(id);
     for (const std::size_t place : places) {
       const node_id input = current.inputs[place];
@@ -76,9 +75,7 @@ class score_reader {
     for (int depth = 0; depth < longest_view_chain; ++depth) {
       const node& current = network_[id];
       const std::optional<scaling> step = as_scaling(network_, current);
-      const bool widens =
-          converts_floats(network_, current) && (is_score || current.value.type == data_types::f32);
-      if (!step && !widens) break;
+      if (!step && !widens_floats(network_, current)) break;
       const node_id input = current.inputs[step ? step->place : 0];
       if (is_score && !uses_.has_one(input)) break;
       if (step) factor *= step->factor;
@@ -111,7 +108,8 @@ class score_reader {
       found.has_transposed_keys = true;
     }
     // An extreme factor may be what keeps even an f32 product finite.
-    if (!(factor > 1e-4 && factor < 1e4)) return std::nullopt;
+    const bool is_moderate = factor > 1e-4 && factor < 1e4;
+    if (!is_moderate) return std::nullopt;
     found.operation.scale = static_cast<float>(factor);
     return found;
   }
@@ -170,7 +168,8 @@ struct attention_call {
   ops::value values;
   std::optional<ops::value> mask{};  // It is added.
   bool zeroes_hidden_rows = true;
-  bool is_boolean = false;  // Whether the mask only chooses, and so hides even a score that is NaN.
+  bool chooses = false;     // Whether the graph hides even a score that is NaN, which no added mask can.
+  bool is_boolean = false;  // Whether the mask does nothing else.
 };
 
 class attention_writer {
@@ -187,6 +186,7 @@ class attention_writer {
     if (!simpler && !had_repeats) return std::nullopt;
 
     const bool may_give_nan = !call.zeroes_hidden_rows && call.mask && (!simpler || simpler->may_hide_all);
+    if (call.chooses && (!call.is_boolean || may_give_nan)) return std::nullopt;
     if (may_give_nan && simpler && simpler->band.causal)
       simpler = simplify(network, builder, *call.mask, space, false);
     if (simpler) {
@@ -247,6 +247,7 @@ attention_call call_of(const spelled_attention& found, const graph& source,
     const std::vector<node_id>& inputs = source[id].inputs;
     if (source[id].is<select>()) {
       const ops::value hidden = now(inputs[3 - scores]);
+      call.chooses = true;
       call.is_boolean = found.maskings.size() == 1 && hidden.known()->real(0) == -ops::infinity;
       const ops::value kept = call.mask.value_or(hidden.graph().scalar(hidden.type(), 0));
       call.mask =

@@ -50,9 +50,10 @@ class scalar_spreader {
   // What follows from a reduction is better left to that one's kernel, as in a norm.
   bool can_spread(node_id id, int& functions_left) const {
     if (!is_function(id)) return network_[id].role() != ops::role::reduction;
-    return functions_left-- > 0 && std::ranges::all_of(network_[id].inputs, [&](node_id input) {
-             return can_spread(behind_views(input), functions_left);
-           });
+    if (functions_left == 0) return false;
+    --functions_left;
+    return std::ranges::all_of(
+        network_[id].inputs, [&](node_id input) { return can_spread(behind_views(input), functions_left); });
   }
 
   node_id spread(node_id id) {

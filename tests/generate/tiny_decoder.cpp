@@ -17,7 +17,7 @@ enum class tiny_table : std::uint8_t { words, places, head };
 
 tiny_vector row_of(tiny_table table, std::int64_t row) {
   tiny_vector values{};
-  for (double seed = static_cast<double>(100 * static_cast<int>(table) + row) * tiny_width;
+  for (double seed = static_cast<double>(100 * static_cast<std::int64_t>(table) + row) * tiny_width;
        double& value : values) {
     ++seed;
     // Eighths, which f16 holds exactly.

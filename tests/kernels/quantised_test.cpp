@@ -271,7 +271,7 @@ TEST(Quantised, QuantisesATokenInTwoLaunches) {
             {net.add(reorder{f32}, {sums}), net.add(eltwise_mode::prod, {scale, net.constant(tensor{})})});
   }
   EXPECT_EQ(schedule_of(net, target_of(hopper(), f32)).steps.size(), 2 + 2);
-  expect_integers(net, 2);
+  expect_integers(net, 2 + 2);
 }
 
 TEST(Quantised, WhatIntegersCannotDoRunsInFloats) {

@@ -58,6 +58,7 @@ class planned {
     const std::optional<size_values> sizes = symbols_.evaluate(symbols);
     ASSERT_TRUE(sizes) << testing::PrintToString(symbols_.guards(symbols));
     std::vector<host_tensor> values;
+    values.reserve(network_.size());
     for (const node& each : network_.nodes) values.push_back(value_of(each, subject, *sizes, values));
     for (std::size_t index = 0; index < outputs_.size(); ++index) {
       const host_tensor& result = values[network_.outputs[index]];

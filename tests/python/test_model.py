@@ -286,7 +286,7 @@ def test_a_run_lets_other_threads_go_on():
     sys.setswitchinterval(100)
     try:
         started.release()
-        network.run(inputs)
+        network.run(inputs, has_state=False)
         assert has_run
     finally:
         sys.setswitchinterval(interval)

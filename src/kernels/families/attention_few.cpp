@@ -41,7 +41,7 @@ struct few_config {
 // How a config shares out the rows and the keys.
 struct few_layout {
   few_layout(const attention_problem& problem, const few_config& config, const device_caps& device)
-      : sharing_heads(sharing_heads_of(problem)) {
+      : sharing_heads(sharing_heads_of(problem)), record_bytes(16 + round_up(problem.value_depth, 4) * 4) {
     const bool has_warps = config.core == matrix_core::mma;
     const std::int64_t most_rows = has_warps ? 16 : 8;
     const extent all_rows = sharing_heads * problem.queries.lines.size;
@@ -55,7 +55,6 @@ struct few_layout {
     key_tile = device.is_cpu() ? 128 : teams * (has_warps ? 16 : 4);
     most_parts = max_of(config.waves * device.processors() / tiles, 1);
     parts = min_of(divide_up(problem.keys.lines.size, std::max<std::int64_t>(key_tile, 1)), most_parts);
-    record_bytes = 16 + round_up(problem.value_depth, 4) * 4;
     local_bytes = rows * std::max(teams * record_bytes, std::int64_t{config.group_size} * 16);
   }
 

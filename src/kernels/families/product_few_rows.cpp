@@ -174,7 +174,7 @@ lowered_step lower_few_rows(const step& work, const few_rows_config& config, con
 // them.
 std::vector<std::int64_t> splits_for(const few_rows_sizes& sizes, const device_caps& device) {
   const std::int64_t teams = 16 * device.processors();
-  const std::int64_t most = std::min<std::int64_t>({sizes.steps, group_size_up_to(device, 512) / team_size});
+  const std::int64_t most = std::min<std::int64_t>(sizes.steps, group_size_up_to(device, 512) / team_size);
   const auto best = static_cast<std::int64_t>(std::bit_floor(
       static_cast<std::uint64_t>(std::max<std::int64_t>(std::min(teams / sizes.tiles, most), 1))));
   std::vector<std::int64_t> splits{best, best * 2, best / 2};

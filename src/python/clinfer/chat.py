@@ -25,7 +25,10 @@ def _as_json(value: Any, **options: Any) -> str:
 
 def _template_in(folder: Path, config: Mapping[str, Any]) -> str | None:
     if (file := folder / "chat_template.jinja").is_file():
-        return file.read_text("utf-8")
+        try:
+            return file.read_text("utf-8-sig")
+        except UnicodeDecodeError:
+            raise InvalidInputError(f"{file} is not valid UTF-8") from None
     found = config.get("chat_template")
     if isinstance(found, list):
         found = next((each.get("template") for each in found if each.get("name") == "default"), None)
@@ -53,7 +56,9 @@ def chat_prompt(folder: Path, messages: Sequence[Mapping[str, str]]) -> str | No
     template = re.sub(r"(\{%-?\s*(?:end)?)generation(\s*-?%\})", r"\1with\2", template)
     try:
         return str(
-            sandbox.from_string(template).render(tokens, messages=messages, add_generation_prompt=True)
+            sandbox.from_string(template).render(
+                tokens, messages=messages, add_generation_prompt=True, tools=None, documents=None
+            )
         )
-    except jinja2.TemplateError as failure:
+    except (jinja2.TemplateError, TypeError, ValueError, ArithmeticError) as failure:
         raise InvalidInputError(f"the chat template of {folder}: {failure}") from None

@@ -24,6 +24,7 @@ class Export:
     encoder: Path | None = None
     context_length: int | None = None
     start_tokens: list[int] = field(default_factory=list)
+    forces_tokens: bool = False  # Whether the caller must choose further ones, as for Whisper.
     """The prompt of a decoder that follows an encoder."""
     stop_tokens: list[int] = field(default_factory=list)
     suppressed_tokens: list[int] = field(default_factory=list)
@@ -95,6 +96,7 @@ def _export_of(decoder: Path, settings: dict[str, Any]) -> Export:
     limits += [] if found.encoder else ["n_positions"]
     found.context_length = next((int(settings[name]) for name in limits if name in settings), None)
     found.start_tokens = _ids(settings, "decoder_start_token_id", "forced_bos_token_id")
+    found.forces_tokens = bool(settings.get("forced_decoder_ids"))
     found.stop_tokens = _ids(settings, "eos_token_id")
     found.suppressed_tokens = _ids(settings, "suppress_tokens")
     found.suppressed_first_tokens = _ids(settings, "begin_suppress_tokens")

@@ -6,6 +6,7 @@ import signal
 import sys
 import time
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +57,7 @@ def _open_tokenizer(folder: Path) -> Any:
 def _prompt_ids(given: argparse.Namespace, tokenizer: Any) -> list[int]:
     from clinfer.chat import chat_prompt
 
-    text = sys.stdin.read() if given.prompt == "-" else given.prompt
+    text = sys.stdin.buffer.read().decode("utf-8", "surrogateescape") if given.prompt == "-" else given.prompt
     if any("\ud800" <= letter <= "\udfff" for letter in text + (given.system or "")):
         raise InvalidInputError("the prompt is not valid UTF-8")
     messages = [] if given.system is None else [{"role": "system", "content": given.system}]
@@ -66,9 +67,26 @@ def _prompt_ids(given: argparse.Namespace, tokenizer: Any) -> list[int]:
     return list(tokenizer.encode(text if chat is None else chat, add_special_tokens=chat is None).ids)
 
 
-def _stream_answer(given: argparse.Namespace) -> None:
+def _text_stream(tokenizer: Any, prompt: list[int]) -> Callable[[int], str]:
+    """A token's text may depend on those before it, and may end within a character."""
     from tokenizers.decoders import DecodeStream
 
+    stream = DecodeStream(skip_special_tokens=True)
+
+    def text_of(token: int) -> str:
+        nonlocal stream
+        try:
+            return stream.step(tokenizer, token) or ""
+        except Exception:  # It has no narrower kind for bytes that are no character.
+            stream = DecodeStream(skip_special_tokens=True)
+            return "\N{REPLACEMENT CHARACTER}" + (stream.step(tokenizer, token) or "")
+
+    for token in prompt:
+        text_of(token)
+    return text_of
+
+
+def _stream_answer(given: argparse.Namespace) -> None:
     export = read_export(given.folder, given.decoder)
     if export.encoder and "feature_size" in read_json(given.folder / "preprocessor_config.json"):
         raise InvalidInputError(f"the model in {given.folder} takes sound, and no text")
@@ -83,15 +101,12 @@ def _stream_answer(given: argparse.Namespace) -> None:
         model.encode([prompt])
         prompt = model.start_tokens
 
-    # A token's text may depend on those before it, and may end within a character.
-    stream = DecodeStream(skip_special_tokens=True)
-    for token in prompt[-8:]:
-        stream.step(tokenizer, token)
+    text_of = _text_stream(tokenizer, prompt)
 
     def show(token: int) -> None:
         times.append(time.perf_counter())
         if token not in export.stop_tokens:
-            print(stream.step(tokenizer, token) or "", end="", flush=True)
+            print(text_of(token), end="", flush=True)
 
     sampling = {
         name: getattr(given, name) for name in ("max_tokens", "temperature", "top_k", "top_p", "seed")
