@@ -39,9 +39,9 @@ bool widens_floats(const graph& network, const node& which) {
          (which.value.type == data_types::f32 || which.value.type == from);
 }
 
-bool is_very_low(const node& which) {
+bool is_minus_infinity(const node& which) {
   const host_tensor* values = which.constant();
-  return values != nullptr && values->count() == 1 && values->real(0) < -1e38;
+  return values != nullptr && values->count() == 1 && values->real(0) == -ops::infinity;
 }
 
 // Walks from the input of a softmax to the first product.
@@ -55,8 +55,8 @@ class score_reader {
     std::vector<std::size_t> places;
     if (widens_floats(network_, current)) places = {0};
     if (current.is<eltwise>() && current.as<eltwise>()->mode == eltwise_mode::sum) places = {0, 1};
-    if (current.is<select>() && is_very_low(network_[current.inputs[2]])) places = {1};
-    if (current.is<select>() && is_very_low(network_[current.inputs[1]])) places = {2};
+    if (current.is<select>() && is_minus_infinity(network_[current.inputs[2]])) places = {1};
+    if (current.is<select>() && is_minus_infinity(network_[current.inputs[1]])) places = {2};
     if (places.empty()) return capped(id);
     for (const std::size_t place : places) {
       const node_id input = current.inputs[place];
@@ -248,7 +248,7 @@ attention_call call_of(const spelled_attention& found, const graph& source,
     if (source[id].is<select>()) {
       const ops::value hidden = now(inputs[3 - scores]);
       call.chooses = true;
-      call.is_boolean = found.maskings.size() == 1 && hidden.known()->real(0) == -ops::infinity;
+      call.is_boolean = found.maskings.size() == 1;
       const ops::value kept = call.mask.value_or(hidden.graph().scalar(hidden.type(), 0));
       call.mask =
           scores == 1 ? ops::where(now(inputs[0]), kept, hidden) : ops::where(now(inputs[0]), hidden, kept);

@@ -230,10 +230,29 @@ TEST(DecoderAttention, FindsASoftCapAndScoresThatAreReplaced) {
     const primitive_id heads = net.repeated();
     const primitive_id capped =
         net.add(prod, {net.add(tanh, net.add(div, {net.scores(heads), net.real(0.5)})), net.real(0.5)});
-    net.weigh(net.where(net.add(logical_not, net.is_seen()), net.real(lowest), capped), heads, false);
+    net.weigh(net.where(net.add(logical_not, net.is_seen()), net.real(-inf), capped), heads, true);
   });
   EXPECT_EQ(found.operation.soft_cap, 0.5F);
   EXPECT_TRUE(found.operation.causal);
+}
+
+TEST(DecoderAttention, AMaskThatChoosesStillHidesKeysThatAreNan) {
+  for (const double hidden : {static_cast<double>(lowest), -inf}) {
+    layer net(3, 5);
+    const primitive_id heads = net.repeated();
+    const primitive_id spoilt =
+        net.where(net.add(reshape{{2, 1, -1, 1}}, {net.is_real_token()}), heads, net.real(nan));
+    net.weigh(net.where(net.is_seen(), net.scores(spoilt), net.real(hidden)), heads, false);
+    EXPECT_TRUE(planned(net, net.varying()).all<attention>().empty());
+  }
+}
+
+TEST(DecoderAttention, ScoresThatTheGraphRoundsStayRounded) {
+  layer net(3, 5);
+  const primitive_id heads = net.repeated();
+  const primitive_id rounded = net.add(reorder{f32}, {net.add(reorder{f16}, {net.scores(heads)})});
+  net.weigh(net.add(sum, {rounded, net.bias(net.is_seen(), lowest)}), heads, false);
+  EXPECT_TRUE(planned(net, net.varying()).all<attention>().empty());
 }
 
 TEST(DecoderAttention, PassesTheCastsOfAModelInHalves) {

@@ -110,6 +110,26 @@ def test_text_goes_through_the_chat_template(folder):
     assert "only in the morning" in refused.stderr
 
 
+def test_a_prompt_that_needs_choices_has_no_default(folder):
+    settings = {"decoder_start_token_id": 1, "forced_decoder_ids": [[1, None], [2, 5]]}
+    (folder / "generation_config.json").write_text(json.dumps(settings))
+    with pytest.raises(clinfer.InvalidInputError, match="yours to choose"):
+        _ = clinfer.Generator(folder).start_tokens
+
+
+def test_text_streams_from_a_tokenizer_that_falls_back_on_bytes():
+    from tokenizers import Tokenizer, decoders, models
+
+    from clinfer.generate import _text_stream
+
+    vocabulary = {f"<0x{byte:02X}>": byte for byte in range(256)} | {"the": 256}
+    tokenizer = Tokenizer(models.BPE(vocabulary, [], byte_fallback=True))
+    tokenizer.decoder = decoders.Sequence([decoders.ByteFallback(), decoders.Fuse()])
+    text_of = _text_stream(tokenizer, list("สวัสดี".encode()))
+    assert "".join(map(text_of, [*"ครับ".encode(), 256])) == "ครับthe"
+    assert "".join(map(text_of, [0x0A, 0xE2, 256])).endswith("\N{REPLACEMENT CHARACTER}the")
+
+
 def test_bad_folders(folder):
     (folder / "config.json").write_text('{"max_position_embeddings": "many"}')
     with pytest.raises(clinfer.InvalidInputError, match="has the wrong type"):

@@ -24,8 +24,9 @@ class Export:
     encoder: Path | None = None
     context_length: int | None = None
     start_tokens: list[int] = field(default_factory=list)
-    forces_tokens: bool = False  # Whether the caller must choose further ones, as for Whisper.
     """The prompt of a decoder that follows an encoder."""
+    forces_tokens: bool = False
+    """Whether the caller must choose further ones, as for Whisper."""
     stop_tokens: list[int] = field(default_factory=list)
     suppressed_tokens: list[int] = field(default_factory=list)
     suppressed_first_tokens: list[int] = field(default_factory=list)

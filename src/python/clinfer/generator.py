@@ -118,7 +118,7 @@ class Generator:
     def start_tokens(self) -> list[int]:
         """The prompt with which the folder's decoder starts after its encoder."""
         if self._export.forces_tokens:
-            raise InvalidInputError(
+            raise _native.InvalidInputError(
                 "this model's prompt is yours to choose; Whisper's has the tokens for the start, "
                 "the language, the task and no timestamps"
             )
