@@ -110,6 +110,12 @@ def test_text_goes_through_the_chat_template(folder):
     assert "only in the morning" in refused.stderr
 
 
+def test_a_tokenizer_may_start_with_a_byte_order_mark(folder):
+    file = folder / "tokenizer.json"
+    file.write_text(file.read_text(), "utf-8-sig")
+    assert stream(folder, "two", "--max-tokens", 2, "--raw").stdout.split() == ["two", "four"]
+
+
 def test_a_prompt_that_needs_choices_has_no_default(folder):
     settings = {"decoder_start_token_id": 1, "forced_decoder_ids": [[1, None], [2, 5]]}
     (folder / "generation_config.json").write_text(json.dumps(settings))

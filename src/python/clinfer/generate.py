@@ -45,7 +45,7 @@ def _open_tokenizer(folder: Path) -> Any:
 
     file = folder / "tokenizer.json"
     try:
-        tokenizer = Tokenizer.from_file(str(file))
+        tokenizer = Tokenizer.from_str(file.read_text("utf-8-sig"))
     except Exception as failure:  # It raises nothing more special.
         raise InvalidInputError(f"{file}: {failure}") from None
     # A prompt that is too long must be refused, and not be cut.
@@ -106,7 +106,8 @@ def _stream_answer(given: argparse.Namespace) -> None:
     def show(token: int) -> None:
         times.append(time.perf_counter())
         if token not in export.stop_tokens:
-            print(text_of(token), end="", flush=True)
+            sys.stdout.buffer.write(text_of(token).encode())
+            sys.stdout.buffer.flush()
 
     sampling = {
         name: getattr(given, name) for name in ("max_tokens", "temperature", "top_k", "top_p", "seed")
