@@ -17,11 +17,13 @@ std::vector<int> count_uses(const schedule& work) {
   return uses;
 }
 
+bool is_same_tensor(const operand& left, const operand& right) {
+  return left.slot == right.slot && left.type == right.type &&
+         left.elements.shape() == right.elements.shape() && same_elements(left.elements, right.elements);
+}
+
 bool feeds_anchor(const step& first, const step& second) {
-  if (second.anchor_inputs.empty()) return false;
-  const operand& input = second.anchor_inputs.front();
-  return input.slot == first.result.slot && input.elements.shape() == first.result.elements.shape() &&
-         same_elements(input.elements, first.result.elements);
+  return !second.anchor_inputs.empty() && is_same_tensor(second.anchor_inputs.front(), first.result);
 }
 
 step with_labels_of(const step& first, step second) {
@@ -35,11 +37,6 @@ step chained(const step& first, step second) {
   second.producer = std::make_shared<const step>(first);
   second.anchor_inputs.front().writers.clear();
   return with_labels_of(first, std::move(second));
-}
-
-bool is_same_tensor(const operand& left, const operand& right) {
-  return left.slot == right.slot && left.type == right.type &&
-         left.elements.shape() == right.elements.shape() && same_elements(left.elements, right.elements);
 }
 
 // Whatever axes of size 1 they have.

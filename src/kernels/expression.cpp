@@ -207,11 +207,7 @@ class expression_writer {
       const operand& tensor = work_.operands[index];
       const std::string name = name_of_operand(index);
       const bool is_looked_up = lookup_of(index) != nullptr;
-      if (tensor.encoding) {
-        add_records(source_, name, tensor);
-      } else {
-        source_.input(name, tensor);
-      }
+      add_input_or_records(source_, name, tensor);
       std::string value = locate(name, tensor, index);
       if (is_read(index) && !tensor.encoding && distinct_elements(tensor.elements) == work_.space.count())
         requests += fmt::format("  request(args->{}, {});\n", name, value);

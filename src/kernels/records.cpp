@@ -18,6 +18,11 @@ void add_records(source_builder& source, std::string_view name, const operand& w
       to_index(form.zero_points_start), to_index(form.row_bytes)));
 }
 
+void add_input_or_records(source_builder& source, std::string_view name, const operand& tensor) {
+  if (tensor.encoding) return add_records(source, name, tensor);
+  source.input(name, tensor);
+}
+
 extent start_in_record(const operand& weights) {
   return weights.elements.offset % (weights.encoding->row_bytes * 8 / weights.encoding->bits);
 }

@@ -8,7 +8,6 @@
 #include "kernels/expression.hpp"
 #include "kernels/families/families.hpp"
 #include "kernels/families/product_source.hpp"
-#include "kernels/records.hpp"
 
 namespace clinfer::kernels {
 namespace {
@@ -109,13 +108,7 @@ std::optional<std::string> why_not_mma(const product_problem& problem) {
 void define_weights(source_builder& source, const step& work, const product_problem& problem) {
   const operand& weights = problem.right;
   const std::int64_t bits = bits_of(weights);
-  const auto add_lines = [&](std::string_view name, const operand& lines) {
-    weights.encoding ? add_records(source, name, lines) : source.input(name, lines);
-  };
-  add_lines("right", weights);
-  if (work.twin_weights) add_lines("twin", *work.twin_weights);
-  source.define("HAS_TWIN", work.twin_weights.has_value());
-  source.define("TWIN", work.twin_weights ? "args->twin" : "args->right");
+  add_weights_and_twin(source, work);
   source.define("RIGHT_TYPE", type_constant(weights.type));
   source.define("WEIGHT_BITS", bits);
   source.define("LINE_BYTES", problem.right_columns.stride * bits / 8);

@@ -9,7 +9,6 @@
 #include "kernels/expression.hpp"
 #include "kernels/families/families.hpp"
 #include "kernels/families/product_source.hpp"
-#include "kernels/records.hpp"
 
 namespace clinfer::kernels {
 namespace {
@@ -82,13 +81,7 @@ void stage_on_cpu(source_builder& source, const step& work, const product_proble
 
 void multiply_on_cpu(source_builder& source, const step& work, const product_problem& problem,
                      const cpu_rows_config& config) {
-  const auto add_weights = [&](std::string_view name, const operand& weights) {
-    return weights.encoding ? add_records(source, name, weights) : source.input(name, weights);
-  };
-  add_weights("right", problem.right);
-  if (work.twin_weights) add_weights("twin", *work.twin_weights);
-  source.define("HAS_TWIN", work.twin_weights.has_value());
-  source.define("TWIN", work.twin_weights ? "args->twin" : "args->right");
+  add_weights_and_twin(source, work);
   source.include("few_rows/cpu_ahead.cl");
   if (const std::optional<weight_encoding>& encoding = problem.right.encoding) {
     source.define("AHEAD_BYTES",

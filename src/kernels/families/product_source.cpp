@@ -50,11 +50,7 @@ source_builder start_product_source(const step& work, const product_problem& pro
   define_overflow_check(source, "check_right", work, check_for(problem.right));
   source.input("left", problem.left);
   source.define("RIGHT_IS_ENCODED", problem.right.encoding.has_value());
-  if (problem.right.encoding) {
-    add_records(source, "right", problem.right);
-  } else {
-    source.input("right", problem.right);
-  }
+  add_input_or_records(source, "right", problem.right);
   define_offset_function(source, "left_feature", std::span(&problem.left_features, 1));
   define_offset_function(source, "right_batch", problem.right_batches);
   define_offset_function(source, "right_depth", problem.right_depth);
@@ -80,6 +76,13 @@ void add_loader(source_builder& source, const product_problem& problem) {
   if (!problem.is_dense()) return add_window_loader(source, problem);
   define_offset_function(source, "left_row", problem.left_rows);
   source.include("matmul/loader_dense.cl");
+}
+
+void add_weights_and_twin(source_builder& source, const step& work) {
+  add_input_or_records(source, "right", work.anchor_inputs[1]);
+  if (work.twin_weights) add_input_or_records(source, "twin", *work.twin_weights);
+  source.define("HAS_TWIN", work.twin_weights.has_value());
+  source.define("TWIN", work.twin_weights ? "args->twin" : "args->right");
 }
 
 std::optional<std::string> why_not_producer(const step& producer, const product_problem& problem) {
