@@ -129,7 +129,6 @@ struct step {
     // Up to so many queries, kernels read the keys and values as they are stored.
     static constexpr std::int64_t few_queries = 16;
 
-    bool zeroes_nan_rows = false;
     bool zeroes_masked_rows = false;  // Only those whose scores are all -infinity.
     // Its scale and its soft cap come before the terms. They do not apply to the keys that it hides.
     clinfer::attention rule{.scale = 1};

@@ -103,6 +103,7 @@ value attend(const attention& operation, const attention_operands& given) {
   value weights = scores.then(softmax{});
   if (given.mask || given.lengths || operation.causal)
     weights = where(equals(scores.reduced(reduce_mode::max, {-1}), -infinity), 0, weights);
+  if (operation.zeroes_nan_rows) weights = where(equals(weights, weights), weights, 0);
   if (operation.result == attention_result::weights) return weights;
   if (!given.lengths) return graph.add(gemm{}, {weights, given.values});
   // What lies beyond the lengths may be NaN, which a weight of 0 would not remove.

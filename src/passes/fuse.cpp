@@ -73,7 +73,8 @@ class fuser {
     }
     scores.weighting = match->softmax;
     scores.weighting.push_back(product);
-    scores.attention = {match->zeroes_nan_rows, match->zeroes_masked_rows};
+    scores.attention = {.zeroes_masked_rows = match->zeroes_masked_rows,
+                        .rule = {.scale = 1, .zeroes_nan_rows = match->zeroes_nan_rows}};
     for (const node_id member : scores.weighting) root_of_[member] = product;
     groups[product] = std::move(scores);
   }

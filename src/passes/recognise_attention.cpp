@@ -124,6 +124,7 @@ std::optional<spelled_attention> read_attention(const graph& network, const read
       match ? score_reader(network, uses).masked(match->scores) : std::nullopt;
   if (!found) return std::nullopt;
   found->values = network[product].inputs[1];
+  found->operation.zeroes_nan_rows = match->zeroes_nan_rows;
   found->zeroes_hidden_rows = match->zeroes_nan_rows || match->zeroes_masked_rows;
   const extents& result = network[product].value.shape;
   const std::size_t leading = result.rank() - 2;
@@ -192,6 +193,7 @@ class attention_writer {
     if (simpler) {
       simpler->band.scale = call.operation.scale;
       simpler->band.soft_cap = call.operation.soft_cap;
+      simpler->band.zeroes_nan_rows = call.operation.zeroes_nan_rows;
       call.operation = simpler->band;
       call.mask = simpler->rest ? std::optional(ops::value(builder, *simpler->rest)) : std::nullopt;
     }

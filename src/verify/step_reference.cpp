@@ -329,7 +329,7 @@ host_tensor step_reference::weigh(const host_tensor& scores, const host_tensor& 
       if (std::isinf(top) && top < 0) weights.set_real(place, 0);
     }
   }
-  if (work_.attention->zeroes_nan_rows) {
+  if (rule.zeroes_nan_rows) {
     std::ranges::replace_if(weights.elements<float>(), [](float weight) { return std::isnan(weight); }, 0.0F);
   }
   return multiply(gemm{}, weights, without_absent_keys(anchor_inputs_[2], marks), sign);

@@ -58,6 +58,8 @@ struct attention {
   /// What is added, in place of the mask, to the score of a key that is not seen. If empty, -infinity.
   /// Exporters write the lowest float, which differs only where the mask hides all other keys too.
   std::optional<float> unseen_bias{};
+  /// Whether a query whose weights are NaN gives 0, as behind the guard that PyTorch exports.
+  bool zeroes_nan_rows = false;
   bool operator==(const attention&) const = default;
 };
 

@@ -58,7 +58,7 @@ CLINFER_RECORD(average_unpooling, size, stride, pad, pad_end, output_padding);
 CLINFER_RECORD(gemm, transpose_a, transpose_b, alpha, beta);
 CLINFER_RECORD(einsum, equation);
 CLINFER_RECORD(attention, scale, causal, causal_offset, soft_cap, result, has_lengths, follows_past, window,
-               unseen_bias);
+               unseen_bias, zeroes_nan_rows);
 CLINFER_RECORD(reduce, mode, axes, keep_dimensions, nans);
 CLINFER_RECORD(arg_reduce, mode, axes, keep_dimensions, nans, last);
 CLINFER_RECORD(top_k, axis, k, largest);

@@ -54,7 +54,7 @@ void define_rule(source_builder& source, const step& work, bool asks_for_unseen)
                            *rule.scale > 1e-6F && *rule.scale <= 1;
   source.define("EARLY_SCALE", float_literal(scales_late ? 1 : *rule.scale));
   source.define("LATE_SCALE", float_literal(scales_late ? *rule.scale : 1));
-  source.define("ZEROES_NAN_ROWS", work.attention->zeroes_nan_rows);
+  source.define("ZEROES_NAN_ROWS", work.attention->rule.zeroes_nan_rows);
   source.define("ZEROES_MASKED_ROWS", work.attention->zeroes_masked_rows);
 }
 
