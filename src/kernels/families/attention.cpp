@@ -43,7 +43,8 @@ std::int64_t line_bytes_of(const attention_problem& problem, matrix_core core) {
                                     : round_up(problem.widest(), 16) * 2 + 16;
 }
 
-// The queries, two stages of keys and values, and room to align them and for a flag.
+// The queries, two stages of keys and values, and room to align them and for a flag. A third stage is no
+// faster on an H100.
 std::int64_t local_bytes_of(const attention_problem& problem, const matrix_config& config) {
   return (config.query_tile + 4 * config.key_tile) * line_bytes_of(problem, config.core) +
          (config.core == matrix_core::wgmma ? 1024 : 16);

@@ -1,5 +1,6 @@
 // Large products on Hopper, whose copy engine, TMA, streams tiles to work-groups that stay for the whole
-// launch; see matmul/matmul_persistent.cl.
+// launch; see matmul/matmul_persistent.cl. Each fetches its own tiles: sharing them by multicast is no faster
+// on an H100, and needs clusters, which OpenCL cannot launch.
 #include <algorithm>
 #include <array>
 #include <cmath>

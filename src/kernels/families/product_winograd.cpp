@@ -20,7 +20,7 @@ struct square_shares {
 struct winograd_config {
   static constexpr matrix_core core = matrix_core::cpu;
   static constexpr int points = 16;
-  static constexpr int columns = 64;
+  static constexpr int columns = 64;  // Wider tiles are no faster.
   // To transform one pack, as measured on PoCL.
   static constexpr double transform_cycles = 48;
 
