@@ -118,6 +118,15 @@ mapped_file::mapped_file(const std::filesystem::path& path) {
   origin_ = std::make_shared<const origin>(origin{fs::absolute(path, problem), std::move(file), status});
 }
 
+mapped_file mapped_file::borrow(std::string_view bytes) {
+  mapped_file result;
+  result.origin_ = std::make_shared<const origin>();
+  // Nothing writes through this pointer, and it has no owner.
+  result.mapping_ = {std::shared_ptr<void>(), const_cast<char*>(bytes.data())};
+  result.size_ = bytes.size();
+  return result;
+}
+
 void mapped_file::require_unchanged() const {
   const auto& [name, file, before] = *origin_;
   struct stat now{};

@@ -14,6 +14,8 @@ namespace clinfer {
 class mapped_file {
  public:
   explicit mapped_file(const std::filesystem::path& path);
+  // Stands for a file whose bytes the caller keeps.
+  static mapped_file borrow(std::string_view bytes);
 
   std::string_view bytes() const { return {mapping_.get(), size_}; }
   // Gives back the memory behind a part that has been copied, so that loading holds the weights only once.
@@ -25,6 +27,8 @@ class mapped_file {
 
  private:
   struct origin;
+
+  mapped_file() = default;
 
   std::shared_ptr<const origin> origin_;
   std::shared_ptr<char> mapping_;

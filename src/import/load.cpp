@@ -122,6 +122,14 @@ model_package load_onnx_package(std::span<const std::byte> bytes, const load_opt
       [&] { return with_pasts_kept(onnx::read_model(as_text(bytes), std::nullopt, options), options); });
 }
 
+topology load_onnx_with_data(std::span<const std::byte> bytes, const onnx_data& data) {
+  return within_memory([&] { return onnx::read_model(as_text(bytes), std::nullopt, {}, data).description; });
+}
+
+std::vector<std::string> review_onnx(std::span<const std::byte> bytes, const onnx_data& data) {
+  return within_memory([&] { return onnx::review_model(as_text(bytes), data); });
+}
+
 topology load_openvino(std::span<const std::byte> xml, std::span<const std::byte> weights) {
   return within_memory([&] { return openvino::read_model(as_text(xml), as_text(weights)); });
 }

@@ -19,6 +19,13 @@ class refusal_list {
     }
   }
 
+  // Without their places, on one line.
+  std::string summary() const {
+    std::string text;
+    for (const auto& [what, use] : uses_) text += (text.empty() ? "" : "; ") + what;
+    return text;
+  }
+
   void throw_if_any() const {
     if (uses_.empty()) return;
     std::string message = "the model uses what clinfer does not support:";

@@ -103,8 +103,8 @@ node_proto with_arguments(node_proto node, const argument_map* arguments, tally&
 
 class translation {
  public:
-  translation(const model_proto& model, const std::optional<origin>& source)
-      : functions_(model.functions), tensors_(source), size_(model.size) {}
+  translation(const model_proto& model, const std::optional<origin>& source, const onnx_data& data)
+      : functions_(model.functions), tensors_(source, data), size_(model.size) {}
 
   model_package translate(const graph_proto& graph, std::int64_t opset,
                           const std::vector<primitive_id>& fed) && {
@@ -123,7 +123,54 @@ class translation {
     return result;
   }
 
+  // Gives the reason to refuse each node. What a refused one yields becomes an input.
+  std::vector<std::string> review(const graph_proto& graph, std::int64_t opset) && {
+    count_calls(graph);
+    scope main{opset};
+    for (const tensor_proto& initializer : graph.initializers) add_initializer(main, initializer);
+    for (const value_proto& input : graph.inputs) main.names.emplace(input.name, any_value_of(input));
+    declarations outputs;
+    for (const value_proto& output : graph.outputs) outputs.emplace(output.name, &output);
+
+    std::vector<std::string> reasons(graph.nodes.size());
+    for (const node_proto* node : in_order(graph.nodes)) {
+      std::string& reason = reasons[static_cast<std::size_t>(node - graph.nodes.data())];
+      reason = review_node(main, *node, outputs);
+      if (reason.empty()) continue;
+      for (const std::string_view name : node->outputs)
+        main.names[name] = outputs.contains(name) ? any_value_of(*outputs.at(name)) : binding{};
+    }
+    return reasons;
+  }
+
  private:
+  using declarations = std::unordered_map<std::string_view, const value_proto*>;
+
+  // Translators know no shapes, so a scalar stands for all.
+  binding any_value_of(value_proto declaration) try {
+    if (declaration.type == 0 && declaration.other_kind.empty()) return {};
+    declaration.shape.emplace();
+    return {draft_.input(declared_layout(declaration))};
+  } catch (const unsupported& refusal) {
+    return {.refusal_if_used = refusal.what()};
+  }
+
+  std::string review_node(scope& main, const node_proto& node, const declarations& outputs) try {
+    refusals_ = {};
+    check_opset(main.opset);
+    add_node(main, node);
+    bool has_meaning = false;
+    for (const std::string_view name : node.outputs) {
+      if (outputs.contains(name)) check_output(main, *outputs.at(name));
+      has_meaning |= !name.empty() && main.find(name).meaning.has_value();
+    }
+    const std::string lacking = refusals_.summary();
+    if (!lacking.empty()) return "clinfer does not support " + lacking;
+    return has_meaning ? "" : "it reads a value of a type that clinfer does not support";
+  } catch (const error& fault) {
+    return fault.what();
+  }
+
   void count_calls(const graph_proto& graph) try {
     size_.add(functions_.size_of_calls(graph.nodes));
   } catch (const error&) {
@@ -366,12 +413,9 @@ class translation {
   tally size_;  // With the functions inlined.
 };
 
-}  // namespace
-
-model_package read_model(std::string_view bytes, const std::optional<origin>& source,
-                         const load_options& options) {
+model_proto parse_whole_model(std::string_view bytes) {
   reject_foreign(bytes, "an ONNX model");
-  const model_proto model = parse_model(bytes);
+  model_proto model = parse_model(bytes);
   if (!model.graph || !model.imports_opsets) {
     fail("the file is cut short, or is not an ONNX model: it has no {}", model.graph ? "opset" : "graph");
   }
@@ -379,7 +423,21 @@ model_package read_model(std::string_view bytes, const std::optional<origin>& so
       std::ranges::any_of(model.graph->nodes, [](const node_proto& node) { return node.domain.empty(); });
   require(!needs_opset || model.opset > 0,
           "the file is cut short or damaged: it uses ONNX's operators, but has no opset for them");
-  return translation(model, source).translate(*model.graph, model.opset.value_or(newest_opset), options.fed);
+  return model;
+}
+
+}  // namespace
+
+model_package read_model(std::string_view bytes, const std::optional<origin>& source,
+                         const load_options& options, const onnx_data& data) {
+  const model_proto model = parse_whole_model(bytes);
+  return translation(model, source, data)
+      .translate(*model.graph, model.opset.value_or(newest_opset), options.fed);
+}
+
+std::vector<std::string> review_model(std::string_view bytes, const onnx_data& data) {
+  const model_proto model = parse_whole_model(bytes);
+  return translation(model, std::nullopt, data).review(*model.graph, model.opset.value_or(newest_opset));
 }
 
 }  // namespace clinfer::onnx

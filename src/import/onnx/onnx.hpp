@@ -4,10 +4,12 @@
 
 #include <filesystem>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "clinfer/load.hpp"
+#include "clinfer/onnx.hpp"
 #include "core/host_tensor.hpp"
 #include "import/files.hpp"
 
@@ -21,7 +23,8 @@ struct origin {
 };
 
 model_package read_model(std::string_view bytes, const std::optional<origin>& source,
-                         const load_options& options);
+                         const load_options& options, const onnx_data& data = {});
+std::vector<std::string> review_model(std::string_view bytes, const onnx_data& data);
 host_tensor read_tensor(const origin& source);
 
 }  // namespace clinfer::onnx

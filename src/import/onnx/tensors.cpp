@@ -3,6 +3,7 @@
 #include <array>
 #include <charconv>
 #include <system_error>
+#include <utility>
 
 #include "core/errors.hpp"
 #include "import/elements.hpp"
@@ -99,6 +100,14 @@ data_types element_type(std::int64_t code) {
   const model_type type = type_numbered(code);
   if (type.narrow != nullptr) refuse_type(code);
   return type.held_as;
+}
+
+tensor_reader::tensor_reader(std::optional<origin> source, const onnx_data& data)
+    : source_(std::move(source)) {
+  for (const auto& [location, bytes] : data) {
+    locations_[location] = &borrowed_files_.emplace_back(mapped_file::borrow(as_text(bytes)));
+    ranges_.add_file(bytes.size());
+  }
 }
 
 host_tensor tensor_reader::read(const tensor_proto& message) {

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "core/host_tensor.hpp"
 #include "import/narrow.hpp"
@@ -22,8 +22,8 @@ data_types element_type(std::int64_t code);
 
 class tensor_reader {
  public:
-  // Without an origin, external data is refused.
-  explicit tensor_reader(std::optional<origin> source) : source_(std::move(source)) {}
+  // Without an origin, external data is refused unless it is in `data`, which must outlive the reader.
+  explicit tensor_reader(std::optional<origin> source, const onnx_data& data = {});
 
   host_tensor read(const tensor_proto& message);
   // The same, but a message is read only once.
@@ -34,6 +34,7 @@ class tensor_reader {
 
   std::optional<origin> source_;
   std::map<std::filesystem::path, mapped_file> external_files_;
+  std::list<mapped_file> borrowed_files_;
   std::map<std::string_view, const mapped_file*> locations_;  // One file may be spelled in many ways.
   range_reader ranges_;
   std::map<const tensor_proto*, host_tensor> constants_;  // Each call of a function reads them again.
