@@ -9,6 +9,7 @@ option(CLINFER_BUILD_FUZZER "Build the tests' fuzzer, and everything with saniti
 option(CLINFER_WITH_CUDA "Build the CUDA back end, which needs nothing of CUDA until it runs" ON)
 option(CLINFER_WITH_HIP "Build the HIP back end, which needs nothing of ROCm until it runs" ON)
 option(CLINFER_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
+set(CLINFER_ONNXRUNTIME_ROOT "" CACHE PATH "The folder above ONNX Runtime's `include`, for building its plugin")
 set(CLINFER_SANITIZE "" CACHE STRING "Sanitizers for everything, as in `thread` or `address,undefined`")
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -40,6 +41,7 @@ find_package(Threads REQUIRED)
 
 include(tools/cmake/layers.cmake)
 add_subdirectory(src)
+add_subdirectory(src/ort)
 if(CLINFER_BUILD_TOOLS)
   add_subdirectory(tools/cli)
   add_subdirectory(tools/bench)

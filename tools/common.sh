@@ -30,8 +30,10 @@ python_environment() {
   cp "$2" "$1/requirements.txt"
 }
 
-# configure_everything [CMAKE_OPTION...]: with the tests and the Python module.
+# configure_everything [CMAKE_OPTION...]: with the tests, the Python module and the plugin for ONNX Runtime.
 configure_everything() {
   python_environment "$build/venv-python" tests/python/requirements.txt
-  configure -DCLINFER_BUILD_TESTS=ON -DCLINFER_BUILD_PYTHON=ON "-DPython_EXECUTABLE=$build/venv-python/bin/python" "$@"
+  tools/fetch-onnxruntime "$build/onnxruntime"
+  configure -DCLINFER_BUILD_TESTS=ON -DCLINFER_BUILD_PYTHON=ON "-DPython_EXECUTABLE=$build/venv-python/bin/python" \
+    "-DCLINFER_ONNXRUNTIME_ROOT=$build/onnxruntime" "$@"
 }

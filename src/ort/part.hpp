@@ -1,0 +1,45 @@
+// A fused node as ONNX Runtime runs it: on the device, or else on the CPU provider.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "ort/cpu_part.hpp"
+#include "ort/device_part.hpp"
+#include "ort/engines.hpp"
+
+namespace clinfer::ort {
+
+// What the parts of a session share. It outlives them.
+struct session_state {
+  provider_options options;
+  journal notes;
+  const engine_pool& engines;
+  device_tensors* tensors;  // Null if they lie on the host.
+  std::optional<engine> device{};
+  std::string lack_of_device{};
+};
+
+class part : public OrtNodeComputeInfo {
+ public:
+  part(session_state& session, part_model model);
+  part(const part&) = delete;
+  part& operator=(const part&) = delete;
+  ~part();
+
+ private:
+  void run(OrtKernelContext& context);
+  void run_on_cpu(const call& tensors, const std::string& reason);
+
+  session_state& session_;
+  const part_model model_;
+  std::size_t number_ = 0;
+  std::unique_ptr<device_part> on_device_;
+  std::mutex mutex_;
+  std::optional<cpu_part> on_cpu_;
+};
+
+}  // namespace clinfer::ort

@@ -1,0 +1,60 @@
+#include "ort/part_model.hpp"
+
+#include <map>
+
+#include "clinfer/onnx.hpp"
+
+namespace clinfer::ort {
+namespace {
+
+// The fused node's own values belong to no graph, and do not know whether they are constants.
+std::map<std::string, Ort::ConstValueInfo> constants_by_name(Ort::ConstGraph part) {
+  std::map<std::string, Ort::ConstValueInfo> constants;
+  for (const Ort::ConstNode& node : part.GetNodes()) {
+    for (const Ort::ConstValueInfo& value : values_read_by(node)) {
+      if (value.IsConstantInitializer()) constants.emplace(value.GetName(), value);
+    }
+  }
+  return constants;
+}
+
+}  // namespace
+
+part_model ports_of(Ort::ConstGraph part, Ort::ConstNode fused_node) {
+  const std::map<std::string, Ort::ConstValueInfo> constants = constants_by_name(part);
+  part_model model;
+  std::size_t place = 0;
+  for (const Ort::ConstValueInfo& input : fused_node.GetInputs())
+    (constants.contains(input.GetName()) ? model.constants : model.inputs)
+        .push_back({declaration_of(input), place++});
+  for (const Ort::ConstValueInfo& output : fused_node.GetOutputs())
+    model.outputs.push_back({declaration_of(output), model.outputs.size()});
+  return model;
+}
+
+std::vector<tensor_view> constants_of(Ort::ConstGraph part, const part_model& model) {
+  const std::map<std::string, Ort::ConstValueInfo> constants = constants_by_name(part);
+  std::vector<tensor_view> contents;
+  contents.reserve(model.constants.size());
+  for (const port& each : model.constants) contents.push_back(contents_of(constants.at(each.value.name)));
+  return contents;
+}
+
+model_writer write_part(const part_model& model, std::span<const declaration> inputs,
+                        std::span<const tensor_view> constants) {
+  model_writer writer;
+  writer.add_nodes(model.nodes.bytes);
+  for (const declaration& input : inputs) writer.add_input(input);
+  for (std::size_t index = 0; index < constants.size(); ++index)
+    writer.add_constant(model.constants[index].value.name, constants[index]);
+  for (const port& output : model.outputs) writer.add_output(output.value);
+  return writer;
+}
+
+program compile_part(const engine& device, const part_model& model, std::span<const declaration> inputs,
+                     std::span<const tensor_view> constants) {
+  const model_writer writer = write_part(model, inputs, constants);
+  return {device, load_onnx_with_data(bytes_of(writer.model(model.versions)), writer.data()), model.options};
+}
+
+}  // namespace clinfer::ort

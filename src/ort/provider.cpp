@@ -1,0 +1,78 @@
+#include "ort/provider.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "ort/context.hpp"
+
+namespace clinfer::ort {
+
+provider::provider(const provider_setup& setup, const provider_options& options, const OrtLogger& logger)
+    : OrtEp{}, setup_(setup), session_{options, {logger, options.report}, setup.engines, setup.tensors} {
+  ort_version_supported = ORT_API_VERSION;
+  GetName = [](const OrtEp* self) noexcept { return static_cast<const provider*>(self)->setup_.name; };
+  GetCapability = [](OrtEp* self, const OrtGraph* graph, OrtEpGraphSupportInfo* support) noexcept {
+    return status_of([&] { static_cast<provider*>(self)->claim(Ort::ConstGraph(graph), *support); });
+  };
+  Compile = [](OrtEp* self, const OrtGraph** graphs, const OrtNode** fused, std::size_t count,
+               OrtNodeComputeInfo** runners, OrtNode** contexts) noexcept {
+    return status_of([&] {
+      for (std::size_t index = 0; index < count; ++index) {
+        static_cast<provider*>(self)->compile(Ort::ConstGraph(graphs[index]), Ort::ConstNode(fused[index]),
+                                              runners[index], contexts[index]);
+      }
+    });
+  };
+  ReleaseNodeComputeInfos = [](OrtEp*, OrtNodeComputeInfo** runners, std::size_t count) noexcept {
+    for (std::size_t index = 0; index < count; ++index) delete static_cast<part*>(runners[index]);
+  };
+
+  try {
+    session_.device = setup.engines.open(options);
+    session_.notes.set_device(session_.device->get_info());
+  } catch (const device_error& fault) {
+    session_.lack_of_device = fmt::format("clinfer has no device: {}", fault.what());
+    session_.notes.warn(session_.lack_of_device);
+  }
+}
+
+void provider::claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo& support) {
+  constexpr int first_release_to_pass_captures = 30;
+  claim_rules rules{setup_.name, session_.options.min_nodes,
+                    setup_.runtime_release >= first_release_to_pass_captures, session_.lack_of_device};
+  // They are claimed when the model that is written now is opened.
+  if (session_.options.context.is_written && graph.GetParentNode() != nullptr)
+    rules.refusal = "ONNX Runtime writes no EPContext into a subgraph";
+
+  claims found = find_claims(graph, fused_, rules);
+  const OrtNodeFusionOptions keeping_constants{ORT_API_VERSION, false};
+  for (const std::vector<const OrtNode*>& nodes : found.parts) {
+    Ort::ThrowOnError(Ort::GetEpApi().EpGraphSupportInfo_AddNodesToFuse(&support, nodes.data(), nodes.size(),
+                                                                        &keeping_constants));
+  }
+  session_.notes.set_left(graph, std::move(found.left));
+}
+
+part_model provider::describe(Ort::ConstGraph graph, Ort::ConstNode fused_node) {
+  const std::vector<Ort::ConstNode> nodes = graph.GetNodes();
+  if (is_own_context(nodes.at(0))) return read_context(session_.options, graph, fused_node);
+  part_model model = ports_of(graph, fused_node);
+  model.versions = write_versions(graph);
+  for (const Ort::ConstNode& node : nodes) model.nodes += write_node(node, fused_);
+  fused_[fused_node.GetOperatorType()] = model.nodes;
+  session_.notes.forget_subgraphs(graph);
+  return model;
+}
+
+void provider::compile(Ort::ConstGraph graph, Ort::ConstNode fused_node, OrtNodeComputeInfo*& runner,
+                       OrtNode*& context) {
+  const provider_options& options = session_.options;
+  part_model model = describe(graph, fused_node);
+  model.options.precision = options.precision.value_or(model.options.precision);
+  model.options.tuning.merge(options.tuning);
+  if (options.context.is_written) context = write_context(session_, graph, fused_node, model).release();
+  runner = new part(session_, std::move(model));
+}
+
+}  // namespace clinfer::ort

@@ -1,0 +1,36 @@
+// The execution provider of one session.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "ort/api.hpp"
+#include "ort/claims.hpp"
+#include "ort/part.hpp"
+
+namespace clinfer::ort {
+
+// What a factory lends to its providers.
+struct provider_setup {
+  const char* name;
+  int runtime_release;  // The second number of ONNX Runtime's version.
+  engine_pool& engines;
+  device_tensors* tensors;
+};
+
+class provider : public OrtEp {
+ public:
+  provider(const provider_setup& setup, const provider_options& options, const OrtLogger& logger);
+
+ private:
+  void claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo& support);
+  part_model describe(Ort::ConstGraph graph, Ort::ConstNode fused_node);
+  void compile(Ort::ConstGraph graph, Ort::ConstNode fused_node, OrtNodeComputeInfo*& runner,
+               OrtNode*& context);
+
+  provider_setup setup_;
+  session_state session_;
+  fused_nodes fused_;
+};
+
+}  // namespace clinfer::ort
