@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace clinfer::ort {
 
@@ -15,8 +16,8 @@ std::vector<tensor_view> call::inputs(std::span<const port> ports) const {
 
 host_tensors call::inputs_on_host(std::span<const port> ports) const {
   host_tensors result{inputs(ports), {}};
-  if (device_ == nullptr) return result;
   for (tensor_view& view : result.views) {
+    if (!std::exchange(view.is_on_device, false)) continue;
     result.mappings.push_back(device_->read(view.bytes).pointer<const std::byte>());
     view.bytes = {result.mappings.back().data(), view.bytes.size()};
   }
@@ -25,36 +26,35 @@ host_tensors call::inputs_on_host(std::span<const port> ports) const {
 
 memory call::memory_of(const tensor_view& input, data_types type, const engine& runner) const {
   const layout description(type, tensor(input.shape));
-  return device_ != nullptr ? device_->read_for_run(input.bytes, description, runner)
+  return input.is_on_device ? device_->read_for_run(input.bytes, description, runner)
                             : memory::attach(description, input.bytes.data(), input.bytes.size());
 }
 
 void call::set_output(const port& output, const memory& values) const {
   const tensor& shape = values.get_layout().size;
-  const std::span<const std::byte> place = make_output(output, {shape.begin(), shape.end()}, values.size());
-  if (device_ != nullptr) {
-    device_->write(place, values);
+  const tensor_view place = make_output(output, {shape.begin(), shape.end()}, values.size());
+  if (place.is_on_device) {
+    device_->write(place.bytes, values);
   } else {
-    copy_out(values, place);
+    copy_out(values, place.bytes);
   }
 }
 
 void call::set_output(const port& output, const tensor_view& on_host) const {
-  const std::span<const std::byte> place = make_output(output, on_host.shape, on_host.bytes.size());
-  if (device_ != nullptr) {
-    device_->write_copy(place, on_host.bytes);
+  const tensor_view place = make_output(output, on_host.shape, on_host.bytes.size());
+  if (place.is_on_device) {
+    device_->write_copy(place.bytes, on_host.bytes);
   } else {
-    std::ranges::copy(on_host.bytes, const_cast<std::byte*>(place.data()));
+    std::ranges::copy(on_host.bytes, const_cast<std::byte*>(place.bytes.data()));
   }
 }
 
-std::span<const std::byte> call::make_output(const port& output, std::span<const std::int64_t> shape,
-                                             std::size_t bytes) const {
-  const std::span<const std::byte> place =
-      view_of(context_.GetOutput(output.place, shape.data(), shape.size())).bytes;
-  if (place.size() != bytes) {
+tensor_view call::make_output(const port& output, std::span<const std::int64_t> shape,
+                              std::size_t bytes) const {
+  const tensor_view place = view_of(context_.GetOutput(output.place, shape.data(), shape.size()));
+  if (place.bytes.size() != bytes) {
     throw internal_error(fmt::format("\"{}\" has {} bytes, but ONNX Runtime expects {}", output.value.name,
-                                     bytes, place.size()));
+                                     bytes, place.bytes.size()));
   }
   return place;
 }

@@ -20,7 +20,7 @@ struct host_tensors {
 
 class call {
  public:
-  // `device` is null if the tensors lie on the host.
+  // `device` is null if all tensors lie on the host. Otherwise those from the CPU provider's nodes still may.
   call(OrtKernelContext& context, device_tensors* device) : context_(&context), device_(device) {}
 
   std::vector<tensor_view> inputs(std::span<const port> ports) const;
@@ -31,8 +31,7 @@ class call {
   void set_output(const port& output, const tensor_view& on_host) const;
 
  private:
-  std::span<const std::byte> make_output(const port& output, std::span<const std::int64_t> shape,
-                                         std::size_t bytes) const;
+  tensor_view make_output(const port& output, std::span<const std::int64_t> shape, std::size_t bytes) const;
 
   Ort::KernelContext context_;
   device_tensors* device_;

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -229,8 +228,10 @@ class claimant {
     for (const std::size_t index : part) {
       const candidate& each = nodes_[index];
       for (const Ort::ConstValueInfo& output : each.outputs) has_result |= leaves(part, output.GetName());
-      for (const Ort::ConstValueInfo& input : each.inputs)
-        weight_bytes += input.IsConstantInitializer() ? contents_of(input).bytes.size() : 0;
+      for (const Ort::ConstValueInfo& input : each.inputs) {
+        if (input.IsConstantInitializer() || input.IsOptionalGraphInput())
+          weight_bytes += contents_of(input).bytes.size();
+      }
       // A subgraph's own weights are among its bytes.
       if (each.written.total > each.written.count) weight_bytes += each.written.bytes.size();
       if (std::ranges::any_of(each.outputs, holds_features)) working_nodes += each.written.total;

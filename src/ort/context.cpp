@@ -101,10 +101,10 @@ build_options with_kernels(const session_state& session, Ort::ConstGraph graph, 
 }
 
 // Beside the model that is written, and named after it.
-fs::path context_file(const context_options& options, Ort::ConstGraph graph, const std::string& node_name) {
+fs::path context_file(const context_options& options, Ort::ConstGraph graph, const std::string& part_name) {
   const fs::path model = options.model.empty() ? fs::path(graph.GetModelPath()) : options.model;
   if (model.empty()) throw invalid_input("an EPContext that is not embedded needs ep.context_file_path");
-  return model.parent_path() / fmt::format("{}_{}.clinfer", model.stem().string(), node_name);
+  return model.parent_path() / fmt::format("{}_{}.clinfer", model.stem().string(), part_name);
 }
 
 model_package load_context(const provider_options& options, Ort::ConstGraph graph, Ort::ConstNode node) {
@@ -163,7 +163,7 @@ Ort::Node write_context(const session_state& session, Ort::ConstGraph graph, Ort
   if (options.is_embedded) {
     add_attribute("ep_cache_context", serialize(saved));
   } else {
-    const fs::path file = context_file(options, graph, name);
+    const fs::path file = context_file(options, graph, options.name_prefix + fused_node.GetOperatorType());
     save(file, saved);
     add_attribute("ep_cache_context", bytes_of(file.filename().string()));
   }

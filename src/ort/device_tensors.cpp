@@ -46,22 +46,21 @@ class transfer : public OrtDataTransferImpl {
                      OrtSyncStream**, std::size_t count) noexcept {
       return status_of([&] {
         for (std::size_t index = 0; index < count; ++index)
-          static_cast<transfer*>(self)->copy(sources[index], destinations[index]);
+          static_cast<transfer*>(self)->copy(view_of(sources[index]), view_of(destinations[index]));
       });
     };
   }
 
  private:
-  void copy(const OrtValue* source, OrtValue* destination) {
-    const std::span<const std::byte> from = view_of(source).bytes;
-    const std::span<const std::byte> to = view_of(destination).bytes;
-    if (from.size() != to.size()) throw invalid_input("a tensor cannot be copied to one of another size");
-    if (is_on_host(Ort::GetEpApi().Value_GetMemoryDevice(source))) {
-      tensors_.write_copy(to, from);
-    } else if (is_on_host(Ort::GetEpApi().Value_GetMemoryDevice(destination))) {
-      copy_out(tensors_.read(from), to);
+  void copy(const tensor_view& from, const tensor_view& to) {
+    if (from.bytes.size() != to.bytes.size())
+      throw invalid_input("a tensor cannot be copied to one of another size");
+    if (!from.is_on_device) {
+      tensors_.write_copy(to.bytes, from.bytes);
+    } else if (!to.is_on_device) {
+      copy_out(tensors_.read(from.bytes), to.bytes);
     } else {
-      tensors_.write(to, tensors_.read(from));
+      tensors_.write(to.bytes, tensors_.read(from.bytes));
     }
   }
 

@@ -1,8 +1,7 @@
 // The plugin's two entry points, and the factories of its providers.
-#include <charconv>
 #include <memory>
+#include <sstream>
 #include <string>
-#include <string_view>
 #include <utility>
 
 #include "clinfer/export.hpp"
@@ -15,17 +14,18 @@ namespace {
 
 constexpr const char* vendor_name = "clinfer";
 
-// As 24 of "1.24.2".
-int release_in(std::string_view runtime_version) {
-  const std::string_view rest = runtime_version.substr(runtime_version.find('.') + 1);
-  int release = ORT_API_VERSION;
-  std::from_chars(rest.data(), rest.data() + rest.size(), release);
-  return release;
+release release_in(const char* runtime_version) {
+  std::istringstream text(runtime_version);
+  int major = 0;
+  char dot = 0;
+  release numbers{};
+  text >> major >> dot >> numbers[0] >> dot >> numbers[1];
+  return numbers;
 }
 
 class factory : public OrtEpFactory {
  public:
-  factory(const char* name, int runtime_release, std::shared_ptr<engine_pool> engines,
+  factory(const char* name, release runtime_release, std::shared_ptr<engine_pool> engines,
           std::unique_ptr<device_tensors> tensors)
       : OrtEpFactory{},
         engines_(std::move(engines)),
@@ -117,10 +117,10 @@ extern "C" CLINFER_API OrtStatus* CreateEpFactories(const char* /*registered_nam
   Ort::InitApi(api);
   return status_of([&] {
     if (room < 2) throw clinfer::unsupported("ONNX Runtime has no room for clinfer's two providers");
-    const int release = release_in(base->GetVersionString());
+    const release runtime = release_in(base->GetVersionString());
     const auto engines = std::make_shared<engine_pool>();
-    auto usual = std::make_unique<factory>(provider_name, release, engines, nullptr);
-    factories[1] = new factory(binding_provider_name, release, engines, std::make_unique<device_tensors>());
+    auto usual = std::make_unique<factory>(provider_name, runtime, engines, nullptr);
+    factories[1] = new factory(binding_provider_name, runtime, engines, std::make_unique<device_tensors>());
     factories[0] = usual.release();
     *count = 2;
   });

@@ -7,12 +7,16 @@
 
 namespace clinfer::ort {
 
-part::part(session_state& session, part_model model)
+part::part(session_state& session, part_model model, Ort::ConstGraph graph, Ort::ConstNode fused_node)
     : OrtNodeComputeInfo{},
       session_(session),
       model_(std::move(model)),
-      on_device_(session.device ? std::make_unique<device_part>(*session.device, model_, session.notes)
-                                : nullptr) {
+      defaults_(graph, fused_node, model_),
+      frozen_model_(defaults_.frozen(model_)) {
+  if (session.device) {
+    with_defaults_ = std::make_unique<device_part>(*session.device, frozen_model_, session.notes);
+    with_replacements_ = std::make_unique<device_part>(*session.device, model_, session.notes);
+  }
   ort_version_supported = ORT_API_VERSION;
   // It is not called for a part that has become a member of another.
   CreateState = [](OrtNodeComputeInfo* info, OrtNodeComputeContext*, void** state) noexcept {
@@ -27,15 +31,18 @@ part::part(session_state& session, part_model model)
 }
 
 part::~part() {
-  if (session_.engines.is_inherited()) abandon(on_device_);
+  if (!session_.engines.is_inherited()) return;
+  abandon(with_defaults_);
+  abandon(with_replacements_);
 }
 
 void part::run(OrtKernelContext& context) {
   const call tensors(context, session_.tensors);
   try {
     session_.engines.require_own();
-    if (!on_device_) throw device_error(session_.lack_of_device);
-    const std::vector<memory> outputs = on_device_->run(tensors);
+    if (!session_.device) throw device_error(session_.lack_of_device);
+    const std::vector<memory> outputs =
+        (defaults_.are_given(tensors) ? with_defaults_ : with_replacements_)->run(tensors);
     for (std::size_t index = 0; index < outputs.size(); ++index)
       tensors.set_output(model_.outputs[index], outputs[index]);
   } catch (const error& fault) {

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "ort/cpu_part.hpp"
+#include "ort/defaults.hpp"
 #include "ort/device_part.hpp"
 #include "ort/engines.hpp"
 
@@ -25,10 +26,13 @@ struct session_state {
 
 class part : public OrtNodeComputeInfo {
  public:
-  part(session_state& session, part_model model);
+  part(session_state& session, part_model model, Ort::ConstGraph graph, Ort::ConstNode fused_node);
   part(const part&) = delete;
   part& operator=(const part&) = delete;
   ~part();
+
+  // As most runs find it.
+  const part_model& usual_model() const { return frozen_model_; }
 
  private:
   void run(OrtKernelContext& context);
@@ -36,8 +40,11 @@ class part : public OrtNodeComputeInfo {
 
   session_state& session_;
   const part_model model_;
+  input_defaults defaults_;
+  const part_model frozen_model_;
   std::size_t number_ = 0;
-  std::unique_ptr<device_part> on_device_;
+  std::unique_ptr<device_part> with_defaults_;
+  std::unique_ptr<device_part> with_replacements_;
   std::mutex mutex_;
   std::optional<cpu_part> on_cpu_;
 };

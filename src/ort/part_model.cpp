@@ -1,42 +1,35 @@
 #include "ort/part_model.hpp"
 
-#include <map>
-
 #include "clinfer/onnx.hpp"
 
 namespace clinfer::ort {
-namespace {
 
-// The fused node's own values belong to no graph, and do not know whether they are constants.
-std::map<std::string, Ort::ConstValueInfo> constants_by_name(Ort::ConstGraph part) {
-  std::map<std::string, Ort::ConstValueInfo> constants;
+std::map<std::string, Ort::ConstValueInfo> values_by_name(Ort::ConstGraph part) {
+  std::map<std::string, Ort::ConstValueInfo> values;
   for (const Ort::ConstNode& node : part.GetNodes()) {
-    for (const Ort::ConstValueInfo& value : values_read_by(node)) {
-      if (value.IsConstantInitializer()) constants.emplace(value.GetName(), value);
-    }
+    for (const Ort::ConstValueInfo& value : values_read_by(node)) values.emplace(value.GetName(), value);
   }
-  return constants;
+  return values;
 }
 
-}  // namespace
-
 part_model ports_of(Ort::ConstGraph part, Ort::ConstNode fused_node) {
-  const std::map<std::string, Ort::ConstValueInfo> constants = constants_by_name(part);
+  const std::map<std::string, Ort::ConstValueInfo> values = values_by_name(part);
   part_model model;
   std::size_t place = 0;
-  for (const Ort::ConstValueInfo& input : fused_node.GetInputs())
-    (constants.contains(input.GetName()) ? model.constants : model.inputs)
-        .push_back({declaration_of(input), place++});
+  for (const Ort::ConstValueInfo& input : fused_node.GetInputs()) {
+    const bool is_constant = values.at(input.GetName()).IsConstantInitializer();
+    (is_constant ? model.constants : model.inputs).push_back({declaration_of(input), place++});
+  }
   for (const Ort::ConstValueInfo& output : fused_node.GetOutputs())
     model.outputs.push_back({declaration_of(output), model.outputs.size()});
   return model;
 }
 
 std::vector<tensor_view> constants_of(Ort::ConstGraph part, const part_model& model) {
-  const std::map<std::string, Ort::ConstValueInfo> constants = constants_by_name(part);
+  const std::map<std::string, Ort::ConstValueInfo> values = values_by_name(part);
   std::vector<tensor_view> contents;
   contents.reserve(model.constants.size());
-  for (const port& each : model.constants) contents.push_back(contents_of(constants.at(each.value.name)));
+  for (const port& each : model.constants) contents.push_back(contents_of(values.at(each.value.name)));
   return contents;
 }
 

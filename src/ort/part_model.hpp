@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -29,6 +30,8 @@ struct part_model {
   build_options options{};
 };
 
+// What its nodes read. The fused node's own values belong to no graph, and do not know of constants.
+std::map<std::string, Ort::ConstValueInfo> values_by_name(Ort::ConstGraph part);
 // With its ports alone, under the names that the graph has for them.
 part_model ports_of(Ort::ConstGraph part, Ort::ConstNode fused_node);
 // In the order of `part_model::constants`. They last as long as the graph.

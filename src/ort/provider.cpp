@@ -38,12 +38,17 @@ provider::provider(const provider_setup& setup, const provider_options& options,
 }
 
 void provider::claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo& support) {
-  constexpr int first_release_to_pass_captures = 30;
-  claim_rules rules{setup_.name, session_.options.min_nodes,
-                    setup_.runtime_release >= first_release_to_pass_captures, session_.lack_of_device};
-  // They are claimed when the model that is written now is opened.
-  if (session_.options.context.is_written && graph.GetParentNode() != nullptr)
+  constexpr release first_to_pass_captures{27, 0};
+  constexpr release first_with_unique_names{24, 4};
+  claim_rules rules{setup_.name, session_.options.min_nodes, setup_.runtime_release >= first_to_pass_captures,
+                    session_.lack_of_device};
+  const bool is_subgraph = graph.GetParentNode() != nullptr;
+  // Its nodes are claimed when the model that is written now is opened.
+  if (is_subgraph && session_.options.context.is_written)
     rules.refusal = "ONNX Runtime writes no EPContext into a subgraph";
+  // Each answer's parts would get the names of the first one's.
+  if ((is_subgraph || has_compiled_) && setup_.runtime_release < first_with_unique_names)
+    rules.refusal = "ONNX Runtime before 1.24.4 takes no claims in subgraphs or expanded functions";
 
   claims found = find_claims(graph, fused_, rules);
   const OrtNodeFusionOptions keeping_constants{ORT_API_VERSION, false};
@@ -71,8 +76,11 @@ void provider::compile(Ort::ConstGraph graph, Ort::ConstNode fused_node, OrtNode
   part_model model = describe(graph, fused_node);
   model.options.precision = options.precision.value_or(model.options.precision);
   model.options.tuning.merge(options.tuning);
-  if (options.context.is_written) context = write_context(session_, graph, fused_node, model).release();
-  runner = new part(session_, std::move(model));
+  auto made = std::make_unique<part>(session_, std::move(model), graph, fused_node);
+  if (options.context.is_written)
+    context = write_context(session_, graph, fused_node, made->usual_model()).release();
+  runner = made.release();
+  has_compiled_ = true;
 }
 
 }  // namespace clinfer::ort

@@ -1,6 +1,7 @@
 // The execution provider of one session.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <string>
 
@@ -10,10 +11,12 @@
 
 namespace clinfer::ort {
 
+using release = std::array<int, 2>;  // Of ONNX Runtime: {24, 2} is 1.24.2.
+
 // What a factory lends to its providers.
 struct provider_setup {
   const char* name;
-  int runtime_release;  // The second number of ONNX Runtime's version.
+  release runtime_release;
   engine_pool& engines;
   device_tensors* tensors;
 };
@@ -31,6 +34,7 @@ class provider : public OrtEp {
   provider_setup setup_;
   session_state session_;
   fused_nodes fused_;
+  bool has_compiled_ = false;
 };
 
 }  // namespace clinfer::ort

@@ -11,6 +11,9 @@ tensor_view view_of(const OrtValue* value) {
   std::size_t rank = 0;
   Ort::ThrowOnError(api.GetTensorElementTypeAndShapeDataReference(value, &view.type, &sizes, &rank));
   view.shape = {sizes, rank};
+  const OrtEpApi& providers = Ort::GetEpApi();
+  view.is_on_device = providers.MemoryDevice_GetDeviceType(providers.Value_GetMemoryDevice(value)) !=
+                      OrtMemoryInfoDeviceType_CPU;
   if (view.type == ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING) return view;
   const Ort::ConstValue elements(value);
   view.bytes = {static_cast<const std::byte*>(elements.GetTensorRawData()), elements.GetTensorSizeInBytes()};

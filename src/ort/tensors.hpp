@@ -14,11 +14,12 @@
 
 namespace clinfer::ort {
 
-// A tensor as ONNX Runtime holds it, with an address that may be a device's.
+// A tensor as ONNX Runtime holds it.
 struct tensor_view {
   ONNXTensorElementDataType type = ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED;
   std::span<const std::int64_t> shape{};
   std::span<const std::byte> bytes{};  // None for strings.
+  bool is_on_device = false;           // Then its address is only a key; see device_tensors.hpp.
 };
 
 tensor_view view_of(const OrtValue* value);
@@ -36,7 +37,7 @@ struct declaration {
 // Null if the graph does not know it.
 Ort::ConstTypeInfo type_of(Ort::ConstValueInfo value);
 declaration declaration_of(Ort::ConstValueInfo value);
-// Of a constant.
+// Of a constant, or the default of an input.
 tensor_view contents_of(Ort::ConstValueInfo value);
 // Its inputs, and the values around it that its subgraphs read.
 std::vector<Ort::ConstValueInfo> values_read_by(Ort::ConstNode node);
