@@ -18,6 +18,7 @@
 #include "clinfer/memory.hpp"
 #include "clinfer/memory_needs.hpp"
 #include "clinfer/network.hpp"
+#include "clinfer/onnx.hpp"
 #include "clinfer/primitives.hpp"
 #include "clinfer/program.hpp"
 #include "clinfer/saved_model.hpp"

@@ -91,8 +91,10 @@ class claimant {
     }
     try {
       added.written = write_node(node, fused);
-    } catch (const std::exception& fault) {
-      added.refusal = fault.what();
+    } catch (const unsupported& refusal) {
+      added.refusal = refusal.what();
+    } catch (const Ort::Exception& fault) {
+      added.refusal = fmt::format("ONNX Runtime does not show all of it: {}", fault.what());
     }
   }
 

@@ -11,7 +11,7 @@ target_link_options(clinfer_memory_meter INTERFACE LINKER:--wrap=_Znwm,--wrap=ca
 clinfer_test(import
   SOURCES blocks_test.cpp compound_test.cpp
           control_test.cpp corners_test.cpp errors_test.cpp graphs_test.cpp operators_test.cpp table_test.cpp
-          tensor_files_test.cpp types_test.cpp
+          review_test.cpp tensor_files_test.cpp types_test.cpp
   LIBRARIES clinfer_interpreter clinfer_protozero)
 set_source_files_properties(table_test.cpp PROPERTIES COMPILE_DEFINITIONS
                             OPERATORS_PAGE="${PROJECT_SOURCE_DIR}/docs/operators.md")
