@@ -19,6 +19,7 @@
 #include "clinfer/memory_needs.hpp"
 #include "clinfer/network.hpp"
 #include "clinfer/onnx.hpp"
+#include "clinfer/output_layouts.hpp"
 #include "clinfer/primitives.hpp"
 #include "clinfer/program.hpp"
 #include "clinfer/saved_model.hpp"

@@ -12,6 +12,7 @@
 
 #include "clinfer/export.hpp"
 #include "clinfer/memory.hpp"
+#include "clinfer/output_layouts.hpp"
 #include "clinfer/program.hpp"
 #include "clinfer/topology.hpp"
 
@@ -42,6 +43,8 @@ struct model_package {
   /// The constants that an ONNX file lists among its inputs too, and `load_options::fed` may name. It is not
   /// saved.
   std::vector<primitive_id> feedable{};
+  /// What an ONNX file says of its outputs. The types are checked, but a run may give other shapes.
+  std::map<primitive_id, output_layout> declared_outputs{};
 };
 
 struct load_options {

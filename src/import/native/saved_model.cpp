@@ -29,6 +29,7 @@ struct stored_settings {
   detector_settings detection;
   std::map<std::string, primitive_id> aliases;
   std::map<primitive_id, primitive_id> states;
+  std::map<primitive_id, output_layout> declared_outputs;
 };
 
 // A node has one of `input`, `data` and `primitive`.
@@ -96,7 +97,8 @@ struct codec<build_options> : record_codec<build_options> {
 };
 
 CLINFER_RECORD(detector_settings, classes, letterbox, distance_exponent);
-CLINFER_RECORD(stored_settings, outputs, options, input_shapes, detection, aliases, states);
+CLINFER_RECORD(output_layout, data_type, shape);
+CLINFER_RECORD(stored_settings, outputs, options, input_shapes, detection, aliases, states, declared_outputs);
 CLINFER_RECORD(stored_node, id, input, data, primitive, inputs, label);
 
 namespace {
@@ -126,7 +128,7 @@ class stored_model {
       : has_custom_node_(model.description.has_custom_kernels()),
         settings_(print_json(encode(stored_settings{
             model.description.get_output_ids(), model.options, model.input_shapes, model.detection,
-            model.description.get_aliases(), model.description.get_states()}))) {
+            model.description.get_aliases(), model.description.get_states(), model.declared_outputs}))) {
     for (const topology::node& each : model.description.get_nodes()) {
       stored_node stored{each.id, {}, {}, {}, each.inputs, each.label == each.id ? "" : each.label};
       std::visit(overloaded{[&](const input_layout& input) { stored.input = input; },
@@ -225,6 +227,7 @@ class model_reader {
     stored_settings settings = read_settings();
     model_package model{read_nodes(), std::move(settings.options), std::move(settings.input_shapes),
                         settings.detection};
+    model.declared_outputs = std::move(settings.declared_outputs);
     for (const auto& [input, next] : settings.states) model.description.state(input, next);
     for (const primitive_id& id : settings.outputs) model.description.output(id);
     for (const auto& [name, id] : settings.aliases) model.description.alias(name, id);

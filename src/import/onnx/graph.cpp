@@ -19,23 +19,35 @@
 namespace clinfer::onnx {
 namespace {
 
-input_layout declared_layout(const value_proto& declaration) {
-  const data_types type = declared_type(declaration);
-  if (!declaration.shape && !declaration.is_sequence)
-    fail<unsupported>("an input whose rank is not declared");
-  const auto axes = declaration.shape.value_or(std::vector<dimension_proto>{});
-  integers sizes;
-  for (const dimension_proto& axis : axes) sizes.push_back(axis.size);
-  stored_shape(sizes);
+std::vector<dimension> declared_shape(const value_proto& declaration) {
   std::vector<dimension> shape;
-  for (const auto& [size, symbol] : axes) {
+  for (const auto& [size, symbol] : declaration.shape.value_or(std::vector<dimension_proto>{})) {
     // Converters write these for any unknown size, so they name nothing. A sequence's tensors may differ.
     const bool is_anonymous = symbol == "?" || symbol == "None" || declaration.is_sequence;
     shape.push_back(size >= 0 ? dimension(size) : dimension(std::string(is_anonymous ? "" : symbol)));
   }
-  input_layout result(type, std::move(shape));
+  return shape;
+}
+
+input_layout declared_layout(const value_proto& declaration) {
+  const data_types type = declared_type(declaration);
+  if (!declaration.shape && !declaration.is_sequence)
+    fail<unsupported>("an input whose rank is not declared");
+  integers sizes;
+  for (const dimension_proto& axis : declaration.shape.value_or(std::vector<dimension_proto>{}))
+    sizes.push_back(axis.size);
+  stored_shape(sizes);
+  input_layout result(type, declared_shape(declaration));
   result.is_sequence = declaration.is_sequence;
   result.is_optional = declaration.is_optional;
+  return result;
+}
+
+output_layout declared_output(const value_proto& declaration) {
+  output_layout result;
+  if (declaration.type != 0) result.data_type = declared_type(declaration);
+  if (declaration.shape && declaration.shape->size() <= tensor::max_rank)
+    result.shape = declared_shape(declaration);
   return result;
 }
 
@@ -119,7 +131,10 @@ class translation {
     refusals_.throw_if_any();
 
     result.description = std::move(draft_).finish();
-    for (const value_proto& output : graph.outputs) result.description.output(std::string(output.name));
+    for (const value_proto& output : graph.outputs) {
+      result.description.output(std::string(output.name));
+      result.declared_outputs.emplace(output.name, declared_output(output));
+    }
     return result;
   }
 
