@@ -7,10 +7,14 @@ import warnings
 from clinfer import _native
 
 
-@functools.cache
-def _process_of_drivers() -> int:
+def configure_drivers() -> None:
     # PoCL then compiles each kernel once, where it would twice. clinfer's kernels are as fast either way.
     os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
+
+
+@functools.cache
+def _process_of_drivers() -> int:
+    configure_drivers()
     return os.getpid()
 
 
