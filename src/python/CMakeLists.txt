@@ -8,10 +8,10 @@ find_package(nlohmann_json REQUIRED)
 set(package ${PROJECT_BINARY_DIR}/python/clinfer)
 
 # The library is inside the module, so a wheel cannot meet another release of it.
-nanobind_add_module(clinfer_python NB_SUPPRESS_WARNINGS arrays.cpp generating.cpp models.cpp module.cpp running.cpp)
+nanobind_add_module(clinfer_python NB_SUPPRESS_WARNINGS arrays.cpp detecting.cpp generating.cpp models.cpp module.cpp running.cpp)
 clinfer_configure(clinfer_python)
 set_target_properties(clinfer_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
-target_link_libraries(clinfer_python PRIVATE clinfer_generate clinfer_tune clinfer_verify nlohmann_json::nlohmann_json)
+target_link_libraries(clinfer_python PRIVATE clinfer_detect clinfer_generate clinfer_tune clinfer_verify nlohmann_json::nlohmann_json)
 target_link_options(clinfer_python PRIVATE LINKER:--exclude-libs,ALL)
 
 file(GLOB sources CONFIGURE_DEPENDS clinfer/*.py clinfer/*.pyi clinfer/py.typed)

@@ -29,6 +29,7 @@ data_types type_of_numpy_name(std::string_view name);
 build_options interruptible(build_options options);
 
 void bind_arrays(nb::module_& module);
+void bind_detecting(nb::module_& module);
 void bind_generating(nb::module_& module);
 void bind_models(nb::module_& module);
 void bind_running(nb::module_& module);

@@ -38,18 +38,21 @@ primitive_id add_primitive(topology& net, const primitive_id& id, std::string_vi
   fail("node \"{}\": {}", id, failure.what());
 }
 
+std::vector<python_dimension> python_shape(const std::vector<dimension>& axes) {
+  std::vector<python_dimension> shape;
+  shape.reserve(axes.size());
+  for (const dimension& axis : axes)
+    shape.push_back(axis.is_symbolic ? python_dimension(axis.symbol) : axis.size);
+  return shape;
+}
+
 nb::dict inputs_of(const topology& net) {
   nb::dict inputs;
   for (const topology::node& each : net.get_nodes()) {
     const auto* const input = std::get_if<input_layout>(&each.definition);
     if (input == nullptr) continue;
-    std::vector<python_dimension> shape;
-    shape.reserve(input->shape.size());
-    for (const dimension& axis : input->shape) {
-      shape.push_back(axis.is_symbolic ? python_dimension(axis.symbol) : axis.size);
-    }
-    inputs[nb::cast(each.id)] =
-        nb::make_tuple(numpy_name(input->data_type), shape, input->is_sequence, input->is_optional);
+    inputs[nb::cast(each.id)] = nb::make_tuple(numpy_name(input->data_type), python_shape(input->shape),
+                                               input->is_sequence, input->is_optional);
   }
   return inputs;
 }
@@ -72,6 +75,17 @@ nb::bytes serialize_package(const model_package& model) {
   return nb::bytes(bytes.data(), bytes.size());
 }
 
+void bind_output_layout(nb::module_& module) {
+  nb::class_<output_layout>(module, "OutputLayout")
+      .def_prop_ro("dtype",
+                   [](const output_layout& output) {
+                     return output.data_type ? std::optional(numpy_name(*output.data_type)) : std::nullopt;
+                   })
+      .def_prop_ro("shape", [](const output_layout& output) {
+        return output.shape ? std::optional(python_shape(*output.shape)) : std::nullopt;
+      });
+}
+
 void bind_topology(nb::module_& module) {
   nb::class_<topology>(module, "Topology")
       .def(nb::init<>())
@@ -85,6 +99,7 @@ void bind_topology(nb::module_& module) {
       .def_prop_ro("aliases", &topology::get_aliases)
       .def_prop_ro("inputs", inputs_of)
       .def_prop_ro("outputs", &topology::get_output_ids)
+      .def("infer_outputs", infer_output_layouts, "names"_a, without_gil())
       .def("digest", digest_of_topology)
       .def_prop_ro("has_custom_kernels", &topology::has_custom_kernels)
       .def(
@@ -118,6 +133,7 @@ void bind_options(nb::module_& module) {
 }  // namespace
 
 void bind_models(nb::module_& module) {
+  bind_output_layout(module);
   bind_topology(module);
   bind_options(module);
   // The members are given as copies, so that options do not keep the weights alive.
@@ -126,6 +142,7 @@ void bind_models(nb::module_& module) {
       .def_rw("topology", &model_package::description, nb::for_getter(nb::rv_policy::copy))
       .def_rw("options", &model_package::options, nb::for_getter(nb::rv_policy::copy))
       .def_ro("feedable", &model_package::feedable)
+      .def_ro("declared_outputs", &model_package::declared_outputs, nb::rv_policy::copy)
       .def("keep_past",
            [](model_package& model) {
              for (const auto& [past, present] : find_pasts(model.description))

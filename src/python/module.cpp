@@ -64,4 +64,5 @@ NB_MODULE(_native, module) {
   bind_models(module);
   bind_running(module);
   bind_generating(module);
+  bind_detecting(module);
 }

@@ -64,6 +64,17 @@ std::vector<value> run_network(network& runner, const values& inputs, bool has_s
   }
 }
 
+std::vector<profiling_interval> time_launches(network& runner, const values& inputs) {
+  set_inputs(runner, inputs);
+  const std::map<primitive_id, network_output> outputs = runner.execute();
+  require<unsupported>(!outputs.empty(), "the model has no outputs");
+  return outputs.begin()->second.get_event().get_profiling_info();
+}
+
+double milliseconds(std::chrono::nanoseconds time) {
+  return std::chrono::duration<double, std::milli>(time).count();
+}
+
 memory_needs needs_of(const engine& device, const topology& net, const build_options& options,
                       const std::map<primitive_id, std::vector<std::int64_t>>& shapes) {
   std::map<primitive_id, tensor> sizes;
@@ -89,6 +100,20 @@ tune_result tune_model(const engine& device, const topology& net, build_options&
   options.tuning.merge(result.found);
   if (result.was_interrupted) throw cancelled("the tuner was interrupted");
   return result;
+}
+
+void bind_profiles(nb::module_& module) {
+  nb::class_<profiling_interval>(module, "Interval")
+      .def_prop_ro("start_milliseconds",
+                   [](const profiling_interval& each) { return milliseconds(each.start); })
+      .def_prop_ro("milliseconds",
+                   [](const profiling_interval& each) { return milliseconds(each.duration); });
+  nb::class_<step_info>(module, "StepInfo")
+      .def_ro("kernel", &step_info::kernel)
+      .def_ro("nodes", &step_info::nodes)
+      .def_prop_ro("shape", [](const step_info& step) { return step.shape.sizes(); })
+      .def_ro("operations", &step_info::operations)
+      .def_ro("bytes", &step_info::bytes);
 }
 
 void bind_reports(nb::module_& module) {
@@ -124,6 +149,7 @@ build_options interruptible(build_options options) {
 
 void bind_running(nb::module_& module) {
   bind_reports(module);
+  bind_profiles(module);
   nb::class_<program>(module, "Program")
       .def(
           "__init__",
@@ -136,10 +162,11 @@ void bind_running(nb::module_& module) {
   nb::class_<network>(module, "Network")
       .def(
           "__init__",
-          [](network* self, const program& compiled) {
-            new (self) network(compiled, {.on_loop = [] { return until_interrupted(0); }});
+          [](network* self, const program& compiled, bool profiling) {
+            new (self)
+                network(compiled, {.profiling = profiling, .on_loop = [] { return until_interrupted(0); }});
           },
-          "program"_a, without_gil())
+          "program"_a, "profiling"_a = false, without_gil())
       .def_prop_ro("stream",
                    [](const network& runner) {
                      return std::visit([](auto* queue) { return reinterpret_cast<std::uintptr_t>(queue); },
@@ -149,6 +176,9 @@ void bind_running(nb::module_& module) {
       .def("prepare", prepare_network, "inputs"_a, without_gil())
       .def("prepare_for_any_shape", &network::prepare_for_any_shape, without_gil())
       .def("run", run_network, "inputs"_a, "has_state"_a, without_gil())
+      .def("time_launches", time_launches, "inputs"_a, without_gil())
+      .def(
+          "steps", [](network& runner) { return runner.get_plan_info().steps; }, without_gil())
       .def("reset_state", &network::reset_state, without_gil())
       .def("state_length", &network::get_state_length, without_gil())
       .def("trim_state", &network::trim_state, "length"_a, without_gil())

@@ -1,4 +1,5 @@
 import ctypes
+import threading
 
 import numpy as np
 import pytest
@@ -48,6 +49,19 @@ def test_dlpack_is_refused_on_opencl(two_layers):
 def test_dlpack_in_and_out(cuda_model):
     first = cuda_model(Foreign(cuda_model.to_device(np.ones((1, 2), np.float32))))["y"]
     assert cuda_model(Foreign(first))["y"].numpy().tolist() == [[634, 924]]
+
+
+def test_dlpack_waits_for_the_stream_of_the_thread_that_submits(cuda_model):
+    array = cuda_model.to_device(np.ones((1, 2), np.float32))
+    tensor, asked = Foreign(array), []
+
+    def export(stream):
+        asked.append((threading.current_thread(), stream))
+        return array.__dlpack__()
+
+    tensor.__dlpack__ = export
+    assert cuda_model.submit(tensor).result()["y"].numpy().tolist() == [[22, 32]]
+    assert asked[0] == (threading.current_thread(), 1)
 
 
 def address_in(capsule):

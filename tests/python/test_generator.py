@@ -160,6 +160,8 @@ def test_a_model_keeps_its_past(folder):
     assert total(model, [[1], [1]]) == [4, 8]
     assert total(pickle.loads(pickle.dumps(model)), [[5]]) == [5]
     assert model.state_length == 3
+    assert model.profile([[1], [1]], runs=2).steps
+    assert model.state_length == 3
     model.trim_state(2)
     model.reorder_state([1, 1, 0])
     assert model.get_state("past_0").reshape(3, 2).tolist() == [[3, 4], [3, 4], [1, 2]]

@@ -16,16 +16,21 @@ from clinfer._native import (
     UnsupportedError,
 )
 from clinfer.arrays import DeviceArray
+from clinfer.detector import Detection, Detector
 from clinfer.devices import list_devices
 from clinfer.generator import Generator
 from clinfer.inputs import Input
 from clinfer.model import Model
+from clinfer.outputs import Output, Outputs
+from clinfer.profiles import Profile, Step
 from clinfer.progress import Progress
 from clinfer.reports import MemoryNeeds, TuneResult, VerifyResult
 from clinfer.topology import Primitive, Topology
 
 __version__ = _native.version
 __all__ = [
+    "Detection",
+    "Detector",
     "DeviceArray",
     "DeviceError",
     "DeviceInfo",
@@ -37,8 +42,12 @@ __all__ = [
     "MemoryNeeds",
     "Model",
     "OutOfMemoryError",
+    "Output",
+    "Outputs",
     "Primitive",
+    "Profile",
     "Progress",
+    "Step",
     "Topology",
     "TuneResult",
     "UnsupportedError",

@@ -107,6 +107,16 @@ def attached(values: Any, name: str) -> _native.Memory:
     return _native.Memory.attach(_converted(values, np.dtype(name)))
 
 
+def detached(values: Any, name: str, engine: _native.Engine) -> Any:
+    """What another thread may read later. Host data is copied, in the type of that name."""
+    if not is_on_device(values):
+        return _converted(values, numpy_type(name)).copy()
+    # Another library knows only the current stream of the thread that asks it. The default stream, which a
+    # new thread has, is made to wait for this thread's. DLPack calls it 1 on CUDA and 0 on HIP.
+    borrowed(values, engine, 1 if engine.info.id.startswith("cuda:") else 0)
+    return values
+
+
 def _typed_parts(values: Any) -> Iterator[NDArray[Any]]:
     """All in the data that has a type of its own, such as arrays, tensors, images and buffers."""
     if isinstance(values, int | float):

@@ -1,14 +1,15 @@
 """What a model takes, and how the arguments of a call become that."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from clinfer import _native
-from clinfer.arrays import Value, attached, is_on_device, numpy_type
+from clinfer.arrays import Value, attached, detached, is_on_device, numpy_type
 
 _Borrow = Callable[[Any], _native.Memory]
+_Tensor = TypeVar("_Tensor")
 
 
 class Input(NamedTuple):
@@ -57,13 +58,15 @@ class Signature:
 
     def values_for(self, given: Mapping[str, Any], borrow: _Borrow | None = None) -> dict[str, Value]:
         """Without `borrow`, arrays on a device are copied to the host."""
-        found = {}
-        for name, values in given.items():
-            try:
-                found[name] = self._value(name, values, borrow)
-            except _native.InvalidInputError as failure:
-                raise _native.InvalidInputError(f'input "{name}": {failure}') from None
-        return found
+
+        def tensor(array: Any, dtype: str) -> _native.Memory:
+            return borrow(array) if borrow and is_on_device(array) else attached(array, dtype)
+
+        return self._converted(given, tensor)
+
+    def copies_of(self, given: Mapping[str, Any], engine: _native.Engine) -> dict[str, Any]:
+        """For a call that runs later, on another thread."""
+        return self._converted(given, lambda array, dtype: detached(array, dtype, engine))
 
     def tensors_for(self, given: Mapping[str, Any]) -> dict[str, _native.Memory]:
         """For `verify` and `tune`."""
@@ -78,14 +81,22 @@ class Signature:
             raise _native.InvalidInputError(f'the model has no state "{name}", but has {list(self.states)}')
         return attached(values, self._types[name])
 
-    def _value(self, name: str, values: Any, borrow: _Borrow | None) -> Value:
-        def tensor(array: Any) -> _native.Memory:
-            return borrow(array) if borrow and is_on_device(array) else attached(array, self._types[name])
-
-        if values is None and name in self.optionals:
-            return None
-        if name not in self.sequences:
-            return tensor(values)
-        if not isinstance(values, list | tuple):
-            raise _native.InvalidInputError(f"it takes a list of arrays, not a {type(values).__name__}")
-        return [tensor(each) for each in values]
+    def _converted(
+        self, given: Mapping[str, Any], tensor: Callable[[Any, str], _Tensor]
+    ) -> dict[str, _Tensor | list[_Tensor] | None]:
+        found: dict[str, _Tensor | list[_Tensor] | None] = {}
+        for name, values in given.items():
+            try:
+                if values is None and name in self.optionals:
+                    found[name] = None
+                elif name not in self.sequences:
+                    found[name] = tensor(values, self._types[name])
+                elif isinstance(values, list | tuple):
+                    found[name] = [tensor(each, self._types[name]) for each in values]
+                else:
+                    raise _native.InvalidInputError(
+                        f"it takes a list of arrays, not a {type(values).__name__}"
+                    )
+            except _native.InvalidInputError as failure:
+                raise _native.InvalidInputError(f'input "{name}": {failure}') from None
+        return found

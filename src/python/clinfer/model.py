@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from functools import partial
 from typing import Any, Literal, TypeVar
 
@@ -12,9 +13,12 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from clinfer import _native
 from clinfer.arrays import DeviceArray, Value, borrowed, copied, to_arrays
+from clinfer.background import BackgroundCalls
 from clinfer.devices import claim_drivers, open_engine, warn_of_cpu
 from clinfer.inputs import Input, Signature
 from clinfer.networks import NetworkPool, with_room
+from clinfer.outputs import OutputLayouts, Outputs
+from clinfer.profiles import Profile, median_run
 from clinfer.progress import ProgressCallback, reported_to
 from clinfer.reports import MemoryNeeds, TuneResult, VerifyResult, report
 from clinfer.sources import FileSource, Snapshot, StrPath
@@ -120,12 +124,15 @@ class Model:
         self._memory_limit = memory_limit
         self._signature = Signature(topology, feedable)
         self._outputs = topology.outputs
+        self._layouts = OutputLayouts(source, contents.declared_outputs)
         self._keeps_past = keeps_past
         self._has_custom_kernels = topology.has_custom_kernels
         self._on_progress = None
         self._lock = threading.RLock()
         self._engine: _native.Engine | None = None
         self._compiled: NetworkPool | None = None
+        self._background: BackgroundCalls | None = None
+        self._background_lock = threading.Lock()  # The other is held while the model compiles.
         self._variant: Model | None = None  # With the constants that were last fed as inputs.
 
     @property
@@ -163,8 +170,9 @@ class Model:
         return dict(self._signature.aliases)
 
     @property
-    def outputs(self) -> list[str]:
-        return self._options.outputs or list(self._outputs)
+    def outputs(self) -> Outputs:
+        """A list of their names. `outputs[name]` gives the type and the shape of one."""
+        return Outputs(self._options.outputs or self._outputs, self._layouts.describe)
 
     @property
     def device(self) -> _native.DeviceInfo:
@@ -187,11 +195,27 @@ class Model:
         if (variant := self._taking(given)) is not self:
             return variant(given)
         engine = self._open()
-        with reported_to(self._on_progress):
-            compiled = self._compile(engine)
-            results = with_room(engine, lambda: compiled.run(partial(self._memory_on, engine, given)))
-        place = engine if self._signature.has_device_arrays(given) else None
-        return dict(zip(compiled.program.outputs, (to_arrays(each, place) for each in results), strict=True))
+        self._wait_for_state()
+        return self._run(engine, given)
+
+    def submit(self, /, *inputs: Any, **named: Any) -> Future[dict[str, Any]]:
+        """Starts a call, and gives a future of its results without waiting for it, or for the compiler.
+
+        Arrays on the host are copied now. Those on the device must stay as they are until the future is done.
+        """
+        given = self._signature.by_name(inputs, named)
+        model = self._taking(given)
+        engine = model._open()
+        call = partial(model._run, engine, model._signature.copies_of(given, engine))
+        with self._background_lock:
+            self._background = self._background or BackgroundCalls(bool(self._signature.states))
+            return self._background.submit(call)
+
+    async def run_async(self, /, *inputs: Any, **named: Any) -> dict[str, Any]:
+        """A call for asyncio, whose loop goes on meanwhile."""
+        import asyncio  # It is slow to import, and whoever awaits this has done so.
+
+        return await asyncio.wrap_future(self.submit(*inputs, **named))
 
     def prepare(self, /, *inputs: Any, **named: Any) -> None:
         """Builds the fastest kernels for the shapes of these inputs, which are given as to a call.
@@ -257,6 +281,23 @@ class Model:
         needs = _native.memory_needs(self._open(), self._read().topology, self._options, shapes or {})
         return report(MemoryNeeds, needs)
 
+    def profile(self, inputs: Any = None, *, runs: int = 10) -> Profile:
+        """Times each kernel in the median of some runs. `inputs` is a mapping, or the only input.
+
+        The runs start from the model's state, and leave it as it is.
+        """
+        if runs < 1:
+            raise _native.InvalidInputError(f"a profile needs at least one run, not {runs}")
+        given = self._signature.by_name([] if inputs is None else [inputs], {})
+        if (variant := self._taking(given)) is not self:
+            return variant.profile(given, runs=runs)
+        engine = self._open()
+        state = {name: self._signature.state_for(name, self.get_state(name)) for name in self.states}
+        with reported_to(self._on_progress):
+            program = self._compile(engine).program
+            inputs_for = partial(self._memory_on, engine, given)
+            return with_room(engine, lambda: median_run(program, inputs_for, state, runs))
+
     def verify(self, inputs: Any, *, tolerance: float | None = None) -> VerifyResult:
         """Holds each step against the host. `inputs` is a mapping, or the only input."""
         engine, (topology, given) = self._open(), self._on_host(inputs)
@@ -291,7 +332,7 @@ class Model:
     def __getstate__(self) -> tuple[bytes, dict[str, Any]]:
         # The others, a subclass's among them, pickle as they are.
         remade = {"_source", "_contents", "_options", "_lock", "_engine", "_compiled", "_on_progress"}
-        remade |= {"_signature", "_variant"}
+        remade |= {"_signature", "_variant", "_layouts", "_background", "_background_lock"}
         return self._package().serialize(), {
             name: value for name, value in vars(self).items() if name not in remade
         }
@@ -303,6 +344,8 @@ class Model:
 
     def _open(self) -> _native.Engine:
         claim_drivers()
+        if self._engine is not None:
+            return self._engine  # Another thread may hold the lock for as long as it compiles.
         with self._lock:
             if self._engine is None:
                 needs_opencl = self._has_custom_kernels or self._options.matrix_core == "clblast"
@@ -321,8 +364,21 @@ class Model:
                 self._contents = None
             return self._compiled
 
+    def _run(self, engine: _native.Engine, given: Mapping[str, Any]) -> dict[str, Any]:
+        with reported_to(self._on_progress):
+            compiled = self._compile(engine)
+            results = with_room(engine, lambda: compiled.run(partial(self._memory_on, engine, given)))
+        place = engine if self._signature.has_device_arrays(given) else None
+        return dict(zip(compiled.program.outputs, (to_arrays(each, place) for each in results), strict=True))
+
+    def _wait_for_state(self) -> None:
+        """Nothing that uses the state may overtake the calls that were submitted before it."""
+        if self._background is not None and self._signature.states:
+            self._background.wait()
+
     def _with_state(self, action: Callable[[_native.Network], _Result]) -> _Result:
         engine = self._open()
+        self._wait_for_state()
         with reported_to(self._on_progress), self._compile(engine).state() as network:
             return with_room(engine, lambda: action(network))
 

@@ -12,7 +12,7 @@ from clinfer.arrays import Value
 
 _Result = TypeVar("_Result")
 # It takes the stream that will read them.
-_InputsFor = Callable[[int], Mapping[str, Value]]
+InputsFor = Callable[[int], Mapping[str, Value]]
 
 
 class NetworkPool:
@@ -28,10 +28,10 @@ class NetworkPool:
         with _pools_lock:
             _pools.add(self)
 
-    def run(self, inputs_for: _InputsFor) -> list[Value]:
+    def run(self, inputs_for: InputsFor) -> list[Value]:
         return self._call(partial(_native.Network.run, has_state=self._keeper is not None), inputs_for)
 
-    def prepare(self, inputs_for: _InputsFor) -> None:
+    def prepare(self, inputs_for: InputsFor) -> None:
         self._call(_native.Network.prepare, inputs_for)
 
     def prepare_for_any_shape(self) -> None:
@@ -51,7 +51,7 @@ class NetworkPool:
         with self._turn:
             yield self._keeper
 
-    def _call(self, method: Callable[..., _Result], inputs_for: _InputsFor | None = None) -> _Result:
+    def _call(self, method: Callable[..., _Result], inputs_for: InputsFor | None = None) -> _Result:
         if self._keeper is not None:
             with self.state() as keeper:
                 return self._call_on(keeper, method, inputs_for)
@@ -66,7 +66,7 @@ class NetworkPool:
             del network  # Or a traceback that the caller keeps would keep its buffers.
 
     def _call_on(
-        self, network: _native.Network, method: Callable[..., _Result], inputs_for: _InputsFor | None
+        self, network: _native.Network, method: Callable[..., _Result], inputs_for: InputsFor | None
     ) -> _Result:
         try:
             result = method(network) if inputs_for is None else method(network, inputs_for(network.stream))
