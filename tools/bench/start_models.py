@@ -90,6 +90,7 @@ def write_one_weight(folder: Path) -> None:
 WRITERS: dict[str, Callable[[Path], None]] = {
     "resnet50": partial(write_benchmark_model, "resnet50"),
     "bert_base": partial(write_benchmark_model, "bert_base"),
+    "yolov4": partial(write_benchmark_model, "yolov4"),
     "detr": write_detr,
     "demo": write_demo,
     "decoder": write_decoder,

@@ -7,24 +7,33 @@ import ctypes
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 
-def webgpu(folder: Path) -> float:
-    """To the first result of ONNX Runtime's WebGPU plugin, without Python's imports."""
-    import numpy as np
+def webgpu_session(model: Path) -> Any:
     import onnxruntime
     import onnxruntime_ep_webgpu as plugin
 
-    start = time.perf_counter()
     onnxruntime.register_execution_provider_library("webgpu", plugin.get_library_path())
     devices = [each for each in onnxruntime.get_ep_devices() if each.ep_name == plugin.get_ep_name()]
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     options.add_provider_for_devices(devices[:1], {})
-    session = onnxruntime.InferenceSession(folder / "model.onnx", options)
-    session.run(None, {file.stem: np.load(file) for file in (folder / "inputs").iterdir()})
+    session = onnxruntime.InferenceSession(model, options, enable_fallback=False)
     if plugin.get_ep_name() not in session.get_providers():
-        sys.exit("ONNX Runtime did not use the plugin")
+        raise RuntimeError("ONNX Runtime did not use the WebGPU plugin")
+    return session
+
+
+def webgpu(folder: Path) -> float:
+    """To the first result of ONNX Runtime's WebGPU plugin, without Python's imports."""
+    import numpy as np
+    import onnxruntime  # noqa: F401
+    import onnxruntime_ep_webgpu  # noqa: F401
+
+    start = time.perf_counter()
+    session = webgpu_session(folder / "model.onnx")
+    session.run(None, {file.stem: np.load(file) for file in (folder / "inputs").iterdir()})
     return time.perf_counter() - start
 
 
