@@ -1,21 +1,15 @@
-find_package(OpenCL REQUIRED)
-find_package(CLBlast QUIET)
+# Every driver, loader and vendor's library is opened at run time.
+find_path(OpenCL_INCLUDE_DIR CL/cl_icd.h REQUIRED)
 
 clinfer_layer(backends
   SOURCES device.cpp mirrored_buffer.cpp shared_library.cpp nvidia/driver_compiler.cpp nvidia/ptx.cpp opencl/api.cpp
           opencl/buffer.cpp opencl/capabilities.cpp opencl/device.cpp opencl/discovery.cpp opencl/events.cpp
           opencl/kernel_step.cpp opencl/machine_code.cpp opencl/pocl.cpp opencl/program.cpp opencl/queue.cpp
+          opencl/clblast.cpp opencl/loader.cpp
   USES core
-  LIBRARIES OpenCL::OpenCL ${CMAKE_DL_LIBS})
+  LIBRARIES ${CMAKE_DL_LIBS})
 target_compile_definitions(clinfer_backends PUBLIC CL_TARGET_OPENCL_VERSION=120)
-target_include_directories(clinfer_backends SYSTEM PUBLIC ${OpenCL_INCLUDE_DIRS})
-
-if(CLBlast_FOUND)
-  target_sources(clinfer_backends PRIVATE opencl/clblast.cpp)
-  target_link_libraries(clinfer_backends PRIVATE clblast)
-else()
-  target_sources(clinfer_backends PRIVATE opencl/no_clblast.cpp)
-endif()
+target_include_directories(clinfer_backends SYSTEM PUBLIC ${OpenCL_INCLUDE_DIR})
 
 if(CLINFER_WITH_CUDA OR CLINFER_WITH_HIP)
   target_sources(clinfer_backends PRIVATE cuda_hip/compiler.cpp cuda_hip/connection.cpp cuda_hip/events.cpp

@@ -22,7 +22,22 @@ char** lasting_environment() {
   return variables.data();
 }
 
+std::filesystem::path find_library_folder() noexcept {
+  Dl_info found{};
+  if (dladdr(reinterpret_cast<void*>(&library_folder), &found) == 0) return {};
+  const std::filesystem::path file = found.dli_fname;
+  std::error_code ignored;
+  return file.has_parent_path() ? canonical(file, ignored).parent_path() : std::filesystem::path();
+}
+
+// As the library is loaded, since the loader's name for it may be relative to the working directory.
+const std::filesystem::path own_folder = find_library_folder();
+
 }  // namespace
+
+const std::filesystem::path& library_folder() {
+  return own_folder;
+}
 
 shared_library::shared_library(void* handle, std::string name)
     : handle_(handle),

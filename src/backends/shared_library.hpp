@@ -2,10 +2,14 @@
 #pragma once
 
 #include <clocale>
+#include <filesystem>
 #include <optional>
 #include <string>
 
 namespace clinfer::backend {
+
+// The folder that clinfer itself was loaded from. Empty if that is not known.
+const std::filesystem::path& library_folder();
 
 class shared_library {
  public:

@@ -1,13 +1,12 @@
 #include "device/builder_pool.hpp"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <chrono>
 #include <system_error>
 #include <thread>
 #include <utility>
 
+#include "backends/shared_library.hpp"
 #include "core/errors.hpp"
 #include "core/host_memory.hpp"
 #include "core/parallel.hpp"
@@ -15,18 +14,6 @@
 
 namespace clinfer {
 namespace {
-
-// Empty if the loader knows no folder.
-std::filesystem::path find_library_folder() noexcept {
-  Dl_info found{};
-  if (dladdr(reinterpret_cast<void*>(&builder_program), &found) == 0) return {};
-  const std::filesystem::path file = found.dli_fname;
-  std::error_code ignored;
-  return file.has_parent_path() ? canonical(file, ignored).parent_path() : std::filesystem::path();
-}
-
-// As the library is loaded, since the loader's name for it may be relative to the working directory.
-const std::filesystem::path library_folder = find_library_folder();
 
 std::size_t affordable_builders(const backend::builder_recipe& recipe) {
   // Few models have more kernels than this.
@@ -38,7 +25,8 @@ std::size_t affordable_builders(const backend::builder_recipe& recipe) {
 
 std::filesystem::path builder_program() {
   if (const std::string_view chosen = environment("CLINFER_BUILDER"); !chosen.empty()) return chosen;
-  return library_folder.empty() ? library_folder : library_folder / "clinfer-builder";
+  const std::filesystem::path& folder = backend::library_folder();
+  return folder.empty() ? folder : folder / "clinfer-builder";
 }
 
 builder_pool::builder_pool(const std::filesystem::path& program, const backend::builder_recipe& recipe,

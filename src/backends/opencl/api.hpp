@@ -10,6 +10,8 @@
 #include <string_view>
 #include <type_traits>
 
+#include "backends/opencl/loader.hpp"
+
 namespace clinfer::backend::opencl {
 
 struct release {

@@ -14,8 +14,8 @@ namespace clinfer::backend::opencl {
 namespace {
 
 constexpr std::string_view install_hint =
-    "install the OpenCL driver of the GPU's vendor, or PoCL to run on the CPU (pocl-opencl-icd on Debian and "
-    "Ubuntu)";
+    "install the driver of the GPU's vendor; to run on the CPU, pip install \"clinfer[cpu]\" or install PoCL "
+    "(pocl-opencl-icd on Debian and Ubuntu)";
 
 template <class Value>
 Value property(cl_device_id device, cl_device_info name) {
@@ -87,7 +87,7 @@ device_caps describe(cl_device_id device, std::size_t number) {
 
   device_caps caps = caps_of(report);
   caps.recompiles_long_grids = caps.is_cpu() && is_pocl(property<cl_platform_id>(device, CL_DEVICE_PLATFORM));
-  if (has_matrix_library()) caps.info.matrix_cores.emplace_back("clblast");
+  if (has_matrix_library(device)) caps.info.matrix_cores.emplace_back("clblast");
   return caps;
 }
 
@@ -97,16 +97,6 @@ void require_memory_to_start() {
   constexpr std::size_t thread_bytes = std::size_t{32} << 20U;
   if (!host_has_room(driver_bytes + thread_bytes * std::thread::hardware_concurrency()))
     fail_for_host_memory("start the OpenCL drivers");
-}
-
-std::vector<cl_platform_id> list_platforms() {
-  cl_uint count = 0;
-  const cl_int status = clGetPlatformIDs(0, nullptr, &count);
-  if (status != CL_PLATFORM_NOT_FOUND_KHR) check(status, "list its platforms");
-  require<device_error>(count > 0, "no OpenCL driver is installed: {}", install_hint);
-  std::vector<cl_platform_id> platforms(count);
-  check(clGetPlatformIDs(count, platforms.data(), nullptr), "list its platforms");
-  return platforms;
 }
 
 std::vector<cl_device_id> devices_of(cl_platform_id platform) {
@@ -132,7 +122,10 @@ class survey {
     attempt("", [&] {
       if (!has_started) require_memory_to_start();
       has_started = true;
-      for (cl_platform_id platform : list_platforms()) add_platform(platform);
+      const auto [platforms, failures] = list_platforms();
+      found_.unavailable = failures;
+      require<device_error>(!platforms.empty(), "no OpenCL driver is installed: {}", install_hint);
+      for (cl_platform_id platform : platforms) add_platform(platform);
     });
   }
 

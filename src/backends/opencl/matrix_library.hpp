@@ -1,4 +1,4 @@
-// Matrix products through CLBlast, if the library was built with it.
+// Matrix products through CLBlast, where it is installed.
 #pragma once
 
 #include <cstddef>
@@ -13,7 +13,7 @@ struct matrix_place {
   std::size_t offset;  // In elements.
 };
 
-bool has_matrix_library();
+bool has_matrix_library(cl_device_id device);
 // The product must have a result with elements. The first of a kind builds kernels, for seconds.
 void enqueue_product(cl_command_queue queue, const library_product& product, matrix_place left,
                      matrix_place right, matrix_place result);
