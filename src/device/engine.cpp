@@ -6,6 +6,7 @@
 
 #include "backends/opencl/opencl.hpp"
 #include "backends/opencl/pocl.hpp"
+#include "clinfer/bindings.hpp"
 #include "core/errors.hpp"
 #include "core/private_files.hpp"
 #include "device/builder_pool.hpp"
@@ -205,6 +206,10 @@ engine_statistics engine::get_statistics() const {
 
 bool engine::is_lost() const {
   return state_->is_lost();
+}
+
+void wait_for_device(const engine& device) {
+  detail::access::state(device)->device().finish_all();
 }
 
 engine adopt_context(cl_context context, cl_device_id device, const engine_configuration& configuration) {

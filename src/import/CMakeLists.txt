@@ -1,12 +1,7 @@
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 add_library(clinfer_protozero INTERFACE)
 target_include_directories(clinfer_protozero SYSTEM INTERFACE ${PROTOZERO_INCLUDE_DIR})
-find_path(SODIUM_INCLUDE_DIR sodium.h REQUIRED)
-find_library(SODIUM_LIBRARY sodium REQUIRED)
-add_library(clinfer_sodium INTERFACE)
-target_include_directories(clinfer_sodium SYSTEM INTERFACE ${SODIUM_INCLUDE_DIR})
-target_link_libraries(clinfer_sodium INTERFACE ${SODIUM_LIBRARY})
-
+clinfer_find_library(sodium sodium.h)
 find_path(UTFCPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
 add_library(clinfer_utfcpp INTERFACE)
 target_include_directories(clinfer_utfcpp SYSTEM INTERFACE ${UTFCPP_INCLUDE_DIR})
@@ -30,6 +25,7 @@ clinfer_layer(import
           onnx/fused_attention.cpp onnx/fused_layers.cpp onnx/packing.cpp onnx/random.cpp onnx/signals.cpp
           openvino/document.cpp openvino/elementwise.cpp openvino/graph.cpp openvino/layer_context.cpp
           openvino/layers.cpp openvino/shapes.cpp openvino/variables.cpp openvino/vision.cpp
+          bindings.cpp
   USES model ops
   LIBRARIES clinfer_protozero clinfer_sodium clinfer_utfcpp clinfer_xxhash nlohmann_json::nlohmann_json
             pugixml::pugixml)

@@ -167,8 +167,7 @@ memory load_tensor(const std::filesystem::path& file) {
 }
 
 void save_tensor(const std::filesystem::path& file, const memory& values) {
-  host_tensor elements = to_host_tensor(values);
-  if (elements.type() == data_types::bf16) elements = elements.converted(data_types::f32);
+  const host_tensor elements = npy::storable(to_host_tensor(values));
   const std::string header = npy::header_for(elements.description());
   try {
     write_output(file, std::array<std::string_view, 2>{header, as_text(elements.bytes())});

@@ -166,6 +166,10 @@ host_tensor read(std::string_view bytes) {
   return fortran_order ? from_column_major(values) : values;
 }
 
+host_tensor storable(const host_tensor& values) {
+  return values.type() == data_types::bf16 ? values.converted(data_types::f32) : values;
+}
+
 std::string header_for(const value_type& description) {
   const detail::type_facts facts = detail::facts_of(description.type);
   std::string dimensions;

@@ -5,9 +5,8 @@
 #include <utility>
 
 #include "bindings.hpp"
+#include "clinfer/bindings.hpp"
 #include "core/errors.hpp"
-#include "core/memory_state.hpp"
-#include "device/engine_state.hpp"
 
 namespace clinfer::python {
 namespace {
@@ -40,16 +39,23 @@ memory attach_array(const host_array& values) {
   return memory::attach(layout_of(values), static_cast<const std::byte*>(values.data()), values.nbytes());
 }
 
+template <class From, class To>
+void convert(const memory& source, const memory& destination) {
+  const auto given = source.pointer<const From>();
+  const auto elements = destination.pointer<To>();
+  std::ranges::transform(given, elements.begin(), [](From value) { return To(value); });
+}
+
 // NumPy has no bf16, so that type is made here.
 memory copy_array(const host_array& values, const std::optional<engine>& device, std::string_view type) {
   const memory given = attach_array(values);
   const layout description(type_of_numpy_name(type), given.get_layout().size);
   const memory copy = device ? memory::allocate(*device, description) : memory::allocate(description);
-  const auto bytes = copy.pointer<std::byte>();
   if (description.data_type == given.get_layout().data_type) {
+    const auto bytes = copy.pointer<std::byte>();
     std::copy_n(static_cast<const std::byte*>(values.data()), bytes.size(), bytes.data());
   } else {
-    std::ranges::copy(to_host_tensor(given).converted(description.data_type).bytes(), bytes.data());
+    convert<float, bfloat_t>(given, copy);
   }
   return copy;
 }
@@ -86,7 +92,9 @@ const layout& plain_layout_of(const memory& values) {
 nb::ndarray<nb::numpy> to_numpy(memory values) {
   if (values.get_layout().data_type == data_types::bf16) {
     const gil_released released;
-    values = to_memory(to_host_tensor(values).converted(data_types::f32));
+    const memory widened = memory::allocate({data_types::f32, plain_layout_of(values).size});
+    convert<bfloat_t, float>(values, widened);
+    values = widened;
   }
   const layout& description = plain_layout_of(values);
   std::vector<std::byte> copy;
@@ -122,7 +130,7 @@ class lent_memory {
     while (auto earlier = unsettled.extract(id)) held.insert(std::move(earlier));
     try {
       const gil_released released;
-      detail::access::state(device_)->device().finish_all();
+      wait_for_device(device_);
     } catch (const error&) {
       unsettled.merge(held);
     }

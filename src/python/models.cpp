@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "bindings.hpp"
-#include "import/native/codecs.hpp"
-#include "import/native/native.hpp"
+#include "clinfer/bindings.hpp"
+#include "core/errors.hpp"
 
 namespace clinfer::python {
 namespace {
@@ -32,7 +32,7 @@ primitive_id add_input(topology& net, const primitive_id& id, std::string_view t
 // A primitive arrives as a .clinfer file spells it.
 primitive_id add_primitive(topology& net, const primitive_id& id, std::string_view json,
                            const std::vector<primitive_id>& inputs) try {
-  return net.add(id, native::decode<primitive>(native::parse_json(json)), inputs);
+  return net.add(id, parse_primitive(json), inputs);
 } catch (const error& failure) {
   // Unlike in a file, an unknown name cannot come from a later release.
   fail("node \"{}\": {}", id, failure.what());
@@ -61,7 +61,7 @@ nb::bytes digest_of_topology(const topology& net) {
   std::string digest;
   {
     const gil_released released;
-    digest = native::fingerprint_of(net);
+    digest = fingerprint_of(net);
   }
   return nb::bytes(digest.data(), digest.size());
 }

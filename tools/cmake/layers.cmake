@@ -6,6 +6,16 @@ function(clinfer_configure target)
                                            $<$<BOOL:${CLINFER_WARNINGS_AS_ERRORS}>:-Werror>)
 endfunction()
 
+# Makes the target clinfer_NAME for a C library that ships no CMake package.
+function(clinfer_find_library name header)
+  string(TOUPPER ${name} prefix)
+  find_path(${prefix}_INCLUDE_DIR ${header} PATH_SUFFIXES ${name} REQUIRED)
+  find_library(${prefix}_LIBRARY ${name} REQUIRED)
+  add_library(clinfer_${name} INTERFACE)
+  target_include_directories(clinfer_${name} SYSTEM INTERFACE ${${prefix}_INCLUDE_DIR})
+  target_link_libraries(clinfer_${name} INTERFACE ${${prefix}_LIBRARY})
+endfunction()
+
 # clinfer_layer(NAME SOURCES file... [USES layer...] [LIBRARIES target...])
 #
 # Makes the static library clinfer_NAME from the present folder. A layer's headers are reached through a link

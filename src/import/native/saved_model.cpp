@@ -5,6 +5,7 @@
 #include <array>
 #include <new>
 
+#include "clinfer/bindings.hpp"
 #include "core/deferred.hpp"
 #include "core/host_memory.hpp"
 #include "core/memory_state.hpp"
@@ -305,14 +306,14 @@ model_package read_model(std::string_view file, const mapped_file* mapping, cons
   fail_for_host_memory("read the model");
 }
 
-std::string fingerprint_of(const topology& network) {
-  const model_package model{network};
-  return stored_model(model).fingerprint();
-}
-
 }  // namespace clinfer::native
 
 namespace clinfer {
+
+std::string fingerprint_of(const topology& network) {
+  const model_package model{network};
+  return native::stored_model(model).fingerprint();
+}
 
 void save(const std::filesystem::path& file, const model_package& model) try {
   const std::string extension = lower_case_extension(file);
