@@ -188,6 +188,18 @@ TEST_F(Program, SaysWhenThereIsNoDriver) {
     EXPECT_THAT(listing.errors, HasSubstr(back_end));
 }
 
+TEST_F(Program, NeedsNeitherTheLoaderNorClblast) {
+  // The search for a library ends at a file of its name, even if that cannot be loaded.
+  folder.write("libOpenCL.so.1", "");
+  folder.write("libclblast.so.1", "");
+  const std::string without = "-u CLINFER_DEVICE LD_LIBRARY_PATH=.:$LD_LIBRARY_PATH";
+  EXPECT_EQ(call("run net.onnx -i x.npy --device opencl:0 -o results", without).status, 0);
+  EXPECT_THAT(read("results/out_0.npy"), ElementsAre(2, 3, 0, 0, 0, 1));
+  EXPECT_THAT(call("devices", without).output, testing::Not(HasSubstr("clblast")));
+  expect_failure(4, "run net.onnx -i x.npy --device opencl:0", "pip install \"clinfer[cpu]\"",
+                 without + " OCL_ICD_FILENAMES= OCL_ICD_VENDORS=.");
+}
+
 TEST_F(Program, ListsDevices) {
   EXPECT_THAT(
       output_of("devices --json"),

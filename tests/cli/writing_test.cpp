@@ -55,7 +55,7 @@ TEST_F(Overwriting, ExternalDataIsRefused) {
 TEST_F(Overwriting, AnInputTensorIsRefused) {
   save_tensor(folder / "y.npy", cli::from_numbers({data_types::f32, {1}}, std::vector{1.0}));
   given.inputs = {"x=" + (folder / "y.npy").string()};
-  given.output_folder = folder / "";
+  given.output.place = folder / "";
   expect_spared(cli::run, folder / "y.npy");
   expect_spared(cli::bench, folder / "y.npy");
 }

@@ -1,19 +1,20 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(stb REQUIRED IMPORTED_TARGET GLOBAL stb)
-pkg_check_modules(exif REQUIRED IMPORTED_TARGET GLOBAL libexif)
+clinfer_find_library(exif libexif/exif-data.h)
+clinfer_find_library(stb stb_image.h)
+clinfer_find_library(zip zip.h)
 
 # All but the argument parser, so that tests can reach it without starting a process.
 # It writes files as the library does, which does not export the means.
 add_library(clinfer_commands STATIC bench.cpp classes.cpp commands.cpp dot.cpp draw.cpp generate.cpp image.cpp
-                                    image_file.cpp inputs.cpp json.cpp model.cpp outputs.cpp peaks.cpp progress.cpp support.cpp
-                                    text.cpp tune.cpp ${PROJECT_SOURCE_DIR}/src/import/replace_file.cpp)
+                                    image_file.cpp inputs.cpp json.cpp model.cpp npz.cpp outputs.cpp peaks.cpp
+                                    progress.cpp support.cpp text.cpp tune.cpp
+                                    ${PROJECT_SOURCE_DIR}/src/import/replace_file.cpp)
 clinfer_configure(clinfer_commands)
 target_include_directories(clinfer_commands INTERFACE ${PROJECT_SOURCE_DIR}/tools PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(clinfer_commands SYSTEM PRIVATE ${UTFCPP_INCLUDE_DIR})
 target_link_libraries(clinfer_commands PUBLIC clinfer fmt::fmt
-                      PRIVATE nlohmann_json::nlohmann_json PkgConfig::stb PkgConfig::exif)
+                      PRIVATE nlohmann_json::nlohmann_json clinfer_exif clinfer_stb clinfer_zip)
 
 add_executable(clinfer_cli main.cpp)
 clinfer_configure(clinfer_cli)

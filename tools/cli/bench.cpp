@@ -128,7 +128,7 @@ report bench(const options& given) {
   const auto device_inputs = copied_to(device, host_inputs);
   const auto build_start = clock::now();
   const program compiled(device, model.description, model.options);
-  spare_inputs(compiled, given.output_folder, sources);
+  check_destination(compiled, given.output, sources);
   network runner(compiled);
   set_inputs(runner, device_inputs);
   runner.prepare();
@@ -146,7 +146,7 @@ report bench(const options& given) {
   result.min_ms = std::ranges::min(timed.run_ms);
   result.max_ms = std::ranges::max(timed.run_ms);
   result.statistics = device.get_statistics();
-  collect_outputs(compiled, timed.last_results, given.output_folder, sources);
+  collect_outputs(compiled, timed.last_results, given.output, sources);
   timed.last_results.clear();
 
   result.host_to_host_ms = time_host_to_host(runner, host_inputs, given);

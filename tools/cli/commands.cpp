@@ -22,14 +22,14 @@ report run(const options& given) {
   const engine device = open_device(given, model);
   const program compiled(device, model.description, model.options);
   const auto sources = files_read(model, given);
-  spare_inputs(compiled, given.output_folder, sources);
+  check_destination(compiled, given.output, sources);
   network runner(compiled);
   set_inputs(runner, inputs);
   const run_results results = runner.execute();
   for (const auto& [name, output] : results) output.get_event().wait();
   notify_of_notes(runner.get_notes());  // Only now, as a run can move nodes to f32.
 
-  run_report result{device.get_info(), collect_outputs(compiled, results, given.output_folder, sources), {}};
+  run_report result{device.get_info(), collect_outputs(compiled, results, given.output, sources), {}};
   if (given.top > 0 && !results.empty()) {
     result.top = top_classes(results.at(compiled.get_output_ids().front()).get_memory(), given.top, labels);
   }

@@ -1,11 +1,13 @@
 #include "inputs.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <map>
 #include <optional>
 #include <random>
 
 #include "clinfer/load.hpp"
+#include "npz.hpp"
 #include "support.hpp"
 
 namespace clinfer::cli {
@@ -49,6 +51,71 @@ addressed address_of(const std::string& argument, std::vector<slot>& slots) {
   return longest;
 }
 
+// A file, or one array of an archive, which is written as "inputs.npz/image".
+struct tensor_place {
+  std::filesystem::path file;
+  std::optional<std::string> array{};
+};
+
+tensor_place place_of(const std::string& text) {
+  std::error_code absent;
+  for (auto cut = text.find('/'); cut != std::string::npos; cut = text.find('/', cut + 1)) {
+    const std::filesystem::path file = text.substr(0, cut);
+    if (is_archive(file) && is_regular_file(file, absent)) return {file, text.substr(cut + 1)};
+  }
+  return {text};
+}
+
+bool names_no_input(const std::string& argument) {
+  return argument.find('=') == std::string::npos || exists(place_of(argument).file);
+}
+
+// The number that ends a name after the last `sign`, if any.
+std::optional<std::size_t> number_after(char sign, std::string_view name) {
+  const auto cut = name.rfind(sign);
+  if (cut == std::string_view::npos) return std::nullopt;
+  std::size_t number = 0;
+  const char* const end = name.data() + name.size();
+  const auto parsed = std::from_chars(name.data() + cut + 1, end, number);
+  return parsed.ec == std::errc{} && parsed.ptr == end ? std::optional(number) : std::nullopt;
+}
+
+// An argument for each array. NAME@0, NAME@1... are a sequence, and NumPy calls unnamed arrays arr_0,
+// arr_1...
+std::vector<std::string> arguments_in(const std::string& archive, const std::vector<slot>& slots) try {
+  std::multimap<std::size_t, std::string> ordered;
+  for (const std::string& name : arrays_in(archive)) {
+    const std::string place = fmt::format("{}/{}", archive, name);
+    const auto input = std::ranges::find(slots, name.substr(0, name.rfind('@')), &slot::name);
+    const auto item = number_after('@', name);
+    const auto position = number_after('_', name);
+    if (item && input != slots.end() && input->wanted.is_sequence) {
+      ordered.emplace(*item, fmt::format("{}={}", input->name, place));
+    } else if (position && input == slots.end() && name == fmt::format("arr_{}", *position)) {
+      ordered.emplace(*position, place);
+    } else {
+      ordered.emplace(0, fmt::format("{}={}", name, place));
+    }
+  }
+  std::vector<std::string> arguments;
+  for (const auto& [order, argument] : ordered) arguments.push_back(argument);
+  return arguments;
+} catch (const invalid_input& problem) {
+  reject("{}: {}", archive, problem.what());
+}
+
+// Those of -i, with the arrays of an archive in its place.
+std::vector<std::string> file_arguments(const options& given, const std::vector<slot>& slots) {
+  std::vector<std::string> arguments;
+  for (const std::string& argument : given.inputs) {
+    const bool is_whole_archive =
+        is_archive(argument) && names_no_input(argument) && !place_of(argument).array;
+    std::ranges::copy(is_whole_archive ? arguments_in(argument, slots) : std::vector{argument},
+                      std::back_inserter(arguments));
+  }
+  return arguments;
+}
+
 // Hands out such arguments: by name, then the others in the model's order.
 void distribute(std::string_view option, const std::vector<std::string>& arguments, std::vector<slot>& slots,
                 std::vector<std::string> slot::* field) {
@@ -59,11 +126,11 @@ void distribute(std::string_view option, const std::vector<std::string>& argumen
       if (!takes_several && !(named->*field).empty())
         reject("{} names the input \"{}\" twice", option, named->name);
       (named->*field).push_back(argument.substr(text_start));
-    } else if (const auto cut = argument.find('=');
-               cut == std::string::npos || std::filesystem::exists(argument)) {
+    } else if (names_no_input(argument)) {
       unnamed.push_back(argument);
     } else {
-      reject("the model has no input \"{}\"; its inputs are {}", argument.substr(0, cut), names_of(slots));
+      reject("the model has no input \"{}\"; its inputs are {}", argument.substr(0, argument.find('=')),
+             names_of(slots));
     }
   }
   for (const std::string& argument : unnamed) {
@@ -135,18 +202,38 @@ bool is_same_kind(data_types left, data_types right) {
          (left == data_types::boolean) == (right == data_types::boolean);
 }
 
+memory load_from_archive(const tensor_place& place) {
+  if (place.array) return load_array(place.file, *place.array);
+  const std::vector<std::string> names = arrays_in(place.file);
+  if (names.size() != 1)
+    reject("it holds {} arrays; choose one as in {}/ARRAY", names.size(), place.file.string());
+  return load_array(place.file, names.front());
+}
+
+bool is_image_file(const std::string& text) {
+  return is_image(place_of(text).file);
+}
+
 memory load_tensor_file(const std::filesystem::path& file) {
+  if (const tensor_place place = place_of(file); is_archive(place.file)) {
+    try {
+      return load_from_archive(place);
+    } catch (const invalid_input& problem) {
+      reject("{}: {}", file.string(), problem.what());
+    }
+  }
   if (const std::string extension = extension_of(file); extension != ".npy" && extension != ".pb") {
-    reject(R"({}: the extension "{}" names no kind of input; expected a tensor (.npy, .pb) or an image )"
-           "(.png, .jpg, .jpeg, .bmp)",
-           file.string(), extension);
+    reject(
+        R"({}: the extension "{}" names no kind of input; expected a tensor (.npy, .npz, .pb) or an image )"
+        "(.png, .jpg, .jpeg, .bmp)",
+        file.string(), extension);
   }
   return load_tensor_as_stored(file);
 }
 
 memory read_file(const slot& input, const std::filesystem::path& file, const image_options& image) {
   // The library names the file in its own errors.
-  std::optional<memory> values = is_image(file) ? std::nullopt : std::optional(load_tensor_file(file));
+  std::optional<memory> values = is_image_file(file) ? std::nullopt : std::optional(load_tensor_file(file));
   try {
     if (!values) values = load_image(file, input.wanted, image);
     const layout& found = values->get_layout();
@@ -170,7 +257,7 @@ void read_files(slot& input, const image_options& image, symbol_table& symbols) 
 }
 
 bool has_image(const slot& input) {
-  return std::ranges::any_of(input.files, [](const std::string& file) { return is_image(file); });
+  return std::ranges::any_of(input.files, is_image_file);
 }
 
 tensor resolve_shape(const slot& input, symbol_table& symbols) {
@@ -218,7 +305,7 @@ std::vector<slot> slots_with_files(const topology& model, const options& given) 
     const auto named = std::ranges::find(slots, id, &slot::name);
     if (named != slots.end()) named->aliases.push_back(alias);
   }
-  distribute("-i", given.inputs, slots, &slot::files);
+  distribute("-i", file_arguments(given, slots), slots, &slot::files);
   return slots;
 }
 
@@ -228,16 +315,17 @@ std::vector<std::filesystem::path> files_read(const model_package& model, const 
   std::vector files{given.model, given.weights, given.tuning_file, given.labels, given.picture};
   files.insert(files.end(), model.weight_files.begin(), model.weight_files.end());
   for (const slot& input : slots_with_files(model.description, given)) {
-    files.insert(files.end(), input.files.begin(), input.files.end());
+    for (const std::string& file : input.files) files.push_back(place_of(file).file);
   }
   return files;
 }
 
 std::vector<primitive_id> fed_constants(const model_package& model, const options& given) {
+  const std::vector<std::string> arguments = file_arguments(given, {});
   std::vector<primitive_id> fed;
   for (const primitive_id& id : model.feedable) {
     const auto names_it = [&](const std::string& argument) { return argument.starts_with(id + '='); };
-    if (std::ranges::any_of(given.inputs, names_it)) fed.push_back(id);
+    if (std::ranges::any_of(arguments, names_it)) fed.push_back(id);
   }
   return fed;
 }
@@ -253,7 +341,7 @@ darknet_options darknet_size(const options& given) {
   axes.insert(given.takes_u8_images ? axes.end() : axes.begin() + 1, "channels");
   std::vector<slot> slots{{"image", {data_types::f32, axes}}};
   symbol_table symbols;
-  distribute("-i", given.inputs, slots, &slot::files);
+  distribute("-i", file_arguments(given, slots), slots, &slot::files);
   distribute("--shape", shape_sets(given.shapes, slots).front(), slots, &slot::shapes);
   slot& image = slots.front();
   if (!image.shapes.empty()) {

@@ -79,9 +79,10 @@ void add_model_options(CLI::App& command, options& given) {
 
 void add_input_options(CLI::App& command, options& given) {
   command
-      .add_option(
-          "-i,--input", given.inputs,
-          "A .npy, .pb, PNG, JPEG or BMP file; without NAME=, in the model's order. A sequence takes several")
+      .add_option("-i,--input", given.inputs,
+                  "A .npy, .pb, PNG, JPEG or BMP file; without NAME=, in the model's order. A sequence takes "
+                  "several. "
+                  "A .npz gives each of its arrays to the input of that name")
       ->type_name("[NAME=]FILE");
   image_options& image = given.image;
   const auto add = [&](const char* name, auto& value, const char* help, const char* syntax) {
@@ -113,8 +114,10 @@ void add_input_options(CLI::App& command, options& given) {
 }
 
 void add_output_option(CLI::App& command, options& given) {
-  command.add_option("-o,--output", given.output_folder, "Write each output to DIR/NAME.npy")
-      ->type_name("DIR");
+  command
+      .add_option("-o,--output", given.output.place, "Write each output to DIR/NAME.npy, or all to one .npz")
+      ->type_name("DIR|FILE");
+  command.add_flag("--compress", given.output.compresses, "Deflate the .npz file");
 }
 
 void add_run_options(CLI::App& command, options& given) {

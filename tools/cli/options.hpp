@@ -32,6 +32,11 @@ struct generation_options {
   int runs = 1;
 };
 
+struct output_options {
+  std::filesystem::path place;  // A folder or a .npz file. If it is empty, nothing is written.
+  bool compresses = false;
+};
+
 struct options {
   bool json = false;
 
@@ -53,7 +58,7 @@ struct options {
   std::vector<std::string> shapes;  // [NAME=]1x3x224x224
   image_options image;
   bool takes_u8_images = false;
-  std::filesystem::path output_folder;
+  output_options output;
 
   std::size_t top = 0;
   std::filesystem::path labels;

@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "clinfer/load.hpp"
+#include "npz.hpp"
 #include "support.hpp"
 
 namespace clinfer::cli {
@@ -59,11 +60,16 @@ void spare_inputs(std::string_view option, const std::filesystem::path& output,
   }
 }
 
-void spare_inputs(const program& compiled, const std::filesystem::path& folder,
-                  const std::vector<std::filesystem::path>& inputs) {
-  if (folder.empty()) return;
+void check_destination(const program& compiled, const output_options& destination,
+                       const std::vector<std::filesystem::path>& inputs) {
+  if (is_archive(destination.place)) {
+    spare_inputs("-o", destination.place, inputs);
+    return;
+  }
+  if (destination.compresses) reject("--compress needs a .npz file, as in -o outputs.npz");
+  if (destination.place.empty()) return;
   for (const std::string& name : file_names(compiled.get_output_ids()))
-    spare_inputs("-o", folder / name, inputs);
+    spare_inputs("-o", destination.place / name, inputs);
 }
 
 std::vector<memory> tensors_of(const network_output& output) {
@@ -73,9 +79,11 @@ std::vector<memory> tensors_of(const network_output& output) {
 }
 
 std::vector<output_report> collect_outputs(const program& compiled, const run_results& results,
-                                           const std::filesystem::path& folder,
+                                           const output_options& destination,
                                            const std::vector<std::filesystem::path>& inputs) {
   constexpr std::size_t shown_values = 6;
+  const bool packs = is_archive(destination.place);
+  const std::filesystem::path folder = packs ? destination.place.parent_path() : destination.place;
   std::error_code problem;
   if (!folder.empty()) std::filesystem::create_directories(folder, problem);
   if (problem) reject("{}: cannot make the folder: {}", folder.string(), problem.message());
@@ -83,20 +91,26 @@ std::vector<output_report> collect_outputs(const program& compiled, const run_re
   const std::vector<primitive_id>& ids = compiled.get_output_ids();
   const std::vector<std::string> names = file_names(ids);
   std::vector<output_report> reports;
+  named_arrays arrays;
   for (std::size_t index = 0; index < ids.size(); ++index) {
     const network_output& output = results.at(ids[index]);
     output_report& described = reports.emplace_back(output_report{ids[index], output.is_sequence(), {}});
     for (const memory& values : tensors_of(output)) {
       std::filesystem::path file;
-      if (!folder.empty()) {
-        file =
-            folder / (output.is_sequence() ? numbered(names[index], described.tensors.size()) : names[index]);
+      const std::size_t item = described.tensors.size();
+      if (packs) {
+        file = destination.place;
+        arrays.emplace_back(output.is_sequence() ? fmt::format("{}@{}", ids[index], item) : ids[index],
+                            values);
+      } else if (!folder.empty()) {
+        file = folder / (output.is_sequence() ? numbered(names[index], item) : names[index]);
         spare_inputs("-o", file, inputs);
         save_tensor(file, values);
       }
       described.tensors.push_back({values.get_layout(), to_numbers(values, shown_values), file});
     }
   }
+  if (packs) write_file(destination.place, pack_arrays(arrays, destination.compresses));
   return reports;
 }
 

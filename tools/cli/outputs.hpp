@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "clinfer/network.hpp"
+#include "options.hpp"
 #include "reports.hpp"
 
 namespace clinfer::cli {
@@ -20,16 +21,15 @@ std::vector<std::string> file_names(const std::vector<primitive_id>& outputs);
 void spare_inputs(std::string_view option, const std::filesystem::path& output,
                   const std::vector<std::filesystem::path>& inputs);
 // The same for the files of the outputs, as far as they are known before a run.
-void spare_inputs(const program& compiled, const std::filesystem::path& folder,
-                  const std::vector<std::filesystem::path>& inputs);
+void check_destination(const program& compiled, const output_options& destination,
+                       const std::vector<std::filesystem::path>& inputs);
 
 // Waits for it. There are none if it is absent.
 std::vector<memory> tensors_of(const network_output& output);
 
-// Describes the results in the model's order, and writes them into `folder` unless that is empty. It spares
-// the `inputs`.
+// Describes the results in the model's order, and writes them to the destination. It spares the `inputs`.
 std::vector<output_report> collect_outputs(const program& compiled, const run_results& results,
-                                           const std::filesystem::path& folder,
+                                           const output_options& destination,
                                            const std::vector<std::filesystem::path>& inputs);
 
 }  // namespace clinfer::cli
