@@ -39,6 +39,12 @@ endif()
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 
+# pip fetches whatever a build needs. If this fails, the package does without the plugin.
+if(SKBUILD AND NOT CLINFER_ONNXRUNTIME_ROOT)
+  set(CLINFER_ONNXRUNTIME_ROOT ${PROJECT_BINARY_DIR}/onnxruntime)
+  execute_process(COMMAND ${PROJECT_SOURCE_DIR}/tools/fetch-onnxruntime ${CLINFER_ONNXRUNTIME_ROOT})
+endif()
+
 include(tools/cmake/layers.cmake)
 add_subdirectory(src)
 add_subdirectory(src/ort)

@@ -2,27 +2,30 @@ find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                 OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind 3 CONFIG REQUIRED)
-find_package(nlohmann_json REQUIRED)
 
 # The build folder holds a whole package, so that the tests need no installation.
 set(package ${PROJECT_BINARY_DIR}/python/clinfer)
 
-# The library is inside the module, so a wheel cannot meet another release of it.
-nanobind_add_module(clinfer_python NB_SUPPRESS_WARNINGS arrays.cpp detecting.cpp generating.cpp models.cpp module.cpp running.cpp)
+# One wheel serves every Python, as the part of nanobind that differs between them is a package of its own.
+if(SKBUILD_SABI_VERSION)
+  set(stable_abi BACKEND_MODULE nanobind_backend)
+endif()
+nanobind_add_module(clinfer_python NB_SUPPRESS_WARNINGS ${stable_abi}
+                    arrays.cpp detecting.cpp generating.cpp models.cpp module.cpp running.cpp)
 clinfer_configure(clinfer_python)
 set_target_properties(clinfer_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
-target_link_libraries(clinfer_python PRIVATE clinfer_detect clinfer_generate clinfer_tune clinfer_verify nlohmann_json::nlohmann_json)
+# Of the layers it can use only what a header defines, such as `require`.
+target_include_directories(clinfer_python PRIVATE ${PROJECT_BINARY_DIR}/layers/core)
+target_link_libraries(clinfer_python PRIVATE clinfer fmt::fmt)
 target_link_options(clinfer_python PRIVATE LINKER:--exclude-libs,ALL)
 
-file(GLOB sources CONFIGURE_DEPENDS clinfer/*.py clinfer/*.pyi clinfer/py.typed)
-file(MAKE_DIRECTORY ${package})
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/clinfer
+     clinfer/*.py clinfer/*.pyi clinfer/py.typed)
 foreach(source IN LISTS sources)
-  cmake_path(GET source FILENAME name)
-  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+  cmake_path(GET source PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${package}/${folder})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/clinfer/${source} ${package}/${source} SYMBOLIC)
 endforeach()
-
-add_custom_target(clinfer_python_builder COMMAND ${CMAKE_COMMAND} -E copy_if_different $<TARGET_FILE:clinfer_builder>
-                                                 ${package})
 
 file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/api/clinfer/primitives/*.hpp
      ${PROJECT_SOURCE_DIR}/api/clinfer/data_types.hpp)
@@ -32,8 +35,14 @@ add_custom_command(
   DEPENDS write_primitives.py ${headers}
   COMMENT "Writing the primitives in Python")
 add_custom_target(clinfer_python_primitives DEPENDS ${package}/primitives.py)
-add_dependencies(clinfer_python clinfer_python_builder clinfer_python_primitives)
+add_dependencies(clinfer_python clinfer_python_primitives)
 
-install(TARGETS clinfer_python LIBRARY DESTINATION clinfer COMPONENT python EXCLUDE_FROM_ALL)
-install(TARGETS clinfer_builder DESTINATION clinfer COMPONENT python EXCLUDE_FROM_ALL)
-install(FILES ${sources} ${package}/primitives.py DESTINATION clinfer COMPONENT python EXCLUDE_FROM_ALL)
+if(TARGET clinfer_ort)
+  add_custom_target(clinfer_python_plugin COMMAND ln -sf $<TARGET_FILE:clinfer_ort> $<TARGET_SONAME_FILE:clinfer>
+                                                  ${package})
+  add_dependencies(clinfer_python clinfer_python_plugin)
+endif()
+
+if(SKBUILD)
+  include(${PROJECT_SOURCE_DIR}/tools/cmake/wheel.cmake)
+endif()
