@@ -39,9 +39,9 @@ bool holds_features(Ort::ConstValueInfo value) {
 
 class claimant {
  public:
-  claimant(Ort::ConstGraph graph, const fused_nodes& fused, const claim_rules& rules)
+  claimant(Ort::ConstGraph graph, node_writer& writer, const claim_rules& rules)
       : graph_(graph), rules_(rules) {
-    for (const Ort::ConstNode& node : graph.GetNodes()) add_candidate(node, fused);
+    for (const Ort::ConstNode& node : graph.GetNodes()) add_candidate(node, writer);
     for (const Ort::ConstValueInfo& output : graph.GetOutputs()) graph_outputs_.insert(output.GetName());
   }
 
@@ -71,7 +71,7 @@ class claimant {
   }
 
  private:
-  void add_candidate(Ort::ConstNode node, const fused_nodes& fused) {
+  void add_candidate(Ort::ConstNode node, node_writer& writer) {
     const std::size_t index = nodes_.size();
     candidate& added = nodes_.emplace_back(candidate{node, values_read_by(node)});
     for (const Ort::ConstValueInfo& input : added.inputs) readers_[input.GetName()].push_back(index);
@@ -90,7 +90,7 @@ class claimant {
       return;
     }
     try {
-      added.written = write_node(node, fused);
+      added.written = writer.write(node);
     } catch (const unsupported& refusal) {
       added.refusal = refusal.what();
     } catch (const Ort::Exception& fault) {
@@ -107,7 +107,7 @@ class claimant {
     std::unordered_set<std::string> declared;
     for (const candidate& each : nodes_) {
       if (!each.refusal.empty()) continue;
-      writer.add_nodes(each.written.bytes);
+      writer.add_nodes(each.written);
       for (const Ort::ConstValueInfo& input : each.inputs) {
         const std::string name = input.GetName();
         if (!is_open(name) || !declared.insert(name).second) continue;
@@ -234,8 +234,7 @@ class claimant {
         if (input.IsConstantInitializer() || input.IsOptionalGraphInput())
           weight_bytes += contents_of(input).bytes.size();
       }
-      // A subgraph's own weights are among its bytes.
-      if (each.written.total > each.written.count) weight_bytes += each.written.bytes.size();
+      for (const inner_weights& inner : each.written.weights) weight_bytes += inner.bytes.size();
       if (std::ranges::any_of(each.outputs, holds_features)) working_nodes += each.written.total;
       has_fused_node |= each.is_ours;
     }
@@ -257,8 +256,8 @@ class claimant {
 
 }  // namespace
 
-claims find_claims(Ort::ConstGraph graph, const fused_nodes& fused, const claim_rules& rules) {
-  return claimant(graph, fused, rules).decide();
+claims find_claims(Ort::ConstGraph graph, node_writer& writer, const claim_rules& rules) {
+  return claimant(graph, writer, rules).decide();
 }
 
 }  // namespace clinfer::ort

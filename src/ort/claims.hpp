@@ -25,7 +25,7 @@ struct claims {
 };
 
 // ONNX Runtime offers subgraphs before the graph around them, and a graph again once it has expanded
-// functions. The nodes that were `fused` then become members of larger parts.
-claims find_claims(Ort::ConstGraph graph, const fused_nodes& fused, const claim_rules& rules);
+// functions. The nodes that were fused then become members of larger parts.
+claims find_claims(Ort::ConstGraph graph, node_writer& writer, const claim_rules& rules);
 
 }  // namespace clinfer::ort

@@ -1,11 +1,14 @@
 #include "ort/context.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <climits>
 #include <filesystem>
+#include <iterator>
 #include <map>
+#include <memory>
 #include <sstream>
 #include <utility>
 #include <vector>
@@ -43,13 +46,46 @@ void add_text(topology& file, const primitive_id& id, const std::string& text) {
   file.output(file.data(id, copy));
 }
 
-std::string text_in(const topology& file, const primitive_id& id) {
+pointer<const std::byte> bytes_in(const topology& file, const primitive_id& id) {
   const auto found = std::ranges::find(file.get_nodes(), id, &topology::node::id);
-  const memory* const text =
+  const memory* const bytes =
       found != file.get_nodes().end() ? std::get_if<memory>(&found->definition) : nullptr;
-  if (text == nullptr) throw invalid_input("the file holds another model than a part for ONNX Runtime");
-  const auto bytes = text->pointer<const std::byte>();
+  if (bytes == nullptr) throw invalid_input("the file holds another model than a part for ONNX Runtime");
+  return bytes->pointer<const std::byte>();
+}
+
+std::string text_in(const topology& file, const primitive_id& id) {
+  const auto bytes = bytes_in(file, id);
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+// A line of "onnx.weights" has the name, the type and the sizes of each.
+void add_weights(topology& file, const std::vector<inner_weights>& weights) {
+  std::string lines;
+  for (const inner_weights& each : weights) {
+    lines += fmt::format("{} {} {}\n", each.name, static_cast<int>(each.type), fmt::join(each.shape, " "));
+    file.output(file.data(each.name, memory::attach({data_types::u8, {std::ssize(each.bytes)}},
+                                                    each.bytes.data(), each.bytes.size())));
+  }
+  add_text(file, "onnx.weights", lines);
+}
+
+std::vector<inner_weights> weights_in(const topology& file) {
+  std::vector<inner_weights> weights;
+  std::istringstream lines(text_in(file, "onnx.weights"));
+  for (std::string line; std::getline(lines, line);) {
+    std::istringstream words(line);
+    std::string name;
+    int type = 0;
+    words >> name >> type;
+    const auto bytes = std::make_shared<const pointer<const std::byte>>(bytes_in(file, name));
+    weights.push_back({name,
+                       static_cast<ONNXTensorElementDataType>(type),
+                       {std::istream_iterator<std::int64_t>(words), {}},
+                       {bytes->data(), bytes->size()},
+                       bytes});
+  }
+  return weights;
 }
 
 // ONNX Runtime's names are C strings, so none has a zero in it.
@@ -150,6 +186,7 @@ Ort::Node write_context(const session_state& session, Ort::ConstGraph graph, Ort
   add_text(saved.description, "onnx.versions", model.versions);
   add_text(saved.description, "onnx.nodes", model.nodes.bytes);
   add_text(saved.description, "onnx.node_count", std::to_string(model.nodes.total));
+  add_weights(saved.description, model.nodes.weights);
   add_text(saved.description, "onnx.inputs", joined_names(inputs));
   add_text(saved.description, "onnx.outputs", joined_names(outputs));
 
@@ -184,7 +221,8 @@ part_model read_context(const provider_options& options, Ort::ConstGraph graph, 
     part_model model = ports_of(graph, fused_node);
     model.versions = text_in(saved.description, "onnx.versions");
     model.nodes = {.bytes = text_in(saved.description, "onnx.nodes"),
-                   .total = std::stoul(text_in(saved.description, "onnx.node_count"))};
+                   .total = std::stoul(text_in(saved.description, "onnx.node_count")),
+                   .weights = weights_in(saved.description)};
     model.inputs = with_saved_names(model.inputs, names_of(node.GetInputs()), inputs);
     model.constants = with_saved_names(model.constants, names_of(node.GetInputs()), inputs);
     model.outputs = with_saved_names(model.outputs, names_of(node.GetOutputs()),

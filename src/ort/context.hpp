@@ -1,8 +1,9 @@
 // EPContext nodes, by which a model keeps its parts with their built kernels.
 //
 // A node holds or names a .clinfer file, so its kernels come under the rule for code in files. The file's
-// topology is only constants of text: the part's ONNX nodes and the names of its ports. The weights remain
-// the node's inputs. So the part runs wherever the first model did, even without a device.
+// topology is only constants of bytes: the part's ONNX nodes, the weights of their subgraphs, and the names
+// of its ports. The other weights remain the node's inputs. So the part runs wherever the first model did,
+// even without a device.
 #pragma once
 
 #include <string>

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
 #include "ort/differences.hpp"
 
@@ -21,6 +22,9 @@ constexpr std::uint32_t initializer = 5;
 constexpr std::uint32_t input = 11;
 constexpr std::uint32_t output = 12;
 }  // namespace graph_field
+
+// Small constants are written whole, as ONNX's inference of shapes reads no external data.
+constexpr std::size_t most_written_bytes = 1024;
 
 std::string field(std::uint32_t number, std::string_view bytes) {
   std::string result;
@@ -125,26 +129,6 @@ std::string attribute_contents(Ort::ConstOpAttr attribute) {
   }
 }
 
-// Its own constants end with the node that holds it, so they are copied.
-written_nodes write_subgraph(Ort::ConstGraph graph, const fused_nodes& fused) {
-  constexpr std::size_t most_copied_bytes = std::size_t{256} << 20U;
-  written_nodes result{field(graph_field::name, graph.GetName())};
-  for (const Ort::ConstNode& node : graph.GetNodes()) result += write_node(node, fused);
-  for (const Ort::ConstValueInfo& constant : graph.GetInitializers()) {
-    if (constant.IsFromOuterScope()) continue;
-    const tensor_view contents = contents_of(constant);
-    if (result.bytes.size() + contents.bytes.size() > most_copied_bytes)
-      throw unsupported("its subgraphs hold large weights, so they are claimed one by one");
-    result.bytes += field(graph_field::initializer, whole_tensor(constant.GetName(), contents));
-  }
-  for (const Ort::ConstValueInfo& input : graph.GetInputs()) {
-    if (!input.IsConstantInitializer()) result.bytes += field(graph_field::input, any_value(input));
-  }
-  for (const Ort::ConstValueInfo& output : graph.GetOutputs())
-    result.bytes += field(graph_field::output, any_value(output));
-  return result;
-}
-
 std::string value_names(std::uint32_t number, const std::vector<Ort::ConstValueInfo>& values) {
   std::string result;
   for (const Ort::ConstValueInfo& value : values)
@@ -158,12 +142,22 @@ written_nodes& written_nodes::operator+=(const written_nodes& more) {
   bytes += more.bytes;
   count += more.count;
   total += more.total;
+  weights.insert(weights.end(), more.weights.begin(), more.weights.end());
   return *this;
 }
 
-written_nodes write_node(Ort::ConstNode node, const fused_nodes& fused) {
+void written_nodes::copy_weights() {
+  for (inner_weights& each : weights) {
+    if (each.owner) continue;
+    const auto copy = std::make_shared<const std::vector<std::byte>>(each.bytes.begin(), each.bytes.end());
+    each.bytes = *copy;
+    each.owner = copy;
+  }
+}
+
+written_nodes node_writer::write(Ort::ConstNode node) {
   const std::string operation = node.GetOperatorType();
-  if (const auto found = fused.find(operation); found != fused.end()) return found->second;
+  if (const auto found = fused_.find(operation); found != fused_.end()) return found->second;
   if (const std::string owner = node.GetEpName(); !owner.empty())
     throw unsupported(fmt::format("{} has claimed {}", owner, operation));
   if (const std::string_view difference = difference_of(node); !difference.empty())
@@ -175,13 +169,42 @@ written_nodes write_node(Ort::ConstNode node, const fused_nodes& fused) {
     if (attribute.GetType() != ORT_OP_ATTR_GRAPH)
       bytes += field(5, field(1, attribute.GetName()) + attribute_contents(attribute));
   }
-  std::size_t total = 1;
+  written_nodes bodies;
   for (const auto& [name, graph] : node.GetSubgraphs()) {
-    const written_nodes body = write_subgraph(graph, fused);
+    const written_nodes body = write_subgraph(graph);
     bytes += field(5, field(1, name) + field(20, 5) + field(6, body.bytes));
-    total += body.total;
+    bodies += body;
   }
-  return {field(graph_field::node, bytes), 1, total};
+  return {field(graph_field::node, bytes), 1, 1 + bodies.total, std::move(bodies.weights)};
+}
+
+void node_writer::note_fusion(Ort::ConstNode fused_node, written_nodes members) {
+  fused_[fused_node.GetOperatorType()] = std::move(members);
+}
+
+written_nodes node_writer::write_subgraph(Ort::ConstGraph graph) {
+  written_nodes result{field(graph_field::name, graph.GetName())};
+  for (const Ort::ConstValueInfo& constant : graph.GetInitializers()) {
+    if (constant.IsFromOuterScope()) continue;
+    const tensor_view contents = contents_of(constant);
+    if (contents.bytes.size() <= most_written_bytes) {
+      result.bytes += field(graph_field::initializer, whole_tensor(constant.GetName(), contents));
+      continue;
+    }
+    // Other subgraphs may use its own name for something else.
+    const std::string name = fmt::format("clinfer.weights.{}", moved_weights_++);
+    result.weights.push_back(
+        {name, contents.type, {contents.shape.begin(), contents.shape.end()}, contents.bytes});
+    result.bytes +=
+        field(graph_field::node, field(1, name) + field(2, constant.GetName()) + field(4, "Identity"));
+  }
+  for (const Ort::ConstNode& node : graph.GetNodes()) result += write(node);
+  for (const Ort::ConstValueInfo& input : graph.GetInputs()) {
+    if (!input.IsConstantInitializer()) result.bytes += field(graph_field::input, any_value(input));
+  }
+  for (const Ort::ConstValueInfo& output : graph.GetOutputs())
+    result.bytes += field(graph_field::output, any_value(output));
+  return result;
 }
 
 std::string write_versions(Ort::ConstGraph graph) {
@@ -191,6 +214,12 @@ std::string write_versions(Ort::ConstGraph graph) {
   for (const auto& [domain, version] : graph.GetOperatorSets())
     result += field(8, field(1, domain) + field(2, version));
   return result;
+}
+
+void model_writer::add_nodes(const written_nodes& nodes) {
+  graph_ += nodes.bytes;
+  for (const inner_weights& each : nodes.weights)
+    add_constant(each.name, {each.type, each.shape, each.bytes});
 }
 
 void model_writer::add_input(const declaration& input) {
@@ -210,9 +239,7 @@ void model_writer::add_output(Ort::ConstValueInfo output) {
 }
 
 void model_writer::add_constant(const std::string& name, const tensor_view& contents) {
-  // ONNX's inference of shapes reads no external data.
-  constexpr std::size_t most_copied_bytes = 1024;
-  if (contents.bytes.size() <= most_copied_bytes) {
+  if (contents.bytes.size() <= most_written_bytes) {
     graph_ += field(graph_field::initializer, whole_tensor(name, contents));
     return;
   }

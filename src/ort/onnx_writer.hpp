@@ -3,7 +3,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,20 +16,40 @@
 
 namespace clinfer::ort {
 
-// Fields of a GraphProto, which can be joined.
-struct written_nodes {
-  std::string bytes{};
-  std::size_t count = 0;
-  std::size_t total = 0;  // With those in their subgraphs.
-
-  written_nodes& operator+=(const written_nodes& more);
+// A large constant of a subgraph. It moves to the main graph, as only that can have external data in memory.
+struct inner_weights {
+  std::string name;
+  ONNXTensorElementDataType type;
+  std::vector<std::int64_t> shape;
+  std::span<const std::byte> bytes;
+  std::shared_ptr<const void> owner{};  // Null while the bytes are ONNX Runtime's.
 };
 
-// What the nodes stand for that this provider has fused, by their operator.
-using fused_nodes = std::map<std::string, written_nodes>;
+struct written_nodes {
+  std::string bytes{};  // Fields of a GraphProto, which can be joined.
+  std::size_t count = 0;
+  std::size_t total = 0;  // With those in their subgraphs.
+  std::vector<inner_weights> weights{};
 
-// Throws `unsupported`, with the reason, if it or a node in its subgraphs must stay with another provider.
-written_nodes write_node(Ort::ConstNode node, const fused_nodes& fused);
+  written_nodes& operator+=(const written_nodes& more);
+  // ONNX Runtime frees a subgraph's constants once the node that holds it is fused.
+  void copy_weights();
+};
+
+class node_writer {
+ public:
+  // Throws `unsupported`, with the reason, if it or a node in its subgraphs must stay with another provider.
+  written_nodes write(Ort::ConstNode node);
+  // From now on, a node that this provider has fused is written as the nodes that it stands for.
+  void note_fusion(Ort::ConstNode fused_node, written_nodes members);
+
+ private:
+  written_nodes write_subgraph(Ort::ConstGraph graph);
+
+  std::map<std::string, written_nodes> fused_;  // By operator.
+  std::size_t moved_weights_ = 0;
+};
+
 // The fields of a ModelProto that tell the versions.
 std::string write_versions(Ort::ConstGraph graph);
 
@@ -38,7 +60,8 @@ class model_writer {
     tensor_view contents;
   };
 
-  void add_nodes(const std::string& bytes) { graph_ += bytes; }
+  // Their weights must outlive the uses of `data`.
+  void add_nodes(const written_nodes& nodes);
   void add_input(const declaration& input);
   void add_output(const declaration& output);
   // These two also describe sequences and optionals. They leave a type open that only a network could hold.

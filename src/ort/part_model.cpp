@@ -36,7 +36,7 @@ std::vector<tensor_view> constants_of(Ort::ConstGraph part, const part_model& mo
 model_writer write_part(const part_model& model, std::span<const declaration> inputs,
                         std::span<const tensor_view> constants) {
   model_writer writer;
-  writer.add_nodes(model.nodes.bytes);
+  writer.add_nodes(model.nodes);
   for (const declaration& input : inputs) writer.add_input(input);
   for (std::size_t index = 0; index < constants.size(); ++index)
     writer.add_constant(model.constants[index].value.name, constants[index]);

@@ -1,6 +1,6 @@
-// A part as it outlives ONNX Runtime's graph. Its constants are not in it: they remain inputs of the fused
-// node, so ONNX Runtime keeps the only copy on the host, in the model's mapped file if they are external
-// data.
+// A part as it outlives ONNX Runtime's graph. The main graph's constants are not in it: they remain inputs of
+// the fused node, so ONNX Runtime keeps the only copy on the host, in the model's mapped file if they are
+// external data.
 #pragma once
 
 #include <cstddef>

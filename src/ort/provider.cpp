@@ -50,7 +50,7 @@ void provider::claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo& support) {
   if ((is_subgraph || has_compiled_) && setup_.runtime_release < first_with_unique_names)
     rules.refusal = "ONNX Runtime before 1.24.4 takes no claims in subgraphs or expanded functions";
 
-  claims found = find_claims(graph, fused_, rules);
+  claims found = find_claims(graph, writer_, rules);
   const OrtNodeFusionOptions keeping_constants{ORT_API_VERSION, false};
   for (const std::vector<const OrtNode*>& nodes : found.parts) {
     Ort::ThrowOnError(Ort::GetEpApi().EpGraphSupportInfo_AddNodesToFuse(&support, nodes.data(), nodes.size(),
@@ -64,8 +64,9 @@ part_model provider::describe(Ort::ConstGraph graph, Ort::ConstNode fused_node) 
   if (is_own_context(nodes.at(0))) return read_context(session_.options, graph, fused_node);
   part_model model = ports_of(graph, fused_node);
   model.versions = write_versions(graph);
-  for (const Ort::ConstNode& node : nodes) model.nodes += write_node(node, fused_);
-  fused_[fused_node.GetOperatorType()] = model.nodes;
+  for (const Ort::ConstNode& node : nodes) model.nodes += writer_.write(node);
+  model.nodes.copy_weights();
+  writer_.note_fusion(fused_node, model.nodes);
   session_.notes.forget_subgraphs(graph);
   return model;
 }

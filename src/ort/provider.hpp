@@ -33,7 +33,7 @@ class provider : public OrtEp {
 
   provider_setup setup_;
   session_state session_;
-  fused_nodes fused_;
+  node_writer writer_;
   bool has_compiled_ = false;
 };
 

@@ -4,12 +4,6 @@
 namespace clinfer::test::onnx {
 namespace {
 
-std::string named_graph(const std::string& name, const names& nodes, const names& outputs,
-                        const names& inputs = {}) {
-  return field(1, name) + field(20, 5) +
-         field(6, field(2, name) + repeated(1, nodes) + repeated(11, inputs) + repeated(12, outputs));
-}
-
 // Its branches read "x" and "w" from around them.
 model branching(const names& if_false) {
   model source =
@@ -81,6 +75,14 @@ TEST(Claims, TakeABranchWithTheValuesAroundIt) {
   if (!runtime_is_from(27)) return;
   EXPECT_EQ(tested.report()["parts"], 1);
   EXPECT_EQ(tested.report()["claimed"], 4);
+  EXPECT_THAT(tested.left(), IsEmpty());
+}
+
+TEST(Claims, TakeTheWeightsOfSubgraphs) {
+  const model source = with_inner_weights();
+  session tested(source);
+  for (const bool side : {true, false}) expect_runs(tested, source, {{"x", rows(3)}, {"c", truth(side)}});
+  EXPECT_EQ(tested.report()["parts"], 1);
   EXPECT_THAT(tested.left(), IsEmpty());
 }
 

@@ -70,6 +70,18 @@ TEST_F(Context, RunsWithoutADevice) {
   EXPECT_THAT(tested.run({{"x", rows(3)}}), IsNear(on_cpu(product(), {{"x", rows(3)}})));
 }
 
+TEST_F(Context, KeepsTheWeightsOfSubgraphs) {
+  const model source = with_inner_weights();
+  write(source, false);
+  session tested(file());
+  session without_device(file(), {.options = {{"device", "opencl:99"}}});
+  for (const bool side : {true, false}) {
+    const feeds inputs{{"x", rows(3)}, {"c", truth(side)}};
+    expect_runs(tested, source, inputs);
+    EXPECT_THAT(without_device.run(inputs), IsNear(on_cpu(source, inputs)));
+  }
+}
+
 TEST_F(Context, FindsItsFileFromMemoryOnlyByTheOption) {
   write(product(), false);
   const std::string bytes = contents_of(file());

@@ -74,6 +74,25 @@ model two_parts() {
        node("Cast", {"text"}, {"b"}, {attribute("to", int{f32})}), node("MatMul", {"b", "w"}, {"y"})});
 }
 
+model with_inner_weights() {
+  const auto side = [](const std::string& name, int seed) {
+    return named_graph(name, {node("MatMul", {"a", "inner"}, {"out"})}, {value("out", f32)}, {},
+                       {float_tensor("inner", {width, width}, std::get<0>(rows(width, seed).elements))});
+  };
+  model source =
+      with_weights({node("MatMul", {"x", "w"}, {"a"}),
+                    node("If", {"c"}, {"y"}, {side("then_branch", 101), side("else_branch", 102)})});
+  source.inputs.push_back(value("c", boolean, {}));
+  return source;
+}
+
+std::string named_graph(const std::string& name, const names& nodes, const names& outputs,
+                        const names& inputs, const names& constants) {
+  const std::string graph = field(2, name) + repeated(1, nodes) + repeated(5, constants) +
+                            repeated(11, inputs) + repeated(12, outputs);
+  return field(1, name) + field(20, 5) + field(6, graph);
+}
+
 void register_plugin() {
   environment().RegisterExecutionProviderLibrary("clinfer", CLINFER_PLUGIN);
 }

@@ -52,6 +52,11 @@ model with_weights(names nodes);
 model product();
 // Two products, and between them nodes on strings.
 model two_parts();
+// A product by "w", and then an If on "c" whose branches each have other weights under one name.
+model with_inner_weights();
+// An attribute. Unlike clinfer, ONNX Runtime wants its graph to have a name.
+std::string named_graph(const std::string& name, const names& nodes, const names& outputs,
+                        const names& inputs = {}, const names& constants = {});
 
 // The plugin is registered with it.
 Ort::Env& environment();
