@@ -68,7 +68,9 @@ class factory : public OrtEpFactory {
                   std::size_t, const OrtSessionOptions* session, const OrtLogger* logger,
                   OrtEp** made) noexcept {
       const provider_setup& setup = of(self).setup_;
-      return status_of([&] { *made = new provider(setup, read_options(*session, setup.name), *logger); });
+      return status_of([&] {
+        *made = std::make_unique<provider>(setup, read_options(*session, setup.name), *logger).release();
+      });
     };
     ReleaseEp = [](OrtEpFactory*, OrtEp* made) noexcept { delete static_cast<provider*>(made); };
     CreateAllocator = [](OrtEpFactory* self, const OrtMemoryInfo*, const OrtKeyValuePairs*,
@@ -120,7 +122,9 @@ extern "C" CLINFER_API OrtStatus* CreateEpFactories(const char* /*registered_nam
     const release runtime = release_in(base->GetVersionString());
     const auto engines = std::make_shared<engine_pool>();
     auto usual = std::make_unique<factory>(provider_name, runtime, engines, nullptr);
-    factories[1] = new factory(binding_provider_name, runtime, engines, std::make_unique<device_tensors>());
+    factories[1] =
+        std::make_unique<factory>(binding_provider_name, runtime, engines, std::make_unique<device_tensors>())
+            .release();
     factories[0] = usual.release();
     *count = 2;
   });

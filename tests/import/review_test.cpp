@@ -11,8 +11,8 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 std::vector<std::string> reasons_for(const model& source) {
-  const std::string bytes = source.bytes();
-  return review_onnx(std::as_bytes(std::span(bytes)));
+  const std::string file = source.bytes();
+  return review_onnx(std::as_bytes(std::span(file)));
 }
 
 TEST(Review, GoesOnAfterARefusedNodeWhoseTypeIsDeclared) {
@@ -36,13 +36,13 @@ TEST(Review, BlamesEachFaultOnItsNode) {
                           HasSubstr("string"), HasSubstr("declared as i64"), ""));
 }
 
-TEST(ExternalData, ComesFromMemory) {
-  const std::string bytes = model{
+TEST(LentData, StandsForAModelsFiles) {
+  const std::string file = model{
       .initializers = {external_tensor("y", {2}, "weights", "4")},
       .outputs = {
           value("y", f32)}}.bytes();
   const auto loaded_with = [&](const std::string& location, const std::vector<float>& elements) {
-    return load_onnx_with_data(std::as_bytes(std::span(bytes)),
+    return load_onnx_with_data(std::as_bytes(std::span(file)),
                                {{location, std::as_bytes(std::span(elements))}});
   };
   const topology net = loaded_with("weights", {1, 2, 3});

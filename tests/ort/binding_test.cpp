@@ -44,7 +44,7 @@ TEST(Binding, FeedsAResultToAnotherSession) {
   array expected = input;
   for (const Ort::Value* result : {&once, &twice, &thrice}) {
     expected.elements = on_cpu(product(), {{"x", expected}});
-    EXPECT_THAT(downloaded(*result), IsNear(std::get<0>(expected.elements)));
+    EXPECT_THAT(downloaded(*result), is_near(std::get<0>(expected.elements)));
   }
   EXPECT_EQ(first.report()["fallbacks"].size() + second.report()["fallbacks"].size(), 0);
 }
@@ -62,7 +62,7 @@ TEST(Binding, UsesTheApplicationsTensorsAgainAndAgain) {
     copy(values.value(), input);
     for (int round = 0; round < 3; ++round) {
       tested.handle().Run({}, binding);
-      EXPECT_THAT(downloaded(output), IsNear(on_cpu(product(), {{"x", values}})));
+      EXPECT_THAT(downloaded(output), is_near(on_cpu(product(), {{"x", values}})));
     }
     EXPECT_EQ(downloaded(input), std::get<0>(values.elements));
   }
@@ -100,7 +100,7 @@ TEST(Binding, FallsBack) {
   source.inputs = {value("x", f32)};
   const feeds inputs{{"x", {{1, 1, 1, 1, 1, 1, 1, 3, width}, rows(3).elements}}};
   session tested(source, {.providers = {binding_provider}});
-  EXPECT_THAT(tested.run(inputs), IsNear(on_cpu(source, inputs)));
+  EXPECT_THAT(tested.run(inputs), is_near(on_cpu(source, inputs)));
   EXPECT_EQ(tested.report()["fallbacks"].size(), 1);
 }
 

@@ -123,7 +123,7 @@ TEST(Claims, JoinPartsOnceAFunctionBetweenThemIsExpanded) {
   const std::string bytes = source.bytes() + field(8, field(1, "local") + field(2, 1));
   const feeds inputs{{"x", rows(3)}};
   session tested(bytes, {.config = {{"session.disable_aot_function_inlining", "1"}}});
-  EXPECT_THAT(tested.run(inputs), IsNear(session(bytes, {.providers = {}}).run(inputs)));
+  EXPECT_THAT(tested.run(inputs), is_near(session(bytes, {.providers = {}}).run(inputs)));
   EXPECT_EQ(tested.report()["parts"], 1);
   EXPECT_EQ(tested.report()["claimed"], 3);
   EXPECT_THAT(tested.left(), IsEmpty());

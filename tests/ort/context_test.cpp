@@ -67,7 +67,7 @@ TEST_F(Context, HasNoKernelsForASymbolWithoutASize) {
 TEST_F(Context, RunsWithoutADevice) {
   write(product(), false);
   session tested(file(), {.options = {{"device", "opencl:99"}}});
-  EXPECT_THAT(tested.run({{"x", rows(3)}}), IsNear(on_cpu(product(), {{"x", rows(3)}})));
+  EXPECT_THAT(tested.run({{"x", rows(3)}}), is_near(on_cpu(product(), {{"x", rows(3)}})));
 }
 
 TEST_F(Context, KeepsTheWeightsOfSubgraphs) {
@@ -78,7 +78,7 @@ TEST_F(Context, KeepsTheWeightsOfSubgraphs) {
   for (const bool side : {true, false}) {
     const feeds inputs{{"x", rows(3)}, {"c", truth(side)}};
     expect_runs(tested, source, inputs);
-    EXPECT_THAT(without_device.run(inputs), IsNear(on_cpu(source, inputs)));
+    EXPECT_THAT(without_device.run(inputs), is_near(on_cpu(source, inputs)));
   }
 }
 

@@ -163,7 +163,7 @@ std::vector<float> on_cpu(const model& source, const feeds& inputs) {
 }
 
 void expect_runs(session& tested, const model& source, const feeds& inputs) {
-  EXPECT_THAT(tested.run(inputs), IsNear(on_cpu(source, inputs)));
+  EXPECT_THAT(tested.run(inputs), is_near(on_cpu(source, inputs)));
   EXPECT_EQ(tested.report()["fallbacks"], nlohmann::json::array());
 }
 

@@ -41,9 +41,9 @@ using feeds = std::map<std::string, array>;
 array rows(std::int64_t count, int seed = 0);
 array truth(bool value);
 std::vector<float> floats_in(Ort::ConstValue result);
-MATCHER_P(IsNear, expected, "") {
-  return testing::ExplainMatchResult(testing::Pointwise(testing::FloatNear(1e-3F), expected), arg,
-                                     result_listener);
+
+inline auto is_near(const std::vector<float>& expected) {
+  return testing::Pointwise(testing::FloatNear(1e-3F), expected);
 }
 
 // From "x", of any number of rows, to "y". It has the square matrix "w".

@@ -66,7 +66,7 @@ TEST(Running, ServesThreadsAtOnce) {
   for (int number = 0; number < 4; ++number) {
     const feeds inputs{{"x", rows(3 + number, number)}};
     threads.push_back(std::async(std::launch::async, [&tested, inputs, expected = on_cpu(product(), inputs)] {
-      for (int round = 0; round < 25; ++round) ASSERT_THAT(tested.run(inputs), IsNear(expected));
+      for (int round = 0; round < 25; ++round) ASSERT_THAT(tested.run(inputs), is_near(expected));
     }));
   }
   for (std::future<void>& thread : threads) thread.get();
@@ -76,12 +76,12 @@ TEST(Running, ServesThreadsAtOnce) {
 TEST(Running, FallsBackOnlyForWhatClinferRefuses) {
   session tested(reshaping());
   for (int round = 0; round < 2; ++round)
-    EXPECT_THAT(tested.run(to_nine_axes()), IsNear(on_cpu(reshaping(), to_nine_axes())));
+    EXPECT_THAT(tested.run(to_nine_axes()), is_near(on_cpu(reshaping(), to_nine_axes())));
   EXPECT_THAT(tested.report()["fallbacks"].get<names>(), ElementsAre(HasSubstr("9 axes")));
   EXPECT_THAT(tested.log(), testing::Not(HasSubstr("has run for the first time")));
 
   const feeds flat{{"x", rows(3)}, {"shape", {{1}, integers{-1}}}};
-  EXPECT_THAT(tested.run(flat), IsNear(on_cpu(reshaping(), flat)));
+  EXPECT_THAT(tested.run(flat), is_near(on_cpu(reshaping(), flat)));
   EXPECT_THAT(tested.log(), HasSubstr("has run for the first time"));
 }
 
@@ -163,7 +163,7 @@ TEST(Plugin, KeepsAForkedChildOffTheDevice) {
   const pid_t child = fork();
   if (child == 0) {
     alarm(60);
-    EXPECT_THAT(inherited->run(inputs), IsNear(expected));
+    EXPECT_THAT(inherited->run(inputs), is_near(expected));
     EXPECT_THAT(inherited->log(), HasSubstr("forked"));
     EXPECT_THAT(session(product()).left(), ElementsAre(HasSubstr("forked")));
     _exit(HasFailure() ? 1 : 0);
