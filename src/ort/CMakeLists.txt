@@ -21,8 +21,8 @@ file(MAKE_DIRECTORY ${include_root})
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${include_root}/ort SYMBOLIC)
 
 add_library(clinfer_ort MODULE call.cpp claims.cpp context.cpp cpu_part.cpp defaults.cpp device_part.cpp
-            device_tensors.cpp differences.cpp engines.cpp factory.cpp journal.cpp onnx_writer.cpp options.cpp
-            part.cpp part_model.cpp partition.cpp provider.cpp tensors.cpp)
+            device_tensors.cpp differences.cpp drivers.cpp engines.cpp factory.cpp journal.cpp onnx_writer.cpp
+            options.cpp part.cpp part_model.cpp partition.cpp provider.cpp tensors.cpp)
 clinfer_configure(clinfer_ort)
 set_target_properties(clinfer_ort PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
                                              BUILD_RPATH_USE_ORIGIN ON INSTALL_RPATH $ORIGIN)

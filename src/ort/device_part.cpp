@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "ort/drivers.hpp"
+
 namespace clinfer::ort {
 namespace {
 
@@ -56,7 +58,11 @@ std::vector<memory> device_part::run(const call& tensors) {
   }
 
   lock.lock();
-  if (!std::exchange(chosen.has_run, true)) tell_of_first_run(taken.front());
+  if (!std::exchange(chosen.has_run, true)) {
+    static std::once_flag first_of_process;
+    std::call_once(first_of_process, note_use_of_drivers);
+    tell_of_first_run(taken.front());
+  }
   chosen.idle.splice(chosen.idle.begin(), taken);
   return outputs;
 }

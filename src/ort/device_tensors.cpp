@@ -4,6 +4,7 @@
 #include <iterator>
 #include <new>
 
+#include "ort/drivers.hpp"
 #include "ort/tensors.hpp"
 
 namespace clinfer::ort {
@@ -141,6 +142,7 @@ void* device_tensors::allocate(std::size_t bytes) {
 }
 
 void device_tensors::release(void* address) {
+  if (!may_release_device_objects()) return;
   const std::scoped_lock lock(mutex_);
   allocations_.erase(reinterpret_cast<std::uintptr_t>(address));
 }

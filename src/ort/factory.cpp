@@ -7,6 +7,7 @@
 #include "clinfer/export.hpp"
 #include "clinfer/version.hpp"
 #include "ort/api.hpp"
+#include "ort/drivers.hpp"
 #include "ort/provider.hpp"
 
 namespace clinfer::ort {
@@ -39,7 +40,7 @@ class factory : public OrtEpFactory {
   factory& operator=(const factory&) = delete;
 
   ~factory() {
-    if (engines_->is_inherited()) abandon(tensors_);
+    release_if_safe(std::move(tensors_));
     Ort::GetEpApi().ReleaseHardwareDevice(hardware_);
   }
 

@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "ort/drivers.hpp"
+
 namespace clinfer::ort {
 
 part::part(session_state& session, part_model model, Ort::ConstGraph graph, Ort::ConstNode fused_node)
@@ -31,15 +33,14 @@ part::part(session_state& session, part_model model, Ort::ConstGraph graph, Ort:
 }
 
 part::~part() {
-  if (!session_.engines.is_inherited()) return;
-  abandon(with_defaults_);
-  abandon(with_replacements_);
+  release_if_safe(std::move(with_defaults_));
+  release_if_safe(std::move(with_replacements_));
 }
 
 void part::run(OrtKernelContext& context) {
   const call tensors(context, session_.tensors);
   try {
-    session_.engines.require_own();
+    require_drivers();
     if (!session_.device) throw device_error(session_.lack_of_device);
     const std::vector<memory> outputs =
         (defaults_.are_given(tensors) ? with_defaults_ : with_replacements_)->run(tensors);

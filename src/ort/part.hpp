@@ -10,7 +10,7 @@
 #include "ort/cpu_part.hpp"
 #include "ort/defaults.hpp"
 #include "ort/device_part.hpp"
-#include "ort/engines.hpp"
+#include "ort/options.hpp"
 
 namespace clinfer::ort {
 
@@ -18,7 +18,6 @@ namespace clinfer::ort {
 struct session_state {
   provider_options options;
   journal notes;
-  const engine_pool& engines;
   device_tensors* tensors;  // Null if they lie on the host.
   std::optional<engine> device{};
   std::string lack_of_device{};

@@ -9,7 +9,7 @@
 namespace clinfer::ort {
 
 provider::provider(const provider_setup& setup, const provider_options& options, const OrtLogger& logger)
-    : OrtEp{}, setup_(setup), session_{options, {logger, options.report}, setup.engines, setup.tensors} {
+    : OrtEp{}, setup_(setup), session_{options, {logger, options.report}, setup.tensors} {
   ort_version_supported = ORT_API_VERSION;
   GetName = [](const OrtEp* self) noexcept { return static_cast<const provider*>(self)->setup_.name; };
   GetCapability = [](OrtEp* self, const OrtGraph* graph, OrtEpGraphSupportInfo* support) noexcept {

@@ -7,6 +7,7 @@
 
 #include "ort/api.hpp"
 #include "ort/claims.hpp"
+#include "ort/engines.hpp"
 #include "ort/part.hpp"
 
 namespace clinfer::ort {

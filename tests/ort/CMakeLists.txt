@@ -25,7 +25,7 @@ target_compile_definitions(ort_tests PRIVATE CLINFER_PLUGIN="$<TARGET_FILE:clinf
 add_dependencies(ort_tests clinfer_ort)
 
 if(TARGET simulated_cuda)
-  add_test(NAME simulated_cuda.ort COMMAND ort_tests --gtest_brief=1 --gtest_filter=Binding.*)
+  add_test(NAME simulated_cuda.ort COMMAND ort_tests --gtest_brief=1 --gtest_filter=Binding.*:Plugin.*)
   set_tests_properties(simulated_cuda.ort PROPERTIES ENVIRONMENT
                        "LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/simulated/lib;CLINFER_DEVICE=cuda:0")
 endif()

@@ -156,6 +156,13 @@ TEST(Plugin, IsChosenByThePolicyThatPrefersAGpu) {
   EXPECT_EQ(nlohmann::json::parse(contents_of(folder / "report.json"))["claimed"], 1);
 }
 
+// The test program's exit status tells.
+TEST(Plugin, LetsASessionEndAmongTheStaticObjects) {
+  environment();
+  static std::optional<session> lasting;
+  expect_runs(lasting.emplace(product()), product(), {{"x", rows(3)}});
+}
+
 TEST(Plugin, KeepsAForkedChildOffTheDevice) {
   const feeds inputs{{"x", rows(3)}};
   std::optional<session> inherited(product());
