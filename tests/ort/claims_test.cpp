@@ -4,6 +4,10 @@
 namespace clinfer::test::onnx {
 namespace {
 
+std::string sequence_value(const std::string& name) {
+  return field(1, name) + field(2, field(4, field(1, field(1, field(1, f32)))));
+}
+
 // Its branches read "x" and "w" from around them.
 model branching(const names& if_false) {
   model source =
@@ -43,7 +47,7 @@ TEST(Claims, HoldSequencesOnlyInsideAPart) {
                                node("ConcatFromSequence", {"list"}, {"y"}, {attribute("axis", 0)})});
   EXPECT_THAT(session(source).left(), IsEmpty());
 
-  source.outputs.push_back(field(1, "list") + field(2, field(4, field(1, field(1, field(1, f32))))));
+  source.outputs.push_back(sequence_value("list"));
   session tested(source);
   expect_runs(tested, source, {{"x", rows(3)}});
   EXPECT_THAT(tested.left(), ElementsAre(HasSubstr("SequenceConstruct: \"list\" would pass between"),
@@ -127,6 +131,20 @@ TEST(Claims, JoinPartsOnceAFunctionBetweenThemIsExpanded) {
   EXPECT_EQ(tested.report()["parts"], 1);
   EXPECT_EQ(tested.report()["claimed"], 3);
   EXPECT_THAT(tested.left(), IsEmpty());
+}
+
+TEST(Claims, WaitForTheSubgraphOfAFunctionToBeExpanded) {
+  const std::string body = named_graph("body", {node("MatMul", {"item", "w"}, {"out"})}, {value("out", f32)},
+                                       {value("item", f32)});
+  model source = with_weights({node("SequenceConstruct", {"x"}, {"items"}),
+                               node("SequenceMap", {"items"}, {"list"}, {body}),
+                               node("ConcatFromSequence", {"list"}, {"y"}, {attribute("axis", 0)})});
+  source.outputs.push_back(sequence_value("list"));
+  session tested(source);
+  expect_runs(tested, source, {{"x", rows(3)}});
+  if (runtime_is_from(25)) {
+    EXPECT_EQ(tested.report()["parts"], 1);
+  }
 }
 
 TEST(Claims, LeaveEverythingWithoutADevice) {
