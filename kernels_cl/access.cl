@@ -120,13 +120,16 @@ FUNCTION void read_quad(float values[4], GLOBAL const uchar* data, int type, int
 
 #if NATIVE_VECTORS
 
+// PoCL's vload and vstore move pairs of lanes, which LLVM is slow to join again and sometimes leaves apart.
+typedef pack unaligned_pack __attribute__((aligned(4)));
+
 FUNCTION pack load_run(GLOBAL const uchar* data, int type, int place) {
   if (type == TYPE_I8) return VECTOR(convert_float)(VECTOR(vload)(0, (GLOBAL const char*)data + place));
   if (type == TYPE_U8) return VECTOR(convert_float)(VECTOR(vload)(0, data + place));
   if (type == TYPE_F16) return VECTOR(vload_half)(0, (GLOBAL const half*)data + place);
   if (type == TYPE_BF16)
     return VECTOR(as_float)(VECTOR(convert_uint)(VECTOR(vload)(0, (GLOBAL const ushort*)data + place)) << 16);
-  return VECTOR(vload)(0, (GLOBAL const float*)data + place);
+  return *(GLOBAL const unaligned_pack*)((GLOBAL const float*)data + place);
 }
 
 FUNCTION void store_run(GLOBAL uchar* data, int type, int place, pack values) {
@@ -138,7 +141,7 @@ FUNCTION void store_run(GLOBAL uchar* data, int type, int place, pack values) {
     const pack rounded = values != values ? (pack)NAN : round_to_bfloat(values);
     VECTOR(vstore)(VECTOR(convert_ushort)(VECTOR(as_uint)(rounded) >> 16), 0, (GLOBAL ushort*)data + place);
   }
-  if (type == TYPE_F32) VECTOR(vstore)(values, 0, (GLOBAL float*)data + place);
+  if (type == TYPE_F32) *(GLOBAL unaligned_pack*)((GLOBAL float*)data + place) = values;
 }
 
 #elif LANES >= 4

@@ -31,6 +31,10 @@ typedef integer integer_pack;
 #define LANES_OF(values) ((float*)&(values))
 // Lane by lane is the rare way here, and not worth its code.
 #define UNROLL_LANES NO_UNROLL
+// All that a work-item does, for a kernel that is large. PoCL wraps a kernel's own code in three loops over
+// work-items, and then takes several times as long to optimise it. A function escapes that unless it asks for
+// its place in the grid or has a barrier. If it were static, PoCL could crash on a pointer to local memory.
+#define WORK_ITEM __attribute__((noinline))
 
 FUNCTION real to_real(integer value) {
   return VECTOR(convert_float)(value);
@@ -63,6 +67,7 @@ typedef struct {
 #define AT(values, index) (values).lanes[index]
 #define LANES_OF(values) (values).lanes
 #define UNROLL_LANES UNROLL
+#define WORK_ITEM FUNCTION
 
 FUNCTION real to_real(integer value) {
   return (real)value;

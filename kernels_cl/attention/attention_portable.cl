@@ -154,14 +154,12 @@ FUNCTION void join_team(attended* state, LOCAL float* scratch) {
 }
 #endif
 
-KERNEL void attention(PARAMETERS) {
-  DECLARE_ARGUMENTS;
-  await_earlier_launches();
-  const query_tile own = query_tile_of(args, GROUP_INDEX);
+WORK_ITEM void attend_queries(const arguments* args, int group, int item, LOCAL float* tile) {
+  const query_tile own = query_tile_of(args, group);
   const int batch = own.batch;
   const int tile_query = own.index * WIDTH * LANES;
   const int last_query = min(tile_query + WIDTH * LANES, QUERY_COUNT) - 1;
-  const int wanted = tile_query + LOCAL_INDEX % WIDTH * LANES;
+  const int wanted = tile_query + item % WIDTH * LANES;
   // Surplus work-items repeat the first query, since they must reach every barrier.
   const int first_query = wanted < QUERY_COUNT ? wanted : tile_query;
   const band seen = band_of(args, batch);
@@ -195,8 +193,6 @@ KERNEL void attention(PARAMETERS) {
     }
   }
 #else
-  LOCAL_STORAGE(scratch, SHARED_FLOATS * 4 + 16);
-  LOCAL float* tile = (LOCAL float*)scratch;
   const tour keys = tour_of(seen, tile_query, last_query, KEY_TILE);
   NO_UNROLL for (int turn = 0; turn < (MAY_NEED_UNSEEN ? keys.all : keys.seen); ++turn) {
 #if MAY_NEED_UNSEEN
@@ -208,7 +204,7 @@ KERNEL void attention(PARAMETERS) {
     stage_tile(args, batch, first_key, seen.length, tile);
     BARRIER();
     NO_UNROLL for (int round = 0; round < KEY_TILE / KEY_BLOCK / TEAM; ++round) {
-      const int line = (round * TEAM + LOCAL_INDEX / WIDTH) * KEY_BLOCK;
+      const int line = (round * TEAM + item / WIDTH) * KEY_BLOCK;
       const int key = first_key + line;
       attend(args, &state, query, tile + line * LINE, batch, seen, key, seen.length - key, is_at_edge,
              first_query, count);
@@ -219,7 +215,7 @@ KERNEL void attention(PARAMETERS) {
   join_team(&state, tile);
 #endif
 #endif
-  if (wanted >= QUERY_COUNT || LOCAL_INDEX >= WIDTH) return;
+  if (wanted >= QUERY_COUNT || item >= WIDTH) return;
 
   UNROLL_DEPTH for (int depth = 0; depth < VALUE_DEPTH; ++depth) {
     pack result;
@@ -228,4 +224,15 @@ KERNEL void attention(PARAMETERS) {
     check_result(result, count);
     store(args->result, result_strip(args, base, first_query, count), result);
   }
+}
+
+KERNEL void attention(PARAMETERS) {
+  DECLARE_ARGUMENTS;
+  await_earlier_launches();
+#if NATIVE_VECTORS
+  attend_queries(args, GROUP_INDEX, LOCAL_INDEX, 0);
+#else
+  LOCAL_STORAGE(scratch, SHARED_FLOATS * 4 + 16);
+  attend_queries(args, GROUP_INDEX, LOCAL_INDEX, (LOCAL float*)scratch);
+#endif
 }

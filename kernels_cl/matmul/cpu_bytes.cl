@@ -67,9 +67,9 @@ FUNCTION int word_at(const arguments* args, GLOBAL const uchar* run, int batch, 
   return word;
 }
 
-// `multiply` reads zeros outside the input, so this adds what the padding holds beyond those.
-FUNCTION void add_padding(const arguments* args, const position rows[TILE_ROWS],
-                          const strip columns[OWN_PACKS], sum_pack sums[TILE_ROWS][OWN_PACKS]) {
+// `sum_tile` reads zeros outside the input, so this adds what the padding holds beyond those.
+FUNCTION void add_padding(const arguments* args, int batch, const position rows[TILE_ROWS], int first_column,
+                          sum_pack sums[TILE_ROWS][OWN_PACKS]) {
   NO_UNROLL for (int tap = 0; tap < TAPS; ++tap) {
     bool is_reached = false;
     UNROLL for (int row = 0; row < TILE_ROWS; ++row) is_reached |=
@@ -79,7 +79,8 @@ FUNCTION void add_padding(const arguments* args, const position rows[TILE_ROWS],
       sum_pack of_tap = 0;
       for (int feature = 0; feature < FEATURES; feature += 4) {
         const uint word = PAD_WORD >> 8 * max(feature + 4 - FEATURES, 0);
-        of_tap = add_dots((int)word, weights_at(args, columns[index], tap, feature), of_tap);
+        of_tap = add_dots(
+            (int)word, weights_at(args, pack_strip(args, batch, first_column, index), tap, feature), of_tap);
       }
       UNROLL for (int row = 0; row < TILE_ROWS; ++row) {
         if (!is_inside(args, rows[row], locate_tap(args, tap))) sums[row][index] += of_tap;
@@ -88,8 +89,9 @@ FUNCTION void add_padding(const arguments* args, const position rows[TILE_ROWS],
   }
 }
 
-FUNCTION void multiply(const arguments* args, int batch, const position rows[TILE_ROWS],
-                       const strip columns[OWN_PACKS], sum_pack sums[TILE_ROWS][OWN_PACKS]) {
+FUNCTION void sum_tile(const arguments* args, int batch, const position rows[TILE_ROWS], int first_column,
+                       sum_pack sums[TILE_ROWS][OWN_PACKS]) {
+  clear_tile(sums);
   NO_UNROLL for (int tap_index = 0; tap_index < TAPS; ++tap_index) {
     const position tap = locate_tap(args, tap_index);
     UNROLL_FEATURES for (int feature = 0; feature < FEATURES; feature += RUN) {
@@ -102,7 +104,8 @@ FUNCTION void multiply(const arguments* args, int batch, const position rows[TIL
       UNROLL for (int step = 0; step < RUN; step += 4) {
         sum_pack weights[OWN_PACKS];
         UNROLL for (int index = 0; index < OWN_PACKS; ++index) {
-          weights[index] = weights_at(args, columns[index], tap_index, feature + step);
+          weights[index] =
+              weights_at(args, pack_strip(args, batch, first_column, index), tap_index, feature + step);
         }
         UNROLL for (int row = 0; row < TILE_ROWS; ++row) {
           const bool is_read = LEFT_IN_WORDS || is_inside(args, rows[row], tap);
@@ -114,5 +117,5 @@ FUNCTION void multiply(const arguments* args, int batch, const position rows[TIL
       }
     }
   }
-  if (PAD_WORD != 0) add_padding(args, rows, columns, sums);
+  if (PAD_WORD != 0) add_padding(args, batch, rows, first_column, sums);
 }

@@ -5,16 +5,17 @@ FUNCTION bool has_column(const arguments* args, int column) {
   return COLUMNS_FILL_TILES || column < COLUMNS;
 }
 
-// Packs past the end repeat the first one.
-FUNCTION void sum_tile(const arguments* args, int batch, const position rows[TILE_ROWS], int first_column,
-                       sum_pack sums[TILE_ROWS][OWN_PACKS]) {
-  strip columns[OWN_PACKS];
-  UNROLL for (int index = 0; index < OWN_PACKS; ++index) {
-    const int column = first_column + (has_column(args, first_column + index * LANES) ? index * LANES : 0);
-    columns[index] = right_strip(args, right_batch(args, batch) / (INTEGER_SUMS ? 4 : 1),
-                                 batch * COLUMNS_PER_BATCH + column,
-                                 RIGHT_HAS_TAIL ? LANES : lanes_left(COLUMNS - column));
-    UNROLL for (int row = 0; row < TILE_ROWS; ++row) sums[row][index] = zero_sums();
+// Where the weights of one of the tile's packs lie. Packs past the end repeat the first one. The loops call
+// this themselves: given a strip, they would be compiled for every type and pattern before they are inlined.
+FUNCTION strip pack_strip(const arguments* args, int batch, int first_column, int index) {
+  const int column = first_column + (has_column(args, first_column + index * LANES) ? index * LANES : 0);
+  return right_strip(args, right_batch(args, batch) / (INTEGER_SUMS ? 4 : 1),
+                     batch * COLUMNS_PER_BATCH + column,
+                     RIGHT_HAS_TAIL ? LANES : lanes_left(COLUMNS - column));
+}
+
+FUNCTION void clear_tile(sum_pack sums[TILE_ROWS][OWN_PACKS]) {
+  UNROLL for (int row = 0; row < TILE_ROWS; ++row) {
+    UNROLL for (int index = 0; index < OWN_PACKS; ++index) sums[row][index] = zero_sums();
   }
-  multiply(args, batch, rows, columns, sums);
 }

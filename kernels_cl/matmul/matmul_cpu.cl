@@ -3,13 +3,12 @@
 #define COLUMN_TILES ((COLUMNS + TILE_COLUMNS - 1) / TILE_COLUMNS)
 #define BAND_TILES ((uint)args->band_tiles)
 
-KERNEL void matmul_cpu(PARAMETERS) {
-  DECLARE_ARGUMENTS;
+WORK_ITEM void compute_tile(const arguments* RESTRICT args, int tile) {
   // The tiles of a band of rows are visited column by column, so that the band and one column's weights stay
   // in the cache together.
   const uint tiles_per_batch = args->row_tiles * COLUMN_TILES;
-  const int batch = IS_BATCHED ? GROUP_INDEX / tiles_per_batch : 0;
-  const uint in_batch = GROUP_INDEX - batch * tiles_per_batch;
+  const int batch = IS_BATCHED ? tile / tiles_per_batch : 0;
+  const uint in_batch = tile - batch * tiles_per_batch;
   const uint band = in_batch / (BAND_TILES * COLUMN_TILES) * BAND_TILES;
   const uint band_tiles = min(BAND_TILES, args->row_tiles - band);
   const uint in_band = in_batch - band * COLUMN_TILES;
@@ -35,4 +34,9 @@ KERNEL void matmul_cpu(PARAMETERS) {
              sums[row][index]);
     }
   }
+}
+
+KERNEL void matmul_cpu(PARAMETERS) {
+  DECLARE_ARGUMENTS;
+  compute_tile(args, GROUP_INDEX);
 }

@@ -235,15 +235,13 @@ FUNCTION void finish_square(const arguments* args, square own, int column, LOCAL
   }
 }
 
-KERNEL void winograd(PARAMETERS) {
-  DECLARE_ARGUMENTS;
-  LOCAL matrices points[16];
+WORK_ITEM void compute_tile(const arguments* RESTRICT args, int tile, LOCAL matrices* RESTRICT points) {
   error_bounds bounds;
-  const int first_column = GROUP_INDEX % COLUMN_TILES * TILE_COLUMNS;
+  const int first_column = tile % COLUMN_TILES * TILE_COLUMNS;
   const int packs = COLUMNS % TILE_COLUMNS == 0
                         ? TILE_PACKS
                         : min((COLUMNS - first_column + LANES - 1) / LANES, TILE_PACKS);
-  const int first_square = GROUP_INDEX / COLUMN_TILES * args->share;
+  const int first_square = tile / COLUMN_TILES * args->share;
   const int squares = min(args->share, args->squares - first_square);
 
   NO_UNROLL for (int first_feature = 0; first_feature < FEATURES; first_feature += TILE_DEPTH) {
@@ -292,4 +290,10 @@ KERNEL void winograd(PARAMETERS) {
                     index);
     }
   }
+}
+
+KERNEL void winograd(PARAMETERS) {
+  DECLARE_ARGUMENTS;
+  LOCAL matrices points[16];
+  compute_tile(args, GROUP_INDEX, points);
 }

@@ -20,10 +20,7 @@ FUNCTION void fill_line(const arguments* args, int image, int y, int first_featu
   pad_line(line, PAD_X + INPUT_X, LINE_LENGTH);
 }
 
-KERNEL void chained_window(PARAMETERS) {
-  DECLARE_ARGUMENTS;
-  LOCAL pack ring[WINDOW_Y * OWN_PACKS * LINE_LENGTH];
-  uint item = GROUP_INDEX;
+WORK_ITEM void compute_band(const arguments* RESTRICT args, uint item, LOCAL pack* RESTRICT ring) {
   const int first_feature = take_digit(&item, COLUMN_TILES) * TILE_COLUMNS;
   const int band = take_digit(&item, args->bands);
   const int image = item;
@@ -42,4 +39,10 @@ KERNEL void chained_window(PARAMETERS) {
       }
     }
   }
+}
+
+KERNEL void chained_window(PARAMETERS) {
+  DECLARE_ARGUMENTS;
+  LOCAL pack ring[WINDOW_Y * OWN_PACKS * LINE_LENGTH];
+  compute_band(args, GROUP_INDEX, ring);
 }

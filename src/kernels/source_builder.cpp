@@ -182,6 +182,7 @@ named_launch source_builder::assemble(std::string name, std::string_view entry, 
       fmt::format("{}#define GROUP_SIZE {}\n#define STARTS_EARLY {:d}\n#define DOUBLES {:d}\n{}\n",
                   files_version(), group_size, starts_early_, has_doubles_, defines_);
   if (device_->compiles_opencl()) {
+    if (device_->is_cpu()) text += inclusion_of("dialect/opencl_builtins.cl");
     text += inclusion_of("dialect/opencl.cl");
     if (device_->language == dialect::opencl_for_cuda) text += inclusion_of("dialect/opencl_for_cuda.cl");
   } else {

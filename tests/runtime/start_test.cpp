@@ -4,6 +4,7 @@
 #include "clinfer/saved_model.hpp"
 #include "core/memory_state.hpp"
 #include "core/throws.hpp"
+#include "ops/functions.hpp"
 #include "runtime/network_state.hpp"
 #include "support/faults.hpp"
 #include "support/harness.hpp"
@@ -89,6 +90,39 @@ TEST(Start, ARefusedKernelGivesWayWhetherItIsInterimOrFinal) {
     EXPECT_EQ(run.get_notes().empty(), spoils_interim);
     EXPECT_EQ(only_result(run, net).reals(), early.reals());
   }
+}
+
+bool builds_through_pocl(const engine& device) {
+  return device.get_info().type == device_type::cpu && access::state(device)->kernels().has_builders();
+}
+
+TEST(Start, KernelsNeedNoneOfPoclsOwnDeclarations) {
+  const engine device = engine_with_builders();
+  if (!builds_through_pocl(device)) GTEST_SKIP() << "this device is not PoCL's";
+  test_case net;
+  primitive_id x = net.add(convolution{}, {net.input({1, 16, 8, 8}), net.weights({16, 16, 3, 3})});
+  for (const activation_func function : ops::all_activation_funcs()) {
+    const ops::function_row& row = ops::row_of(function);
+    if (row.accepts(f32) && !row.gives_boolean) x = net.add(function, {x});
+  }
+  const auto insist = [](const step_info& /*info*/, kernel_launch& launch) {
+    plant(launch, "\n#ifndef DECLARES_BUILTINS\n#error\n#endif\n");
+  };
+  network run(make_program(device, net.description(), {}, {.tamper = insist}));
+  EXPECT_NO_THROW(run.prepare());
+  EXPECT_THAT(run.get_notes(), testing::IsEmpty());
+}
+
+TEST(Start, AKernelMayCallAnyOtherBuiltInFunction) {
+  const engine device = engine_with_builders();
+  if (!builds_through_pocl(device)) GTEST_SKIP() << "this device is not PoCL's";
+  test_case net;
+  net.add(activation_func::relu, {net.input({3, 20})});
+  const auto call = [](const step_info& /*info*/, kernel_launch& launch) {
+    plant(launch, "if (popcount(GROUP_INDEX) > 32) return;");
+  };
+  network run(make_program(device, net.description(), {}, {.tamper = call}));
+  EXPECT_TRUE(is_close(only_result(run, net), only_expectation(net)));
 }
 
 // Its weights fill more than 64 MiB. They are transposed, joined and cut into pieces on their way.

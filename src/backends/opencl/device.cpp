@@ -77,6 +77,14 @@ class opencl_device final : public device {
 
   const connection& opened() const { return *connection_; }
 
+  // PoCL skips its own declarations if their header's guard is set; see dialect/opencl_builtins.cl. It prints
+  // when a build fails, so this is for a builder process.
+  std::shared_ptr<const opencl_kernel> compile_with_few_builtins(const kernel_source& source) const try {
+    return compile_kernel(connection_, source, " -D_OPENCL_H_ -DDECLARES_BUILTINS");
+  } catch (const kernel_refused&) {
+    return compile_kernel(connection_, source);
+  }
+
  private:
   std::shared_ptr<const connection> connection_;
 };
@@ -93,10 +101,10 @@ source_compiler open_pocl_compiler(std::span<const std::string> arguments) {
   require(arguments.size() == 1, "PoCL takes a device's identity");
   for (const device_caps& each : discover().devices) {
     if (!each.is_cpu()) continue;
-    const std::shared_ptr<device> opened = open(each);
+    const auto opened = std::static_pointer_cast<opencl_device>(open(each));
     if (opened->identity() != arguments.front()) continue;
     return [opened](const kernel_source& source) {
-      const auto code = std::static_pointer_cast<const opencl_kernel>(opened->compile(source));
+      const auto code = opened->compile_with_few_builtins(source);
       ask_pocl_for_launch_code(code->required_group_size());
       return code->binary();
     };

@@ -95,7 +95,8 @@ class opencl_kernel final : public kernel {
 };
 
 std::shared_ptr<const opencl_kernel> compile_kernel(std::shared_ptr<const connection> owner,
-                                                    const kernel_source& source);
+                                                    const kernel_source& source,
+                                                    std::string_view more_options = {});
 std::shared_ptr<const opencl_kernel> load_kernel(std::shared_ptr<const connection> owner,
                                                  const std::string& entry, std::string_view binary);
 

@@ -33,10 +33,11 @@ std::string binary_of(cl_program program, cl_device_id device) {
   return binaries[own != devices.end() ? static_cast<std::size_t>(own - devices.begin()) : 0];
 }
 
-void build(const connection& owner, cl_program program, const std::string& entry) {
+void build(const connection& owner, cl_program program, const std::string& entry,
+           std::string_view more_options = {}) {
   owner.require_room_to_build();
-  const cl_int status =
-      clBuildProgram(program, 1, &owner.device, owner.build_options.c_str(), nullptr, nullptr);
+  const std::string options = owner.build_options + std::string(more_options);
+  const cl_int status = clBuildProgram(program, 1, &owner.device, options.c_str(), nullptr, nullptr);
   if (status == CL_SUCCESS) return;
   const std::string message =
       fmt::format("OpenCL failed to build the kernel {}: {}\n{}", entry, status_name(status),
@@ -72,11 +73,12 @@ int group_size_limit(cl_kernel object, const connection& owner) {
 }  // namespace
 
 std::shared_ptr<const opencl_kernel> compile_kernel(std::shared_ptr<const connection> owner,
-                                                    const kernel_source& source) {
+                                                    const kernel_source& source,
+                                                    std::string_view more_options) {
   const char* text = source.text.c_str();
   owned<cl_program> program =
       create("take a kernel's source", clCreateProgramWithSource, owner->context.get(), 1, &text, nullptr);
-  build(*owner, program.get(), source.entry);
+  build(*owner, program.get(), source.entry, more_options);
 
   std::string patched;
   if (owner->caps.ptx_architecture != 0 && source.text.find(nvidia::sm90a_marker) != std::string::npos) {

@@ -61,8 +61,9 @@ std::int64_t add_cpu_core(source_builder& source, const product_problem& problem
                           const device_caps& device) {
   std::int64_t run = feature_run(problem, problem.is_integer() ? 16 : source.lanes());
   source.define("OWN_PACKS", tile.columns / source.lanes());
-  source.define("UNROLL_FEATURES",
-                !problem.features.varies() && problem.features <= 4 ? "UNROLL" : "NO_UNROLL");
+  const bool has_few_features = !problem.features.varies() && problem.features <= 4;
+  source.define("HAS_FEW_FEATURES", has_few_features);
+  source.define("UNROLL_FEATURES", has_few_features ? "UNROLL" : "NO_UNROLL");
   source.define("RIGHT_HAS_TAIL", problem.right.has_zero_tail);
   source.shared_buffer("zeros", zeros_slot);
 
@@ -76,14 +77,11 @@ std::int64_t add_cpu_core(source_builder& source, const product_problem& problem
     const operand words = right_words(problem);
     define_strip(source, "right", words, words.elements.axes.front(), {}, step);
   } else {
-    // Measured on PoCL. A window's loops have no registers to spare for more.
-    const int steps = problem.is_dense() && source.lanes() == 16 ? 8 : 4;
-    source.define("UNROLL_RUN", fmt::format("_Pragma(\"unroll {}\")", steps));
     define_strip(source, "right", problem.right, problem.right_columns, {}, step);
   }
   source.define("RUN", run);
-  source.include(problem.is_integer() ? "matmul/cpu_bytes.cl" : "matmul/cpu_reals.cl");
   source.include("matmul/cpu_tile.cl");
+  source.include(problem.is_integer() ? "matmul/cpu_bytes.cl" : "matmul/cpu_reals.cl");
   return run * 4;
 }
 
