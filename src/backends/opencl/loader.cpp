@@ -97,7 +97,9 @@ std::vector<cl_platform_id> platforms_of_driver(const std::string& name) {
   driver->find(find_extension, "clGetExtensionFunctionAddress");
   const auto list = reinterpret_cast<platform_lister>(find_extension("clIcdGetPlatformIDsKHR"));
   require<device_error>(list != nullptr, "{} is no OpenCL driver", name);
-  return platforms_from(list);
+  // Without its hardware a driver may give any error. Intel's blames the host's memory.
+  cl_uint count = 0;
+  return list(0, nullptr, &count) == CL_SUCCESS ? platforms_from(list) : std::vector<cl_platform_id>();
 }
 
 platform_list find_other_drivers() {
