@@ -16,7 +16,7 @@ MODEL, LABELS, PHOTO = (
     ROOT / "tools/classifier" / name for name in ("model.onnx", "labels.txt", "images/1.png")
 )
 EXAMPLE_OUTPUT = "0 9 0 7 0 in 1 launch\n"
-# These ways differ from building a wheel only in where pip finds the source.
+# test_wheel.py has an optimised build.
 UNOPTIMISED = "--config-settings=cmake.build-type=None"
 
 
@@ -68,7 +68,8 @@ def check_python(*installed):
     run(sys.executable, "-m", "venv", "venv")
     run("venv/bin/pip", "install", "--quiet", *installed)
     program = f"""
-import clinfer, clinfer.primitives, numpy, pathlib
+import clinfer, clinfer.ort, clinfer.primitives, numpy, pathlib
+assert pathlib.Path(clinfer.ort.get_library_path()).exists()
 assert pathlib.Path(clinfer.__file__).with_name("py.typed").exists()
 (logits,) = clinfer.Model({str(MODEL)!r})(numpy.zeros((3, 1, 28, 28))).values()
 net = clinfer.Topology()
@@ -76,10 +77,12 @@ net.add("y", clinfer.primitives.Activation("relu"), [net.input("x", "f4", [2])])
 print(logits.shape, clinfer.Model(net)([-1, 2])["y"])
 """
     assert run("venv/bin/python", "-c", program) == "(3, 10) [0. 2.]\n"
+    assert "Trouser" in run("venv/bin/clinfer", "run", MODEL, "-i", PHOTO, "--top", 1, "--labels", LABELS)
 
 
 def test_cmake_install(prefix):
     check_command_line(prefix)
+    assert library_of(prefix).with_name("libclinfer_ort.so").exists()
 
 
 def test_the_library_is_small_and_versioned_and_shows_only_its_own_names(prefix):
@@ -117,7 +120,7 @@ def test_archive(build):
 def test_debian_package(build):
     run("cpack", "--config", build / "CPackConfig.cmake", "-G", "DEB")
     (package,) = Path().glob("*.deb")
-    assert "opencl" in run("dpkg-deb", "--field", package, "Depends")
+    assert "opencl" in run("dpkg-deb", "--field", package, "Recommends")
     run("dpkg-deb", "--extract", package, "root")
     check_command_line(Path("root/usr").resolve())
 
@@ -134,12 +137,6 @@ target_link_libraries(example PRIVATE clinfer::clinfer)
 """)
     compile_project(".", "-DCLINFER_WITH_CUDA=OFF", "-DCLINFER_WITH_HIP=OFF")
     assert run("build/example") == EXAMPLE_OUTPUT
-
-
-def test_pip_from_a_wheel(clone):
-    run(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", clone)
-    shutil.rmtree(clone)
-    check_python(*Path().glob("*.whl"))
 
 
 def test_pip_from_a_clone(clone):
