@@ -1,5 +1,8 @@
 #include "core/parallel.hpp"
 
+#include <sched.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -12,7 +15,10 @@
 namespace clinfer {
 
 std::size_t host_cores() {
-  return std::max(std::thread::hardware_concurrency(), 1U);
+  cpu_set_t allowed;
+  // That fails only where there are more cores than the set can hold.
+  if (sched_getaffinity(getpid(), sizeof allowed, &allowed) != 0) return CPU_SETSIZE;
+  return static_cast<std::size_t>(CPU_COUNT(&allowed));
 }
 
 void for_each_index(std::size_t count, std::size_t threads, const indexed_work& work,
