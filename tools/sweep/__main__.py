@@ -62,12 +62,26 @@ def runs_of(model: str, devices: list[str], arguments: argparse.Namespace) -> li
     return [Run(model, arguments.seed, case, device, precision) for device, precision, case in choices]
 
 
+def share_cores(jobs: int) -> list[set[int]]:
+    """clinfer starts a compiler for each core that it may use. If all jobs could use all, starting those
+    would take most of the time. Neighbours overlap, so that a core has work while one of them waits."""
+    cores = sorted(os.sched_getaffinity(0))
+    width = len(cores) // jobs + 1
+    firsts = (job * len(cores) // jobs for job in range(jobs))
+    return [{cores[(first + step) % len(cores)] for step in range(width)} for first in firsts]
+
+
 def sweep(clinfer: Clinfer, tasks: list[list[Run]], arguments: argparse.Namespace) -> None:
     """Each task is the runs of one model."""
     deadline = time.monotonic() + arguments.seconds
     interrupted, output = threading.Event(), threading.Lock()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: interrupted.set())
+
+    shares, own = share_cores(arguments.jobs), threading.local()
+
+    def take_cores() -> None:
+        own.cores = shares.pop()
 
     def must_stop() -> bool:
         return interrupted.is_set() or time.monotonic() > deadline
@@ -77,7 +91,7 @@ def sweep(clinfer: Clinfer, tasks: list[list[Run]], arguments: argparse.Namespac
             return
         has_failed = False
         with tempfile.TemporaryDirectory(prefix="clinfer-sweep-", ignore_cleanup_errors=True) as folder:
-            for event in supervise(clinfer, runs, Path(folder), must_stop):
+            for event in supervise(clinfer, runs, Path(folder), own.cores, must_stop):
                 with output:
                     if isinstance(event, Result):
                         verdicts.append(arguments.results, event)
@@ -86,7 +100,7 @@ def sweep(clinfer: Clinfer, tasks: list[list[Run]], arguments: argparse.Namespac
             if has_failed and arguments.keep:
                 shutil.copytree(folder, arguments.keep / runs[0].model, dirs_exist_ok=True)
 
-    with ThreadPoolExecutor(arguments.jobs) as pool:
+    with ThreadPoolExecutor(arguments.jobs, initializer=take_cores) as pool:
         for future in [pool.submit(perform, runs) for runs in tasks]:
             if error := future.exception():
                 print(f"{type(error).__name__}: {error}", file=sys.stderr)

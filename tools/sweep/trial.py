@@ -1,5 +1,6 @@
 """One architecture from its construction to the verdicts. This runs in a worker."""
 
+import filecmp
 import random
 import subprocess
 import time
@@ -18,6 +19,10 @@ from sweep import networks
 from sweep.catalogue import ARCHITECTURES, Architecture, Shape
 from sweep.reference import Reference
 from sweep.verdicts import Finding, Result, Run, judge_error, judge_failure
+
+
+# Of the runs, this share is repeated after `prepare`, which builds all kernels once more.
+PREPARED_SHARE = 0.25
 
 
 class ExportError(Exception):
@@ -87,11 +92,12 @@ def check(clinfer: Clinfer, run: Run, exported: Exported, reference: Reference) 
     np.save(input_file, reference.values.numpy())
     np.save(folder / f"expected{run.case}.npy", reference.expected.numpy())
     options = [reference.onnx_file, "-i", input_file, "--device", run.device, "--precision", run.precision]
+    is_prepared = random.Random(str(run)).random() < PREPARED_SHARE
     start, message = time.monotonic(), ""
     try:
         process = clinfer.attempt("run", *options, "-o", outputs)
         # A first answer may come from an interim plan, and `bench` waits for the fastest.
-        if process.returncode == 0:
+        if process.returncode == 0 and is_prepared:
             process = clinfer.attempt(
                 "bench", *options, "-o", outputs / "prepared", "--runs", 1, "--warmup", 0
             )
@@ -101,7 +107,7 @@ def check(clinfer: Clinfer, run: Run, exported: Exported, reference: Reference) 
         seconds, message = time.monotonic() - start, process.stderr.strip()
         if process.returncode != 0:
             finding = judge_failure(process.returncode, message, reference)
-        elif (outputs / "output.npy").read_bytes() != (outputs / "prepared/output.npy").read_bytes():
+        elif is_prepared and not filecmp.cmp(outputs / "output.npy", outputs / "prepared/output.npy", False):
             finding = Finding("wrong", "the first answer and a prepared one differ in their bits")
         else:
             error = reference.error_of(torch.from_numpy(np.load(outputs / "output.npy")))

@@ -21,8 +21,9 @@ CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(["sweep.trial", "transformers.modeling_utils", "onnx", "onnxscript"])
 
 
-def work(clinfer: Clinfer, runs: list[Run], folder: Path, pipe: Connection) -> None:
+def work(clinfer: Clinfer, runs: list[Run], folder: Path, cores: set[int], pipe: Connection) -> None:
     os.setsid()  # Ending the group then ends clinfer too.
+    os.sched_setaffinity(0, cores)
     with (folder / "log.txt").open("w") as log:
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
@@ -37,11 +38,11 @@ def work(clinfer: Clinfer, runs: list[Run], folder: Path, pipe: Connection) -> N
 
 
 def supervise(
-    clinfer: Clinfer, runs: list[Run], folder: Path, must_stop: Callable[[], bool]
+    clinfer: Clinfer, runs: list[Run], folder: Path, cores: set[int], must_stop: Callable[[], bool]
 ) -> Iterator[Result | str]:
     """Yields the results as they come, and a notice of a run that is cut short."""
     pipe, far_end = CONTEXT.Pipe(duplex=False)
-    worker = CONTEXT.Process(target=work, args=(clinfer, runs, folder, far_end), daemon=True)
+    worker = CONTEXT.Process(target=work, args=(clinfer, runs, folder, cores, far_end), daemon=True)
     worker.start()
     far_end.close()
     left, current, since = list(runs), None, time.monotonic()
