@@ -101,6 +101,7 @@ TEST(CudaCalls, AreThoseOfTheLinker) {
   EXPECT_CALL_IS(add, cuLinkAddData);
   EXPECT_CALL_IS(complete, cuLinkComplete);
   EXPECT_CALL_IS(destroy, cuLinkDestroy);
+  static_assert(link_target == CU_JIT_TARGET && target_sm90a == CU_TARGET_COMPUTE_90A);
   static_assert(ptx_input == CU_JIT_INPUT_PTX && error_log_buffer == CU_JIT_ERROR_LOG_BUFFER &&
                 error_log_bytes == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
   static_assert(static_cast<int>(cuda_attribute::pci_bus) == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID);

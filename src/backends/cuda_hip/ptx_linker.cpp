@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <memory>
+#include <vector>
 
 #include "backends/device.hpp"
 #include "core/errors.hpp"
@@ -26,10 +27,15 @@ std::string ptx_linker::assemble(const std::string& entry, std::string ptx) cons
     if (log.front() != '\0') throw kernel_refused(message);
     throw device_error(message);
   };
-  std::array options{error_log_buffer, error_log_bytes};
-  std::array<void*, 2> values{log.data(), std::bit_cast<void*>(log.size() - 1)};
+  std::vector options{error_log_buffer, error_log_bytes};
+  std::vector<void*> values{log.data(), std::bit_cast<void*>(log.size() - 1)};
+  // Otherwise it would link for plain sm_90, which allows only 48 KB of static local memory.
+  if (ptx.find(".target sm_90a") != std::string::npos) {
+    options.push_back(link_target);
+    values.push_back(std::bit_cast<void*>(target_sm90a));
+  }
   link_handle state = nullptr;
-  check(create(options.size(), options.data(), values.data(), &state));
+  check(create(static_cast<unsigned>(options.size()), options.data(), values.data(), &state));
   const std::unique_ptr<opaque_link, decltype(destroy)> held(state, destroy);
 
   check(add(state, ptx_input, ptx.data(), ptx.size() + 1, entry.c_str(), 0, nullptr, nullptr));

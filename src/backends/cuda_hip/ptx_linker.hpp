@@ -15,6 +15,8 @@ using link_handle = struct opaque_link*;
 inline constexpr int ptx_input = 1;
 inline constexpr int error_log_buffer = 5;
 inline constexpr int error_log_bytes = 6;
+inline constexpr int link_target = 9;
+inline constexpr std::size_t target_sm90a = 0x10000 + 90;
 
 struct ptx_linker {
   explicit ptx_linker(const shared_library& driver);
