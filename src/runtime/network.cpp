@@ -44,7 +44,12 @@ void give_back_all_memory(network_state& state) {
 
 void fill_port(network_state& state, input_port& input, const memory& data) try {
   if (data.is_allocated_by(state.compiled.get_engine())) {
-    input = {data, {}};
+    // Freeing a buffer waits for all the device's work, which a small one is not worth.
+    constexpr std::size_t negligible_bytes = 1 << 16;
+    std::erase_if(input.copies, [&](const memory& copy) {
+      return state.is_short_of_memory || buffer_of(copy)->size() > negligible_bytes;
+    });
+    input.data = data;
     return;
   }
   if (state.is_short_of_memory && input.data && input.data->get_layout() != data.get_layout()) {
