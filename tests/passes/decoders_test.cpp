@@ -358,6 +358,17 @@ TEST(DecoderAttention, ARowOfInfinitiesWithoutAGuardStaysNan) {
   EXPECT_THAT(planned(net, net.varying()).all<attention>(), SizeIs(1));
 }
 
+TEST(DecoderAttention, AGuardStillGivesZerosForAQueryOfNan) {
+  const recognised found = recognise([](layer& net) {
+    const primitive_id heads = net.repeated();
+    const primitive_id is_spoilt = net.add(greater, {net.queries, net.real(0.5)});
+    const primitive_id sound = std::exchange(net.queries, net.where(is_spoilt, net.real(nan), net.queries));
+    net.weigh(net.add(sum, {net.scores(heads), net.bias(net.is_seen(), -inf)}), heads, true);
+    net.queries = sound;
+  });
+  EXPECT_TRUE(found.operation.zeroes_nan_rows);
+}
+
 TEST(DecoderAttention, HeadsThatTakeTurnsStayRepeated) {
   const recognised found = recognise([](layer& net) {
     const primitive_id heads = net.repeated(1);
