@@ -59,6 +59,8 @@ reduce_config plain_config(const step& work, const device_caps& device) {
 
 // All that decides how a line is shared out, beside the counts of lines and positions.
 struct sharing_rule {
+  static constexpr std::int64_t long_line = 256;
+
   std::int64_t enough_items;
   std::int64_t least_per_part;
   int largest_team;
@@ -77,6 +79,8 @@ struct sharing_rule {
   }
 
   std::int64_t best_team(std::int64_t lines, std::int64_t positions) const {
+    // A team that is the same for any count of lines leaves a general kernel no idle registers.
+    if (lanes_reduced && positions >= long_line) return useful_team(positions / 2);
     std::int64_t wanted = power_of_two_from(divide_up(enough_items, lines));
     if (lanes_reduced) wanted = std::max({wanted, std::int64_t{32}, power_of_two_from(positions) / 8});
     return std::min(wanted, useful_team(positions));
@@ -95,7 +99,7 @@ struct sharing_rule {
   }
 
   extent team_for(extent lines, extent positions) const {
-    const std::int64_t greatest = positions.varies() ? largest_team : useful_team(positions);
+    const std::int64_t greatest = positions.varies() ? largest_team : best_team(1, positions);
     if (least_team(positions) == greatest) return greatest;
     return derived(fmt::format("team_{}_{}", largest_team, lanes_reduced), {lines, positions},
                    [rule = *this](auto sizes) { return rule.best_team(sizes[0], sizes[1]); });
