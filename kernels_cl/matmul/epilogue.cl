@@ -1,6 +1,15 @@
 // What a GPU's work-item does with its sums. The core leaves it with OWN_ROWS x OWN_PACKS packs of them, and
 // says where in the tile they lie.
 
+// The twin's packs follow those of the product's own weights.
+#if HAS_TWIN
+#define RESULT_PACKS (OWN_PACKS / 2)
+#define SUMS_AT(row, index) sums[row][index], sums[row][(index) + RESULT_PACKS]
+#else
+#define RESULT_PACKS OWN_PACKS
+#define SUMS_AT(row, index) sums[row][index]
+#endif
+
 // The epilogue fetches the operands of a block of packs before it stores the first, to hide their latency.
 #if INTEGER_SUMS
 // The rows of a block share the scales and offsets, which outweigh their bytes.
@@ -9,7 +18,7 @@
 #elif IS_PERSISTENT
 // Few registers are left beside the sums.
 #define FETCHED_ROWS OWN_ROWS
-#define FETCHED_PACKS (OWN_ROWS == 2 && OWN_PACKS % 2 == 0 ? 2 : 1)
+#define FETCHED_PACKS (OWN_ROWS == 2 && RESULT_PACKS % 2 == 0 ? 2 : 1)
 #else
 #define FETCHED_ROWS 1
 #define FETCHED_PACKS OWN_PACKS
@@ -54,7 +63,7 @@ FUNCTION void start_sums(const arguments* args, tile own, sum_pack sums[OWN_ROWS
 // The epilogue's large operands travel while the tile is multiplied.
 FUNCTION void request_operands(const arguments* args, tile own) {
   UNROLL for (int row = 0; row < OWN_ROWS; ++row) {
-    UNROLL for (int index = 0; index < OWN_PACKS; ++index) {
+    UNROLL for (int index = 0; index < RESULT_PACKS; ++index) {
       const pack_place place = place_of_pack(args, own, row, index);
       prefetch_operands(args, place.row, place.column, place.count);
     }
@@ -73,13 +82,13 @@ FUNCTION void finish_block(const arguments* args, tile own, int first_row, int f
   UNROLL for (int row = 0; row < FETCHED_ROWS; ++row) {
     UNROLL for (int index = 0; index < FETCHED_PACKS; ++index) {
       if (place_of_pack(args, own, first_row + row, first_pack + index).exists)
-        finish(args, operands[row][index], sums[first_row + row][first_pack + index]);
+        finish(args, operands[row][index], SUMS_AT(first_row + row, first_pack + index));
     }
   }
 }
 
 FUNCTION void finish_tile(const arguments* args, tile own, sum_pack sums[OWN_ROWS][OWN_PACKS]) {
-  UNROLL for (int index = 0; index < OWN_PACKS; index += FETCHED_PACKS) {
+  UNROLL for (int index = 0; index < RESULT_PACKS; index += FETCHED_PACKS) {
     UNROLL for (int row = 0; row < OWN_ROWS; row += FETCHED_ROWS) finish_block(args, own, row, index, sums);
   }
 }

@@ -1,10 +1,22 @@
 // A large matrix product on Hopper. One work-group stays on each processor, and takes every `groups`-th tile.
 // Two of its warpgroups sum, and the third keeps the ring full, across the ends of tiles. The two share each
 // tile if it has two parts. Otherwise they take tiles in turns, so that the matrix units work for one while
-// the other is in its epilogue.
+// the other is in its epilogue. Where tiles are few, they may be SPLIT along their depth.
 
 #define TAKES_TURNS (PART_ROWS == TILE_ROWS)
 #define SUMMING_WARPS 8
+#define TILE_WARPS (TAKES_TURNS ? SUMMING_WARPS / 2 : SUMMING_WARPS)
+
+// Within a SECTION of the rows, those change fastest. Neighbouring processors then ask for the same weights,
+// and weights that the cache cannot hold are read only once for each section.
+FUNCTION tile tile_at(const arguments* args, int index) {
+  if (SECTION == 1) return find_tile(args, IN_ORDER(index));
+  const uint across = COLUMN_TILES * SPLIT;
+  const uint first = (uint)IN_ORDER(index) / (SECTION * across) * SECTION;
+  const uint place = IN_ORDER(index) - first * across;
+  const uint height = min((uint)args->tiles / across - first, (uint)SECTION);
+  return find_tile(args, (first + place % height) * across + place / height);
+}
 
 // A place in the endless sequence of stages.
 typedef struct {
@@ -18,12 +30,12 @@ FUNCTION cursor advance(cursor place) {
   return next;
 }
 
-// After the ring come the drafts of the two maps, and then the barriers.
-FUNCTION uint draft_of(uint ring, int operand) {
-  return ring + STAGES * STAGE_BYTES + operand * MAP_BYTES;
+// After the ring come the drafts of the maps, and then the barriers.
+FUNCTION uint draft_of(uint ring, int feeder) {
+  return ring + STAGES * STAGE_BYTES + feeder * MAP_BYTES;
 }
 FUNCTION uint filled(uint ring, uint stage) {
-  return draft_of(ring, 2) + stage * 8;
+  return draft_of(ring, FEEDERS) + stage * 8;
 }
 FUNCTION uint emptied(uint ring, uint stage) {
   return filled(ring, STAGES + stage);
@@ -37,8 +49,8 @@ FUNCTION uint first_addends_read(uint ring) {
 
 FUNCTION void create_barriers(uint ring, int lane) {
   if (lane < STAGES) {
-    create_barrier(filled(ring, lane), 2);
-    create_barrier(emptied(ring, lane), TAKES_TURNS ? SUMMING_WARPS / 2 : SUMMING_WARPS);
+    create_barrier(filled(ring, lane), FEEDERS);
+    create_barrier(emptied(ring, lane), TILE_WARPS);
   }
   if (lane < 2) create_barrier(turn_of(ring, lane), SUMMING_WARPS / 2);
   if (lane == 0) create_barrier(first_addends_read(ring), SUMMING_WARPS / 2);
@@ -49,13 +61,13 @@ FUNCTION void arrive_as_warp(uint barrier) {
   if (LOCAL_INDEX % 32 == 0) arrive(barrier);
 }
 
-FUNCTION void feed_tiles(const arguments* args, uint ring, int operand, GLOBAL const uchar* map) {
+FUNCTION void feed_tiles(const arguments* args, uint ring, int feeder, GLOBAL const uchar* map) {
   cursor place = {0, 0};
   NO_UNROLL for (int index = GROUP_INDEX; index < args->tiles; index += args->groups) {
-    const tile own = find_tile(args, IN_ORDER(index));
+    const tile own = tile_at(args, index);
     NO_UNROLL for (int iteration = 0; iteration < ITERATIONS; ++iteration) {
       await_phase(emptied(ring, place.stage), place.lap - 1);
-      copy_lines(map, operand == 0, own, iteration, ring + place.stage * STAGE_BYTES,
+      copy_lines(map, feeder, own, own.part * ITERATIONS + iteration, ring + place.stage * STAGE_BYTES,
                  filled(ring, place.stage));
       place = advance(place);
     }
@@ -77,16 +89,31 @@ FUNCTION uint multiply(uint ring, uint round, sum_pack sums[OWN_ROWS][OWN_PACKS]
   return previous;
 }
 
+// Whether the sums are now those of the whole depth. Each warp counts its own arrivals.
+FUNCTION bool join_parts(const arguments* args, tile own, sum_pack sums[OWN_ROWS][OWN_PACKS]) {
+#if SPLIT > 1
+  GLOBAL int* arrivals = (GLOBAL int*)args->zeros + own.index * TILE_WARPS + LOCAL_INDEX / 32 % TILE_WARPS;
+  store_part(args, own, sums);
+  synchronise_warp();
+  const bool is_last = LOCAL_INDEX % 32 == 0 && count_arrival(arrivals, SPLIT);
+  synchronise_warp();
+  if (!as_uniform(is_last)) return false;
+  add_parts(args, own, sums);
+#endif
+  return true;
+}
+
 FUNCTION void sum_tiles(const arguments* args, uint ring, int warpgroup) {
   NO_UNROLL for (uint round = TAKES_TURNS ? warpgroup : 0;; round += TAKES_TURNS ? 2 : 1) {
     const int index = GROUP_INDEX + round * args->groups;
     if (index >= args->tiles) return;
-    const tile own = find_tile(args, IN_ORDER(index));
+    const tile own = tile_at(args, index);
     // The second tile's addends must not hold up the first one's.
     if (TAKES_TURNS && round == 1) await_phase(first_addends_read(ring), 0);
     request_operands(args, own);
     sum_pack sums[OWN_ROWS][OWN_PACKS];
-    start_sums(args, own, sums);
+    clear(sums);
+    if (own.part == 0) start_sums(args, own, sums);
     pin(sums);
     if (TAKES_TURNS && round == 0) arrive_as_warp(first_addends_read(ring));
     if (TAKES_TURNS && round > 0) await_phase(turn_of(ring, warpgroup), (round - 1) / 2);
@@ -95,7 +122,7 @@ FUNCTION void sum_tiles(const arguments* args, uint ring, int warpgroup) {
     AWAIT_PRODUCTS(0);
     pin(sums);
     arrive_as_warp(emptied(ring, last));
-    finish_tile(args, own, sums);
+    if (join_parts(args, own, sums)) finish_tile(args, own, sums);
   }
 }
 
@@ -104,19 +131,19 @@ LONE_KERNEL void matmul_persistent(PARAMETERS) {
   LARGE_LOCAL_STORAGE(scratch);
   const uint ring = ring_in(scratch);
   const int warp = as_uniform(LOCAL_INDEX / 32);
-  // The first two warps of the third warpgroup feed an operand each.
-  const int operand = warp - SUMMING_WARPS;
-  const bool feeds = operand == 0 || operand == 1;
-  if (feeds) draft_map(args, operand == 0, draft_of(ring, operand));
+  // The first warps of the third warpgroup are the feeders.
+  const int feeder = warp - SUMMING_WARPS;
+  const bool feeds = feeder >= 0 && feeder < FEEDERS;
+  if (feeds) draft_map(args, feeder, draft_of(ring, feeder));
   if (warp == 0) create_barriers(ring, LOCAL_INDEX);
   await_earlier_launches();
-  // The other warps wait for this, since its fence would queue behind their loads.
-  GLOBAL uchar* map = args->workspace + (GROUP_INDEX * 2 + operand) * MAP_BYTES;
-  if (feeds) publish_map(map, draft_of(ring, operand));
+  GLOBAL uchar* map = args->workspace + MAPS_START + (GROUP_INDEX * FEEDERS + feeder) * MAP_BYTES;
+  if (feeds) publish_map(map, draft_of(ring, feeder));
+  // The other warps wait for that, since its fence would queue behind their loads.
   BARRIER();
   if (warp >= SUMMING_WARPS) {
     GIVE_UP_REGISTERS(24);
-    if (feeds && LOCAL_INDEX % 32 == 0) feed_tiles(args, ring, operand, map);
+    if (feeds && LOCAL_INDEX % 32 == 0) feed_tiles(args, ring, feeder, map);
   } else {
     TAKE_REGISTERS(240);
     sum_tiles(args, ring, warp / 4);

@@ -6,7 +6,7 @@
 #define ELEMENT_BYTES (16 / CHUNK_DEPTH)
 #define LINE_BYTES (CHUNKS * 16)
 #define LEFT_BYTES (TILE_ROWS * LINE_BYTES)
-#define STAGE_BYTES ((TILE_ROWS + TILE_COLUMNS) * LINE_BYTES)
+#define STAGE_BYTES ((TILE_ROWS + SUMMED_COLUMNS) * LINE_BYTES)
 // The swizzle repeats at this period, to which the stages are aligned.
 #define SWIZZLE_BYTES 1024
 

@@ -2,6 +2,7 @@
 // in a fixed order, so that results repeat bit for bit. Where there is a device-wide fence that is the last
 // to arrive, in the same launch; elsewhere it is a second launch.
 
+#define TILE_ITEMS (TILE_ROWS / PART_ROWS * (TILE_COLUMNS / PART_COLUMNS) * TEAM)
 #define OWN_QUADS (OWN_ROWS * OWN_PACKS * LANES / 4)
 #if INTEGER_SUMS
 #define bits_of_sum (uint)
@@ -12,7 +13,8 @@
 #endif
 
 FUNCTION GLOBAL uint4* sums_of_part(const arguments* args, tile own, int part) {
-  return (GLOBAL uint4*)args->workspace + (own.index * SPLIT + part) * (OWN_QUADS * GROUP_SIZE) + LOCAL_INDEX;
+  return (GLOBAL uint4*)args->workspace + (own.index * SPLIT + part) * (OWN_QUADS * TILE_ITEMS) +
+         (uint)LOCAL_INDEX % TILE_ITEMS;
 }
 
 // Sum number `index` of a work-item's `quad`-th four.
@@ -24,7 +26,7 @@ FUNCTION void store_part(const arguments* args, tile own, sum_pack sums[OWN_ROWS
   UNROLL for (int quad = 0; quad < OWN_QUADS; ++quad) {
     const uint4 run = {bits_of_sum(OWN_SUM(sums, quad, 0)), bits_of_sum(OWN_SUM(sums, quad, 1)),
                        bits_of_sum(OWN_SUM(sums, quad, 2)), bits_of_sum(OWN_SUM(sums, quad, 3))};
-    sums_of_part(args, own, own.part)[quad * GROUP_SIZE] = run;
+    sums_of_part(args, own, own.part)[quad * TILE_ITEMS] = run;
   }
 }
 
@@ -33,9 +35,9 @@ FUNCTION void add_parts(const arguments* args, tile own, sum_pack sums[OWN_ROWS]
   UNROLL_PARTS for (int part = 0; part < SPLIT; ++part) {
     UNROLL for (int quad = 0; quad < OWN_QUADS; ++quad) {
 #if JOINS_IN_LAUNCH
-      const uint4 run = load_coherent(sums_of_part(args, own, part) + quad * GROUP_SIZE);
+      const uint4 run = load_coherent(sums_of_part(args, own, part) + quad * TILE_ITEMS);
 #else
-      const uint4 run = sums_of_part(args, own, part)[quad * GROUP_SIZE];
+      const uint4 run = sums_of_part(args, own, part)[quad * TILE_ITEMS];
 #endif
       OWN_SUM(sums, quad, 0) += sum_of_bits(run.x);
       OWN_SUM(sums, quad, 1) += sum_of_bits(run.y);

@@ -1,9 +1,13 @@
-// Fills the ring by Hopper's copy engine, at one work-item's command. The right operand is a plain matrix,
-// whose columns are RIGHT_PITCH bytes apart. A file of its own describes the left one.
+// Fills the ring by Hopper's copy engine. Each operand has a feeder: first the left one, which a file of its
+// own describes, then the right one and any twin. Those are plain matrices, whose columns are RIGHT_PITCH
+// bytes apart.
+
+#define FEEDERS (2 + HAS_TWIN)
+#define RIGHT_BYTES (TILE_COLUMNS * LINE_BYTES)
 
 // Its middle axes put a band's columns in the order of `column_in_line`.
-FUNCTION void draft_right_map(const arguments* args, uint draft) {
-  start_map(draft, args->right, 5);
+FUNCTION void draft_right_map(const arguments* args, GLOBAL const uchar* weights, uint draft) {
+  start_map(draft, weights, 5);
   SET_MAP_AXIS(draft, 0, DEPTH * ELEMENT_BYTES, LINE_BYTES, 1);
   SET_MAP_AXIS(draft, 1, 2, 2, 1);
   SET_MAP_AXIS(draft, 2, 4, 4, 1);
@@ -16,25 +20,26 @@ FUNCTION void draft_right_map(const arguments* args, uint draft) {
 }
 
 // For a whole warp.
-FUNCTION void draft_map(const arguments* args, bool is_left, uint draft) {
+FUNCTION void draft_map(const arguments* args, int feeder, uint draft) {
   const uint4 zeros = {0, 0, 0, 0};
   if (LOCAL_INDEX % 32 == 0) {
     UNROLL for (int offset = 0; offset < MAP_BYTES; offset += 16) store_shared(draft + offset, zeros);
-    if (is_left) {
+    if (feeder == 0) {
       draft_left_map(args, draft);
     } else {
-      draft_right_map(args, draft);
+      draft_right_map(args, feeder == 1 ? args->right : TWIN, draft);
     }
   }
   synchronise_warp();
 }
 
-FUNCTION void copy_lines(GLOBAL const uchar* map, bool is_left, tile own, int iteration, uint stage,
+FUNCTION void copy_lines(GLOBAL const uchar* map, int feeder, tile own, int iteration, uint stage,
                          uint barrier) {
-  arrive_and_announce(barrier, is_left ? LEFT_BYTES : STAGE_BYTES - LEFT_BYTES);
-  if (is_left) {
+  arrive_and_announce(barrier, feeder == 0 ? LEFT_BYTES : RIGHT_BYTES);
+  if (feeder == 0) {
     copy_left(map, own, iteration, stage, barrier);
   } else {
-    copy_box_of_rank_5(stage + LEFT_BYTES, map, iteration * LINE_BYTES, own.column / BAND, barrier);
+    const uint destination = stage + LEFT_BYTES + (feeder - 1) * RIGHT_BYTES;
+    copy_box_of_rank_5(destination, map, iteration * LINE_BYTES, own.column / BAND, barrier);
   }
 }

@@ -4,6 +4,8 @@
 // moves its columns and the input's features.
 
 #define DEPTH (TAPS * FEATURES)
+// With twin weights a tile sums its columns twice, first by the product's own weights.
+#define SUMMED_COLUMNS (TILE_COLUMNS * (1 + HAS_TWIN))
 #define COLUMN_TILES ((COLUMNS + TILE_COLUMNS - 1) / TILE_COLUMNS)
 // Each of SPLIT work-groups takes ITERATIONS tiles of the depth.
 // Where DEPTH_VARIES, that or the split is an argument, and the compiler can unroll nothing by it.

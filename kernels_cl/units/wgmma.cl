@@ -3,7 +3,7 @@
 
 #define ROW_BLOCKS (PART_ROWS / 64)
 #define OWN_ROWS (ROW_BLOCKS * 2)
-#define OWN_PACKS (TILE_COLUMNS / BAND)
+#define OWN_PACKS (SUMMED_COLUMNS / BAND)
 
 FUNCTION int group_row() {
   return LOCAL_INDEX / 128 % (TILE_ROWS / PART_ROWS) * PART_ROWS;

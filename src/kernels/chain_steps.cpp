@@ -99,10 +99,13 @@ std::optional<step> twinned(const step& first, const step& second) {
   return with_labels_of(first, std::move(both));
 }
 
-bool has_kernel(const step& work, const selector& choices) {
-  return std::ranges::any_of(families, [&](const family* each) {
-    return each->serves(work) && !each->offer_for(work, choices).candidates.empty();
-  });
+// The kernels for few rows make no estimate, and always gain.
+bool is_worth_twinning(const step& first, const step& second, const step& both, const selector& choices) {
+  const std::vector<candidate> joint = ranked_offers(both, choices);
+  if (joint.empty() || joint.front().cycles == 0) return !joint.empty();
+  if (choices.preferred && joint.front().core() != choices.preferred) return false;
+  return joint.front().cycles <=
+         candidates_for(first, choices).front().cycles + candidates_for(second, choices).front().cycles;
 }
 
 // Asks `join` for one step in place of each two neighbours, if only the second reads the first's result.
@@ -148,13 +151,13 @@ schedule chain_steps(schedule work, const selector& choices) {
 schedule join_products(schedule work, const selector& choices) {
   work = join_neighbours(std::move(work), [&](const step& first, const step& second) {
     const std::optional<step> both = twinned(first, second);
-    return both && has_kernel(*both, choices) ? both : std::nullopt;
+    return both && is_worth_twinning(first, second, *both, choices) ? both : std::nullopt;
   });
   return join_neighbours(std::move(work), [&](const step& first, const step& second) -> std::optional<step> {
     if (first.reduced_axes.empty() || !is_gemm(second) || !is_same_row(first.result, second.anchor_inputs[0]))
       return std::nullopt;
     const step both = chained(first, second);
-    return has_kernel(both, choices) ? std::optional(both) : std::nullopt;
+    return ranked_offers(both, choices).empty() ? std::nullopt : std::optional(both);
   });
 }
 

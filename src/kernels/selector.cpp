@@ -86,7 +86,7 @@ std::vector<probe> probes_of(matrix_core core, const device_caps& device) {
   return probes;
 }
 
-std::vector<candidate> candidates_for(const step& work, const selector& choices) {
+std::vector<candidate> ranked_offers(const step& work, const selector& choices) {
   std::vector<candidate> all;
   for (const family* each : families) {
     if (each->serves(work))
@@ -97,12 +97,17 @@ std::vector<candidate> candidates_for(const step& work, const selector& choices)
     std::erase_if(all, [&](const candidate& each) { return each.sum_order != work.sum_order; });
   const auto is_other = [&](const candidate& each) { return each.core() != choices.preferred; };
   if (choices.preferred && !std::ranges::all_of(all, is_other)) std::erase_if(all, is_other);
-  require<unsupported>(!all.empty(), "no kernel fits this device");
 
   std::ranges::stable_sort(all, {}, &candidate::cycles);
   if (work.is_interim) std::ranges::stable_sort(all, {}, &candidate::code_size);
   std::set<kernel_options> seen;
   std::erase_if(all, [&](const candidate& each) { return !seen.insert(each.options).second; });
+  return all;
+}
+
+std::vector<candidate> candidates_for(const step& work, const selector& choices) {
+  std::vector<candidate> all = ranked_offers(work, choices);
+  require<unsupported>(!all.empty(), "no kernel fits this device");
   return all;
 }
 

@@ -26,7 +26,9 @@ schedule chain_steps(schedule work, const selector& choices);
 // Makes siblings of small element-wise steps that are independent and near each other. It changes no bits.
 schedule merge_launches(schedule work, const device_caps& device);
 
-// At least one, with the default first. No two have the same options. They keep the step's order of sums.
+// The default comes first. No two have the same options. They keep the step's order of sums.
+std::vector<candidate> ranked_offers(const step& work, const selector& choices);
+// The same, but it throws `unsupported` if there is none.
 std::vector<candidate> candidates_for(const step& work, const selector& choices);
 std::vector<kernel_options> options_of(std::span<const candidate> candidates);
 // By the candidate that the selector picks.

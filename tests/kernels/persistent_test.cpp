@@ -17,18 +17,21 @@ kernels::product_problem product_in(const test_case& net) {
       *std::ranges::find_if(work.steps, [](const step& each) { return each.anchor.has_value(); }));
 }
 
-// With three processors, each work-group takes many tiles and goes round its ring several times.
-void check_persistent(const test_case& net, const tolerance& allowed = {}) {
+// With five processors, each work-group takes many tiles and goes round its ring several times.
+void check_persistent(const test_case& net, const std::string& split = "1", bool has_twin = false) {
   EXPECT_EQ(why_not_boxes(product_in(net)), std::nullopt);
   for (const engine& device : engines()) {
     device_caps caps = variant{device}.caps();
     if (!caps.has_tensor_maps) continue;
-    caps.info.compute_units = 3;
+    caps.info.compute_units = 5;
     for (const auto& [tile, part] :
          {std::pair{"64x64", "64x64"}, {"128x192", "128x192"}, {"128x128", "64x128"}}) {
-      const auto choose = choosing({{"loader", "tma"}, {"tile", tile}, {"part", part}});
-      EXPECT_TRUE(runs_right(net, {device, {.precision = f16}, {.choose = choose, .device = caps}}, allowed))
-          << tile;
+      const kernel_options wanted{{"loader", "tma"}, {"tile", tile}, {"part", part}, {"split", split}};
+      const auto choose = [&](const step& work, std::span<const kernels::candidate> all) {
+        EXPECT_EQ(work.twin_weights.has_value(), has_twin);
+        return choosing(wanted)(work, all);
+      };
+      EXPECT_TRUE(runs_right(net, {device, {.precision = f16}, {.choose = choose, .device = caps}})) << tile;
     }
   }
 }
@@ -64,6 +67,24 @@ TEST(Persistent, TakesRowsThatVaryIfTheWeightsAreMany) {
     const variant way{device, {.precision = f16}, {.choose = choosing({{"loader", "tma"}})}};
     EXPECT_TRUE(runs_right_in_turn(std::array{with_rows(257), with_rows(391)}, way, {}, true));
   }
+}
+
+TEST(Persistent, SplitsALongDepth) {
+  test_case net(f16);
+  const auto sums = net.add(gemm{.transpose_b = true}, {net.input({70, 2040}), net.weights({64, 2040})});
+  net.add(eltwise_mode::sum, {sums, net.input({70, 64})});
+  for (const char* split : {"2", "4"}) check_persistent(net, split);
+}
+
+TEST(Persistent, MultipliesByTwinWeightsInOneLaunch) {
+  test_case net(f16);
+  const auto rows = net.input({700, 256});
+  const auto product = [&] {
+    return net.add(gemm{.transpose_b = true}, {rows, net.weights({1056, 256}), net.constant(tensor{1056})});
+  };
+  const auto gate = net.add(activation_func::logistic, product());
+  net.add(eltwise_mode::prod, {gate, product()});
+  check_persistent(net, "1", true);
 }
 
 TEST(Persistent, TakesADepthShorterThanALine) {

@@ -75,6 +75,7 @@ source_builder start_gpu_source(const step& work, const product_problem& problem
   source_builder source = start_product_source(
       work, problem,
       {tile.core, tile.rows, tile.columns, lanes_of(work, problem, tile, column_multiple), policy}, device);
+  add_twin(source, work);
   source.await_earlier_launches();
   return source;
 }
@@ -89,6 +90,18 @@ void define_split(source_builder& source, const product_problem& problem, const 
   source.define("SPLIT", split);
   source.define("ITERATIONS", tile.iterations(problem.depth(), split));
   source.define("DEPTH_VARIES", either_varies(problem.depth(), split));
+}
+
+bool joins_in_launch(const device_caps& device) {
+  return device.ptx_architecture != 0;
+}
+
+void add_parts(source_builder& source, bool unrolls_parts, const device_caps& device) {
+  source.define("JOINS_IN_LAUNCH", joins_in_launch(device));
+  source.define("UNROLL_PARTS", unrolls_parts ? "UNROLL" : "NO_UNROLL");
+  source.shared_buffer("zeros", zeros_slot);
+  if (joins_in_launch(device)) source.include("arrivals.cl");
+  source.include("matmul/split_depth.cl");
 }
 
 void define_tile(source_builder& source, const gpu_tile& tile, const device_caps& device) {

@@ -48,6 +48,10 @@ source_builder start_gpu_source(const step& work, const product_problem& problem
 // Whether the sums of a core with a ring should start from the bias and the residual.
 bool starts_from_addends(const step& work, const product_problem& problem, const gpu_tile& tile);
 void define_split(source_builder& source, const product_problem& problem, const gpu_tile& tile, extent split);
+// Only NVIDIA's kernels have a fence with which one launch can also add up the parts of a split.
+bool joins_in_launch(const device_caps& device);
+// The functions that store and add those parts.
+void add_parts(source_builder& source, bool unrolls_parts, const device_caps& device);
 void define_tile(source_builder& source, const gpu_tile& tile, const device_caps& device);
 // The ring of stages, and NVIDIA's instructions that read it.
 void add_ring(source_builder& source, const product_problem& problem, const gpu_tile& tile,

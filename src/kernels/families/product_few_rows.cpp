@@ -8,6 +8,7 @@
 #include "kernels/expression.hpp"
 #include "kernels/families/families.hpp"
 #include "kernels/families/product_source.hpp"
+#include "kernels/records.hpp"
 
 namespace clinfer::kernels {
 namespace {
@@ -108,7 +109,8 @@ std::optional<std::string> why_not_mma(const product_problem& problem) {
 void define_weights(source_builder& source, const step& work, const product_problem& problem) {
   const operand& weights = problem.right;
   const std::int64_t bits = bits_of(weights);
-  add_weights_and_twin(source, work);
+  add_input_or_records(source, "right", work.anchor_inputs[1]);
+  add_twin(source, work);
   source.define("RIGHT_TYPE", type_constant(weights.type));
   source.define("WEIGHT_BITS", bits);
   source.define("LINE_BYTES", problem.right_columns.stride * bits / 8);

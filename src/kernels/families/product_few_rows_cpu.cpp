@@ -9,6 +9,7 @@
 #include "kernels/expression.hpp"
 #include "kernels/families/families.hpp"
 #include "kernels/families/product_source.hpp"
+#include "kernels/records.hpp"
 
 namespace clinfer::kernels {
 namespace {
@@ -81,7 +82,8 @@ void stage_on_cpu(source_builder& source, const step& work, const product_proble
 
 void multiply_on_cpu(source_builder& source, const step& work, const product_problem& problem,
                      const cpu_rows_config& config) {
-  add_weights_and_twin(source, work);
+  add_input_or_records(source, "right", work.anchor_inputs[1]);
+  add_twin(source, work);
   source.include("few_rows/cpu_ahead.cl");
   if (const std::optional<weight_encoding>& encoding = problem.right.encoding) {
     source.define("AHEAD_BYTES",

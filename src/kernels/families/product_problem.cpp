@@ -129,7 +129,6 @@ bool is_gemm(const step& work) {
 }
 
 bool has_bands_of_rows(const step& work, const device_caps& device) {
-  constexpr std::int64_t many_weights = 1 << 22;
   const view& weights = work.anchor_inputs[1].elements;
   return !device.is_cpu() && is_gemm(work) && work.space.varies() && weights.axes.size() == 2 &&
          !varies(weights) && weights.shape().count() >= many_weights;

@@ -17,6 +17,9 @@
 
 namespace clinfer::kernels {
 
+// From so many on, the weights of a product come from memory and not from a cache.
+inline constexpr std::int64_t many_weights = 1 << 22;
+
 struct even_rows {
   std::int64_t pitch;
   std::vector<std::size_t> axes;  // Of the step's space, in the order in which the operand stores them.

@@ -78,8 +78,7 @@ void add_loader(source_builder& source, const product_problem& problem) {
   source.include("matmul/loader_dense.cl");
 }
 
-void add_weights_and_twin(source_builder& source, const step& work) {
-  add_input_or_records(source, "right", work.anchor_inputs[1]);
+void add_twin(source_builder& source, const step& work) {
   if (work.twin_weights) add_input_or_records(source, "twin", *work.twin_weights);
   source.define("HAS_TWIN", work.twin_weights.has_value());
   source.define("TWIN", work.twin_weights ? "args->twin" : "args->right");

@@ -29,8 +29,8 @@ void add_expression(source_builder& source, const step& work, const product_prob
                     const epilogue_form& form = {});
 
 void add_loader(source_builder& source, const product_problem& problem);
-// For the kernels of few rows: adds `args->right`, and defines HAS_TWIN and TWIN.
-void add_weights_and_twin(source_builder& source, const step& work);
+// Defines HAS_TWIN, and TWIN as the pointer to those weights, or else as `args->right`.
+void add_twin(source_builder& source, const step& work);
 void add_window_loader(source_builder& source, const product_problem& problem);
 
 // Unless it is a norm of the product's one row, which a kernel for few rows can compute as it stages that.

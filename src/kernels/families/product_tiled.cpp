@@ -93,9 +93,6 @@ struct tiled_writer {
     source.define("IS_PERSISTENT", false);
   }
 
-  // Only NVIDIA's kernels have a fence with which one launch can also add up the parts.
-  static bool joins_in_launch(const device_caps& device) { return device.ptx_architecture != 0; }
-
   named_launch write_kernel(std::string name, const step& work, const product_problem& problem,
                             bool only_joins, const device_caps& device) const {
     source_builder source = start_gpu_source(work, problem, tile, 16, device,
@@ -125,13 +122,8 @@ struct tiled_writer {
     source.include("matmul/epilogue.cl");
     if (may_split(device)) {
       const int sums = tile.rows * tile.columns / tile.summing_items();
-      source.define("JOINS_IN_LAUNCH", joins_in_launch(device));
-      source.define("UNROLL_PARTS",
-                    !is_interim && !split.varies() && sums * split <= 256 ? "UNROLL" : "NO_UNROLL");
       source.shared_buffer("workspace", workspace_slot);
-      source.shared_buffer("zeros", zeros_slot);
-      if (joins_in_launch(device)) source.include("arrivals.cl");
-      source.include("matmul/split_depth.cl");
+      add_parts(source, !is_interim && !split.varies() && sums * split <= 256, device);
     }
     source.include("matmul/matmul.cl");
     return source.finish(std::move(name), "matmul", groups, tile.summing_items());
