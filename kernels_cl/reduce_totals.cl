@@ -29,7 +29,19 @@ FUNCTION total identity_of(int mode) {
    : (mode) == REDUCE_MAX     ? ((left) > (right) || (left) != (left) ? (left) : (right)) \
                               : ((left) < (right) || (left) != (left) ? (left) : (right)))
 
+// A compiler could fuse a term's last product into this sum only where it knows that no lane is masked. The
+// kernels for one shape and for all would then differ in their bits.
+FUNCTION total_lane add_term(total_lane sum, total_lane term) {
+#if PTX_ARCHITECTURE && !INTEGER_TOTALS && !DOUBLES
+  return rounded_sum(sum, term);
+#else
+#pragma clang fp contract(off)
+  return sum + term;
+#endif
+}
+
 FUNCTION total_pack combine(int mode, total_pack left, total_pack right) {
-  EACH_LANE LANE(left) = COMBINE(mode, LANE(left), LANE(right));
+  EACH_LANE LANE(left) =
+      mode == REDUCE_SUM ? add_term(LANE(left), LANE(right)) : COMBINE(mode, LANE(left), LANE(right));
   return left;
 }

@@ -105,6 +105,13 @@ FUNCTION float quick_divide(float dividend, float divisor) {
   return quotient;
 }
 
+// The assembler fuses no product into a sum whose rounding is spelled out.
+FUNCTION float rounded_sum(float left, float right) {
+  float sum;
+  asm("add.rn.f32 %0, %1, %2;" : "=f"(sum) : "f"(left), "f"(right));
+  return sum;
+}
+
 FUNCTION float quick_exp2(float value) {
   float power;
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(value));

@@ -1,4 +1,7 @@
 // Pooling, reductions and what is composed of them.
+#include <array>
+
+#include "support/any_shape.hpp"
 #include "support/harness.hpp"
 
 namespace clinfer::test {
@@ -152,6 +155,16 @@ TEST(Reductions, ANormDividesExactlyWhereThatShows) {
   net.add(activation_func::floor,
           net.add(eltwise_mode::div, {rows, net.add(activation_func::sqrt, squares)}));
   check(net, once);
+}
+
+TEST(Reductions, ASumOfSquaresKeepsItsBitsOnceItsLinesAreKnownToBeWholePacks) {
+  test_case net;
+  net.add(reduce{reduce_mode::sum_square, {1}}, {net.input({64, 1401})});
+  const auto with_length = [&](std::int64_t length) {
+    return resized(net, [&](std::int64_t size) { return size == 1401 ? length : size; });
+  };
+  for (const variant& way : variants_of(net, one_way))
+    EXPECT_TRUE(runs_right_in_turn(std::array{with_length(1405), with_length(2800)}, way, {}, true));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@ inline uint pair_of_halves(float low, float high) {
   return __builtin_bit_cast(ushort, (_Float16)low) | (uint)__builtin_bit_cast(ushort, (_Float16)high) << 16;
 }
 inline float quick_divide(float dividend, float divisor) { return dividend / divisor; }
+inline float rounded_sum(float left, float right) { return left + right; }
 inline float quick_exp2(float value) { return __builtin_exp2f(value); }
 inline void await_earlier_launches() {}
 inline int as_uniform(int value) { return value; }
