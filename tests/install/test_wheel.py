@@ -111,7 +111,7 @@ def test_the_module_passes_its_tests_on_the_stable_abi(wheel, tmp_path):
 
 def test_without_a_driver_it_says_what_to_install(bare):
     command = bare.call("/plain/bin/clinfer", *CLASSIFY)
-    module = bare.call("/plain/bin/python", "-c", "import clinfer; clinfer.Model('model.onnx')")
+    module = bare.call("/plain/bin/python", "-c", "import clinfer; print(clinfer.Model('model.onnx').device)")
     assert (command.returncode, module.returncode) == (4, 1)
     for result in (command, module):
         assert 'pip install "clinfer[cpu]"' in result.stderr
