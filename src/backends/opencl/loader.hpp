@@ -63,7 +63,7 @@ constexpr auto forwarder(Result (*cl_icd_dispatch::* /*member*/)(Arguments...)) 
 #define CLINFER_DECLARE(name) \
   inline constexpr auto name = forwarder<&cl_icd_dispatch::name>(&cl_icd_dispatch::name);
 // NOLINTEND(bugprone-macro-parentheses)
-CLINFER_OPENCL_FUNCTIONS(CLINFER_DECLARE)
+CLINFER_OPENCL_FUNCTIONS(CLINFER_DECLARE)  // NOLINT(readability-identifier-naming): the names are OpenCL's.
 #undef CLINFER_DECLARE
 
 }  // namespace clinfer::backend::opencl
