@@ -51,9 +51,9 @@ std::vector<std::string> registered_drivers() {
 }
 
 // pip puts the runtime into PREFIX/lib, and this library into PREFIX/lib/python3.N/site-packages/clinfer.
-std::optional<std::string> runtime_from_pip() {
+std::optional<std::filesystem::path> runtime_from_pip() {
   const std::filesystem::path python = library_folder().parent_path().parent_path();
-  const std::filesystem::path runtime = python.parent_path().parent_path() / "lib/libintelocl.so";
+  std::filesystem::path runtime = python.parent_path().parent_path() / "lib/libintelocl.so";
   std::error_code absent;
   if (!python.filename().string().starts_with("python3") || !exists(runtime, absent)) return std::nullopt;
   return runtime;
@@ -104,7 +104,7 @@ std::vector<cl_platform_id> platforms_of_driver(const std::string& name) {
 
 platform_list find_other_drivers() {
   std::vector<std::string> names = has_loader() ? std::vector<std::string>() : registered_drivers();
-  if (const std::optional<std::string> runtime = runtime_from_pip()) names.push_back(*runtime);
+  if (const auto runtime = runtime_from_pip()) names.push_back(*runtime);
   platform_list others;
   for (const std::string& name : names) {
     try {
