@@ -17,7 +17,6 @@ from openvino.utils.node_factory import NodeFactory
 
 import zoo
 from bench import export, models
-from bench.command_line import usable_cores
 from bench.table import TOLERANCES
 
 
@@ -438,25 +437,22 @@ def expect_the_launches_of(onnx_file, clinfer, model, inputs):
 
 @pytest.fixture(scope="module", params=["resnet50", "mobilenet_v2", "vit_b_16", "minilm"])
 def case(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp(request.param)
-    export.export(request.param, folder, "cpu", usable_cores())
-    (case,) = export.load_cases(request.param, [1], folder, "cpu")
-    return case
+    return export.export_case(request.param, 1, tmp_path_factory.mktemp(request.param))
 
 
 def test_a_pytorch_model_with_compressed_weights_and_dynamic_dimensions(clinfer, case, tmp_path):
     model = ov.convert_model(case.module, example_input=case.model.random_input(batch=2, seed=3))
     assert model.input().partial_shape.is_dynamic
     ov.save_model(model, tmp_path / "model.xml", compress_to_fp16=True)
-    assert error_of(clinfer, tmp_path / "model.xml", [case.input.numpy()]) < 1e-4
-    expect_the_launches_of(case.onnx_file, clinfer, tmp_path / "model.xml", [case.input.numpy()])
+    assert error_of(clinfer, tmp_path / "model.xml", list(case.arrays.values())) < 1e-4
+    expect_the_launches_of(case.onnx_file, clinfer, tmp_path / "model.xml", list(case.arrays.values()))
 
 
 def test_an_onnx_model_in_version_10(clinfer, case, tmp_path):
-    model = ov.convert_model(case.onnx_file, input=[list(case.input.shape)])
+    model = ov.convert_model(case.onnx_file, input=[list(values.shape) for values in case.arrays.values()])
     ov.serialize(model, tmp_path / "model.xml", version="IR_V10")
-    assert error_of(clinfer, tmp_path / "model.xml", [case.input.numpy()]) < 1e-4
-    expect_the_launches_of(case.onnx_file, clinfer, tmp_path / "model.xml", [case.input.numpy()])
+    assert error_of(clinfer, tmp_path / "model.xml", list(case.arrays.values())) < 1e-4
+    expect_the_launches_of(case.onnx_file, clinfer, tmp_path / "model.xml", list(case.arrays.values()))
 
 
 def test_a_model_that_is_f16_throughout(clinfer, tmp_path):

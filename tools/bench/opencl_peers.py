@@ -21,10 +21,9 @@ def openvino_gpu(case: Case, _precision: str) -> Callable[[], Tensor]:
 
     core = openvino.Core()
     model = core.read_model(case.onnx_file)
-    model.reshape(list(case.input.shape))
+    model.reshape({name: list(values.shape) for name, values in case.arrays.items()})
     request = core.compile_model(model, "GPU", {"INFERENCE_PRECISION_HINT": "f32"}).create_infer_request()
-    values = case.input.numpy()
-    return after_first_runs(lambda: torch.from_numpy(request.infer([values])[0]))
+    return after_first_runs(lambda: torch.from_numpy(request.infer(case.arrays)[0]))
 
 
 def tinygrad_opencl(case: Case, _precision: str) -> Callable[[], Tensor]:
@@ -33,12 +32,14 @@ def tinygrad_opencl(case: Case, _precision: str) -> Callable[[], Tensor]:
     from tinygrad.nn.onnx import OnnxRunner
 
     runner = OnnxRunner(case.onnx_file)
-    run = tinygrad.TinyJit(
-        lambda values: runner({case.model.input_name: values})[case.model.output_name].realize()
-    )
-    values = case.input.numpy()
+    run = tinygrad.TinyJit(lambda **inputs: runner(inputs)[case.model.output_name].realize())
+
+    def infer() -> Tensor:
+        inputs = {name: tinygrad.Tensor(values).realize() for name, values in case.arrays.items()}
+        return torch.from_numpy(run(**inputs).numpy())
+
     # Its second run is the one that it records.
-    return after_first_runs(lambda: torch.from_numpy(run(tinygrad.Tensor(values).realize()).numpy()), 2)
+    return after_first_runs(infer, 2)
 
 
 def opencv_opencl(case: Case, _precision: str) -> Callable[[], Tensor]:
@@ -52,7 +53,8 @@ def opencv_opencl(case: Case, _precision: str) -> Callable[[], Tensor]:
     network.setPreferableTarget(cv2.dnn.DNN_TARGET_OPENCL)
 
     def infer() -> Tensor:
-        network.setInput(case.input.numpy())
+        for name, values in case.arrays.items():
+            network.setInput(values, name)
         return torch.from_numpy(network.forward())
 
     return after_first_runs(infer)

@@ -2,22 +2,31 @@
 
 import contextlib
 import copy
+import fcntl
 import itertools
+import logging
 import os
 import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
+from unittest import mock
 
 import torch
 from torch import Tensor, nn
 
 from bench import opencl_peers
 from bench.command_line import usable_cores
-from bench.export import Case
+from bench.export import Case, forbid_tf32
+from bench.models import BATCH_NORMS
 
 TYPES = {"f32": torch.float32, "f16": torch.float16}
+CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
+CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 PATIENCE_SECONDS = 8
+# With one core, max-autotune would finish no model in a short run.
+AUTOTUNING_CORES = 4
 
 # Computes the output, and may return before the device has finished.
 Inference = Callable[[], Tensor]
@@ -29,8 +38,12 @@ class Peer:
     device: str  # cuda, cpu or opencl.
     # Others use the device meanwhile, so a search for fast kernels must wait for the first inference.
     prepare: Callable[[Case, str], Inference]
+    # A company shares a process, and so cuDNN's search. That of "clinfer" alternates with it.
+    company: str
     module: str = "torch"
     precisions: tuple[str, ...] = ("f32", "f16")
+    # Its search is too long for a turn, so cuDNN's must be made in a turn before it.
+    runs_as_it_prepares: bool = False
 
     @property
     def is_host_to_host(self) -> bool:
@@ -41,31 +54,41 @@ def fold_batch_norms(module: nn.Module) -> None:
     """Folds each batch norm into the convolution declared just before it."""
     for parent in list(module.modules()):
         for (first_name, first), (second_name, second) in itertools.pairwise(list(parent.named_children())):
-            if isinstance(first, nn.Conv2d) and isinstance(second, nn.BatchNorm2d):
+            if isinstance(first, CONVOLUTIONS) and isinstance(second, BATCH_NORMS):
                 setattr(parent, first_name, nn.utils.fuse_conv_bn_eval(first, second))
                 setattr(parent, second_name, nn.Identity())
 
 
-def on_gpu(case: Case, precision: str) -> tuple[nn.Module, Tensor]:
+def on_gpu(case: Case, precision: str) -> tuple[nn.Module, list[Tensor]]:
+    forbid_tf32()
     torch.backends.cudnn.benchmark = True
+    # This loads cuDNN and cuBLAS, which would otherwise take up a turn.
+    ones = torch.ones(8, 8, 8, 8, device="cuda", dtype=TYPES[precision])
+    nn.functional.linear(nn.functional.conv2d(ones, ones, padding=4).mean((2, 3)), ones[0, 0], ones[0, 0, 0])
     module = copy.deepcopy(case.module)
     fold_batch_norms(module)
     module.to("cuda", TYPES[precision])
-    values = case.input.to("cuda")
-    if values.is_floating_point():
-        values = values.to(TYPES[precision])
-    if precision == "f16" and values.ndim == 4:
-        module.to(memory_format=torch.channels_last)
-        values = values.contiguous(memory_format=torch.channels_last)
-    return module, values
+    inputs = [
+        values.to("cuda", TYPES[precision] if values.is_floating_point() else values.dtype)
+        for values in case.inputs.values()
+    ]
+    if precision == "f16" and (order := CHANNELS_LAST.get(inputs[0].ndim)):
+        module.to(memory_format=order)
+        inputs[0] = inputs[0].contiguous(memory_format=order)
+    return module, inputs
+
+
+def let_cudnn_search(module: nn.Module, inputs: list[Tensor]) -> None:
+    module(*inputs)
+    torch.cuda.synchronize()
 
 
 class CudaGraph:
-    """One inference, recorded when it is first called for. The graph refers to the module and the input."""
+    """One inference, recorded when it is first called for. The graph refers to the module and inputs."""
 
-    def __init__(self, module: nn.Module, values: Tensor) -> None:
+    def __init__(self, module: nn.Module, inputs: list[Tensor]) -> None:
         self._module = module
-        self._values = values
+        self._inputs = inputs
         self._graph: torch.cuda.CUDAGraph | None = None
 
     def _record(self) -> torch.cuda.CUDAGraph:
@@ -74,11 +97,11 @@ class CudaGraph:
         side_stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side_stream):
             for _ in range(3):
-                self._module(self._values)
+                self._module(*self._inputs)
         torch.cuda.synchronize()
         recorded = torch.cuda.CUDAGraph()
         with torch.cuda.graph(recorded):
-            self._output = self._module(self._values)
+            self._output = self._module(*self._inputs)
         return recorded
 
     def __call__(self) -> Tensor:
@@ -88,8 +111,8 @@ class CudaGraph:
 
 
 def eager(case: Case, precision: str) -> Inference:
-    module, values = on_gpu(case, precision)
-    return lambda: module(values)
+    module, inputs = on_gpu(case, precision)
+    return lambda: module(*inputs)
 
 
 def graph(case: Case, precision: str) -> Inference:
@@ -100,7 +123,7 @@ class TooEarlyError(Exception):
     pass
 
 
-def compile_without_running(module: nn.Module, values: Tensor) -> nn.Module:
+def compile_without_running(module: nn.Module, inputs: list[Tensor]) -> nn.Module:
     """torch.compile with frozen weights. Its kernels will tune themselves in their first run."""
     from torch._inductor import config
     from torch._inductor.compile_fx import compile_fx
@@ -110,8 +133,8 @@ def compile_without_running(module: nn.Module, values: Tensor) -> nn.Module:
     config.compile_threads = 1
     may_run = False
 
-    def backend(traced: torch.fx.GraphModule, inputs: list[Tensor]) -> Callable[..., object]:
-        run = compile_fx(traced, inputs)
+    def backend(traced: torch.fx.GraphModule, examples: list[Tensor]) -> Callable[..., object]:
+        run = compile_fx(traced, examples)
 
         def run_if_allowed(*arguments: Tensor) -> object:
             if not may_run:
@@ -122,37 +145,67 @@ def compile_without_running(module: nn.Module, values: Tensor) -> nn.Module:
 
     result = torch.compile(module, backend=backend, dynamic=False)
     with contextlib.suppress(TooEarlyError):
-        result(values)
+        result(*inputs)
     may_run = True
     return result
 
 
 def compiled(case: Case, precision: str) -> Inference:
-    module, values = on_gpu(case, precision)
-    return CudaGraph(compile_without_running(module, values), values)
+    module, inputs = on_gpu(case, precision)
+    return CudaGraph(compile_without_running(module, inputs), inputs)
+
+
+def autotuned(case: Case, precision: str) -> Inference:
+    """Jobs compile their candidates side by side, but only one at a time measures a candidate."""
+    from torch._inductor import config
+    from torch._inductor.runtime.benchmarking import benchmarker
+
+    config.freezing = True
+    config.compile_threads = min(2 * AUTOTUNING_CORES, usable_cores())
+    # The time for which the job is suspended counts too.
+    config.precompilation_timeout_seconds = 3600
+    # It would list the candidates for every product, and each one that does not fit the GPU.
+    config.autotune_num_choices_displayed = 0
+    config.max_autotune_report_choices_stats = False
+    logging.getLogger("torch._inductor.select_algorithm").setLevel(logging.CRITICAL)
+    time_candidate = benchmarker.benchmark_gpu
+
+    def time_alone(*arguments: Any, **options: Any) -> Any:
+        with (case.folder / "autotune.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            return time_candidate(*arguments, **options)
+
+    module, inputs = on_gpu(case, precision)
+    result = torch.compile(module, mode="max-autotune-no-cudagraphs", dynamic=False)
+    with mock.patch.object(benchmarker, "benchmark_gpu", time_alone):
+        result(*inputs)
+    return CudaGraph(result, inputs)
 
 
 def onnx_runtime(case: Case, _precision: str) -> Inference:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.add_free_dimension_override_by_name("batch", len(case.input))
+    options.add_free_dimension_override_by_name("batch", case.batch)
+    for axis, size in enumerate(case.inputs[case.model.input_name].shape):
+        options.add_free_dimension_override_by_name(f"size_{axis}", size)
     # Left alone it takes every core of the machine, and pins its threads as clinfer does.
     if usable_cores() != os.cpu_count():
         options.intra_op_num_threads = usable_cores()
     engine = onnxruntime.InferenceSession(case.onnx_file, options, providers=["CPUExecutionProvider"])
-    inputs = {case.model.input_name: case.input.numpy()}
+    inputs = case.arrays
     return lambda: torch.from_numpy(engine.run(None, inputs)[0])
 
 
 PEERS = {
-    "eager": Peer("PyTorch, eager", "cuda", eager),
-    "graph": Peer("PyTorch, CUDA graph", "cuda", graph),
-    "compile": Peer("`torch.compile`, CUDA graph", "cuda", compiled),
-    "onnxruntime": Peer("ONNX Runtime", "cpu", onnx_runtime, "onnxruntime", ("f32",)),
-    "openvino": Peer("OpenVINO", "opencl", opencl_peers.openvino_gpu, "openvino", ("f32",)),
-    "tinygrad": Peer("tinygrad", "opencl", opencl_peers.tinygrad_opencl, "tinygrad", ("f32",)),
-    "opencv": Peer("OpenCV", "opencl", opencl_peers.opencv_opencl, "cv2", ("f32",)),
+    "eager": Peer("PyTorch, eager", "cuda", eager, "pytorch"),
+    "graph": Peer("PyTorch, CUDA graph", "cuda", graph, "pytorch"),
+    "compile": Peer("`torch.compile`, CUDA graph", "cuda", compiled, "pytorch"),
+    "onnxruntime": Peer("ONNX Runtime", "cpu", onnx_runtime, "clinfer", "onnxruntime", ("f32",)),
+    "openvino": Peer("OpenVINO", "opencl", opencl_peers.openvino_gpu, "openvino", "openvino", ("f32",)),
+    "tinygrad": Peer("tinygrad", "opencl", opencl_peers.tinygrad_opencl, "tinygrad", "tinygrad", ("f32",)),
+    "opencv": Peer("OpenCV", "opencl", opencl_peers.opencv_opencl, "opencv", "cv2", ("f32",)),
+    "autotune": Peer("`max-autotune`, CUDA graph", "cuda", autotuned, "autotune", runs_as_it_prepares=True),
 }
 
 

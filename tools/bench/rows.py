@@ -1,9 +1,12 @@
-"""One model at one batch size, on every engine."""
+"""Measuring a row of the table: one model at one batch size and precision, on some of the engines."""
 
+import json
+import os
 import sys
 import tempfile
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,13 +15,26 @@ import numpy as np
 import torch
 
 from bench import peers, table
-from bench.command_line import Clinfer
-from bench.export import Case, load_cases, quantise_cases
-from bench.models import MODELS, relative_error
+from bench.command_line import Clinfer, ClinferError
+from bench.export import Case
+from bench.models import relative_error
 from bench.peers import PEERS, Peer
-from bench.table import Failure, Result, Row, Timing
+from bench.suite import is_held_out
+from bench.table import Failure, Result, Step, Timing
 
 Measurement = Callable[[], Timing]
+# By the engine: a peer's name, or the id of clinfer's device.
+Results = dict[str, Result]
+
+# `run_jobs` keeps the real limit, as it alone knows how long a job was suspended.
+NO_LIMIT_SECONDS = 24 * 3600
+
+
+@dataclass(frozen=True)
+class Cell:
+    name: str
+    batch: int
+    precision: str
 
 
 def floor_of(steps: list[dict[str, Any]], terabytes: float, teraflops: float) -> float:
@@ -29,30 +45,30 @@ def floor_of(steps: list[dict[str, Any]], terabytes: float, teraflops: float) ->
     )
 
 
+def wants_profile(name: str, device: str, options: Namespace) -> bool:
+    return bool(options.profile) and device == options.device[0] and not is_held_out(name)
+
+
 def prepare_clinfer(device: str, case: Case, precision: str, options: Namespace) -> Measurement:
-    clinfer = Clinfer(options.clinfer.absolute(), options.timeout)
-    model = (
-        *(case.onnx_file, "--device", device),
-        *("--precision", options.floats_beside_i8 if precision == "i8" else precision),
-        *(("--core", options.core) if options.core else ()),
-    )
+    def call(command: str, *arguments: object) -> Any:
+        ended = Clinfer(options.clinfer.absolute(), NO_LIMIT_SECONDS).attempt(
+            *(command, case.onnx_file, "--json", "--device", device, "-i", case.input_file),
+            *("--precision", options.floats_beside_i8 if precision == "i8" else precision),
+            *(("--core", options.core) if options.core else ()),
+            *arguments,
+        )
+        if ended.returncode != 0:
+            raise ClinferError(f"status {ended.returncode}: {ended.stderr.strip()}")
+        sys.stderr.write(ended.stderr)
+        return json.loads(ended.stdout)
+
     # This also leaves the kernels in the cache.
-    steps = clinfer.json("inspect", *model, "--shape", "x".join(map(str, case.input.shape)))["steps"]
+    steps = call("inspect")["steps"]
+    profile = ["--profile"] if wants_profile(case.name, device, options) else []
 
     def measure() -> Timing:
         with tempfile.TemporaryDirectory() as folder:
-            report = clinfer.json(
-                "bench",
-                *model,
-                "-i",
-                case.input_file,
-                "-o",
-                folder,
-                "--warmup",
-                options.warmup,
-                "--runs",
-                options.runs,
-            )
+            report = call("bench", "-o", folder, "--warmup", options.warmup, "--runs", options.runs, *profile)
             output = torch.from_numpy(np.load(Path(folder, f"{case.model.output_name}.npy")))
         return Timing(
             report["median_ms"],
@@ -60,6 +76,10 @@ def prepare_clinfer(device: str, case: Case, precision: str, options: Namespace)
             report["host_to_host_ms"],
             report["launches"],
             floor_of(steps, *options.floor) if options.floor else None,
+            tuple(
+                Step(step["kernel"], step["problem"], step["median_ms"], step["operations"], step["bytes"])
+                for step in report.get("profile", [])
+            ),
         )
 
     return measure
@@ -78,71 +98,39 @@ def prepare_peer(peer: Peer, case: Case, precision: str, options: Namespace) -> 
     return measure
 
 
-def attempt(
-    title: str,
-    prepare: Callable[[Case, str, Namespace], Measurement],
-    case: Case,
-    precision: str,
-    options: Namespace,
-) -> Callable[[], Result]:
-    """One engine's failure, of whatever kind, must not cost the rest of the table."""
-
-    def reported(result: Result) -> Result:
-        if isinstance(result, Failure):
-            label = f"{case.model.title}, {precision}, batch {len(case.input)}, {title}"
-            print(f"{label}: {result.reason}", file=sys.stderr)
-        return result
-
+def attempt(engine: str, case: Case, precision: str, options: Namespace) -> Callable[[], Result]:
+    """One engine's failure, of whatever kind, must not cost the others' results."""
+    prepare = partial(prepare_peer, PEERS[engine]) if engine in PEERS else partial(prepare_clinfer, engine)
     try:
         measure = prepare(case, precision, options)
     except Exception as error:
-        return partial(reported, Failure.of(error))
+        failure = Failure.of(error)
+        return lambda: failure
 
     def finish() -> Result:
         try:
-            return reported(table.checked(measure(), precision, case.rounding_error))
+            return table.checked(measure(), precision, case.rounding_error)
         except Exception as error:
-            return reported(Failure.of(error))
+            return Failure.of(error)
 
     return finish
 
 
-def prepare_row(case: Case, precision: str, options: Namespace) -> Callable[[], Row]:
-    given = (case, precision, options)
-    ours = [attempt(device, partial(prepare_clinfer, device), *given) for device in options.device]
-    theirs = [
-        attempt(peer.title, partial(prepare_peer, peer), *given) if precision in peer.precisions else None
-        for peer in (PEERS[name] for name in options.peers)
-    ]
-
-    def measure_all() -> Row:
-        results: dict[Callable[[], Result], list[Result]] = {
-            measure: [] for measure in [*ours, *theirs] if measure
-        }
-        for _ in range(options.rounds):
-            for measure, found in results.items():
-                found.append(measure())
-        return Row(
-            case.model.title,
-            precision,
-            len(case.input),
-            [table.best_of(results[measure]) for measure in ours],
-            [table.best_of(results[measure]) if measure else None for measure in theirs],
-        )
-
-    return measure_all
+def alternate(measurements: dict[str, Callable[[], Result]], rounds: int) -> Results:
+    found = [{engine: measure() for engine, measure in measurements.items()} for _ in range(rounds)]
+    return {engine: table.best_of([each[engine] for each in found]) for engine in measurements}
 
 
-def prepare_rows(name: str, batch: int, options: Namespace) -> Callable[[], list[Row]]:
+def turns_of(cell: Cell, engines: list[str], options: Namespace) -> Iterator[Callable[[], Results | None]]:
+    """The work of one job. Engines that need not alternate get a turn each, and so report sooner."""
     torch.set_grad_enabled(False)
-    cases = load_cases(name, [batch], options.folder, options.torch_device)
-    rows = [
-        prepare_row(
-            (quantise_cases(cases, options.torch_device) if precision == "i8" else cases)[0],
-            precision,
-            options,
-        )
-        for precision in options.precisions
-        if precision != "i8" or MODELS[name].has_i8
-    ]
-    return lambda: [measure() for measure in rows]
+    torch.set_num_threads(1)
+    # In a shared cache, a suspended job could hold a lock that the job in turn needs.
+    cache = options.folder.absolute() / "compiled" / f"{cell.name}_{cell.batch}_{cell.precision}_{engines[0]}"
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(cache)
+    case = Case(cell.name, cell.batch, options.folder, is_quantised=cell.precision == "i8")
+    if any(PEERS[engine].runs_as_it_prepares for engine in engines if engine in PEERS):
+        yield partial(peers.let_cudnn_search, *peers.on_gpu(case, cell.precision))
+    for heat in [engines] if options.rounds > 1 else [[engine] for engine in engines]:
+        measurements = {engine: attempt(engine, case, cell.precision, options) for engine in heat}
+        yield partial(alternate, measurements, options.rounds)

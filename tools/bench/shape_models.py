@@ -8,25 +8,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from bench.models import VOCABULARY, random_images, torchvision_model
+from bench.library_models import VOCABULARY, FirstOutput, torchvision_model
+from bench.models import random_images
 
 Call = dict[str, Tensor]
 Axes = dict[str, dict[int, str]]
 
 _TEXT = {0: "batch", 1: "length"}
-
-
-class FirstOutput(nn.Module):
-    """A model of transformers, whose inputs are given in the order of `names`."""
-
-    def __init__(self, model: nn.Module, *names: str) -> None:
-        super().__init__()
-        self.model = model
-        self.names = names
-
-    def forward(self, *inputs: Tensor) -> Tensor:
-        result: Tensor = self.model(**dict(zip(self.names, inputs, strict=True)))[0]
-        return result
 
 
 def detr() -> nn.Module:
