@@ -6,6 +6,7 @@
 #include "kernels/families/product_boxes.hpp"
 #include "support/any_shape.hpp"
 #include "support/harness.hpp"
+#include "support/profiles.hpp"
 #include "support/quantised.hpp"
 
 namespace clinfer::test {
@@ -24,8 +25,9 @@ void check_persistent(const test_case& net, const std::string& split = "1", bool
     device_caps caps = variant{device}.caps();
     if (!caps.has_tensor_maps) continue;
     caps.info.compute_units = 5;
+    const char* largest = caps.language == dialect::cuda ? "128x192" : "128x128";
     for (const auto& [tile, part] :
-         {std::pair{"64x64", "64x64"}, {"128x192", "128x192"}, {"128x128", "64x128"}}) {
+         {std::pair<const char*, const char*>{"64x64", "64x64"}, {largest, largest}, {"128x128", "64x128"}}) {
       const kernel_options wanted{{"loader", "tma"}, {"tile", tile}, {"part", part}, {"split", split}};
       const auto choose = [&](const step& work, std::span<const kernels::candidate> all) {
         EXPECT_EQ(work.twin_weights.has_value(), has_twin);
@@ -121,6 +123,21 @@ TEST(Persistent, RefusesWhatBoxesCannotCut) {
   EXPECT_EQ(reason(convolved({}, {1, 64, 9, 9}, {40, 64, 3, 3})), "its columns are not whole bands");
   EXPECT_EQ(reason(convolved({.groups = 2}, {1, 128, 9, 9}, {64, 64, 3, 3})), "it is a batch of products");
   EXPECT_EQ(reason(convolved({.stride = {1, 9}}, {1, 64, 9, 29}, {32, 64, 3, 3})), "its stride is too long");
+}
+
+TEST(Persistent, OffersOnlyNvrtcTheTileThatNeedsTradedRegisters) {
+  test_case net(f16);
+  net.add(gemm{.transpose_b = true}, {net.input({4096, 64}), net.weights({384, 64})});
+  const step product = schedule_of(net, target_of(hopper(), f16)).steps.at(0);
+  for (const dialect language : {dialect::cuda, dialect::opencl_for_cuda, dialect::opencl}) {
+    device_caps caps = hopper();
+    caps.language = language;
+    const bool is_offered = std::ranges::any_of(
+        kernels::candidates_for(product, selector_of(caps, f16)), [](const kernels::candidate& each) {
+          return each.options.contains("loader") && each.options.at("part") == "128x192";
+        });
+    EXPECT_EQ(is_offered, language == dialect::cuda);
+  }
 }
 
 TEST(Persistent, CoversImagesWithTheFewestBoxes) {

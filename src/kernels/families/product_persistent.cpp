@@ -74,6 +74,11 @@ struct persistent_config {
 
   std::optional<std::string> why_not(const product_problem& problem, const device_caps& device) const {
     if (result_tile().columns % 32 != 0) return "its columns are not whole bands";
+    // The driver's linker, which assembles all but NVRTC's kernels, lets no warps trade registers.
+    constexpr int most_sums_without_trade = 128;
+    if (device.language != dialect::cuda &&
+        tile.part_rows * tile.part_columns / tile.team > most_sums_without_trade)
+      return "only NVRTC can keep so many sums in registers";
     return why_too_large(group_size, local_bytes(problem), device);
   }
 
