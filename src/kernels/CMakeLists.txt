@@ -17,7 +17,7 @@ clinfer_layer(kernels USES graph SOURCES
   matrix_cores.cpp
   merge_launches.cpp
   problem_name.cpp
-  records.cpp
+  records.cpp reduction_stages.cpp
   selector.cpp
   source_builder.cpp
   families/attention.cpp

@@ -31,11 +31,6 @@ traversal traverse_rows(const step& work, std::size_t column_axis, std::vector<s
 // The expression's arithmetic operations, counting one for each function at each point.
 double operations_of(const step& work);
 
-// Its reductions, in their order.
-std::vector<const term*> stages_of(const step& work);
-// Defines STAGES and `mode_of(stage)` for those, and adds reduce_totals.cl.
-void define_stages(source_builder& source, const step& work);
-
 // Defines the type `fetched` and two functions, apart so that a kernel can issue many loads before it stores:
 //
 //   fetched fetch(args, row, depth, column, count)   loads one pack of each operand

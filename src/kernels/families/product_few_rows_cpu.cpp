@@ -10,6 +10,7 @@
 #include "kernels/families/families.hpp"
 #include "kernels/families/product_source.hpp"
 #include "kernels/records.hpp"
+#include "kernels/reduction_stages.hpp"
 
 namespace clinfer::kernels {
 namespace {

@@ -6,6 +6,7 @@
 #include "core/utility.hpp"
 #include "kernels/expression.hpp"
 #include "kernels/records.hpp"
+#include "kernels/reduction_stages.hpp"
 
 namespace clinfer::kernels {
 namespace {

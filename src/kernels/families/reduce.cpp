@@ -5,6 +5,7 @@
 #include "core/utility.hpp"
 #include "kernels/expression.hpp"
 #include "kernels/families/families.hpp"
+#include "kernels/reduction_stages.hpp"
 
 namespace clinfer::kernels {
 namespace {
