@@ -136,11 +136,14 @@ build_options with_kernels(const session_state& session, Ort::ConstGraph graph, 
   return model.options;
 }
 
-// Beside the model that is written, and named after it.
-fs::path context_file(const context_options& options, Ort::ConstGraph graph, const std::string& part_name) {
+// Beside the model that is written. Its name follows its contents, so it replaces no other model's file.
+fs::path context_file(const context_options& options, Ort::ConstGraph graph,
+                      std::span<const std::byte> contents) {
   const fs::path model = options.model.empty() ? fs::path(graph.GetModelPath()) : options.model;
   if (model.empty()) throw invalid_input("an EPContext that is not embedded needs ep.context_file_path");
-  return model.parent_path() / fmt::format("{}_{}.clinfer", model.stem().string(), part_name);
+  const std::size_t hash =
+      std::hash<std::string_view>()({reinterpret_cast<const char*>(contents.data()), contents.size()});
+  return model.parent_path() / fmt::format("{}_{:016x}.clinfer", model.stem().string(), hash);
 }
 
 model_package load_context(const provider_options& options, Ort::ConstGraph graph, Ort::ConstNode node) {
@@ -200,7 +203,7 @@ Ort::Node write_context(const session_state& session, Ort::ConstGraph graph, Ort
   if (options.is_embedded) {
     add_attribute("ep_cache_context", serialize(saved));
   } else {
-    const fs::path file = context_file(options, graph, options.name_prefix + fused_node.GetOperatorType());
+    const fs::path file = context_file(options, graph, serialize(saved));
     save(file, saved);
     add_attribute("ep_cache_context", bytes_of(file.filename().string()));
   }

@@ -84,6 +84,8 @@ device_part::version& device_part::version_for(const call& tensors, std::span<co
         compile_part(device_, model_, added.inputs, tensors.inputs_on_host(model_.constants).views);
     for (const declaration& input : added.inputs)
       added.types.push_back(added.compiled->get_input_layout(input.name).data_type);
+  } catch (const out_of_memory&) {
+    throw;  // There may be room later.
   } catch (const error&) {
     added.failure = std::current_exception();
   }

@@ -64,6 +64,16 @@ TEST_F(Context, HasNoKernelsForASymbolWithoutASize) {
   EXPECT_EQ(tested.report()["claimed"], 2);
 }
 
+TEST_F(Context, AnotherModelOfTheSameNameLeavesItsFileAlone) {
+  write(product(), false);
+  const std::filesystem::path first = folder_ / "first.onnx";
+  std::filesystem::rename(file(), first);
+  write(product(), false, {{"sizes", "n=3"}, {"precision", "f16"}});
+  EXPECT_EQ(folder_.files().size(), 4);
+  session tested(first);
+  expect_runs(tested, product(), {{"x", rows(3)}});
+}
+
 TEST_F(Context, RunsWithoutADevice) {
   write(product(), false);
   session tested(file(), {.options = {{"device", "opencl:99"}}});
