@@ -130,13 +130,10 @@ def test_every_session_has_clinfer_first_and_is_reported(python, tmp_path):
 RUNS = "import onnxruntime; print(*onnxruntime.InferenceSession('model.onnx').run(['y'], {'x': [[1, 1]]}))"
 
 
-@pytest.mark.parametrize(
-    ("option", "reason"), [("--device=opencl:99", "opencl:99"), ("--option=colour=red", "colour")]
-)
-def test_the_program_goes_on_if_clinfer_cannot_and_the_report_says_why(python, option, reason):
-    done = python(*LAUNCHER, option, "-c", RUNS)
+def test_the_program_goes_on_if_clinfer_cannot_and_the_report_says_why(python):
+    done = python(*LAUNCHER, "--device=opencl:99", "-c", RUNS)
     assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "[[4. 6.]]")
-    assert reason in done.stderr.partition("clinfer: model.onnx: ")[2]
+    assert "opencl:99" in done.stderr.partition("clinfer: model.onnx: ")[2]
 
 
 @pytest.mark.parametrize(
@@ -151,3 +148,34 @@ def test_a_wrong_command_line_is_refused(python, words, message):
     done = python("-m", "clinfer.ort", *words)
     assert done.returncode == 2
     assert message in done.stderr
+
+
+def test_it_keeps_the_providers_that_a_sessions_options_bring(python):
+    program = """
+import onnxruntime as ort, clinfer.ort
+clinfer.ort.register()
+options = ort.SessionOptions()
+options.add_provider_for_devices([each for each in ort.get_ep_devices() if "Binding" in each.ep_name], {})
+print(ort.InferenceSession("model.onnx", options).get_providers()[0])
+"""
+    done = python(*LAUNCHER, "-c", program)
+    assert done.stdout == "ClinferIoBindingExecutionProvider\n", done.stderr
+
+
+def test_a_session_may_forbid_the_cpus_provider(python):
+    program = """
+import onnx.parser, onnxruntime as ort
+text = '<ir_version: 8, opset_import: ["": 18]> net (float[2] x) => (float[2] y) { y = Relu(x) }'
+options = ort.SessionOptions()
+options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+print(ort.InferenceSession(onnx.parser.parse_model(text).SerializeToString(), options).get_providers()[0])
+"""
+    done = python(*LAUNCHER, "-c", program)
+    assert done.stdout == "ClinferExecutionProvider\n", done.stderr
+
+
+def test_a_misspelt_option_ends_the_program(python):
+    program = "import onnxruntime; onnxruntime.InferenceSession('model.onnx'); print('went on')"
+    done = python(*LAUNCHER, "--option", "precison=f16", "-c", program)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert '"precison"' in done.stderr

@@ -82,6 +82,10 @@ def main() -> NoReturn:
         parser.error(f"there is no tuning file {given.tuning}")
     if given.report and not Path(given.report).parent.is_dir():
         parser.error(f"there is no folder for the report {given.report}")
+    if given.report and Path(given.report).is_dir():
+        parser.error(f"the report {given.report} is a folder")
+    if "report" in dict(given.option):
+        parser.error("each session has its own report here; --report joins them in one file")
     try:
         get_library_path()
     except clinfer.Error as failure:

@@ -26,12 +26,15 @@ def put_clinfer_first(module: Any, options: Mapping[str, str], records: Path) ->
         record = records / f"{time.monotonic_ns():020}-{os.getpid()}-{id(session)}"
         obstacle = _obstacle(session, providers)
         if obstacle is None:
-            names, settings = _with_clinfer(module, providers, provider_options)
+            names, settings = _with_clinfer(module, providers or _usual_providers(session), provider_options)
             settings[0] |= {**options, "report": str(record.with_suffix(PROVIDER_SUFFIX))}
             providers, provider_options = names, settings
         try:
             create(session, providers, provider_options, *more)
         except Exception as failure:
+            # After any other failure, ONNX Runtime tries again without clinfer.
+            if "clinfer's option" in str(failure):
+                raise SystemExit(str(failure)) from None
             session._clinfer_failure = str(failure)
             raise
         facts = {"model": _model_of(session), "providers": session.get_providers(), "obstacle": obstacle}
@@ -51,6 +54,8 @@ def _obstacle(session: Any, providers: Any) -> str | None:
         return f"ONNX Runtime fell back on its own providers: {failure}"
     if session._sess_options is not None and session._sess_options.optimized_model_filepath:
         return "the session saves its optimized model, which cannot hold the nodes of a plugin"
+    if not providers and session._sess_options is not None and session._sess_options.has_providers():
+        return "the session's options bring providers, which a list of others would replace"
     try:
         # Earlier releases take no plugin in a list of providers.
         require_release(onnxruntime.__version__, "1.25.1", "the launcher")
@@ -61,11 +66,16 @@ def _obstacle(session: Any, providers: Any) -> str | None:
     return None
 
 
+def _usual_providers(session: Any) -> list[str]:
+    """ONNX Runtime warns if the CPU's provider gets a node without being named, unless that is forbidden."""
+    with contextlib.suppress(AttributeError, RuntimeError):  # There are no options, or no such entry.
+        if session._sess_options.get_session_config_entry("session.disable_cpu_ep_fallback") == "1":
+            return []
+    return ["CPUExecutionProvider"]
+
+
 def _with_clinfer(module: Any, providers: Any, options: Any) -> tuple[list[str], list[dict[str, str]]]:
     """The program's providers and their options, with clinfer moved or added to the front."""
-    if not providers and not options:
-        # Unless it is named, ONNX Runtime warns when it gets a node.
-        providers, options = ["CPUExecutionProvider"], None
     # All count as available here, as ONNX Runtime warns of the others when it gets the new list.
     named = [each[0] if isinstance(each, tuple) else each for each in providers or ()]
     names, settings = module.check_and_normalize_provider_args(providers, options, named)

@@ -1,7 +1,7 @@
 """Python runs this as it starts under the launcher, in the program and in each Python that it starts.
 
 It imports neither ONNX Runtime, NumPy nor clinfer before the program does, as a program may first set the
-environment variables that those read.
+environment variables that those read. Its annotations are quoted, as an older Python may run it too.
 """
 
 import atexit
@@ -18,11 +18,11 @@ from typing import Any
 class ImportWatcher:
     """Changes ONNX Runtime's session class as soon as it exists, before anything can use it."""
 
-    def __init__(self, launch: dict[str, Any]) -> None:
+    def __init__(self, launch: "dict[str, Any]") -> None:
         self._launch = launch
         self._is_searching = False
 
-    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+    def find_spec(self, name: str, *_: object) -> "ModuleSpec | None":
         if name != "onnxruntime.capi.onnxruntime_inference_collection" or self._is_searching:
             return None
         self._is_searching = True
@@ -44,7 +44,7 @@ class ImportWatcher:
         return spec
 
 
-def report_at_exit(launch: dict[str, Any]) -> None:
+def report_at_exit(launch: "dict[str, Any]") -> None:
     # A forked process inherits this handler.
     if os.getpid() == launch["process"]:
         from clinfer.ort.report import finish
