@@ -16,8 +16,8 @@ namespace clinfer {
 
 std::size_t host_cores() {
   cpu_set_t allowed;
-  // That fails only where there are more cores than the set can hold.
-  if (sched_getaffinity(getpid(), sizeof allowed, &allowed) != 0) return CPU_SETSIZE;
+  if (sched_getaffinity(getpid(), sizeof allowed, &allowed) != 0)
+    return std::max(std::thread::hardware_concurrency(), 1U);
   return static_cast<std::size_t>(CPU_COUNT(&allowed));
 }
 

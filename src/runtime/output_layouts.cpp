@@ -12,8 +12,9 @@ namespace clinfer {
 namespace {
 
 // The compiler's formulas hold only near the sizes that it is given, so several are tried, and only what all
-// agree on is kept. The larger ones suit the windows and strides of networks for images.
-constexpr std::array<std::int64_t, 3> trial_sizes{2, 224, 256};
+// agree on is kept. The middle ones suit the windows and strides of networks for images, and the last shows
+// where a model cuts a sequence short.
+constexpr std::array<std::int64_t, 4> trial_sizes{2, 224, 256, 4096};
 
 using output_layouts = std::vector<output_layout>;
 

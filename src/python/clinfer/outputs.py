@@ -1,6 +1,6 @@
 """What a model gives."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, SupportsIndex, overload
 
 import numpy as np
@@ -21,7 +21,10 @@ class Output(NamedTuple):
 class Outputs(list[str]):
     """The names of a model's outputs. Like `Model.inputs`, it also gives a type and a shape for each name."""
 
-    def __init__(self, names: Sequence[str], describe: Callable[[Sequence[str]], dict[str, Output]]) -> None:
+    # Code that copies a list, such as `dataclasses.asdict`, passes the names alone.
+    def __init__(
+        self, names: Iterable[str], describe: Callable[[Sequence[str]], dict[str, Output]] = lambda _: {}
+    ) -> None:
         super().__init__(names)
         self._describe = describe
 
