@@ -91,12 +91,23 @@ def export_onnx(
         torch.onnx.export(module, inputs, str(file), verbose=False, **options)
 
 
+def fix_sizes(file: Path, sizes: dict[int, int]) -> None:
+    """Sets those of the first input, by axis."""
+    import onnx
+
+    model = onnx.load(file, load_external_data=False)
+    for axis, size in sizes.items():
+        model.graph.input[0].type.tensor_type.shape.dim[axis].dim_value = size
+    file.write_bytes(model.SerializeToString())
+
+
 def write_onnx(model: Model, module: nn.Module, file: Path) -> None:
-    """Its batch is symbolic, and so is each size in which the model's sample differs from its input."""
+    """Only its batch is symbolic. Tracing runs the model on the CPU, so it is given the small sample."""
     samples = model.random_inputs(batch=2, seed=0, is_sample=True)
+    pairs = zip(samples[model.input_name].shape, model.random_input(batch=2, seed=0).shape, strict=True)
+    larger = {axis: full for axis, (small, full) in enumerate(pairs) if small != full}
     axes = {name: {0: "batch"} for name in [*samples, model.output_name]}
-    sizes = zip(samples[model.input_name].shape, model.random_input(batch=2, seed=0).shape, strict=True)
-    axes[model.input_name] |= {axis: f"size_{axis}" for axis, (own, full) in enumerate(sizes) if own != full}
+    axes[model.input_name] |= {axis: f"size_{axis}" for axis in larger}
     file.parent.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=file.parent) as unfinished, torch.no_grad():
         export_onnx(
@@ -109,6 +120,8 @@ def write_onnx(model: Model, module: nn.Module, file: Path) -> None:
             opset_version=17,
             dynamo=False,
         )
+        if larger:
+            fix_sizes(Path(unfinished, file.name), larger)
         # The model's own file comes last, as it shows that all are there.
         for part in sorted(Path(unfinished).iterdir(), key=lambda part: part.name == file.name):
             part.replace(file.with_name(part.name))

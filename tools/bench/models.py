@@ -84,7 +84,7 @@ class Model:
     draw_input: Draw = random_images
     input_name: str = "image"
     output_name: str = "logits"
-    # A smaller input, on which it is calibrated and exported. The file leaves the sizes that differ symbolic.
+    # A smaller input, on which it is calibrated and traced.
     draw_sample: Draw | None = None
     # The inputs after the first, by name.
     conditions: Mapping[str, Draw] = field(default_factory=dict)

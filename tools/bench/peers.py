@@ -187,8 +187,6 @@ def onnx_runtime(case: Case, _precision: str) -> Inference:
 
     options = onnxruntime.SessionOptions()
     options.add_free_dimension_override_by_name("batch", case.batch)
-    for axis, size in enumerate(case.inputs[case.model.input_name].shape):
-        options.add_free_dimension_override_by_name(f"size_{axis}", size)
     # Left alone it takes every core of the machine, and pins its threads as clinfer does.
     if usable_cores() != os.cpu_count():
         options.intra_op_num_threads = usable_cores()
