@@ -135,22 +135,44 @@ extent floor_by_constant(symbol_table& table, polynomial dividend, std::int64_t 
          table.add({.kind = formula::form::floor_quotient, .operands = {core + rest, divisor}});
 }
 
-std::string operand_text(extent operand) {
-  const bool is_sum = operand.source() != nullptr && operand.source()->kind == formula::form::sum;
-  return is_sum ? fmt::format("({})", formula_text(operand)) : formula_text(operand);
-}
-
-std::string text_of_terms(const formula& sum) {
-  std::string text;
-  for (const auto& [variables, coefficient] : sum.terms) {
-    std::string term = std::to_string(coefficient).substr(coefficient < 0 ? 1 : 0);
-    if (term == "1" && !variables.empty()) term.clear();
-    for (auto place = variables.rbegin(); place != variables.rend(); ++place)
-      term += (term.empty() ? "" : "*") + formula_text(extent(sum.table->at(*place)));
-    text += (text.empty() ? (coefficient < 0 ? "-" : "") : (coefficient < 0 ? " - " : " + ")) + term;
+// Formulas share their parts, so one that is written out in full can be exponentially long.
+class formula_writer {
+ public:
+  std::string text_of(extent number) {
+    if (number.source() == nullptr) return std::to_string(number.example());
+    const formula& source = *number.source();
+    if (source.kind == formula::form::symbol) return source.name;
+    if (--parts_left_ < 0) return "...";
+    if (source.kind == formula::form::sum) return text_of_terms(source);
+    if (source.kind == formula::form::floor_quotient) {
+      const std::string dividend = operand_text(source.operands[0]);
+      return fmt::format("({}/{})", dividend, operand_text(source.operands[1]));
+    }
+    std::string operands;
+    for (const extent each : source.operands) operands += (operands.empty() ? "" : ", ") + text_of(each);
+    return fmt::format("{}({})", source.kind == formula::form::maximum ? "max" : source.name, operands);
   }
-  return text;
-}
+
+ private:
+  std::string operand_text(extent operand) {
+    const bool is_sum = operand.source() != nullptr && operand.source()->kind == formula::form::sum;
+    return is_sum ? fmt::format("({})", text_of(operand)) : text_of(operand);
+  }
+
+  std::string text_of_terms(const formula& sum) {
+    std::string text;
+    for (const auto& [variables, coefficient] : sum.terms) {
+      std::string term = std::to_string(coefficient).substr(coefficient < 0 ? 1 : 0);
+      if (term == "1" && !variables.empty()) term.clear();
+      for (auto place = variables.rbegin(); place != variables.rend(); ++place)
+        term += (term.empty() ? "" : "*") + text_of(extent(sum.table->at(*place)));
+      text += (text.empty() ? (coefficient < 0 ? "-" : "") : (coefficient < 0 ? " - " : " + ")) + term;
+    }
+    return text;
+  }
+
+  int parts_left_ = 64;
+};
 
 }  // namespace
 
@@ -288,15 +310,7 @@ extent derived(std::string name, std::vector<extent> operands, size_function fun
 }
 
 std::string formula_text(extent number) {
-  if (number.source() == nullptr) return std::to_string(number.example());
-  const formula& source = *number.source();
-  if (source.kind == formula::form::symbol) return source.name;
-  if (source.kind == formula::form::sum) return text_of_terms(source);
-  if (source.kind == formula::form::floor_quotient)
-    return fmt::format("({}/{})", operand_text(source.operands[0]), operand_text(source.operands[1]));
-  std::string operands;
-  for (const extent each : source.operands) operands += (operands.empty() ? "" : ", ") + formula_text(each);
-  return fmt::format("{}({})", source.kind == formula::form::maximum ? "max" : source.name, operands);
+  return formula_writer().text_of(number);
 }
 
 }  // namespace clinfer

@@ -123,5 +123,12 @@ TEST(Extents, AgreeWithIntegersWhereverTheirGuardsHold) {
   EXPECT_GT(served, 20'000);
 }
 
+TEST_F(Extent, TheTextOfAFormulaThatSharesItsPartsIsCutShort) {
+  extent size = height;
+  for (int level = 0; level < 60; ++level) size = max_of(size / 2 + width, size / 3 + level);
+  EXPECT_THAT(formula_text(size),
+              testing::AllOf(testing::HasSubstr("..."), testing::SizeIs(testing::Lt(2000))));
+}
+
 }  // namespace
 }  // namespace clinfer
