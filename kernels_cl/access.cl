@@ -122,10 +122,15 @@ FUNCTION void read_quad(float values[4], GLOBAL const uchar* data, int type, int
 
 // PoCL's vload and vstore move pairs of lanes, which LLVM is slow to join again and sometimes leaves apart.
 typedef pack unaligned_pack __attribute__((aligned(4)));
+typedef VECTOR(uchar) unaligned_bytes __attribute__((aligned(1)));
+typedef VECTOR(int) unaligned_ints __attribute__((aligned(4)));
+typedef VECTOR(long) unaligned_longs __attribute__((aligned(8)));
 
 FUNCTION pack load_run(GLOBAL const uchar* data, int type, int place) {
-  if (type == TYPE_I8) return VECTOR(convert_float)(VECTOR(vload)(0, (GLOBAL const char*)data + place));
-  if (type == TYPE_U8) return VECTOR(convert_float)(VECTOR(vload)(0, data + place));
+  if (is_byte(type)) {
+    const VECTOR(int) bytes = CONVERT(*(GLOBAL const unaligned_bytes*)(data + place), int);
+    return CONVERT(type == TYPE_I8 ? bytes << 24 >> 24 : bytes, float);
+  }
   if (type == TYPE_F16) return VECTOR(vload_half)(0, (GLOBAL const half*)data + place);
   if (type == TYPE_BF16)
     return VECTOR(as_float)(VECTOR(convert_uint)(VECTOR(vload)(0, (GLOBAL const ushort*)data + place)) << 16);
@@ -133,8 +138,10 @@ FUNCTION pack load_run(GLOBAL const uchar* data, int type, int place) {
 }
 
 FUNCTION void store_run(GLOBAL uchar* data, int type, int place, pack values) {
-  if (is_byte(type))
-    VECTOR(vstore)(VECTOR(convert_uchar)(VECTOR(convert_int)(to_quantised(values, type))), 0, data + place);
+  if (is_byte(type)) {
+    const pack shifted = within_levels(values, type) + LEVEL_ROUNDER;
+    *(GLOBAL unaligned_bytes*)(data + place) = CONVERT(VECTOR(as_int)(shifted), uchar);
+  }
   if (type == TYPE_F16) VECTOR(vstore_half)(values, 0, (GLOBAL half*)data + place);
   if (type == TYPE_BF16) {
     // The digits of a NaN could all lie in the half that is dropped.
@@ -272,6 +279,12 @@ FUNCTION void store(GLOBAL uchar* data, strip where, pack values) {
 
 FUNCTION integer_pack load_integer(GLOBAL const uchar* data, strip where) {
   if (where.pattern == REPEATED) return splat_integer(read_integer(data, where.type, where.base));
+#if NATIVE_VECTORS
+  if (is_run(where) && where.type == TYPE_I32)
+    return CONVERT(*(GLOBAL const unaligned_ints*)((GLOBAL const int*)data + place_of(where, 0)), long);
+  if (is_run(where) && bytes_of(where.type) == 8)
+    return *(GLOBAL const unaligned_longs*)((GLOBAL const long*)data + place_of(where, 0));
+#endif
   integer_pack values = splat_integer(0);
   UNROLL_LANES for (int lane = 0; lane < LANES; ++lane) {
     if (lane < where.count) AT(values, lane) = read_integer(data, where.type, place_of(where, lane));
@@ -280,6 +293,16 @@ FUNCTION integer_pack load_integer(GLOBAL const uchar* data, strip where) {
 }
 
 FUNCTION void store_integer(GLOBAL uchar* data, strip where, integer_pack values) {
+#if NATIVE_VECTORS
+  if (is_run(where) && bytes_of(where.type) == 4) {
+    *(GLOBAL unaligned_ints*)((GLOBAL int*)data + place_of(where, 0)) = CONVERT(values, int);
+    return;
+  }
+  if (is_run(where) && bytes_of(where.type) == 8) {
+    *(GLOBAL unaligned_longs*)((GLOBAL long*)data + place_of(where, 0)) = values;
+    return;
+  }
+#endif
   UNROLL_LANES for (int lane = 0; lane < LANES; ++lane) {
     if (lane < where.count) write_integer(data, where.type, place_of(where, lane), AT(values, lane));
   }

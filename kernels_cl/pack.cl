@@ -18,6 +18,8 @@ typedef float number;
 #define JOIN(name, width) name##width
 #define WITH_WIDTH(name, width) JOIN(name, width)
 #define VECTOR(name) WITH_WIDTH(name, LANES)
+// PoCL's own conversions work on parts of a vector.
+#define CONVERT(values, type) __builtin_convertvector(values, VECTOR(type))
 
 typedef VECTOR(float) real;
 typedef VECTOR(long) integer;
@@ -37,7 +39,7 @@ typedef integer integer_pack;
 #define WORK_ITEM __attribute__((noinline))
 
 FUNCTION real to_real(integer value) {
-  return VECTOR(convert_float)(value);
+  return CONVERT(value, float);
 }
 FUNCTION integer to_integer(real value) {
   return WITH_WIDTH(VECTOR(convert_long), _sat)(value);
@@ -120,8 +122,8 @@ typedef pack sum_pack;
 #elif NATIVE_VECTORS
 typedef int sum_type;
 typedef VECTOR(int) sum_pack;
-#define sum_to_real VECTOR(convert_float)
-#define sum_to_integer VECTOR(convert_long)
+#define sum_to_real(value) CONVERT(value, float)
+#define sum_to_integer(value) CONVERT(value, long)
 #else
 typedef int sum_type;
 typedef struct {

@@ -9,12 +9,26 @@ FUNCTION int byte_in_word(uint word, int index, int type) {
   return type == TYPE_I8 ? (int)(word << (24 - 8 * index)) >> 24 : (int)(word >> 8 * index & 0xffu);
 }
 
-// A macro, as it serves scalars and lanes. Beside 1.5 * 2^23 a float has no room for a fraction.
+// Beside this a float has no room for a fraction, and its last bits are those of the whole number.
+#define LEVEL_ROUNDER 0x1.8p23f
+
+// Macros, as they serve scalars and lanes.
 #define CLAMPED(value, low, high) \
   ((value) > (high) ? (high) : (value) >= (low) ? (value) : (value) < (low) ? (low) : 0.0f)
-#define NEAREST_LEVEL(value, type)                                                                    \
-  (((type) == TYPE_I8 ? CLAMPED(value, -128.0f, 127.0f) : CLAMPED(value, 0.0f, 255.0f)) + 0x1.8p23f - \
-   0x1.8p23f)
+#define NEAREST_LEVEL(value, type)                                                                        \
+  (((type) == TYPE_I8 ? CLAMPED(value, -128.0f, 127.0f) : CLAMPED(value, 0.0f, 255.0f)) + LEVEL_ROUNDER - \
+   LEVEL_ROUNDER)
+
+#if NATIVE_VECTORS
+// In this form each bound is one instruction.
+FUNCTION pack within_levels(pack values, int type) {
+  const pack low = type == TYPE_I8 ? -128.0f : 0.0f;
+  const pack high = low + 255.0f;
+  if (type == TYPE_I8) values = values == values ? values : 0.0f;
+  values = values > low ? values : low;
+  return values < high ? values : high;
+}
+#endif
 
 FUNCTION uint byte_of_level(float value, int type) {
   return (uint)(int)NEAREST_LEVEL(value, type) & 0xffu;
@@ -47,6 +61,8 @@ FUNCTION pack to_quantised(pack values, int type) {
     UNROLL for (int index = 0; index < 4; ++index) AT(values, first + index) =
         level_in_word(word, index, type);
   }
+#elif NATIVE_VECTORS
+  values = within_levels(values, type) + LEVEL_ROUNDER - LEVEL_ROUNDER;
 #elif DOUBLES
   EACH_LANE LANE(values) = NEAREST_LEVEL(rint(LANE(values)), type);
 #else

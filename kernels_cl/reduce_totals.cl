@@ -41,6 +41,11 @@ FUNCTION total_lane add_term(total_lane sum, total_lane term) {
 }
 
 FUNCTION total_pack combine(int mode, total_pack left, total_pack right) {
+#if NATIVE_VECTORS && !INTEGER_TOTALS
+  // The test for NaN then does not wait for the running total.
+  if (mode == REDUCE_MAX) return right != right ? right : right > left ? right : left;
+  if (mode == REDUCE_MIN) return right != right ? right : right < left ? right : left;
+#endif
   EACH_LANE LANE(left) =
       mode == REDUCE_SUM ? add_term(LANE(left), LANE(right)) : COMBINE(mode, LANE(left), LANE(right));
   return left;

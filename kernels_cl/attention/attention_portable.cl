@@ -41,6 +41,32 @@ FUNCTION void read_value(float features[RUN], const arguments* args, block from,
   }
 }
 
+// A pack that is read whole just after its lanes were written stalls the processor. So these two go through
+// all the packs for one query after another. LLVM's scattering stores would be slower.
+#define ONE_BY_ONE _Pragma("clang loop vectorize(disable) unroll_count(8)")
+
+FUNCTION void read_queries(pack query[DEPTH], const arguments* args, int batch, int first_query, int count) {
+  const strip where = queries_strip(args, queries_batch(args, batch), first_query, count);
+  NO_UNROLL for (int lane = 0; lane < LANES; ++lane) {
+    const int place = place_of(where, min(lane, count - 1));
+    ONE_BY_ONE for (int depth = 0; depth < DEPTH; ++depth) {
+      LANES_OF(query[depth])
+      [lane] = lane < count ? read_real(args->queries, where.type, place + depth) : 0.0f;
+    }
+  }
+}
+
+FUNCTION void write_results(const pack results[VALUE_DEPTH], const arguments* args, int batch,
+                            int first_query, int count) {
+  const strip where = result_strip(args, result_batch(args, batch), first_query, count);
+  NO_UNROLL for (int lane = 0; lane < count; ++lane) {
+    ONE_BY_ONE for (int depth = 0; depth < VALUE_DEPTH; ++depth) {
+      write_real(args->result, where.type, place_of(where, lane) + result_feature(args, depth),
+                 LANES_OF(results[depth])[lane]);
+    }
+  }
+}
+
 #else
 
 // In local memory each key is followed by its value. Those past the end are zeros.
@@ -166,10 +192,14 @@ WORK_ITEM void attend_queries(const arguments* args, int group, int item, LOCAL 
   const int count = lanes_left(QUERY_COUNT - first_query);
 
   pack query[DEPTH];
+#if NATIVE_VECTORS
+  read_queries(query, args, batch, first_query, count);
+#else
   UNROLL_DEPTH for (int depth = 0; depth < DEPTH; ++depth) {
     query[depth] =
         load(args->queries, queries_strip(args, queries_batch(args, batch) + depth, first_query, count));
   }
+#endif
   attended state;
   state.top = splat(-INFINITY);
   state.total = splat(0.0f);
@@ -220,10 +250,17 @@ WORK_ITEM void attend_queries(const arguments* args, int group, int item, LOCAL 
   UNROLL_DEPTH for (int depth = 0; depth < VALUE_DEPTH; ++depth) {
     pack result;
     EACH_LANE LANE(result) = unless_masked(LANE(state.sums[depth]) / LANE(state.total), LANE(state.total));
-    const int base = result_batch(args, batch) + result_feature(args, depth);
     check_result(result, count);
+#if NATIVE_VECTORS
+    state.sums[depth] = result;
+#else
+    const int base = result_batch(args, batch) + result_feature(args, depth);
     store(args->result, result_strip(args, base, first_query, count), result);
+#endif
   }
+#if NATIVE_VECTORS
+  write_results(state.sums, args, batch, first_query, count);
+#endif
 }
 
 KERNEL void attention(PARAMETERS) {
