@@ -9,6 +9,16 @@
 #define MULTIPLY_PAIRS __builtin_ia32_pmaddwd128
 #endif
 
+// The driver may know less of the processor than the host does, so the functions from here on name the
+// extension themselves. PoCL's loops around a kernel do not, and a WORK_ITEM stays out of those.
+#if HAS_VNNI && LANES == 16 && defined(MULTIPLY_PAIRS) && __clang_major__ <= 21
+#define MULTIPLY_QUADS __builtin_ia32_vpdpbusd512
+#undef FUNCTION
+#undef WORK_ITEM
+#define FUNCTION static inline __attribute__((always_inline, target("avx512vnni")))
+#define WORK_ITEM __attribute__((noinline, target("avx512vnni")))
+#endif
+
 #ifdef MULTIPLY_PAIRS
 typedef short signed_pairs __attribute__((vector_size(LANES * 4)));
 typedef ushort unsigned_pairs __attribute__((vector_size(LANES * 4)));
@@ -25,14 +35,9 @@ FUNCTION sum_pack bytes_at(sum_pack words, int index, int type) {
 }
 
 FUNCTION sum_pack add_dots(sum_pack left, sum_pack right, sum_pack sums) {
-#if HAS_VNNI && LANES == 16 && defined(MULTIPLY_PAIRS)
-  // The driver may know less of the processor than the host does, and would refuse the built-in function.
-  if (LEFT_TYPE != RIGHT_TYPE) {
-    __asm__("vpdpbusd %2, %1, %0"
-            : "+v"(sums)
-            : "v"(LEFT_TYPE == TYPE_U8 ? left : right), "v"(LEFT_TYPE == TYPE_U8 ? right : left));
-    return sums;
-  }
+#ifdef MULTIPLY_QUADS
+  if (LEFT_TYPE == TYPE_U8 && RIGHT_TYPE == TYPE_I8) return MULTIPLY_QUADS(sums, left, right);
+  if (LEFT_TYPE == TYPE_I8 && RIGHT_TYPE == TYPE_U8) return MULTIPLY_QUADS(sums, right, left);
 #endif
 #ifdef MULTIPLY_PAIRS
   UNROLL for (int parity = 0; parity < 2; ++parity) {
@@ -111,7 +116,7 @@ FUNCTION void sum_tile(const arguments* args, int batch, const position rows[TIL
           const bool is_read = LEFT_IN_WORDS || is_inside(args, rows[row], tap);
           const sum_pack word = is_read ? word_at(args, inputs[row], batch, feature, step) : 0;
           UNROLL for (int index = 0; index < OWN_PACKS; ++index) {
-            sums[row][index] = add_dots(word, weights[index], sums[row][index]);
+            sums[row][index] = in_order(add_dots(word, weights[index], sums[row][index]));
           }
         }
       }

@@ -1,14 +1,6 @@
 // The sums of a CPU device's tile, in f32. Features are read in runs of RUN that lie together, such as one
 // block of b_fs_yx_fsv16.
 
-// LLVM would put off the sums until it has made the loads of several steps, and so run out of registers.
-FUNCTION pack in_order(pack sum) {
-#if LANES == 16 && defined(__AVX512F__) || LANES == 8 && defined(__AVX__)
-  __asm__ volatile("" : "+v"(sum));
-#endif
-  return sum;
-}
-
 FUNCTION void multiply_run(const arguments* args, int batch, GLOBAL const uchar* const inputs[TILE_ROWS],
                            int first_column, int depth, pack sums[TILE_ROWS][OWN_PACKS]) {
   // Halves are widened a vector at a time, since single ones are converted in software.

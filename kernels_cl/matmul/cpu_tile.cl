@@ -14,6 +14,14 @@ FUNCTION strip pack_strip(const arguments* args, int batch, int first_column, in
                      RIGHT_HAS_TAIL ? LANES : lanes_left(COLUMNS - column));
 }
 
+// LLVM would put off the sums until it has made the loads of several steps, and so run out of registers.
+FUNCTION sum_pack in_order(sum_pack sum) {
+#if !REFUSES_ASSEMBLY && (LANES == 16 && defined(__AVX512F__) || LANES == 8 && defined(__AVX__))
+  __asm__ volatile("" : "+v"(sum));
+#endif
+  return sum;
+}
+
 FUNCTION void clear_tile(sum_pack sums[TILE_ROWS][OWN_PACKS]) {
   UNROLL for (int row = 0; row < TILE_ROWS; ++row) {
     UNROLL for (int index = 0; index < OWN_PACKS; ++index) sums[row][index] = zero_sums();

@@ -27,12 +27,12 @@ TEST(Query, GivesAListOfAnyLength) {
   EXPECT_EQ(query<std::vector<std::size_t>>(driver), sizes);
 }
 
-TEST(Capabilities, HaveVnniOnlyWithADriverThatTakesInlineAssembly) {
+TEST(Capabilities, OnlyACpuHasTheHostsVnni) {
   device_report report{.info = {}, .host_has_vnni = true};
   report.info.type = device_type::cpu;
-  report.info.driver = "3.1+debian";
+  report.info.driver = "7.1";
   EXPECT_TRUE(caps_of(report).has_vnni);
-  report.info.driver = "5.0+debian";
+  report.info.type = device_type::gpu;
   EXPECT_FALSE(caps_of(report).has_vnni);
 }
 

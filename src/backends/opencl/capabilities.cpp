@@ -44,8 +44,7 @@ device_caps caps_of(const device_report& report) {
   if (!report.sub_group_sizes.empty()) add_intels(report, caps);
   caps.has_doubles = report.has_extension("cl_khr_fp64");
   if (caps.is_cpu()) caps.vector_width = report.native_vector_width;
-  // Kernels reach it by inline assembly, which PoCL 3 takes. PoCL 5 aborts on it.
-  caps.has_vnni = caps.is_cpu() && report.host_has_vnni && driver_release == 3;
+  caps.has_vnni = caps.is_cpu() && report.host_has_vnni;
   // PoCL compiles under one lock, and Oclgrind 21.10 crashes for want of one.
   caps.builds_in_parallel = !caps.is_cpu() && report.info.vendor != "Oclgrind";
   caps.info.matrix_cores = matrix_cores_of(caps);
