@@ -22,7 +22,8 @@ class format_chooser {
       const node& current = network_[id];
       const node_id writer = groups[id] ? groups[id]->anchor.value_or(id) : id;
       arrangement chosen = natural_format(network_[writer]);
-      if (groups[id] || current.as<concatenation>() != nullptr) chosen = cheapest(id, chosen);
+      if (groups[id] || current.as<concatenation>() != nullptr)
+        chosen = cheapest(id, network_[writer], chosen);
       formats_.push_back(std::move(chosen));
     }
     return std::move(formats_);
@@ -78,11 +79,17 @@ class format_chooser {
     return dense_view(network_[id].value.shape, order);
   }
 
-  arrangement cheapest(node_id id, const arrangement& natural) const {
+  arrangement cheapest(node_id id, const node& writer, const arrangement& natural) const {
     arrangement best = natural;
     int fewest = count_copies(id, view_in(id, natural), longest_view_chain);
     if (fewest == 0) return best;
-    for (const arrangement& candidate : wishes(id, longest_view_chain)) {
+    std::vector<arrangement> candidates = wishes(id, longest_view_chain);
+    // Among equals, a matrix keeps its rows together.
+    if (writer.is<gemm, attention>()) {
+      std::ranges::stable_partition(
+          candidates, [&](const arrangement& each) { return each.order.back() == natural.order.back(); });
+    }
+    for (const arrangement& candidate : candidates) {
       const int copies = count_copies(id, view_in(id, candidate), longest_view_chain);
       if (copies < fewest) {
         fewest = copies;

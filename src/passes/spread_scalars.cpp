@@ -1,5 +1,6 @@
 // A step for one number costs a whole launch, and a scale that is found as the model runs takes several.
-// Where such a number meets a small tensor, that tensor's kernel works it out for itself.
+// Where such a number meets a small tensor, another number or a tensor that it quantises, that one's kernel
+// works it out for itself. The steps that remain do not wait for each other, and so share a launch.
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -18,7 +19,18 @@ bool has_one_element(const node& which) {
 bool is_small_function(const node& which) {
   constexpr std::int64_t most_elements = 1 << 14;
   const extent count = which.value.shape.count();
-  return which.role() == ops::role::pointwise && !count.varies() && count > 1 && count <= most_elements;
+  return which.role() == ops::role::pointwise && !count.varies() && count > 0 && count <= most_elements;
+}
+
+// The pointwise nodes whose results serve only to be quantised.
+std::vector<bool> find_quantising(const graph& network) {
+  const readers uses(network);
+  std::vector<bool> found(network.size());
+  for (node_id id = network.size(); id-- > 0;) {
+    found[id] = network[id].role() == ops::role::pointwise &&
+                (network[id].is<quantize>() || (uses.has_one(id) && found[uses.of(id).front()]));
+  }
+  return found;
 }
 
 // Copies the functions of single numbers behind one reader, in its shape, so that they fuse with it.
@@ -76,8 +88,9 @@ class scalar_spreader {
 }  // namespace
 
 graph spread_scalars(const graph& network) {
-  return drop_dead_nodes(rewrite(network, [](graph& result, node current, node_id) {
-    if (is_small_function(current)) {
+  const std::vector<bool> is_quantising = find_quantising(network);
+  return drop_dead_nodes(rewrite(network, [&](graph& result, node current, node_id id) {
+    if (is_small_function(current) || is_quantising[id]) {
       scalar_spreader spreader(result, current);
       for (node_id& input : current.inputs) input = spreader.replacement(input);
     }

@@ -274,6 +274,22 @@ TEST(Quantised, QuantisesATokenInTwoLaunches) {
   expect_integers(net, 2 + 2);
 }
 
+TEST(Quantised, QuantisesAPromptInTwoLaunches) {
+  test_case net;
+  const auto data = net.input({1, 260, 64});
+  const auto part = [&](quantization_result result) { return net.add(dynamic_quantize{result}, {data}); };
+  const auto sums = net.add(
+      integer_gemm{}, {part(quantization_result::levels), net.constant(random_levels(net, i8, {64, 80})),
+                       part(quantization_result::zero_point)});
+  const auto scales = net.add(eltwise_mode::prod, {part(quantization_result::scale), net.constant({80})});
+  net.add(eltwise_mode::prod, {net.add(reorder{f32}, {sums}), scales});
+  for (const outcome& result : check(net, in_bytes)) {
+    std::vector<std::string> kernels = result.kernels();
+    std::erase_if(kernels, [](const std::string& name) { return name.find("join") != std::string::npos; });
+    EXPECT_THAT(kernels, SizeIs(2 + 1)) << result.way.to_string();
+  }
+}
+
 TEST(Quantised, WhatIntegersCannotDoRunsInFloats) {
   test_case net;
   const auto by_feature =
