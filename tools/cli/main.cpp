@@ -1,6 +1,4 @@
 // The arguments, and the exit status. docs/command-line.md is the manual.
-#include <sched.h>
-#include <unistd.h>
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
@@ -311,16 +309,6 @@ exit_status complain(exit_status status, std::string_view message) {
   return status;
 }
 
-// Linux often wakes two of PoCL's threads on one core. PoCL pins them to cores by number, whatever cores the
-// process was given.
-void pin_pocl_threads() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0 &&
-      CPU_COUNT(&allowed) == sysconf(_SC_NPROCESSORS_ONLN) &&
-      std::getenv("POCL_MAX_PTHREAD_COUNT") == nullptr && std::getenv("POCL_CPU_MAX_CU_COUNT") == nullptr)
-    setenv("POCL_AFFINITY", "1", 0);
-}
-
 }  // namespace
 }  // namespace clinfer::cli
 
@@ -329,7 +317,6 @@ int main(int count, char** arguments) {
   // A failed write is an error to report, never a signal.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  pin_pocl_threads();
   // PoCL then compiles each kernel once, where it would twice. clinfer's kernels are as fast either way.
   setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", 0);
   try {

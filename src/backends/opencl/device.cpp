@@ -6,6 +6,7 @@
 #include "backends/opencl/objects.hpp"
 #include "backends/opencl/opencl.hpp"
 #include "backends/opencl/pocl.hpp"
+#include "backends/opencl/pocl_threads.hpp"
 #include "core/errors.hpp"
 
 namespace clinfer::backend::opencl {
@@ -20,7 +21,11 @@ owned<cl_context> make_context(cl_device_id id, const std::string& name) {
 
 std::string build_options_for(cl_device_id id) {
   const auto arithmetic = query<cl_device_fp_config>(clGetDeviceInfo, id, CL_DEVICE_SINGLE_FP_CONFIG);
-  return build_options((arithmetic & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0);
+  // PoCL 5 as Ubuntu builds it aborts on inline assembly.
+  const bool refuses_assembly =
+      query<std::string>(clGetDeviceInfo, id, CL_DRIVER_VERSION).starts_with("5.0+debian");
+  return build_options((arithmetic & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0) +
+         (refuses_assembly ? " -DREFUSES_ASSEMBLY" : "");
 }
 
 class opencl_device final : public device {
@@ -122,6 +127,9 @@ std::shared_ptr<device> make_device(cl_device_id id, device_caps caps, cl_contex
   auto context = given != nullptr ? retained(clRetainContext, given) : make_context(id, caps.info.id);
   auto mapping_queue = create("create a queue", clCreateCommandQueue, context.get(), id, 0);
   auto* const platform = query<cl_platform_id>(clGetDeviceInfo, id, CL_DEVICE_PLATFORM);
+  // An application that brings its own context also sees to the driver's threads.
+  if (given == nullptr && caps.is_cpu() && is_pocl(platform))
+    spread_pocl_threads(context.get(), id, caps.info.compute_units);
   return std::make_shared<opencl_device>(std::make_shared<connection>(
       connection{id, std::move(caps), std::move(context), std::move(mapping_queue), build_options_for(id),
                  is_pocl(platform)}));

@@ -49,13 +49,14 @@ constexpr auto forwarder(Result (*cl_icd_dispatch::* /*member*/)(Arguments...)) 
   EACH(clCreateKernel) EACH(clCreateProgramWithBinary) EACH(clCreateProgramWithSource)                      \
   EACH(clCreateSubBuffer) EACH(clEnqueueBarrierWithWaitList) EACH(clEnqueueCopyBuffer)                      \
   EACH(clEnqueueCopyBufferRect) EACH(clEnqueueFillBuffer) EACH(clEnqueueMarkerWithWaitList)                 \
-  EACH(clEnqueueNDRangeKernel) EACH(clEnqueueReadBuffer) EACH(clEnqueueWriteBuffer) EACH(clFinish)          \
-  EACH(clFlush) EACH(clGetCommandQueueInfo) EACH(clGetDeviceIDs) EACH(clGetDeviceInfo) EACH(clGetEventInfo) \
-  EACH(clGetEventProfilingInfo) EACH(clGetKernelInfo) EACH(clGetKernelWorkGroupInfo)                        \
-  EACH(clGetMemObjectInfo) EACH(clGetPlatformInfo) EACH(clGetProgramBuildInfo) EACH(clGetProgramInfo)       \
-  EACH(clReleaseCommandQueue) EACH(clReleaseContext) EACH(clReleaseEvent) EACH(clReleaseKernel)             \
-  EACH(clReleaseMemObject) EACH(clReleaseProgram) EACH(clRetainCommandQueue) EACH(clRetainContext)          \
-  EACH(clRetainEvent) EACH(clRetainMemObject) EACH(clSetKernelArg) EACH(clWaitForEvents)
+  EACH(clEnqueueNativeKernel) EACH(clEnqueueNDRangeKernel) EACH(clEnqueueReadBuffer)                        \
+  EACH(clEnqueueWriteBuffer) EACH(clFinish) EACH(clFlush) EACH(clGetCommandQueueInfo) EACH(clGetDeviceIDs)  \
+  EACH(clGetDeviceInfo) EACH(clGetEventInfo) EACH(clGetEventProfilingInfo) EACH(clGetKernelInfo)            \
+  EACH(clGetKernelWorkGroupInfo) EACH(clGetMemObjectInfo) EACH(clGetPlatformInfo)                           \
+  EACH(clGetProgramBuildInfo) EACH(clGetProgramInfo) EACH(clReleaseCommandQueue) EACH(clReleaseContext)     \
+  EACH(clReleaseEvent) EACH(clReleaseKernel) EACH(clReleaseMemObject) EACH(clReleaseProgram)                \
+  EACH(clRetainCommandQueue) EACH(clRetainContext) EACH(clRetainEvent) EACH(clRetainMemObject)              \
+  EACH(clSetKernelArg) EACH(clWaitForEvents)
 // clang-format on
 
 // Within this namespace these hide the functions of OpenCL's header, with which nothing is linked.

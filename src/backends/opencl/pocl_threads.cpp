@@ -1,0 +1,79 @@
+// PoCL's own pinning takes the first cores of the machine, whichever the process was given. It does not name
+// its threads either, so they are sent a native kernel each, in which they confine themselves.
+#include "backends/opencl/pocl_threads.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <vector>
+
+#include "core/private_files.hpp"
+
+namespace clinfer::backend::opencl {
+namespace {
+
+// Holds each thread until all have come, so that none runs two of the kernels.
+class thread_meeting {
+ public:
+  explicit thread_meeting(int count) : count_(count) {}
+
+  void attend() {
+    std::unique_lock lock(mutex_);
+    const int thread = arrived_++;
+    all_arrived_.notify_all();
+    // Some are busy with the application's work, or the device has no such threads. All stay as they are.
+    if (!all_arrived_.wait_until(lock, deadline_, [&] { return arrived_ == count_; })) is_called_off_ = true;
+    cpu_set_t allowed;
+    if (is_called_off_ || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+    const cpu_set_t own = share_of_cores(allowed, thread, count_);
+    sched_setaffinity(0, sizeof own, &own);
+  }
+
+ private:
+  int count_;
+  std::chrono::steady_clock::time_point deadline_ =
+      std::chrono::steady_clock::now() + std::chrono::milliseconds(500);
+  std::mutex mutex_;
+  std::condition_variable all_arrived_;
+  int arrived_ = 0;
+  bool is_called_off_ = false;
+};
+
+void CL_CALLBACK attend_meeting(void* argument) {
+  (*static_cast<thread_meeting**>(argument))->attend();
+}
+
+void call_meeting(cl_context context, cl_device_id device, int count) {
+  std::vector<owned<cl_command_queue>> queues(static_cast<std::size_t>(count));
+  for (auto& queue : queues) queue = create("create a queue", clCreateCommandQueue, context, device, 0);
+  // A failure below costs only speed, but might leave kernels that run after this function.
+  static thread_meeting meeting(count);
+  thread_meeting* argument = &meeting;
+  for (const auto& queue : queues) {
+    clEnqueueNativeKernel(queue.get(), attend_meeting, static_cast<void*>(&argument), sizeof(void*), 0,
+                          nullptr, nullptr, 0, nullptr, nullptr);
+    clFlush(queue.get());
+  }
+  for (const auto& queue : queues) clFinish(queue.get());
+}
+
+}  // namespace
+
+cpu_set_t share_of_cores(const cpu_set_t& allowed, int thread, int count) {
+  const int shares = std::min(count, CPU_COUNT(&allowed));
+  cpu_set_t own;
+  CPU_ZERO(&own);
+  for (int core = 0, place = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &allowed) && place++ % shares == thread % shares) CPU_SET(core, &own);
+  }
+  return own;
+}
+
+void spread_pocl_threads(cl_context context, cl_device_id device, int count) {
+  static std::once_flag once;
+  if (count > 1 && environment("POCL_AFFINITY").empty())
+    std::call_once(once, call_meeting, context, device, count);
+}
+
+}  // namespace clinfer::backend::opencl
