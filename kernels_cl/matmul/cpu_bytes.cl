@@ -9,16 +9,6 @@
 #define MULTIPLY_PAIRS __builtin_ia32_pmaddwd128
 #endif
 
-// The driver may know less of the processor than the host does, so the functions from here on name the
-// extension themselves. PoCL's loops around a kernel do not, and a WORK_ITEM stays out of those.
-#if HAS_VNNI && LANES == 16 && defined(MULTIPLY_PAIRS) && __clang_major__ <= 21
-#define MULTIPLY_QUADS __builtin_ia32_vpdpbusd512
-#undef FUNCTION
-#undef WORK_ITEM
-#define FUNCTION static inline __attribute__((always_inline, target("avx512vnni")))
-#define WORK_ITEM __attribute__((noinline, target("avx512vnni")))
-#endif
-
 #ifdef MULTIPLY_PAIRS
 typedef short signed_pairs __attribute__((vector_size(LANES * 4)));
 typedef ushort unsigned_pairs __attribute__((vector_size(LANES * 4)));
@@ -35,9 +25,14 @@ FUNCTION sum_pack bytes_at(sum_pack words, int index, int type) {
 }
 
 FUNCTION sum_pack add_dots(sum_pack left, sum_pack right, sum_pack sums) {
-#ifdef MULTIPLY_QUADS
-  if (LEFT_TYPE == TYPE_U8 && RIGHT_TYPE == TYPE_I8) return MULTIPLY_QUADS(sums, left, right);
-  if (LEFT_TYPE == TYPE_I8 && RIGHT_TYPE == TYPE_U8) return MULTIPLY_QUADS(sums, right, left);
+#if HAS_VNNI && !REFUSES_ASSEMBLY && LANES == 16 && defined(MULTIPLY_PAIRS)
+  // The driver may know less of the processor than the host does, and would refuse the built-in function.
+  if (LEFT_TYPE != RIGHT_TYPE) {
+    __asm__("vpdpbusd %2, %1, %0"
+            : "+v"(sums)
+            : "v"(LEFT_TYPE == TYPE_U8 ? left : right), "v"(LEFT_TYPE == TYPE_U8 ? right : left));
+    return sums;
+  }
 #endif
 #ifdef MULTIPLY_PAIRS
   UNROLL for (int parity = 0; parity < 2; ++parity) {
@@ -53,7 +48,7 @@ FUNCTION sum_pack add_dots(sum_pack left, sum_pack right, sum_pack sums) {
 
 FUNCTION sum_pack weights_at(const arguments* args, strip columns, int tap, int feature) {
   GLOBAL const int* words = (GLOBAL const int*)(args->right + right_depth(args, tap * FEATURES + feature));
-  if (is_run(columns)) return VECTOR(vload)(0, words + place_of(columns, 0));
+  if (is_run(columns)) return *(GLOBAL const unaligned_ints*)(words + place_of(columns, 0));
   sum_pack weights = 0;
   UNROLL_LANES for (int lane = 0; lane < columns.count; ++lane) weights[lane] =
       words[place_of(columns, lane)];

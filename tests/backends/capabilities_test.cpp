@@ -8,6 +8,7 @@
 #include <span>
 
 #include "backends/opencl/api.hpp"
+#include "backends/opencl/pocl.hpp"
 
 namespace clinfer::backend::opencl {
 namespace {
@@ -25,6 +26,11 @@ TEST(Query, GivesAListOfAnyLength) {
     return CL_SUCCESS;
   };
   EXPECT_EQ(query<std::vector<std::size_t>>(driver), sizes);
+}
+
+TEST(Capabilities, InlineAssemblyIsKeptFromThePoclsThatCrashOnIt) {
+  for (const char* version : {"3.1+debian", "7.1"}) EXPECT_TRUE(pocl_takes_assembly(version)) << version;
+  for (const char* version : {"5.0+debian", "6.0"}) EXPECT_FALSE(pocl_takes_assembly(version)) << version;
 }
 
 TEST(Capabilities, OnlyACpuHasTheHostsVnni) {

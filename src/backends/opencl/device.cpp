@@ -21,9 +21,9 @@ owned<cl_context> make_context(cl_device_id id, const std::string& name) {
 
 std::string build_options_for(cl_device_id id) {
   const auto arithmetic = query<cl_device_fp_config>(clGetDeviceInfo, id, CL_DEVICE_SINGLE_FP_CONFIG);
-  // PoCL 5 as Ubuntu builds it aborts on inline assembly.
   const bool refuses_assembly =
-      query<std::string>(clGetDeviceInfo, id, CL_DRIVER_VERSION).starts_with("5.0+debian");
+      is_pocl(query<cl_platform_id>(clGetDeviceInfo, id, CL_DEVICE_PLATFORM)) &&
+      !pocl_takes_assembly(query<std::string>(clGetDeviceInfo, id, CL_DRIVER_VERSION));
   return build_options((arithmetic & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0) +
          (refuses_assembly ? " -DREFUSES_ASSEMBLY" : "");
 }

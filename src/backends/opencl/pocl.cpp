@@ -122,6 +122,11 @@ bool is_pocl(cl_platform_id platform) {
   return query<std::string>(clGetPlatformInfo, platform, CL_PLATFORM_NAME) == "Portable Computing Language";
 }
 
+bool pocl_takes_assembly(const std::string& driver_version) {
+  const int release = std::atoi(driver_version.c_str());
+  return release == 3 || release >= 7;
+}
+
 void require_pocl_folder() {
   const std::string folder = pocl_folder();
   if (const std::optional<std::string> obstacle = obstacle_in(folder, least_disk_bytes)) {

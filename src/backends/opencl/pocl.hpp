@@ -16,6 +16,9 @@ void give_pocl_a_folder(const std::filesystem::path& cache);
 
 bool is_pocl(cl_platform_id platform);
 
+// PoCL 5 and 6 crash on inline assembly once they have inlined it into a kernel, and 4 is untried.
+bool pocl_takes_assembly(const std::string& driver_version);
+
 // Throws `device_error` with the cause and the remedy, unless PoCL could build a kernel in its folder now.
 void require_pocl_folder();
 // Throws `out_of_memory` unless its compiler could run now. `action` is as for `fail_for_host_memory`.
