@@ -229,7 +229,7 @@ TEST_F(Inputs, MistakesAreNamed) {
   EXPECT_THAT(failure({"ids=" + ids, "ids=" + ids}), HasSubstr("twice"));
   EXPECT_THAT(failure({ids, ids, ids}), HasSubstr("one too many"));
   EXPECT_THAT(failure({ids}, {"ids=1x2"}), HasSubstr("it holds i32 1x1"));
-  EXPECT_THAT(failure({"photo.webp"}), HasSubstr("(.npy, .pb) or an image (.png, .jpg, .jpeg, .bmp)"));
+  EXPECT_THAT(failure({"photo.webp"}), HasSubstr("(.npy, .npz, .pb) or an image (.png, .jpg, .jpeg, .bmp)"));
   EXPECT_THAT(failure({}), HasSubstr("--shape ids="));
   EXPECT_THAT(failure({}, {"ids=1x"}), HasSubstr("expected sizes"));
   EXPECT_THAT(failure({}, {"ids=1x2x3"}), HasSubstr("is i32 [batch]x[length]"));

@@ -56,10 +56,10 @@ Sums by_twin(simulator::matrix_instruction instruction, A a, B b, Sums sums) {
   simulator::multiply(instruction, &a, &b, (float*)&sums);
   return sums;
 }
-#define TWIN(name, a, b, sums) by_twin(simulator::matrix_instruction::name, a, b, sums)
-#define __builtin_amdgcn_mfma_f32_16x16x16f16(a, b, sums, ...) TWIN(mfma, a, b, sums)
-#define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(a, b, sums) TWIN(wmma_rdna3, a, b, sums)
-#define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(a, b, sums) TWIN(wmma_rdna4, a, b, sums)
+#define BY_TWIN(name, a, b, sums) by_twin(simulator::matrix_instruction::name, a, b, sums)
+#define __builtin_amdgcn_mfma_f32_16x16x16f16(a, b, sums, ...) BY_TWIN(mfma, a, b, sums)
+#define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(a, b, sums) BY_TWIN(wmma_rdna3, a, b, sums)
+#define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(a, b, sums) BY_TWIN(wmma_rdna4, a, b, sums)
 
 inline int dot_of(bool is_a_signed, unsigned a, bool is_b_signed, unsigned b, int sum) {
   const auto byte = [](bool is_signed, unsigned word) { return is_signed ? (int)(signed char)word : (int)(word & 0xff); };
@@ -75,8 +75,8 @@ typedef short short8 __attribute__((vector_size(16)));
 typedef int int8 __attribute__((vector_size(32)));
 typedef float float8 __attribute__((vector_size(32)));
 inline int8 vload8(int, const int* from) { return int8{from[0], from[1], from[2], from[3], from[4], from[5], from[6], from[7]}; }
-inline float8 intel_sub_group_f16_f16_matrix_mad_k16(int8 a, int8 b, float8 sums) { return TWIN(xmx8, a, b, sums); }
-inline float8 intel_sub_group_f16_f16_matrix_mad_k16(short8 a, int8 b, float8 sums) { return TWIN(xmx16, a, b, sums); }
+inline float8 intel_sub_group_f16_f16_matrix_mad_k16(int8 a, int8 b, float8 sums) { return BY_TWIN(xmx8, a, b, sums); }
+inline float8 intel_sub_group_f16_f16_matrix_mad_k16(short8 a, int8 b, float8 sums) { return BY_TWIN(xmx16, a, b, sums); }
 
 // A kernel is called with a word for each of its parameters.
 template <unsigned long... Places> struct places {};
