@@ -1,6 +1,6 @@
 # These build on their own against an installed clinfer. Those that read photos need stb_image.
 cmake_minimum_required(VERSION 3.22)
-project(clinfer_examples LANGUAGES CXX)
+project(clinfer_examples LANGUAGES C CXX)
 
 if(NOT TARGET clinfer::clinfer)
   find_package(clinfer REQUIRED)
@@ -16,6 +16,10 @@ endforeach()
 target_link_libraries(classify_photo PRIVATE PkgConfig::stb_image)
 target_link_libraries(detect_objects PRIVATE PkgConfig::stb_image)
 target_link_libraries(share_opencl_buffer PRIVATE OpenCL::OpenCL)
+
+add_executable(classify_in_c classify_in_c.c)
+target_link_libraries(classify_in_c PRIVATE clinfer::clinfer PkgConfig::stb_image)
+set_target_properties(classify_in_c PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 
 find_package(nlohmann_json QUIET)
 if(nlohmann_json_FOUND)

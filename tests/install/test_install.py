@@ -93,7 +93,7 @@ def test_the_library_is_small_and_versioned_and_shows_only_its_own_names(prefix)
     symbols = run("nm", "--dynamic", "--demangle", "--no-recurse-limit", "--defined-only", library)
     functions = re.findall(r" T (.*)", symbols)
     assert functions
-    assert [name for name in functions if not name.startswith("clinfer::")] == []
+    assert [name for name in functions if not name.startswith(("clinfer::", "clinfer_"))] == []
 
 
 def test_find_package(prefix):
@@ -107,6 +107,21 @@ def test_pkg_config_and_the_library_with_no_file_beside_it(prefix):
     run("c++", "-std=c++20", EXAMPLES / "build_network.cpp", "-o", "example", *shlex.split(flags))
     shutil.copyfile(library, library.stem)
     assert run("./example", LD_LIBRARY_PATH=Path.cwd()) == EXAMPLE_OUTPUT
+
+
+def test_a_program_in_c_with_no_cxx_compiler_enabled(prefix):
+    Path("CMakeLists.txt").write_text(f"""
+cmake_minimum_required(VERSION 3.22)
+project(user LANGUAGES C)
+find_package(clinfer REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
+add_executable(example {EXAMPLES}/classify_in_c.c)
+target_compile_options(example PRIVATE -std=c99 -pedantic-errors)
+target_link_libraries(example PRIVATE clinfer::clinfer PkgConfig::stb)
+""")
+    compile_project(".", f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert run("build/example", MODEL, PHOTO).endswith("class 1\n")
 
 
 def test_archive(build):

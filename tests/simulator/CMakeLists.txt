@@ -35,9 +35,10 @@ function(clinfer_simulator vendor)
   add_test(NAME simulated_${vendor}.kernels COMMAND kernels_tests --gtest_brief=1
                                                     --gtest_filter=Sweep*:Oclgrind*:Product.*Library*:Product.*AskedFor)
   add_test(NAME simulated_${vendor}.interop COMMAND application_tests --gtest_brief=1 --gtest_filter=Interop*)
+  add_test(NAME simulated_${vendor}.c_api COMMAND c_api_tests --gtest_brief=1 --gtest_filter=CInterop*)
   add_test(NAME simulated_${vendor}.faults COMMAND faults_tests --gtest_brief=1)
   set_tests_properties(simulated_${vendor}.backends simulated_${vendor}.kernels simulated_${vendor}.interop
-                       simulated_${vendor}.faults PROPERTIES ENVIRONMENT
+                       simulated_${vendor}.c_api simulated_${vendor}.faults PROPERTIES ENVIRONMENT
                        "LD_LIBRARY_PATH=${root}/lib;ROCM_PATH=${root};CLINFER_DEVICE=${given_DEVICE}")
 endfunction()
 
