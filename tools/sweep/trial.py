@@ -20,7 +20,6 @@ from sweep.catalogue import ARCHITECTURES, Architecture, Shape
 from sweep.reference import Reference
 from sweep.verdicts import Finding, Result, Run, judge_error, judge_failure
 
-
 # Of the runs, this share is repeated after `prepare`, which builds all kernels once more.
 PREPARED_SHARE = 0.25
 
