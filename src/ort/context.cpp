@@ -26,9 +26,7 @@ constexpr const char* context_domain = "com.microsoft";
 
 template <class Value>
 Value context_attribute(Ort::ConstNode node, std::string_view name, Value fallback) {
-  for (const Ort::ConstOpAttr& attribute : node.GetAttributes()) {
-    if (attribute.GetName() == name) check(attribute.GetValue(fallback));
-  }
+  if (const Ort::ConstOpAttr given = attribute_named(node, name)) check(given.GetValue(fallback));
   return fallback;
 }
 

@@ -13,14 +13,6 @@ namespace {
 
 using integers = std::vector<std::int64_t>;
 
-// Null if the node has none.
-Ort::ConstOpAttr attribute_named(Ort::ConstNode node, std::string_view name) {
-  for (const Ort::ConstOpAttr& attribute : node.GetAttributes()) {
-    if (attribute.GetName() == name) return attribute;
-  }
-  return Ort::ConstOpAttr(nullptr);
-}
-
 // Empty unless it is a constant.
 integers known_indices(Ort::ConstValueInfo value) {
   if (value == nullptr || !value.IsConstantInitializer()) return {};

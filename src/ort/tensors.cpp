@@ -66,4 +66,11 @@ std::vector<Ort::ConstValueInfo> values_read_by(Ort::ConstNode node) {
   return values;
 }
 
+Ort::ConstOpAttr attribute_named(Ort::ConstNode node, std::string_view name) {
+  for (const Ort::ConstOpAttr& attribute : node.GetAttributes()) {
+    if (attribute.GetName() == name) return attribute;
+  }
+  return Ort::ConstOpAttr(nullptr);
+}
+
 }  // namespace clinfer::ort

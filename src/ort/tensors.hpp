@@ -42,4 +42,7 @@ tensor_view contents_of(Ort::ConstValueInfo value);
 // Its inputs, and the values around it that its subgraphs read.
 std::vector<Ort::ConstValueInfo> values_read_by(Ort::ConstNode node);
 
+// Null if the node has none.
+Ort::ConstOpAttr attribute_named(Ort::ConstNode node, std::string_view name);
+
 }  // namespace clinfer::ort

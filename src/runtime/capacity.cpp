@@ -3,7 +3,6 @@
 namespace clinfer {
 
 bool capacity_rule::has_wasted_long(std::size_t capacity, std::size_t needed) {
-  constexpr std::size_t negligible_bytes = 1 << 16;
   wasteful_runs_ = capacity > 2 * needed + negligible_bytes ? wasteful_runs_ + 1 : 0;
   if (wasteful_runs_ < most_wasteful_runs) return false;
   wasteful_runs_ = 0;

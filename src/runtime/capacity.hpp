@@ -8,6 +8,9 @@
 
 namespace clinfer {
 
+// Device memory of up to this size is not worth a new allocation.
+inline constexpr std::size_t negligible_bytes = 1 << 16;
+
 // One for each use of a buffer, such as one output. Buffers grow with room to spare, and are given back once
 // they have been far too large for a while.
 class capacity_rule {

@@ -7,6 +7,7 @@
 #include "device/device_memory.hpp"
 #include "ops/operands.hpp"
 #include "runtime/binding.hpp"
+#include "runtime/capacity.hpp"
 
 namespace clinfer {
 namespace {
@@ -205,7 +206,6 @@ memory device_machine::uploaded(const host_tensor& values) {
 
 memory device_machine::from_pool(const layout& description) {
   constexpr std::size_t most_kept = 32;
-  constexpr std::size_t negligible_bytes = 1 << 16;
   const std::size_t bytes = description.bytes_count();
   const auto found = std::ranges::find_if(pool_, [&](const memory& each) {
     const std::size_t capacity = buffer_of(each)->size();

@@ -6,6 +6,7 @@
 #include "core/errors.hpp"
 #include "device/device_memory.hpp"
 #include "runtime/binding.hpp"
+#include "runtime/capacity.hpp"
 #include "runtime/conductor.hpp"
 #include "runtime/input_checks.hpp"
 
@@ -45,7 +46,6 @@ void give_back_all_memory(network_state& state) {
 void fill_port(network_state& state, input_port& input, const memory& data) try {
   if (data.is_allocated_by(state.compiled.get_engine())) {
     // Freeing a buffer waits for all the device's work, which a small one is not worth.
-    constexpr std::size_t negligible_bytes = 1 << 16;
     std::erase_if(input.copies, [&](const memory& copy) {
       return state.is_short_of_memory || buffer_of(copy)->size() > negligible_bytes;
     });

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/errors.hpp"
+#include "runtime/capacity.hpp"
 #include "runtime/network_state.hpp"
 
 namespace clinfer {
@@ -205,7 +206,6 @@ std::size_t state_keeper::room_for(std::size_t which, const layout& description)
 }
 
 std::shared_ptr<backend::buffer> state_keeper::spare_for(std::size_t which, const layout& description) {
-  constexpr std::size_t negligible_bytes = 1 << 16;
   std::shared_ptr<backend::buffer>& spare = kept_[which].spare;
   const std::size_t bytes = room_for(which, description);
   if (spare && spare->size() >= bytes) return spare;
