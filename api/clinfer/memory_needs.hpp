@@ -15,7 +15,7 @@ struct memory_needs {
   std::uint64_t network_bytes = 0;  ///< Each network's arena and workspace.
   std::uint64_t tensor_bytes = 0;   ///< One set of inputs and outputs.
 
-  /// With one network. The driver's own memory, and that of cuBLAS and cuDNN, come on top.
+  /// With one network. The driver's own memory, and that of a vendor's library, come on top.
   std::uint64_t total_bytes() const { return program_bytes + network_bytes + tensor_bytes; }
 };
 

@@ -64,7 +64,7 @@ struct kernel_launch {
   bool is_empty() const { return groups[0] == 0 || groups[1] == 0 || groups[2] == 0; }
 };
 
-// `batches` products of matrices by CLBlast or cuBLAS: result = left * right.
+// `batches` products of matrices by CLBlast, cuBLAS or hipBLAS: result = left * right.
 struct library_product {
   struct matrix {
     buffer_reference start;
@@ -82,7 +82,7 @@ struct library_product {
   data_types operand_type = data_types::f32;
 };
 
-// A convolution over two dimensions by cuDNN. The tensors have one type, with sums in f32.
+// A convolution over two dimensions by cuDNN or MIOpen. The tensors have one type, with sums in f32.
 struct library_convolution {
   struct operand {
     buffer_reference start;

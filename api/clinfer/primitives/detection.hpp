@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
 #include <optional>
 #include <vector>
 
@@ -15,7 +14,7 @@ namespace clinfer {
 struct box_suppression {
   float iou_threshold = 0.5F;
   float pixel_offset = 0;  ///< Added to each side's length: 1 where coordinates name the last pixel.
-  std::int64_t limit = std::numeric_limits<std::int64_t>::max();  ///< The most to keep of each batch item.
+  std::int64_t limit = INT64_MAX;  ///< The most to keep of each batch item.
   bool operator==(const box_suppression&) const = default;
 };
 
