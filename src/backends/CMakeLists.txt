@@ -2,10 +2,10 @@
 find_path(OpenCL_INCLUDE_DIR CL/cl_icd.h REQUIRED)
 
 clinfer_layer(backends
-  SOURCES device.cpp host_copies.cpp mirrored_buffer.cpp nvidia/driver_compiler.cpp nvidia/ptx.cpp opencl/api.cpp
-          opencl/buffer.cpp opencl/capabilities.cpp opencl/device.cpp opencl/discovery.cpp opencl/events.cpp
+  SOURCES device.cpp group_dealer.cpp host_copies.cpp mirrored_buffer.cpp nvidia/driver_compiler.cpp nvidia/ptx.cpp
+          opencl/api.cpp opencl/buffer.cpp opencl/capabilities.cpp opencl/device.cpp opencl/discovery.cpp opencl/events.cpp
           opencl/kernel_step.cpp opencl/machine_code.cpp opencl/pocl.cpp opencl/program.cpp opencl/queue.cpp
-          opencl/clblast.cpp opencl/loader.cpp opencl/pocl_threads.cpp
+          opencl/clblast.cpp opencl/loader.cpp opencl/pocl_code.cpp opencl/pocl_runs.cpp opencl/pocl_threads.cpp
   USES core)
 target_compile_definitions(clinfer_backends PUBLIC CL_TARGET_OPENCL_VERSION=120)
 target_include_directories(clinfer_backends SYSTEM PUBLIC ${OpenCL_INCLUDE_DIR})

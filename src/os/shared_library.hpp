@@ -1,4 +1,4 @@
-// A library that is loaded at run time. It is never unloaded, since drivers do not survive that.
+// A library that is loaded at run time. It stays unless it is told to go, which drivers do not survive.
 #pragma once
 
 #include <optional>
@@ -22,6 +22,9 @@ class shared_library {
 
   // A library that was loaded apart crashes on other threads than that which loaded it, until they call this.
   void adopt_thread() const;
+
+  // Undoes one load. Neither this nor its copies may be used afterwards.
+  void unload() const;
 
   // Throws `device_error` if there is no such function.
   template <class Function>

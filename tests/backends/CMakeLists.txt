@@ -1,5 +1,5 @@
-clinfer_test(backends SOURCES backend_test.cpp capabilities_test.cpp choice_test.cpp pocl_threads_test.cpp
-             ptx_test.cpp simulated_test.cpp LIBRARIES clinfer_backends DEVICE)
+clinfer_test(backends SOURCES backend_test.cpp capabilities_test.cpp choice_test.cpp group_dealer_test.cpp
+             pocl_runs_test.cpp pocl_threads_test.cpp ptx_test.cpp simulated_test.cpp LIBRARIES clinfer_backends DEVICE)
 
 if(TARGET cuda_headers)
   clinfer_test(cuda_calls SOURCES cuda_calls_test.cpp LIBRARIES clinfer_backends cuda_headers)

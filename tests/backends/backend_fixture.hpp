@@ -8,8 +8,12 @@
 
 #include "backends/device.hpp"
 #include "backends/test_devices.hpp"
+#include "support/scoped_variable.hpp"
 
 namespace clinfer::backend {
+
+// After a device's id, this has PoCL launch each kernel by itself, as every other driver does.
+inline constexpr std::string_view plain_launches = " with plain launches";
 
 class Backend : public testing::TestWithParam<std::string> {
  protected:
@@ -23,11 +27,17 @@ class Backend : public testing::TestWithParam<std::string> {
 
   void SetUp() override {
     opened& shared = devices[GetParam()];
-    if (!shared.target) shared.target = open_device(GetParam());
+    if (!shared.target) shared.target = open_another();
     if (!shared.add) shared.add = shared.target->compile(add_kernel(shared.target->caps().language));
     device_ = shared.target;
     add_ = shared.add;
     queue_ = device_->make_queue(false);
+  }
+
+  static std::shared_ptr<device> open_another() {
+    const std::size_t end = GetParam().find(plain_launches);
+    const test::scoped_variable plain("CLINFER_PLAIN_LAUNCHES", end != std::string::npos ? "1" : "");
+    return open_device(GetParam().substr(0, end));
   }
 
   std::shared_ptr<buffer> holding(const std::vector<int>& values) {

@@ -14,7 +14,15 @@ namespace {
 
 using testing::ElementsAre;
 
-INSTANTIATE_TEST_SUITE_P(Devices, Backend, testing::ValuesIn(test_devices()));
+std::vector<std::string> ways_to_launch() {
+  std::vector<std::string> ways = test_devices();
+  for (const std::string& id : test_devices()) {
+    if (open_device(id)->caps().recompiles_long_grids) ways.push_back(id + std::string(plain_launches));
+  }
+  return ways;
+}
+
+INSTANTIATE_TEST_SUITE_P(Devices, Backend, testing::ValuesIn(ways_to_launch()));
 
 TEST_P(Backend, DescribesItself) {
   const device_caps& caps = device_->caps();
@@ -269,7 +277,7 @@ TEST_P(Backend, RefusesLaunchesThatDoNotFit) {
 
   const auto launches = record({addition({0}, 1, {1})});
   const auto own = holding({1, 2});
-  const auto foreign = open_device(GetParam())->allocate(8);
+  const auto foreign = open_another()->allocate(8);
   EXPECT_THAT([&] { replay(*launches, {{own}}); }, throws<internal_error>("slot 1 has no buffer"));
   EXPECT_THAT([&] { replay(*launches, {{own}, {foreign}}); }, throws<internal_error>("another device"));
 }

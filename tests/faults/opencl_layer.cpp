@@ -43,6 +43,15 @@ struct wrapper<Entry> {
   }
 };
 
+// Those without a buffer or an event only bring in more of PoCL's threads. They come from any thread.
+cl_int enqueue_native(cl_command_queue queue, void (*function)(void*), void* arguments, std::size_t bytes,
+                      cl_uint buffers, const cl_mem* handles, const void** places, cl_uint waits,
+                      const cl_event* awaited, cl_event* done) {
+  const auto call = buffers == 0 && done == nullptr ? driver.clEnqueueNativeKernel
+                                                    : wrapper<&cl_icd_dispatch::clEnqueueNativeKernel>::call;
+  return call(queue, function, arguments, bytes, buffers, handles, places, waits, awaited, done);
+}
+
 void wrap_all() {
 #define WRAP(entry)                                \
   wrapper<&cl_icd_dispatch::entry>::name = #entry; \
@@ -58,6 +67,7 @@ void wrap_all() {
   WRAP(clEnqueueBarrierWithWaitList);
   WRAP(clEnqueueFillBuffer);
   WRAP(clEnqueueMarkerWithWaitList);
+  WRAP(clEnqueueNativeKernel);
   WRAP(clEnqueueNDRangeKernel);
   WRAP(clEnqueueReadBuffer);
   WRAP(clEnqueueWriteBuffer);
@@ -87,6 +97,7 @@ void wrap_all() {
   WRAP(clSetKernelArg);
   WRAP(clWaitForEvents);
 #undef WRAP
+  wrapped.clEnqueueNativeKernel = enqueue_native;
 }
 
 }  // namespace

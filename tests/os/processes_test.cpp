@@ -77,6 +77,10 @@ TEST(SharedLibrary, LoadsFromAFolderOfAnyName) {
   library.find(doubled, "doubled");
   EXPECT_EQ(doubled(21), 42);
   EXPECT_THROW(library.find(doubled, "tripled"), device_error);
+  // `already_loaded` has counted as a load too.
+  library.unload();
+  library.unload();
+  EXPECT_FALSE(shared_library::already_loaded(text_of(file)));
 }
 
 TEST(SharedLibrary, MayBeAbsent) {

@@ -91,9 +91,21 @@ const opencl_buffer& opencl_buffer::from(const buffer& storage, const connection
   return *result;
 }
 
+// A command for the copy would have to wake one of PoCL's threads, and then the caller.
+std::byte* opencl_buffer::start_on_host_after(cl_command_queue queue) const {
+  std::byte* const whole = *address_;
+  if (whole == nullptr) return nullptr;
+  check(clFinish(queue), "finish a queue's work");
+  return whole + start_;
+}
+
 void opencl_buffer::read(cl_command_queue queue, std::size_t offset, std::span<std::byte> destination) const {
   require_range(offset, destination.size());
   if (destination.empty()) return;
+  if (const std::byte* start = start_on_host_after(queue)) {
+    std::copy_n(start + offset, destination.size(), destination.begin());
+    return;
+  }
   check(clEnqueueReadBuffer(queue, handle(), CL_TRUE, offset, destination.size(), destination.data(), 0,
                             nullptr, nullptr),
         "copy from the device");
@@ -103,6 +115,10 @@ void opencl_buffer::write(cl_command_queue queue, std::size_t offset,
                           std::span<const std::byte> source) const {
   require_range(offset, source.size());
   if (source.empty()) return;
+  if (std::byte* start = start_on_host_after(queue)) {
+    std::ranges::copy(source, start + offset);
+    return;
+  }
   cl_event done = nullptr;
   check(
       clEnqueueWriteBuffer(queue, handle(), CL_TRUE, offset, source.size(), source.data(), 0, nullptr, &done),

@@ -6,8 +6,10 @@
 #include "backends/opencl/objects.hpp"
 #include "backends/opencl/opencl.hpp"
 #include "backends/opencl/pocl.hpp"
+#include "backends/opencl/pocl_code.hpp"
 #include "backends/opencl/pocl_threads.hpp"
 #include "core/errors.hpp"
+#include "os/environment.hpp"
 
 namespace clinfer::backend::opencl {
 namespace {
@@ -128,11 +130,17 @@ std::shared_ptr<device> make_device(cl_device_id id, device_caps caps, cl_contex
   auto mapping_queue = create("create a queue", clCreateCommandQueue, context.get(), id, 0);
   auto* const platform = query<cl_platform_id>(clGetDeviceInfo, id, CL_DEVICE_PLATFORM);
   // An application that brings its own context also sees to the driver's threads.
-  if (given == nullptr && caps.is_cpu() && is_pocl(platform))
-    spread_pocl_threads(context.get(), id, caps.info.compute_units);
+  const bool has_threads = given == nullptr && caps.is_cpu() && is_pocl(platform) &&
+                           spread_pocl_threads(context.get(), id, caps.info.compute_units);
+  owned<cl_command_queue> helpers_queue;
+  if (has_threads && os::environment("CLINFER_PLAIN_LAUNCHES").empty() &&
+      has_known_pocl_code(query<std::string>(clGetDeviceInfo, id, CL_DRIVER_VERSION))) {
+    helpers_queue = create("create a queue", clCreateCommandQueue, context.get(), id,
+                           CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+  }
   return std::make_shared<opencl_device>(std::make_shared<connection>(
       connection{id, std::move(caps), std::move(context), std::move(mapping_queue), build_options_for(id),
-                 is_pocl(platform)}));
+                 is_pocl(platform), std::move(helpers_queue)}));
 }
 
 opencl_context context_of(const device& any) {

@@ -37,7 +37,11 @@ class opencl_event final : public event {
     wait();
     std::vector<interval> result;
     if (!timed_) return result;
-    for (const auto& [before, done] : steps_) {
+    for (const auto& [before, done, times] : steps_) {
+      if (times) {
+        result.insert(result.end(), times->begin(), times->end());
+        continue;
+      }
       result.push_back(
           {before ? time(before, CL_PROFILING_COMMAND_END) : time(done, CL_PROFILING_COMMAND_START),
            time(done, CL_PROFILING_COMMAND_END)});

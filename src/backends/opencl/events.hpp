@@ -10,8 +10,10 @@ namespace clinfer::backend::opencl {
 
 // A kernel has an event of its own. Anything else is timed from one marker to another.
 struct step_events {
-  owned<cl_event> before;
-  owned<cl_event> done;
+  owned<cl_event> before{};
+  owned<cl_event> done{};
+  // Of a command that times several launches by itself. They are there once it is done.
+  std::shared_ptr<const std::vector<event::interval>> times{};
 };
 
 // A run's report on its way to the host. Its destructor waits, as the driver writes into it.
@@ -31,7 +33,7 @@ class report_copy {
   owned<cl_event> arrival_;
 };
 
-// The report, or else the last of `steps`, ends the run. If `timed`, there is one step for each launch.
+// The report, or else the last of `steps`, ends the run. If `timed`, they cover each launch.
 std::shared_ptr<event> make_event(std::vector<step_events> steps, bool timed,
                                   std::shared_ptr<const report_copy> report = nullptr);
 std::shared_ptr<event> adopt_event(const connection& owner, native_event given);

@@ -1,9 +1,12 @@
 // The objects that the files of this back end share.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -16,6 +19,11 @@
 
 namespace clinfer::backend::opencl {
 
+class pocl_code;
+
+// Where a buffer of a CPU device lies, or null until a run has found that out.
+using host_address = std::atomic<std::byte*>;
+
 // An open device. Every other object keeps it alive.
 struct connection {
   cl_device_id device;
@@ -24,6 +32,8 @@ struct connection {
   owned<cl_command_queue> mapping_queue;  // Runs no kernels, so that a mapping waits for none.
   std::string build_options;
   bool is_pocl;
+  // Only where runs are as in pocl_runs.hpp. It works out of order.
+  owned<cl_command_queue> helpers_queue;
   // After the queue, which unmaps its blocks.
   std::unique_ptr<mirror_pool> mirrors = std::make_unique<mirror_pool>();
 
@@ -53,6 +63,9 @@ class opencl_buffer final : public mirrored_buffer {
   // Throws unless `storage` was allocated through `owner` and holds all that was written to it.
   static const opencl_buffer& from(const buffer& storage, const connection& owner);
   cl_mem handle() const { return handle_.get(); }
+  // The buffer of which it may be a part, as in `where`.
+  cl_mem whole() const { return whole_; }
+  const std::shared_ptr<host_address>& address_of_whole() const { return address_; }
   owned<cl_mem> part(std::size_t offset, std::size_t bytes) const;
   // Unlike its address or its handle, this is never given to a later buffer. It is not 0.
   std::uint64_t serial() const { return serial_; }
@@ -62,6 +75,8 @@ class opencl_buffer final : public mirrored_buffer {
   void write(cl_command_queue queue, std::size_t offset, std::span<const std::byte> source) const;
 
  private:
+  // Waits for the queue and gives the buffer's start, if the host is known to reach that.
+  std::byte* start_on_host_after(cl_command_queue queue) const;
   mirror_pool::block borrow_mirror(std::size_t bytes) const override;
   void download(std::span<std::byte> destination, bool is_borrowed) const override;
   void upload(std::span<const std::byte> source, bool is_borrowed) const override;
@@ -72,6 +87,7 @@ class opencl_buffer final : public mirrored_buffer {
   // OpenCL has no parts of parts, so these say where a sub-buffer lies.
   cl_mem whole_ = nullptr;
   std::size_t start_ = 0;
+  std::shared_ptr<host_address> address_ = std::make_shared<host_address>();
   bool is_writable_ = true;
 };
 
@@ -88,6 +104,8 @@ class opencl_kernel final : public kernel {
   int required_group_size() const;
   // Arguments belong to a kernel object, so each recorded launch has its own.
   owned<cl_kernel> instantiate() const;
+  // For PoCL's CPU device, which finishes building the kernel for it. It may be null.
+  std::shared_ptr<const pocl_code> code_on_host() const;
 
  private:
   std::shared_ptr<const connection> owner_;
@@ -95,6 +113,8 @@ class opencl_kernel final : public kernel {
   std::string entry_;
   std::string known_binary_;
   int max_group_size_ = 0;
+  mutable std::mutex mutex_;
+  mutable std::optional<std::shared_ptr<const pocl_code>> code_on_host_;
 };
 
 std::shared_ptr<const opencl_kernel> compile_kernel(std::shared_ptr<const connection> owner,

@@ -26,11 +26,6 @@ constexpr std::uint64_t least_disk_bytes = std::uint64_t{8} << 20U;
 constexpr std::uint64_t ample_disk_bytes = std::uint64_t{64} << 20U;
 constexpr std::size_t compiler_bytes = std::size_t{256} << 20U;
 
-std::string pocl_folder() {
-  const std::string chosen = os::environment(folder_variable);
-  return chosen.empty() ? os::default_of_pocl().folder : chosen;
-}
-
 // Why PoCL could not work there. A folder that is yet to be made is judged by its nearest parent.
 std::optional<std::string> obstacle_in(const fs::path& folder, std::uint64_t needed_bytes) {
   std::error_code ignored;
@@ -96,6 +91,11 @@ class bit_string {
 void give_pocl_a_folder(const fs::path& cache) {
   static std::once_flag once;
   std::call_once(once, choose_pocl_folder, cache);
+}
+
+std::string pocl_folder() {
+  const std::string chosen = os::environment(folder_variable);
+  return chosen.empty() ? os::default_of_pocl().folder : chosen;
 }
 
 bool is_pocl(cl_platform_id platform) {

@@ -14,6 +14,9 @@ namespace clinfer::backend::opencl {
 // among the temporary files. PoCL reads that as the drivers start, so only the first call does anything.
 void give_pocl_a_folder(const std::filesystem::path& cache);
 
+// Where it builds and unpacks kernels.
+std::string pocl_folder();
+
 bool is_pocl(cl_platform_id platform);
 
 // PoCL 5 and 6 crash on inline assembly once they have inlined it into a kernel, and 4 is untried.

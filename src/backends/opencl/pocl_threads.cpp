@@ -25,11 +25,18 @@ class thread_meeting {
     // Some are busy with the application's work, or the device has no such threads. All stay as they are.
     if (!all_arrived_.wait_until(lock, deadline_, [&] { return arrived_ == count_; })) is_called_off_ = true;
     const std::vector<int> allowed = os::cores_of_thread();
-    if (!is_called_off_ && !allowed.empty()) os::confine_thread(share_of_cores(allowed, thread, count_));
+    if (!is_called_off_ && pins_ && !allowed.empty())
+      os::confine_thread(share_of_cores(allowed, thread, count_));
+  }
+
+  bool has_met() {
+    const std::scoped_lock lock(mutex_);
+    return arrived_ == count_ && !is_called_off_;
   }
 
  private:
   int count_;
+  bool pins_ = count_ > 1 && os::environment("POCL_AFFINITY").empty();
   std::chrono::steady_clock::time_point deadline_ =
       std::chrono::steady_clock::now() + std::chrono::milliseconds(500);
   std::mutex mutex_;
@@ -42,7 +49,7 @@ void CL_CALLBACK attend_meeting(void* argument) {
   (*static_cast<thread_meeting**>(argument))->attend();
 }
 
-void call_meeting(cl_context context, cl_device_id device, int count) {
+bool call_meeting(cl_context context, cl_device_id device, int count) {
   std::vector<owned<cl_command_queue>> queues(static_cast<std::size_t>(count));
   for (auto& queue : queues) queue = create("create a queue", clCreateCommandQueue, context, device, 0);
   // A failure below costs only speed, but might leave kernels that run after this function.
@@ -54,6 +61,7 @@ void call_meeting(cl_context context, cl_device_id device, int count) {
     clFlush(queue.get());
   }
   for (const auto& queue : queues) clFinish(queue.get());
+  return meeting.has_met();
 }
 
 }  // namespace
@@ -67,10 +75,9 @@ std::vector<int> share_of_cores(std::span<const int> allowed, int thread, int co
   return own;
 }
 
-void spread_pocl_threads(cl_context context, cl_device_id device, int count) {
-  static std::once_flag once;
-  if (count > 1 && os::environment("POCL_AFFINITY").empty())
-    std::call_once(once, call_meeting, context, device, count);
+bool spread_pocl_threads(cl_context context, cl_device_id device, int count) {
+  static auto* const met = call_meeting(context, device, count) ? device : nullptr;
+  return device == met;
 }
 
 }  // namespace clinfer::backend::opencl

@@ -5,6 +5,7 @@
 #include "backends/nvidia/ptx.hpp"
 #include "backends/opencl/objects.hpp"
 #include "backends/opencl/pocl.hpp"
+#include "backends/opencl/pocl_code.hpp"
 #include "core/errors.hpp"
 
 namespace clinfer::backend::opencl {
@@ -123,6 +124,16 @@ std::string opencl_kernel::binary() const {
   std::string bytes = binary_of(program_.get(), owner_->device);
   if (owner_->is_pocl) hide_pocl_folder(bytes);
   return bytes;
+}
+
+std::shared_ptr<const pocl_code> opencl_kernel::code_on_host() const {
+  const std::scoped_lock lock(mutex_);
+  if (!code_on_host_) {
+    code_on_host_ =
+        pocl_code::find(known_binary_.empty() ? binary_of(program_.get(), owner_->device) : known_binary_,
+                        entry_, query<cl_uint>(clGetKernelInfo, instantiate().get(), CL_KERNEL_NUM_ARGS));
+  }
+  return *code_on_host_;
 }
 
 int opencl_kernel::required_group_size() const {

@@ -1,6 +1,7 @@
 // Queues and recorded launches.
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <utility>
 #include <variant>
 
@@ -8,6 +9,7 @@
 #include "backends/opencl/kernel_step.hpp"
 #include "backends/opencl/matrix_library.hpp"
 #include "backends/opencl/objects.hpp"
+#include "backends/opencl/pocl_runs.hpp"
 #include "core/errors.hpp"
 #include "core/utility.hpp"
 
@@ -17,6 +19,7 @@ namespace {
 // What a queue shares with its recordings.
 struct stream {
   std::shared_ptr<const connection> owner;
+  mutable pocl_runs_in_flight runs;  // Before the handle, which waits for them.
   owned<cl_command_queue> handle;
   bool profiling;
 };
@@ -50,7 +53,8 @@ class opencl_recording final : public recording {
  public:
   opencl_recording(std::shared_ptr<const stream> target, std::span<const command> commands,
                    report_range report)
-      : stream_(std::move(target)), report_(report) {
+      : stream_(std::move(target)), report_(report), whole_(pocl_recording::of(*stream_->owner, commands)) {
+    if (whole_) return;
     for (const command& next : commands) {
       steps_.push_back(
           std::visit(overloaded{[&](const kernel_launch& work) { return prepare(work, next.code.get()); },
@@ -79,13 +83,16 @@ class opencl_recording final : public recording {
       step_events made = enqueue(next, needs_event);
       if (needs_event) events.push_back(std::move(made));
     }
-    if (steps_.empty()) events.push_back({nullptr, enqueue_marker(queue)});
+    if (whole_) events.push_back(whole_->enqueue(queue, slots_, stream_->profiling, stream_->runs));
+    const bool has_work = whole_ || !steps_.empty();
+    if (!has_work) events.push_back({nullptr, enqueue_marker(queue)});
     if (reports) last_report_ = start_reading_report();
     check(clFlush(queue), "start a run");
-    return make_event(std::move(events), stream_->profiling && !steps_.empty(), last_report_);
+    return make_event(std::move(events), stream_->profiling && has_work, last_report_);
   }
 
   void update(std::size_t index, const kernel_launch& work) override {
+    if (whole_) return whole_->update(index, work);
     auto* const recorded = index < steps_.size() ? std::get_if<kernel_step>(&steps_[index]) : nullptr;
     require<internal_error>(recorded != nullptr, "launch {} was recorded without a kernel", index);
     recorded->update(work);
@@ -159,6 +166,7 @@ class opencl_recording final : public recording {
   report_range report_;
   std::shared_ptr<const report_copy> last_report_;
   std::pair<std::uint64_t, std::int64_t> report_place_;  // The last run's: a buffer's serial, and an offset.
+  std::optional<pocl_recording> whole_;                  // In place of the steps.
   std::vector<step> steps_;
   std::vector<bound_slot> slots_;  // Valid only within `replay`.
 };
@@ -233,7 +241,7 @@ std::unique_ptr<queue> make_queue(std::shared_ptr<const connection> owner, bool 
   auto handle =
       create("create a queue", clCreateCommandQueue, owner->context.get(), owner->device, properties);
   return std::make_unique<opencl_queue>(
-      std::make_shared<stream>(stream{std::move(owner), std::move(handle), profiling}));
+      std::make_shared<stream>(stream{std::move(owner), {}, std::move(handle), profiling}));
 }
 
 std::unique_ptr<queue> adopt_queue(std::shared_ptr<const connection> owner, native_queue given,
@@ -248,8 +256,8 @@ std::unique_ptr<queue> adopt_queue(std::shared_ptr<const connection> owner, nati
           "the queue works out of order; give the network none, and order its runs by events");
   require(!profiling || (properties & CL_QUEUE_PROFILING_ENABLE) != 0,
           "profiling needs a queue that was made with CL_QUEUE_PROFILING_ENABLE");
-  return std::make_unique<opencl_queue>(
-      std::make_shared<stream>(stream{std::move(owner), retained(clRetainCommandQueue, handle), profiling}));
+  return std::make_unique<opencl_queue>(std::make_shared<stream>(
+      stream{std::move(owner), {}, retained(clRetainCommandQueue, handle), profiling}));
 }
 
 }  // namespace clinfer::backend::opencl

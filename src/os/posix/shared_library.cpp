@@ -49,6 +49,10 @@ void shared_library::require_absent(const std::string& name) {
     throw device_error(fmt::format("{} is installed, but cannot be loaded: {}", name, reason));
 }
 
+void shared_library::unload() const {
+  dlclose(loaded_);
+}
+
 void* shared_library::address_if_present(const std::string& name) const {
   return dlsym(loaded_, name.c_str());
 }

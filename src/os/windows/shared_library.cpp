@@ -58,6 +58,10 @@ void shared_library::require_absent(const std::string& name) {
   throw device_error(fmt::format("{} is installed, but cannot be loaded: {}", name, cause.message()));
 }
 
+void shared_library::unload() const {
+  FreeLibrary(static_cast<HMODULE>(loaded_));
+}
+
 void* shared_library::address_if_present(const std::string& name) const {
   return reinterpret_cast<void*>(GetProcAddress(static_cast<HMODULE>(loaded_), name.c_str()));
 }
