@@ -61,6 +61,12 @@ readers::readers(const graph& network) : readers_(network.size()), is_output_(ne
 }
 
 graph rewrite(const graph& source, const std::function<node_id(graph&, node, node_id)>& replace) {
+  return rewrite(source, [&](graph& result, node current, node_id id, successors /*now*/) {
+    return replace(result, std::move(current), id);
+  });
+}
+
+graph rewrite(const graph& source, const std::function<node_id(graph&, node, node_id, successors)>& replace) {
   graph result;
   // Nodes are large, and to move them all as the graph grows would cost more than most passes do.
   result.nodes.reserve(2 * source.size());
@@ -69,7 +75,7 @@ graph rewrite(const graph& source, const std::function<node_id(graph&, node, nod
     node renumbered = source[id];
     for (node_id& input : renumbered.inputs) input = successor[input];
     try {
-      successor[id] = replace(result, std::move(renumbered), id);
+      successor[id] = replace(result, std::move(renumbered), id, successor);
     } catch (const error&) {
       rethrow_in(source[id].description());
     }

@@ -113,6 +113,9 @@ class readers {
 // the old graph; it adds what it likes and returns a node of the same value, or `no_node` if nothing needs
 // one. Errors gain the node's name.
 graph rewrite(const graph& source, const std::function<node_id(graph&, node, node_id)>& replace);
+// The same, but `replace` also learns what it has returned for each earlier node.
+using successors = std::span<const node_id>;
+graph rewrite(const graph& source, const std::function<node_id(graph&, node, node_id, successors)>& replace);
 
 // Throws `internal_error` unless every node comes after its inputs.
 void verify(const graph& network);

@@ -87,12 +87,13 @@ class row_gatherer {
     }
   }
 
-  node_id add(graph& network, node current, node_id id) {
+  node_id add(graph& network, node current, node_id id, successors renewed) {
+    renewed_ = renewed;
     const auto continues = [&](node_id reader) { return starts_[reader] == starts_[id]; };
     const bool ends_chain =
         starts_[id] != id && (uses_.is_output(id) || !std::ranges::all_of(uses_.of(id), continues));
     const std::optional<node_id> found = ends_chain ? gathered(network, id) : std::nullopt;
-    return successors_.emplace_back(found ? *found : network.add(std::move(current)));
+    return found ? *found : network.add(std::move(current));
   }
 
  private:
@@ -217,7 +218,7 @@ class row_gatherer {
     std::map<node_id, node_id> moved;
     const auto input_of = [&](node_id id) {
       if (const auto known = moved.find(id); known != moved.end()) return known->second;
-      const ops::value given(builder, successors_[id]);
+      const ops::value given(builder, renewed_[id]);
       const extent length = row_length(source_[id]);
       if (!has_rows_of(id, start)) return given.rank() <= 1 ? given.id() : given.reshaped({length}).id();
       const extents flat = ops::joined({{*items, old_rows}, ops::ones(table.rank() - 3), {length}});
@@ -237,15 +238,15 @@ class row_gatherer {
   const graph& source_;
   readers uses_;
   std::vector<node_id> starts_;  // Of the chain that each node lies in; else the node itself.
-  std::vector<node_id> successors_;
+  successors renewed_;
 };
 
 }  // namespace
 
 graph gather_rows(const graph& network) {
   row_gatherer gatherer(network);
-  return rewrite(network, [&](graph& result, node current, node_id id) {
-    return gatherer.add(result, std::move(current), id);
+  return rewrite(network, [&](graph& result, node current, node_id id, successors renewed) {
+    return gatherer.add(result, std::move(current), id, renewed);
   });
 }
 

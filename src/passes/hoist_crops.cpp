@@ -86,8 +86,7 @@ std::map<node_id, std::vector<std::size_t>> find_hoisted(const graph& network, c
 
 graph hoist_crops(const graph& network) {
   const readers uses(network);
-  std::vector<node_id> successors;
-  const auto replace = [&](graph& result, node current, node_id id) {
+  return rewrite(network, [&](graph& result, node current, node_id id, successors renewed) {
     const std::optional<kept_rows> rows = as_crop_of_rows(network, network[id]);
     std::map<node_id, node_id> shortened;
     const auto members =
@@ -95,7 +94,7 @@ graph hoist_crops(const graph& network) {
     for (const auto& [member, places] : members) {
       expander builder(result, network[member].labels);
       std::vector<node_id> inputs = network[member].inputs;
-      for (node_id& input : inputs) input = successors[input];
+      for (node_id& input : inputs) input = renewed[input];
       for (const std::size_t place : places) {
         const auto [entry, is_new] = shortened.try_emplace(network[member].inputs[place]);
         if (is_new)
@@ -105,9 +104,6 @@ graph hoist_crops(const graph& network) {
       shortened[member] = builder.add(*network[member].operation(), inputs);
     }
     return members.empty() ? result.add(std::move(current)) : shortened.at(network[id].inputs[0]);
-  };
-  return rewrite(network, [&](graph& result, node current, node_id id) {
-    return successors.emplace_back(replace(result, std::move(current), id));
   });
 }
 

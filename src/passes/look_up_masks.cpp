@@ -55,18 +55,14 @@ std::optional<std::size_t> place_of_split_scores(const graph& network, const rea
 
 graph look_up_masks(const graph& network) {
   const readers uses(network);
-  std::vector<node_id> successors;
-  const auto replace = [&](graph& result, node current, node_id id) {
+  return rewrite(network, [&](graph& result, node current, node_id id, successors renewed) {
     const std::optional<std::size_t> place = place_of_split_scores(network, uses, id);
     if (!place) return result.add(std::move(current));
     const node& sum = network[network[id].inputs[0]];
     expander builder(result, sum.labels);
-    const ops::value scores(builder, successors[network[sum.inputs[*place]].inputs[0]]);
-    const ops::value mask(builder, successors[sum.inputs[1 - *place]]);
+    const ops::value scores(builder, renewed[network[sum.inputs[*place]].inputs[0]]);
+    const ops::value mask(builder, renewed[sum.inputs[1 - *place]]);
     return (scores + ops::value(builder, with_merged_axes(result, mask, sum))).id();
-  };
-  return rewrite(network, [&](graph& result, node current, node_id id) {
-    return successors.emplace_back(replace(result, std::move(current), id));
   });
 }
 

@@ -239,9 +239,9 @@ class attention_writer {
   std::optional<extent> first_keys_;
 };
 
-attention_call call_of(const spelled_attention& found, const graph& source,
-                       std::span<const node_id> successors, expander& builder) {
-  const auto now = [&](node_id id) { return ops::value(builder, successors[id]); };
+attention_call call_of(const spelled_attention& found, const graph& source, successors renewed,
+                       expander& builder) {
+  const auto now = [&](node_id id) { return ops::value(builder, renewed[id]); };
   attention_call call{found.operation,         now(found.queries), now(found.keys), now(found.values), {},
                       found.zeroes_hidden_rows};
   if (found.has_transposed_keys) call.keys = call.keys.then(ops::transposition(call.keys.rank()));
@@ -281,8 +281,7 @@ std::optional<attention_call> call_of(const node& given, expander& builder) {
 graph recognise_attention(const graph& network) {
   const readers uses(network);
   attention_writer writer;
-  std::vector<node_id> successors;
-  const auto replace = [&](graph& result, node current, node_id id) {
+  return rewrite(network, [&](graph& result, node current, node_id id, successors renewed) {
     if (!current.is<gemm, attention>()) return result.add(std::move(current));
     const std::optional<spelled_attention> found = read_attention(network, uses, id);
     std::vector<std::string> labels =
@@ -290,15 +289,12 @@ graph recognise_attention(const graph& network) {
     labels.insert(labels.end(), current.labels.begin(), current.labels.end());
     expander builder(result, std::move(labels));
     std::optional<attention_call> call;
-    if (found) call = call_of(*found, network, successors, builder);
+    if (found) call = call_of(*found, network, renewed, builder);
     if (current.is<attention>()) call = call_of(current, builder);
     // The result has the type of the queries.
     if (call && current.value.type == data_types::f32) call->queries = call->queries.to(data_types::f32);
     const std::optional<ops::value> written = call ? writer.write(result, builder, *call) : std::nullopt;
     return written ? written->to(current.value.type).id() : result.add(std::move(current));
-  };
-  return rewrite(network, [&](graph& result, node current, node_id id) {
-    return successors.emplace_back(replace(result, std::move(current), id));
   });
 }
 

@@ -28,12 +28,13 @@ class norm_regrouper {
  public:
   explicit norm_regrouper(const graph& source) : source_(source), uses_(source) {}
 
-  node_id add(graph& network, node current, node_id id) {
+  node_id add(graph& network, node current, node_id id, successors renewed) {
+    renewed_ = renewed;
     expander builder(network, current.labels);
     const std::optional<regrouped> found = regroup(builder, current, id);
-    if (!found) return successors_.emplace_back(network.add(std::move(current)));
+    if (!found) return network.add(std::move(current));
     regrouped_.emplace(id, *found);
-    return successors_.emplace_back(ops::value(builder, found->id).reshaped(current.value.shape).id());
+    return ops::value(builder, found->id).reshaped(current.value.shape).id();
   }
 
  private:
@@ -80,13 +81,13 @@ class norm_regrouper {
   // anyway.
   ops::value as_image(expander& builder, node_id id, const extents& flat) const {
     const node_id input = source_[id].inputs[0];
-    if (!source_[input].is<permute>()) return {builder, successors_[input]};
+    if (!source_[input].is<permute>()) return {builder, renewed_[input]};
     for (const node_id other : uses_.of(input)) {
       if (other < id && source_[other].is<reshape>() &&
           starts_with(source_[other].value.shape, flat[0], flat[1]))
-        return {builder, successors_[other]};
+        return {builder, renewed_[other]};
     }
-    return ops::value(builder, successors_[input]).reshaped(flat);
+    return ops::value(builder, renewed_[input]).reshaped(flat);
   }
 
   // The shape in which an operand of a function over `outer` meets the regrouped ones.
@@ -140,7 +141,7 @@ class norm_regrouper {
 
   const graph& source_;
   readers uses_;
-  std::vector<node_id> successors_;
+  successors renewed_;
   std::map<node_id, regrouped> regrouped_;  // By the nodes of the source.
 };
 
@@ -148,8 +149,8 @@ class norm_regrouper {
 
 graph regroup_norms(const graph& network) {
   norm_regrouper regrouper(network);
-  return rewrite(network, [&](graph& result, node current, node_id id) {
-    return regrouper.add(result, std::move(current), id);
+  return rewrite(network, [&](graph& result, node current, node_id id, successors renewed) {
+    return regrouper.add(result, std::move(current), id, renewed);
   });
 }
 

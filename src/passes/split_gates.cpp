@@ -77,27 +77,23 @@ graph split_gates(const graph& network, std::span<const packed_weights> weights)
     for (const node_id half : halves) products.emplace(half, *product);
   }
 
-  std::vector<node_id> successors;
-  const auto replace = [&](graph& result, node current, node_id id) {
+  return rewrite(network, [&](graph& result, node current, node_id id, successors renewed) {
     const auto found = products.find(id);
     if (found == products.end()) return result.add(std::move(current));
     const node& product = network[found->second];
     const node_id whole = network[id].inputs[0];
     const extent count = current.value.shape[current.value.shape.rank() - 1];
     const auto half_of = [&](expander& builder, node_id input) {
-      return ops::value(builder, successors[input])
+      return ops::value(builder, renewed[input])
           .sliced(-1, first_of_half(network, network[id]).value(), count);
     };
     expander builder(result, product.labels);
-    const node_id half = builder.add(
-        *product.operation(), {successors[product.inputs[0]], half_of(builder, product.inputs[1]).id()});
+    const node_id half = builder.add(*product.operation(),
+                                     {renewed[product.inputs[0]], half_of(builder, product.inputs[1]).id()});
     if (whole == found->second) return half;
     const std::vector<node_id>& terms = network[whole].inputs;
     expander adder(result, network[whole].labels);
     return (ops::value(adder, half) + half_of(adder, terms[terms[0] == found->second ? 1 : 0])).id();
-  };
-  return rewrite(network, [&](graph& result, node current, node_id id) {
-    return successors.emplace_back(replace(result, std::move(current), id));
   });
 }
 

@@ -45,17 +45,15 @@ std::optional<node_id> stand_in_for(const graph& network, const readers& uses, n
 
 graph undo_leaks(const graph& network, std::span<const data_types> stored) {
   const readers uses(network);
-  std::vector<node_id> successors;
-  return rewrite(network, [&](graph& result, node current, node_id id) {
+  return rewrite(network, [&](graph& result, node current, node_id id, successors renewed) {
     for (std::size_t place = 0; current.is<eltwise>() && place < current.inputs.size(); ++place) {
       const std::optional<node_id> leak = stand_in_for(network, uses, network[id].inputs[place], stored);
       if (!leak) continue;
       const activation inverse{activation_func::relu_negative_slope,
                                1 / network[*leak].as<activation>()->alpha};
-      current.inputs[place] =
-          result.add({inverse, {successors[*leak]}, current.labels, network[*leak].value});
+      current.inputs[place] = result.add({inverse, {renewed[*leak]}, current.labels, network[*leak].value});
     }
-    return successors.emplace_back(result.add(std::move(current)));
+    return result.add(std::move(current));
   });
 }
 
