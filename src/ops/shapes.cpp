@@ -201,6 +201,14 @@ value expand(const border& operation, composer& graph, values inputs) {
     const extent start = std::max<extent>(before, 0);
     shape[axis] = size + start + std::max<extent>(after, 0);
     if (is_surely_equal(shape[axis], size) || size == 0) continue;
+    // This starts a relative shift, which passes can see through a concatenation but not through a table.
+    if (operation.mode == border_mode::constant && axes[index] + 1 == rank && maps.empty() && rank > 2 &&
+        is_surely_equal(before, 1) && is_surely_equal(after, 0) && index + 1 == axes.size() &&
+        shape.count() != 0) {
+      extents column = shape;
+      column[axis] = 1;
+      return graph.add(concatenation{axis}, {graph.filled({data.type(), column}, operation.value), data});
+    }
     const extents line = line_shape(shape[axis], axis, rank);
     maps.push_back({axis, graph.table(data_types::i64, line, {start, size},
                                       [mode = operation.mode](auto sizes, std::int64_t place) {

@@ -53,4 +53,5 @@ clinfer_layer(passes USES graph SOURCES
   spread_scalars.cpp
   tie_tables.cpp
   undo_leaks.cpp
+  view_shifts.cpp
   write_steps.cpp)

@@ -65,8 +65,11 @@ graph fold_scales(const graph& network, const target& device);
 graph recognise_activations(const graph& network);
 // Makes concat(a, b, c) of concat(a, b) and c, so that growing prefixes share one buffer.
 graph nest_concatenations(const graph& network);
-// Joins reshapes, also across a permute: the shape between them may need a copy that the last does not.
+// Joins reshapes, also across a permute: the shape between them may need a copy that the last does not. Drops
+// factors of 1.
 graph simplify_views(const graph& network);
+// Makes a view of the shift by which attention aligns its scores for relative positions.
+graph view_shifts(const graph& network, const target& device);
 // Makes `attention` of a decoder's spelling, without repeated heads and with causality in place of its mask.
 graph recognise_attention(const graph& network);
 // Makes one element-wise step of each rotary embedding.

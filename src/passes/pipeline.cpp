@@ -136,6 +136,8 @@ constexpr std::array pipeline = std::to_array<pass>({
      [](compilation& unit) { unit.network = fold_scales(unit.network, unit.device); }},
     {"nest-concatenations", stage::graph, optimising, plain<nest_concatenations>},
     {"simplify-views", stage::graph, optimising, plain<simplify_views>},
+    {"view-shifts", stage::graph, optimising_any<concatenation>,
+     [](compilation& unit) { unit.network = view_shifts(unit.network, unit.device); }},
     {"recognise-attention", stage::graph, optimising_any<gemm, attention>,
      [](compilation& unit) { unit.network = merge_equal_nodes(drop_dead_nodes(recognise_attention(unit.network))); }},
     {"join-rotations", stage::graph, optimising_any<gemm, concatenation>, plain<join_rotations>},

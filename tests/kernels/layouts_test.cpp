@@ -1,5 +1,6 @@
 // The rewrites and kernels that spare a GPU its trips through memory between products.
 #include <algorithm>
+#include <cmath>
 
 #include "support/any_shape.hpp"
 #include "support/harness.hpp"
@@ -234,11 +235,39 @@ TEST(Epilogues, GatesInHalvesKeepTheirLimits) {
   check_on_gpus(net, f16, {.magnitude = 1e-4});
 }
 
+// As Transformer-XL spells it. `kept` columns remain.
+primitive_id relatively_shifted(test_case& net, std::int64_t length, std::int64_t kept) {
+  const std::int64_t distances = 2 * length - 1;
+  const auto keys = net.add(permute{{0, 2, 3, 1}}, {net.input({2, distances, 3, 8})});
+  const auto scores = net.add(gemm{}, {net.input({2, 3, length, 8}), keys});
+  const auto longer = net.add(border{.pads = {1, 0}, .value = 7, .axes = {-1}}, {scores});
+  const auto turned = net.add(reshape{{2, 3, -1, length}}, {longer});
+  const auto dropped = net.add(crop{{1}, {distances + 1}, {2}}, {turned});
+  const auto shifted = net.add(reshape{{2, 3, length, distances}}, {dropped});
+  return net.add(activation_func::tanh, net.add(crop{{0}, {kept}, {3}}, {shifted}));
+}
+
+TEST(Rows, ARelativeShiftIsAViewOfAlignedRows) {
+  test_case net;
+  relatively_shifted(net, 6, 6);
+  const std::vector<step> steps = check_on_gpus(net);
+  ASSERT_THAT(steps, testing::SizeIs(3));
+  EXPECT_EQ(steps[1].space.example(), tensor({2, 3, 6, 16}));
+  check(net, {.precisions = {f32}});
+}
+
+TEST(Rows, AShiftThatReadsItsPaddingKeepsIt) {
+  test_case net;
+  const std::vector<double> expected = net.expected(relatively_shifted(net, 6, 7)).reals();
+  EXPECT_FLOAT_EQ(static_cast<float>(expected[6]), std::tanh(7.0F));
+  check_on_gpus(net);
+}
+
 TEST(Features, ALargeConvolutionGetsWholeChunks) {
   test_case net;
   net.add(convolution{.pad = {3}}, {net.input({2, 10, 13}), net.weights({80, 10, 7})});
   net.add(convolution{.pad = {1, 1, 1}, .pad_value = 2},
-          {net.input({1, 3, 3, 4, 5}), net.weights({24, 3, 3, 3, 3})});
+          {net.input({1, 5, 3, 4, 5}), net.weights({24, 5, 3, 3, 3})});
   std::vector<std::int64_t> features;
   for (const step& each : check_on_gpus(net, f16)) {
     if (each.anchor) features.push_back(each.anchor_inputs[0].elements.axes[1].size);
