@@ -45,7 +45,7 @@ bool is_only_viewed(const graph& network, const readers& uses, node_id id) {
     const node& user = network[reader];
     const bool scales = user.as<eltwise>() != nullptr && user.as<eltwise>()->mode == eltwise_mode::prod &&
                         std::ranges::any_of(user.inputs, is_scalar);
-    return scales || user.is<reshape, shape_of, crop, split>();
+    return scales || user.is<reshape, unsqueeze, shape_of, crop, split>();
   });
 }
 
@@ -81,10 +81,8 @@ auto kind_of(const graph& network, const projection& member) {
   for (const host_tensor& each : member.weights)
     rows.emplace_back(each.type(), each.shape()[member.transposed ? 1 : 0]);
   const auto [bits, block_size, depth] = member.blocks.value_or(block_dequantize{});
-  // A sum can widen f16 data, which a gemm's own bias does not, so the two forms stay apart.
-  const bool has_sum = member.result != member.product;
   return std::tuple(network[member.product].inputs[0], member.bias.type(), member.transposed, rows, bits,
-                    block_size, depth, has_sum);
+                    block_size, depth);
 }
 
 std::vector<std::vector<projection>> find_families(const graph& network) {
@@ -125,12 +123,11 @@ node_id add_merged(graph& result, node first, const graph& network, std::span<co
   }
   first.kind = gemm{.transpose_b = family.front().transposed};
   first.inputs = {first.inputs[0], add_joined_weights(result, family)};
-  const node_id bias = result.add_constant(ops::evaluate(concatenation{0}, biases));
-  if (family.front().result != family.front().product) {
-    return result.add({eltwise{eltwise_mode::sum}, {result.add(first), bias}, first.labels});
-  }
-  const auto has_bias = [&](const projection& member) { return network[member.product].inputs.size() == 3; };
-  if (std::ranges::any_of(family, has_bias)) first.inputs.push_back(bias);
+  const auto has_bias = [&](const projection& member) {
+    return member.result != member.product || network[member.product].inputs.size() == 3;
+  };
+  if (std::ranges::any_of(family, has_bias))
+    first.inputs.push_back(result.add_constant(ops::evaluate(concatenation{0}, biases)));
   return result.add(std::move(first));
 }
 
@@ -156,7 +153,12 @@ graph merge_products(const graph& network) {
     }
     const auto part = part_of.find(id);
     if (part == part_of.end()) return result.add(std::move(current));
-    return result.add({part->second.second, {merged[part->second.first]}, std::move(current.labels)});
+    const node_id own = result.add({part->second.second, {merged[part->second.first]}, current.labels});
+    if (current.is<gemm>()) return own;
+    // A sum can widen f16 data, which a gemm's own bias does not. Otherwise this factor costs no step.
+    const data_types type = families[part->second.first].front().bias.type();
+    const node_id one = result.add_constant(host_tensor::scalar(type, 1));
+    return result.add({eltwise{eltwise_mode::prod}, {own, one}, std::move(current.labels)});
   });
 }
 

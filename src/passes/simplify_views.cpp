@@ -4,6 +4,7 @@
 #include "ops/composer.hpp"
 #include "passes/choose_formats.hpp"
 #include "passes/expander.hpp"
+#include "passes/factors.hpp"
 #include "passes/passes.hpp"
 
 namespace clinfer::passes {
@@ -50,6 +51,8 @@ std::optional<node_id> split_before_permute(graph& network, const node& last) {
 
 graph simplify_views(const graph& network) {
   return rewrite(network, [](graph& result, node current, node_id) {
+    if (const std::optional<scaling> scaled = as_scaling(result, current); scaled && scaled->factor == 1)
+      return current.inputs[scaled->place];
     if (current.as<reshape>() == nullptr) return result.add(std::move(current));
     if (result[current.inputs[0]].as<reshape>() != nullptr)
       current.inputs[0] = result[current.inputs[0]].inputs[0];
