@@ -51,6 +51,13 @@ bool magnifies(const node& which) {
           (operation->mode == eltwise_mode::prod && which.inputs[0] == which.inputs[1]));
 }
 
+// Its argument needs all its digits, but its result is an ordinary activation.
+bool is_periodic(const node& which) {
+  const auto* function = which.as<activation>();
+  return function != nullptr &&
+         (function->function == activation_func::sin || function->function == activation_func::cos);
+}
+
 bool only_moves(const node& which) {
   return which.role() == ops::role::view || which.role() == ops::role::concatenation;
 }
@@ -87,7 +94,8 @@ width width_of(const graph& network, const node& current, const target& device,
       return has(width::sums) ? width::wide : width::exact;
   }
   if (has(width::kept)) return only_moves(current) ? width::kept : width::wide;
-  if (has(width::exact)) return has(width::narrow) || has(width::wide) ? width::wide : width::exact;
+  if (has(width::exact))
+    return has(width::narrow) || has(width::wide) || is_periodic(current) ? width::wide : width::exact;
   if (multiplies(current)) return width::narrow;
   // A constant that is repeated for each item of a batch that varies.
   if (only_moves(current) && !has(width::narrow) && !has(width::wide)) return width::neutral;

@@ -252,6 +252,16 @@ TEST(Types, WhatComesFromIntegersStaysWide) {
   EXPECT_EQ(work.steps[1].product_type, f32);
 }
 
+TEST(Types, TheSineOfAnIntegerIsAnOrdinaryActivation) {
+  test_case net;
+  const auto steps = net.add(reorder{f32}, {net.input(net.random(i32, {4, 8}, 0, 1e6))});
+  net.add(gemm{}, {net.add(activation_func::sin, steps), net.constant({8, 8})});
+  const schedule work = schedule_of(net, half_gpu);
+  ASSERT_THAT(work.steps, SizeIs(2));
+  EXPECT_EQ(work.steps[0].terms.front().type, i32);
+  EXPECT_EQ(work.steps[1].product_type, f16);
+}
+
 TEST(Weights, OfADeconvolutionArePacked) {
   test_case net;
   net.add(deconvolution{.stride = {2, 2}}, {image(net), net.constant({16, 8, 3, 3})});
