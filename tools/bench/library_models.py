@@ -122,6 +122,14 @@ def fast_conformer() -> nn.Module:
     )
 
 
+def hubert_base() -> nn.Module:
+    """Its weight norm is folded into the weights, as for deployment."""
+    model = transformers_model("HubertModel", "input_values")
+    layer = model.get_submodule("model.encoder.pos_conv_embed.conv")
+    nn.utils.parametrize.remove_parametrizations(layer, "weight")
+    return model
+
+
 def hifi_gan() -> nn.Module:
     return transformers_model(
         "SpeechT5HifiGan",
