@@ -151,7 +151,7 @@ FUNCTION void store_run(GLOBAL uchar* data, int type, int place, pack values) {
   if (type == TYPE_F32) *(GLOBAL unaligned_pack*)((GLOBAL float*)data + place) = values;
 }
 
-#elif LANES >= 4
+#elif LANES >= 2
 
 // One word, two, or a multiple of four, in accesses as wide as can be.
 FUNCTION void read_words(uint words[LANES], int count, GLOBAL const uchar* start) {

@@ -129,7 +129,8 @@ KERNEL void reduce(PARAMETERS) {
     // A total that has grown large would round away the terms, so they are first summed in batches.
     for (int position = first; position < end;) {
       total_pack batch = splat_total(identity_of(mode));
-      for (int count = 0; count < 512 && position < end; ++count, position += TEAM) {
+      const int batch_end = min(end - position, 512 * TEAM) + position;
+      UNROLL_WALK for (; position < batch_end; position += TEAM) {
         batch = combine(mode, batch, contribution(args, fetch_position(args, own, position), totals, stage));
       }
       running = combine(mode, running, batch);

@@ -1,275 +1,248 @@
-// softmax(scores(Q K^T)) V on any device, by online softmax, so that the scores are never stored. A pack's
-// lanes are queries: the softmax needs no exchange between lanes, and keys and values are broadcast. On a
-// GPU those pass through local memory, and TEAM work-items may share a query's keys and join their sums.
+// softmax(scores(Q K^T)) V on any GPU, by online softmax, so that the scores are never stored. Both products
+// take their operands from local memory, where a tile's keys and then its values use the same lines. A team
+// shares OWN_ROWS queries. Each member has one pack of the tile's keys, and every TEAM-th pack of the result.
 
-#define WIDTH (GROUP_SIZE / TEAM)
+#define TEAM (KEY_TILE / LANES)
+#define TEAMS (GROUP_SIZE / TEAM)
+#define QUERY_TILE (TEAMS * OWN_ROWS)
+#define PACKS_IN(depth) (((depth) + LANES - 1) / LANES)
+#define OWN_PACKS ((PACKS_IN(VALUE_DEPTH) + TEAM - 1) / TEAM)
+// An odd number of packs spreads neighbouring lines over the banks.
+#define PITCH_OF(depth) (PACKS_IN(depth) | 1)
+#define WIDEST (DEPTH > VALUE_DEPTH ? DEPTH : VALUE_DEPTH)
+#define PASSES_OVER(lines, depth) (((lines) * PACKS_IN(depth) + GROUP_SIZE - 1) / GROUP_SIZE)
+#define EACH_ROW UNROLL for (int row = 0; row < OWN_ROWS; ++row)
+#define EACH_OWN_PACK UNROLL for (int index = 0; index < OWN_PACKS; ++index)
 
 typedef struct {
-  pack top;    // The highest score so far.
-  pack total;  // This and the sums are scaled by exp(-top).
-  pack sums[VALUE_DEPTH];
-} attended;
+  LOCAL float4* queries;
+  LOCAL float4* lines;
+  LOCAL float4* weights;
+  LOCAL float* exchange;  // A number from each member for each query, and then a flag.
+} tiles;
 
-// A `block` is KEY_BLOCK keys with their values, whose features are read RUN at a time.
-#if NATIVE_VECTORS
-
-typedef struct {
-  GLOBAL const uchar* keys[KEY_BLOCK];
-  GLOBAL const uchar* values[KEY_BLOCK];
-} block;
-
-FUNCTION block find_block(const arguments* args, int batch, int first_key, int length) {
-  block found;
-  UNROLL for (int index = 0; index < KEY_BLOCK; ++index) {
-    const int key = min(first_key + index, length - 1);
-    found.keys[index] = args->keys + (long)(keys_batch(args, batch) + key * KEYS_PITCH) * bytes_of(KEYS_TYPE);
-    found.values[index] =
-        args->values + (long)(values_batch(args, batch) + key * VALUES_PITCH) * bytes_of(VALUES_TYPE);
-  }
+FUNCTION tiles tiles_in(LOCAL uint4* scratch) {
+  tiles found;
+  found.queries = (LOCAL float4*)scratch;
+  found.lines = found.queries + QUERY_TILE * PITCH_OF(DEPTH);
+  found.weights = found.lines + KEY_TILE * PITCH_OF(WIDEST);
+  found.exchange = (LOCAL float*)(found.weights + QUERY_TILE * PITCH_OF(KEY_TILE));
   return found;
 }
 
-FUNCTION void read_key(float features[RUN], const arguments* args, block from, int index, int depth) {
-  UNROLL for (int next = 0; next < RUN; ++next) {
-    features[next] = read_real(from.keys[index], KEYS_TYPE, depth + next);
+FUNCTION int own_member() {
+  return (uint)LOCAL_INDEX % TEAM;
+}
+FUNCTION int own_row(int row) {
+  return row * TEAMS + (uint)LOCAL_INDEX / TEAM;
+}
+// So that the members of a team read neighbouring lines.
+FUNCTION uint line_of_key(uint key) {
+  return key % LANES * TEAM + key / LANES;
+}
+
+FUNCTION pack as_pack(float4 run) {
+  const pack values = {{run.x, run.y, run.z, run.w}};
+  return values;
+}
+FUNCTION float4 as_run(pack values) {
+  const float4 run = {AT(values, 0), AT(values, 1), AT(values, 2), AT(values, 3)};
+  return run;
+}
+
+// Some lines of Q, K or V.
+typedef struct {
+  GLOBAL const uchar* data;
+  int type, depth;
+  bool has_quads;
+  int start, pitch, count;
+} source_lines;
+
+// Packs are numbered line by line. What does not exist is zeros.
+FUNCTION float4 read_pack(source_lines from, uint number) {
+  const int line = number / PACKS_IN(from.depth);
+  const int feature = number % PACKS_IN(from.depth) * LANES;
+  const int place = from.start + line * from.pitch + feature;
+  pack values = splat(0.0f);
+  if (line < from.count && from.has_quads) read_quad(LANES_OF(values), from.data, from.type, place);
+  EACH_LANE {
+    if (line < from.count && !from.has_quads && feature + lane < from.depth)
+      LANE(values) = read_real(from.data, from.type, place + lane);
+  }
+  return as_run(values);
+}
+
+// A work-item's share of a tile, on its way to local memory.
+typedef struct {
+  float4 packs[PASSES_OVER(KEY_TILE, WIDEST)];
+} carrier;
+
+FUNCTION void fetch_lines(source_lines from, int key, carrier* share) {
+  from.start += key * from.pitch;
+  from.count = min(from.count - key, KEY_TILE);
+  UNROLL for (int pass = 0; pass < PASSES_OVER(KEY_TILE, WIDEST); ++pass) {
+    if (pass < PASSES_OVER(KEY_TILE, from.depth))
+      share->packs[pass] = read_pack(from, pass * GROUP_SIZE + LOCAL_INDEX);
   }
 }
 
-FUNCTION void read_value(float features[RUN], const arguments* args, block from, int index, int depth) {
-  UNROLL for (int next = 0; next < RUN; ++next) {
-    features[next] = read_real(from.values[index], VALUES_TYPE, depth + next);
+FUNCTION void store_lines(const carrier* share, int depth, LOCAL float4* lines) {
+  UNROLL for (int pass = 0; pass < PASSES_OVER(KEY_TILE, WIDEST); ++pass) {
+    const uint number = pass * GROUP_SIZE + LOCAL_INDEX;
+    if (pass < PASSES_OVER(KEY_TILE, depth) && number < KEY_TILE * PACKS_IN(depth))
+      lines[line_of_key(number / PACKS_IN(depth)) * PITCH_OF(depth) + number % PACKS_IN(depth)] =
+          share->packs[pass];
   }
 }
 
-// A pack that is read whole just after its lanes were written stalls the processor. So these two go through
-// all the packs for one query after another. LLVM's scattering stores would be slower.
-#define ONE_BY_ONE _Pragma("clang loop vectorize(disable) unroll_count(8)")
+FUNCTION void stage_queries(source_lines from, LOCAL float4* queries) {
+  UNROLL_DEPTH for (int pass = 0; pass < PASSES_OVER(QUERY_TILE, DEPTH); ++pass) {
+    const uint number = pass * GROUP_SIZE + LOCAL_INDEX;
+    const float4 run = read_pack(from, number);
+    if (number < QUERY_TILE * PACKS_IN(DEPTH))
+      queries[number / PACKS_IN(DEPTH) * PITCH_OF(DEPTH) + number % PACKS_IN(DEPTH)] = run;
+  }
+}
 
-FUNCTION void read_queries(pack query[DEPTH], const arguments* args, int batch, int first_query, int count) {
-  const strip where = queries_strip(args, queries_batch(args, batch), first_query, count);
-  NO_UNROLL for (int lane = 0; lane < LANES; ++lane) {
-    const int place = place_of(where, min(lane, count - 1));
-    ONE_BY_ONE for (int depth = 0; depth < DEPTH; ++depth) {
-      LANES_OF(query[depth])
-      [lane] = lane < count ? read_real(args->queries, where.type, place + depth) : 0.0f;
+FUNCTION void multiply_keys(tiles staged, pack products[OWN_ROWS]) {
+  EACH_ROW products[row] = splat(0.0f);
+  UNROLL_DEPTH for (int depth = 0; depth < PACKS_IN(DEPTH); ++depth) {
+    pack keys[LANES];
+    EACH_LANE keys[lane] = as_pack(staged.lines[(lane * TEAM + own_member()) * PITCH_OF(DEPTH) + depth]);
+    EACH_ROW {
+      const pack query = as_pack(staged.queries[own_row(row) * PITCH_OF(DEPTH) + depth]);
+      UNROLL for (int next = 0; next < LANES; ++next) EACH_LANE LANE(products[row]) =
+          fma(AT(query, next), AT(keys[lane], next), LANE(products[row]));
     }
   }
 }
 
-FUNCTION void write_results(const pack results[VALUE_DEPTH], const arguments* args, int batch,
-                            int first_query, int count) {
-  const strip where = result_strip(args, result_batch(args, batch), first_query, count);
-  NO_UNROLL for (int lane = 0; lane < count; ++lane) {
-    ONE_BY_ONE for (int depth = 0; depth < VALUE_DEPTH; ++depth) {
-      write_real(args->result, where.type, place_of(where, lane) + result_feature(args, depth),
-                 LANES_OF(results[depth])[lane]);
-    }
+typedef struct {
+  float tops[OWN_ROWS];    // The highest scores so far.
+  float totals[OWN_ROWS];  // Of the member's own weights. These and the sums are scaled by exp(-top).
+  pack sums[OWN_ROWS][OWN_PACKS];
+} attended;
+
+FUNCTION LOCAL float* exchange_of(tiles staged, int row) {
+  return staged.exchange + own_row(row) * TEAM;
+}
+
+// The exchange must hold each member's highest scores.
+FUNCTION void weigh(tiles staged, pack scores[OWN_ROWS], attended* state) {
+  EACH_ROW {
+    float top = state->tops[row];
+    UNROLL for (int member = 0; member < TEAM; ++member) top = higher(exchange_of(staged, row)[member], top);
+    const float decay = weight_of(state->tops[row], top);
+    state->tops[row] = top;
+    EACH_LANE LANE(scores[row]) = weight_of(LANE(scores[row]), top);
+    const float added = (AT(scores[row], 0) + AT(scores[row], 1)) + (AT(scores[row], 2) + AT(scores[row], 3));
+    state->totals[row] = fma(state->totals[row], decay, added);
+    EACH_OWN_PACK EACH_LANE LANE(state->sums[row][index]) *= decay;
+    staged.weights[own_row(row) * PITCH_OF(KEY_TILE) + own_member()] = as_run(scores[row]);
   }
 }
 
-#else
-
-// In local memory each key is followed by its value. Those past the end are zeros.
-#define LINE (DEPTH + VALUE_DEPTH)
-#define TILE_FLOATS (KEY_TILE * LINE)
-#define JOIN_FLOATS (TEAM > 1 ? GROUP_SIZE + (VALUE_DEPTH + 1) * WIDTH : 0)
-#define SHARED_FLOATS (TILE_FLOATS > JOIN_FLOATS ? TILE_FLOATS : JOIN_FLOATS)
-typedef LOCAL const float* block;
-
-FUNCTION void stage_tile(const arguments* args, int batch, int first_key, int length, LOCAL float* tile) {
-  UNROLL for (int first = 0; first < TILE_FLOATS; first += GROUP_SIZE) {
-    const uint index = first + LOCAL_INDEX;
-    const int key = first_key + index / LINE;
-    const int depth = index % LINE;
-    float feature = 0.0f;
-    if (key < length && depth < DEPTH) {
-      feature = read_real(args->keys, KEYS_TYPE, keys_batch(args, batch) + key * KEYS_PITCH + depth);
-    } else if (key < length) {
-      feature = read_real(args->values, VALUES_TYPE,
-                          values_batch(args, batch) + key * VALUES_PITCH + depth - DEPTH);
-    }
-    if (index < TILE_FLOATS) tile[index] = feature;
-  }
-}
-
-FUNCTION void read_key(float features[RUN], const arguments* args, block from, int index, int depth) {
-#if RUN == 4
-  const float4 run = *(LOCAL const float4*)(from + index * LINE + depth);
-  const float parts[] = {run.x, run.y, run.z, run.w};
-  UNROLL for (int next = 0; next < RUN; ++next) features[next] = parts[next];
-#else
-  features[0] = from[index * LINE + depth];
-#endif
-}
-
-FUNCTION void read_value(float features[RUN], const arguments* args, block from, int index, int depth) {
-  read_key(features, args, from, index, DEPTH + depth);
-}
-
-#endif
-
-// Only the first `present` keys of the block exist.
-FUNCTION void attend(const arguments* args, attended* state, const pack query[DEPTH], block keys, int batch,
-                     band seen, int first_key, int present, bool is_at_edge, int first_query, int count) {
-  pack scores[KEY_BLOCK];
-  UNROLL for (int index = 0; index < KEY_BLOCK; ++index) scores[index] = splat(0.0f);
-  UNROLL_DEPTH for (int depth = 0; depth < DEPTH; depth += RUN) {
-    UNROLL for (int index = 0; index < KEY_BLOCK; ++index) {
-      float key[RUN];
-      read_key(key, args, keys, index, depth);
-      UNROLL for (int next = 0; next < RUN; ++next) {
-        EACH_LANE LANE(scores[index]) += LANE(query[depth + next]) * key[next];
+FUNCTION void add_values(tiles staged, attended* state) {
+  UNROLL_DEPTH for (int member = 0; member < TEAM; ++member) {
+    pack weights[OWN_ROWS];
+    EACH_ROW weights[row] = as_pack(staged.weights[own_row(row) * PITCH_OF(KEY_TILE) + member]);
+    UNROLL for (int next = 0; next < LANES; ++next) {
+      EACH_OWN_PACK {
+        const int own = min(index * TEAM + own_member(), PACKS_IN(VALUE_DEPTH) - 1);
+        const pack values = as_pack(staged.lines[(next * TEAM + member) * PITCH_OF(VALUE_DEPTH) + own]);
+        EACH_ROW EACH_LANE LANE(state->sums[row][index]) =
+            fma(AT(weights[row], next), LANE(values), LANE(state->sums[row][index]));
       }
     }
   }
-
-  pack top = state->top;
-  UNROLL for (int index = 0; index < KEY_BLOCK; ++index) {
-    const int row = batch * args->key_count + min(first_key + index, args->key_count - 1);
-    scores[index] = scores_of(args, fetch(args, row, 0, first_query, count), scores[index], is_at_edge,
-                              seen.position + first_query - first_key - index, 1);
-    if (index >= present) scores[index] = splat(-INFINITY);
-    EACH_LANE LANE(top) = higher(LANE(scores[index]), LANE(top));
-  }
-  pack decay;
-  EACH_LANE LANE(decay) = weight_of(LANE(state->top), LANE(top));
-  EACH_LANE LANE(state->total) *= LANE(decay);
-  state->top = top;
-  UNROLL for (int index = 0; index < KEY_BLOCK; ++index) {
-    EACH_LANE LANE(scores[index]) = weight_of(LANE(scores[index]), LANE(top));
-    EACH_LANE LANE(state->total) += LANE(scores[index]);
-  }
-
-  UNROLL_DEPTH for (int depth = 0; depth < VALUE_DEPTH; depth += RUN) {
-    pack* sums = &state->sums[depth];
-    UNROLL for (int next = 0; next < RUN; ++next) EACH_LANE LANE(sums[next]) *= LANE(decay);
-    UNROLL for (int index = 0; index < KEY_BLOCK; ++index) {
-      // A CPU's block repeats the last value, and an infinite one times a weight of 0 would be NaN.
-      if (NATIVE_VECTORS && index >= present) break;
-      float value[RUN];
-      read_value(value, args, keys, index, depth);
-      UNROLL for (int next = 0; next < RUN; ++next) {
-        EACH_LANE LANE(sums[next]) += LANE(scores[index]) * value[next];
-      }
-    }
-  }
 }
 
-#if TEAM > 1
-// The members add their sums in turn, so that results repeat bit for bit.
-FUNCTION void join_team(attended* state, LOCAL float* scratch) {
-  const int member = LOCAL_INDEX / WIDTH;
-  LOCAL float* tops = scratch + LOCAL_INDEX % WIDTH;
-  LOCAL float* joined = tops + GROUP_SIZE;
-  tops[member * WIDTH] = AT(state->top, 0);
+FUNCTION void store_results(const arguments* args, tiles staged, const attended* state, int batch,
+                            int first_query) {
+  EACH_ROW exchange_of(staged, row)[own_member()] = state->totals[row];
   BARRIER();
-  float top = tops[0];
-  UNROLL for (int other = 1; other < TEAM; ++other) top = higher(tops[other * WIDTH], top);
-  const float decay = weight_of(AT(state->top, 0), top);
-
-  NO_UNROLL for (int turn = TEAM - 1; turn >= 0; --turn) {
-    if (member == turn) {
-      UNROLL for (int depth = 0; depth <= VALUE_DEPTH; ++depth) {
-        float* own = depth < VALUE_DEPTH ? &AT(state->sums[depth], 0) : &AT(state->total, 0);
-        *own = *own * decay + (turn < TEAM - 1 ? joined[depth * WIDTH] : 0.0f);
-        joined[depth * WIDTH] = *own;
-      }
-    }
-    BARRIER();
-  }
-}
-#endif
-
-WORK_ITEM void attend_queries(const arguments* args, int group, int item, LOCAL float* tile) {
-  const query_tile own = query_tile_of(args, group);
-  const int batch = own.batch;
-  const int tile_query = own.index * WIDTH * LANES;
-  const int last_query = min(tile_query + WIDTH * LANES, QUERY_COUNT) - 1;
-  const int wanted = tile_query + item % WIDTH * LANES;
-  // Surplus work-items repeat the first query, since they must reach every barrier.
-  const int first_query = wanted < QUERY_COUNT ? wanted : tile_query;
-  const band seen = band_of(args, batch);
-  const int count = lanes_left(QUERY_COUNT - first_query);
-
-  pack query[DEPTH];
-#if NATIVE_VECTORS
-  read_queries(query, args, batch, first_query, count);
-#else
-  UNROLL_DEPTH for (int depth = 0; depth < DEPTH; ++depth) {
-    query[depth] =
-        load(args->queries, queries_strip(args, queries_batch(args, batch) + depth, first_query, count));
-  }
-#endif
-  attended state;
-  state.top = splat(-INFINITY);
-  state.total = splat(0.0f);
-  UNROLL_DEPTH for (int depth = 0; depth < VALUE_DEPTH; ++depth) state.sums[depth] = splat(0.0f);
-
-#if NATIVE_VECTORS
-  const tour keys = tour_of(seen, tile_query, last_query, KEY_BLOCK);
-  NO_UNROLL for (int turn = 0; turn < keys.all; ++turn) {
-    if (turn == keys.seen) {
-      float lowest = INFINITY;
-      UNROLL_LANES for (int lane = 0; lane < count; ++lane) lowest = fmin(lowest, AT(state.top, lane));
-      if (!MAY_NEED_UNSEEN || !needs_unseen(lowest)) break;
-    }
-    const int key = key_at(keys, turn, KEY_BLOCK);
-    const block found = find_block(args, batch, key, seen.length);
-    // Most blocks get code without guards.
-    if (sees_all(seen, tile_query, last_query, key, KEY_BLOCK)) {
-      attend(args, &state, query, found, batch, seen, key, KEY_BLOCK, false, first_query, count);
-    } else {
-      attend(args, &state, query, found, batch, seen, key, seen.length - key, true, first_query, count);
+  EACH_ROW {
+    float total = 0.0f;
+    UNROLL for (int member = 0; member < TEAM; ++member) total += exchange_of(staged, row)[member];
+    const int query = first_query + own_row(row);
+    EACH_OWN_PACK {
+      const int feature = (index * TEAM + own_member()) * LANES;
+      if (query >= QUERY_COUNT || feature >= VALUE_DEPTH) continue;
+      const int count = VALUE_DEPTH % LANES == 0 ? LANES : min(VALUE_DEPTH - feature, LANES);
+      pack result;
+      EACH_LANE LANE(result) = unless_masked(LANE(state->sums[row][index]) / total, total);
+      check_result(result, count);
+      store(args->result,
+            result_strip(args, result_batch(args, batch) + result_query(args, query), feature, count),
+            result);
     }
   }
-#else
-  const tour keys = tour_of(seen, tile_query, last_query, KEY_TILE);
-  NO_UNROLL for (int turn = 0; turn < (MAY_NEED_UNSEEN ? keys.all : keys.seen); ++turn) {
-#if MAY_NEED_UNSEEN
-    if (turn == keys.seen && !is_so_for_any(needs_unseen(AT(state.top, 0)), (LOCAL int*)tile + SHARED_FLOATS))
-      break;
-#endif
-    const int first_key = key_at(keys, turn, KEY_TILE);
-    const bool is_at_edge = !sees_all(seen, tile_query, last_query, first_key, KEY_TILE);
-    stage_tile(args, batch, first_key, seen.length, tile);
-    BARRIER();
-    NO_UNROLL for (int round = 0; round < KEY_TILE / KEY_BLOCK / TEAM; ++round) {
-      const int line = (round * TEAM + item / WIDTH) * KEY_BLOCK;
-      const int key = first_key + line;
-      attend(args, &state, query, tile + line * LINE, batch, seen, key, seen.length - key, is_at_edge,
-             first_query, count);
-    }
-    BARRIER();
-  }
-#if TEAM > 1
-  join_team(&state, tile);
-#endif
-#endif
-  if (wanted >= QUERY_COUNT || item >= WIDTH) return;
-
-  UNROLL_DEPTH for (int depth = 0; depth < VALUE_DEPTH; ++depth) {
-    pack result;
-    EACH_LANE LANE(result) = unless_masked(LANE(state.sums[depth]) / LANE(state.total), LANE(state.total));
-    check_result(result, count);
-#if NATIVE_VECTORS
-    state.sums[depth] = result;
-#else
-    const int base = result_batch(args, batch) + result_feature(args, depth);
-    store(args->result, result_strip(args, base, first_query, count), result);
-#endif
-  }
-#if NATIVE_VECTORS
-  write_results(state.sums, args, batch, first_query, count);
-#endif
 }
 
 KERNEL void attention(PARAMETERS) {
   DECLARE_ARGUMENTS;
   await_earlier_launches();
-#if NATIVE_VECTORS
-  attend_queries(args, GROUP_INDEX, LOCAL_INDEX, 0);
-#else
-  LOCAL_STORAGE(scratch, SHARED_FLOATS * 4 + 16);
-  attend_queries(args, GROUP_INDEX, LOCAL_INDEX, (LOCAL float*)scratch);
+  LARGE_LOCAL_STORAGE(scratch);
+  const tiles staged = tiles_in(scratch);
+  const query_tile own = query_tile_of(args, GROUP_INDEX);
+  const int first_query = own.index * QUERY_TILE;
+  const int last_query = min(first_query + QUERY_TILE, QUERY_COUNT) - 1;
+  const band seen = band_of(args, own.batch);
+  const tour turns = tour_of(seen, first_query, last_query, KEY_TILE);
+  const source_lines queries = {args->queries,
+                                QUERIES_TYPE,
+                                DEPTH,
+                                QUERIES_HAVE_QUADS,
+                                queries_batch(args, own.batch) + first_query * args->queries_pitch,
+                                args->queries_pitch,
+                                last_query + 1 - first_query};
+  const source_lines keys = {args->keys, KEYS_TYPE,  DEPTH, KEYS_HAVE_QUADS, keys_batch(args, own.batch),
+                             KEYS_PITCH, seen.length};
+  const source_lines values = {
+      args->values, VALUES_TYPE, VALUE_DEPTH, VALUES_HAVE_QUADS, values_batch(args, own.batch),
+      VALUES_PITCH, seen.length};
+  carrier share;
+  fetch_lines(keys, key_at(turns, 0, KEY_TILE), &share);
+  stage_queries(queries, staged.queries);
+  attended state;
+  EACH_ROW {
+    state.tops[row] = -INFINITY;
+    state.totals[row] = 0.0f;
+    EACH_OWN_PACK state.sums[row][index] = splat(0.0f);
+  }
+
+  NO_UNROLL for (int turn = 0; turn < (MAY_NEED_UNSEEN ? turns.all : turns.seen); ++turn) {
+#if MAY_NEED_UNSEEN
+    bool needs_more = false;
+    EACH_ROW needs_more |= needs_unseen(state.tops[row]);
+    if (turn == turns.seen && !is_so_for_any(needs_more, (LOCAL int*)staged.exchange + QUERY_TILE * TEAM))
+      break;
 #endif
+    const int first_key = key_at(turns, turn, KEY_TILE);
+    store_lines(&share, DEPTH, staged.lines);
+    fetch_lines(values, first_key, &share);
+    BARRIER();
+
+    pack scores[OWN_ROWS];
+    multiply_keys(staged, scores);
+    const bool is_at_edge = !sees_all(seen, first_query, last_query, first_key, KEY_TILE);
+    const int key = first_key + own_member() * LANES;
+    EACH_ROW {
+      const int query = min(first_query + own_row(row), last_query);
+      const fetched in = fetch_for_keys(args, own.batch * QUERY_COUNT + query, key, is_at_edge);
+      scores[row] = scores_of_keys(args, in, scores[row], is_at_edge, seen, query, key);
+      float highest = -INFINITY;
+      EACH_LANE highest = higher(LANE(scores[row]), highest);
+      exchange_of(staged, row)[own_member()] = highest;
+    }
+    BARRIER();
+
+    store_lines(&share, VALUE_DEPTH, staged.lines);
+    fetch_lines(keys, key_at(turns, turn + 1, KEY_TILE), &share);
+    weigh(staged, scores, &state);
+    BARRIER();
+    add_values(staged, &state);
+    BARRIER();
+  }
+  store_results(args, staged, &state, own.batch, first_query);
 }

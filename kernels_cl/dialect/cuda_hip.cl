@@ -8,7 +8,7 @@
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
 
-// A launch may be a slice of a longer grid.
+// A launch may be a part of a longer grid.
 #ifndef FIRST_GROUP
 #define FIRST_GROUP 0
 #endif

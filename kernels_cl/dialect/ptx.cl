@@ -99,13 +99,32 @@ FUNCTION GLOBAL const uchar* as_one_address(GLOBAL const uchar* address) {
   return address;
 }
 
-// A launch that starts early must call this before it touches memory that a run writes. The next launch may
-// then start in its turn, so no more than two overlap.
-FUNCTION void await_earlier_launches() {
+// A launch that starts early must call this before it touches memory that a run writes.
+FUNCTION void await_earlier_results() {
 #if STARTS_EARLY
-  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+  asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
+
+// The next launch starts once each work-group has called this or ended. It must come after that wait, so that
+// no more than two overlap.
+FUNCTION void admit_next_launch() {
+#if STARTS_EARLY
+  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+FUNCTION void await_earlier_launches() {
+  await_earlier_results();
+  admit_next_launch();
+}
+
+#if PTX_ARCHITECTURE >= 80
+FUNCTION float max_or_nan(float left, float right) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(left) : "f"(right));
+  return left;
+}
+#endif
 
 // Within two units in the last place, and without branches. A divisor beyond 2^126 counts as infinite.
 FUNCTION float quick_divide(float dividend, float divisor) {

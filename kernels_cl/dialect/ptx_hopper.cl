@@ -9,10 +9,10 @@ FUNCTION ulong describe(uint address, int line_bytes) {
   return (address & 0x3ffff) >> 4 | 1UL << 16 | (ulong)(8 * line_bytes >> 4) << 32 | swizzle << 62;
 }
 
-// The same, for lines of 128 bytes whose blocks start every `pitch` lines. The swizzle follows the address,
-// so such a matrix may start at any line.
-FUNCTION ulong describe_spaced(uint address, int pitch) {
-  return describe(address, 128) + ((ulong)(pitch - 8) * 8 << 32);
+// The same, for blocks that start every `pitch` lines. The swizzle follows the address, so such a matrix may
+// start at any line.
+FUNCTION ulong describe_spaced(uint address, int line_bytes, int pitch) {
+  return describe(address, line_bytes) + ((ulong)(pitch - 8) * (line_bytes / 16) << 32);
 }
 
 FUNCTION void begin_products() {
@@ -83,11 +83,12 @@ FUNCTION void await_phase(uint barrier, uint phase) {
                "l"((long)(bytes))                                                          \
                : "memory")
 
-// Its boxes arrive in lines of 128 bytes, with wgmma's swizzle.
-FUNCTION void start_map(uint draft, GLOBAL const uchar* start, int rank) {
+// Its boxes arrive in lines of 64 or 128 bytes, with wgmma's swizzle.
+FUNCTION void start_map(uint draft, GLOBAL const uchar* start, int rank, int line_bytes) {
   asm volatile(SET_MAP("global_address") "b64 [%0], %1;" ::"r"(draft), "l"(start) : "memory");
   asm volatile(SET_MAP("rank") "b32 [%0], %1;" ::"r"(draft), "r"(rank - 1) : "memory");
-  asm volatile(SET_MAP("swizzle_mode") "b32 [%0], 3;" ::"r"(draft) : "memory");
+  if (line_bytes == 64) asm volatile(SET_MAP("swizzle_mode") "b32 [%0], 2;" ::"r"(draft) : "memory");
+  if (line_bytes == 128) asm volatile(SET_MAP("swizzle_mode") "b32 [%0], 3;" ::"r"(draft) : "memory");
 }
 
 // The copy engine reads maps from global memory. A whole warp must call this.
@@ -102,7 +103,11 @@ FUNCTION void publish_map(GLOBAL uchar* map, uint draft) {
   asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;" ::: "memory");
 }
 
-// These take the coordinates of the box's first element, the others being 0. What lies outside arrives as
+FUNCTION void prefetch_map(GLOBAL const uchar* map) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory");
+}
+
+// These take the coordinates of the box's first element. What lies outside arrives as
 // zeros.
 FUNCTION void copy_box_of_rank_2(uint destination, GLOBAL const uchar* map, int byte, int index,
                                  uint barrier) {
@@ -122,11 +127,11 @@ FUNCTION void copy_box_of_rank_4(uint destination, GLOBAL const uchar* map, int 
       : "memory");
 }
 
-FUNCTION void copy_box_of_rank_5(uint destination, GLOBAL const uchar* map, int byte, int index,
-                                 uint barrier) {
+FUNCTION void copy_box_of_rank_5(uint destination, GLOBAL const uchar* map, int byte, int x, int y, int z,
+                                 int image, uint barrier) {
   asm volatile(
       "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes "
-      "[%0], [%1, {%2, 0, 0, 0, %3}], [%4];" ::"r"(destination),
-      "l"(map), "r"(byte), "r"(index), "r"(barrier)
+      "[%0], [%1, {%2, %3, %4, %5, %6}], [%7];" ::"r"(destination),
+      "l"(map), "r"(byte), "r"(x), "r"(y), "r"(z), "r"(image), "r"(barrier)
       : "memory");
 }

@@ -62,8 +62,7 @@ FUNCTION void load_right(const arguments* args, tile own, int iteration, loader*
   }
 }
 
-// Stores the right operand of one iteration, and asks for that of the next.
-FUNCTION void stage_right(const arguments* args, tile own, int iteration, uint stages, loader* source) {
+FUNCTION void stage_right(int iteration, uint stages, const loader* source) {
   const uint own_chunk = stages + iteration % 2 * STAGE_BYTES + own_chunk_offset();
   UNROLL for (int pass = 0; pass < RIGHT_PASSES; ++pass) {
     uint slices[SLICES][2];
@@ -74,7 +73,12 @@ FUNCTION void stage_right(const arguments* args, tile own, int iteration, uint s
     }
   }
   share_local_stores();
-  if (iteration + 1 < ITERATIONS) load_right(args, own, iteration + 1, source);
+}
+
+FUNCTION void load_and_stage(const arguments* args, tile own, int iteration, uint stages, loader* source) {
+  load_right(args, own, iteration, source);
+  load_left(args, own, iteration, source);
+  stage_right(iteration, stages, source);
 }
 
 #define MULTIPLY_SLICES(terms, upper, lower, right, adds)           \
@@ -133,26 +137,28 @@ FUNCTION void multiply(const arguments* args, tile own, LOCAL uint4* scratch,
     source.columns[pass] =
         locate_tile_column(args, own, column_in_line(LOCAL_INDEX / PACKS_IN_LINE + pass * LINES_PER_PASS));
   }
-  load_right(args, own, 0, &source);
-  load_left(args, own, 0, &source);
-  stage_right(args, own, 0, stages, &source);
-  BARRIER();
+  if (LOADS_AHEAD) {
+    load_and_stage(args, own, 0, stages, &source);
+    if (ITERATIONS > 1) load_right(args, own, 1, &source);
+  }
 
   pack terms[OWN_ROWS][OWN_PACKS];
   UNROLL for (int row = 0; row < OWN_ROWS; ++row) {
     UNROLL for (int index = 0; index < OWN_PACKS; ++index) terms[row][index] = splat(0.0f);
   }
-  // Two stages alternate, so one barrier an iteration is enough.
+  // Two stages alternate, so one barrier an iteration is enough. Without loads ahead it compiles sooner.
   NO_UNROLL for (int iteration = 0; iteration < ITERATIONS; ++iteration) {
+    if (!LOADS_AHEAD) load_and_stage(args, own, iteration, stages, &source);
+    BARRIER();
     uint left[OWN_ROWS][STEPS][SLICES][2];
     cut_left(&source, left);
     start_terms(left, stages + iteration % 2 * STAGE_BYTES, terms);
-    if (iteration + 1 < ITERATIONS) {
+    if (LOADS_AHEAD && iteration + 1 < ITERATIONS) {
       load_left(args, own, iteration + 1, &source);
-      stage_right(args, own, iteration + 1, stages, &source);
+      stage_right(iteration + 1, stages, &source);
+      if (iteration + 2 < ITERATIONS) load_right(args, own, iteration + 2, &source);
     }
     add_terms(terms, sums);
-    BARRIER();
   }
   mend_sums(args, own, sums);
 }

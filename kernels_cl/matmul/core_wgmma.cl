@@ -14,7 +14,7 @@ FUNCTION void multiply(const arguments* args, tile own, const feeder* source,
     AWAIT_COPIES(AHEAD - 1);
     share_local_stores();
     BARRIER();
-    start_stage(source->ring + read, sums);
+    start_stage(source->ring + read, CHUNKS, sums);
     feed(args, own, source, iteration + AHEAD, written);
     read = stage_after(read);
     written = stage_after(written);

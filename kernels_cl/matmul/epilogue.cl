@@ -17,7 +17,7 @@
 #define FETCHED_PACKS 1
 #elif INTEGER_SUMS
 // The rows of a block share the scales and offsets, which outweigh their bytes.
-#define FETCHED_ROWS (OWN_ROWS % 2 == 0 ? 2 : 1)
+#define FETCHED_ROWS (IS_PERSISTENT && OWN_ROWS % 4 == 0 ? 4 : OWN_ROWS % 2 == 0 ? 2 : 1)
 #define FETCHED_PACKS (OWN_PACKS % 2 == 0 && LANES <= 8 ? 2 : 1)
 #elif IS_PERSISTENT
 // Few registers are left beside the sums.

@@ -7,7 +7,7 @@
 
 FUNCTION pack left_pack(const arguments* args, tile own, position row, int depth) {
   pack values = splat(0.0f);
-  UNROLL for (int first = 0; first < LANES; first += LEFT_RUN) {
+  UNROLL_GATHER for (int first = 0; first < LANES; first += LEFT_RUN) {
     const position tap = locate_depth(args, own, depth + first);
     if (!has_depth(args, depth + first) || !is_inside(args, row, tap)) continue;
     if (LEFT_RUN >= LANES) return load_run(left_address(args, row, tap), LEFT_TYPE, 0);

@@ -6,7 +6,7 @@
 #define ELEMENT_BYTES (16 / CHUNK_DEPTH)
 #define LINE_BYTES (CHUNKS * 16)
 // Patches of an image have buffers of their own.
-#if HAS_PATCHES
+#if PATCHES
 #define LEFT_BYTES 0
 #else
 #define LEFT_BYTES (TILE_ROWS * LINE_BYTES)

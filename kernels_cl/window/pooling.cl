@@ -11,7 +11,11 @@ FUNCTION pack weights_at(const arguments* args, int z, int y, int x, int feature
 FUNCTION real take(real running, real value, real weight) {
   if (AVERAGES) return running + value;
   if (is_byte(INPUT_TYPE)) return fmax(running, value);
+#if PTX_ARCHITECTURE >= 80
+  return max_or_nan(running, value);
+#else
   return value > running || value != value ? value : running;
+#endif
 }
 
 // The taps of one axis that an average counts: those on the input, and perhaps those on its padding.

@@ -1,8 +1,9 @@
 // Pooling and depthwise convolution: operation x reader x epilogue. The operation supplies `START`,
 // `PADDING`, `weights_at`, `take` and `conclude`, and the reader `window_input` and `input_at`.
 
-// The taps along x that are read together, and the inputs that they cover.
-#define TAP_RUN (PIXELS > 1 ? WINDOW_X : 1)
+// The taps along x that are read together, and the inputs that they cover. A wide window takes several runs.
+#define TAP_RUNS ((WINDOW_X + 6) / 7)
+#define TAP_RUN (PIXELS > 1 ? (WINDOW_X + TAP_RUNS - 1) / TAP_RUNS : 1)
 #define INPUT_RUN ((PIXELS - 1) * STRIDE_X + TAP_RUN)
 
 // Computes one pack of features at PIXELS neighbouring positions, and reads each input that their windows
@@ -23,6 +24,7 @@ FUNCTION void slide(const arguments* args, window_input source, int image, int z
           inputs[index] = input_at(args, source, input_z, input_y, input_x);
         }
         UNROLL for (int tap = 0; tap < TAP_RUN; ++tap) {
+          if (WINDOW_X % TAP_RUN != 0 && tap_x + tap >= WINDOW_X) break;
           const pack weights = weights_at(args, tap_z, tap_y, tap_x + tap, feature, count);
           UNROLL for (int pixel = 0; pixel < PIXELS; ++pixel) {
             EACH_LANE {

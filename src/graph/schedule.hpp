@@ -157,6 +157,9 @@ struct step {
   std::optional<check_id> product_check{};  // For overflow, in what a product rounds to f16 on its way.
   std::optional<check_id> result_check{};   // For overflow, if the compiler chose f16 for the result.
   slot_offset report{report_slot};
+  // Where its kernel may describe tensors to the copy engine. No other step touches it, so that can happen
+  // while the launch before still runs.
+  slot_offset tensor_maps{};
 
   // Where its sizes were varying, how it had to add up its terms for these: as in `kernels::candidate`.
   std::optional<std::string> sum_order{};

@@ -23,9 +23,10 @@ clinfer_layer(kernels USES graph SOURCES
   selector.cpp
   short_launches.cpp
   source_builder.cpp
-  families/attention.cpp
+  families/attention_cpu.cpp
   families/attention_few.cpp
   families/attention_matrix.cpp
+  families/attention_portable.cpp
   families/attention_problem.cpp
   families/chained_window.cpp
   families/cpu_tile.cpp
@@ -34,6 +35,7 @@ clinfer_layer(kernels USES graph SOURCES
   families/map.cpp
   families/matrix_vector.cpp
   families/norm.cpp
+  families/persistent_configs.cpp
   families/product_few_rows.cpp
   families/product_few_rows_cpu.cpp
   families/product_boxes.cpp

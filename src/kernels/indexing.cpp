@@ -29,6 +29,8 @@ std::string_view pattern_of(const source_builder& source, const operand& tensor,
   if (lane_axis.block == 0 && lane_axis.stride == 0) return "REPEATED";
   if (!lies_in_runs(lane_axis, source.lanes(), step)) return "SCATTERED";
   if (source.has_native_vectors()) return "CONTIGUOUS";
+  // Runs are whole words.
+  if (source.lanes() == 2 && data_type_traits::size_of(tensor.type) == 1) return "SCATTERED";
   const auto per_access = static_cast<std::int64_t>(16 / data_type_traits::size_of(tensor.type));
   const std::int64_t width = std::min<std::int64_t>(source.lanes(), per_access);
   const bool is_aligned = step % width == 0 && is_surely_multiple(lane_axis.block_stride, width) &&

@@ -25,6 +25,8 @@ schedule join_products(schedule work, const selector& choices);
 schedule chain_steps(schedule work, const selector& choices);
 // Makes siblings of small element-wise steps that are independent and near each other. It changes no bits.
 schedule merge_launches(schedule work, const device_caps& device);
+// Gives each step that might use Hopper's copy engine its place for that.
+void place_tensor_maps(schedule& work, const device_caps& device);
 
 // The default comes first. No two have the same options. They keep the step's order of sums.
 std::vector<candidate> ranked_offers(const step& work, const selector& choices);

@@ -1,5 +1,5 @@
 // A desktop resets a GPU that spends two seconds on one launch. So a long launch is cut into several, each
-// with a slice of its grid. Every work-group does what it would have done, and no result changes.
+// with a part of its grid. Every work-group does what it would have done, and no result changes.
 #pragma once
 
 #include <string>
@@ -18,9 +18,9 @@ struct heavy_grid {
 };
 
 // In place of `source_builder::finish`. The kernel may use `GROUP_INDEX` only where it has `args`. If the
-// work varies, a plan guards the number of its slices, which is a power of two.
-std::vector<named_launch> finish_in_slices(const source_builder& source, const std::string& name,
-                                           std::string_view entry, const heavy_grid& grid,
-                                           const device_caps& device);
+// work varies, a plan guards the number of its launches, which is a power of two.
+std::vector<named_launch> finish_in_launches(const source_builder& source, const std::string& name,
+                                             std::string_view entry, const heavy_grid& grid,
+                                             const device_caps& device);
 
 }  // namespace clinfer::kernels

@@ -107,8 +107,8 @@ void source_builder::output(std::string_view name, const operand& destination) {
   add_buffer(access::written, name, start_of(destination));
 }
 
-void source_builder::shared_buffer(std::string_view name, std::size_t slot) {
-  add_buffer(access::written, name, {slot, 0});
+void source_builder::shared_buffer(std::string_view name, slot_offset place) {
+  add_buffer(access::written, name, place);
 }
 
 std::string source_builder::check(const step& work, check_id which) {
@@ -242,6 +242,21 @@ void include_hopper(source_builder& source, const device_caps& device) {
   // NVIDIA's OpenCL compiler cannot be given that target, so its back end uncovers these comments in the PTX.
   source.define("SM90A", device.compiles_opencl() ? R"("//sm_90a ")" : R"("")");
   source.include("dialect/ptx_hopper.cl");
+}
+
+std::string numbered_operands(std::int64_t first, std::int64_t count) {
+  std::string list;
+  for (std::int64_t index = 0; index < count; ++index)
+    list += fmt::format("{}%{}", index == 0 ? "" : ", ", first + index);
+  return list;
+}
+
+std::string wgmma_sums(std::string_view use, std::string_view block, std::int64_t columns) {
+  std::string list;
+  for (std::int64_t index = 0; index < columns / 2; ++index)
+    list += fmt::format("{}{}(FRAGMENT_SUM({}, {}, {}))", index == 0 ? "" : ", ", use, block, index / 4,
+                        index % 4);
+  return list;
 }
 
 void check_index(extent value) {

@@ -54,7 +54,7 @@ class source_builder {
   std::string scalar(const host_tensor& value);
   void input(std::string_view name, const operand& source);
   void output(std::string_view name, const operand& destination);
-  void shared_buffer(std::string_view name, std::size_t slot);
+  void shared_buffer(std::string_view name, slot_offset place);
   // The word of one of the step's checks, for the functions of faults.cl.
   std::string check(const step& work, check_id which);
 
@@ -106,6 +106,10 @@ void define_result_check(source_builder& source, const step& work);
 void include_mma(source_builder& source, data_types product_type);
 // What surrounds wgmma, and the copy engine.
 void include_hopper(source_builder& source, const device_caps& device);
+// Inline PTX numbers its operands, so wgmma is spelled out for its width. This gives "%4, %5" and the like.
+std::string numbered_operands(std::int64_t first, std::int64_t count);
+// The sums of 64 rows, each as `use(FRAGMENT_SUM(block, ...))`.
+std::string wgmma_sums(std::string_view use, std::string_view block, std::int64_t columns);
 
 // Kernels index with 32 bits. Throws `unsupported` for a count or offset beyond them.
 void check_index(extent value);

@@ -99,14 +99,14 @@ std::optional<attention_match> match_attention(const graph& network, const reade
 }
 
 bool fits_attention(const graph& network, node_id first_product, node_id second_product) {
-  // Wider heads fill the registers, and then most devices are faster with the products apart.
-  constexpr std::int64_t most_features = 128;
   if (!network[first_product].is<gemm>() ||
       !data_type_traits::is_floating_point(network[first_product].value.type))
     return false;
   const extents& queries = network[network[first_product].inputs[0]].value.shape;
   const extents& scores = network[first_product].value.shape;
   const extents& result = network[second_product].value.shape;
+  // Wider heads fill the registers, so the products are faster apart unless they are short.
+  const std::int64_t most_features = is_surely_at_most(scores[scores.rank() - 1], 512) ? 256 : 128;
   return queries[queries.rank() - 1] <= most_features && result[result.rank() - 1] <= most_features &&
          std::equal(scores.begin(), scores.end() - 1, result.begin(), result.end() - 1);
 }

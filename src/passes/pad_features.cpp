@@ -16,8 +16,8 @@ constexpr std::int64_t features_of_chunk = 8;
 bool gains_by_padding(const tensor& weights) {
   // The products of each input element that repay its copy.
   constexpr std::int64_t least_uses = 512;
-  // Flat images have a kernel of their own, but videos do not.
-  const std::int64_t least_features = weights.rank() == 5 ? 3 : 5;
+  // Images and videos have a kernel of their own.
+  constexpr std::int64_t least_features = 5;
   return weights[1] % features_of_chunk != 0 && weights[1] >= least_features &&
          weights.count() / weights[1] >= least_uses;
 }

@@ -25,6 +25,10 @@ void place_in_arena(const schedule& work, const detail::program_state& program, 
       block = {work.storages[tensor->slot].bytes, std::min(block.first, index), index};
     }
   }
+  for (const step& each : work.steps) {
+    const std::size_t slot = each.tensor_maps.slot;
+    if (slot != workspace_slot) blocks[slot] = {work.storages[slot].bytes, 0, work.steps.size()};
+  }
   // OpenCL's kernels then need no further buffer among their arguments to reach it.
   if (!work.checks.empty() && !program.selector.device.kernels_reach_host()) {
     const auto bytes = static_cast<std::int64_t>(result.report().bytes());
@@ -199,6 +203,7 @@ schedule lay_out(const segment& source, const plan_key& key, plan_kind wanted, p
   schedule work =
       compile(source, key, key.trial || program.hooks.fixes_shapes ? plan_kind::fixed : wanted, result);
   if (program.target.optimize) work = kernels::merge_launches(std::move(work), program.selector.device);
+  kernels::place_tensor_maps(work, program.selector.device);
   result.checks = work.checks;
   result.states = work.states;
   for (std::size_t which = 0; which < work.states.size(); ++which)
@@ -221,17 +226,20 @@ schedule as_interim(const detail::program_state& program, const schedule& work) 
   return interim;
 }
 
-// The steps of an interim plan, if that would be built sooner and could be replaced in the background.
-std::optional<schedule> interim_for(detail::program_state& program, const schedule& work,
-                                    const plan& placed) {
+// Null unless it is built sooner than the plan itself, and can be replaced in the background.
+std::shared_ptr<plan> build_interim(detail::program_state& program, const schedule& work, const plan& placed,
+                                    build_lessons& lessons, const build_settings& settings) {
   if (placed.kind != plan_kind::fixed || !program.tuned.empty() || !program.specialises_in_background ||
       !detail::access::state(program.device)->kernels().has_builders())
-    return std::nullopt;
+    return nullptr;
   const std::vector<std::string> spared = unbuilt_kernels(program, work, placed);
-  if (spared.empty()) return std::nullopt;
-  schedule interim = as_interim(program, work);
-  const std::vector<std::string> own = unbuilt_kernels(program, interim, placed);
-  return own.size() <= spared.size() && own != spared ? std::optional(std::move(interim)) : std::nullopt;
+  if (spared.empty()) return nullptr;
+  auto made = std::make_shared<plan>(placed);
+  made->is_interim = true;
+  plan_writer writer(program, program.tuned, lessons, *made);
+  writer.write(as_interim(program, work));
+  const std::vector<std::string> own = writer.unbuilt_kernels();
+  return own.size() <= spared.size() && own != spared && writer.build(settings) ? made : nullptr;
 }
 
 std::shared_ptr<const plan> build_plan(segment& source, const plan_key& key, plan_kind wanted,
@@ -252,20 +260,17 @@ std::shared_ptr<const plan> build_plan(segment& source, const plan_key& key, pla
                           kernels::with_files,         urgency.goes_on != nullptr};
   if (urgency.goes_on)
     settings.on_progress = [&](const build_progress& /*progress*/) { return urgency.goes_on(); };
-  // Null if the driver has ruled out a kernel, which is then among the lessons.
-  const auto try_to_build = [&](const schedule& steps) {
-    auto made = std::make_shared<plan>(placed);
-    plan_writer writer(program, choices, lessons, *made);
-    writer.write(steps);
-    return writer.build(settings) ? made : nullptr;
-  };
-  const std::optional<schedule> interim =
-      urgency.allows_interim && !is_picked ? interim_for(program, work, placed) : std::nullopt;
-  std::shared_ptr<plan> result = interim ? try_to_build(*interim) : nullptr;
-  if (result) result->is_interim = true;
+  std::shared_ptr<plan> result = urgency.allows_interim && !is_picked
+                                     ? build_interim(program, work, placed, lessons, settings)
+                                     : nullptr;
   while (!result) {
-    result = try_to_build(work);
-    if (!result && urgency.replaces_interim) work = keeping_sum_orders(program, std::move(work));
+    result = std::make_shared<plan>(placed);
+    plan_writer writer(program, choices, lessons, *result);
+    writer.write(work);
+    if (writer.build(settings)) break;
+    // The driver has ruled out a kernel, which is now among the lessons.
+    result = nullptr;
+    if (urgency.replaces_interim) work = keeping_sum_orders(program, std::move(work));
   }
   result->symbols->freeze();
   result->has_fallbacks = !lessons.refusals.empty() || lessons.selector.device.info.max_work_group_size !=

@@ -77,8 +77,10 @@ step with_one_arena(step work, const plan& placed) {
   relocate(work.result);
   for (step& each : work.siblings) each = with_one_arena(std::move(each), placed);
   if (work.producer) work.producer = std::make_shared<const step>(with_one_arena(*work.producer, placed));
-  if (const plan::slot& report = placed.slots[report_slot]; report.kind == storage::owner::arena)
-    work.report = {whole_part_of(report), report.offset};
+  for (slot_offset* place : {&work.report, &work.tensor_maps}) {
+    const plan::slot& own = placed.slots[place->slot];
+    if (own.kind == storage::owner::arena) *place = {whole_part_of(own), own.offset + place->bytes};
+  }
   return work;
 }
 

@@ -45,9 +45,11 @@ verdict self_check(const engine& device, const device_caps& caps, kernels::matri
   for (const probe& each : probes) {
     const std::int64_t features = each.features * (is_integer ? 2 : 1);
     const primitive_id id = std::to_string(each.outputs);
-    net.add(id, padded_convolution(),
-            {net.input("image " + id, image_of(is_integer ? data_types::u8 : declared, features)),
-             net.data("weights " + id, filters_of(declared, each.outputs, features))});
+    const primitive_id sums =
+        net.add("sums " + id, padded_convolution(),
+                {net.input("image " + id, image_of(is_integer ? data_types::u8 : declared, features)),
+                 net.data("weights " + id, filters_of(declared, each.outputs, features))});
+    net.add(id, reorder{.format = format::byxf}, {sums});
   }
   exam.options = {.precision = is_integer ? data_types::f32 : product_type,
                   .matrix_core = std::string(name_of(core))};

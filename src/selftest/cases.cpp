@@ -251,7 +251,7 @@ const std::vector<layer_case>& layer_cases() {
       {"LSTM", lstm, {&recurrence_family}},
       {"causal attention",
        causal_attention,
-       {&matrix_attention_family, &portable_attention_family},
+       {&matrix_attention_family, &portable_attention_family, &cpu_attention_family},
        {f32, f16, bf16}},
       {"one query", one_query, {&few_queries_family}, {f32, f16}},
       {"pooling", max_pooling, {&sliding_window_family}},

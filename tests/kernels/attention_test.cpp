@@ -68,12 +68,13 @@ TEST_P(AttentionSizes, IsOneKernel) {
 INSTANTIATE_TEST_SUITE_P(Ragged, AttentionSizes,
                          testing::Values(attention_sizes{70, 133, 64, 64}, attention_sizes{1, 40, 24, 40},
                                          attention_sizes{64, 64, 128, 128}, attention_sizes{19, 7, 5, 3},
-                                         attention_sizes{33, 200, 80, 72}));
+                                         attention_sizes{33, 200, 80, 72},
+                                         attention_sizes{20, 37, 160, 160}));
 
-TEST(Attention, NeedsNoTeamsForManyHeads) {
+TEST(Attention, TakesLargerTilesForManyHeads) {
   test_case subject;
-  const primitive_id scores = add_scores(subject, {10, 14, 17, 4}, {10, 14, 18, 4});
-  subject.add(gemm{}, {subject.add(softmax{}, {scores}), subject.input({10, 14, 18, 4})});
+  const primitive_id scores = add_scores(subject, {20, 14, 37, 4}, {20, 14, 18, 4});
+  subject.add(gemm{}, {subject.add(softmax{}, {scores}), subject.input({20, 14, 18, 4})});
   expect_one_kernel(subject, {.also_as_gpu = true});
 }
 
@@ -435,6 +436,24 @@ TEST(Transformer, ALayerTakesSevenLaunches) {
   encoder_layer{subject}(subject.input({2, 13, encoder_layer::width}));
   for (const outcome& result : check(subject, {.allowed = {.layers = 7}})) {
     EXPECT_THAT(without_copies(result), SizeIs(7)) << result.way.to_string();
+  }
+}
+
+// A sum with a bias in f32 widens halves, and a product without one does not.
+TEST(Transformer, ProjectionsWithAndWithoutABiasAreOneProduct) {
+  for (const data_types type : {f32, f16}) {
+    test_case subject;
+    const primitive_id tokens = subject.input(subject.random(type, {5, 16}));
+    const primitive_id plain = subject.add(gemm{}, {tokens, subject.weights({16, 8})});
+    const primitive_id biased =
+        subject.add(eltwise_mode::sum,
+                    {subject.add(gemm{}, {tokens, subject.weights({16, 8})}), subject.constant(tensor{8})});
+    for (const primitive_id& heads : {plain, biased}) subject.add(reshape{{5, 2, 4}}, {heads});
+    const std::vector<step> steps = schedule_of(subject, target_of(plain_gpu(), f32)).steps;
+    EXPECT_EQ(std::ranges::count_if(steps, [](const step& each) { return each.anchor.has_value(); }), 1);
+    EXPECT_EQ(steps.end()[-2].result.type, type);
+    EXPECT_EQ(steps.back().result.type, f32);
+    if (type == f32) check(subject, {.precisions = {f32}});
   }
 }
 

@@ -19,24 +19,27 @@ kernels::product_problem product_in(const test_case& net) {
 }
 
 // With five processors, each work-group takes many tiles and goes round its ring several times.
+void check_config(const test_case& net, const kernel_options& wanted, bool has_twin = false) {
+  for (const engine& device : engines()) {
+    device_caps caps = variant{device}.caps();
+    const bool trades_registers = wanted.at("part") == "128x192";
+    if (!caps.has_tensor_maps || (trades_registers && caps.language != dialect::cuda)) continue;
+    caps.info.compute_units = 5;
+    const auto choose = [&](const step& work, std::span<const kernels::candidate> all) {
+      EXPECT_EQ(work.twin_weights.has_value(), has_twin);
+      return choosing(wanted)(work, all);
+    };
+    EXPECT_TRUE(runs_right(net, {device, {.precision = f16}, {.choose = choose, .device = caps}}))
+        << to_string(wanted);
+  }
+}
+
 void check_persistent(const test_case& net, const std::string& split = "1", bool has_twin = false,
                       const std::string& loader = "tma") {
   EXPECT_EQ(why_not_boxes(product_in(net)), std::nullopt);
-  for (const engine& device : engines()) {
-    device_caps caps = variant{device}.caps();
-    if (!caps.has_tensor_maps) continue;
-    caps.info.compute_units = 5;
-    const char* largest = caps.language == dialect::cuda ? "128x192" : "128x128";
-    for (const auto& [tile, part] :
-         {std::pair<const char*, const char*>{"64x64", "64x64"}, {largest, largest}, {"128x128", "64x128"}}) {
-      const kernel_options wanted{{"loader", loader}, {"tile", tile}, {"part", part}, {"split", split}};
-      const auto choose = [&](const step& work, std::span<const kernels::candidate> all) {
-        EXPECT_EQ(work.twin_weights.has_value(), has_twin);
-        return choosing(wanted)(work, all);
-      };
-      EXPECT_TRUE(runs_right(net, {device, {.precision = f16}, {.choose = choose, .device = caps}})) << tile;
-    }
-  }
+  for (const auto& [tile, part] :
+       {std::pair<const char*, const char*>{"64x64", "64x64"}, {"128x192", "128x192"}, {"128x128", "64x128"}})
+    check_config(net, {{"loader", loader}, {"tile", tile}, {"part", part}, {"split", split}}, has_twin);
 }
 
 test_case convolved(const convolution& operation, const tensor& image, const tensor& weights,
@@ -76,7 +79,52 @@ TEST(Persistent, SplitsALongDepth) {
   test_case net(f16);
   const auto sums = net.add(gemm{.transpose_b = true}, {net.input({70, 2040}), net.weights({64, 2040})});
   net.add(eltwise_mode::sum, {sums, net.input({70, 64})});
-  for (const char* split : {"2", "4"}) check_persistent(net, split);
+  for (const char* split : {"3", "4"}) check_persistent(net, split);
+}
+
+TEST(Persistent, EndsTheLastOfUnevenPartsInZeros) {
+  check_persistent(convolved({.pad = {1, 1}}, {1, 192, 7, 9}, {64, 192, 3, 3}), "4");
+}
+
+TEST(Persistent, TakesColumnsThatAreNoWholeBands) {
+  for (const std::int64_t columns : {3, 202}) {
+    test_case net(f16);
+    const auto sums = net.add(gemm{.transpose_b = true}, {net.input({700, 104}), net.weights({columns, 104}),
+                                                          net.constant(tensor{columns})});
+    net.add(eltwise_mode::sum, {sums, net.input({700, columns})});
+    check_persistent(net);
+  }
+}
+
+TEST(Persistent, TakesFeaturesThatEndWithinALine) {
+  for (const char* loader : {"tma", "patch"})
+    check_persistent(convolved({.pad = {1, 1}}, {3, 80, 23, 19}, {64, 80, 3, 3}), "1", false, loader);
+}
+
+TEST(Persistent, TakesShortLinesForFewFeatures) {
+  const test_case net = convolved({.pad = {1, 1}}, {3, 96, 23, 19}, {32, 96, 3, 3});
+  for (const char* loader : {"tma", "patch"})
+    check_config(net, {{"loader", loader}, {"depth", "32"}, {"tile", "128x32"}, {"part", "128x32"}});
+}
+
+TEST(Persistent, TakesVolumes) {
+  test_case net(f16);
+  const auto clip = net.add(permute{{0, 4, 1, 2, 3}}, {net.input({2, 5, 11, 13, 64})});
+  const auto sums = net.add(convolution{.pad = {1, 1, 0}}, {clip, net.weights({64, 64, 3, 3, 2})});
+  net.add(permute{{0, 2, 3, 4, 1}}, {sums});
+  for (const char* loader : {"tma", "patch"}) check_persistent(net, "1", false, loader);
+}
+
+TEST(Persistent, KeepsWeightsThatFitLocalMemory) {
+  for (const auto& [features, columns, tile] :
+       {std::tuple<std::int64_t, std::int64_t, const char*>{64, 64, "128x64"}, {32, 3, "256x8"}}) {
+    const test_case net = convolved({.pad = {1, 1}}, {4, features, 41, 37}, {columns, features, 3, 3});
+    const kernel_options wanted{{"stages", "all"}, {"tile", tile}, {"part", tile}};
+    const step product = schedule_of(net, target_of(hopper(), f16)).steps.at(0);
+    EXPECT_THAT(kernels::options_of(kernels::candidates_for(product, selector_of(hopper(), f16))),
+                testing::Contains(testing::IsSupersetOf(wanted)));
+    check_config(net, wanted);
+  }
 }
 
 TEST(Persistent, MultipliesByTwinWeightsInOneLaunch) {
@@ -135,8 +183,7 @@ TEST(Persistent, MultipliesBytes) {
 
 TEST(Persistent, RefusesWhatBoxesCannotCut) {
   const auto reason = [](const test_case& net) { return why_not_boxes(product_in(net)); };
-  EXPECT_EQ(reason(convolved({}, {1, 48, 9, 9}, {32, 48, 3, 3})), "its features are not whole lines");
-  EXPECT_EQ(reason(convolved({}, {1, 64, 9, 9}, {40, 64, 3, 3})), "its columns are not whole bands");
+  EXPECT_EQ(reason(convolved({}, {1, 40, 9, 9}, {32, 40, 3, 3})), "its features are no multiple of 16");
   EXPECT_EQ(reason(convolved({.groups = 2}, {1, 128, 9, 9}, {64, 64, 3, 3})), "it is a batch of products");
   EXPECT_EQ(reason(convolved({.stride = {1, 9}}, {1, 64, 9, 29}, {32, 64, 3, 3})), "its stride is too long");
 }
@@ -157,9 +204,14 @@ TEST(Persistent, OffersOnlyNvrtcTheTileThatNeedsTradedRegisters) {
 }
 
 TEST(Persistent, CoversImagesWithTheFewestBoxes) {
-  const auto box =
-      image_box_of(product_in(convolved({.pad = {1, 1}}, {32, 64, 14, 14}, {32, 64, 3, 3})), 128);
-  EXPECT_EQ(std::tie(box.width, box.height, box.count), std::tuple(2, 2, 49));
+  const auto box_for = [](const tensor& images) {
+    return image_box_of(product_in(convolved({.pad = {1, 1}}, images, {32, 64, 3, 3})), 128);
+  };
+  EXPECT_THAT(box_for({32, 64, 14, 14}),
+              testing::FieldsAre(32, testing::ElementsAre(1, 2, 2), testing::_, 49,
+                                 testing::DoubleNear(1 - 40.0 * 40 / 42 / 42, 1e-9)));
+  EXPECT_THAT(box_for({1, 64, 65, 65}),
+              testing::FieldsAre(1, testing::ElementsAre(1, 11, 11), testing::_, 36, testing::_));
 }
 
 }  // namespace

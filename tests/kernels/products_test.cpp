@@ -56,6 +56,8 @@ std::vector<convolution_case> convolution_cases() {
       {"FirstLayerPlanar", {2, 3, 37, 41}, {64, 3, 7, 7}, {.stride = {2, 2}, .pad = {3, 3}}, {}, true},
       {"FirstLayerInterleaved", {1, 3, 19, 35}, {24, 3, 3, 3}, {.stride = {2, 1}, .dilation = {1, 2}}, byxf},
       {"FirstLayerBlocked", {2, 4, 18, 17}, {70, 4, 3, 3}, {.pad = {1, 1}}, format::b_fs_yx_fsv4},
+      {"FirstLayerOfVideos", {2, 3, 5, 19, 21}, {40, 3, 3, 5, 5}, {.stride = {2, 2, 1}, .pad = {1, 2, 2}}},
+      {"WideDepthwise", {2, 8, 37}, {8, 1, 15}, {.pad = {7}, .groups = 8}, format::bxf},
       {"FirstLayerBatchInnermost", {3, 3, 16, 24}, {16, 3, 4, 4}, {.stride = {4, 4}}, format::yxfb},
   };
 }

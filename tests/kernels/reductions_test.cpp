@@ -37,6 +37,12 @@ TEST(Pooling, DilatedOverBlocks) {
   check(net, {.precisions = {f16}});
 }
 
+TEST(Pooling, WideWindowsTakeSeveralRunsOfTaps) {
+  test_case net;
+  net.add(pooling{.size = {3, 13}, .pad = {1, 6}}, {net.input({1, 8, 4, 15}, format::byxf)});
+  check(net, {.precisions = {f32}, .also_as_gpu = true});
+}
+
 TEST(Pooling, OneAndThreeAxes) {
   test_case net;
   net.add(pooling{.mode = average, .size = {4}, .pad = {2}}, {net.input({2, 3, 23})});

@@ -90,7 +90,7 @@ source_builder start_few(const step& work, const attention_problem& problem, con
   source.define("MOST_PARTS", source.number(layout.most_parts));
   source.define("SPLITS", layout.splits());
   source.define("JOINS_IN_LAUNCH", has_device_fence(device));
-  if (layout.splits()) source.shared_buffer("workspace", workspace_slot);
+  if (layout.splits()) source.shared_buffer("workspace", {workspace_slot});
   define_offset_function(source, "queries_row", problem.queries.rows());
   define_offset_function(source, "result_row", problem.result.rows());
   define_strip(source, "result", work.result, problem.result.features, problem.result.rows(), source.lanes());
@@ -117,7 +117,7 @@ void include_few_for_gpu(source_builder& source, const attention_problem& proble
   source.define("VALUES_IN_CHUNKS", problem.values.lies_in_chunks());
   source.large_local_storage(layout.local_bytes);
   if (layout.splits() && has_device_fence(device)) {
-    source.shared_buffer("zeros", zeros_slot);
+    source.shared_buffer("zeros", {zeros_slot});
     source.include("arrivals.cl");
   }
   if (core == matrix_core::mma) include_mma(source, problem.product_type);
@@ -197,7 +197,7 @@ offer offer_few_queries(const step& work, const selector& choices) {
   offer result;
   // Its teams also serve the heads that are too wide for the portable tiles.
   if (!is_surely_at_most(problem.queries.lines.size, step::weighted_sum::few_queries) &&
-      (device.is_cpu() || fits_one_work_item(problem))) {
+      has_portable_tiles(work, device)) {
     result.refuse(std::nullopt, "the queries may be many");
     return result;
   }

@@ -75,26 +75,16 @@ std::optional<std::string> why_not_matrix(const attention_problem& problem, cons
   return std::nullopt;
 }
 
-// Inline PTX numbers its operands, so an instruction is spelled out for its width. The form ends before the
-// flags.
+// The form ends before the flags.
 void define_wgmma(source_builder& source, std::string_view form, std::string_view operands,
                   std::string_view array, std::int64_t columns, bool has_left_in_registers) {
-  const auto numbered = [](std::int64_t first, std::int64_t count) {
-    std::string list = fmt::format("%{}", first);
-    for (std::int64_t index = 1; index < count; ++index) list += fmt::format(", %{}", first + index);
-    return list;
-  };
   const std::int64_t count = columns / 2;
-  const std::string factors =
-      has_left_in_registers ? fmt::format("{{{}}}, %{}", numbered(count, 4), count + 4) : numbered(count, 2);
+  const std::string factors = has_left_in_registers
+                                  ? fmt::format("{{{}}}, %{}", numbered_operands(count, 4), count + 4)
+                                  : numbered_operands(count, 2);
   source.define(form, fmt::format(R"("m64n{}k16.f32." OPERAND_PTX "." OPERAND_PTX " {{{}}}, {}")", columns,
-                                  numbered(0, count), factors));
-  std::string sums;
-  for (std::int64_t index = 0; index < count; ++index) {
-    sums += fmt::format("{}use(FRAGMENT_SUM({}, 0, {}, {}))", index == 0 ? "" : ", ", array, index / 4,
-                        index % 4);
-  }
-  source.define(fmt::format("{}(use)", operands), sums);
+                                  numbered_operands(0, count), factors));
+  source.define(fmt::format("{}(use)", operands), wgmma_sums("use", fmt::format("{}, 0", array), columns));
 }
 
 void include_nvidias_products(source_builder& source, const attention_problem& problem,
@@ -141,7 +131,7 @@ constexpr std::int64_t surveyed_queries = 16;
 void define_survey(source_builder& source, const step& work) {
   source.define("SURVEYED_QUERIES", surveyed_queries);
   source.argument("heads", work.space[work.space.rank() - 3]);
-  source.shared_buffer("workspace", workspace_slot);
+  source.shared_buffer("workspace", {workspace_slot});
 }
 
 // See attention/survey.cl.
@@ -189,9 +179,9 @@ lowered_step lower_matrix(const step& work, const attention_config& config, cons
   source.include("attention/online_softmax.cl");
   source.include("attention/attention_matrix.cl");
   const heavy_grid grid{groups, layout.group_size, problem.multiply_adds(), config.core};
-  std::ranges::move(
-      finish_in_slices(source, fmt::format("attention {}", name_of(config.core)), "attention", grid, device),
-      std::back_inserter(result.launches));
+  std::ranges::move(finish_in_launches(source, fmt::format("attention {}", name_of(config.core)), "attention",
+                                       grid, device),
+                    std::back_inserter(result.launches));
   result.operations = operations_of(work, problem);
   return result;
 }
@@ -201,8 +191,10 @@ std::vector<attention_config> wgmma_configs(const step& work, const attention_pr
   constexpr matrix_core core = matrix_core::wgmma;
   std::vector<attention_config> configs{{core, 64}, {core, 32}};
   if (problem.widest() <= 64) {
-    configs = {
-        {core, 128, 256, false, 1, 2.6}, {core, 128, 64, false, 1.25, 1.8}, {core, 64, 64, false, 1.35, 1.5}};
+    configs = {{core, 128, 256, false, 1, 2.6},
+               {core, 128, 192, false, 1.06, 2.6},
+               {core, 128, 64, false, 1.25, 1.8},
+               {core, 64, 64, false, 1.35, 1.5}};
   } else if (problem.widest() <= 128) {
     configs = {
         {core, 64, 256, false, 1, 3}, {core, 128, 128, true, 1.15, 2.3}, {core, 64, 64, false, 1.35, 1.5}};
@@ -213,40 +205,22 @@ std::vector<attention_config> wgmma_configs(const step& work, const attention_pr
   return configs;
 }
 
-// The sizes for which configs are ranked, with typical ones in place of those that vary.
-struct nominal_attention {
-  nominal_attention(const step& work, std::int64_t typical_length)
-      : is_causal(skips_unseen(work.attention->rule, true)) {
-    const auto size_of = [&](std::size_t axis, std::int64_t typical) {
-      return work.space[axis].varies() ? typical : work.space[axis].example();
-    };
-    const std::size_t rank = work.space.rank();
-    for (std::size_t axis = 0; axis + 2 < rank; ++axis) batches *= size_of(axis, 1);
-    queries = size_of(rank - 2, typical_length);
-    keys = size_of(rank - 1, typical_length);
-  }
-
-  double cost(const attention_config& config, const device_caps& device) const {
-    const auto tile_cost = [&](std::int64_t seen) {
-      const auto summed = static_cast<double>(round_up(seen, config.key_tile));
-      // With one stage, more work-groups fit a processor and hide each other's starts.
-      const double start =
-          keys <= config.key_tile && !config.takes_turns() ? config.start - 0.5 : config.start;
-      return static_cast<double>(config.query_tile) / 64 * (summed / 128 * config.pace + start);
-    };
-    const double rounds = static_cast<double>(batches * divide_up(queries, config.query_tile)) /
-                          static_cast<double>(device.processors());
-    if (!is_causal) return std::ceil(rounds) * tile_cost(keys);
-    // The longest tiles start first, and the others fill the gaps.
-    const double shortest = tile_cost(std::clamp(keys - queries + config.query_tile, std::int64_t{0}, keys));
-    return std::max(tile_cost(keys), rounds * (tile_cost(keys) + shortest) / 2);
-  }
-
-  bool is_causal;
-  std::int64_t batches = 1;
-  std::int64_t queries;
-  std::int64_t keys;
-};
+double cost_of(const attention_config& config, const nominal_attention& nominal, const device_caps& device) {
+  const auto& [is_causal, batches, queries, keys] = nominal;
+  const auto tile_cost = [&](std::int64_t seen) {
+    const auto summed = static_cast<double>(round_up(seen, config.key_tile));
+    // With one stage, more work-groups fit a processor and hide each other's starts.
+    const double start =
+        nominal.keys <= config.key_tile && !config.takes_turns() ? config.start - 0.5 : config.start;
+    return static_cast<double>(config.query_tile) / 64 * (summed / 128 * config.pace + start);
+  };
+  const double rounds = static_cast<double>(batches * divide_up(queries, config.query_tile)) /
+                        static_cast<double>(device.processors());
+  if (!is_causal) return std::ceil(rounds) * tile_cost(keys);
+  // The longest tiles start first, and the others fill the gaps.
+  const double shortest = tile_cost(std::clamp(keys - queries + config.query_tile, std::int64_t{0}, keys));
+  return std::max(tile_cost(keys), rounds * (tile_cost(keys) + shortest) / 2);
+}
 
 std::vector<attention_config> ranked_wgmma_configs(const step& work, const attention_problem& problem,
                                                    const device_caps& device) {
@@ -254,7 +228,7 @@ std::vector<attention_config> ranked_wgmma_configs(const step& work, const atten
     const nominal_attention nominal(work, typical_length);
     std::vector<attention_config> configs = wgmma_configs(work, problem);
     std::ranges::stable_sort(configs, {},
-                             [&](const attention_config& each) { return nominal.cost(each, device); });
+                             [&](const attention_config& each) { return cost_of(each, nominal, device); });
     return configs;
   };
   const std::vector<attention_config> usual = ranked_for(512);

@@ -120,8 +120,15 @@ bool is_attention(const step& work) {
   return work.attention.has_value();
 }
 
-bool fits_one_work_item(const attention_problem& problem) {
-  return problem.widest() <= 128;
+nominal_attention::nominal_attention(const step& work, std::int64_t typical_length)
+    : is_causal(skips_unseen(work.attention->rule, true)) {
+  const auto size_of = [&](std::size_t axis, std::int64_t typical) {
+    return work.space[axis].varies() ? typical : work.space[axis].example();
+  };
+  const std::size_t rank = work.space.rank();
+  for (std::size_t axis = 0; axis + 2 < rank; ++axis) batches *= size_of(axis, 1);
+  queries = size_of(rank - 2, typical_length);
+  keys = size_of(rank - 1, typical_length);
 }
 
 bool skips_unseen(const attention& rule, bool asks_for_unseen) {

@@ -51,9 +51,17 @@ struct attention_problem {
   data_types product_type;
 };
 
+// The sizes for which configs are ranked, with typical ones in place of those that vary.
+struct nominal_attention {
+  nominal_attention(const step& work, std::int64_t typical_length);
+
+  bool is_causal;
+  std::int64_t batches = 1;
+  std::int64_t queries;
+  std::int64_t keys;
+};
+
 bool is_attention(const step& work);
-// Whether one work-item of a GPU can hold a whole query and its result, as the portable tiles need.
-bool fits_one_work_item(const attention_problem& problem);
 
 // Defines the tensors, their sizes and the score's terms, and includes attention/scores.cl. Packs lie along
 // `pack_axis` of the scores. `asks_for_unseen` is whether the kernel can go on over keys that it has skipped.

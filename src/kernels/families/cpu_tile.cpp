@@ -65,7 +65,7 @@ std::int64_t add_cpu_core(source_builder& source, const product_problem& problem
   source.define("HAS_FEW_FEATURES", has_few_features);
   source.define("UNROLL_FEATURES", has_few_features ? "UNROLL" : "NO_UNROLL");
   source.define("RIGHT_HAS_TAIL", problem.right.has_zero_tail);
-  source.shared_buffer("zeros", zeros_slot);
+  source.shared_buffer("zeros", {zeros_slot});
 
   const std::int64_t step =
       problem.is_grouped() ? static_cast<std::int64_t>(problem.columns) : source.lanes();

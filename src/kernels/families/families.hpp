@@ -15,6 +15,7 @@ extern const family recurrence_family;
 extern const family few_queries_family;
 extern const family matrix_attention_family;
 extern const family portable_attention_family;
+extern const family cpu_attention_family;
 extern const family sliding_window_family;
 extern const family chained_window_family;
 extern const family few_rows_family;
@@ -37,6 +38,7 @@ inline constexpr std::array families{&map_family,
                                      &few_queries_family,
                                      &matrix_attention_family,
                                      &portable_attention_family,
+                                     &cpu_attention_family,
                                      &sliding_window_family,
                                      &chained_window_family,
                                      &few_rows_family,
@@ -54,6 +56,8 @@ inline constexpr std::array families{&map_family,
 offer offer_of(const family& asked, const step& work, const selector& choices);
 // By the default candidate, for a step that is part of another.
 lowered_step lower_map(const step& work, const device_caps& device);
+// Whether tiles of queries need no matrix unit to serve this step of attention.
+bool has_portable_tiles(const step& work, const device_caps& device);
 // Whether a step with a producer has a kernel, and one that is faster than the two steps apart.
 bool is_worth_chaining(const step& work, const selector& choices);
 

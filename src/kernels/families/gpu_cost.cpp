@@ -14,9 +14,16 @@ constexpr double registers_beside_words = 24;
 // Rescaling to levels keeps more values alive, and takes as long as storing this many more bytes.
 constexpr double registers_beside_integer_sums = 90;
 constexpr double rescaling_bytes = 4;
+// The same for a function such as GELU: in the time that it takes of the processor, and that it takes alone.
+constexpr double curve_work_bytes = 3.2;
+constexpr double curve_latency_bytes = 0.8;
+// Where the rows of a result are not whole packs, matrix units store each value by itself.
+constexpr double scattering_cost = 16;
 
 constexpr double hollow_tile_cost = 1.5;  // Where most of a tile's columns lie beyond the result.
 constexpr double spilling_cost = 3;
+// Where such functions have too few warps to hide behind.
+constexpr double tall_part_cost = 1.3;
 }  // namespace unit
 
 // The shares of the peaks that the cores reach. Hopper's tensor cores give wgmma twice the peak of mma.
@@ -123,14 +130,18 @@ double launch_cycles(const product_sizes& problem, const gpu_tile& tile, const t
   const double columns = tile.columns;
   const double items = tile.summing_items();
   const auto iterations = static_cast<double>(launch.iterations);
-  const auto result_bytes = static_cast<double>(problem.epilogue_bytes);
-  const double stored =
-      rows * std::min(columns, static_cast<double>(problem.columns)) * result_bytes / launch.split;
+  const bool scatters = tile.staging() == staging::ring && problem.columns % 8 != 0;
+  const double result_bytes =
+      static_cast<double>(problem.epilogue_bytes) * (scatters ? unit::scattering_cost : 1);
+  const auto curves = static_cast<double>(tile.staging() == staging::ring ? problem.epilogue_curves : 0);
+  const double stored = rows * std::min(columns, static_cast<double>(problem.columns)) *
+                        (result_bytes + curves * unit::curve_work_bytes) / launch.split;
   double work = rates.group_start + iterations * launch.iteration_work + stored / rates.epilogue_bytes;
   const bool has_words = tile.staging() == staging::words;
   // The parts are written and read back. Beside matrix units that is counted in the latency of the join.
   if (has_words && launch.split > 1) work += 2 * rows * columns * 4 / rates.partial_sum_bytes;
-  const double epilogue_cost = result_bytes + (problem.is_integer() ? unit::rescaling_bytes : 0);
+  const double epilogue_cost =
+      result_bytes + curves * unit::curve_latency_bytes + (problem.is_integer() ? unit::rescaling_bytes : 0);
   double latency = rates.first_tile_latency + iterations * launch.iteration_latency +
                    rates.epilogue_byte_latency * rows * columns / items * epilogue_cost;
   if (launch.split > 1)
@@ -145,7 +156,8 @@ double launch_cycles(const product_sizes& problem, const gpu_tile& tile, const t
       std::ceil(groups / resident_groups(problem, tile, launch.local_bytes, rates.peak, device));
   const bool is_hollow = tile.columns > 32 && 2 * problem.columns < tile.columns;
   return std::hypot(groups * work, waves * latency) * (is_hollow ? unit::hollow_tile_cost : 1) *
-             (spills(tile, device) ? unit::spilling_cost : 1) +
+             (spills(tile, device) ? unit::spilling_cost : 1) *
+             (curves > 0 && tile.part_rows > 64 ? unit::tall_part_cost : 1) +
          second_launch;
 }
 

@@ -1,7 +1,8 @@
 // The cost model that the families for GPUs share. Its rates and latencies are those of one processor, in
 // cycles and in amounts for each cycle. Each rate is the device's peak times the share of it that the kernels
 // reach. Those shares and the latencies are fitted to tools/bench/sweep.cpp's times for ResNet-50,
-// MobileNetV2, BERT and ViT on an H100.
+// MobileNetV2, BERT and ViT on an H100. The costs of crowding and of epilogues are fitted to the
+// benchmark suite's fitted models on an H200.
 #pragma once
 
 #include <cstdint>

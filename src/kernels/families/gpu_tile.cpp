@@ -8,31 +8,14 @@
 namespace clinfer::kernels {
 namespace {
 
-int lanes_of(const step& work, const product_problem& problem, const gpu_tile& tile,
-             std::int64_t column_multiple) {
-  if (tile.core == matrix_core::sub_group) return 1;
-  if (tile.staging() == staging::words || tile.staging() == staging::slices) return 4;
-  if (tile.staging() == staging::halves) return 8;
-  const bool has_bytes = problem.is_integer() && data_type_traits::is_quantized(work.result.type);
-  return has_bytes && tile.part_columns % 64 == 0 && is_surely_multiple(problem.columns, column_multiple) ? 16
-                                                                                                          : 8;
-}
-
-// Inline PTX numbers its operands, so the instruction is spelled out for the tile's width. `rest` follows the
-// sums.
+// `rest` follows the sums.
 void add_wgmma(source_builder& source, int columns, bool has_integer_sums, std::string_view types,
                std::string_view rest, const device_caps& device) {
-  std::string registers;
-  std::string sums;
-  for (int index = 0; index < columns / 2; ++index) {
-    const std::string_view separator = index == 0 ? "" : ", ";
-    registers += fmt::format("{}%{}", separator, index);
-    sums += fmt::format("{}\"+{}\"(FRAGMENT_SUM(sums, block, {}, {}))", separator,
-                        has_integer_sums ? 'r' : 'f', index / 4, index % 4);
-  }
   include_hopper(source, device);
-  source.define("WGMMA_FORM", fmt::format("\"m64n{}{} {{{}}}, {}\"", columns, types, registers, rest));
-  source.define("WGMMA_SUMS(sums, block)", sums);
+  source.define("WGMMA_FORM", fmt::format("\"m64n{}{} {{{}}}, {}\"", columns, types,
+                                          numbered_operands(0, columns / 2), rest));
+  source.define("WGMMA_SUMS(sums, block)",
+                wgmma_sums(has_integer_sums ? R"("+r")" : R"("+f")", "sums, block", columns));
   source.include("units/wgmma.cl");
 }
 
@@ -68,11 +51,20 @@ std::string gpu_tile::sum_order(std::int64_t whole_depth, std::int64_t split) co
                      std::min(iterations(whole_depth, split) * depth, whole_depth));
 }
 
+int lanes_of(const step& work, const product_problem& problem, const gpu_tile& tile,
+             std::int64_t column_multiple) {
+  if (tile.core == matrix_core::sub_group) return 1;
+  if (tile.staging() == staging::words || tile.staging() == staging::slices) return 4;
+  if (tile.staging() == staging::halves) return 8;
+  const bool has_bytes = problem.is_integer() && data_type_traits::is_quantized(work.result.type);
+  return has_bytes && tile.part_columns % 64 == 0 && is_surely_multiple(problem.columns, column_multiple) ? 16
+                                                                                                          : 8;
+}
+
 source_builder start_gpu_source(const step& work, const product_problem& problem, const gpu_tile& tile,
-                                std::int64_t column_multiple, const device_caps& device, numbers policy) {
-  source_builder source = start_product_source(
-      work, problem,
-      {tile.core, tile.rows, tile.columns, lanes_of(work, problem, tile, column_multiple), policy}, device);
+                                int lanes, const device_caps& device, numbers policy) {
+  source_builder source =
+      start_product_source(work, problem, {tile.core, tile.rows, tile.columns, lanes, policy}, device);
   add_twin(source, work);
   source.await_earlier_launches();
   return source;
@@ -83,13 +75,6 @@ bool starts_from_addends(const step& work, const product_problem& problem, const
   return tile.staging() == staging::ring && !problem.is_integer() && is_half(work.result.type);
 }
 
-void define_split(source_builder& source, const product_problem& problem, const gpu_tile& tile,
-                  extent split) {
-  source.define("SPLIT", split);
-  source.define("ITERATIONS", tile.iterations(problem.depth(), split));
-  source.define("DEPTH_VARIES", either_varies(problem.depth(), split));
-}
-
 bool joins_in_launch(const device_caps& device) {
   return device.ptx_architecture != 0;
 }
@@ -97,7 +82,8 @@ bool joins_in_launch(const device_caps& device) {
 void add_parts(source_builder& source, bool unrolls_parts, const device_caps& device) {
   source.define("JOINS_IN_LAUNCH", joins_in_launch(device));
   source.define("UNROLL_PARTS", unrolls_parts ? "UNROLL" : "NO_UNROLL");
-  source.shared_buffer("zeros", zeros_slot);
+  source.shared_buffer("workspace", {workspace_slot});
+  source.shared_buffer("zeros", {zeros_slot});
   if (joins_in_launch(device)) source.include("arrivals.cl");
   source.include("matmul/split_depth.cl");
 }
@@ -124,9 +110,8 @@ void add_ring(source_builder& source, const product_problem& problem, const gpu_
                                                  : fmt::format("k16.f32.{0}.{0}", problem.product_type);
   // The sums are added to; floats are also neither negated nor transposed.
   const std::string_view flags = problem.is_integer() ? "1" : "1, 1, 1, 0, 0";
-  const int next = tile.columns / 2;
   add_wgmma(source, tile.columns, problem.is_integer(), types,
-            fmt::format("%{}, %{}, {}", next, next + 1, flags), device);
+            fmt::format("{}, {}", numbered_operands(tile.columns / 2, 2), flags), device);
   source.include("matmul/ring_wgmma.cl");
 }
 
@@ -135,8 +120,7 @@ void add_slices(source_builder& source, const gpu_tile& tile, const device_caps&
   // The left operand's registers, the right one's description, and whether the sums are added to.
   const int next = tile.columns / 2;
   add_wgmma(source, tile.columns, false, "k16.f32.bf16.bf16",
-            fmt::format("{{%{}, %{}, %{}, %{}}}, %{}, %{}, 1, 1, 0", next, next + 1, next + 2, next + 3,
-                        next + 4, next + 5),
+            fmt::format("{{{}}}, {}, 1, 1, 0", numbered_operands(next, 4), numbered_operands(next + 4, 2)),
             device);
   source.include("matmul/plain_sums.cl");
 }

@@ -1,6 +1,7 @@
 // What one work-group of a GPU computes, and the core that sums it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 
@@ -41,13 +42,16 @@ struct gpu_tile {
   std::string sum_order(std::int64_t whole_depth, std::int64_t split) const;
 };
 
+// The parts into which cores with matrix units may cut the depth.
+inline constexpr std::array coarse_splits{1, 2, 3, 4, 6, 8, 12, 16};
+
 // A work-item stores packs of 16 bytes only where the columns are whole multiples of `column_multiple`.
+int lanes_of(const step& work, const product_problem& problem, const gpu_tile& tile,
+             std::int64_t column_multiple);
 source_builder start_gpu_source(const step& work, const product_problem& problem, const gpu_tile& tile,
-                                std::int64_t column_multiple, const device_caps& device,
-                                numbers policy = numbers::constants);
+                                int lanes, const device_caps& device, numbers policy = numbers::constants);
 // Whether the sums of a core with a ring should start from the bias and the residual.
 bool starts_from_addends(const step& work, const product_problem& problem, const gpu_tile& tile);
-void define_split(source_builder& source, const product_problem& problem, const gpu_tile& tile, extent split);
 // Only NVIDIA's kernels have a fence with which one launch can also add up the parts of a split.
 bool joins_in_launch(const device_caps& device);
 // The functions that store and add those parts.

@@ -167,7 +167,7 @@ named_launch write_norm_kernel(const step& work, const norm_config& config, norm
   source.argument("fold", config.fold);
   source.argument("strips", config.strips);
   source.argument("parts", config.parts);
-  source.shared_buffer("workspace", workspace_slot);
+  source.shared_buffer("workspace", {workspace_slot});
   if (which == norm_launch::joins) {
     const int most = config.group_size;
     const extent team = derived(fmt::format("norm_team_{}", most), {config.parts * config.fold},

@@ -1,4 +1,4 @@
-// A convolution of an image with few features, on NVIDIA's mma; see matmul/first_layer.cl.
+// A convolution of an image or a video with few features, on NVIDIA's mma; see matmul/first_layer.cl.
 #include <algorithm>
 
 #include "core/errors.hpp"
@@ -30,9 +30,11 @@ struct first_layer_config {
 
   static std::string sum_order(const product_problem& /*problem*/) { return "first layer"; }
 
+  static const ops::window_axis& down(const product_problem& problem) { return problem.window.end()[-2]; }
+
   extent patches(const product_problem& problem) const {
-    const extent height = problem.window[0].output;
-    const extent width = problem.window[1].output;
+    const extent height = down(problem).output;
+    const extent width = problem.window.back().output;
     return problem.rows / (height * width) * divide_up(height, patch_height()) *
            divide_up(width, patch_width);
   }
@@ -41,20 +43,22 @@ struct first_layer_config {
     return divide_up(problem.taps, problem.is_integer() ? 8 : 4);
   }
 
-  std::int64_t local_bytes(const product_problem& problem) const {
+  std::int64_t pixels(const product_problem& problem) const {
     const auto reach = [](const ops::window_axis& axis, std::int64_t outputs) {
       return (outputs - 1) * axis.stride + (axis.size - 1) * axis.dilation + 1;
     };
-    const std::int64_t pixels =
-        reach(problem.window[0], patch_height()) * reach(problem.window[1], patch_width);
-    return (pixels + 1) * 8 / problem.density_on(core) + iterations(problem) * columns * 32;
+    const extent slices = problem.window.size() == 3 ? problem.window.front().size : extent(1);
+    return slices * reach(down(problem), patch_height()) * reach(problem.window.back(), patch_width);
+  }
+
+  std::int64_t local_bytes(const product_problem& problem) const {
+    return pixels(problem) * 8 / problem.density_on(core) + iterations(problem) * (columns + 1) * 32;
   }
 
   std::optional<std::string> why_not(const product_problem& problem, const device_caps& device) const {
-    if (problem.window.size() != 2 || problem.batches != 1)
-      return "it is no plain two-dimensional convolution";
+    if (problem.window.size() < 2 || problem.batches != 1) return "it is no plain convolution of images";
     if (problem.features > 4) return "the input has more than four features";
-    if (problem.taps > 128) return "the window has more than 128 taps";
+    if (problem.taps > 160) return "the window has more than 160 taps";
     return why_too_large(tile().summing_items(), local_bytes(problem), device);
   }
 
@@ -72,10 +76,14 @@ struct first_layer_config {
 
   lowered_step lower(const step& work, const product_problem& problem, const device_caps& device) const {
     const extent column_tiles = divide_up(problem.columns, columns);
-    // Staging the weights costs about as much as a patch, but a few waves of work-groups balance the load.
+    // Staging the weights costs about as much as a patch. Up to six work-groups are whole waves on most
+    // processors.
+    const std::int64_t resident =
+        std::clamp<std::int64_t>(device.kernel_local_bytes / local_bytes(problem), 1, 6);
     const extent per_group =
-        min_of(max_of(patches(problem) * column_tiles / (8 * device.processors()), 1), 8);
-    source_builder source = start_gpu_source(work, problem, tile(), 16, device);
+        max_of(divide_up(patches(problem) * column_tiles, resident * device.processors()), 1);
+    source_builder source =
+        start_gpu_source(work, problem, tile(), lanes_of(work, problem, tile(), 16), device);
     source.define("ROWS_PER_WARP", rows_per_warp);
     source.large_local_storage(round_up(local_bytes(problem), 16));
     source.argument("tiles", patches(problem));

@@ -71,6 +71,13 @@ bool lies_in_vectors(const product_problem& problem, std::int64_t width) {
          keeps_alignment(problem.left.elements.offset, others, width);
 }
 
+bool is_curve(const term& which) {
+  using enum activation_func;
+  constexpr std::array curves{logistic, tanh, swish, mish, gelu, gelu_tanh, elu, softplus, exp};
+  const auto* function = std::get_if<activation>(&which.kind);
+  return function != nullptr && std::ranges::count(curves, function->function) != 0;
+}
+
 // A gemm's rows follow the sequence length and are only an argument of its kernel. Ranking for a rounded
 // number of them keeps the choice, and so the kernel, the same from one length to the next.
 std::int64_t nominal_rows(const product_problem& problem, const device_caps& device) {
@@ -88,8 +95,18 @@ int density_of(matrix_core core, data_types product_type) {
   return kind == staging::ring || kind == staging::halves ? 2 : 4;
 }
 
+product_sizes product_problem::sizes_apart() const {
+  return {1,       1, 1, 1, product_type, left_run, right_columns.block != 0, epilogue_bytes, epilogue_curves,
+          taps > 1};
+}
+
 product_sizes product_problem::sizes() const {
-  return {batches, rows, columns, depth(), product_type, left_run, right_columns.block != 0, epilogue_bytes};
+  product_sizes all = sizes_apart();
+  all.batches = batches;
+  all.rows = rows;
+  all.columns = columns;
+  all.depth = depth();
+  return all;
 }
 
 bool product_problem::is_dense() const {
@@ -177,6 +194,7 @@ product_problem problem_of(const step& work) {
     if (std::ranges::all_of(each.elements.axes, varies)) bytes += data_type_traits::size_of(each.type);
   }
   problem.epilogue_bytes = static_cast<std::int64_t>(bytes);
+  problem.epilogue_curves = std::ranges::count_if(work.terms, is_curve);
   return problem;
 }
 

@@ -35,6 +35,8 @@ struct product_sizes {
   std::int64_t left_run;  // As in `product_problem`.
   bool right_has_blocks;
   std::int64_t epilogue_bytes;
+  std::int64_t epilogue_curves;
+  bool has_window;  // Whether it has several taps.
 
   bool is_integer() const { return product_type == data_types::i8; }
 };
@@ -67,6 +69,8 @@ struct product_problem {
 
   // What the epilogue moves for each element of the result.
   std::int64_t epilogue_bytes = 0;
+  // Its functions that take an exponential or the like.
+  std::int64_t epilogue_curves = 0;
   // Whether any of its sizes does, or did before `nominal_problem_of` replaced it.
   bool varies = false;
 
@@ -76,6 +80,8 @@ struct product_problem {
            static_cast<double>(depth().example());
   }
   product_sizes sizes() const;
+  // The same, but the four that may vary are 1.
+  product_sizes sizes_apart() const;
   bool is_integer() const { return product_type == data_types::i8; }
   bool is_convolution() const { return !window.empty(); }
   bool is_grouped() const { return is_convolution() && batches > 1; }

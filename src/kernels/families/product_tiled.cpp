@@ -75,13 +75,13 @@ struct tiled_writer {
   }
 
   bool is_unrolled(const product_problem& problem) const {
-    const product_sizes sizes{1, 1, 1, problem.depth().example(), problem.product_type, 0, false, 0};
     return !is_interim && !either_varies(problem.depth(), split) &&
-           tiled_config{tile, static_cast<int>(split)}.is_unrolled(sizes);
+           tiled_config{tile, static_cast<int>(split)}.is_unrolled(problem.depth());
   }
 
   void add_core(source_builder& source, const product_problem& problem, const device_caps& device) const {
     define_tile(source, tile, device);
+    source.define("UNROLL_GATHER", is_interim ? "NO_UNROLL" : "UNROLL");
     add_operand_readers(source, problem, core);
     switch (tile.staging()) {
       case staging::none: source.include("matmul/core_sub_group.cl"); break;
@@ -97,6 +97,7 @@ struct tiled_writer {
         source.include("matmul/core_fragments.cl");
         break;
       case staging::slices:
+        source.define("LOADS_AHEAD", !is_interim);
         add_slices(source, tile, device);
         source.include("matmul/core_bf16x6.cl");
         break;
@@ -113,7 +114,7 @@ struct tiled_writer {
   std::vector<named_launch> write_kernel(const std::string& name, const step& work,
                                          const product_problem& problem, bool only_joins,
                                          const device_caps& device) const {
-    source_builder source = start_gpu_source(work, problem, tile, 16, device,
+    source_builder source = start_gpu_source(work, problem, tile, lanes_of(work, problem, tile, 16), device,
                                              is_interim ? numbers::all_arguments : numbers::constants);
     const extent groups = tile.count_in(problem) * (only_joins ? min_of(split - 1, 1) : split);
     define_order(source, work, groups);
@@ -127,7 +128,9 @@ struct tiled_writer {
       source.define("ITERATIONS", "args->iterations");
       source.define("DEPTH_VARIES", true);
     } else {
-      define_split(source, problem, tile, split);
+      source.define("SPLIT", split);
+      source.define("ITERATIONS", tile.iterations(problem.depth(), split));
+      source.define("DEPTH_VARIES", either_varies(problem.depth(), split));
     }
     source.define("MAY_SPLIT", may_split(device));
     source.define("ONLY_JOINS", only_joins);
@@ -139,7 +142,6 @@ struct tiled_writer {
     source.include("matmul/epilogue.cl");
     if (may_split(device)) {
       const int sums = tile.rows * tile.columns / tile.summing_items();
-      source.shared_buffer("workspace", workspace_slot);
       // Loads in flight take registers, and the cores that stage words need several work-groups on a
       // processor.
       const int most_loads = tile.staging() == staging::words ? 64 : 256;
@@ -148,7 +150,7 @@ struct tiled_writer {
     source.include("matmul/matmul.cl");
     if (only_joins) return {source.finish(name, "matmul", groups, tile.summing_items())};
     const extent products = tile.count_in(problem) * tile.rows * tile.columns * problem.depth();
-    return finish_in_slices(source, name, "matmul", {groups, tile.summing_items(), products, core}, device);
+    return finish_in_launches(source, name, "matmul", {groups, tile.summing_items(), products, core}, device);
   }
 
   lowered_step lower(const step& work, const product_problem& problem, const device_caps& device) const {
@@ -250,6 +252,8 @@ offer offer_tiled_products(const step& work, const selector& choices) {
 
 // It has ragged tiles and padding, more iterations than stages, and is split along its depth.
 std::optional<probe> probe_tiles(matrix_core core, const device_caps& /*device*/) {
+  // The first answer waits for this kernel, and slices take long to compile.
+  if (core == bf16x6) return probe{48, 40, {{"tile", "128x32"}, {"split", "2"}}};
   return probe{48, 72, {{"tile", "64x64"}, {"split", "2"}, {"stages", core == sub_group ? "1" : "2"}}};
 }
 

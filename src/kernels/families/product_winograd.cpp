@@ -83,7 +83,7 @@ struct winograd_config {
     source.define("RIGHT_HAS_TAIL", problem.right.has_zero_tail);
     const std::int64_t run = problem.left_lies_in_vectors(4) ? 4 : 1;
     source.define("RUN", run);
-    source.shared_buffer("zeros", zeros_slot);
+    source.shared_buffer("zeros", {zeros_slot});
     source.argument("squares", shares.all);
     source.argument("share", shares.each);
     define_strip(source, "left", problem.left, problem.left_features, {}, source.lanes());

@@ -101,7 +101,7 @@ source_builder source_of_cell(const step& work, const recurrent_problem& problem
   source.argument("lengths_stride", inputs[3].elements.axes[0].stride);
   source.output("result", work.result);
   define_rows(source, "result", work.result);
-  source.shared_buffer("workspace", workspace_slot);
+  source.shared_buffer("workspace", {workspace_slot});
   define_result_check(source, work);
   define_activations(source, problem);
   source.include("recurrence/cell.cl");

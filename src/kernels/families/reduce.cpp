@@ -157,6 +157,8 @@ named_launch write_kernel(const step& work, const reduce_config& config, bool jo
   source.define("RESULT_FILLS_SPACE", work.result.elements.shape() == work.space);
   source.define("TEAM", team);
   source.define("HELD", joins ? 0 : config.held);
+  // A GPU's work-item waits for each load that it has not started beside others.
+  source.define("UNROLL_WALK", device.is_cpu() || work.is_interim ? "" : R"(_Pragma("unroll 4"))");
   source.define("PARTS", config.parts);
   source.define("MAY_CUT", may_cut(config));
   source.define("JOINS", joins);
@@ -165,7 +167,7 @@ named_launch write_kernel(const step& work, const reduce_config& config, bool jo
   source.argument("positions_per_part", divide_up(config.positions, config.parts));
   source.argument("columns", config.walk.column_count());
   source.argument("packs_per_row", divide_up(config.walk.column_count(), config.lanes));
-  if (may_cut(config)) source.shared_buffer("workspace", workspace_slot);
+  if (may_cut(config)) source.shared_buffer("workspace", {workspace_slot});
   define_lanes_left(source, config.walk.column_count());
 
   define_stages(source, work);

@@ -28,7 +28,8 @@ std::int64_t best_pixels(const ops::window_axis& x, std::int64_t outputs, const 
     return std::min<std::int64_t>(x.output, x.output % 7 == 0 && device.vector_width >= 16 ? 7 : 4);
   const std::int64_t enough = device.processors() * 512;
   // A wide window spends most of its time on loads that neighbours share, which outweighs idle units.
-  if (x.size >= 7 && x.output >= 4 && outputs / 7 >= enough / 4) return x.output % 7 == 0 ? 7 : 4;
+  if (x.size >= 7 && x.output >= 4 && outputs / 7 >= enough / 4)
+    return x.output % 7 == 0 || x.output > 100 ? 7 : 4;
   const std::int64_t least = x.size >= 5 && x.output >= 2 ? 2 : 1;
   std::int64_t pixels = x.stride == 1 ? 4 : 2;
   while (pixels > least && (outputs / pixels < enough || pixels > x.output)) pixels /= 2;
@@ -101,7 +102,9 @@ std::vector<ops::window_axis> window_of(const step& work) {
 
 std::vector<std::int64_t> pixel_counts(const step& work, const device_caps& device) {
   const ops::window_axis x = window_of(work).back();
-  if (x.dilation != 1 || x.stride > 2 || x.size <= x.stride || x.size > 7) return {1};
+  if (x.dilation != 1 || x.stride > 2 || x.size <= x.stride) return {1};
+  // A GPU unrolls nine taps, and then has all their loads in flight.
+  if (x.size > 7 && (device.is_cpu() || taps_of(work) <= 9)) return {1};
   if (work.space.varies()) return {device.is_cpu() ? 4 : 2};
   std::vector<std::int64_t> counts{best_pixels(x, output_packs(work, device), device), 4, 2, 7, 1, 8};
   std::erase_if(counts, [&](std::int64_t pixels) { return pixels > x.output; });

@@ -103,7 +103,7 @@ lowered_step lower_assignment(const step& work, std::int64_t axis, const device_
   claim.define("CLAIMS", 1);
   claim.add_tensor("indices", indices);
   define_index_test(claim, work);
-  claim.shared_buffer("zeros", zeros_slot);
+  claim.shared_buffer("zeros", {zeros_slot});
   claim.argument("size", axis_of(claims, axis).size);
   claim.argument("claims_stride", axis_of(claims, axis).stride);
   axis_of(claims, axis) = {size_along(indices, axis), 0};
@@ -114,7 +114,7 @@ lowered_step lower_assignment(const step& work, std::int64_t axis, const device_
   assign.add_tensor("data", work.anchor_inputs[0]);
   assign.add_tensor("updates", work.anchor_inputs[2]);
   assign.add_tensor("result", work.result);
-  assign.shared_buffer("zeros", zeros_slot);
+  assign.shared_buffer("zeros", {zeros_slot});
   define_result_check(assign, work);
   return {.launches = {claim.launch_for(updates.count(), "standalone/scatter.cl", "scatter_claim"),
                        assign.launch_for(work.space.count(), "standalone/scatter.cl", "scatter_assign")},
@@ -170,7 +170,7 @@ lowered_step lower_top_k_for_cpu(const top_k& operation, const step& work, const
   source.define("LARGEST", operation.largest);
   source.add_lines("data", data, operation.axis);
   source.add_lines("result", work.result, operation.axis);
-  source.shared_buffer("workspace", workspace_slot);
+  source.shared_buffer("workspace", {workspace_slot});
   source.argument("length", size_along(data, operation.axis));
   source.argument("kept", k);
   source.argument("lines", lines);
@@ -203,7 +203,7 @@ lowered_step lower_anchor(const top_k& operation, const step& work, const device
     source.define("LARGEST", operation.largest);
     source.add_lines("data", data, operation.axis);
     source.add_lines("result", work.result, operation.axis);
-    source.shared_buffer("workspace", workspace_slot);
+    source.shared_buffer("workspace", {workspace_slot});
     source.argument("length", length);
     source.argument("span", span);
     source.argument("ways", ways);
@@ -235,7 +235,7 @@ lowered_step lower_anchor(const cumulative_sum& operation, const step& work, con
     scalar_kernel source(device, work.result.type);
     source.add_lines("data", in_order(work.anchor_inputs[0]), operation.axis);
     source.add_lines("result", in_order(work.result), operation.axis);
-    source.shared_buffer("workspace", workspace_slot);
+    source.shared_buffer("workspace", {workspace_slot});
     define_result_check(source, work);
     source.define("MULTIPLIES", operation.mode == cumulative_mode::product);
     source.define("ADDS_EXPONENTIALS", operation.mode == cumulative_mode::log_sum_exp);
@@ -265,7 +265,7 @@ lowered_step lower_anchor(const non_zero& /*operation*/, const step& work, const
     scalar_kernel source(device, data_types::boolean);
     source.add_lines("data", work.anchor_inputs[0], 0);
     source.add_lines("result", work.result, 0);
-    source.shared_buffer("workspace", workspace_slot);
+    source.shared_buffer("workspace", {workspace_slot});
     source.define("RUN", run);
     source.argument("length", length);
     source.argument("parts", parts);
@@ -291,7 +291,7 @@ lowered_step lower_anchor(const token_choice& /*operation*/, const step& work, c
     source.define("FINDS_LEADERS", finds_leaders);
     source.define("RUN", chunk_length);
     source.add_lines("logits", logits, axis);
-    source.shared_buffer("workspace", workspace_slot);
+    source.shared_buffer("workspace", {workspace_slot});
     source.argument("vocabulary", size_along(logits, axis));
     source.argument("chunks", chunks);
     source.await_earlier_launches();
@@ -393,7 +393,7 @@ lowered_step lower_anchor(const random_tensor& operation, const step& work, cons
   scalar_kernel source(device, data_types::f32);
   source.add_tensor("result", work.result);
   define_result_check(source, work);
-  source.shared_buffer("run_seed", seed_slot);
+  source.shared_buffer("run_seed", {seed_slot});
   source.argument("count", work.space.count());
   source.define("IS_NORMAL", operation.distribution == distribution::normal);
   const auto has = [&](data_types type) { return work.result.type == type || operation.data_type == type; };

@@ -11,6 +11,7 @@
 
 #include "core/errors.hpp"
 #include "kernels/families/gpu_cost.hpp"
+#include "kernels/families/persistent_configs.hpp"
 
 namespace clinfer::kernels {
 namespace {
@@ -59,9 +60,8 @@ constexpr std::array gpu_tiles = std::to_array<gpu_tile>({
 
 // Without a matrix unit a tile takes long, so it pays to fill the last wave of them more exactly.
 std::span<const int> splits_of(const gpu_tile& tile) {
-  static constexpr std::array coarse{1, 2, 3, 4, 6, 8, 12, 16};
   static constexpr std::array fine{1, 2, 3, 4, 5, 6, 7, 8, 12, 16};
-  return tile.staging() == staging::words ? std::span<const int>(fine) : coarse;
+  return tile.staging() == staging::words ? std::span<const int>(fine) : coarse_splits;
 }
 
 int team_of(matrix_core core, const device_caps& device) {
@@ -107,6 +107,20 @@ double sliced_cycles(const product_sizes& problem, const tiled_config& config, c
   return launch_cycles(problem, tile, launch, rates, device);
 }
 
+// While all processors ask, the cache gives each less than it gives one alone. Few weights are asked for by
+// many at once, and hardly count.
+double crowded_cycles(const product_sizes& problem, const tiled_config& config, double line_bytes,
+                      const staging_rates& rates, const device_caps& device) {
+  constexpr double left_share = 43.0 / 64;
+  constexpr double right_share = 53.0 / 64;
+  const gpu_tile& tile = config.tile;
+  const double crowding = std::min(
+      static_cast<double>(tile.count_in(problem) * config.split) / static_cast<double>(device.processors()),
+      1.0);
+  const double right = problem.columns * problem.depth < many_weights / 4 ? 0 : tile.columns / right_share;
+  return crowding * line_bytes * (tile.rows / left_share + right) / rates.peak.cache_bytes;
+}
+
 // So that few sizes need ranking.
 std::int64_t rounded_size(std::int64_t size) {
   return round_to_leading_bits(size, 4);
@@ -116,8 +130,12 @@ std::int64_t rounded_size(std::int64_t size) {
 // it.
 class split_chooser {
  public:
-  split_chooser(const product_sizes& fixed, const gpu_tile& tile, device_caps device)
-      : fixed_(fixed), core_(tile.core), tile_depth_(tile.depth), device_(std::move(device)) {}
+  split_chooser(const product_sizes& fixed, const gpu_tile& tile, bool suits_boxes, device_caps device)
+      : fixed_(fixed),
+        core_(tile.core),
+        tile_depth_(tile.depth),
+        suits_boxes_(suits_boxes),
+        device_(std::move(device)) {}
 
   // The sizes are the batches, the rows, the columns and the depth.
   int choose(std::span<const std::int64_t> sizes) {
@@ -143,13 +161,23 @@ class split_chooser {
     problem.rows = key[1];
     problem.columns = key[2];
     problem.depth = key[3] * tile_depth_;
-    std::pair best{HUGE_VAL, 1};
+    std::map<int, double> tiled_cycles;  // By the split.
     for (const tiled_config& config : tiled_configs(problem, core_, device_)) {
       const gpu_tile& tile = config.tile;
       const bool cuts_alike = config.split == 1 || tile.depth == tile_depth_;
       if (cuts_alike && config.why_not_split(problem, device_) == nullptr &&
-          tile.local_bytes(problem.product_type) < device_.kernel_local_bytes)
-        best = std::min(best, {config.cycles(problem, device_), config.split});
+          tile.local_bytes(problem.product_type) < device_.kernel_local_bytes) {
+        double& least = tiled_cycles.try_emplace(config.split, HUGE_VAL).first->second;
+        least = std::min(least, config.cycles(problem, device_));
+      }
+    }
+    // Shapes that come again get a kernel of their own, and count for more.
+    constexpr double weight_of_new_shapes = 0.2;
+    std::pair best{HUGE_VAL, 1};
+    for (const auto& [split, cycles] : tiled_cycles) {
+      const double specialised =
+          suits_boxes_ ? std::min(cycles, likely_persistent_cycles(problem, split, device_)) : cycles;
+      best = std::min(best, {specialised + weight_of_new_shapes * cycles, split});
     }
     return best.second;
   }
@@ -157,6 +185,7 @@ class split_chooser {
   product_sizes fixed_;
   matrix_core core_;
   int tile_depth_;
+  bool suits_boxes_;
   device_caps device_;
   std::mutex mutex_;
   std::map<size_key, int> answers_;
@@ -165,8 +194,9 @@ class split_chooser {
 }  // namespace
 
 // A short loop over a small tile waits for its own index arithmetic, unless that is folded.
-bool tiled_config::is_unrolled(const product_sizes& problem) const {
-  return iterations(problem) <= 12 && tile.part_rows * tile.part_columns / tile.team <= 48;
+bool tiled_config::is_unrolled(std::int64_t depth) const {
+  return tile.iterations<std::int64_t>(depth, split) <= 12 &&
+         tile.part_rows * tile.part_columns / tile.team <= 48;
 }
 
 const char* tiled_config::why_not_split(const product_sizes& problem, const device_caps& device) const {
@@ -196,8 +226,10 @@ double tiled_config::cycles(const product_sizes& problem, const device_caps& dev
   const auto depth = static_cast<double>(std::min<std::int64_t>(tile.depth, problem.depth)) / density;
   // Weights in blocks are for block reads; any other core fetches them one by one.
   const double columns_cost = problem.right_has_blocks && core != sub_group ? scalar_load_cost : 1;
-  const double work = std::max(multiply, (rows * scalar_cost + columns * columns_cost) * depth *
-                                             (has_words ? 4 : 2) / rates.cache_bytes);
+  const double loads =
+      (rows * scalar_cost + columns * columns_cost) * depth * (has_words ? 4 : 2) / rates.cache_bytes;
+  const double work =
+      std::max({multiply, loads, has_ring ? crowded_cycles(problem, *this, 2 * depth, rates, device) : 0});
 
   const std::int64_t count = iterations(problem);
   const int spare = core == wgmma && tile.stages >= 4 ? 2 : 1;
@@ -206,7 +238,7 @@ double tiled_config::cycles(const product_sizes& problem, const device_caps& dev
   const double vectors = (rows + columns) * tile.depth / density / items / 8;
   const double latency =
       std::max(wait, multiply * std::max(1.0, rates.peak.busy_items / items)) +
-      rates.barrier_latency * (has_ring && is_unrolled(problem) ? unrolled_barrier_share : 1) +
+      rates.barrier_latency * (has_ring && is_unrolled(problem.depth) ? unrolled_barrier_share : 1) +
       rates.vector_issue * vectors * scalar_cost * scalar_cost;
 
   const tiled_launch launch{
@@ -235,19 +267,16 @@ std::vector<tiled_config> tiled_configs(const product_sizes& problem, matrix_cor
 
 extent varying_split(const product_problem& problem, const gpu_tile& tile, const device_caps& device) {
   if (is_surely_at_most(problem.depth(), most_unsplit_iterations * tile.depth)) return 1;
-  const product_sizes fixed{1,
-                            1,
-                            1,
-                            1,
-                            problem.product_type,
-                            problem.left_run,
-                            problem.right_columns.block != 0,
-                            problem.epilogue_bytes};
-  const std::string name =
-      fmt::format("split_{}_{}_{}_{}_{}_{}", name_of(tile.core), tile.depth, fixed.product_type,
-                  fixed.left_run, fixed.right_has_blocks, fixed.epilogue_bytes);
+  const product_sizes fixed = problem.sizes_apart();
+  const bool suits_boxes =
+      tile.core == wgmma && device.has_tensor_maps && is_surely_equal(problem.batches, 1) &&
+      problem.right.is_constant && !problem.right.encoding && problem.left_run >= 8 &&
+      (!fixed.has_window || (problem.pad_value == 0 && is_surely_multiple(problem.features, tile.depth)));
+  const std::string name = fmt::format(
+      "split_{}_{}_{}_{}_{}_{}_{}_{}_{}", name_of(tile.core), tile.depth, fixed.product_type, fixed.left_run,
+      fixed.right_has_blocks, fixed.epilogue_bytes, fixed.epilogue_curves, fixed.has_window, suits_boxes);
   return derived(name, {problem.batches, problem.rows, problem.columns, problem.depth()},
-                 [chooser = std::make_shared<split_chooser>(fixed, tile, device)](auto sizes) {
+                 [chooser = std::make_shared<split_chooser>(fixed, tile, suits_boxes, device)](auto sizes) {
                    return chooser->choose(sizes);
                  });
 }

@@ -14,7 +14,7 @@ struct tiled_config {
   std::int64_t iterations(const product_sizes& problem) const {
     return tile.iterations<std::int64_t>(problem.depth, split);
   }
-  bool is_unrolled(const product_sizes& problem) const;
+  bool is_unrolled(std::int64_t depth) const;
   // Null unless its split would be idle.
   const char* why_not_split(const product_sizes& problem, const device_caps& device) const;
   double cycles(const product_sizes& problem, const device_caps& device) const;
@@ -24,7 +24,7 @@ std::vector<tiled_config> tiled_configs(const product_sizes& problem, matrix_cor
                                         const device_caps& device);
 
 // For sizes that vary, one kernel serves all and takes its split as an argument. It follows from the sizes
-// alone, and hardly differs from that of the best config for them, which can then give the same bits.
+// alone, and suits the best kernel for just those sizes, which can then give the same bits.
 extent varying_split(const product_problem& problem, const gpu_tile& tile, const device_caps& device);
 // What such a kernel costs, over rows from an eighth to eight times those given.
 double varying_cycles(const product_sizes& problem, const gpu_tile& tile, const device_caps& device);
