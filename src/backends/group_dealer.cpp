@@ -26,13 +26,14 @@ group_dealer::range group_dealer::take(std::size_t launch, int share) {
     const std::int64_t first = std::max(seen - start, divide_up(count * share, std::int64_t{seats()}));
     if (first >= end) return {};
     // The parts shrink, so that the threads end together.
-    const range part{first, first + divide_up(end - first, std::int64_t{4})};
+    const range part{first, first + divide_up(end - first, std::int64_t{2})};
     if (dealt.compare_exchange_weak(seen, start + part.end)) return part;
   }
 }
 
 void group_dealer::count_as_done(std::size_t launch, std::int64_t groups) {
-  if ((done_.groups += groups) != starts_[launch + 1]) return;
+  const std::int64_t done = done_.groups += groups;
+  if (done != starts_[launch + 1] || sleepers_ == 0) return;
   const std::scoped_lock lock(mutex_);
   launch_ended_.notify_all();
 }
@@ -45,7 +46,10 @@ bool group_dealer::await(std::size_t launch, clock::time_point deadline) {
     if (has_ended()) return true;
   }
   std::unique_lock lock(mutex_);
-  return launch_ended_.wait_until(lock, deadline, has_ended);
+  ++sleepers_;
+  const bool is_in_time = launch_ended_.wait_until(lock, deadline, has_ended);
+  --sleepers_;
+  return is_in_time;
 }
 
 }  // namespace clinfer::backend

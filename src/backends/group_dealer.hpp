@@ -59,6 +59,7 @@ class group_dealer {
   counter done_;
   std::vector<counter> shares_;       // How far each has been dealt out.
   std::vector<std::int64_t> starts_;  // Of each launch, and then the end of the last.
+  std::atomic<int> sleepers_ = 0;
   std::mutex mutex_;
   std::condition_variable launch_ended_;
 };

@@ -16,12 +16,16 @@ group_dealer::clock::time_point in_a_minute() {
 }
 
 TEST(GroupDealer, GivesEachGroupOutOnceAndOnlyAfterTheLaunchBefore) {
-  std::vector<std::int64_t> counts;
-  for (int launch = 0; launch < 300; ++launch) counts.push_back(launch * 7 % 23 * (launch % 3));
+  std::vector<std::int64_t> counts(300);
+  for (std::int64_t launch = 0; std::int64_t& count : counts) {
+    count = launch * 7 % 23 * (launch % 3);
+    ++launch;
+  }
   // Threads may be fewer than the seats.
   for (const int threads : {1, 2, 5}) {
     group_dealer dealer(counts, 5);
     std::vector<std::vector<int>> visits;
+    visits.reserve(counts.size());
     for (const std::int64_t count : counts) visits.emplace_back(static_cast<std::size_t>(count));
     const auto take_part = [&](int seat) {
       for (std::size_t launch = 0; (launch = dealer.current_launch()) < counts.size();) {

@@ -56,7 +56,7 @@ TEST_P(PoclRun, GivesEachGroupItsLocalArraysAndEveryKindOfNumber) {
       ((global int*)(to + offset))[get_global_id(0)] =
           100 * wide[3 - own].sf + odd[3 - own] + as_int(tiny + tiny) + (large >> 40);
     })"};
-  constexpr int groups = 5000;
+  constexpr std::int64_t groups = 5000;
   add_ = device_->compile(source);
   const auto result = holding(std::vector(4 * groups, 0));
   const kernel_launch work{
@@ -76,7 +76,7 @@ TEST_P(PoclRun, GivesEachGroupItsLocalArraysAndEveryKindOfNumber) {
 TEST_P(PoclRun, KeepsWhatItNeedsOnceItHasStartedAndNoLonger) {
   add_ = device_->load("add", add_->binary());
   const std::weak_ptr code = dynamic_cast<const opencl::opencl_kernel&>(*add_).code_on_host();
-  constexpr int groups = 1 << 14;
+  constexpr std::int64_t groups = 1 << 14;
   const auto result = holding(std::vector(2 * groups, 0));
   std::vector<launch> launches(100, addition({1}, 1, {1}, {groups, 1, 1}));
   launches.push_back(addition({0}, 0, {1}, {groups, 1, 1}));
@@ -93,7 +93,7 @@ TEST_P(PoclRun, KeepsWhatItNeedsOnceItHasStartedAndNoLonger) {
 }
 
 TEST_P(PoclRun, SharesTheThreadsWithMoreRunsThanThereAreThreads) {
-  constexpr int groups = 2000;
+  constexpr std::int64_t groups = 2000;
   const launch count = addition({0}, 1, {0}, {groups, 1, 1});
   // Each launch reads what another thread may have written.
   const std::vector<launch> launches{count, addition({1}, 1, {0, 4 * groups}, {groups / 2, 1, 1}),

@@ -36,7 +36,7 @@ class thread_meeting {
 
  private:
   int count_;
-  bool pins_ = count_ > 1 && os::environment("POCL_AFFINITY").empty();
+  bool pins_ = os::environment("POCL_AFFINITY").empty();
   std::chrono::steady_clock::time_point deadline_ =
       std::chrono::steady_clock::now() + std::chrono::milliseconds(500);
   std::mutex mutex_;
@@ -76,6 +76,10 @@ std::vector<int> share_of_cores(std::span<const int> allowed, int thread, int co
 }
 
 bool spread_pocl_threads(cl_context context, cl_device_id device, int count) {
+  if (count == 1) {
+    return (query<cl_device_exec_capabilities>(clGetDeviceInfo, device, CL_DEVICE_EXECUTION_CAPABILITIES) &
+            CL_EXEC_NATIVE_KERNEL) != 0;
+  }
   static auto* const met = call_meeting(context, device, count) ? device : nullptr;
   return device == met;
 }

@@ -14,7 +14,7 @@ std::vector<int> share_of_cores(std::span<const int> allowed, int thread, int co
 
 // Confines each thread of PoCL's CPU device to its share of the cores that it may use, unless
 // `$POCL_AFFINITY` is set. The threads serve the whole process, so only the first call does anything.
-// Tells whether all `count` threads of this device have run native kernels side by side.
+// Tells whether all `count` threads of this device can run native kernels side by side.
 bool spread_pocl_threads(cl_context context, cl_device_id device, int count);
 
 }  // namespace clinfer::backend::opencl
