@@ -42,9 +42,11 @@ FUNCTION total_lane add_term(total_lane sum, total_lane term) {
 
 FUNCTION total_pack combine(int mode, total_pack left, total_pack right) {
 #if NATIVE_VECTORS && !INTEGER_TOTALS
-  // The test for NaN then does not wait for the running total.
-  if (mode == REDUCE_MAX) return right != right ? right : right > left ? right : left;
-  if (mode == REDUCE_MIN) return right != right ? right : right < left ? right : left;
+  // All bits set are a NaN. In this form, the test for one does not wait for the running total.
+  if (mode == REDUCE_MAX || mode == REDUCE_MIN) {
+    const pack extreme = (mode == REDUCE_MAX ? right > left : right < left) ? right : left;
+    return VECTOR(as_float)(VECTOR(as_int)(extreme) | (right != right));
+  }
 #endif
   EACH_LANE LANE(left) =
       mode == REDUCE_SUM ? add_term(LANE(left), LANE(right)) : COMBINE(mode, LANE(left), LANE(right));

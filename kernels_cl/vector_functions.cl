@@ -1,4 +1,20 @@
-// What replaces a CPU driver's mathematical functions of vectors.
+// What replaces a CPU driver's `prefetch`, and its mathematical functions of vectors.
+
+#define CACHE_LINE_BYTES 64
+
+// OpenCL's own does nothing on PoCL. A place beyond the buffer does no harm.
+FUNCTION void prefetch_line(GLOBAL const uchar* place) {
+#if defined(__x86_64__) || defined(__aarch64__)
+  __builtin_prefetch((const void*)(size_t)place);
+#endif
+}
+
+// The same for what is not needed soon, and should stay out of the first-level cache.
+FUNCTION void prefetch_for_later(GLOBAL const uchar* place) {
+#if defined(__x86_64__) || defined(__aarch64__)
+  __builtin_prefetch((const void*)(size_t)place, 0, 2);
+#endif
+}
 
 // PoCL's get a small lane wrong if another lane is large.
 #define BY_LANE(function)                                                           \
@@ -9,6 +25,17 @@
 BY_LANE(sin)
 BY_LANE(cos)
 BY_LANE(tan)
+
+// PoCL's takes 20 instructions. Beside 2^23 a float has no room for a fraction, and from there on it has
+// none.
+FUNCTION __attribute__((overloadable)) real nearest_whole(real x) {
+  const VECTOR(int) sign = VECTOR(as_int)(x) & INT_MIN;
+  const real size = VECTOR(as_float)(VECTOR(as_int)(x) ^ sign);
+  return size < 0x1p23f ? VECTOR(as_float)(VECTOR(as_int)(size + 0x1p23f - 0x1p23f) | sign) : x;
+}
+FUNCTION __attribute__((overloadable)) float nearest_whole(float x) {
+  return rint(x);
+}
 
 // The driver's exp, erf and tanh take as long as the products around them in a transformer. These are minimax
 // polynomials without branches, within two units in the last place.
@@ -72,6 +99,7 @@ FUNCTION real polynomial_tanh(real x) {
   return size < 0.625f ? inner : x < 0.0f ? -outer : outer;
 }
 
+#undef rint
 #undef sin
 #undef cos
 #undef tan
@@ -79,6 +107,7 @@ FUNCTION real polynomial_tanh(real x) {
 #undef erf
 #undef tanh
 #undef quick_exp2
+#define rint nearest_whole
 #define sin sin_by_lane
 #define cos cos_by_lane
 #define tan tan_by_lane

@@ -14,7 +14,7 @@ FUNCTION void multiply(const arguments* args, GLOBAL const uchar* weights, LOCAL
     GLOBAL const uchar* line = weights + (long)right_depth(args, depth) * bytes_of(RIGHT_TYPE);
     UNROLL for (int index = 0; index < OWN_PACKS; ++index) {
       if (index * LANES * bytes_of(RIGHT_TYPE) % CACHE_LINE_BYTES == 0)
-        read_ahead(line + (long)place_of(columns[index], 0) * bytes_of(RIGHT_TYPE));
+        prefetch_line(line + (long)place_of(columns[index], 0) * bytes_of(RIGHT_TYPE) + AHEAD_BYTES);
       running[index] += ((LOCAL const float*)staged)[depth] * load(line, columns[index]);
     }
   }

@@ -37,7 +37,8 @@ FUNCTION void multiply_records(GLOBAL const uchar* records, LOCAL const pack* st
   const int pace = (TOGETHER * right_encoding.row_bytes + RUNS - 1) / RUNS;
   NO_UNROLL for (int run = 0; run < RUNS; ++run) {
     UNROLL for (int ahead = 0; ahead < pace; ahead += CACHE_LINE_BYTES) {
-      read_ahead(record_at(records, right_encoding, first_column) + (long)run * pace + ahead);
+      prefetch_line(record_at(records, right_encoding, first_column) + (long)run * pace + ahead +
+                    AHEAD_BYTES);
     }
     UNROLL for (int index = 0; index < TOGETHER; ++index) {
       const int column = COLUMNS_FILL_PACKS ? first_column + index : min(first_column + index, last_column);

@@ -198,11 +198,17 @@ class expression_writer {
                                [&](const term& each) { return std::ranges::any_of(each.inputs, reads_it); });
   }
 
+  bool varies_along_columns(std::size_t operand_index) const {
+    const view_axis& axis = walk_.columns[operand_index];
+    return axis.stride != 0 || axis.block != 0;
+  }
+
   void write_fetch() {
     std::string members = "  int count;\n  strip result;\n";
     std::string body = write_coordinates(source_, "row", walk_.rows);
     body += write_coordinates(source_, "depth", walk_.depth);
     std::string requests = body;
+    std::string shared;
     body += fmt::format("  {}fetched in;\n  in.count = count;\n", prefix_);
     if (stores_) {
       const std::string name = fmt::format("{}result", prefix_);
@@ -218,6 +224,8 @@ class expression_writer {
       if (is_read(index) && !tensor.encoding && distinct_elements(tensor.elements) == work_.space.count())
         requests += fmt::format("  request(args->{}, {});\n", name, value);
       if (!is_looked_up) value = fmt::format("load{}, {})", start_of_access(index), value);
+      if (source_.has_native_vectors() && !is_looked_up && !varies_along_columns(index))
+        shared += fmt::format("  in.{0} = first.{0};\n", name);
       members += fmt::format("  {} {};\n", is_looked_up ? "strip" : pack_type(tensor.type), name);
       body += fmt::format("  in.{} = {};\n", name, value);
     }
@@ -227,6 +235,11 @@ class expression_writer {
                     "int count) {{\n"
                     "{2}  return in;\n}}\n",
                     prefix_, members, body));
+    if (source_.has_native_vectors() && !work_.anchor && work_.reduced_axes.empty()) {
+      source_.append(fmt::format(
+          "FUNCTION {0}fetched {0}in_row_of({0}fetched first, {0}fetched in) {{\n{1}  return in;\n}}\n",
+          prefix_, shared));
+    }
     if (work_.anchor.has_value() == stores_) {
       source_.append(
           fmt::format("FUNCTION void {}prefetch_operands(const arguments* args, uint row, int column, int "
@@ -247,8 +260,7 @@ class expression_writer {
                          value);
     };
     const auto note_operand = [&](std::size_t operand_index) {
-      const view_axis& axis = walk_.columns[operand_index];
-      if (axis.stride != 0 || axis.block != 0) varies_by_lane_[index] = true;
+      if (varies_along_columns(operand_index)) varies_by_lane_[index] = true;
     };
 
     return std::visit(

@@ -40,6 +40,9 @@ double operations_of(const step& work);
 // column, count)` asks the cache for the operands that fill the space. With reductions it takes the totals so
 // far and a stage: it returns the pack that this stage reduces, and stores only once the stage is past the
 // last. In attention it returns the scores, and the kernel sees to the result.
+//
+// For an element-wise step on a CPU, `in_row_of(first, fetched)` takes from `first` what a whole row shares.
+// The compiler can then work that out once, which it otherwise dares not, as each store might change it.
 void write_expression(source_builder& source, const step& work, const traversal& walk);
 // The same for one of several steps in a kernel. The names begin with `prefix`.
 void write_siblings_expression(source_builder& source, const step& work, const traversal& walk,

@@ -148,6 +148,27 @@ TEST(Map, GeluKeepsThreeDigitsInItsTail) {
     EXPECT_NEAR(found.real(index) / net.expected(tail).real(index), 1, 5e-4);
 }
 
+TEST(Map, RoundsExactlyUpToWhereFloatsHaveNoFraction) {
+  test_case net;
+  std::vector<double> values;
+  for (const double size :
+       {0.0, 0.49999997, 0.5, 1.5, 2.5, 0x1p22 + 0.5, 0x1p23 - 1.5, 0x1p23 - 0.5, 0x1p23 + 1, 0x1p24 - 1})
+    values.insert(values.end(), {size, -size});
+  const auto whole = net.add(activation_func::round, net.input(of(f32, {std::ssize(values)}, values)));
+  // Integers are compared exactly, and a reciprocal shows the sign of a zero.
+  net.add(reorder{i32}, {whole});
+  net.add(eltwise_mode::div, {net.constant(host_tensor::scalar(f32, 1)), whole});
+  check(net, once);
+}
+
+TEST(Map, LongRowsShareWhatIsBroadcastAlongThem) {
+  test_case net;
+  const auto scales = net.add(activation_func::exp, net.input({3, 1}));
+  net.add(eltwise_mode::div, {net.add(eltwise_mode::sub, {net.input({3, 1100}), net.input({3, 1})}), scales});
+  net.add(eltwise_mode::prod, {net.input({5, 70}), net.input({5, 1})});
+  check(net, once);
+}
+
 TEST(Map, BroadcastsEachOperandItsOwnWay) {
   test_case net;
   const auto sum = net.add(eltwise_mode::sum, {net.input({2, 5, 3, 7}, format::byxf), net.input({5, 1, 1}),

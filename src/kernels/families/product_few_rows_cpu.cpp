@@ -85,7 +85,7 @@ void multiply_on_cpu(source_builder& source, const step& work, const product_pro
                      const cpu_rows_config& config) {
   add_input_or_records(source, "right", work.anchor_inputs[1]);
   add_twin(source, work);
-  source.include("few_rows/cpu_ahead.cl");
+  // A processor's own prefetcher loses a stream at each page, and among several records.
   if (const std::optional<weight_encoding>& encoding = problem.right.encoding) {
     source.define("AHEAD_BYTES",
                   std::max<std::int64_t>(4096, config.records_together() * encoding->row_bytes));
