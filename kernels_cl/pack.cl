@@ -37,6 +37,10 @@ typedef integer integer_pack;
 // work-items, and then takes several times as long to optimise it. A function escapes that unless it asks for
 // its place in the grid or has a barrier. If it were static, PoCL could crash on a pointer to local memory.
 #define WORK_ITEM __attribute__((noinline))
+// For its start. Through its pointer, LLVM would load the arguments again after every store.
+#define OWN_ARGUMENTS(given)                \
+  const arguments own_arguments = *(given); \
+  const arguments* const args = &own_arguments
 
 FUNCTION real to_real(integer value) {
   return CONVERT(value, float);

@@ -46,15 +46,6 @@ FUNCTION sum_pack add_dots(sum_pack left, sum_pack right, sum_pack sums) {
   return sums;
 }
 
-FUNCTION sum_pack weights_at(const arguments* args, strip columns, int tap, int feature) {
-  GLOBAL const int* words = (GLOBAL const int*)(args->right + right_depth(args, tap * FEATURES + feature));
-  if (is_run(columns)) return *(GLOBAL const unaligned_ints*)(words + place_of(columns, 0));
-  sum_pack weights = 0;
-  UNROLL_LANES for (int lane = 0; lane < columns.count; ++lane) weights[lane] =
-      words[place_of(columns, lane)];
-  return weights;
-}
-
 // Zeros past the last feature, where the weights may be anything.
 FUNCTION int word_at(const arguments* args, GLOBAL const uchar* run, int batch, int feature, int step) {
   if (LEFT_IN_WORDS) return ((GLOBAL const int*)run)[step / 4];
@@ -66,6 +57,67 @@ FUNCTION int word_at(const arguments* args, GLOBAL const uchar* run, int batch, 
   }
   return word;
 }
+
+FUNCTION void load_step(const arguments* args, int batch, int first_column, int run_depth, int step,
+                        sum_pack weights[OWN_PACKS]) {
+  UNROLL for (int index = 0; index < OWN_PACKS; ++index) {
+    weights[index] =
+        weights_of_pack(args, weights_of_step(args, run_depth, step), batch, first_column, index);
+  }
+}
+
+FUNCTION void add_row(int word, const sum_pack weights[OWN_PACKS], sum_pack sums[OWN_PACKS]) {
+  UNROLL for (int index = 0; index < OWN_PACKS; ++index) sums[index] =
+      in_order(add_dots(word, weights[index], sums[index]));
+}
+
+#if GATHERS_WINDOWS
+
+// An image's few features fill one word for each tap, but lie in planes. So a tile first gathers its windows,
+// a line of up to eight taps at a time.
+#define WINDOW_LINES (TAPS / WINDOW_X)
+typedef uchar8 unaligned_line __attribute__((aligned(1)));
+
+FUNCTION void gather_line(const arguments* args, int batch, position row, int line, uint8* words) {
+  const position first = locate_tap(args, line * WINDOW_X);
+  GLOBAL const uchar* start = args->left + (row.offset + first.offset);
+  const int plane = batch * FEATURES_PER_BATCH;
+  if (INPUT_PITCH_X == 1 && DILATION_X == 1 && is_inside(args, row, first) && row.x + 8 <= INPUT_X) {
+    uint8 whole = 0;
+    UNROLL for (int feature = 0; feature < FEATURES; ++feature) {
+      const uchar8 bytes = *(GLOBAL const unaligned_line*)(start + left_feature(args, plane + feature));
+      whole |= __builtin_convertvector(bytes, uint8) << 8 * feature;
+    }
+    *words = whole;
+    return;
+  }
+  NO_UNROLL for (int x = 0; x < WINDOW_X; ++x) {
+    const position tap = locate_tap(args, line * WINDOW_X + x);
+    GLOBAL const uchar* run = args->left + (row.offset + tap.offset + left_feature(args, plane));
+    ((uint*)words)[x] =
+        is_inside(args, row, tap) ? word_at(args, run, batch, 0, 0) : PAD_WORD >> 8 * (4 - FEATURES);
+  }
+}
+
+FUNCTION void sum_tile(const arguments* args, int batch, const position rows[TILE_ROWS], int first_column,
+                       later_weights later, sum_pack sums[TILE_ROWS][OWN_PACKS]) {
+  uint8 windows[WINDOW_LINES][TILE_ROWS];
+  NO_UNROLL for (int row = 0; row < TILE_ROWS; ++row) {
+    UNROLL for (int line = 0; line < WINDOW_LINES; ++line)
+        gather_line(args, batch, rows[row], line, &windows[line][row]);
+  }
+  clear_tile(sums);
+  NO_UNROLL for (int line = 0; line < WINDOW_LINES; ++line) {
+    UNROLL for (int x = 0; x < WINDOW_X; ++x) {
+      sum_pack weights[OWN_PACKS];
+      load_step(args, batch, first_column, (line * WINDOW_X + x) * FEATURES, 0, weights);
+      UNROLL for (int row = 0; row < TILE_ROWS; ++row)
+          add_row(((const int*)windows[line])[8 * row + x], weights, sums[row]);
+    }
+  }
+}
+
+#else
 
 // `sum_tile` reads zeros outside the input, so this adds what the padding holds beyond those.
 FUNCTION void add_padding(const arguments* args, int batch, const position rows[TILE_ROWS], int first_column,
@@ -79,8 +131,10 @@ FUNCTION void add_padding(const arguments* args, int batch, const position rows[
       sum_pack of_tap = 0;
       for (int feature = 0; feature < FEATURES; feature += 4) {
         const uint word = PAD_WORD >> 8 * max(feature + 4 - FEATURES, 0);
-        of_tap = add_dots(
-            (int)word, weights_at(args, pack_strip(args, batch, first_column, index), tap, feature), of_tap);
+        of_tap = add_dots((int)word,
+                          weights_of_pack(args, weights_of_step(args, tap * FEATURES + feature, 0), batch,
+                                          first_column, index),
+                          of_tap);
       }
       UNROLL for (int row = 0; row < TILE_ROWS; ++row) {
         if (!is_inside(args, rows[row], locate_tap(args, tap))) sums[row][index] += of_tap;
@@ -90,32 +144,32 @@ FUNCTION void add_padding(const arguments* args, int batch, const position rows[
 }
 
 FUNCTION void sum_tile(const arguments* args, int batch, const position rows[TILE_ROWS], int first_column,
-                       sum_pack sums[TILE_ROWS][OWN_PACKS]) {
+                       later_weights later, sum_pack sums[TILE_ROWS][OWN_PACKS]) {
   clear_tile(sums);
   NO_UNROLL for (int tap_index = 0; tap_index < TAPS; ++tap_index) {
     const position tap = locate_tap(args, tap_index);
+    GLOBAL const uchar* starts[TILE_ROWS];
+    UNROLL for (int row = 0; row < TILE_ROWS; ++row) starts[row] =
+        args->left + (rows[row].offset + tap.offset);
     UNROLL_FEATURES for (int feature = 0; feature < FEATURES; feature += RUN) {
-      const int offset = tap.offset + left_feature(args, batch * FEATURES_PER_BATCH + feature);
+      const long offset = left_feature(args, batch * FEATURES_PER_BATCH + feature);
       GLOBAL const uchar* inputs[TILE_ROWS];
       UNROLL for (int row = 0; row < TILE_ROWS; ++row) {
         const bool reads_zeros = LEFT_IN_WORDS && !is_inside(args, rows[row], tap);
-        inputs[row] = reads_zeros ? args->zeros : args->left + (rows[row].offset + offset);
+        inputs[row] = reads_zeros ? args->zeros : starts[row] + offset;
       }
       UNROLL for (int step = 0; step < RUN; step += 4) {
+        request_more(&later);
         sum_pack weights[OWN_PACKS];
-        UNROLL for (int index = 0; index < OWN_PACKS; ++index) {
-          weights[index] =
-              weights_at(args, pack_strip(args, batch, first_column, index), tap_index, feature + step);
-        }
+        load_step(args, batch, first_column, tap_index * FEATURES + feature, step, weights);
         UNROLL for (int row = 0; row < TILE_ROWS; ++row) {
           const bool is_read = LEFT_IN_WORDS || is_inside(args, rows[row], tap);
-          const sum_pack word = is_read ? word_at(args, inputs[row], batch, feature, step) : 0;
-          UNROLL for (int index = 0; index < OWN_PACKS; ++index) {
-            sums[row][index] = in_order(add_dots(word, weights[index], sums[row][index]));
-          }
+          add_row(is_read ? word_at(args, inputs[row], batch, feature, step) : 0, weights, sums[row]);
         }
       }
     }
   }
   if (PAD_WORD != 0) add_padding(args, batch, rows, first_column, sums);
 }
+
+#endif

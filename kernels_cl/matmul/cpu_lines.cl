@@ -7,7 +7,7 @@ FUNCTION void produce_line(const arguments* args, int image, int y, int first_co
     position rows[TILE_ROWS];
     UNROLL for (int row = 0; row < TILE_ROWS; ++row) rows[row] = locate_output(args, image, 0, y, x + row);
     pack sums[TILE_ROWS][OWN_PACKS];
-    sum_tile(args, 0, rows, first_column, sums);
+    sum_tile(args, 0, rows, first_column, (later_weights){0}, sums);
 
     const int first_row = (image * OUTPUT_Y + y) * OUTPUT_X + x;
     UNROLL for (int index = 0; index < OWN_PACKS; ++index) {

@@ -125,13 +125,32 @@ FUNCTION void transform_weights(const arguments* args, int feature, int column, 
   }
 }
 
-FUNCTION void multiply_part(LOCAL matrices* point, int first_row, int first_pack, int depth, bool starts) {
+// The products leave the memory idle, so each of `parts` asks for some of the weights that are transformed
+// next.
+FUNCTION later_weights part_of_next_weights(const arguments* args, int feature, int column, uint part,
+                                            uint parts) {
+  if (feature >= FEATURES) {
+    feature = 0;
+    column += TILE_COLUMNS;
+  }
+  const uint parts_of_tap = parts / TAPS;
+  const uint feature_bytes = (right_depth(args, 1) - right_depth(args, 0)) * bytes_of(RIGHT_TYPE);
+  const int pace = min((feature_bytes + parts_of_tap - 1) / parts_of_tap, (uint)CACHE_LINE_BYTES);
+  const int tap = min(part / parts_of_tap, TAPS - 1u);
+  const long first = (long)right_depth(args, tap * FEATURES + feature) + right_column(args, column);
+  return (later_weights){
+      args->right + (first * bytes_of(RIGHT_TYPE) + part % parts_of_tap * pace * TILE_DEPTH), pace};
+}
+
+FUNCTION void multiply_part(LOCAL matrices* point, int first_row, int first_pack, int depth, bool starts,
+                            later_weights later) {
   pack sums[PART_ROWS][PART_PACKS];
   UNROLL for (int row = 0; row < PART_ROWS; ++row) {
     UNROLL for (int index = 0; index < PART_PACKS; ++index) sums[row][index] =
         starts ? splat(0.0f) : point->sums[first_row + row][first_pack + index];
   }
   _Pragma("unroll 4") for (int step = 0; step < depth; ++step) {
+    request_more(&later);
     UNROLL for (int row = 0; row < PART_ROWS; ++row) {
       const float value = ((LOCAL const float*)point->inputs[first_row])[row * TILE_DEPTH + step];
       UNROLL for (int index = 0; index < PART_PACKS; ++index) sums[row][index] +=
@@ -235,7 +254,8 @@ FUNCTION void finish_square(const arguments* args, square own, int column, LOCAL
   }
 }
 
-WORK_ITEM void compute_tile(const arguments* RESTRICT args, int tile, LOCAL matrices* RESTRICT points) {
+WORK_ITEM void compute_tile(const arguments* given, int tile, LOCAL matrices* RESTRICT points) {
+  OWN_ARGUMENTS(given);
   error_bounds bounds;
   const int first_column = tile % COLUMN_TILES * TILE_COLUMNS;
   const int packs = COLUMNS % TILE_COLUMNS == 0
@@ -243,12 +263,13 @@ WORK_ITEM void compute_tile(const arguments* RESTRICT args, int tile, LOCAL matr
                         : min((COLUMNS - first_column + LANES - 1) / LANES, TILE_PACKS);
   const int first_square = tile / COLUMN_TILES * args->share;
   const int squares = min(args->share, args->squares - first_square);
+  const int parts = (squares + PART_ROWS - 1) / PART_ROWS;
 
   NO_UNROLL for (int first_feature = 0; first_feature < FEATURES; first_feature += TILE_DEPTH) {
     const int depth = FEATURES % TILE_DEPTH == 0 ? TILE_DEPTH : min(FEATURES - first_feature, TILE_DEPTH);
     // Rows and packs that only fill up a part repeat the last one.
     NO_UNROLL for (int index = 0; index * LANES < depth; ++index) {
-      NO_UNROLL for (int row = 0; row < (squares + PART_ROWS - 1) / PART_ROWS * PART_ROWS; ++row) {
+      NO_UNROLL for (int row = 0; row < parts * PART_ROWS; ++row) {
         transform_inputs(args, find_square(args, first_square + min(row, squares - 1)),
                          first_feature + index * LANES, points, &bounds, row, index);
       }
@@ -262,8 +283,11 @@ WORK_ITEM void compute_tile(const arguments* RESTRICT args, int tile, LOCAL matr
         }
       }
       NO_UNROLL for (int point = 0; point < 16; ++point) {
-        NO_UNROLL for (int row = 0; row < squares; row += PART_ROWS) {
-          multiply_part(points + point, row, first_pack, depth, first_feature == 0);
+        NO_UNROLL for (int part = 0; part < parts; ++part) {
+          multiply_part(
+              points + point, part * PART_ROWS, first_pack, depth, first_feature == 0,
+              part_of_next_weights(args, first_feature + TILE_DEPTH, first_column + first_pack * LANES,
+                                   point * parts + part, 16 * parts));
         }
       }
       NO_UNROLL for (int row = 0; row < squares; row += PART_ROWS) {

@@ -20,7 +20,8 @@ FUNCTION void fill_line(const arguments* args, int image, int y, int first_featu
   pad_line(line, PAD_X + INPUT_X, LINE_LENGTH);
 }
 
-WORK_ITEM void compute_band(const arguments* RESTRICT args, uint item, LOCAL pack* RESTRICT ring) {
+WORK_ITEM void compute_band(const arguments* given, uint item, LOCAL pack* RESTRICT ring) {
+  OWN_ARGUMENTS(given);
   const int first_feature = take_digit(&item, COLUMN_TILES) * TILE_COLUMNS;
   const int band = take_digit(&item, args->bands);
   const int image = item;

@@ -85,6 +85,28 @@ TEST(Quantised, ZeroPointsAreRightAtPaddedBorders) {
   }
 }
 
+// A CPU gathers their windows by whole lines where it can, and tap by tap at borders or in other layouts.
+TEST(Quantised, FirstLayersOfFewFeatures) {
+  test_case net;
+  const coding data{u8, 0x1p-7, 201};
+  net.add(convolution{.stride = {2, 2}, .pad = {3, 3}},
+          {quantised_input(net, {2, 3, 13, 29}, data), quantised_weights(net, {64, 3, 7, 7})});
+  net.add(convolution{.pad = {1, 1}, .dilation = {1, 2}},
+          {quantised_input(net, {1, 3, 5, 17}, {i8, 0x1p-7, -77}, format::byxf),
+           quantised_weights(net, {19, 3, 3, 3})});
+  net.add(convolution{.stride = {3}, .groups = 2},
+          {quantised_input(net, {2, 8, 41}, data), quantised_weights(net, {32, 4, 8})});
+  expect_integers(net);
+}
+
+// Each tile asks for a part of the next block's weights, also beyond the last.
+TEST(Quantised, SeveralBlocksOfWeightsUnderManyRows) {
+  test_case net;
+  const auto data = quantised_input(net, {50, 48}, {u8, 0x1p-7, 100});
+  net.add(gemm{.transpose_b = true}, {data, quantised_weights(net, {192, 48}), exact_bias(net, 192)});
+  expect_integers(net);
+}
+
 TEST(Quantised, GroupsAndOtherRanks) {
   test_case net;
   const coding data{u8, 0x1p-7, 100};

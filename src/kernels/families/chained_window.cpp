@@ -99,6 +99,7 @@ lowered_step lower_chain(const step& work, const chain_config& config, const dev
   source.argument("bands", divide_up(work.space[2], config.band_height));
   write_producers_expression(source, producer, traverse_rows(producer, problem.column_axis));
   add_window_loader(source, problem);
+  source.define("READS_AHEAD", false);
   const std::int64_t zeros_bytes = add_cpu_core(source, problem, config.tile, device);
   source.include("matmul/cpu_lines.cl");
 

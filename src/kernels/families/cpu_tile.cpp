@@ -1,6 +1,7 @@
 #include "kernels/families/cpu_tile.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "core/errors.hpp"
 #include "kernels/indexing.hpp"
@@ -15,6 +16,26 @@ std::int64_t feature_run(const product_problem& problem, int lanes) {
          !(is_surely_multiple(problem.features, run) && lies_in_runs(problem.left_features, run, run)))
     run /= 2;
   return run;
+}
+
+// As of a first layer.
+bool has_small_window(const product_problem& problem) {
+  return !problem.is_dense() && problem.features > 0 && problem.window.back().size <= 8 &&
+         problem.taps <= 8 * problem.window.back().size;
+}
+
+// From one feature's weights to the next one's, if they are packed. Few values occur, so layers share
+// kernels.
+std::optional<std::int64_t> packed_feature_pitch(const product_problem& problem) {
+  constexpr std::int64_t widest_block = 64;
+  const view_axis& features = problem.right_depth.back();
+  // Integers are stepped through by whole words.
+  const std::int64_t step = problem.is_integer() ? 4 : 1;
+  const extent pitch = features.block == 0 ? features.stride : features.block_stride;
+  if (!problem.right.is_constant || features.block != (step == 1 ? 0 : step) || pitch.varies() ||
+      pitch > widest_block * step)
+    return std::nullopt;
+  return pitch / step;
 }
 
 // The weights of an integer product, whose columns are words.
@@ -73,15 +94,22 @@ std::int64_t add_cpu_core(source_builder& source, const product_problem& problem
     const bool is_in_words = problem.left_lies_in_vectors(4);
     if (!is_in_words) run = 4;
     source.define("LEFT_IN_WORDS", is_in_words);
+    source.define("GATHERS_WINDOWS", has_few_features && !is_in_words && has_small_window(problem));
     source.define("HAS_VNNI", device.has_vnni);
-    const operand words = right_words(problem);
-    define_strip(source, "right", words, words.elements.axes.front(), {}, step);
-  } else {
-    define_strip(source, "right", problem.right, problem.right_columns, {}, step);
   }
+  const operand right = problem.is_integer() ? right_words(problem) : problem.right;
+  const view_axis& columns = problem.is_integer() ? right.elements.axes.front() : problem.right_columns;
+  define_strip(source, "right", right, columns, {}, step);
+  source.define("PACKS_TOGETHER", problem.right.is_constant &&
+                                      is_surely_multiple(problem.columns, tile.columns) &&
+                                      lies_in_runs(columns, tile.columns, tile.columns));
+  if (const std::optional<std::int64_t> pitch = packed_feature_pitch(problem))
+    source.define("FEATURE_PITCH", *pitch);
   source.define("RUN", run);
+  source.include("matmul/cpu_later.cl");
   source.include("matmul/cpu_tile.cl");
   source.include(problem.is_integer() ? "matmul/cpu_bytes.cl" : "matmul/cpu_reals.cl");
+  source.include("matmul/cpu_apart.cl");
   return run * 4;
 }
 

@@ -9,6 +9,20 @@
 namespace clinfer::kernels {
 namespace {
 
+// For weights that are packed in blocks of columns, each of which is one run of memory.
+void define_reading_ahead(source_builder& source, const product_problem& problem, const cpu_tile& tile) {
+  const view_axis& columns = problem.right_columns;
+  const bool reads_ahead = problem.right.is_constant && columns.block != 0;
+  source.define("READS_AHEAD", reads_ahead);
+  if (!reads_ahead) return;
+  const auto bytes = static_cast<std::int64_t>(data_type_traits::size_of(problem.right.type));
+  const std::int64_t step_depth = problem.is_integer() ? 4 : 1;
+  source.define("COLUMN_BLOCK", columns.block);
+  source.define("AHEAD_STEP_BYTES", round_up(tile.columns, columns.block) * step_depth * bytes);
+  source.argument("block_stride", columns.block_stride);
+  source.argument("steps", problem.taps * divide_up(problem.features, step_depth));
+}
+
 struct cpu_config {
   static constexpr matrix_core core = matrix_core::cpu;
   cpu_tile tile;
@@ -42,6 +56,7 @@ struct cpu_config {
     source.argument("band_tiles", max_of(band_bytes / (row_bytes * tile.rows), 16));
     add_expression(source, work, problem);
     add_loader(source, problem);
+    define_reading_ahead(source, problem, tile);
     const std::int64_t zeros_bytes = add_cpu_core(source, problem, tile, device);
     source.include("matmul/matmul_cpu.cl");
     return {.launches = {source.finish(tile.name(), "matmul_cpu", tiles(problem), 1)},

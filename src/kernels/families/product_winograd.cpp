@@ -90,6 +90,8 @@ struct winograd_config {
     define_strip(source, "right", problem.right, problem.right_columns, {}, source.lanes());
     add_expression(source, work, problem);
     add_window_loader(source, problem);
+    source.define("READS_AHEAD", problem.right.is_constant && problem.right_columns.block != 0);
+    source.include("matmul/cpu_later.cl");
     source.include("matmul/winograd.cl");
     const std::string name =
         fmt::format("cpu winograd {}x{}x{} part {}x{}", squares, columns, depth, part.rows, part.columns);
