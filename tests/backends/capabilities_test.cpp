@@ -30,8 +30,10 @@ TEST(Query, GivesAListOfAnyLength) {
 }
 
 TEST(Capabilities, InlineAssemblyIsKeptFromThePoclsThatCrashOnIt) {
-  for (const char* version : {"3.1+debian", "7.1"}) EXPECT_TRUE(pocl_takes_assembly(version)) << version;
-  for (const char* version : {"5.0+debian", "6.0"}) EXPECT_FALSE(pocl_takes_assembly(version)) << version;
+  for (const char* version : {"3.1+debian", "7.1"}) EXPECT_EQ(pocl_assembly_option(version), "");
+  for (const char* version : {"5.0+debian", "6.0"})
+    EXPECT_EQ(pocl_assembly_option(version), " -DKEEPS_ASSEMBLY_APART");
+  EXPECT_EQ(pocl_assembly_option("4.0"), " -DREFUSES_ASSEMBLY");
 }
 
 TEST(Capabilities, OnlyACpuHasTheHostsVnni) {

@@ -23,11 +23,10 @@ owned<cl_context> make_context(cl_device_id id, const std::string& name) {
 
 std::string build_options_for(cl_device_id id) {
   const auto arithmetic = query<cl_device_fp_config>(clGetDeviceInfo, id, CL_DEVICE_SINGLE_FP_CONFIG);
-  const bool refuses_assembly =
-      is_pocl(query<cl_platform_id>(clGetDeviceInfo, id, CL_DEVICE_PLATFORM)) &&
-      !pocl_takes_assembly(query<std::string>(clGetDeviceInfo, id, CL_DRIVER_VERSION));
-  return build_options((arithmetic & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0) +
-         (refuses_assembly ? " -DREFUSES_ASSEMBLY" : "");
+  std::string options = build_options((arithmetic & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0);
+  if (is_pocl(query<cl_platform_id>(clGetDeviceInfo, id, CL_DEVICE_PLATFORM)))
+    options += pocl_assembly_option(query<std::string>(clGetDeviceInfo, id, CL_DRIVER_VERSION));
+  return options;
 }
 
 class opencl_device final : public device {

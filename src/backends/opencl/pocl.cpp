@@ -102,9 +102,10 @@ bool is_pocl(cl_platform_id platform) {
   return query<std::string>(clGetPlatformInfo, platform, CL_PLATFORM_NAME) == "Portable Computing Language";
 }
 
-bool pocl_takes_assembly(const std::string& driver_version) {
+std::string_view pocl_assembly_option(const std::string& driver_version) {
   const int release = std::atoi(driver_version.c_str());
-  return release == 3 || release >= 7;
+  if (release == 3 || release >= 7) return "";
+  return release >= 5 ? " -DKEEPS_ASSEMBLY_APART" : " -DREFUSES_ASSEMBLY";
 }
 
 void require_pocl_folder() {

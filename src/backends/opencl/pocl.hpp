@@ -19,8 +19,9 @@ std::string pocl_folder();
 
 bool is_pocl(cl_platform_id platform);
 
-// PoCL 5 and 6 crash on inline assembly once they have inlined it into a kernel, and 4 is untried.
-bool pocl_takes_assembly(const std::string& driver_version);
+// What kernels are told about inline assembly. PoCL 5 and 6 crash on it in a kernel's own function, into
+// which they inline every function that has vectors wider than the processor's. 4 is untried.
+std::string_view pocl_assembly_option(const std::string& driver_version);
 
 // Throws `device_error` with the cause and the remedy, unless PoCL could build a kernel in its folder now.
 void require_pocl_folder();
