@@ -45,7 +45,7 @@ def python_type(name: str) -> str:
 
 
 def python_value(value: str) -> str:
-    if value == "std::numeric_limits<std::int64_t>::max()":
+    if value == "INT64_MAX":
         return "2**63 - 1"
     if "::" in value:
         return f'"{value.rpartition("::")[2]}"'
