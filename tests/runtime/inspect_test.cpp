@@ -43,7 +43,7 @@ auto is_passed_over(const std::string& family, const std::string& core, const st
 
 TEST(Inspect, SaysWhyEachOtherCoreWasNotUsed) {
   test_case net(f16);
-  net.add(gemm{}, {net.input({256, 512}), net.weights({512, 40})});
+  net.add(gemm{}, {net.input({256, 516}), net.weights({516, 40})});
   const auto reasons_in = [&](data_types precision, std::optional<kernels::matrix_core> asked_for = {}) {
     const step work = schedule_of(net, target_of(hopper(), precision)).steps.back();
     const kernels::selector choices = selector_of(hopper(), precision, asked_for);
@@ -51,8 +51,8 @@ TEST(Inspect, SaysWhyEachOtherCoreWasNotUsed) {
   };
   EXPECT_THAT(reasons_in(f32), Contains(is_passed_over("tiles", "wgmma", "does not multiply in f32")));
   EXPECT_THAT(reasons_in(f16),
-              AllOf(Contains(is_passed_over("persistent", "wgmma", "not whole bands")),
-                    Contains(is_passed_over("first layer", "mma", "no plain two-dimensional")),
+              AllOf(Contains(is_passed_over("persistent", "wgmma", "aligned lines")),
+                    Contains(is_passed_over("first layer", "mma", "no plain convolution")),
                     Contains(is_passed_over("tiles", "portable", "times as long"))));
   EXPECT_THAT(reasons_in(f16, kernels::matrix_core::mma),
               Contains(is_passed_over("tiles", "wgmma", "another core was asked")));
@@ -83,9 +83,10 @@ TEST(EarlyLaunches, AreExactlyThoseThatWait) {
       };
       if (!seen.insert(option("core") + option("loader")).second) continue;
       const auto kernel = std::get<kernel_launch>(each.lower(work, hopper()).launches.front().work);
-      EXPECT_EQ(
-          kernel.starts_early,
-          kernels::with_files(kernel.source).text.find("await_earlier_launches();") != std::string::npos);
+      // The persistent kernel waits and admits the next launch at different times.
+      const char* wait = kernel.source.entry == "matmul_persistent" ? "\n    await_earlier_results();"
+                                                                    : "await_earlier_launches();";
+      EXPECT_EQ(kernel.starts_early, kernels::with_files(kernel.source).text.find(wait) != std::string::npos);
       if (kernel.starts_early) early.insert(kernel.source.entry);
     }
   }

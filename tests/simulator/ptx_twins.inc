@@ -9,6 +9,7 @@ inline float quick_divide(float dividend, float divisor) { return dividend / div
 inline float rounded_sum(float left, float right) { return left + right; }
 inline float quick_exp2(float value) { return __builtin_exp2f(value); }
 inline void await_earlier_launches() {}
+inline float max_or_nan(float left, float right) { return right > left || isnan(right) ? right : left; }
 inline int as_uniform(int value) { return value; }
 inline void device_fence() {}
 inline uint4 load_coherent(const uint4* source) { return *source; }
