@@ -203,6 +203,19 @@ TEST(Persistent, OffersOnlyNvrtcTheTileThatNeedsTradedRegisters) {
   }
 }
 
+TEST(Persistent, RaggedColumnsDriveNoProductOfHalvesToTheCoreForFloats) {
+  for (const std::int64_t columns : {3, 21, 195, 255}) {
+    for (const std::int64_t features : {96, 256}) {
+      const test_case net = convolved({}, {16, features, 52, 52}, {columns, features, 1, 1});
+      for (const step& work : schedule_of(net, target_of(hopper(), f16)).steps) {
+        EXPECT_NE(kernels::candidates_for(work, selector_of(hopper(), f16)).front().core(),
+                  kernels::matrix_core::bf16x6)
+            << features << " to " << columns;
+      }
+    }
+  }
+}
+
 TEST(Persistent, CoversImagesWithTheFewestBoxes) {
   const auto box_for = [](const tensor& images) {
     return image_box_of(product_in(convolved({.pad = {1, 1}}, images, {32, 64, 3, 3})), 128);

@@ -130,7 +130,9 @@ double launch_cycles(const product_sizes& problem, const gpu_tile& tile, const t
   const double columns = tile.columns;
   const double items = tile.summing_items();
   const auto iterations = static_cast<double>(launch.iterations);
-  const bool scatters = tile.staging() == staging::ring && problem.columns % 8 != 0;
+  // In f32 no core is charged for it, as its rates were fitted without.
+  const bool scatters = problem.columns % 8 != 0 && problem.product_type != data_types::f32 &&
+                        (tile.staging() == staging::ring || tile.staging() == staging::slices);
   const double result_bytes =
       static_cast<double>(problem.epilogue_bytes) * (scatters ? unit::scattering_cost : 1);
   const auto curves = static_cast<double>(tile.staging() == staging::ring ? problem.epilogue_curves : 0);
