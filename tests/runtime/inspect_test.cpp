@@ -43,17 +43,16 @@ auto is_passed_over(const std::string& family, const std::string& core, const st
 
 TEST(Inspect, SaysWhyEachOtherCoreWasNotUsed) {
   test_case net(f16);
-  net.add(gemm{}, {net.input({256, 516}), net.weights({516, 40})});
+  net.add(gemm{}, {net.input({2, 256, 512}), net.input({2, 512, 40})});
   const auto reasons_in = [&](data_types precision, std::optional<kernels::matrix_core> asked_for = {}) {
     const step work = schedule_of(net, target_of(hopper(), precision)).steps.back();
     const kernels::selector choices = selector_of(hopper(), precision, asked_for);
     return explain(work, choices, candidates_for(work, choices).front().options);
   };
   EXPECT_THAT(reasons_in(f32), Contains(is_passed_over("tiles", "wgmma", "does not multiply in f32")));
-  EXPECT_THAT(reasons_in(f16),
-              AllOf(Contains(is_passed_over("persistent", "wgmma", "aligned lines")),
-                    Contains(is_passed_over("first layer", "mma", "no plain convolution")),
-                    Contains(is_passed_over("tiles", "portable", "times as long"))));
+  EXPECT_THAT(reasons_in(f16), AllOf(Contains(is_passed_over("persistent", "wgmma", "a batch of products")),
+                                     Contains(is_passed_over("first layer", "mma", "no plain convolution")),
+                                     Contains(is_passed_over("tiles", "portable", "times as long"))));
   EXPECT_THAT(reasons_in(f16, kernels::matrix_core::mma),
               Contains(is_passed_over("tiles", "wgmma", "another core was asked")));
 }

@@ -207,7 +207,12 @@ MODELS = {
         gains={r".*\.(linear2|o_proj|pointwise_conv2)\.weight": 0.5},
     ),
     "hubert_base": Model(
-        "HuBERT-base, 10 s", library_models.hubert_base, noise(160_000), "sound", "hidden", draw_sample=noise(16_000)
+        "HuBERT-base, 10 s",
+        library_models.hubert_base,
+        noise(160_000),
+        "sound",
+        "hidden",
+        draw_sample=noise(16_000),
     ),
     "hifi_gan": Model(
         "HiFi-GAN V1, 800 frames",

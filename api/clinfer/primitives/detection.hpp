@@ -13,7 +13,7 @@ namespace clinfer {
 /// Inputs: boxes (b, n, 4) as two lower and then two upper coordinates, boolean candidates (b, n).
 struct box_suppression {
   float iou_threshold = 0.5F;
-  float pixel_offset = 0;  ///< Added to each side's length: 1 where coordinates name the last pixel.
+  float pixel_offset = 0;          ///< Added to each side's length: 1 where coordinates name the last pixel.
   std::int64_t limit = INT64_MAX;  ///< The most to keep of each batch item.
   bool operator==(const box_suppression&) const = default;
 };

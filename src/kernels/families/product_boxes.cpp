@@ -101,7 +101,7 @@ image_box image_box_of(const product_problem& problem, int tile_rows) {
   // Of the sides that cover an axis in as many steps, only the shortest is worth a look.
   const auto sides = [&](const ops::window_axis& axis) {
     const std::int64_t outputs = axis.output;
-    const std::int64_t longest = std::min<std::int64_t>({outputs, tile_rows, longest_box / axis.stride});
+    const std::int64_t longest = std::min({outputs, std::int64_t{tile_rows}, longest_box / axis.stride});
     std::vector<std::int64_t> found{1};
     for (std::int64_t side = 2; side <= longest; ++side) {
       if (divide_up(outputs, side) < divide_up(outputs, side - 1)) found.push_back(side);

@@ -132,7 +132,7 @@ bool is_product_or_twins(const step& work) {
 constexpr family persistent_family{"persistent", is_product_or_twins, offer_persistent_products, probe_tma};
 
 void place_tensor_maps(schedule& work, const device_caps& device) {
-  constexpr std::int64_t bytes_of_three_maps = 3 * 128;
+  constexpr std::int64_t bytes_of_three_maps = 384;
   if (!device.has_tensor_maps) return;
   slot_offset next{work.storages.size()};
   for (step& each : work.steps) {
