@@ -204,7 +204,7 @@ value expand(const border& operation, composer& graph, values inputs) {
     // This starts a relative shift, which passes can see through a concatenation but not through a table.
     if (operation.mode == border_mode::constant && axes[index] + 1 == rank && maps.empty() && rank > 2 &&
         is_surely_equal(before, 1) && is_surely_equal(after, 0) && index + 1 == axes.size() &&
-        shape.count() != 0) {
+        data.shape().count() != 0) {
       extents column = shape;
       column[axis] = 1;
       return graph.add(concatenation{axis}, {graph.filled({data.type(), column}, operation.value), data});

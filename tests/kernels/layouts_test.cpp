@@ -263,6 +263,13 @@ TEST(Rows, AShiftThatReadsItsPaddingKeepsIt) {
   check_on_gpus(net);
 }
 
+TEST(Rows, AColumnInFrontOfNoRowsIsAllPadding) {
+  test_case net;
+  const auto padded = net.add(border{.pads = {0, 1, 1, 0, 0, 0}, .value = 7}, {net.input({2, 0, 3})});
+  EXPECT_EQ(net.expected(padded).reals(), std::vector(8, 7.0));
+  check_on_gpus(net);
+}
+
 TEST(Features, ALargeConvolutionGetsWholeChunks) {
   test_case net;
   net.add(convolution{.pad = {3}}, {net.input({2, 10, 13}), net.weights({80, 10, 7})});
