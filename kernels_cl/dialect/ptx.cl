@@ -99,7 +99,8 @@ FUNCTION GLOBAL const uchar* as_one_address(GLOBAL const uchar* address) {
   return address;
 }
 
-// A launch that starts early must call this before it touches memory that a run writes.
+// A launch that starts early must call this before it touches memory that another launch writes or reads.
+// Constants are exempt.
 FUNCTION void await_earlier_results() {
 #if STARTS_EARLY
   asm volatile("griddepcontrol.wait;" ::: "memory");

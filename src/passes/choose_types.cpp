@@ -1,6 +1,7 @@
 // Under f16 or bf16 precision a value is stored in 16 bits if it comes from a product or goes into one. What
 // f16 would spoil stays in f32: sums of many terms, powers, masks and other values mixed with f32 inputs or
-// huge constants, the coordinates of boxes, anything computed from integers alone, and what the user names.
+// huge constants, the coordinates of boxes, anything but a sine or a cosine that is computed from integers
+// alone, and what the user names.
 #include <algorithm>
 
 #include "ops/operands.hpp"
