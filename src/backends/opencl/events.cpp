@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "backends/opencl/native_kernel.hpp"
+
 namespace clinfer::backend::opencl {
 namespace {
 
@@ -39,6 +41,7 @@ class opencl_event final : public event {
     if (!timed_) return result;
     for (const auto& [before, done, times] : steps_) {
       if (times) {
+        pass_through_driver();
         result.insert(result.end(), times->begin(), times->end());
         continue;
       }

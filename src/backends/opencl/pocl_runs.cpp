@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "backends/group_dealer.hpp"
+#include "backends/opencl/native_kernel.hpp"
 #include "backends/opencl/pocl_code.hpp"
 #include "core/utility.hpp"
 
@@ -57,17 +58,11 @@ bool suits(const pocl_code& code, const kernel_launch& work) {
 // One buffer at a time, as before release 7 PoCL mixes up the addresses of several.
 void enqueue_locating(cl_command_queue queue, cl_mem buffer, host_address* answer) {
   struct question {
-    void* buffer;  // OpenCL replaces the handle by the address.
+    void* buffer;
     host_address* answer;
+    void operator()() const { *answer = static_cast<std::byte*>(buffer); }
   } asked{buffer, answer};
-  const auto tell = [](void* given) {
-    const auto& [address, place] = *static_cast<question*>(given);
-    *place = static_cast<std::byte*>(address);
-  };
-  const void* handle_place = static_cast<const void*>(&asked.buffer);
-  check(clEnqueueNativeKernel(queue, tell, &asked, sizeof asked, 1, &buffer, &handle_place, 0, nullptr,
-                              nullptr),
-        "locate a buffer");
+  check(enqueue_native(queue, asked, nullptr, &asked.buffer), "locate a buffer");
 }
 
 }  // namespace
@@ -83,6 +78,7 @@ class pocl_run : public std::enable_shared_from_this<pocl_run> {
         launches_(std::move(launches)),
         local_memory_(std::move(local_memory)),
         local_bytes_(local_bytes) {}
+  ~pocl_run() { pass_through_driver(); }
 
   void bind(cl_command_queue queue, std::span<const bound_slot> slots) {
     slots_.resize(slots.size());
@@ -105,20 +101,6 @@ class pocl_run : public std::enable_shared_from_this<pocl_run> {
     return times_ = std::make_shared<std::vector<event::interval>>(launches_.size());
   }
 
-  static void CL_CALLBACK lead(void* argument) { (*static_cast<pocl_run**>(argument))->lead(); }
-
- private:
-  struct held_slot {
-    owned<cl_mem> buffer;
-    std::shared_ptr<host_address> address;
-    std::int64_t byte_offset = 0;
-  };
-  struct helper {
-    std::shared_ptr<pocl_run> run;
-    int seat;
-    bool is_new;
-  };
-
   void lead() {
     // An earlier command has failed.
     const auto is_lost = [](const held_slot& slot) { return slot.buffer && *slot.address == nullptr; };
@@ -136,10 +118,17 @@ class pocl_run : public std::enable_shared_from_this<pocl_run> {
     slots_.clear();
   }
 
-  static void CL_CALLBACK help(void* argument) {
-    const std::unique_ptr<helper> own(*static_cast<helper**>(argument));
-    own->run->help(own->seat, own->is_new);
-  }
+ private:
+  struct held_slot {
+    owned<cl_mem> buffer;
+    std::shared_ptr<host_address> address;
+    std::int64_t byte_offset = 0;
+  };
+  struct helper {
+    std::shared_ptr<pocl_run> run;
+    int seat;
+    bool is_new;
+  };
 
   void help(int seat, bool is_new) {
     std::size_t launch = dealer_.current_launch();
@@ -163,9 +152,11 @@ class pocl_run : public std::enable_shared_from_this<pocl_run> {
   void call_helper(int seat, bool is_new) {
     auto* called = new (std::nothrow) helper{shared_from_this(), seat, is_new};
     if (called == nullptr) return;
-    if (clEnqueueNativeKernel(helpers_, help, static_cast<void*>(&called), sizeof(void*), 0, nullptr, nullptr,
-                              0, nullptr, nullptr) != CL_SUCCESS)
-      delete called;
+    auto attend = [called] {
+      const std::unique_ptr<helper> own(called);
+      own->run->help(own->seat, own->is_new);
+    };
+    if (enqueue_native(helpers_, attend) != CL_SUCCESS) delete called;
   }
 
   bool serve(std::size_t launch, int seat, group_dealer::clock::time_point deadline) {
@@ -258,11 +249,9 @@ step_events pocl_recording::enqueue(cl_command_queue queue, std::span<const boun
   owned<cl_event>& kept = runs.add(run);
   run->bind(queue, slots);
   step_events events{.times = is_timed ? run->keep_times() : nullptr};
-  pocl_run* argument = run.get();
+  auto lead = [own = run.get()] { own->lead(); };
   cl_event done = nullptr;
-  check(clEnqueueNativeKernel(queue, pocl_run::lead, static_cast<void*>(&argument), sizeof(void*), 0, nullptr,
-                              nullptr, 0, nullptr, &done),
-        "start a run");
+  check(enqueue_native(queue, lead, &done), "start a run");
   kept.reset(done);
   events.done = retained(clRetainEvent, done);
   return events;

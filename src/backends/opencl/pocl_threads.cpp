@@ -1,6 +1,7 @@
 // PoCL's own pinning takes the first cores of the machine, whichever the process was given. It does not name
 // its threads either, so they are sent a native kernel each, in which they confine themselves.
 #include "backends/opencl/pocl_threads.hpp"
+#include "backends/opencl/native_kernel.hpp"
 #include "os/environment.hpp"
 #include "os/machine.hpp"
 
@@ -45,19 +46,14 @@ class thread_meeting {
   bool is_called_off_ = false;
 };
 
-void CL_CALLBACK attend_meeting(void* argument) {
-  (*static_cast<thread_meeting**>(argument))->attend();
-}
-
 bool call_meeting(cl_context context, cl_device_id device, int count) {
   std::vector<owned<cl_command_queue>> queues(static_cast<std::size_t>(count));
   for (auto& queue : queues) queue = create("create a queue", clCreateCommandQueue, context, device, 0);
   // A failure below costs only speed, but might leave kernels that run after this function.
   static thread_meeting meeting(count);
-  thread_meeting* argument = &meeting;
+  auto attend = [] { meeting.attend(); };
   for (const auto& queue : queues) {
-    clEnqueueNativeKernel(queue.get(), attend_meeting, static_cast<void*>(&argument), sizeof(void*), 0,
-                          nullptr, nullptr, 0, nullptr, nullptr);
+    enqueue_native(queue.get(), attend);
     clFlush(queue.get());
   }
   for (const auto& queue : queues) clFinish(queue.get());
