@@ -15,10 +15,17 @@ FUNCTION int chunk_of_step(int step) {
   return (OWN_SHARE * STEPS + step) * 4 + LOCAL_INDEX % 4;
 }
 
+// A tile's columns are two runs of eight, which lie RUN_DISTANCE apart if its followers pair them.
+FUNCTION int column_at(const arguments* args, uint place_in_group) {
+  const uint place = GROUP_INDEX * GROUP_COLUMNS + place_in_group;
+  if (RUN_DISTANCE == 8) return place;
+  const uint in_period = place % (2 * RUN_DISTANCE);
+  return place - in_period + in_period / 16 * 8 + place / 8 % 2 * RUN_DISTANCE + place % 8;
+}
+
 // A column beyond the last repeats that.
 FUNCTION GLOBAL const uchar* find_line(const arguments* args, int line) {
-  const int column =
-      GROUP_INDEX * GROUP_COLUMNS + OWN_TILE * TILE_COLUMNS + (line * 8 + OWN_LINE) % TILE_COLUMNS;
+  const int column = column_at(args, OWN_TILE * TILE_COLUMNS + (line * 8 + OWN_LINE) % TILE_COLUMNS);
   return (HAS_TWIN && line == 1 ? TWIN : args->right) + (long)min(column, COLUMNS - 1) * LINE_BYTES;
 }
 
@@ -68,16 +75,28 @@ FUNCTION pack add_parts(LOCAL const float* parts, int row, int tile, int line) {
 // One of the results that a work-item finishes.
 typedef struct {
   int row;
-  int column;  // Within the work-group's.
+  int place;  // Among the work-group's columns.
+  int column;
   bool exists;
 } point;
 
-FUNCTION point own_point(const arguments* args, int index) {
-  const uint place = index * GROUP_SIZE + LOCAL_INDEX;
-  point own = {(int)(place / GROUP_COLUMNS), (int)(place % GROUP_COLUMNS), false};
-  own.exists = own.row < ROW_COUNT && GROUP_INDEX * GROUP_COLUMNS + own.column < COLUMNS;
+// The first belongs to the team of this number.
+FUNCTION point own_point(const arguments* args, int index, int first_team) {
+  const uint number =
+      index * GROUP_SIZE + (LOCAL_INDEX + GROUP_SIZE - first_team * 32 % GROUP_SIZE) % (uint)GROUP_SIZE;
+  const int row = number / GROUP_COLUMNS;
+  const int column = column_at(args, number % GROUP_COLUMNS);
+  const point own = {row, (int)(number % GROUP_COLUMNS), column, row < ROW_COUNT && column < COLUMNS};
   return own;
 }
+
+// Each starts with a team of its own, so that they wait for their operands side by side.
+#define RUN_FOLLOWER(name, number, first, count)                                           \
+  UNROLL for (int index = 0; index < OWN_RESULTS; ++index) {                               \
+    const point own = own_point(args, index, number);                                      \
+    if (own.exists && own.column >= first && own.column < first + count)                   \
+      name##finish(args, name##fetch(args, own.row* count + own.column - first, 0, 0, 1)); \
+  }
 
 KERNEL void few_rows(PARAMETERS) {
   DECLARE_ARGUMENTS;
@@ -94,9 +113,8 @@ KERNEL void few_rows(PARAMETERS) {
 
   fetched operands[OWN_RESULTS];
   UNROLL for (int index = 0; index < OWN_RESULTS; ++index) {
-    const point own = own_point(args, index);
-    operands[index] = fetch(args, min(own.row, ROW_COUNT - 1), 0,
-                            min(GROUP_INDEX * GROUP_COLUMNS + own.column, COLUMNS - 1), 1);
+    const point own = own_point(args, index, 0);
+    operands[index] = fetch(args, min(own.row, ROW_COUNT - 1), 0, min(own.column, COLUMNS - 1), 1);
   }
 #if STAGES_LEFT
   stage_left(args, staged, totals);
@@ -113,10 +131,10 @@ KERNEL void few_rows(PARAMETERS) {
   BARRIER();
 
   UNROLL for (int index = 0; index < OWN_RESULTS; ++index) {
-    const point own = own_point(args, index);
+    const point own = own_point(args, index, 0);
     if (!own.exists) continue;
-    const int tile = own.column / TILE_COLUMNS;
-    const int line = own.column % TILE_COLUMNS;
+    const int tile = own.place / TILE_COLUMNS;
+    const int line = own.place % TILE_COLUMNS;
 #if HAS_TWIN
     finish(args, operands[index], add_parts(parts, own.row, tile, line),
            add_parts(parts, own.row, tile, line + 8));
@@ -124,4 +142,6 @@ KERNEL void few_rows(PARAMETERS) {
     finish(args, operands[index], add_parts(parts, own.row, tile, line));
 #endif
   }
+  if (HAS_FOLLOWERS) GLOBAL_BARRIER();
+  EACH_FOLLOWER(RUN_FOLLOWER)
 }

@@ -152,6 +152,18 @@ struct step {
   std::optional<displacement> displaced{};
   // Further steps without anchor or reduction that share its launch. None touches what another writes.
   std::vector<step> siblings{};
+  // A product's siblings are *followers*, and may read its result. The points of one, in the order of `axes`,
+  // belong to `count` neighbouring columns of each row, and are run by the work-group that has those.
+  struct follower {
+    std::vector<std::size_t> axes;
+    std::int64_t first = 0;
+    std::int64_t count = 0;
+    bool reads_product = true;
+    // If a point reads a second column too, as in a rotary embedding. Runs of so many columns are then
+    // paired, from the product's first column on.
+    std::int64_t pair_distance = 0;
+  };
+  std::optional<follower> follows{};
 
   std::optional<check_id> index_check{};    // Of an anchor that takes indices.
   std::optional<check_id> product_check{};  // For overflow, in what a product rounds to f16 on its way.

@@ -13,6 +13,7 @@ clinfer_layer(kernels USES graph SOURCES
   chain_steps.cpp
   device_rates.cpp
   expression.cpp
+  followers.cpp
   indexing.cpp
   kernel_files.cpp
   matrix_cores.cpp

@@ -1,8 +1,11 @@
-// A small element-wise step takes no longer than its launch, so those that are independent share one.
+// A small element-wise step takes no longer than its launch, so those that are independent share one, and
+// those that can follow a product share that.
 #include <algorithm>
 #include <set>
 #include <utility>
 
+#include "kernels/families/product_problem.hpp"
+#include "kernels/followers.hpp"
 #include "kernels/selector.hpp"
 
 namespace clinfer::kernels {
@@ -19,14 +22,16 @@ bool may_share_launch(const step& work) {
          (count.varies() || count <= most_elements);
 }
 
-// No less than its kernel takes, but for the buffers. A number of 4 bytes may leave a gap before one of 8.
-std::size_t parameter_bytes_of(const step& part) {
-  const auto axes = static_cast<std::size_t>(
-      std::ranges::count_if(part.space, [](extent size) { return !is_surely_equal(size, 1); }));
+// No less than its kernel takes, but for the buffers. A number of 4 bytes may leave a gap before one of 8. A
+// product's kernel takes only the sizes that vary.
+std::size_t parameter_bytes_of(const step& part, bool is_in_product) {
+  const auto is_taken = [&](extent number) { return !is_in_product || number.varies(); };
+  const auto axes = static_cast<std::size_t>(std::ranges::count_if(
+      part.space, [&](extent size) { return !is_surely_equal(size, 1) && is_taken(size); }));
   std::size_t bytes = 20 + (part.result_check ? 8 : 0) + (part.displaced ? 24 : 0);
   const auto add_tensor = [&](const operand& tensor) {
-    const auto has_stride = [](const view_axis& axis) {
-      return !is_surely_equal(axis.size, 1) && !is_surely_equal(axis.stride, 0);
+    const auto has_stride = [&](const view_axis& axis) {
+      return !is_surely_equal(axis.size, 1) && !is_surely_equal(axis.stride, 0) && is_taken(axis.stride);
     };
     bytes +=
         12 + 4 * (axes + static_cast<std::size_t>(std::ranges::count_if(tensor.elements.axes, has_stride)));
@@ -42,9 +47,10 @@ bool has_room_for(const step& launch, const step& added, const device_caps& devi
   std::vector<const step*> parts = launch.parts();
   parts.push_back(&added);
   std::set<std::size_t> slots{report_slot};
-  std::size_t bytes = 8;
+  // A product's own operands, and those of the norm before it, are not among its parts'.
+  std::size_t bytes = launch.anchor ? 192 : 8;
   for (const step* part : parts) {
-    bytes += parameter_bytes_of(*part);
+    bytes += parameter_bytes_of(*part, launch.anchor.has_value());
     for (const operand* tensor : part->tensors()) slots.insert(tensor->slot);
   }
   // Every device allows 1,024 bytes, and NVIDIA's four times as many.
@@ -62,32 +68,53 @@ bool must_follow(const step& later, const step& launch) {
                              [&](const step* part) { return touches_slot(later, part->result.slot); });
 }
 
+// Only a product that has a follower takes steps that do not read it, which would not be worth another
+// kernel.
+bool may_follow(const step& product, step added, const selector& choices) {
+  const auto is_read = [&](const step& sibling) { return touches_slot(added, sibling.result.slot); };
+  if (choices.device.is_cpu() || !is_gemm(product) || touches_slot(product, added.result.slot) ||
+      std::ranges::any_of(product.siblings, is_read))
+    return false;
+  added.follows = as_follower(product, added);
+  if (!added.follows || (!added.follows->reads_product && product.siblings.empty())) return false;
+  step both = product;
+  both.siblings.push_back(std::move(added));
+  const std::vector<candidate> joint = ranked_offers(both, choices);
+  return !joint.empty() && joint.front().options == candidates_for(product, choices).front().options;
+}
+
 // The earliest launch that it can join. A result in the arena would take room there for longer, so such a
 // step passes no other.
 std::optional<std::size_t> launch_to_join(const std::vector<step>& launches, const step& added,
-                                          bool is_in_arena, const device_caps& device) {
+                                          bool is_in_arena, const selector& choices) {
   std::optional<std::size_t> found;
   const std::size_t reach = std::min(launches.size(), is_in_arena ? 1 : farthest_move);
   for (std::size_t place = launches.size(); place-- > launches.size() - reach;) {
-    if (must_follow(added, launches[place])) break;
-    if (may_share_launch(launches[place]) && has_room_for(launches[place], added, device)) found = place;
+    const step& launch = launches[place];
+    const bool depends = must_follow(added, launch);
+    if (((may_share_launch(launch) && !depends) || may_follow(launch, added, choices)) &&
+        has_room_for(launch, added, choices.device))
+      found = place;
+    if (depends) break;
   }
   return found;
 }
 
 }  // namespace
 
-schedule merge_launches(schedule work, const device_caps& device) {
+schedule merge_launches(schedule work, const selector& choices) {
   std::vector<step> launches;
   std::vector<std::size_t> new_places(work.steps.size());
   for (std::size_t index = 0; index < work.steps.size(); ++index) {
     step& next = work.steps[index];
     const bool is_in_arena = work.storages[next.result.slot].kind == storage::owner::arena;
     const std::optional<std::size_t> joined =
-        may_share_launch(next) ? launch_to_join(launches, next, is_in_arena, device) : std::nullopt;
+        may_share_launch(next) ? launch_to_join(launches, next, is_in_arena, choices) : std::nullopt;
     new_places[index] = joined.value_or(launches.size());
     renumber_writers(next, new_places);
+    for (operand& each : next.operands) std::erase(each.writers, new_places[index]);
     next.result.writers = {new_places[index]};
+    if (joined && launches[*joined].anchor) next.follows = as_follower(launches[*joined], next);
     (joined ? launches[*joined].siblings : launches).push_back(std::move(next));
   }
   work.steps = std::move(launches);

@@ -23,8 +23,9 @@ std::vector<probe> probes_of(matrix_core core, const device_caps& device);
 schedule join_products(schedule work, const selector& choices);
 // Makes a step the producer of the next, where one kernel for both beats two.
 schedule chain_steps(schedule work, const selector& choices);
-// Makes siblings of small element-wise steps that are independent and near each other. It changes no bits.
-schedule merge_launches(schedule work, const device_caps& device);
+// Makes siblings of small element-wise steps that are independent and near each other, and of those that can
+// follow a product. It changes no bits.
+schedule merge_launches(schedule work, const selector& choices);
 // Gives each step that might use Hopper's copy engine its place for that.
 void place_tensor_maps(schedule& work, const device_caps& device);
 

@@ -202,7 +202,7 @@ schedule lay_out(const segment& source, const plan_key& key, plan_kind wanted, p
   const detail::program_state& program = source.program;
   schedule work =
       compile(source, key, key.trial || program.hooks.fixes_shapes ? plan_kind::fixed : wanted, result);
-  if (program.target.optimize) work = kernels::merge_launches(std::move(work), program.selector.device);
+  if (program.target.optimize) work = kernels::merge_launches(std::move(work), program.selector);
   kernels::place_tensor_maps(work, program.selector.device);
   result.checks = work.checks;
   result.states = work.states;

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <deque>
 #include <set>
 
 #include "core/errors.hpp"
@@ -229,12 +228,18 @@ class checker {
     checked_stage& current = stages_[stage];
     const std::vector<const step*> parts = current.work.parts();
     // After a fault the kernels read spoilt tensors, and only the topology's values still tell something.
-    std::deque<step_reference> alone;
-    for (const step* part : parts) {
-      if (!is_beyond_the_host(*part) && !result_.first_fault) alone.emplace_back(*part, device);
-    }
+    std::vector<std::optional<step_reference>> alone(parts.size());
+    const auto read_operands = [&](bool of_followers) {
+      for (std::size_t place = 0; place < parts.size(); ++place) {
+        const bool follows = parts[place]->follows && parts[place]->follows->reads_product;
+        if (follows == of_followers && !is_beyond_the_host(*parts[place]) && !result_.first_fault)
+          alone[place].emplace(*parts[place], device);
+      }
+    };
+    read_operands(false);
     device.poison(stage - current.first_of_plan);
     device.run(stage - current.first_of_plan);
+    read_operands(true);
     const bool follows_difference = std::ranges::any_of(
         sources_of(stage), [&](std::size_t source) { return stages_[source].may_differ; });
     bool may_differ = false;
@@ -243,7 +248,7 @@ class checker {
       const host_tensor found = device.read_result(work);
       current.worst = std::max(current.worst, finiteness_of(found));
       current.may_differ = decides(work) || follows_difference;
-      if (!alone.empty()) judge_kernel(stage, work, found, alone[place].compare(found));
+      if (alone[place]) judge_kernel(stage, work, found, alone[place]->compare(found));
       check_result(stage, work, found);
       may_differ |= current.may_differ;
     }

@@ -1,6 +1,7 @@
-// A GPU's kernel for products of up to 16 rows, with the norm before them and the gate after.
+// A GPU's kernel for products of up to 16 rows, with the norm before them and the gate or rotation after.
 #include <algorithm>
 
+#include "support/any_shape.hpp"
 #include "support/blocks.hpp"
 #include "support/harness.hpp"
 
@@ -45,7 +46,21 @@ primitive_id gate(test_case& net, const primitive_id& gates, const primitive_id&
 }
 
 std::size_t steps_on_hopper(const test_case& net) {
-  return join_products(schedule_of(net, target_of(hopper(), f16)), selector_of(hopper(), f16)).steps.size();
+  const kernels::selector choices = selector_of(hopper(), f16);
+  return merge_launches(join_products(schedule_of(net, target_of(hopper(), f16)), choices), choices)
+      .steps.size();
+}
+
+primitive_id columns_of(test_case& net, const primitive_id& sums, std::int64_t first, std::int64_t count) {
+  return net.add(crop{{first}, {first + count}, {1}}, {sums});
+}
+
+// Mixes each column of two heads with the one at this distance, as a rotary embedding does.
+primitive_id rotate(test_case& net, const primitive_id& sums, std::int64_t first, std::int64_t distance) {
+  const auto pairs = net.add(reshape{{0, 2, 2, distance}}, {columns_of(net, sums, first, 4 * distance)});
+  const auto partners = net.add(crop{{1}, {-3}, {2}, {-1}}, {pairs});
+  return net.add(eltwise_mode::sum, {net.add(eltwise_mode::prod, {pairs, net.constant(tensor{distance})}),
+                                     net.add(eltwise_mode::prod, {partners, net.constant({2, distance})})});
 }
 
 TEST(FewRows, TakesRaggedSizesWithABiasAndAResidual) {
@@ -107,6 +122,54 @@ TEST(FewRows, DecodesWeightsInBlocks) {
     gate(net, gates, net.add(by_lines, {input, weights_in_blocks(net, 27, depth, form)}));
     check_few_rows(net, form.scales, {.layers = 3});
   }
+}
+
+TEST(FewRows, RunsRotationsAndCopiesAsFollowers) {
+  for (const auto& [rows, distance, type] : {std::tuple(1, 32, f16), {5, 24, f32}, {16, 1, f16}}) {
+    test_case net(type);
+    const std::int64_t columns = 10 * distance;
+    const auto sums =
+        net.add(by_lines, {net.input({rows, 72}), net.weights({columns, 72}), net.constant(tensor{columns})});
+    net.output(rotate(net, sums, 0, distance));
+    net.output(net.add(activation_func::negative, net.input({rows, 3})));
+    net.output(rotate(net, sums, 4 * distance, distance));
+    net.output(columns_of(net, sums, 8 * distance, 2 * distance));
+    for (const outcome& result : check_few_rows(net, type, {.layers = 2}))
+      EXPECT_THAT(result.kernels(), ElementsAre(HasSubstr("map of 4")));
+  }
+}
+
+TEST(FewRows, HasFollowersWhileItsRowsVary) {
+  test_case net(f16);
+  const auto sums = net.add(by_lines, {net.input({3, 64}), weights_in_blocks(net, 96, 64, {4, 32, f16})});
+  net.output(rotate(net, sums, 32, 16));
+  for (const outcome& result : check_few_rows(net, f16, {.layers = 2})) {
+    const auto with_rows = [&](std::int64_t rows) {
+      return resized(net, [&](std::int64_t size) { return size == 3 ? rows : size; });
+    };
+    EXPECT_TRUE(runs_right_in_turn(std::array{with_rows(2), with_rows(17), with_rows(11)}, result.way,
+                                   {.layers = 2}, true));
+  }
+}
+
+TEST(FewRows, LeavesFollowersThatNeedAnotherGroupsColumns) {
+  const auto steps_with = [](std::int64_t first, std::int64_t distance, std::int64_t second_distance) {
+    test_case net(f16);
+    const auto sums = project(net, net.input({2, 64}), 64, 384);
+    net.output(rotate(net, sums, first, distance));
+    net.output(rotate(net, sums, 192, second_distance));
+    return steps_on_hopper(net);
+  };
+  EXPECT_EQ(steps_with(32, 16, 16), 1);
+  EXPECT_EQ(steps_with(32, 16, 2), 1);
+  EXPECT_EQ(steps_with(8, 16, 16), 2);
+  EXPECT_EQ(steps_with(0, 12, 12), 2);
+  EXPECT_EQ(steps_with(0, 16, 32), 2);
+
+  test_case turned(f16);
+  const auto sums = project(turned, turned.input({2, 64}), 64, 32);
+  turned.add(eltwise_mode::sum, {sums, turned.add(crop{{-1}, {-33}, {1}, {-1}}, {sums})});
+  EXPECT_EQ(steps_on_hopper(turned), 2);
 }
 
 TEST(FewRows, KeepsWhatOthersRead) {

@@ -8,6 +8,7 @@
 #include "kernels/expression.hpp"
 #include "kernels/families/families.hpp"
 #include "kernels/families/product_source.hpp"
+#include "kernels/followers.hpp"
 #include "kernels/records.hpp"
 #include "kernels/reduction_stages.hpp"
 
@@ -94,6 +95,8 @@ std::optional<std::string> why_not_few_rows(const step& work, const product_prob
   const bool is_worth_a_guard = weights.encoding || problem.columns * problem.features >= many_weights;
   if (problem.rows.varies() && !is_worth_a_guard) return "its rows vary, and it has few weights";
   if (problem.rows > most_rows) return fmt::format("it has more than {} rows", most_rows);
+  if (!work.siblings.empty() && (work.twin_weights || !run_distance_for_followers(work)))
+    return "its work-groups do not have the columns that its followers read";
   return work.producer ? why_not_producer(*work.producer, problem) : std::nullopt;
 }
 
@@ -138,6 +141,21 @@ void define_left(source_builder& source, const step& work, const product_problem
   }
 }
 
+void define_followers(source_builder& source, const step& work) {
+  std::string list;
+  for (int number = 0; const step& part : work.siblings) {
+    const step::follower& place = part.follows.value();
+    const std::string prefix = fmt::format("follower{}_", number);
+    write_siblings_expression(
+        source, part, {join_axes(views_of(part), place.axes), {}, joint_axis(part.operands.size() + 1)},
+        prefix);
+    list += fmt::format("RUN({}, {}, {}, {}) ", prefix, number++, place.first, place.count);
+  }
+  source.define("RUN_DISTANCE", run_distance_for_followers(work).value());
+  source.define("HAS_FOLLOWERS", !work.siblings.empty());
+  source.define("EACH_FOLLOWER(RUN)", list);
+}
+
 lowered_step lower_few_rows(const step& work, const few_rows_config& config, const device_caps& device) {
   const product_problem problem = problem_of(work);
   const few_rows_sizes sizes(work, problem);
@@ -156,12 +174,15 @@ lowered_step lower_few_rows(const step& work, const few_rows_config& config, con
   define_weights(source, work, problem);
   define_left(source, work, problem);
   write_expression(source, work, traverse_rows(work, problem.column_axis));
+  define_followers(source, work);
   if (config.core == matrix_core::mma) include_mma(source, problem.product_type);
   source.include(fmt::format("few_rows/core_{}.cl", name_of(config.core)));
   source.include("few_rows/left.cl");
   source.include("few_rows/few_rows.cl");
-  const std::string name = fmt::format("{}few rows {} split {}{}", work.producer ? "norm + " : "",
-                                       name_of(config.core), config.split, work.twin_weights ? " twice" : "");
+  const std::string name =
+      fmt::format("{}few rows {} split {}{}{}", work.producer ? "norm + " : "", name_of(config.core),
+                  config.split, work.twin_weights ? " twice" : "",
+                  work.siblings.empty() ? "" : fmt::format(" + map of {}", work.siblings.size()));
   return {.launches = {source.finish(name, "few_rows", groups, config.group_size)},
           .operations = problem.operations() * (work.twin_weights ? 2 : 1)};
 }

@@ -124,7 +124,7 @@ std::optional<probe> probe_tma(matrix_core core, const device_caps& device) {
 }
 
 bool is_product_or_twins(const step& work) {
-  return is_product(work) || (work.twin_weights && !work.producer);
+  return is_product(work) || (work.twin_weights && !work.producer && work.siblings.empty());
 }
 
 }  // namespace

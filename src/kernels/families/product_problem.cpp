@@ -139,7 +139,7 @@ bool product_problem::right_lies_in_vectors(std::int64_t width) const {
 
 bool is_product(const step& work) {
   return work.anchor && ops::role_of(*work.anchor) == ops::role::product && !work.attention &&
-         !is_sliding_window(work) && !work.producer && !work.twin_weights;
+         !is_sliding_window(work) && !work.producer && !work.twin_weights && work.siblings.empty();
 }
 
 bool is_gemm(const step& work) {
