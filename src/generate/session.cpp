@@ -79,17 +79,16 @@ class session {
 
   bool has_ended() const { return std::ranges::all_of(rows_, &row::has_ended); }
 
-  template <class Function>
-  memory column(Function value_of) const {
-    token_list values(rows_.size());
-    std::ranges::transform(rows_, values.begin(), value_of);
-    return tensor_of({batch_, 1}, values);
+  memory ids_at(std::int64_t position) const {
+    token_list ids;
+    for (const row& each : rows_) ids.push_back(each.at(position - each.gap));
+    return tensor_of({batch_, 1}, ids);
   }
 
   // Each run starts before the token of the one before it is read, unless the host has to supply its ids.
   void continue_rows() {
     lay_out_rows();
-    send_settings();
+    send_reals();
     results present = feed_prompts();
     for (;;) {
       const std::int64_t length = length_;
@@ -99,8 +98,7 @@ class session {
         next = start_run(present.at(port::next_ids).get_pending_memory());
       take_tokens(present.at(port::tokens).get_memory(), length);
       if (has_ended()) return;
-      present = next ? std::move(*next)
-                     : start_run(column([&](const row& each) { return each.at(length - each.gap); }));
+      present = next ? std::move(*next) : start_run(ids_at(length));
     }
   }
 
@@ -121,22 +119,23 @@ class session {
             most_positions);
   }
 
-  void send_settings() {
-    // A size of 1 would need a plan of its own.
-    const std::int64_t positions = last_length_ + 1;
-    std::vector<float> draws;
+  void send_reals() {
+    std::vector<float> reals;
     for (std::uint64_t seed = options_.seed; const row& each : rows_) {
-      for (std::int64_t length = 1; length <= positions; ++length)
-        draws.push_back(random_number(seed, length - each.gap - each.prompt_length));
+      reals.insert(reals.end(), {options_.temperature, options_.top_p});
+      for (std::int64_t length = 1; length <= last_length_; ++length)
+        reals.push_back(random_number(seed, length - each.gap - each.prompt_length));
       ++seed;
     }
-    network& runner = model_.runner;
-    runner.set_input_data(port::draws, tensor_of({batch_, positions}, draws));
-    runner.set_input_data(port::firsts,
-                          column([](const row& each) { return each.gap + each.prompt_length; }));
-    runner.set_input_data(port::temperature, tensor_of({1}, std::vector{options_.temperature}));
-    runner.set_input_data(port::top_k, tensor_of({1}, std::vector{options_.top_k}));
-    runner.set_input_data(port::top_p, tensor_of({1}, std::vector{options_.top_p}));
+    model_.runner.set_input_data(port::reals, tensor_of({batch_, 2 + last_length_}, reals));
+  }
+
+  void send_integers(bool has_gaps) {
+    token_list integers;
+    for (const row& each : rows_)
+      integers.insert(integers.end(),
+                      {has_gaps ? each.gap : 0, each.gap + each.prompt_length, options_.top_k});
+    model_.runner.set_input_data(port::integers, tensor_of({batch_, 3}, integers));
   }
 
   results feed_prompts() {
@@ -153,8 +152,7 @@ class session {
   }
 
   results feed_up_to(std::int64_t end, bool has_gaps) {
-    const auto gap_of = [&](const row& each) { return has_gaps ? each.gap : 0; };
-    model_.runner.set_input_data(port::gaps, column(gap_of));
+    send_integers(has_gaps);
     const std::int64_t longest_piece =
         model_.traits.takes_pieces ? std::max<std::int64_t>(model_.piece_length / batch_, 1) : end;
     results last;
@@ -163,7 +161,7 @@ class session {
       token_list ids;
       for (const row& each : rows_) {
         for (std::int64_t place = length_; place < length_ + count; ++place)
-          ids.push_back(each.at(place - gap_of(each)));
+          ids.push_back(each.at(has_gaps ? place - each.gap : place));
       }
       last = start_run(tensor_of({batch_, count}, ids));
       if (unread_.empty()) check_ids(last.at(port::no_logits).get_pending_memory().get_layout().size[2]);

@@ -140,10 +140,14 @@ class graph_writer {
     const primitive_id last =
         add(crop{{-1}, {std::numeric_limits<std::int64_t>::max()}, {1}}, {survey_.logits()});
     const primitive_id draws =
-        add(crop{.axes = {1}}, {port::draws, apply(eltwise_mode::sub, length_, sizes({1})), length_});
-    result_.output(
-        result_.add(port::tokens, token_choice{},
-                    {suppressed(last, options), draws, port::temperature, port::top_k, port::top_p}));
+        add(crop{.axes = {1}}, {port::reals, apply(eltwise_mode::sum, length_, sizes({1})),
+                                apply(eltwise_mode::sum, length_, sizes({2}))});
+    const auto setting = [&](const char* input, std::int64_t place) {
+      return add(crop{{0, place}, {1, place + 1}}, {input});
+    };
+    result_.output(result_.add(port::tokens, token_choice{},
+                               {suppressed(last, options), draws, setting(port::reals, 0),
+                                setting(port::integers, 2), setting(port::reals, 1)}));
     result_.output(result_.add(port::next_ids, reshape{{-1, 1}}, {port::tokens}));
     result_.output(result_.add(port::no_logits, crop{{0}, {0}}, {last}));
     for (const auto& [past, present] : survey_.pasts()) result_.state(past, present);
@@ -175,12 +179,10 @@ class graph_writer {
   void add_inputs() {
     const std::vector<dimension>& ids = survey_.layout_of("input_ids").shape;
     result_.input(port::ids, {data_types::i64, ids});
-    result_.input(port::gaps, {data_types::i64, {ids[0], 1}});
-    result_.input(port::firsts, {data_types::i64, {ids[0], 1}});
-    result_.input(port::draws, {data_types::f32, {ids[0], "generator/positions"}});
-    result_.input(port::temperature, {data_types::f32, {1}});
-    result_.input(port::top_k, {data_types::i64, {1}});
-    result_.input(port::top_p, {data_types::f32, {1}});
+    result_.input(port::integers, {data_types::i64, {ids[0], 3}});
+    result_.input(port::reals, {data_types::f32, {ids[0], "generator/reals"}});
+    gaps_ = add(crop{{0}, {1}, {1}}, {port::integers});
+    firsts_ = add(crop{{1}, {2}, {1}}, {port::integers});
   }
 
   // The input of this name, if the model has one, becomes a node with that value.
@@ -196,8 +198,8 @@ class graph_writer {
   void fill_inputs() {
     const primitive_id places = counting(past_length_, length_);
     fill("input_ids", port::ids);
-    fill("attention_mask", apply(eltwise_mode::greater_equal, counting(sizes({0}), length_), port::gaps));
-    fill("position_ids", apply(eltwise_mode::max, apply(eltwise_mode::sub, places, port::gaps), sizes({0})));
+    fill("attention_mask", apply(eltwise_mode::greater_equal, counting(sizes({0}), length_), gaps_));
+    fill("position_ids", apply(eltwise_mode::max, apply(eltwise_mode::sub, places, gaps_), sizes({0})));
     fill("cache_position", places);
     fill("use_cache_branch", has_past_);
     fill("num_logits_to_keep", sizes({1}));
@@ -210,6 +212,21 @@ class graph_writer {
     const node* beams = survey_.find("beam_idx");
     return beams != nullptr && operation_of<gather>(which) != nullptr &&
            operation_of<gather>(which)->axis == 0 && which.inputs.size() == 2 && which.inputs[1] == beams->id;
+  }
+
+  // The generator knows that sum, so no launch need add up the mask.
+  bool counts_mask(const node& which) const {
+    const node* mask = survey_.find("attention_mask");
+    const auto* sum = operation_of<reduce>(which);
+    return mask != nullptr && sum != nullptr && sum->mode == reduce_mode::sum && sum->axes == token_list{1} &&
+           which.inputs == std::vector{mask->id} &&
+           survey_.layout_of("attention_mask").data_type == data_types::i64;
+  }
+
+  void add_count(const node& sum) {
+    const primitive_id gaps = operation_of<reduce>(sum)->keep_dimensions ? gaps_ : add(squeeze{{1}}, {gaps_});
+    result_.add(sum.id, eltwise{eltwise_mode::max}, {apply(eltwise_mode::sub, length_, gaps), sizes({0})},
+                sum.label);
   }
 
   void copy_input(const node& input) {
@@ -227,6 +244,8 @@ class graph_writer {
         result_.data(each.id, *values);
       } else if (reorders_beams(each)) {
         result_.add(each.id, reorder{}, {each.inputs[0]}, each.label);
+      } else if (counts_mask(each)) {
+        add_count(each);
       } else if (const auto* operation = std::get_if<primitive>(&each.definition)) {
         result_.add(each.id, *operation, each.inputs, each.label);
       } else {
@@ -251,7 +270,7 @@ class graph_writer {
     if (!options.suppressed_tokens.empty())
       logits = add(select{}, {marks(options.suppressed_tokens, logits), never, logits});
     if (options.suppressed_first_tokens.empty()) return logits;
-    const primitive_id is_first = apply(eltwise_mode::equal, add(unsqueeze{{2}}, {port::firsts}), length_);
+    const primitive_id is_first = apply(eltwise_mode::equal, add(unsqueeze{{2}}, {firsts_}), length_);
     return add(select{},
                {apply(eltwise_mode::logical_and, is_first, marks(options.suppressed_first_tokens, logits)),
                 never, logits});
@@ -262,6 +281,8 @@ class graph_writer {
   topology result_;
   int added_ = 0;
   std::set<primitive_id> filled_;
+  primitive_id gaps_;
+  primitive_id firsts_;
   primitive_id past_length_;
   primitive_id length_;  // With the new tokens.
   primitive_id has_past_;

@@ -9,13 +9,12 @@ namespace clinfer::generating {
 
 // The graph's inputs, and then its outputs.
 namespace port {
-inline constexpr const char* ids = "generator/ids";        // (batch, tokens)
-inline constexpr const char* gaps = "generator/gaps";      // (batch, 1): how many positions are padding.
-inline constexpr const char* firsts = "generator/firsts";  // (batch, 1): the length at which the prompt ends.
-inline constexpr const char* draws = "generator/draws";    // (batch, positions): a random number for each.
-inline constexpr const char* temperature = "generator/temperature";
-inline constexpr const char* top_k = "generator/top_k";
-inline constexpr const char* top_p = "generator/top_p";
+inline constexpr const char* ids = "generator/ids";  // (batch, tokens)
+// The settings share two tensors, as the host waits for each that it sends. A row of the first has how many
+// positions are padding, the length at which the prompt ends, and top_k. A row of the second has the
+// temperature, top_p, and a random number for each position.
+inline constexpr const char* integers = "generator/integers";
+inline constexpr const char* reals = "generator/reals";
 inline constexpr const char* encoded = "encoder_hidden_states";
 inline constexpr const char* encoder_mask = "encoder_attention_mask";
 

@@ -1,6 +1,7 @@
 // A small element-wise step takes no longer than its launch, so those that are independent share one, and
 // those that can follow a product share that.
 #include <algorithm>
+#include <numeric>
 #include <set>
 #include <utility>
 
@@ -83,12 +84,18 @@ bool may_follow(const step& product, step added, const selector& choices) {
   return !joint.empty() && joint.front().options == candidates_for(product, choices).front().options;
 }
 
-// The earliest launch that it can join. A result in the arena would take room there for longer, so such a
-// step passes no other.
+// A result in the arena would take room there for longer.
+bool may_pass_others(const step& work, const schedule& all) {
+  constexpr double few_elements = 1 << 12;
+  return all.storages[work.result.slot].kind != storage::owner::arena ||
+         rough_elements(work.result.elements) <= few_elements;
+}
+
+// The earliest launch that it can join.
 std::optional<std::size_t> launch_to_join(const std::vector<step>& launches, const step& added,
-                                          bool is_in_arena, const selector& choices) {
+                                          bool passes_others, const selector& choices) {
   std::optional<std::size_t> found;
-  const std::size_t reach = std::min(launches.size(), is_in_arena ? 1 : farthest_move);
+  const std::size_t reach = std::min(launches.size(), passes_others ? farthest_move : 1);
   for (std::size_t place = launches.size(); place-- > launches.size() - reach;) {
     const step& launch = launches[place];
     const bool depends = must_follow(added, launch);
@@ -100,16 +107,30 @@ std::optional<std::size_t> launch_to_join(const std::vector<step>& launches, con
   return found;
 }
 
+// A small step, such as a lookup of angles, would otherwise part a product from those that can follow it.
+std::vector<std::size_t> with_small_steps_before_products(const schedule& work) {
+  std::vector<std::size_t> order(work.steps.size());
+  std::iota(order.begin(), order.end(), 0);
+  for (std::size_t place = 1; place < order.size(); ++place) {
+    const step& earlier = work.steps[order[place - 1]];
+    const step& later = work.steps[order[place]];
+    if (is_gemm(earlier) && may_share_launch(later) && may_pass_others(later, work) &&
+        !must_follow(later, earlier))
+      std::swap(order[place - 1], order[place]);
+  }
+  return order;
+}
+
 }  // namespace
 
 schedule merge_launches(schedule work, const selector& choices) {
   std::vector<step> launches;
   std::vector<std::size_t> new_places(work.steps.size());
-  for (std::size_t index = 0; index < work.steps.size(); ++index) {
+  for (const std::size_t index : with_small_steps_before_products(work)) {
     step& next = work.steps[index];
-    const bool is_in_arena = work.storages[next.result.slot].kind == storage::owner::arena;
     const std::optional<std::size_t> joined =
-        may_share_launch(next) ? launch_to_join(launches, next, is_in_arena, choices) : std::nullopt;
+        may_share_launch(next) ? launch_to_join(launches, next, may_pass_others(next, work), choices)
+                               : std::nullopt;
     new_places[index] = joined.value_or(launches.size());
     renumber_writers(next, new_places);
     for (operand& each : next.operands) std::erase(each.writers, new_places[index]);
