@@ -106,6 +106,10 @@ staging_rates register_rates(const device_caps& device) {
           .join_latency = 3670};
 }
 
+double crowding_by(std::int64_t groups, const device_caps& device) {
+  return std::min(static_cast<double>(groups) / static_cast<double>(device.processors()), 1.0);
+}
+
 double multiply_cycles(const gpu_tile& tile, int density, const staging_rates& rates) {
   const double products = static_cast<double>(tile.rows) * tile.columns * tile.depth / density;
   // wgmma reads the right operand again for every 64 rows.

@@ -32,6 +32,9 @@ struct staging_rates {
 staging_rates ring_rates(const device_caps& device);
 staging_rates register_rates(const device_caps& device);
 
+// The share of the processors that ask the cache at once.
+double crowding_by(std::int64_t groups, const device_caps& device);
+
 // Of one iteration's products, which count `density` elements of the depth as one.
 double multiply_cycles(const gpu_tile& tile, int density, const staging_rates& rates);
 

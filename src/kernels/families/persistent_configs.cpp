@@ -7,6 +7,7 @@
 #include <span>
 
 #include "core/errors.hpp"
+#include "kernels/families/gpu_cost.hpp"
 
 namespace clinfer::kernels {
 namespace {
@@ -108,9 +109,7 @@ double iteration_cycles(const persistent_config& config, const product_sizes& pr
   const double left = static_cast<double>(config.box ? config.box->copied_lines() : tile.rows) /
                       static_cast<double>(config.patches != 0 ? config.taps : 1);
   const double right = config.keeps_weights ? 0 : tile.columns;
-  const double crowding = std::min(
-      static_cast<double>(config.tiles(problem) * config.split) / static_cast<double>(device.processors()),
-      1.0);
+  const double crowding = crowding_by(config.tiles(problem) * config.split, device);
   const double right_bytes =
       problem.columns * problem.depth < many_weights / 4 ? few_weights_bytes : many_weights_bytes;
   const double cache =

@@ -97,6 +97,12 @@ std::optional<std::string> why_not_boxes(const product_problem& problem) {
   return problem.left_matrix() ? std::nullopt : why_not_images(problem, chunk);
 }
 
+bool may_expect_boxes(const product_problem& problem, int tile_depth) {
+  return is_surely_equal(problem.batches, 1) && problem.right.is_constant && !problem.right.encoding &&
+         problem.left_lies_in_vectors(8) &&
+         (problem.taps == 1 || (problem.pad_value == 0 && is_surely_multiple(problem.features, tile_depth)));
+}
+
 image_box image_box_of(const product_problem& problem, int tile_rows) {
   // Of the sides that cover an axis in as many steps, only the shortest is worth a look.
   const auto sides = [&](const ops::window_axis& axis) {

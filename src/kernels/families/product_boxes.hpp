@@ -12,6 +12,9 @@ namespace clinfer::kernels {
 
 // A left operand that it lets pass is a matrix of even rows, or else a batch of images.
 std::optional<std::string> why_not_boxes(const product_problem& problem);
+// Whether that is likely to let all shapes of a varying problem pass, with a depth that can be split in
+// tiles. Unlike that, it leaves no guard.
+bool may_expect_boxes(const product_problem& problem, int tile_depth);
 
 // The output positions that a tile takes. A signal is an image of one row, and an image a volume of one
 // slice.

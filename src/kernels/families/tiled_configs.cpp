@@ -114,9 +114,7 @@ double crowded_cycles(const product_sizes& problem, const tiled_config& config, 
   constexpr double left_share = 43.0 / 64;
   constexpr double right_share = 53.0 / 64;
   const gpu_tile& tile = config.tile;
-  const double crowding = std::min(
-      static_cast<double>(tile.count_in(problem) * config.split) / static_cast<double>(device.processors()),
-      1.0);
+  const double crowding = crowding_by(tile.count_in(problem) * config.split, device);
   const double right = problem.columns * problem.depth < many_weights / 4 ? 0 : tile.columns / right_share;
   return crowding * line_bytes * (tile.rows / left_share + right) / rates.peak.cache_bytes;
 }
@@ -269,9 +267,7 @@ extent varying_split(const product_problem& problem, const gpu_tile& tile, const
   if (is_surely_at_most(problem.depth(), most_unsplit_iterations * tile.depth)) return 1;
   const product_sizes fixed = problem.sizes_apart();
   const bool suits_boxes =
-      tile.core == wgmma && device.has_tensor_maps && is_surely_equal(problem.batches, 1) &&
-      problem.right.is_constant && !problem.right.encoding && problem.left_run >= 8 &&
-      (!fixed.has_window || (problem.pad_value == 0 && is_surely_multiple(problem.features, tile.depth)));
+      tile.core == wgmma && device.has_tensor_maps && may_expect_boxes(problem, tile.depth);
   const std::string name = fmt::format(
       "split_{}_{}_{}_{}_{}_{}_{}_{}_{}", name_of(tile.core), tile.depth, fixed.product_type, fixed.left_run,
       fixed.right_has_blocks, fixed.epilogue_bytes, fixed.epilogue_curves, fixed.has_window, suits_boxes);
