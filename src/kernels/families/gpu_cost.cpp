@@ -24,6 +24,10 @@ constexpr double hollow_tile_cost = 1.5;  // Where most of a tile's columns lie 
 constexpr double spilling_cost = 3;
 // Where such functions have too few warps to hide behind.
 constexpr double tall_part_cost = 1.3;
+// In the portable core: where a work-item has under 64 sums to bear its loader, and for each further warp
+// that a barrier waits for.
+constexpr double small_part_cost = 1.12;
+constexpr double barrier_share = 0.007;
 }  // namespace unit
 
 // The shares of the peaks that the cores reach. Hopper's tensor cores give wgmma twice the peak of mma.
@@ -119,7 +123,12 @@ double multiply_cycles(const gpu_tile& tile, int density, const staging_rates& r
   if (tile.core == matrix_core::sub_group) return products / plain_rate;
   if (tile.staging() == staging::words) {
     const double instructions = tile.core == matrix_core::portable ? density : 1;
-    return products * (instructions / plain_rate + reads / (rates.peak.local_bytes * reached::local_floats));
+    const double overhead = tile.core != matrix_core::portable
+                                ? 1
+                                : (tile.part_rows * tile.part_columns < 64 ? unit::small_part_cost : 1) *
+                                      (1 + unit::barrier_share * (tile.summing_items() / 32.0 - 2));
+    return products * overhead *
+           (instructions / plain_rate + reads / (rates.peak.local_bytes * reached::local_floats));
   }
   const double rate = rates.peak.matrix_products *
                       (tile.core == matrix_core::wgmma ? reached::wgmma_products : reached::matrix_products);

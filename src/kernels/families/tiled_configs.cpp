@@ -54,7 +54,7 @@ constexpr std::array gpu_tiles = std::to_array<gpu_tile>({
     {portable, 16, 16, 16, 4, 4},   {portable, 32, 32, 32, 4, 4},    {portable, 64, 32, 16, 4, 4},
     {portable, 64, 64, 16, 4, 4},   {portable, 64, 64, 16, 8, 4},    {portable, 128, 32, 16, 8, 4},
     {portable, 128, 64, 16, 8, 8},  {portable, 128, 128, 8, 8, 8},   {portable, 128, 128, 16, 8, 8},
-    {portable, 64, 64, 16, 8, 8},   {portable, 64, 128, 16, 8, 8},
+    {portable, 64, 64, 16, 8, 8},   {portable, 64, 128, 16, 8, 8}, {portable, 64, 64, 32, 8, 8},
 });
 // clang-format on
 
