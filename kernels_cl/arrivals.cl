@@ -1,13 +1,9 @@
 // Work-groups that each leave a part of a result count their arrivals, so that the last can join the parts.
 
 // For one work-item, between two barriers of those for which it arrives. The barrier orders their stores
-// before the fence, and the fence before their loads. The last to arrive puts the counter back to zero.
+// before the count, and the count before their loads. The last to arrive puts the counter back to zero.
 FUNCTION bool count_arrival(GLOBAL int* arrivals, int parts) {
-  device_fence();
-  const bool is_last = ATOMIC_INCREMENT(arrivals) == parts - 1;
-  if (is_last) *arrivals = 0;
-  device_fence();
-  return is_last;
+  return count_in_order(arrivals, parts - 1) == parts - 1;
 }
 
 FUNCTION bool arrives_last(GLOBAL int* arrivals, int parts, LOCAL int* is_last) {

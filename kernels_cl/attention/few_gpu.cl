@@ -43,16 +43,21 @@ KERNEL void attention(PARAMETERS) {
   LARGE_LOCAL_STORAGE(scratch);
   const share own = share_of(args, GROUP_INDEX);
   if (STARTS_EARLY) request_tile(args, own, own.part * KEY_TILE, args->key_count);
+  send_weights_ahead(args);
   await_earlier_launches();
 
   team state;
   start_team(args, own, &state);
   const band seen = band_of(args, own.batch);
   const key_range keys = keys_of(args, own, seen);
-  NO_UNROLL for (int key = keys.first; key < keys.end; key += keys.step) {
+  // The first tile's loads need not wait for the length, as one beyond it only adds nothing.
+  int key = keys.first;
+  NO_UNROLL do {
     request_tile(args, own, key + keys.step, min(keys.end, seen.length));
     attend(args, own, seen, key, &state, scratch);
+    key += keys.step;
   }
+  while (key < keys.end);
   leave_records(&state, scratch);
   BARRIER();
 

@@ -76,19 +76,20 @@ FUNCTION void attend(const arguments* args, share own, band seen, int first_key,
                      LOCAL uint4* scratch) {
   const int warp_key = first_key + (uint)LOCAL_INDEX / 32 * 16;
   const int own_key = warp_key + quarter() * LANES;
+  // These loads do not wait for the length, so they may bring what lies beyond it.
   uint keys[2][KEY_CHUNKS][4];
   UNROLL for (int block = 0; block < 2; ++block) {
     // This order makes a lane's two scores from each block one pack.
     const int key = warp_key + upper_row() / 2 * 4 + block * 2 + upper_row() % 2;
     UNROLL for (int chunk = 0; chunk < KEY_CHUNKS; ++chunk) {
       load_chunk(keys[block][chunk], args->keys, own.keys + key * KEYS_PITCH, chunk * 4 + quarter(), DEPTH,
-                 key < seen.length);
+                 key < args->key_count);
     }
   }
   uint values[VALUE_CHUNKS][LANES][4];
   UNROLL for (int chunk = 0; chunk < VALUE_CHUNKS; ++chunk) {
     EACH_LANE load_chunk(values[chunk][lane], args->values, own.values + (own_key + lane) * VALUES_PITCH,
-                         chunk * 8 + upper_row(), VALUE_DEPTH, own_key + lane < seen.length);
+                         chunk * 8 + upper_row(), VALUE_DEPTH, own_key + lane < args->key_count);
   }
   fetched operands[OWN_ROWS];
   EACH_ROW operands[row] = fetch_for_keys(args, row_of(own, row * 8 + upper_row()), own_key, true);
@@ -113,6 +114,9 @@ FUNCTION void attend(const arguments* args, share own, band seen, int first_key,
     weights[row + 2] = pair_of(AT(scores[row], 2), AT(scores[row], 3), OPERAND_TYPE);
   }
   UNROLL for (int chunk = 0; chunk < VALUE_CHUNKS; ++chunk) {
+    UNROLL for (int word = 0; word < 4 * LANES; ++word) {
+      if (own_key + word / 4 >= seen.length) values[chunk][word / 4][word % 4] = 0;
+    }
     UNROLL for (int feature = 0; feature < 8; ++feature) {
       multiply_fragments(state->sums[0][chunk][feature], state->sums[1][chunk][feature], weights,
                          pair_of_keys(values[chunk][0], values[chunk][1], feature),

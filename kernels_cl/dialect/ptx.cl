@@ -160,13 +160,22 @@ FUNCTION int as_uniform(int value) {
   return value;
 }
 
-// Orders this work-item's accesses to global memory as every other work-group sees them.
-FUNCTION void device_fence() {
+// Adds 1, but goes from `last` back to 0, and gives the former value. It orders this work-item's accesses to
+// global memory, before and after, as every other work-group sees them.
+FUNCTION int count_in_order(GLOBAL int* counter, int last) {
+  int former;
 #if PTX_ARCHITECTURE >= 70
-  asm volatile("fence.acq_rel.gpu;" ::: "memory");
+  asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+               : "=r"(former)
+               : "l"(counter), "r"(last)
+               : "memory");
 #else
-  asm volatile("membar.gl;" ::: "memory");
+  asm volatile("membar.gl; atom.global.inc.u32 %0, [%1], %2; membar.gl;"
+               : "=r"(former)
+               : "l"(counter), "r"(last)
+               : "memory");
 #endif
+  return former;
 }
 
 // Reads past the first-level cache, which does not see other work-groups' writes.

@@ -109,6 +109,7 @@ KERNEL void few_rows(PARAMETERS) {
   chunk batch[BATCH][2];
   request_left(args);
   load_batch(args, batch, 0);
+  send_weights_ahead(args);
   await_earlier_launches();
 
   fetched operands[OWN_RESULTS];

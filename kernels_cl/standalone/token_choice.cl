@@ -1,8 +1,8 @@
 // Chooses a token for each row of logits, in two launches. A row is dealt out to chunks of RUN tokens, and
 // the first launch finds each chunk's leader. In the second one work-group takes the row. It finds where
 // top-k, top-p and the draw cut the order of the tokens by ever finer histograms, and passes over the chunks
-// whose leader lies below the cut. Once few tokens are left, they go on a short list in local memory. Weights
-// are integers, so that the order of their sums does not matter.
+// whose leader lies below the cut. Once few tokens are left, they go on a list in local memory, and a short
+// list is simply sorted. Weights are integers, so that the order of their sums does not matter.
 
 // Ranks are distinct, and order the tokens as the primitive does. NaN is above all else.
 FUNCTION int token_bits(const arguments* args) {
@@ -104,6 +104,7 @@ typedef struct {
   uint high_words[BINS];
   int members[BINS];  // One token of each bin.
   ulong sum_before_found;
+  ulong bound;
   int found_bin;
   // The counts go on beyond the room. The list of ranks is good if neither does.
   int chunk_count;
@@ -112,23 +113,35 @@ typedef struct {
   ulong ranks[LIST_ROOM];
 } tables;
 
-// Hillis and Steele's scan. Afterwards `sums` holds each work-item's running sum, or maximum.
+// Hillis and Steele's scan, by eights. Afterwards `sums` holds each work-item's running sum, or maximum.
 FUNCTION void scan(LOCAL tables* shared, ulong own, bool takes_max) {
   shared->sums[LOCAL_INDEX] = own;
   BARRIER();
-  for (int distance = 1; distance < GROUP_SIZE; distance *= 2) {
-    const ulong other = LOCAL_INDEX >= distance ? shared->sums[LOCAL_INDEX - distance] : 0;
-    own = !takes_max ? own + other : other > own ? other : own;
+  for (int distance = 1; distance < GROUP_SIZE; distance *= 8) {
+    UNROLL for (int step = 1; step < 8; ++step) {
+      const ulong other = LOCAL_INDEX >= step * distance ? shared->sums[LOCAL_INDEX - step * distance] : 0;
+      own = !takes_max ? own + other : other > own ? other : own;
+    }
     BARRIER();
     shared->sums[LOCAL_INDEX] = own;
     BARRIER();
   }
 }
 
-// Top-k counts tokens. The other stages weigh them, and the likeliest has 2^31.
-FUNCTION uint amount_of(row_facts row, search now, float logit) {
-  if (now.stage == CUTS_TOP_K) return 1;
+FUNCTION int count_above(LOCAL const ulong* ranks, int count, ulong own) {
+  int above = 0;
+  _Pragma("unroll 8") for (int place = 0; place < count; ++place) above += ranks[place] > own;
+  return above;
+}
+
+// The likeliest token has 2^31.
+FUNCTION uint weight_of(row_facts row, float logit) {
   return (uint)(quick_exp2(fmax((logit - row.best_logit) * row.scale, -64.0f)) * 0x1p31f + 0.5f);
+}
+
+// Top-k counts tokens, and the other stages weigh them.
+FUNCTION uint amount_of(row_facts row, search now, float logit) {
+  return now.stage == CUTS_TOP_K ? 1 : weight_of(row, logit);
 }
 
 // A bin spans two to the power of this many ranks, and the first has the highest.
@@ -229,9 +242,7 @@ FUNCTION void run_pass(const arguments* args, LOCAL tables* shared, row_facts ro
     shared->members[bin] = 0;
   }
   if (LOCAL_INDEX == 0) shared->found_bin = -1;
-  const bool wants_list = !now.takes_only_leaders && !has_list(shared);
   BARRIER();
-  if (wants_list) try_to_list(args, shared, row, now.lowest);
   ulong own = tally_tokens(args, shared, row, now);
   BARRIER();
   for (int bin = first; bin < first + OWN_BINS; ++bin) own += amount_in(shared, bin);
@@ -253,6 +264,11 @@ FUNCTION ulong share_of(ulong total, float share) {
   return (total >> 32) * factor + ((total & 0xffffffffu) * factor >> 32);
 }
 
+FUNCTION ulong top_p_target(row_facts row, ulong total) {
+  const ulong share = share_of(total, row.top_p);
+  return share == 0 ? 1 : share;
+}
+
 // What follows a search that has ended at the rank `lowest`, with this sum.
 FUNCTION search next_search(row_facts row, search ended, ulong lowest, ulong sum) {
   search next = {ended.stage, false, ended.target, lowest, row.best, 0};
@@ -260,8 +276,7 @@ FUNCTION search next_search(row_facts row, search ended, ulong lowest, ulong sum
   ++next.stage;
   if (next.stage == CUTS_TOP_P && !(row.top_p < 1.0f)) next.stage = DRAWS;
   next.takes_only_leaders = !row.has_top_k;
-  next.target = next.stage == DRAWS ? share_of(sum, row.draw) + 1 : share_of(sum, row.top_p);
-  if (next.target == 0) next.target = 1;
+  next.target = next.stage == DRAWS ? share_of(sum, row.draw) + 1 : top_p_target(row, sum);
   return next;
 }
 
@@ -278,6 +293,50 @@ FUNCTION search after_pass(const arguments* args, LOCAL const tables* shared, ro
   now.highest -= bin * width;
   if (now.highest - now.lowest >= width) now.lowest = now.highest - width + 1;
   return now;
+}
+
+// A rank that at least top_k tokens reach, and few more: that of the top_k-th among the best of so many sets.
+// `ranks` must hold each work-item's best leader.
+#define SETS (GROUP_SIZE / 4)
+FUNCTION ulong bound_by_sets(LOCAL tables* shared, int top_k) {
+  LOCAL ulong* const bests = shared->ranks + GROUP_SIZE;
+  ulong own = 0;
+  UNROLL for (int member = 0; member < 4; ++member) {
+    const ulong other = shared->ranks[LOCAL_INDEX * 4 % GROUP_SIZE + member];
+    own = other > own ? other : own;
+  }
+  if (LOCAL_INDEX < SETS) bests[LOCAL_INDEX] = own;
+  if (LOCAL_INDEX == 0) shared->bound = 0;
+  BARRIER();
+  if (LOCAL_INDEX < SETS && own != 0 && count_above(bests, SETS, own) == top_k - 1) shared->bound = own;
+  BARRIER();
+  return shared->bound;
+}
+
+// The work-item whose running sum is the first to reach a target that is not 0.
+FUNCTION int first_to_reach(LOCAL tables* shared, ulong target) {
+  BARRIER();
+  if (shared->sums[LOCAL_INDEX] >= target && (LOCAL_INDEX == 0 || shared->sums[LOCAL_INDEX - 1] < target))
+    shared->found_bin = LOCAL_INDEX;
+  BARRIER();
+  return shared->found_bin;
+}
+
+// All stages at once, if the list has the top_k tokens and a work-item for each of its ranks.
+FUNCTION ulong choose_by_sorting(const arguments* args, LOCAL tables* shared, row_facts row, long top_k) {
+  LOCAL ulong* const sorted = shared->ranks + GROUP_SIZE;
+  const int count = shared->rank_count;
+  if (LOCAL_INDEX < count) {
+    const ulong own = shared->ranks[LOCAL_INDEX];
+    sorted[count_above(shared->ranks, count, own)] = own;
+  }
+  BARRIER();
+  const bool takes_part = LOCAL_INDEX < count && LOCAL_INDEX < top_k;
+  scan(shared, takes_part ? weight_of(row, logit_of(args, sorted[LOCAL_INDEX])) : 0, false);
+  const ulong total = shared->sums[GROUP_SIZE - 1];
+  const ulong kept =
+      shared->sums[first_to_reach(shared, row.top_p < 1.0f ? top_p_target(row, total) : total)];
+  return sorted[first_to_reach(shared, share_of(kept, row.draw) + 1)];
 }
 
 KERNEL void token_choice(PARAMETERS) {
@@ -303,6 +362,7 @@ KERNEL void token_choice(PARAMETERS) {
     EACH_TURN own = leaders[turn] > own ? leaders[turn] : own;
   }
   if (LOCAL_INDEX == 0) shared->chunk_count = shared->rank_count = LIST_ROOM + 1;
+  shared->ranks[LOCAL_INDEX] = own;
   scan(shared, own, true);
   row.best = shared->sums[GROUP_SIZE - 1];
   row.best_logit = logit_of(args, row.best);
@@ -316,10 +376,22 @@ KERNEL void token_choice(PARAMETERS) {
                 is_greedy ? row.best : rank_of(args, -largest, args->vocabulary - 1),
                 row.best,
                 0};
+  if (SETS > 0 && now.stage == CUTS_TOP_K && top_k <= SETS) {
+    const ulong bound = bound_by_sets(shared, (int)top_k);
+    now.lowest = bound > now.lowest ? bound : now.lowest;
+    now.takes_only_leaders = false;
+  }
   NO_UNROLL while (now.stage != HAS_CHOSEN) {
-    run_pass(args, shared, row, now);
-    now = after_pass(args, shared, row, now);
+    const bool wants_list = !now.takes_only_leaders && !has_list(shared);
     BARRIER();
+    if (wants_list) try_to_list(args, shared, row, now.lowest);
+    if (GROUP_SIZE > 1 && now.stage == CUTS_TOP_K && has_list(shared) && shared->rank_count <= GROUP_SIZE) {
+      now.lowest = choose_by_sorting(args, shared, row, top_k);
+      now.stage = HAS_CHOSEN;
+    } else {
+      run_pass(args, shared, row, now);
+      now = after_pass(args, shared, row, now);
+    }
   }
   if (LOCAL_INDEX == 0) {
     write_integer(args->result, result_type, result_at(args, GROUP_INDEX),

@@ -178,8 +178,10 @@ struct step {
   // Whether its kernel should be quick to build and shared with other steps, rather than quick to run.
   bool is_interim = false;
 
-  // For the cache's sake alone: whether to work from the end, and the bytes of the next product's weights.
+  // For the cache's sake alone: whether to work from the end, whether the step that gives its input leaves
+  // the memory idle, and the bytes of the next product's weights.
   bool runs_backwards = false;
+  bool follows_attention = false;
   std::optional<operand> next_weights{};
 
   // Itself, and then its siblings.

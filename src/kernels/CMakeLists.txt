@@ -24,6 +24,7 @@ clinfer_layer(kernels USES graph SOURCES
   selector.cpp
   short_launches.cpp
   source_builder.cpp
+  weights_ahead.cpp
   families/attention_cpu.cpp
   families/attention_few.cpp
   families/attention_matrix.cpp

@@ -7,8 +7,8 @@
 namespace clinfer::passes {
 namespace {
 
-// More would push out what the present step needs.
-constexpr std::int64_t most_bytes_ahead = std::int64_t{16} << 20;
+// Kernels count them in 32 bits.
+constexpr std::int64_t most_bytes_ahead = std::int64_t{1} << 30;
 
 // Packed weights that are not cropped fill their storage from its start.
 std::optional<operand> bytes_of_weights(const step& work, const schedule& all) {
@@ -33,11 +33,15 @@ schedule favour_cache(schedule work) {
   step* last_product = nullptr;
   std::optional<operand> first_weights;
   for (step& each : work.steps) {
-    if (const operand* input = each.main_input(); input != nullptr && !input->writers.empty())
-      each.runs_backwards = !work.steps[input->writers.back()].runs_backwards;
+    const operand* input = each.main_input();
+    step* const source =
+        input != nullptr && !input->writers.empty() ? &work.steps[input->writers.back()] : nullptr;
+    if (source != nullptr) each.runs_backwards = !source->runs_backwards;
 
     const std::optional<operand> weights = bytes_of_weights(each, work);
     if (!weights) continue;
+    each.follows_attention = source != nullptr && source->attention;
+    if (each.follows_attention) source->next_weights = weights;
     (last_product != nullptr ? last_product->next_weights : first_weights) = weights;
     last_product = &each;
   }

@@ -123,7 +123,15 @@ TEST(TokenChoice, AgreesWithTheHostOverLargeVocabularies) {
   for (const auto& [vocabulary, spread] : {std::pair{50257, 1.0}, {262144, 300.0}}) {
     // Rounded to f16, many logits are equal.
     const host_tensor logits = dice.random(f16, {2, vocabulary}, -spread, spread).converted(f32);
-    for (const choice_rule rule : {choice_rule{0}, {0.8}, {0.8, 50}, {1, 0, 0.9}, {2, 20000, 0.5}}) {
+    for (const choice_rule rule : {choice_rule{0},
+                                   {0.8},
+                                   {0.8, 50},
+                                   {0.8, 1},
+                                   {3, 128, 0.7},
+                                   {1, 129},
+                                   {1, 700, 0.99},
+                                   {1, 0, 0.9},
+                                   {2, 20000, 0.5}}) {
       const auto found = choices_of(logits, {0.123, 0.876}, rule);
       EXPECT_THAT(found, testing::Each(found.front()))
           << vocabulary << ' ' << rule.top_k << ' ' << rule.top_p;

@@ -11,7 +11,11 @@ inline float quick_exp2(float value) { return __builtin_exp2f(value); }
 inline void await_earlier_launches() {}
 inline float max_or_nan(float left, float right) { return right > left || isnan(right) ? right : left; }
 inline int as_uniform(int value) { return value; }
-inline void device_fence() {}
+inline int count_in_order(int* counter, int last) {
+  const int former = __atomic_fetch_add(counter, 1, __ATOMIC_ACQ_REL);
+  if (former == last) *counter = 0;
+  return former;
+}
 inline uint4 load_coherent(const uint4* source) { return *source; }
 inline void prefetch_line(const uchar*) {}
 inline uint4 load_once(const uint4* source) { return *source; }

@@ -7,6 +7,7 @@
 #include "core/utility.hpp"
 #include "kernels/families/attention_problem.hpp"
 #include "kernels/families/families.hpp"
+#include "kernels/weights_ahead.hpp"
 
 namespace clinfer::kernels {
 namespace {
@@ -132,6 +133,7 @@ lowered_step lower_few(const step& work, const few_config& config, const device_
   if (device.is_cpu()) {
     include_few_for_cpu(source, problem, layout);
   } else {
+    define_weights_ahead(source, work, layout.tiles * layout.parts, work.is_interim ? 0 : 8, device);
     include_few_for_gpu(source, problem, layout, config.core, device);
   }
   lowered_step result{

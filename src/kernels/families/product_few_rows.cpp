@@ -11,6 +11,7 @@
 #include "kernels/followers.hpp"
 #include "kernels/records.hpp"
 #include "kernels/reduction_stages.hpp"
+#include "kernels/weights_ahead.hpp"
 
 namespace clinfer::kernels {
 namespace {
@@ -175,6 +176,8 @@ lowered_step lower_few_rows(const step& work, const few_rows_config& config, con
   define_left(source, work, problem);
   write_expression(source, work, traverse_rows(work, problem.column_axis));
   define_followers(source, work);
+  // Elsewhere memory is busy with the launch before, and it would only cost.
+  define_weights_ahead(source, work, groups, work.follows_attention ? 1 : 0, device);
   if (config.core == matrix_core::mma) include_mma(source, problem.product_type);
   source.include(fmt::format("few_rows/core_{}.cl", name_of(config.core)));
   source.include("few_rows/left.cl");

@@ -8,6 +8,7 @@
 #include "kernels/families/tiled_configs.hpp"
 #include "kernels/indexing.hpp"
 #include "kernels/short_launches.hpp"
+#include "kernels/weights_ahead.hpp"
 
 namespace clinfer::kernels {
 namespace {
@@ -35,18 +36,6 @@ std::optional<std::string> why_not_core(matrix_core core, const step& work, cons
   // taken it, whose bits must be kept.
   if (core == bf16x6 && sizes.depth < 16 && !work.sum_order) return "its depth is too short";
   return std::nullopt;
-}
-
-// It would cost an OpenCL launch more than it saves, for the one more buffer among its arguments. Other
-// families do without it: between a decoder's products of one row it costs 2 to 4% on an H100, and on a CPU
-// it gains under 2%. A product that prefetches its own weights is no faster than this.
-void send_weights_ahead(source_builder& source, const step& work, extent groups, const device_caps& device) {
-  if (!work.next_weights || !device.overlaps_launches) return;
-  const std::int64_t bytes = work.next_weights->elements.axes.front().size / 16 * 16;
-  source.define("SENDS_WEIGHTS_AHEAD", true);
-  source.input("next_weights", *work.next_weights);
-  source.argument("next_bytes", bytes);
-  source.argument("next_share", round_up(divide_up(bytes, max_of(groups, 1)), 16));
 }
 
 void add_operand_readers(source_builder& source, const product_problem& problem, matrix_core core) {
@@ -119,8 +108,9 @@ struct tiled_writer {
     const extent groups = tile.count_in(problem) * (only_joins ? min_of(split - 1, 1) : split);
     define_order(source, work, groups);
     if (tile.staging() == staging::ring) source.define("HAS_RING", true);
-    if (!is_interim && (tile.staging() == staging::ring || tile.staging() == staging::slices))
-      send_weights_ahead(source, work, groups, device);
+    // A product that prefetches its own weights is no faster than this.
+    const bool sends = !is_interim && (tile.staging() == staging::ring || tile.staging() == staging::slices);
+    define_weights_ahead(source, work, groups, sends ? 1 : 0, device);
     if (is_interim) {
       source.argument("split", split);
       source.argument("iterations", tile.iterations(problem.depth(), split));
