@@ -93,7 +93,7 @@ TEST(Nvrtc, CompilesThePersistentProductSplit) {
   net.add(gemm{.transpose_b = true}, {net.input({200, 1024}), net.weights({128, 1024})});
   const kernels::chooser choose = choosing({{"loader", "tma"}, {"split", "2"}});
   EXPECT_THAT(ptx_of(net, {.device = hopper(), .cores = {matrix_core::wgmma}, .choose = choose}),
-              ElementsAre(AllOf(has_entry("matmul_persistent"), HasSubstr("atom.global"))));
+              ElementsAre(AllOf(has_entry("matmul_persistent"), HasSubstr("global.inc.u32"))));
 }
 
 // A read-only load could be moved above the wait.
