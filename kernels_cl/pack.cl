@@ -94,6 +94,15 @@ FUNCTION real round_to_bfloat(real value) {
 
 #endif
 
+// NaN stays NaN, and a bound of NaN is none. NVIDIA's compilers make two instructions of the comparison, only
+// to keep the sign of a zero.
+FUNCTION real at_least(real value, number bound) {
+#if PTX_ARCHITECTURE >= 80 && !DOUBLES
+  if (bound == bound) return max_or_nan(value, bound);
+#endif
+  return value < bound ? (real)bound : value;
+}
+
 FUNCTION pack splat(number value) {
   pack result;
   EACH_LANE LANE(result) = (real)value;

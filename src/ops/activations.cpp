@@ -85,7 +85,7 @@ constexpr auto activations = std::to_array<activation_entry>({
         {[](double, double alpha, double) { return alpha; }, "return (real)alpha;"}},
     {activation_func::relu, {"relu",
         [](double x, double, double) { return std::max(x, 0.0); },
-        "return x < 0.0f ? (real)0.0f : x;",
+        "return at_least(x, 0.0f);",
         [](integer x, integer) { return std::max<integer>(x, 0); },
         "return x < 0L ? (integer)0L : x;"},
         {[](double x, double, double) { return truth(x > 0); },
@@ -103,7 +103,7 @@ constexpr auto activations = std::to_array<activation_entry>({
         "return x > 0.0f ? (real)1.0f : (real)alpha;"}},
     {activation_func::clamp, {"clamp",
         clamped,
-        "const real raised = x < alpha ? (real)alpha : x; "
+        "const real raised = at_least(x, alpha); "
         "return raised > beta ? (real)beta : raised;"},
         {[](double x, double alpha, double beta) { return x <= alpha || x >= beta ? 0.0 : 1.0; },
         "return x <= alpha ? (real)0.0f : x >= beta ? (real)0.0f : (real)1.0f;"}},
