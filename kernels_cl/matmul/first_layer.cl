@@ -73,8 +73,16 @@ FUNCTION patch_place find_patch(const arguments* args, uint tile) {
   return place;
 }
 
-// This work-item's share of a patch. It stays unconverted, so that nothing waits for the loads yet.
-FUNCTION void fetch_patch(const arguments* args, patch_place place, float pixels[OWN_PIXELS][4]) {
+// Floats are padded with zeros.
+FUNCTION uint bits_of_feature(const arguments* args, int pixel, int feature, bool exists) {
+  if (!exists || feature >= FEATURES) return PAD_WORD & 0xffu;
+  const int place = pixel + left_feature(args, feature);
+  if (LEFT_TYPE == TYPE_F32) return ((GLOBAL const uint*)args->left)[place];
+  return is_half(LEFT_TYPE) ? ((GLOBAL const ushort*)args->left)[place] : args->left[place];
+}
+
+// This work-item's share of a patch. It stays as it is stored, since a conversion would wait for the loads.
+FUNCTION void fetch_patch(const arguments* args, patch_place place, uint pixels[OWN_PIXELS][4]) {
   UNROLL for (int pass = 0; pass < OWN_PIXELS; ++pass) {
     const uint index = pass * GROUP_SIZE + LOCAL_INDEX;
     const int z = place.z * STRIDE_Z - PAD_Z + (WINDOW_Z > 1 ? index / (PATCH_Y * PATCH_X) * DILATION_Z : 0);
@@ -83,11 +91,25 @@ FUNCTION void fetch_patch(const arguments* args, patch_place place, float pixels
     const int pixel = place.image * INPUT_PITCH_B + z * INPUT_PITCH_Z + y * INPUT_PITCH_Y + x * INPUT_PITCH_X;
     const bool exists = index < PATCH_PIXELS && (uint)z < INPUT_Z && (uint)y < INPUT_Y && (uint)x < INPUT_X;
     UNROLL for (int feature = 0; feature < 4; ++feature) {
-      pixels[pass][feature] = exists && feature < FEATURES
-                                  ? read_real(args->left, LEFT_TYPE, pixel + left_feature(args, feature))
-                                  : PAD_VALUE;
+      pixels[pass][feature] = bits_of_feature(args, pixel, feature, exists);
     }
   }
+}
+
+FUNCTION void stage_pixel(const arguments* args, const uint bits[4], LOCAL uint* place) {
+  if (INTEGER_SUMS) {
+    *place = bits[0] | bits[1] << 8 | bits[2] << 16 | bits[3] << 24;
+    return;
+  }
+  float values[4];
+  UNROLL for (int feature = 0; feature < 4; ++feature) {
+    values[feature] = LEFT_TYPE == TYPE_F32 ? as_float(bits[feature])
+                      : is_half(LEFT_TYPE)  ? half_in_pair(bits[feature], 0, LEFT_TYPE)
+                                            : level_in_word(bits[feature], 0, LEFT_TYPE);
+    if (feature < FEATURES) check_left_one(values[feature]);
+  }
+  UNROLL for (int plane = 0; plane < PLANES; ++plane) place[plane * PATCH_PIXELS] =
+      word_of_pixel(values, plane, LEFT_TYPE);
 }
 
 // Zeros past the window's last tap.
@@ -131,7 +153,7 @@ KERNEL void first_layer(PARAMETERS) {
   const int first_column = group % COLUMN_TILES * TILE_COLUMNS;
   const uint first_tile = group / COLUMN_TILES * args->tiles_per_group;
   const uint end = min(first_tile + args->tiles_per_group, (uint)args->tiles);
-  float pixels[OWN_PIXELS][4];
+  uint pixels[OWN_PIXELS][4];
   fetch_patch(args, find_patch(args, first_tile), pixels);
   stage_weights(args, first_column, fragments);
 
@@ -139,11 +161,7 @@ KERNEL void first_layer(PARAMETERS) {
     const patch_place place = find_patch(args, tile);
     UNROLL for (int pass = 0; pass < OWN_PIXELS; ++pass) {
       const int index = pass * GROUP_SIZE + LOCAL_INDEX;
-      UNROLL for (int feature = 0; feature < FEATURES; ++feature) check_left_one(pixels[pass][feature]);
-      UNROLL for (int plane = 0; plane < PLANES; ++plane) {
-        if (index < PATCH_PIXELS)
-          patch[plane * PATCH_PIXELS + index] = word_of_pixel(pixels[pass], plane, LEFT_TYPE);
-      }
+      if (index < PATCH_PIXELS) stage_pixel(args, pixels[pass], patch + index);
     }
     if (tile + 1 < end) fetch_patch(args, find_patch(args, tile + 1), pixels);
     BARRIER();
