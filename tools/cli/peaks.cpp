@@ -61,8 +61,10 @@ data_types precision_of(const step_info& step) {
 }  // namespace
 
 double device_peaks::share_of(const step_info& step, double milliseconds) const {
-  return std::max(giga_rate(step.operations, milliseconds) / gflop_per_s.at(precision_of(step)),
-                  giga_rate(step.bytes, milliseconds) / gb_per_s);
+  const double of_memory = giga_rate(step.bytes, milliseconds) / gb_per_s;
+  // Bytes are multiplied far faster than any floats whose peak is measured.
+  if (step.compute_type == data_types::i8) return of_memory;
+  return std::max(giga_rate(step.operations, milliseconds) / gflop_per_s.at(precision_of(step)), of_memory);
 }
 
 device_peaks measure_peaks(const engine& device, const std::set<data_types>& precisions) {
