@@ -139,9 +139,11 @@ class split_chooser {
   int choose(std::span<const std::int64_t> sizes) {
     constexpr std::size_t most_answers = 1024;
     if (sizes[3] <= most_unsplit_iterations * tile_depth_) return 1;
-    const std::array key{rounded_size(sizes[0]), sizes[1] <= 32 ? 32 : rounded_size(round_up(sizes[1], 64)),
-                         rounded_size(round_up(sizes[2], 32)),
-                         rounded_size(divide_up(sizes[3], tile_depth_))};
+    // Without a matrix unit, rounding up could tip the tiles into one more wave, which takes long.
+    const int row_bits = traits_of(core_).staging == staging::words ? 6 : 4;
+    const std::array key{
+        rounded_size(sizes[0]), sizes[1] <= 32 ? 32 : round_to_leading_bits(round_up(sizes[1], 64), row_bits),
+        rounded_size(round_up(sizes[2], 32)), rounded_size(divide_up(sizes[3], tile_depth_))};
     if (key[0] * divide_up(key[1], 128) * divide_up(key[2], 128) >= 2 * device_.processors()) return 1;
     const std::scoped_lock lock(mutex_);
     if (answers_.size() == most_answers) answers_.clear();
@@ -162,7 +164,8 @@ class split_chooser {
     std::map<int, double> tiled_cycles;  // By the split.
     for (const tiled_config& config : tiled_configs(problem, core_, device_)) {
       const gpu_tile& tile = config.tile;
-      const bool cuts_alike = config.split == 1 || tile.depth == tile_depth_;
+      const bool cuts_alike = config.split == 1 || config.iterations(problem) * tile.depth ==
+                                                       divide_up(key[3], config.split) * tile_depth_;
       if (cuts_alike && config.why_not_split(problem, device_) == nullptr &&
           tile.local_bytes(problem.product_type) < device_.kernel_local_bytes) {
         double& least = tiled_cycles.try_emplace(config.split, HUGE_VAL).first->second;
