@@ -1,4 +1,4 @@
-// Computes one line of a two-dimensional convolution's result for chained_window.cl.
+// Computes one line of a two-dimensional convolution's result for chained_window_cpu.cl.
 
 FUNCTION void produce_line(const arguments* args, int image, int y, int first_column, LOCAL pack* line) {
   NO_UNROLL for (int start = 0; start < OUTPUT_X; start += TILE_ROWS) {
@@ -14,9 +14,8 @@ FUNCTION void produce_line(const arguments* args, int image, int y, int first_co
       const int column = first_column + index * LANES;
       if (!has_column(args, column)) break;
       UNROLL for (int row = 0; row < TILE_ROWS; ++row) {
-        const producer_fetched operands =
-            producer_fetch(args, first_row + row, 0, column, lanes_left(COLUMNS - column));
-        line[index * LINE_LENGTH + x + row] = producer_finish(args, operands, sums[row][index]);
+        const fetched operands = fetch(args, first_row + row, 0, column, lanes_left(COLUMNS - column));
+        line[index * LINE_LENGTH + x + row] = finish(args, operands, sums[row][index]);
       }
     }
   }

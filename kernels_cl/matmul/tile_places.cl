@@ -1,13 +1,8 @@
 // Where a tile's operands lie, for the kernels whose work-items read them through a loader.
 
-// The product's row that a tile has in one of its lines.
-FUNCTION int row_of_line(const arguments* args, tile own, int line) {
-  return own.row + line;
-}
-
 // Rows and columns past the end repeat the last one. They are computed like any other, and never stored.
 FUNCTION position locate_tile_row(const arguments* args, tile own, int row) {
-  return locate_row(args, own.batch, min(own.row + row, args->rows - 1));
+  return locate_row(args, own.batch, min(row_of_line(args, own, row), args->rows - 1));
 }
 
 FUNCTION int locate_tile_column(const arguments* args, tile own, int column) {

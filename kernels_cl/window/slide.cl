@@ -40,8 +40,8 @@ FUNCTION void slide(const arguments* args, window_input source, int image, int z
   const int first_row = ((image * OUTPUT_Z + z) * OUTPUT_Y + y) * OUTPUT_X + x;
   UNROLL for (int pixel = 0; pixel < PIXELS; ++pixel) {
     if (OUTPUT_X % PIXELS != 0 && x + pixel >= OUTPUT_X) break;
-    finish(args, fetch(args, first_row + pixel, 0, feature, count),
-           conclude(args, running[pixel], z, y, x + pixel));
+    window_finish(args, window_fetch(args, first_row + pixel, 0, feature, count),
+                  conclude(args, running[pixel], z, y, x + pixel));
   }
 }
 

@@ -18,6 +18,12 @@ bool step::has_doubles() const {
          std::ranges::count(operands, data_types::f64, &operand::type) != 0;
 }
 
+step step::without_producer() const {
+  step alone = *this;
+  alone.producer = nullptr;
+  return alone;
+}
+
 bool step::varies() const {
   const auto looks_up_varying = [](const term& each) {
     const auto* lookup = std::get_if<term::lookup>(&each.kind);
@@ -47,6 +53,14 @@ const operand* step::main_input() const {
   const auto largest = std::ranges::max_element(
       operands, {}, [](const operand& each) { return rough_elements(each.elements); });
   return largest == operands.end() ? nullptr : &*largest;
+}
+
+void alternate_directions(schedule& work) {
+  for (step& each : work.steps) {
+    const operand* input = (each.producer ? *each.producer : each).main_input();
+    each.runs_backwards =
+        input != nullptr && !input->writers.empty() && !work.steps[input->writers.back()].runs_backwards;
+  }
 }
 
 void renumber_writers(step& work, std::span<const std::size_t> new_places) {

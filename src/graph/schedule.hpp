@@ -186,6 +186,9 @@ struct step {
 
   // Itself, and then its siblings.
   std::vector<const step*> parts() const;
+  // Whether it is a window whose producer is a convolution.
+  bool is_chain() const { return producer && producer->anchor; }
+  step without_producer() const;
   // Whether any size or stride does.
   bool varies() const;
   // Whether any term or tensor is in f64.
@@ -214,6 +217,9 @@ struct schedule {
   std::vector<fault_check> checks{};  // In the order in which a run makes them.
   std::vector<state_step> states{};   // For each output that is the next value of one.
 };
+
+// Has each step start at the end of its input that was written last, which a GPU's cache still holds.
+void alternate_directions(schedule& work);
 
 // After steps have moved: `new_places` has the place of each former one.
 void renumber_writers(step& work, std::span<const std::size_t> new_places);

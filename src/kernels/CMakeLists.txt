@@ -30,7 +30,8 @@ clinfer_layer(kernels USES graph SOURCES
   families/attention_matrix.cpp
   families/attention_portable.cpp
   families/attention_problem.cpp
-  families/chained_window.cpp
+  families/chained_window_cpu.cpp
+  families/chained_window_gpu.cpp
   families/cpu_tile.cpp
   families/gpu_cost.cpp
   families/gpu_tile.cpp

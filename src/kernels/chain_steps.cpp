@@ -3,6 +3,7 @@
 
 #include "kernels/families/families.hpp"
 #include "kernels/families/product_problem.hpp"
+#include "kernels/families/sliding_window.hpp"
 #include "kernels/selector.hpp"
 
 namespace clinfer::kernels {
@@ -22,8 +23,15 @@ bool is_same_tensor(const operand& left, const operand& right) {
          left.elements.shape() == right.elements.shape() && same_elements(left.elements, right.elements);
 }
 
-bool feeds_anchor(const step& first, const step& second) {
-  return !second.anchor_inputs.empty() && is_same_tensor(second.anchor_inputs.front(), first.result);
+// Whether they are a plain convolution of floats, and a window over the image that it gives.
+bool can_chain(const step& first, const step& second) {
+  const auto* operation = first.anchor ? std::get_if<convolution>(&*first.anchor) : nullptr;
+  if (operation == nullptr || operation->groups != 1 || !is_product(first) ||
+      first.product_type == data_types::i8 || !data_type_traits::is_floating_point(first.result.type))
+    return false;
+  return is_sliding_window(second) && is_same_tensor(second.anchor_inputs.front(), first.result) &&
+         second.space.rank() == 4 &&
+         std::ranges::all_of(window_of(second), [](const ops::window_axis& axis) { return axis.pad >= 0; });
 }
 
 step with_labels_of(const step& first, step second) {
@@ -36,6 +44,8 @@ step with_labels_of(const step& first, step second) {
 step chained(const step& first, step second) {
   second.producer = std::make_shared<const step>(first);
   second.anchor_inputs.front().writers.clear();
+  // A window has only one.
+  second.sum_order = first.sum_order;
   return with_labels_of(first, std::move(second));
 }
 
@@ -137,15 +147,16 @@ schedule join_neighbours(schedule work, Join join) {
 }  // namespace
 
 schedule chain_steps(schedule work, const selector& choices) {
-  if (choices.first_core() != matrix_core::cpu) return work;
-  return join_neighbours(std::move(work), [&](const step& first, const step& second) -> std::optional<step> {
-    // The chained kernel sums plainly, and does not round what it hands on.
-    if (first.sum_order && (!first.sum_order->empty() || first.result.type != data_types::f32))
-      return std::nullopt;
-    if (!feeds_anchor(first, second)) return std::nullopt;
+  const bool is_for_cpu = choices.first_core() == matrix_core::cpu;
+  const auto is_worth_chaining = is_for_cpu ? is_worth_chaining_on_cpu : is_worth_chaining_on_gpu;
+  const std::size_t count = work.steps.size();
+  work = join_neighbours(std::move(work), [&](const step& first, const step& second) -> std::optional<step> {
+    if (!can_chain(first, second)) return std::nullopt;
     const step both = chained(first, second);
     return is_worth_chaining(both, choices) ? std::optional(both) : std::nullopt;
   });
+  if (!is_for_cpu && work.steps.size() != count) alternate_directions(work);
+  return work;
 }
 
 schedule join_products(schedule work, const selector& choices) {

@@ -240,7 +240,7 @@ class expression_writer {
           "FUNCTION {0}fetched {0}in_row_of({0}fetched first, {0}fetched in) {{\n{1}  return in;\n}}\n",
           prefix_, shared));
     }
-    if (work_.anchor.has_value() == stores_) {
+    if (stores_ ? work_.anchor.has_value() : !work_.attention) {
       source_.append(
           fmt::format("FUNCTION void {}prefetch_operands(const arguments* args, uint row, int column, int "
                       "count) {{\n{}}}\n",
@@ -480,28 +480,20 @@ double operations_of(const step& work) {
   return static_cast<double>(functions) * static_cast<double>(work.space.example().count());
 }
 
-void write_expression(source_builder& source, const step& work, const traversal& walk) {
-  expression_writer(source, work, walk, "", !work.attention).write();
-}
+void write_expression(source_builder& source, const step& work, const traversal& walk,
+                      const expression_form& form) {
+  const bool stores = form.stores && !work.attention;
+  if (!form.has_addends) return expression_writer(source, work, walk, form.prefix, stores).write();
 
-void write_siblings_expression(source_builder& source, const step& work, const traversal& walk,
-                               std::string_view prefix) {
-  expression_writer(source, work, walk, prefix, true).write();
-}
-
-void write_producers_expression(source_builder& source, const step& work, const traversal& walk) {
-  expression_writer(source, work, walk, "producer_", false).write();
-}
-
-void write_expression_with_addends(source_builder& source, const step& work, const traversal& walk) {
   step rest = work;
   std::string sum;
   while (const std::optional<std::size_t> addend = take_addend(rest.terms))
-    sum += fmt::format("{}LANE(in.operand{})", sum.empty() ? "" : " + ", *addend);
-  write_expression(source, rest, walk);
-  source.append(fmt::format(
-      "FUNCTION pack addends(fetched in) {{\n  pack sum;\n  EACH_LANE LANE(sum) = {};\n  return sum;\n}}\n",
-      sum.empty() ? "0.0f" : sum));
+    sum += fmt::format("{}LANE(in.{}operand{})", sum.empty() ? "" : " + ", form.prefix, *addend);
+  expression_writer(source, rest, walk, form.prefix, stores).write();
+  source.append(
+      fmt::format("FUNCTION pack {0}addends({0}fetched in) {{\n  pack sum;\n  EACH_LANE LANE(sum) = {1};\n  "
+                  "return sum;\n}}\n",
+                  form.prefix, sum.empty() ? "0.0f" : sum));
 }
 
 }  // namespace clinfer::kernels

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "kernels/indexing.hpp"
@@ -31,6 +32,14 @@ traversal traverse_rows(const step& work, std::size_t column_axis, std::vector<s
 // The expression's arithmetic operations, counting one for each function at each point.
 double operations_of(const step& work);
 
+struct expression_form {
+  std::string_view prefix{};  // Of all names, where a kernel has several steps.
+  bool stores = true;         // A producer's `finish` returns its pack instead.
+  // Whether a product's sums start from the tensors that the terms first add to it, such as a bias and a
+  // residual. `pack addends(fetched)` then gives their sum, which `finish` leaves out.
+  bool has_addends = false;
+};
+
 // Defines the type `fetched` and two functions, apart so that a kernel can issue many loads before it stores:
 //
 //   fetched fetch(args, row, depth, column, count)   loads one pack of each operand
@@ -43,14 +52,7 @@ double operations_of(const step& work);
 //
 // For an element-wise step on a CPU, `in_row_of(first, fetched)` takes from `first` what a whole row shares.
 // The compiler can then work that out once, which it otherwise dares not, as each store might change it.
-void write_expression(source_builder& source, const step& work, const traversal& walk);
-// The same for one of several steps in a kernel. The names begin with `prefix`.
-void write_siblings_expression(source_builder& source, const step& work, const traversal& walk,
-                               std::string_view prefix);
-// The same for a step's producer. The names begin with `producer_`, and `producer_finish` returns its pack.
-void write_producers_expression(source_builder& source, const step& work, const traversal& walk);
-// The same for a product whose sums start from the tensors that the terms first add to it, such as a bias and
-// a residual. `pack addends(fetched)` gives their sum, which `finish` leaves out.
-void write_expression_with_addends(source_builder& source, const step& work, const traversal& walk);
+void write_expression(source_builder& source, const step& work, const traversal& walk,
+                      const expression_form& form = {});
 
 }  // namespace clinfer::kernels

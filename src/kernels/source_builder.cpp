@@ -41,7 +41,7 @@ void source_builder::compute_in_doubles() {
 
 void source_builder::define(std::string_view name, std::string_view text) {
   const std::string line = fmt::format("#define {} {}\n", name, text);
-  if (redefines_) {
+  if (redefines_ && defines_.find(fmt::format("#define {} ", name)) != std::string::npos) {
     body_ += fmt::format("#undef {}\n{}", name.substr(0, name.find('(')), line);
   } else {
     defines_ += line;

@@ -38,7 +38,7 @@ class source_builder {
   void define(std::string_view name, extent value);
   // The same, but it is an argument under `all_arguments` too.
   void define_size(std::string_view name, extent value);
-  // Later definitions hold only for the code that follows them, and may replace earlier ones.
+  // From here on a name may be defined again, which holds only for the code that follows.
   void start_second_part() { redefines_ = true; }
   // Adds a file of kernels_cl/, unless it is there already, or generated code, after what has been added so
   // far.

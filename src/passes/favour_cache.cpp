@@ -30,16 +30,14 @@ std::optional<operand> bytes_of_weights(const step& work, const schedule& all) {
 }  // namespace
 
 schedule favour_cache(schedule work) {
+  alternate_directions(work);
   step* last_product = nullptr;
   std::optional<operand> first_weights;
   for (step& each : work.steps) {
-    const operand* input = each.main_input();
-    step* const source =
-        input != nullptr && !input->writers.empty() ? &work.steps[input->writers.back()] : nullptr;
-    if (source != nullptr) each.runs_backwards = !source->runs_backwards;
-
     const std::optional<operand> weights = bytes_of_weights(each, work);
     if (!weights) continue;
+    const std::vector<std::size_t>& writers = each.anchor_inputs.front().writers;
+    step* const source = writers.empty() ? nullptr : &work.steps[writers.back()];
     each.follows_attention = source != nullptr && source->attention;
     if (each.follows_attention) source->next_weights = weights;
     (last_product != nullptr ? last_product->next_weights : first_weights) = weights;

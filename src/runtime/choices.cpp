@@ -44,6 +44,12 @@ std::set<std::string> result_shapes_of(const kernel_choices& choices) {
   return shapes;
 }
 
+std::string problem_on_core(const step& work, const std::string& core) {
+  const std::string problem = work.varies() ? "" : kernels::problem_name(work);
+  // The best of one core must not replace a better default of another.
+  return core.empty() ? problem : fmt::format("{}, on {}", problem, core);
+}
+
 std::optional<std::size_t> find_choice(const kernel_choices& choices, const std::string& problem,
                                        std::span<const kernel_options> offered,
                                        std::vector<std::string>& notes) {
@@ -58,16 +64,17 @@ std::optional<std::size_t> find_choice(const kernel_choices& choices, const std:
   return std::nullopt;
 }
 
-std::optional<plan_problem> problem_of_plan(const schedule& by_default) {
+std::optional<plan_problem> problem_of_plan(const schedule& by_default, bool blocks_features) {
   const auto writes_blocks = [&](const step& each) {
     return by_default.storages[each.result.slot].kind == storage::owner::arena &&
            !arrangement_of(each.result.elements).blocks.empty();
   };
-  const auto is_chained = [](const step& each) { return each.producer && each.producer->anchor; };
-  std::vector<kernel_options> candidates{{{"features", "blocked"}}};
-  if (std::ranges::any_of(by_default.steps, writes_blocks)) candidates.push_back({{"features", "innermost"}});
-  if (std::ranges::any_of(by_default.steps, is_chained))
-    candidates.push_back({{"features", "blocked"}, {"chains", "none"}});
+  const std::string features = blocks_features ? "blocked" : "innermost";
+  std::vector<kernel_options> candidates{{{"features", features}}};
+  if (blocks_features && std::ranges::any_of(by_default.steps, writes_blocks))
+    candidates.push_back({{"features", "innermost"}});
+  if (std::ranges::any_of(by_default.steps, &step::is_chain))
+    candidates.push_back({{"features", features}, {"chains", "none"}});
   if (candidates.size() == 1) return std::nullopt;
 
   std::string problems;
@@ -75,6 +82,14 @@ std::optional<plan_problem> problem_of_plan(const schedule& by_default) {
   return plan_problem{fmt::format("plan of {} steps from {}, digest {:.8}", by_default.steps.size(),
                                   by_default.steps.front().space, digest_of({problems})),
                       std::move(candidates)};
+}
+
+bool are_for_steps_apart(const kernel_choices& choices, const schedule& work, const std::string& core) {
+  const auto is_known = [&](const step& each) { return choices.contains(problem_on_core(each, core)); };
+  return std::ranges::any_of(work.steps, [&](const step& each) {
+    return each.is_chain() && !is_known(each) && is_known(*each.producer) &&
+           is_known(each.without_producer());
+  });
 }
 
 plan_choice choice_of(const kernel_options& candidate, bool optimize) {

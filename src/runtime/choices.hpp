@@ -26,6 +26,9 @@ kernel_choices choices_for(const device_info& device, const tuning& known, std::
 // The shapes of the results of their problems, as `tensor::to_string` spells them.
 std::set<std::string> result_shapes_of(const kernel_choices& choices);
 
+// The step's name in a tuning, if the program has asked for this core or for none.
+std::string problem_on_core(const step& work, const std::string& core);
+
 // The place among `offered` of the choice for `problem`, if there is one. One that is not offered gets a
 // note.
 std::optional<std::size_t> find_choice(const kernel_choices& choices, const std::string& problem,
@@ -39,7 +42,10 @@ struct plan_problem {
   std::vector<kernel_options> candidates;  // The default first.
 };
 // None if the default schedule has neither blocks nor chains.
-std::optional<plan_problem> problem_of_plan(const schedule& by_default);
+std::optional<plan_problem> problem_of_plan(const schedule& by_default, bool blocks_features);
+
+// Whether the choices are for the two steps of one of the schedule's chains, and not for that chain.
+bool are_for_steps_apart(const kernel_choices& choices, const schedule& work, const std::string& core);
 
 struct plan_choice {
   bool blocks_features;

@@ -98,16 +98,20 @@ schedule schedule_of(const detail::program_state& program, const graph& network,
 
 // A tuning knows a plan by its default steps, and may choose others.
 schedule schedule_for_one_shape(const detail::program_state& program, const graph& network,
-                                passes::plan_request request, const kernel_choices& choices, plan& result) {
+                                passes::plan_request request, const plan_key& key, plan& result) {
+  const kernel_choices& choices = key.trial ? *key.trial : program.tuned;
   const auto schedule_by = [&](const plan_choice& choice) {
     request.device.blocks_features = choice.blocks_features;
     schedule work = schedule_of(program, network, request);
-    if (!choice.chains) return work;
+    if (!choice.chains || !key.may_chain) return work;
     return kernels::chain_steps(std::move(work), program.selector);
   };
   schedule by_default = schedule_by({program.target.blocks_features, program.target.optimize});
-  result.whole = problem_of_plan(by_default);
+  result.whole = problem_of_plan(by_default, program.target.blocks_features);
   if (!result.whole) return by_default;
+  if (!choices.contains(result.whole->name) &&
+      are_for_steps_apart(choices, by_default, program.options.matrix_core))
+    return schedule_by({program.target.blocks_features, false});
   const std::size_t chosen =
       find_choice(choices, result.whole->name, result.whole->candidates, result.info.notes).value_or(0);
   if (chosen == 0) return by_default;
@@ -123,10 +127,12 @@ schedule keeping_sum_orders(const detail::program_state& program, schedule work)
 }
 
 // Each step keeps the order of sums that it has in the general plan.
-schedule specialise(const detail::program_state& program, schedule general, symbol_table& symbols) {
+schedule specialise(const detail::program_state& program, schedule general, const plan_key& key,
+                    symbol_table& symbols) {
   schedule work = keeping_sum_orders(program, std::move(general));
   symbols.freeze();
-  return program.target.optimize ? kernels::chain_steps(std::move(work), program.selector) : work;
+  return program.target.optimize && key.may_chain ? kernels::chain_steps(std::move(work), program.selector)
+                                                  : work;
 }
 
 place_mask varying_among(std::span<const extent> numbers) {
@@ -183,7 +189,7 @@ schedule compile(const segment& source, const plan_key& key, plan_kind wanted, p
   const bool has_counts = source.part == segment::role::later && wanted == plan_kind::general &&
                           !split_symbols(key).symbols.empty();
   if (!has_counts && std::ranges::none_of(network.nodes, varies))
-    return schedule_for_one_shape(program, network, request, key.trial ? *key.trial : program.tuned, result);
+    return schedule_for_one_shape(program, network, request, key, result);
 
   schedule work = schedule_of(program, network, request);
   for (const step& each : work.steps) {
@@ -195,7 +201,7 @@ schedule compile(const segment& source, const plan_key& key, plan_kind wanted, p
     return compile(source, key, plan_kind::fixed, result);
   }
   result.kind = wanted;
-  return wanted == plan_kind::specialised ? specialise(program, std::move(work), *result.symbols) : work;
+  return wanted == plan_kind::specialised ? specialise(program, std::move(work), key, *result.symbols) : work;
 }
 
 schedule lay_out(const segment& source, const plan_key& key, plan_kind wanted, plan& result) {
@@ -266,15 +272,26 @@ std::shared_ptr<const plan> build_plan(segment& source, const plan_key& key, pla
   while (!result) {
     result = std::make_shared<plan>(placed);
     plan_writer writer(program, choices, lessons, *result);
-    writer.write(work);
+    try {
+      writer.write(work);
+    } catch (const error&) {
+      if (is_picked || std::ranges::none_of(work.steps, &step::is_chain)) throw;
+      // A chain has few kernels, all of them large. The driver may still take those of its steps.
+      plan_key apart = key;
+      apart.may_chain = false;
+      return build_plan(source, apart, wanted, urgency);
+    }
     if (writer.build(settings)) break;
     // The driver has ruled out a kernel, which is now among the lessons.
     result = nullptr;
     if (urgency.replaces_interim) work = keeping_sum_orders(program, std::move(work));
   }
   result->symbols->freeze();
-  result->has_fallbacks = !lessons.refusals.empty() || lessons.selector.device.info.max_work_group_size !=
-                                                           program.selector.device.info.max_work_group_size;
+  if (!key.may_chain)
+    result->info.notes.emplace_back("convolutions share no kernel with a window, as the driver refused one");
+  result->has_fallbacks =
+      !key.may_chain || !lessons.refusals.empty() ||
+      lessons.selector.device.info.max_work_group_size != program.selector.device.info.max_work_group_size;
 
   const auto is_known = [&](const step_info& each) { return choices.contains(each.problem); };
   if (!choices.empty() && source.is_worth_specialising() &&

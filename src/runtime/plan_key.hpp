@@ -27,6 +27,7 @@ struct plan_key {
   std::vector<passes::plan_output> outputs;
   std::optional<kernel_choices> trial{};      // The tuner's, in place of the program's.
   std::shared_ptr<const widening> widened{};  // Null if no node has moved.
+  bool may_chain = true;                      // Unless the driver has ruled out the kernels of a chain.
   bool operator==(const plan_key&) const = default;
 };
 

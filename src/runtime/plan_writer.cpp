@@ -134,9 +134,7 @@ ranked_candidates rank_candidates(const step& work, const detail::program_state&
                                   const kernels::selector& selector, const kernel_choices& choices,
                                   std::vector<std::string>& notes) {
   std::vector<kernels::candidate> all = kernels::candidates_for(work, selector);
-  std::string problem = work.varies() ? "" : kernels::problem_name(work);
-  // The best of one core must not replace a better default of another.
-  if (!program.options.matrix_core.empty()) problem += ", on " + program.options.matrix_core;
+  std::string problem = problem_on_core(work, program.options.matrix_core);
   const std::optional<std::size_t> tuned =
       choices.contains(problem) ? find_choice(choices, problem, kernels::options_of(all), notes)
                                 : std::nullopt;

@@ -256,7 +256,7 @@ const std::vector<layer_case>& layer_cases() {
       {"one query", one_query, {&few_queries_family}, {f32, f16}},
       {"pooling", max_pooling, {&sliding_window_family}},
       {"depthwise", depthwise, {&sliding_window_family}, {f32, f16}},
-      {"1x1 and depthwise", expansion, {&chained_window_family}},
+      {"1x1 and depthwise", expansion, {&cpu_chained_window_family, &gpu_chained_window_family}, {f32, f16}},
       {"convolution",
        image_convolution,
        {&cpu_family, &winograd_family, &tiled_family, &persistent_family, &library_family},

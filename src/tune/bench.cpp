@@ -266,7 +266,8 @@ std::optional<std::string> bench::check_steps() {
     device.run(index);
     for (auto wanted = expected.begin(); const step* part : work.parts()) {
       const auto has = [&](data_types type) {
-        return part->product_type == type || part->result.type == type;
+        return part->product_type == type || part->result.type == type ||
+               (part->producer && part->producer->result.type == type);
       };
       const double share = has(data_types::bf16) ? 4e-2 : has(data_types::f16) ? 5e-3 : 2e-4;
       if (auto reason = difference(device.read_result(*part), *wanted++, share)) return reason;

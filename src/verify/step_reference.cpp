@@ -288,6 +288,16 @@ step_reference::interval step_reference::produced(double sign) const {
       }
     }
   }
+  // A GPU rounds them as if they were stored.
+  const data_types stored = work_.producer->result.type;
+  if (sign != 0 && work_.is_chain() && (stored == data_types::f16 || stored == data_types::bf16)) {
+    const double least_normal = stored == data_types::f16 ? 0x1p-14 : 0;
+    const double share = stored == data_types::f16 ? 0x1p-11 : 0x1p-8;
+    for (std::int64_t index = 0; index < found.middle.count(); ++index) {
+      const double size = std::max(std::abs(found.middle.real(index)), least_normal);
+      if (std::isfinite(size)) found.spread.set_real(index, found.spread.real(index) + share * size);
+    }
+  }
   return found;
 }
 
@@ -365,6 +375,9 @@ host_tensor step_reference::look_up(const term::lookup& lookup,
 }
 
 bool step_reference::has_operand_beyond_f16() const {
+  if (producer_ && (producer_->has_operand_beyond_f16() || (work_.producer->result.type == data_types::f16 &&
+                                                            !passes::fits_f16(produced(0).middle))))
+    return true;
   return work_.product_type == data_types::f16 && !std::ranges::all_of(anchor_inputs_, passes::fits_f16);
 }
 

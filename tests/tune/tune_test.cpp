@@ -118,7 +118,7 @@ TEST_F(Tuner, NamesAWorkerThatIsNone) {
 
 TEST(TunersBench, OffersOtherPlansForACpu) {
   const engine& device = engines().front();
-  if (device.get_info().type != device_type::cpu) GTEST_SKIP() << "only a CPU chains steps";
+  if (device.get_info().type != device_type::cpu) GTEST_SKIP() << "only a CPU has all these choices";
   test_case net;
   const auto expanded = net.add(convolution{}, {net.input({1, 4, 8, 8}), net.weights({32, 4, 1, 1})});
   const auto filtered = net.add(convolution{.groups = 32}, {expanded, net.weights({32, 1, 3, 3})});

@@ -97,10 +97,11 @@ void sweep(const std::vector<std::string>& words) {
     std::vector<choice> choices;
     const auto choose = [&](const clinfer::step& work,
                             std::span<const kernels::candidate> all) -> std::size_t {
-      if (work.attention || work.producer || !all.front().options.contains("core")) return 0;
+      const clinfer::step& product = work.producer ? *work.producer : work;
+      if (work.attention || !product.anchor || !all.front().options.contains("core")) return 0;
       const bool exists = rank < all.size() &&
                           !traits_of(kernels::core_named(all[rank].options.at("core")).value()).is_library;
-      choices.push_back({kernels::problem_of(work), all[exists ? rank : 0].options, exists});
+      choices.push_back({kernels::problem_of(product), all[exists ? rank : 0].options, exists});
       return exists ? rank : 0;
     };
     const program compiled = make_program(device, model, options, {.choose = choose});

@@ -17,7 +17,8 @@ extern const family matrix_attention_family;
 extern const family portable_attention_family;
 extern const family cpu_attention_family;
 extern const family sliding_window_family;
-extern const family chained_window_family;
+extern const family cpu_chained_window_family;
+extern const family gpu_chained_window_family;
 extern const family few_rows_family;
 extern const family cpu_few_rows_family;
 extern const family matrix_vector_family;
@@ -40,7 +41,8 @@ inline constexpr std::array families{&map_family,
                                      &portable_attention_family,
                                      &cpu_attention_family,
                                      &sliding_window_family,
-                                     &chained_window_family,
+                                     &cpu_chained_window_family,
+                                     &gpu_chained_window_family,
                                      &few_rows_family,
                                      &cpu_few_rows_family,
                                      &matrix_vector_family,
@@ -58,7 +60,8 @@ offer offer_of(const family& asked, const step& work, const selector& choices);
 lowered_step lower_map(const step& work, const device_caps& device);
 // Whether tiles of queries need no matrix unit to serve this step of attention.
 bool has_portable_tiles(const step& work, const device_caps& device);
-// Whether a step with a producer has a kernel, and one that is faster than the two steps apart.
-bool is_worth_chaining(const step& work, const selector& choices);
+// Whether a chain has a kernel, and one that is faster than its two steps apart.
+bool is_worth_chaining_on_cpu(const step& work, const selector& choices);
+bool is_worth_chaining_on_gpu(const step& work, const selector& choices);
 
 }  // namespace clinfer::kernels

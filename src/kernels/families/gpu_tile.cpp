@@ -19,6 +19,31 @@ void add_wgmma(source_builder& source, int columns, bool has_integer_sums, std::
   source.include("units/wgmma.cl");
 }
 
+void add_operand_readers(source_builder& source, const product_problem& problem, matrix_core core) {
+  source.include("matmul/tile_places.cl");
+  const std::vector<int> runs = problem.is_integer()        ? std::vector{16, 4}
+                                : core == matrix_core::dot2 ? std::vector{8, 4}
+                                                            : std::vector{source.lanes()};
+  const auto longest = [&](bool (product_problem::*lies_in_vectors)(std::int64_t) const) {
+    const auto found = std::ranges::find_if(runs, [&](int run) { return (problem.*lies_in_vectors)(run); });
+    return found == runs.end() ? 1 : *found;
+  };
+  source.define("LEFT_RUN", longest(&product_problem::left_lies_in_vectors));
+  source.define("RIGHT_RUN", longest(&product_problem::right_lies_in_vectors));
+  source.include(problem.is_integer() ? "matmul/operands_bytes.cl" : "matmul/operands_reals.cl");
+}
+
+// Hopper's instruction for slices, and the plain sums that stand in where slices fail.
+void add_slices(source_builder& source, const gpu_tile& tile, const device_caps& device) {
+  include_mma(source, data_types::bf16);
+  // The left operand's registers, the right one's description, and whether the sums are added to.
+  const int next = tile.columns / 2;
+  add_wgmma(source, tile.columns, false, "k16.f32.bf16.bf16",
+            fmt::format("{{{}}}, {}, 1, 1, 0", numbered_operands(next, 4), numbered_operands(next + 4, 2)),
+            device);
+  source.include("matmul/plain_sums.cl");
+}
+
 }  // namespace
 
 std::string gpu_tile::sizes() const {
@@ -49,6 +74,13 @@ std::string gpu_tile::sum_order(std::int64_t whole_depth, std::int64_t split) co
   return fmt::format("staging {}{} by {}", static_cast<int>(staging()),
                      core == matrix_core::dot2 ? " in pairs" : "",
                      std::min(iterations(whole_depth, split) * depth, whole_depth));
+}
+
+// The matrix unit's rounding would outweigh that of plain sums. But a kernel for any depth may have taken it,
+// whose bits must be kept.
+std::optional<std::string> why_too_shallow(matrix_core core, const step& work, std::int64_t depth) {
+  if (core == matrix_core::bf16x6 && depth < 16 && !work.sum_order) return "its depth is too short";
+  return std::nullopt;
 }
 
 int lanes_of(const step& work, const product_problem& problem, const gpu_tile& tile,
@@ -115,14 +147,42 @@ void add_ring(source_builder& source, const product_problem& problem, const gpu_
   source.include("matmul/ring_wgmma.cl");
 }
 
-void add_slices(source_builder& source, const gpu_tile& tile, const device_caps& device) {
-  include_mma(source, data_types::bf16);
-  // The left operand's registers, the right one's description, and whether the sums are added to.
-  const int next = tile.columns / 2;
-  add_wgmma(source, tile.columns, false, "k16.f32.bf16.bf16",
-            fmt::format("{{{}}}, {}, 1, 1, 0", numbered_operands(next, 4), numbered_operands(next + 4, 2)),
-            device);
-  source.include("matmul/plain_sums.cl");
+void add_tile_sums(source_builder& source, const product_problem& problem, const gpu_tile& tile,
+                   const sums_form& form, const device_caps& device) {
+  using enum matrix_core;
+  define_tile(source, tile, device);
+  source.define("IS_PERSISTENT", false);
+  source.define("UNROLL_GATHER", form.is_interim ? "NO_UNROLL" : "UNROLL");
+  source.include(form.rows_file);
+  add_operand_readers(source, problem, tile.core);
+  switch (tile.staging()) {
+    case staging::none: source.include("matmul/core_sub_group.cl"); break;
+    case staging::words:
+      source.define("HAS_DOT", tile.core != portable);
+      source.define("UNROLL_WORDS", form.is_interim ? "NO_UNROLL" : "UNROLL");
+      if (problem.is_integer()) source.include("units/dot.cl");
+      if (tile.core == dot2) source.include("units/dot2.cl");
+      source.include("matmul/core_portable.cl");
+      break;
+    case staging::halves:
+      source.include(fmt::format("units/{}.cl", name_of(tile.core)));
+      source.include("matmul/core_fragments.cl");
+      break;
+    case staging::slices:
+      source.define("LOADS_AHEAD", !form.is_interim);
+      add_slices(source, tile, device);
+      source.include("matmul/core_bf16x6.cl");
+      break;
+    case staging::ring:
+      source.define("HAS_RING", true);
+      add_ring(source, problem, tile, device);
+      source.define("UNROLL_ITERATIONS", form.is_unrolled ? "UNROLL" : "NO_UNROLL");
+      source.include("matmul/async_tiles.cl");
+      source.include(fmt::format("matmul/core_{}.cl", name_of(tile.core)));
+      break;
+  }
+  source.include("matmul/epilogue.cl");
+  source.include("matmul/tile_sums.cl");
 }
 
 }  // namespace clinfer::kernels

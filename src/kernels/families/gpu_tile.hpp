@@ -3,7 +3,9 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 
 #include "core/utility.hpp"
 #include "kernels/families/product_source.hpp"
@@ -45,6 +47,7 @@ struct gpu_tile {
 // The parts into which cores with matrix units may cut the depth.
 inline constexpr std::array coarse_splits{1, 2, 3, 4, 6, 8, 12, 16};
 
+std::optional<std::string> why_too_shallow(matrix_core core, const step& work, std::int64_t depth);
 // A work-item stores packs of 16 bytes only where the columns are whole multiples of `column_multiple`.
 int lanes_of(const step& work, const product_problem& problem, const gpu_tile& tile,
              std::int64_t column_multiple);
@@ -60,7 +63,14 @@ void define_tile(source_builder& source, const gpu_tile& tile, const device_caps
 // The ring of stages, and NVIDIA's instructions that read it.
 void add_ring(source_builder& source, const product_problem& problem, const gpu_tile& tile,
               const device_caps& device);
-// Hopper's instruction for slices, and the plain sums that stand in where slices fail.
-void add_slices(source_builder& source, const gpu_tile& tile, const device_caps& device);
+
+struct sums_form {
+  std::string_view rows_file;  // It says which of the product's rows a tile has.
+  bool is_interim = false;
+  bool is_unrolled = false;  // The loop over a ring's iterations.
+};
+// Defines `sum_tile` and the epilogue on the tile's core. The expression and the loader must come before.
+void add_tile_sums(source_builder& source, const product_problem& problem, const gpu_tile& tile,
+                   const sums_form& form, const device_caps& device);
 
 }  // namespace clinfer::kernels

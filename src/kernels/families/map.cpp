@@ -41,7 +41,7 @@ lowered_step lower_siblings(const step& work, const map_config& config, const de
     source.argument(prefix + "items", items);
     source.argument(prefix + "spans_per_row", spans_per_row);
     source.argument(prefix + "columns", walk.column_count());
-    write_siblings_expression(source, *part, walk, prefix);
+    write_expression(source, *part, walk, {.prefix = prefix});
     list += fmt::format("RUN({}, {:d}) ", prefix, is_surely_multiple(walk.column_count(), lanes));
     lowered.operations += operations_of(*part);
   }

@@ -136,7 +136,8 @@ void define_left(source_builder& source, const step& work, const product_problem
   source.input("left", work.producer ? work.result : problem.left);
   if (work.producer) {
     define_stages(source, maker);
-    write_producers_expression(source, maker, traverse_rows(maker, axis_of(maker)));
+    write_expression(source, maker, traverse_rows(maker, axis_of(maker)),
+                     {.prefix = "producer_", .stores = false});
   } else {
     define_strip(source, "left", problem.left, problem.left_features, problem.left_rows, staged_lanes);
   }
@@ -147,9 +148,9 @@ void define_followers(source_builder& source, const step& work) {
   for (int number = 0; const step& part : work.siblings) {
     const step::follower& place = part.follows.value();
     const std::string prefix = fmt::format("follower{}_", number);
-    write_siblings_expression(
-        source, part, {join_axes(views_of(part), place.axes), {}, joint_axis(part.operands.size() + 1)},
-        prefix);
+    write_expression(source, part,
+                     {join_axes(views_of(part), place.axes), {}, joint_axis(part.operands.size() + 1)},
+                     {.prefix = prefix});
     list += fmt::format("RUN({}, {}, {}, {}) ", prefix, number++, place.first, place.count);
   }
   source.define("RUN_DISTANCE", run_distance_for_followers(work).value());

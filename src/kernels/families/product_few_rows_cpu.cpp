@@ -72,7 +72,8 @@ void stage_on_cpu(source_builder& source, const step& work, const product_proble
   if (work.producer) {
     const step& norm = *work.producer;
     define_stages(source, norm);
-    write_producers_expression(source, norm, traverse_rows(norm, norm.reduced_axes.front()));
+    write_expression(source, norm, traverse_rows(norm, norm.reduced_axes.front()),
+                     {.prefix = "producer_", .stores = false});
   } else {
     source.input("left", problem.left);
     define_offset_function(source, "left_row", problem.left_rows);

@@ -66,7 +66,7 @@ void add_expression(source_builder& source, const step& work, const product_prob
   traversal walk = traverse_rows(work, problem.column_axis, form.row_axes);
   if (problem.is_grouped()) walk.column_step = problem.columns;
   source.define("HAS_ADDENDS", form.has_addends);
-  (form.has_addends ? write_expression_with_addends : write_expression)(source, work, walk);
+  write_expression(source, work, walk, {.stores = form.stores, .has_addends = form.has_addends});
 }
 
 void add_window_loader(source_builder& source, const product_problem& problem) {

@@ -24,6 +24,7 @@ source_builder start_product_source(const step& work, const product_problem& pro
 struct epilogue_form {
   bool has_addends = false;             // Whether the sums start from the bias and the residual.
   std::vector<std::size_t> row_axes{};  // If they are not in the result's order.
+  bool stores = true;                   // As in `expression_form`.
 };
 void add_expression(source_builder& source, const step& work, const product_problem& problem,
                     const epilogue_form& form = {});

@@ -32,24 +32,7 @@ std::optional<std::string> why_not_block_reads(const product_problem& problem) {
 std::optional<std::string> why_not_core(matrix_core core, const step& work, const product_problem& problem,
                                         const product_sizes& sizes) {
   if (core == sub_group) return why_not_block_reads(problem);
-  // The matrix unit's rounding would then outweigh that of plain sums. But a kernel for any depth may have
-  // taken it, whose bits must be kept.
-  if (core == bf16x6 && sizes.depth < 16 && !work.sum_order) return "its depth is too short";
-  return std::nullopt;
-}
-
-void add_operand_readers(source_builder& source, const product_problem& problem, matrix_core core) {
-  source.include("matmul/tile_places.cl");
-  const std::vector<int> runs = problem.is_integer() ? std::vector{16, 4}
-                                : core == dot2       ? std::vector{8, 4}
-                                                     : std::vector{source.lanes()};
-  const auto longest = [&](bool (product_problem::*lies_in_vectors)(std::int64_t) const) {
-    const auto found = std::ranges::find_if(runs, [&](int run) { return (problem.*lies_in_vectors)(run); });
-    return found == runs.end() ? 1 : *found;
-  };
-  source.define("LEFT_RUN", longest(&product_problem::left_lies_in_vectors));
-  source.define("RIGHT_RUN", longest(&product_problem::right_lies_in_vectors));
-  source.include(problem.is_integer() ? "matmul/operands_bytes.cl" : "matmul/operands_reals.cl");
+  return why_too_shallow(core, work, sizes.depth);
 }
 
 // Writes the kernels of one config. Their split may vary.
@@ -68,38 +51,6 @@ struct tiled_writer {
            tiled_config{tile, static_cast<int>(split)}.is_unrolled(problem.depth());
   }
 
-  void add_core(source_builder& source, const product_problem& problem, const device_caps& device) const {
-    define_tile(source, tile, device);
-    source.define("UNROLL_GATHER", is_interim ? "NO_UNROLL" : "UNROLL");
-    add_operand_readers(source, problem, core);
-    switch (tile.staging()) {
-      case staging::none: source.include("matmul/core_sub_group.cl"); break;
-      case staging::words:
-        source.define("HAS_DOT", core != portable);
-        source.define("UNROLL_WORDS", is_interim ? "NO_UNROLL" : "UNROLL");
-        if (problem.is_integer()) source.include("units/dot.cl");
-        if (core == dot2) source.include("units/dot2.cl");
-        source.include("matmul/core_portable.cl");
-        break;
-      case staging::halves:
-        source.include(fmt::format("units/{}.cl", name_of(core)));
-        source.include("matmul/core_fragments.cl");
-        break;
-      case staging::slices:
-        source.define("LOADS_AHEAD", !is_interim);
-        add_slices(source, tile, device);
-        source.include("matmul/core_bf16x6.cl");
-        break;
-      case staging::ring:
-        add_ring(source, problem, tile, device);
-        source.define("UNROLL_ITERATIONS", is_unrolled(problem) ? "UNROLL" : "NO_UNROLL");
-        source.include("matmul/async_tiles.cl");
-        source.include(fmt::format("matmul/core_{}.cl", name_of(core)));
-        break;
-    }
-    source.define("IS_PERSISTENT", false);
-  }
-
   std::vector<named_launch> write_kernel(const std::string& name, const step& work,
                                          const product_problem& problem, bool only_joins,
                                          const device_caps& device) const {
@@ -107,7 +58,6 @@ struct tiled_writer {
                                              is_interim ? numbers::all_arguments : numbers::constants);
     const extent groups = tile.count_in(problem) * (only_joins ? min_of(split - 1, 1) : split);
     define_order(source, work, groups);
-    if (tile.staging() == staging::ring) source.define("HAS_RING", true);
     // A product that prefetches its own weights is no faster than this.
     const bool sends = !is_interim && (tile.staging() == staging::ring || tile.staging() == staging::slices);
     define_weights_ahead(source, work, groups, sends ? 1 : 0, device);
@@ -128,8 +78,10 @@ struct tiled_writer {
     source.large_local_storage(std::max<std::int64_t>(tile.local_bytes(problem.product_type), 16));
     add_expression(source, work, problem, {starts_from_addends(work, problem, tile)});
     add_loader(source, problem);
-    add_core(source, problem, device);
-    source.include("matmul/epilogue.cl");
+    add_tile_sums(
+        source, problem, tile,
+        {.rows_file = "matmul/tile_rows.cl", .is_interim = is_interim, .is_unrolled = is_unrolled(problem)},
+        device);
     if (may_split(device)) {
       const int sums = tile.rows * tile.columns / tile.summing_items();
       // Loads in flight take registers, and the cores that stage words need several work-groups on a

@@ -140,7 +140,7 @@ void add_slide(source_builder& source, const step& work, std::int64_t pixels, st
     source.include("window/depthwise.cl");
   }
   source.include(reader);
-  write_expression(source, work, traverse_rows(work, feature_axis));
+  write_expression(source, work, traverse_rows(work, feature_axis), {.prefix = "window_"});
   source.include("window/slide.cl");
 }
 

@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "core/errors.hpp"
-#include "kernels/families/gpu_cost.hpp"
 #include "kernels/families/persistent_configs.hpp"
 
 namespace clinfer::kernels {
@@ -86,8 +85,13 @@ std::array<int, 4> stages_of(const product_sizes& problem, const tiled_config& c
   return stages;
 }
 
+staging_rates rates_for(const gpu_tile& tile, const device_caps& device) {
+  return tile.staging() == staging::ring ? ring_rates(device) : register_rates(device);
+}
+
 // The operands are twice as large as halves and pass through registers, so their loads often set the pace.
-double sliced_cycles(const product_sizes& problem, const tiled_config& config, const device_caps& device) {
+tiled_launch sliced_launch(const product_sizes& problem, const tiled_config& config,
+                           const device_caps& device) {
   constexpr double products_of_slices = 6;
   constexpr double cache_share = 0.35;
   constexpr double scalar_load_cost = 2.5;
@@ -98,13 +102,12 @@ double sliced_cycles(const product_sizes& problem, const tiled_config& config, c
       products_of_slices * tile.rows * tile.columns * tile.depth / (2 * rates.peak.matrix_products);
   const double lines = tile.rows * (problem.left_run >= 4 ? 1 : scalar_load_cost) + tile.columns;
   const double work = std::max(multiply, lines * tile.depth * 4 / (cache_share * rates.peak.cache_bytes));
-  const tiled_launch launch{tile.count_in(problem),
-                            config.split,
-                            config.iterations(problem),
-                            tile.local_bytes(problem.product_type),
-                            work,
-                            multiply + cutting_latency};
-  return launch_cycles(problem, tile, launch, rates, device);
+  return {tile.count_in(problem),
+          config.split,
+          config.iterations(problem),
+          tile.local_bytes(problem.product_type),
+          work,
+          multiply + cutting_latency};
 }
 
 // While all processors ask, the cache gives each less than it gives one alone. Few weights are asked for by
@@ -208,14 +211,14 @@ const char* tiled_config::why_not_split(const product_sizes& problem, const devi
                                                           : nullptr;
 }
 
-double tiled_config::cycles(const product_sizes& problem, const device_caps& device) const {
+tiled_launch tiled_config::launch(const product_sizes& problem, const device_caps& device) const {
   constexpr double scalar_load_cost = 5.9;  // Beside the same bytes in vectors.
   constexpr double unrolled_barrier_share = 0.8;
-  if (tile.staging() == staging::slices) return sliced_cycles(problem, *this, device);
+  if (tile.staging() == staging::slices) return sliced_launch(problem, *this, device);
   const matrix_core core = tile.core;
   const bool has_ring = tile.staging() == staging::ring;
   const bool has_words = tile.staging() == staging::words;
-  const staging_rates rates = has_ring ? ring_rates(device) : register_rates(device);
+  const staging_rates rates = rates_for(tile, device);
   const int density = density_of(core, problem.product_type);
   const double rows = tile.rows;
   const double columns = tile.columns;
@@ -242,10 +245,13 @@ double tiled_config::cycles(const product_sizes& problem, const device_caps& dev
       rates.barrier_latency * (has_ring && is_unrolled(problem.depth) ? unrolled_barrier_share : 1) +
       rates.vector_issue * vectors * scalar_cost * scalar_cost;
 
-  const tiled_launch launch{
-      tile.count_in(problem), split, count, tile.local_bytes(problem.product_type), work, latency};
+  return {tile.count_in(problem), split, count, tile.local_bytes(problem.product_type), work, latency};
+}
+
+double tiled_config::cycles(const product_sizes& problem, const device_caps& device) const {
   // A CPU device emulates local memory and barriers with loops.
-  return launch_cycles(problem, tile, launch, rates, device) * (device.is_cpu() ? 1e4 : 1);
+  return launch_cycles(problem, tile, launch(problem, device), rates_for(tile, device), device) *
+         (device.is_cpu() ? 1e4 : 1);
 }
 
 std::vector<tiled_config> tiled_configs(const product_sizes& problem, matrix_core core,

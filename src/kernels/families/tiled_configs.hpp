@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "kernels/families/gpu_tile.hpp"
+#include "kernels/families/gpu_cost.hpp"
 
 namespace clinfer::kernels {
 
@@ -17,6 +17,7 @@ struct tiled_config {
   bool is_unrolled(std::int64_t depth) const;
   // Null unless its split would be idle.
   const char* why_not_split(const product_sizes& problem, const device_caps& device) const;
+  tiled_launch launch(const product_sizes& problem, const device_caps& device) const;
   double cycles(const product_sizes& problem, const device_caps& device) const;
 };
 

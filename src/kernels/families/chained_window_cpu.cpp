@@ -1,10 +1,10 @@
-// A sliding window whose kernel also computes the convolution before it; see window/chained_window.cl.
+// A sliding window whose kernel also computes the convolution before it, on a CPU; see
+// window/chained_window_cpu.cl.
 #include <algorithm>
 #include <utility>
 
 #include "core/errors.hpp"
 #include "core/utility.hpp"
-#include "kernels/expression.hpp"
 #include "kernels/families/cpu_tile.hpp"
 #include "kernels/families/families.hpp"
 #include "kernels/families/sliding_window.hpp"
@@ -97,7 +97,7 @@ lowered_step lower_chain(const step& work, const chain_config& config, const dev
   source.define("LINE_LENGTH", line_length(window_of(work).back(), config.pixels));
   source.argument("band_height", config.band_height);
   source.argument("bands", divide_up(work.space[2], config.band_height));
-  write_producers_expression(source, producer, traverse_rows(producer, problem.column_axis));
+  add_expression(source, producer, problem, {.stores = false});
   add_window_loader(source, problem);
   source.define("READS_AHEAD", false);
   const std::int64_t zeros_bytes = add_cpu_core(source, problem, config.tile, device);
@@ -105,24 +105,15 @@ lowered_step lower_chain(const step& work, const chain_config& config, const dev
 
   source.start_second_part();
   add_slide(source, work, config.pixels, "window/reader_lines.cl");
-  source.include("window/chained_window.cl");
+  source.include("window/chained_window_cpu.cl");
   const std::string name = fmt::format("{} + {}", config.tile.name(), window_name(work, config.pixels));
   return {.launches = {source.finish(name, "chained_window", items_of(work, config), 1)},
           .zeros_bytes = zeros_bytes,
           .operations = problem.operations() + window_operations(work)};
 }
 
-bool has_chained_kernel(const step& work) {
-  const step& producer = *work.producer;
-  const auto* operation = producer.anchor ? std::get_if<convolution>(&*producer.anchor) : nullptr;
-  const auto is_plain = [](const ops::window_axis& axis) { return axis.dilation == 1 && axis.pad >= 0; };
-  return operation != nullptr && operation->groups == 1 && is_product(producer) &&
-         producer.product_type != data_types::i8 &&
-         data_type_traits::is_floating_point(producer.result.type) && is_sliding_window(work) &&
-         work.space.rank() == 4 && std::ranges::all_of(window_of(work), is_plain);
-}
-
 offer offer_chains(const step& work, const selector& choices) {
+  if (choices.first_core() != matrix_core::cpu) return {};
   std::vector<candidate> found;
   for (const chain_config& config : chain_configs(work, choices.device)) {
     kernel_options options = config.tile.options();
@@ -136,13 +127,17 @@ offer offer_chains(const step& work, const selector& choices) {
 
 }  // namespace
 
-bool is_worth_chaining(const step& work, const selector& choices) {
-  if (!has_chained_kernel(work)) return false;
+bool is_worth_chaining_on_cpu(const step& work, const selector& choices) {
+  // Its kernel sums plainly, and does not round what it hands on.
+  if (work.sum_order && (!work.sum_order->empty() || work.producer->result.type != data_types::f32))
+    return false;
+  if (std::ranges::any_of(window_of(work), [](const ops::window_axis& axis) { return axis.dilation != 1; }))
+    return false;
   const std::vector<chain_config> configs = chain_configs(work, choices.device);
   return !configs.empty() && configs.front().cycles < cycles_apart(work, choices.device);
 }
 
-constexpr family chained_window_family{
-    "chained window", [](const step& work) { return work.producer && work.producer->anchor; }, offer_chains};
+constexpr family cpu_chained_window_family{"chained window", [](const step& work) { return work.is_chain(); },
+                                           offer_chains};
 
 }  // namespace clinfer::kernels
