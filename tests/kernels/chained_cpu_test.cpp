@@ -1,6 +1,7 @@
 // A CPU's kernel for a convolution and the window that slides over its result.
 #include <algorithm>
 
+#include "kernels/chained_layers.hpp"
 #include "support/harness.hpp"
 
 namespace clinfer::test {
@@ -41,40 +42,26 @@ void check_chain(const test_case& net, data_types precision = f32) {
   }
 }
 
-primitive_id convolve(test_case& net, const primitive_id& input, const convolution& operation,
-                      const tensor& weights) {
-  return net.add(operation, {input, net.weights(weights), net.constant(tensor{weights[0]})});
-}
-
-primitive_id expand(test_case& net, const tensor& image, std::int64_t features) {
-  const primitive_id input = net.input(image, format::byxf);
-  return net.add(activation_func::relu, convolve(net, input, {}, {features, image.feature(), 1, 1}));
-}
-
-primitive_id filter(test_case& net, const primitive_id& input, std::int64_t features) {
-  return convolve(net, input, {.pad = {1, 1}, .groups = features}, {features, 1, 3, 3});
-}
-
 TEST(Chain, PadsWithZerosAndNotWithTheProducersBias) {
   test_case net;
-  net.add(activation_func::relu, filter(net, expand(net, {2, 8, 13, 11}, 72), 72));
+  net.add(activation_func::relu, filtered(net, widened(net, {2, 8, 13, 11}, 72), 72));
   check_chain(net);
 }
 
 TEST(Chain, TakesWideStridedWindowsWithUnevenPadding) {
   test_case net(f16);
-  convolve(net, expand(net, {1, 16, 15, 18}, 21),
-           {.stride = {2, 2}, .pad = {0, 3}, .pad_end = {4, 1}, .groups = 21}, {21, 1, 4, 5});
+  biased(net, widened(net, {1, 16, 15, 18}, 21),
+         {.stride = {2, 2}, .pad = {0, 3}, .pad_end = {4, 1}, .groups = 21}, {21, 1, 4, 5});
   check_chain(net, f16);
 }
 
 TEST(Chain, GivesEachEpilogueItsOwnOperands) {
   test_case net;
-  const auto sums = convolve(net, net.input({2, 5, 9, 10}), {.pad = {1, 1}}, {32, 5, 3, 3});
+  const auto sums = biased(net, net.input({2, 5, 9, 10}), {.pad = {1, 1}}, {32, 5, 3, 3});
   const auto gated =
       net.add(activation_func::logistic, net.add(eltwise_mode::prod, {sums, net.input({2, 32, 9, 10})}));
   net.add(activation_func::logistic,
-          net.add(eltwise_mode::sum, {filter(net, gated, 32), net.input({2, 1, 9, 10})}));
+          net.add(eltwise_mode::sum, {filtered(net, gated, 32), net.input({2, 1, 9, 10})}));
   check_chain(net);
 }
 
@@ -82,7 +69,7 @@ TEST(Chain, PoolsNegativeValuesPastTheImagesEnd) {
   for (const pooling_mode mode : {pooling_mode::max, pooling_mode::average}) {
     test_case net;
     const auto sums =
-        convolve(net, net.input({1, 3, 27, 31}), {.stride = {2, 2}, .pad = {2, 2}}, {16, 3, 5, 5});
+        biased(net, net.input({1, 3, 27, 31}), {.stride = {2, 2}, .pad = {2, 2}}, {16, 3, 5, 5});
     net.add(pooling{.mode = mode, .size = {3, 3}, .stride = {2, 2}, .pad = {1, 1}, .ceil_mode = true},
             {sums});
     check_chain(net);
@@ -92,46 +79,46 @@ TEST(Chain, PoolsNegativeValuesPastTheImagesEnd) {
 TEST(Chain, SkipsTheLinesBetweenWindows) {
   test_case net;
   net.add(pooling{.mode = pooling_mode::max, .size = {2, 1}, .stride = {3, 4}},
-          {expand(net, {1, 4, 12, 3}, 40)});
+          {widened(net, {1, 4, 12, 3}, 40)});
   check_chain(net);
 }
 
 TEST(Chain, OclgrindSeesNoStrayAccess) {
   test_case net;
-  filter(net, expand(net, {1, 3, 5, 7}, 21), 21);
+  filtered(net, widened(net, {1, 3, 5, 7}, 21), 21);
   check_chain(net);
 }
 
 TEST(Chain, LeavesATensorThatOthersRead) {
   test_case residual;
-  const auto skipped = expand(residual, {1, 8, 8, 8}, 32);
-  residual.add(eltwise_mode::sum, {filter(residual, skipped, 32), skipped});
+  const auto skipped = widened(residual, {1, 8, 8, 8}, 32);
+  residual.add(eltwise_mode::sum, {filtered(residual, skipped, 32), skipped});
   EXPECT_EQ(chains_in(residual), 0);
 
   test_case shown;
-  const auto between = expand(shown, {1, 8, 8, 8}, 32);
+  const auto between = widened(shown, {1, 8, 8, 8}, 32);
   shown.output(between);
-  shown.output(filter(shown, between, 32));
+  shown.output(filtered(shown, between, 32));
   EXPECT_EQ(chains_in(shown), 0);
 
   test_case turned;
-  filter(turned, turned.add(permute{{0, 1, 3, 2}}, {expand(turned, {1, 8, 8, 8}, 32)}), 32);
+  filtered(turned, turned.add(permute{{0, 1, 3, 2}}, {widened(turned, {1, 8, 8, 8}, 32)}), 32);
   EXPECT_EQ(chains_in(turned), 0);
 }
 
 TEST(Chain, IsLeftOutWhereItWouldLose) {
   test_case deep;
-  filter(deep, expand(deep, {1, 96, 14, 14}, 576), 576);
+  filtered(deep, widened(deep, {1, 96, 14, 14}, 576), 576);
   EXPECT_EQ(chains_in(deep), 1);
   EXPECT_EQ(chains_in(deep, 2, kernels::matrix_core::portable), 0);
 
   // To keep these cores busy, each line would be made three times.
   test_case few_lines;
-  filter(few_lines, expand(few_lines, {1, 1024, 16, 64}, 16), 16);
+  filtered(few_lines, widened(few_lines, {1, 1024, 16, 64}, 16), 16);
   EXPECT_EQ(chains_in(few_lines, 16), 0);
 
   test_case wide;
-  filter(wide, expand(wide, {1, 4, 2, 4096}, 16), 16);
+  filtered(wide, widened(wide, {1, 4, 2, 4096}, 16), 16);
   EXPECT_EQ(chains_in(wide), 0);
 }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/chained_layers.hpp"
 #include "runtime/stepper.hpp"
 #include "support/any_shape.hpp"
 #include "support/faults.hpp"
@@ -40,22 +41,6 @@ void check_patches(const test_case& net, data_types precision = f16) {
       EXPECT_THAT(result.kernels(), Contains(HasSubstr(" + ")));
     }
   }
-}
-
-primitive_id biased(test_case& net, const primitive_id& input, const convolution& operation,
-                    const tensor& weights) {
-  return net.add(operation, {input, net.weights(weights), net.constant(tensor{weights[0]})});
-}
-
-primitive_id widened(test_case& net, const tensor& image, std::int64_t features) {
-  const primitive_id input = net.input(image, format::byxf);
-  return net.add(activation_func::relu, biased(net, input, {}, {features, image.feature(), 1, 1}));
-}
-
-primitive_id filtered(test_case& net, const primitive_id& input, std::int64_t features,
-                      std::int64_t stride = 1) {
-  return biased(net, input, {.stride = {stride, stride}, .pad = {1, 1}, .groups = features},
-                {features, 1, 3, 3});
 }
 
 std::ptrdiff_t chains_on_hopper(const test_case& net) {
