@@ -125,7 +125,8 @@ TEST(FewRows, DecodesWeightsInBlocks) {
 }
 
 TEST(FewRows, RunsRotationsAndCopiesAsFollowers) {
-  for (const auto& [rows, distance, type] : {std::tuple(1, 32, f16), {5, 24, f32}, {16, 1, f16}}) {
+  for (const auto& [rows, distance, type] :
+       {std::tuple(1, std::int64_t{32}, f16), {5, 24, f32}, {16, 1, f16}}) {
     test_case net(type);
     const std::int64_t columns = 10 * distance;
     const auto sums =
