@@ -68,8 +68,13 @@ FUNCTION total share(const arguments* args, total value, int mode, line own, LOC
   scratch[LOCAL_INDEX] = value;
   BARRIER();
   LOCAL const total* team = scratch + LOCAL_INDEX - own.member * step;
-  value = team[0];
-  for (int member = apart; member < TEAM; member += apart) value = COMBINE(mode, value, team[member * step]);
+  // In batches, since each addition to a large total rounds at that total's scale.
+  for (int first = 0; first < TEAM; first += 16 * apart) {
+    total batch = team[first * step];
+    for (int member = first + apart; member < min(first + 16 * apart, TEAM); member += apart)
+      batch = COMBINE(mode, batch, team[member * step]);
+    value = first == 0 ? batch : COMBINE(mode, value, batch);
+  }
   return value;
 }
 
