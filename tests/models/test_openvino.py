@@ -427,7 +427,7 @@ def expect_the_launches_of(onnx_file, clinfer, model, inputs):
     options = list(input_options(inputs, model.parent))
     # Gather-8 checks the indices that arrive with a run, in two small launches.
     checks = 2 * sum(each.dtype.kind == "i" for each in map(np.asarray, inputs))
-    for precision in TOLERANCES:
+    for precision in ("f32", "f16"):
         own, wanted = (
             clinfer.json("inspect", file, *options, "--precision", precision)["launches"]
             for file in (model, onnx_file)
