@@ -1,5 +1,10 @@
 // Computes one line of a two-dimensional convolution's result for chained_window_cpu.cl.
 
+FUNCTION pack as_stored(pack values) {
+  if (PRODUCED_TYPE == TYPE_F16) return round_to_half(values);
+  return PRODUCED_TYPE == TYPE_BF16 ? round_to_bfloat(values) : values;
+}
+
 FUNCTION void produce_line(const arguments* args, int image, int y, int first_column, LOCAL pack* line) {
   NO_UNROLL for (int start = 0; start < OUTPUT_X; start += TILE_ROWS) {
     // The last tile may overlap the one before it.
@@ -14,8 +19,10 @@ FUNCTION void produce_line(const arguments* args, int image, int y, int first_co
       const int column = first_column + index * LANES;
       if (!has_column(args, column)) break;
       UNROLL for (int row = 0; row < TILE_ROWS; ++row) {
-        const fetched operands = fetch(args, first_row + row, 0, column, lanes_left(COLUMNS - column));
-        line[index * LINE_LENGTH + x + row] = finish(args, operands, sums[row][index]);
+        const int count = lanes_left(COLUMNS - column);
+        const pack values = finish(args, fetch(args, first_row + row, 0, column, count), sums[row][index]);
+        check_produced(values, count);
+        line[index * LINE_LENGTH + x + row] = as_stored(values);
       }
     }
   }

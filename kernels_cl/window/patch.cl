@@ -5,15 +5,16 @@
 
 #if LANES == 8
 FUNCTION uint word_of_patch(pack values, int word) {
-  return pair_of(AT(values, 2 * word), AT(values, 2 * word + 1), PATCH_TYPE);
+  return pair_of(AT(values, 2 * word), AT(values, 2 * word + 1), PRODUCED_TYPE);
 }
 FUNCTION float lane_of_patch(const uint words[4], int lane) {
-  return half_in_pair(words[lane / 2], lane % 2, PATCH_TYPE);
+  return half_in_pair(words[lane / 2], lane % 2, PRODUCED_TYPE);
 }
 #else
 FUNCTION uint word_of_patch(pack values, int word) {
   const float value = AT(values, word);
-  return as_uint(is_half(PATCH_TYPE) ? half_in_pair(pair_of(value, 0.0f, PATCH_TYPE), 0, PATCH_TYPE) : value);
+  return as_uint(is_half(PRODUCED_TYPE) ? half_in_pair(pair_of(value, 0.0f, PRODUCED_TYPE), 0, PRODUCED_TYPE)
+                                        : value);
 }
 FUNCTION float lane_of_patch(const uint words[4], int lane) {
   return as_float(words[lane]);
@@ -50,7 +51,7 @@ FUNCTION void produce_patch(const arguments* args, tile own, float padding, LOCA
       const pack_place place = place_of_pack(args, own, row, index);
       const pack values =
           finish(args, fetch(args, place.row, 0, place.column, place.count), sums[row][index]);
-      check_patch(values, place.count);
+      check_produced(values, place.count);
       const pixel_place pixel = pixel_of_line(own, line);
       const uint4 chunk =
           chunk_of_patch(values, ((uint)pixel.y < IMAGE_Y) & ((uint)pixel.x < IMAGE_X), padding);

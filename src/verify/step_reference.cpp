@@ -288,7 +288,7 @@ step_reference::interval step_reference::produced(double sign) const {
       }
     }
   }
-  // A GPU rounds them as if they were stored.
+  // A chain rounds them as if they were stored.
   const data_types stored = work_.producer->result.type;
   if (sign != 0 && work_.is_chain() && (stored == data_types::f16 || stored == data_types::bf16)) {
     const double least_normal = stored == data_types::f16 ? 0x1p-14 : 0;

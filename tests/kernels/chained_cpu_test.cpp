@@ -1,7 +1,9 @@
 // A CPU's kernel for a convolution and the window that slides over its result.
 #include <algorithm>
+#include <array>
 
 #include "kernels/chained_layers.hpp"
+#include "support/any_shape.hpp"
 #include "support/harness.hpp"
 
 namespace clinfer::test {
@@ -81,6 +83,25 @@ TEST(Chain, SkipsTheLinesBetweenWindows) {
   net.add(pooling{.mode = pooling_mode::max, .size = {2, 1}, .stride = {3, 4}},
           {widened(net, {1, 4, 12, 3}, 40)});
   check_chain(net);
+}
+
+TEST(Chain, KeepsTheBitsOfThePlanForAnyShapeInF16) {
+  test_case net;
+  filtered(net, widened(net, {1, 8, 9, 10}, 48), 48);
+  const std::array cases{resized(net, [](std::int64_t size) { return size == 8 ? size : size + 2; })};
+  for (const engine& device : engines()) {
+    if (device.get_info().type != device_type::cpu) continue;
+    bool has_chained = false;
+    const auto notice = [&](const step& work, std::span<const kernels::candidate> /*all*/) {
+      has_chained |= work.is_chain();
+      return 0;
+    };
+    device_caps caps = variant{device}.caps();
+    caps.info.compute_units = 2;
+    EXPECT_TRUE(runs_right_in_turn(cases, {device, {.precision = f16}, {.choose = notice, .device = caps}},
+                                   {.layers = 2}, true));
+    EXPECT_TRUE(has_chained);
+  }
 }
 
 TEST(Chain, OclgrindSeesNoStrayAccess) {

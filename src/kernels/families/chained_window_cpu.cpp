@@ -101,6 +101,7 @@ lowered_step lower_chain(const step& work, const chain_config& config, const dev
   add_window_loader(source, problem);
   source.define("READS_AHEAD", false);
   const std::int64_t zeros_bytes = add_cpu_core(source, problem, config.tile, device);
+  define_produced(source, work);
   source.include("matmul/cpu_lines.cl");
 
   source.start_second_part();
@@ -128,9 +129,8 @@ offer offer_chains(const step& work, const selector& choices) {
 }  // namespace
 
 bool is_worth_chaining_on_cpu(const step& work, const selector& choices) {
-  // Its kernel sums plainly, and does not round what it hands on.
-  if (work.sum_order && (!work.sum_order->empty() || work.producer->result.type != data_types::f32))
-    return false;
+  // Its kernel sums plainly.
+  if (work.sum_order && !work.sum_order->empty()) return false;
   if (std::ranges::any_of(window_of(work), [](const ops::window_axis& axis) { return axis.dilation != 1; }))
     return false;
   const std::vector<chain_config> configs = chain_configs(work, choices.device);

@@ -172,8 +172,7 @@ void define_patch(source_builder& source, const step& work, const patch_config& 
   define_side('Y', window[0], config.y);
   define_side('X', window[1], config.x);
   source.define("PATCH_PITCH", config.pitch(work));
-  source.define("PATCH_TYPE", type_constant(work.producer->result.type));
-  define_overflow_check(source, "check_patch", *work.producer, work.producer->result_check);
+  define_produced(source, work);
 }
 
 lowered_step lower_patches(const step& work, const patch_config& config, const device_caps& device) {

@@ -121,6 +121,12 @@ double window_operations(const step& work) {
          (std::holds_alternative<pooling>(*work.anchor) ? 1 : 2);
 }
 
+void define_produced(source_builder& source, const step& work) {
+  const step& producer = *work.producer;
+  source.define("PRODUCED_TYPE", type_constant(producer.result.type));
+  define_overflow_check(source, "check_produced", producer, producer.result_check);
+}
+
 void add_slide(source_builder& source, const step& work, std::int64_t pixels, std::string_view reader) {
   const operand& input = work.anchor_inputs[0];
   source.define("FEATURES", work.space.feature());
