@@ -14,7 +14,7 @@ import transformers
 from sweep import verdicts
 from sweep.catalogue import ARCHITECTURES
 
-MODEL = "squeezenet1_1"
+MODEL = "resnet18"
 
 
 @dataclass
@@ -86,7 +86,7 @@ def sweep(tmp_path, pytestconfig):
 
 def test_a_hang_and_a_crash_fail_the_sweep_and_are_repeated_only_on_request(sweep, clinfer, tmp_path):
     faulty = tmp_path / "faulty"
-    faults = 'case "$*" in *f32) exec sleep 100 ;; *f16) exit 4 ;; esac'
+    faults = 'case "$*" in *"--precision f32"*) exec sleep 100 ;; *"--precision f16"*) exit 4 ;; esac'
     faulty.write_text(f'#!/bin/sh\n{faults}\nexec "{clinfer.program}" "$@"\n')
     faulty.chmod(0o755)
     assert sweep(faulty, "--timeout", "10", "--keep", tmp_path / "kept") == (1, ["hang", "crash"])
