@@ -44,7 +44,7 @@ step with_labels_of(const step& first, step second) {
 step chained(const step& first, step second) {
   second.producer = std::make_shared<const step>(first);
   second.anchor_inputs.front().writers.clear();
-  // A window has only one.
+  // All kernels of a window sum alike, so only the producer's order is left to keep.
   second.sum_order = first.sum_order;
   return with_labels_of(first, std::move(second));
 }
