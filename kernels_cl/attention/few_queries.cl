@@ -1,11 +1,13 @@
 // Attention for few queries, whose time is that of reading the keys and values. The queries of all heads that
 // share those are the *rows* of one work-group, up to ROWS of them. The tiles of keys are dealt out in turn
-// to several such groups, the *parts*, so that neither a length nor a window leaves some with all the work.
+// to several such groups or clusters of them, the *parts*, so that neither a length nor a window leaves some
+// with all the work.
 
 typedef struct {
   int tile;  // Of rows.
   int part;
   int parts;
+  int member;     // Of the part's cluster.
   int batch;      // The first of those that share the keys.
   int first_row;  // Rows count all queries of all batches.
   int rows;
@@ -14,8 +16,9 @@ typedef struct {
 
 FUNCTION share share_of(const arguments* args, uint group) {
   share own;
-  own.tile = group % ALL_TILES;
-  own.part = group / ALL_TILES;
+  own.member = group % CLUSTER_SIZE;
+  own.tile = group / CLUSTER_SIZE % ALL_TILES;
+  own.part = group / CLUSTER_SIZE / ALL_TILES;
   own.parts = min((int)((args->key_count + KEY_TILE - 1u) / KEY_TILE), MOST_PARTS);
   own.batch = (uint)own.tile / ROW_TILES * SHARING_HEADS;
   const int skipped = (uint)own.tile % ROW_TILES * ROWS;

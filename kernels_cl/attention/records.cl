@@ -19,6 +19,14 @@ FUNCTION uint4 as_quad(float x, float y, float z, float w) {
   return quad;
 }
 
+FUNCTION uint4 head_of(joined all) {
+  return as_quad(all.top, all.total, 0.0f, 0.0f);
+}
+
+FUNCTION uint4 sums_of(joined all) {
+  return as_quad(AT(all.sums, 0), AT(all.sums, 1), AT(all.sums, 2), AT(all.sums, 3));
+}
+
 // Adds the first `count` records, of which it gets the heads and one further quad each.
 FUNCTION void join(joined* all, const uint4 heads[BATCH], const uint4 quads[BATCH], int count) {
   float top = all->top;

@@ -14,14 +14,6 @@
 #define STATE_PITCH (ROWS * PARTS)
 #define SPOTS ((ITEMS * UNITS + GROUP_SIZE - 1) / GROUP_SIZE)
 
-#if CLUSTER_SIZE == 1
-#define CLUSTER_KERNEL KERNEL
-#define DECLARE_CLUSTER
-#define store_in_member(member, place, value) (*(place) = (value))
-#define arrive_in_cluster()
-#define await_cluster BARRIER
-#endif
-
 FUNCTION void share(LOCAL float* place, float value) {
   UNROLL for (int member = 0; member < CLUSTER_SIZE; ++member) store_in_member(member, place, value);
 }

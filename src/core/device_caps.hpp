@@ -54,6 +54,10 @@ struct device_caps {
   bool compiles_opencl() const { return language == dialect::opencl || language == dialect::opencl_for_cuda; }
   // Whether the host may read memory that kernels write, with no copy between.
   bool kernels_reach_host() const { return language != dialect::opencl; }
+  // The work-groups that can run together and write to each other's local memory. Only CUDA launches those.
+  std::int64_t largest_cluster() const {
+    return ptx_architecture >= 90 && language != dialect::opencl ? 8 : 1;
+  }
   std::int64_t processors() const { return info.compute_units / units_per_processor; }
 };
 

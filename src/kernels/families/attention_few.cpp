@@ -37,12 +37,16 @@ struct few_config {
   int group_size;
   // The work-groups that it may make for each processor; 0 if it is not to split the keys.
   std::int64_t waves;
+  // These join their sums in local memory, which is quicker than a trip through the cache.
+  std::int64_t cluster = 1;
 };
 
 // How a config shares out the rows and the keys.
 struct few_layout {
   few_layout(const attention_problem& problem, const few_config& config, const device_caps& device)
-      : sharing_heads(sharing_heads_of(problem)), record_bytes(16 + round_up(problem.value_depth, 4) * 4) {
+      : sharing_heads(sharing_heads_of(problem)),
+        cluster(config.cluster),
+        record_bytes(16 + round_up(problem.value_depth, 4) * 4) {
     const bool has_warps = config.core == matrix_core::mma;
     const std::int64_t most_rows = has_warps ? 16 : 8;
     const extent all_rows = sharing_heads * problem.queries.lines.size;
@@ -53,24 +57,29 @@ struct few_layout {
     const std::uint64_t chunks = std::bit_ceil(static_cast<std::uint64_t>(divide_up(problem.widest(), 8)));
     teams =
         config.group_size / (has_warps ? 32 : std::max(static_cast<std::int64_t>(chunks), std::int64_t{4}));
-    key_tile = device.is_cpu() ? 128 : teams * (has_warps ? 16 : 4);
-    most_parts = max_of(config.waves * device.processors() / tiles, 1);
+    key_tile = device.is_cpu() ? 128 : cluster * teams * (has_warps ? 16 : 4);
+    most_parts = max_of(config.waves * device.processors() / (tiles * cluster), 1);
     parts = min_of(divide_up(problem.keys.lines.size, std::max<std::int64_t>(key_tile, 1)), most_parts);
-    local_bytes = rows * std::max(teams * record_bytes, std::int64_t{config.group_size} * 16);
+    teams_bytes = rows * std::max(teams * record_bytes, std::int64_t{config.group_size} * 16);
   }
 
   bool splits() const { return !is_surely_equal(parts, 1); }
+  extent groups() const { return tiles * parts * cluster; }
+  std::int64_t local_bytes() const {
+    return teams_bytes + (cluster > 1 ? cluster * rows * record_bytes + 16 : 0);
+  }
 
   extent sharing_heads;
   extent row_tiles;  // Of the heads that share keys.
   extent tiles;      // Of all.
   extent most_parts;
   extent parts;
+  std::int64_t cluster;
   std::int64_t rows;
   std::int64_t teams;
   std::int64_t key_tile;
   std::int64_t record_bytes;
-  std::int64_t local_bytes;
+  std::int64_t teams_bytes;
 };
 
 bool has_device_fence(const device_caps& device) {
@@ -85,6 +94,7 @@ source_builder start_few(const step& work, const attention_problem& problem, con
   start_attention(source, work, problem, work.space.rank() - 1, false);
   source.define("ROWS", layout.rows);
   source.define("KEY_TILE", layout.key_tile);
+  source.define("CLUSTER_SIZE", layout.cluster);
   source.define("SHARING_HEADS", layout.sharing_heads);
   source.define("ROW_TILES", source.number(layout.row_tiles));
   source.define("ALL_TILES", source.number(layout.tiles));
@@ -116,11 +126,16 @@ void include_few_for_gpu(source_builder& source, const attention_problem& proble
   source.define("QUERIES_IN_CHUNKS", problem.queries.lies_in_chunks());
   source.define("KEYS_IN_CHUNKS", problem.keys.lies_in_chunks());
   source.define("VALUES_IN_CHUNKS", problem.values.lies_in_chunks());
-  source.large_local_storage(layout.local_bytes);
+  source.large_local_storage(layout.local_bytes());
   if (layout.splits() && has_device_fence(device)) {
     source.shared_buffer("zeros", {zeros_slot});
     source.include("arrivals.cl");
   }
+  if (layout.cluster > 1) {
+    source.define("INBOX_START", layout.teams_bytes / 16);
+    include_hopper(source, device);
+  }
+  source.include("clusters.cl");
   if (core == matrix_core::mma) include_mma(source, problem.product_type);
   source.include(fmt::format("attention/few_{}.cl", name_of(core)));
   source.include("attention/few_gpu.cl");
@@ -133,13 +148,12 @@ lowered_step lower_few(const step& work, const few_config& config, const device_
   if (device.is_cpu()) {
     include_few_for_cpu(source, problem, layout);
   } else {
-    define_weights_ahead(source, work, layout.tiles * layout.parts, work.is_interim ? 0 : 8, device);
+    define_weights_ahead(source, work, layout.groups(), work.is_interim ? 0 : 8, device);
     include_few_for_gpu(source, problem, layout, config.core, device);
   }
-  lowered_step result{
-      .launches = {source.finish(fmt::format("attention few {}", name_of(config.core)), "attention",
-                                 layout.tiles * layout.parts, config.group_size)},
-      .operations = operations_of(work, problem)};
+  lowered_step result{.launches = {source.finish(fmt::format("attention few {}", name_of(config.core)),
+                                                 "attention", layout.groups(), config.group_size)},
+                      .operations = operations_of(work, problem)};
   if (!layout.splits()) return result;
   result.workspace_bytes = layout.tiles * layout.most_parts * layout.rows * layout.record_bytes;
   if (has_device_fence(device)) {
@@ -165,6 +179,12 @@ std::vector<few_config> few_configs(const attention_problem& problem, const devi
                                                                  : std::vector{split, whole};
   }
   std::vector<few_config> configs;
+  // Clusters pay where the tiles alone would leave most processors idle.
+  const few_config clustered{mma, 256, 2, device.largest_cluster()};
+  if (clustered.cluster > 1 &&
+      is_surely_at_most(few_layout(problem, clustered, device).tiles * clustered.cluster,
+                        device.processors()))
+    configs.push_back(clustered);
   for (const matrix_core core : {mma, portable}) {
     for (const auto& [group_size, waves] : {std::pair{128, 2}, {256, 1}, {128, 4}, {64, 4}})
       configs.push_back({core, group_size_up_to(device, group_size), waves});
@@ -181,7 +201,7 @@ std::optional<std::string> why_not_few(const attention_problem& problem, const f
   }
   const few_layout layout(problem, config, device);
   if (layout.teams == 0) return "its work-group is too small";
-  if (layout.local_bytes >= device.kernel_local_bytes) return "its sums do not fit in local memory";
+  if (layout.local_bytes() >= device.kernel_local_bytes) return "its sums do not fit in local memory";
   return std::nullopt;
 }
 
@@ -211,13 +231,16 @@ offer offer_few_queries(const step& work, const selector& choices) {
       continue;
     }
     const few_layout layout(problem, config, device);
+    kernel_options options{{"core", std::string(name_of(config.core))},
+                           {"group", std::to_string(config.group_size)},
+                           {"waves", std::to_string(config.waves)}};
+    if (config.cluster > 1) options["cluster"] = std::to_string(config.cluster);
     result.candidates.push_back(
-        {{{"core", std::string(name_of(config.core))},
-          {"group", std::to_string(config.group_size)},
-          {"waves", std::to_string(config.waves)}},
+        {std::move(options),
          [=](const step& fused, const device_caps& caps) { return lower_few(fused, config, caps); },
          beats_tiles(problem, config, device) ? 0.0 : 1.0,
-         fmt::format("{} by {} in {} parts", name_of(config.core), layout.key_tile, layout.parts.example())});
+         fmt::format("{} by {}x{} in {} parts", name_of(config.core), layout.cluster,
+                     layout.key_tile / layout.cluster, layout.parts.example())});
   }
   return result;
 }

@@ -218,10 +218,9 @@ double cycles_of_a_step(const recurrent_problem& problem, const recurrent_config
   return static_cast<double>(waves * (reading + multiplying + waiting)) + launching;
 }
 
-// The most work-groups that every GPU with clusters can join, of those that get whole blocks of units.
+// The most work-groups that get whole blocks of units.
 std::int64_t cluster_size_for(const recurrent_problem& problem, const device_caps& device) {
-  if (device.ptx_architecture < 90 || device.language == dialect::opencl) return 1;
-  std::int64_t size = 8;
+  std::int64_t size = device.largest_cluster();
   while (size > 1 && problem.hidden % (size * ops::recurrent_block) != 0) --size;
   return size;
 }
@@ -260,7 +259,7 @@ lowered_step lower_for_gpu(const step& work, const recurrent_config& config, con
                                     2 * config.held_rows > rows_in_registers(problem, config, device));
   source.define("CACHED_ROWS", config.cached_rows);
   source.large_local_storage(config.local_bytes);
-  if (config.cluster > 1) source.include("dialect/ptx_cluster.cl");
+  source.include("clusters.cl");
   source.include("recurrence/recurrence_gpu.cl");
 
   lowered_step lowered{.launches = {}, .operations = operations_in(problem)};
