@@ -128,7 +128,7 @@ TEST(Nvrtc, CompilesForTuringWithoutAmperesInstructions) {
 }
 
 TEST(Nvrtc, CompilesCausalAttentionForPromptsAndTokens) {
-  for (const auto& [queries, instruction] : {std::pair{512, "wgmma.mma_async"}, {1, "mma.sync"}}) {
+  for (const auto& [queries, instruction] : {std::pair{512, "wgmma.mma_async"}, {1, "st.async"}}) {
     test_case net(f16);
     net.add(attention{.causal = true, .follows_past = true, .unseen_bias = -1e38F},
             {net.input({4, queries, 128}), net.input({2, 512, 128}), net.input({2, 512, 128})});
@@ -137,8 +137,11 @@ TEST(Nvrtc, CompilesCausalAttentionForPromptsAndTokens) {
 }
 
 TEST(Nvrtc, CompilesTheFirstLayer) {
-  EXPECT_THAT(convolution_ptx(3, matrix_core::mma, {{"loader", "patch"}}),
-              ElementsAre(AllOf(has_entry("first_layer"), HasSubstr("mma.sync"))));
+  for (const auto& [core, instruction] :
+       {std::pair{matrix_core::mma, "mma.sync"}, {matrix_core::portable, "fma.rn.f32"}}) {
+    EXPECT_THAT(convolution_ptx(3, core, {{"loader", "patch"}}),
+                ElementsAre(AllOf(has_entry("first_layer"), HasSubstr(instruction))));
+  }
 }
 
 TEST(Nvrtc, CompilesMapsOfRealsAndIntegers) {

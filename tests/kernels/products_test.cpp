@@ -75,6 +75,25 @@ TEST_P(Convolution, MatchesTheReference) {
 INSTANTIATE_TEST_SUITE_P(, Convolution, testing::ValuesIn(convolution_cases()),
                          testing::PrintToStringParamName());
 
+TEST(FirstLayer, TakesEveryKindOfImageWithoutAMatrixUnit) {
+  const std::array tiles{"128x64", "128x32", "64x32"};
+  std::size_t turn = 0;
+  for (const convolution_case& given : convolution_cases()) {
+    if (!std::string_view(given.name).starts_with("FirstLayer")) continue;
+    test_case net;
+    net.add(given.operation, {net.input(given.image, given.format), net.weights(given.weights),
+                              net.constant(tensor{given.weights[0]})});
+    device_caps roomy = plain_gpu();
+    roomy.kernel_local_bytes = 48 << 10;
+    const auto choose = choosing({{"loader", "patch"}, {"tile", tiles.at(turn++ % tiles.size())}});
+    for (const engine& device : engines()) {
+      variant way{device, {.matrix_core = "portable"}, {.choose = choose}};
+      if (way.caps().is_cpu()) way.hooks.device = roomy;
+      EXPECT_TRUE(runs_right(net, way)) << given.name;
+    }
+  }
+}
+
 struct gemm_case {
   const char* name;
   tensor left;

@@ -174,7 +174,9 @@ TEST_P(Compiler, KeepsTheDefaultTilesInRegisters) {
   for (const data_types precision : {f16, f32}) {
     for (const auto& [name, launch, operations] :
          kernels_of(resnet50(8), profile_named(given.gpu), precision)) {
-      if (name.find(" stages ") == std::string::npos || !built.insert(name).second) continue;
+      const bool has_tiles =
+          name.find(" stages ") != std::string::npos || name.find("first layer") != std::string::npos;
+      if (!has_tiles || !built.insert(name).second) continue;
       const auto assembly = given.compile(kernels::with_files(launch.source), given.architecture);
       if (!assembly) GTEST_SKIP() << "the compiler is not installed";
       if (given.compile == by_clang) {
