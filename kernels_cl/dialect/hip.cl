@@ -1,10 +1,13 @@
 // What HIP does otherwise than CUDA.
 
+#define CROWDED_KERNEL KERNEL
 #define LARGE_LOCAL_STORAGE(name) LOCAL_STORAGE(name, LARGE_LOCAL_BYTES)
 #define HALF _Float16
 #define quick_divide(dividend, divisor) ((dividend) / (divisor))
 #define quick_exp2 exp2f
 #define await_earlier_launches()
+#define await_earlier_results()
+#define admit_next_launch()
 #define load_once(source) (*(source))
 #define without_delay(loaded) (loaded)
 #define as_one_address(address) (address)

@@ -7,6 +7,7 @@
 #endif
 #define KERNEL __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) SUB_GROUPS
 #define LONE_KERNEL KERNEL
+#define CROWDED_KERNEL KERNEL
 #define FUNCTION static inline __attribute__((always_inline))
 #define GLOBAL __global
 #define LOCAL __local
@@ -52,6 +53,8 @@
 #define quick_divide(dividend, divisor) ((dividend) / (divisor))
 #define quick_exp2 exp2
 #define await_earlier_launches()
+#define await_earlier_results()
+#define admit_next_launch()
 #define load_once(source) (*(source))
 #define without_delay(loaded) (loaded)
 #define as_one_address(address) (address)

@@ -23,8 +23,13 @@
 // Few registers are left beside the sums.
 #define FETCHED_ROWS OWN_ROWS
 #define FETCHED_PACKS (OWN_ROWS == 2 && RESULT_PACKS % 2 == 0 ? 2 : 1)
+#elif defined(SLICES)
+// The registers of one iteration's terms are free.
+#define FETCHED_ROWS OWN_ROWS
+#define FETCHED_PACKS OWN_PACKS
 #elif TEAM == 1
-#define FETCHED_ROWS 4
+// Other GPUs would lose occupancy to the registers for all rows.
+#define FETCHED_ROWS (PTX_ARCHITECTURE ? OWN_ROWS : 4)
 #define FETCHED_PACKS OWN_PACKS
 #else
 #define FETCHED_ROWS 1

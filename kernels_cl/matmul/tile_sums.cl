@@ -14,8 +14,10 @@ FUNCTION void sum_tile(const arguments* args, tile own, LOCAL uint4* scratch,
   multiply(args, own, &source, sums);
 #else
   send_weights_ahead(args);
-  await_earlier_launches();
+  await_earlier_results();
   if (SPLIT == 1) request_operands(args, own);
   multiply(args, own, scratch, sums);
+  // Any sooner, the next launch's work-groups would crowd onto the first processors that have room.
+  admit_next_launch();
 #endif
 }

@@ -9,6 +9,8 @@ inline float quick_divide(float dividend, float divisor) { return dividend / div
 inline float rounded_sum(float left, float right) { return left + right; }
 inline float quick_exp2(float value) { return __builtin_exp2f(value); }
 inline void await_earlier_launches() {}
+inline void await_earlier_results() {}
+inline void admit_next_launch() {}
 inline float max_or_nan(float left, float right) { return right > left || isnan(right) ? right : left; }
 inline int as_uniform(int value) { return value; }
 inline int count_in_order(int* counter, int last) {

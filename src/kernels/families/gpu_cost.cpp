@@ -22,12 +22,18 @@ constexpr double scattering_cost = 16;
 
 constexpr double hollow_tile_cost = 1.5;  // Where most of a tile's columns lie beyond the result.
 constexpr double spilling_cost = 3;
+// An estimate, for tiles so large that a scheduler has no second wave to run during a load or a barrier.
+constexpr double bare_scheduler_cost = 1.2;
 // Where such functions have too few warps to hide behind.
 constexpr double tall_part_cost = 1.3;
 // In the portable core: where a work-item has under 64 sums to bear its loader, and for each further warp
 // that a barrier waits for.
 constexpr double small_part_cost = 1.12;
 constexpr double barrier_share = 0.007;
+// The units that finish first take more than their share of the last wave.
+constexpr double last_wave_share = 1.5;
+// The time of a last wave of very few work-groups, in that of one on each scheduler.
+constexpr double least_wave = 0.7;
 }  // namespace unit
 
 // The shares of the peaks that the cores reach. Hopper's tensor cores give wgmma twice the peak of mma.
@@ -67,6 +73,32 @@ double resident_groups(const product_sizes& problem, const gpu_tile& tile, std::
       std::floor(std::min({local / static_cast<double>(std::max<std::int64_t>(local_bytes + reserved, 1)),
                            peak.registers / (registers_of_an_item(problem, tile) * items),
                            peak.work_items / items, peak.work_groups})));
+}
+
+struct unit_share {
+  double groups;
+  double waves;
+};
+
+unit_share fullest_unit(const gpu_tile& tile, std::int64_t all_groups, double resident,
+                        const device_rates& peak, const device_caps& device) {
+  const double mean = static_cast<double>(all_groups) / static_cast<double>(device.processors());
+  double groups = std::ceil(mean);
+  // A small work-group lies on only some schedulers. A unit is as slow as the fullest, and each has registers
+  // of its own.
+  const double abreast = std::max(peak.busy_items / std::max(tile.summing_items(), 32), 1.0);
+  if (tile.staging() == staging::words && groups > abreast) {
+    if (resident > abreast) resident = std::floor(resident / abreast) * abreast;
+    const double before_last_wave = (std::ceil(mean / resident) - 1) * resident;
+    const double last_wave =
+        std::max(unit::last_wave_share * (mean - before_last_wave), unit::least_wave * abreast);
+    groups = mean > resident ? before_last_wave + std::min(last_wave, resident)
+                             : std::ceil(groups / abreast) * abreast;
+  }
+  const double waves = std::ceil(groups / resident);
+  // Of so few at a time, some unit gets all that it can hold in the last wave too.
+  if (tile.staging() == staging::slices && waves > 1) groups = waves * resident;
+  return {groups, waves};
 }
 
 // An Intel thread has 128 registers for its whole sub-group. With more sums than these, its compiler spills.
@@ -163,15 +195,12 @@ double launch_cycles(const product_sizes& problem, const gpu_tile& tile, const t
     latency += rates.join_latency + rows * columns * 4 * launch.split / rates.partial_sum_bytes;
   const double second_launch = launch.split > 1 && !joins_in_launch(device) ? rates.peak.launch_cycles : 0;
 
-  auto groups = static_cast<double>(divide_up(launch.tiles * launch.split, device.processors()));
-  // A unit is as slow as its fullest scheduler, and a small work-group lies on only some of them.
-  const double abreast = rates.peak.busy_items / std::max(items, 32.0);
-  if (has_words && abreast > 1 && groups > abreast) groups = std::ceil(groups / abreast) * abreast;
-  const double waves =
-      std::ceil(groups / resident_groups(problem, tile, launch.local_bytes, rates.peak, device));
+  const double resident = resident_groups(problem, tile, launch.local_bytes, rates.peak, device);
+  const auto [groups, waves] = fullest_unit(tile, launch.tiles * launch.split, resident, rates.peak, device);
+  const bool is_bare = has_words && groups > 1 && resident * items < 2 * rates.peak.busy_items;
   const bool is_hollow = tile.columns > 32 && 2 * problem.columns < tile.columns;
   return std::hypot(groups * work, waves * latency) * (is_hollow ? unit::hollow_tile_cost : 1) *
-             (spills(tile, device) ? unit::spilling_cost : 1) *
+             (is_bare ? unit::bare_scheduler_cost : 1) * (spills(tile, device) ? unit::spilling_cost : 1) *
              (curves > 0 && tile.part_rows > 64 ? unit::tall_part_cost : 1) +
          second_launch;
 }

@@ -142,8 +142,8 @@ class split_chooser {
   int choose(std::span<const std::int64_t> sizes) {
     constexpr std::size_t most_answers = 1024;
     if (sizes[3] <= most_unsplit_iterations * tile_depth_) return 1;
-    // Without a matrix unit, rounding up could tip the tiles into one more wave, which takes long.
-    const int row_bits = traits_of(core_).staging == staging::words ? 6 : 4;
+    // Rounding up could tip the tiles into one more wave, which takes long on the slower cores.
+    const int row_bits = traits_of(core_).staging == staging::words || core_ == bf16x6 ? 6 : 4;
     const std::array key{
         rounded_size(sizes[0]), sizes[1] <= 32 ? 32 : round_to_leading_bits(round_up(sizes[1], 64), row_bits),
         rounded_size(round_up(sizes[2], 32)), rounded_size(divide_up(sizes[3], tile_depth_))};
