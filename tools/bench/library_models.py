@@ -130,6 +130,12 @@ def hubert_base() -> nn.Module:
     return model
 
 
+def dac_decoder() -> nn.Module:
+    from transformers.models.dac.modeling_dac import DacConfig, DacDecoder
+
+    return DacDecoder(DacConfig(sampling_rate=44_100))
+
+
 def hifi_gan() -> nn.Module:
     return transformers_model(
         "SpeechT5HifiGan",

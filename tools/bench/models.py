@@ -30,7 +30,7 @@ LEAST_INPUT_EFFECT = 0.1
 
 BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
 # What the libraries call a parameter that multiplies a branch or a feature.
-SCALE_NAME = re.compile(r"(layer_?scale|scale|gain|gamma|lambda|temperature|ls)(_?\d|_parameter)?")
+SCALE_NAME = re.compile(r"(layer_?scale|scale|gain|alpha|gamma|lambda|temperature|ls)(_?\d|_parameter)?")
 
 # From a batch size to random values.
 Draw = Callable[[int, torch.Generator], Tensor]
@@ -223,6 +223,15 @@ MODELS = {
         draw_sample=noise(16, 80),
     ),
     "vocos": Model("Vocos, 800 frames", vocos.Vocos, noise(vocos.MEL_BANDS, 800), "mel", "spectrum"),
+    "dac_decoder": Model(
+        "Descript Audio Codec's decoder, 5 s",
+        library_models.dac_decoder,
+        noise(1024, 430),
+        "latents",
+        "waveform",
+        draw_sample=noise(1024, 8),
+        gains={r".*\.res_unit\d\.conv2\.weight": 0.3},
+    ),
     "bert_base": _text("BERT-base", partial(Bert, layers=12, width=768)),
     "minilm": _text("MiniLM-L6", partial(Bert, layers=6, width=384)),
     "mpnet_base": _text("MPNet-base", library_models.MpNet, tokens=384),

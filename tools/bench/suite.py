@@ -33,6 +33,7 @@ SUITE = {
     "hubert_base": Member("speech", (8,), is_held_out=True),
     "hifi_gan": Member("vocoder", (1,)),
     "vocos": Member("vocoder", (16,)),
+    "dac_decoder": Member("vocoder", (1,), is_held_out=True),
     "bert_base": Member("text", (1, 64)),
     "modernbert_base": Member("text", (1,)),
     "mpnet_base": Member("text", (32,), is_held_out=True),
