@@ -311,9 +311,9 @@ TEST_F(Program, ACompiledFileStartsWithoutBuildingAndKeepsItsSettings) {
   EXPECT_THAT(output_of("bench net.clinfer --no-cache --runs 1 --json"),
               AllOf(HasSubstr(R"("kernels_built": 0,)"), HasSubstr(R"("precision": "f16")"),
                     ContainsRegex("\"shape\": \\[\n *2,")));
-  // Each self-check adds its kernels. Hopper has four.
+  // Its kernels are built again, and on a GPU those of the self-checks too.
   EXPECT_THAT(output_of("bench net.clinfer --no-cache --runs 1 --json --untrusted"),
-              ContainsRegex(R"("kernels_built": [1-4],)"));
+              ContainsRegex(R"("kernels_built": [1-9],)"));
   EXPECT_EQ(output_of("run net.clinfer -i x.npy"), output_of("run net.onnx -i x.npy"));
   expect_failure(2, "compile net.onnx -o net.onnx", "ends in .clinfer");
 

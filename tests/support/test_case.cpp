@@ -157,7 +157,10 @@ passes::target target_of(const device_caps& device, data_types precision,
 
 kernels::chooser choosing(const kernel_options& wanted) {
   return [wanted](const step& work, std::span<const kernels::candidate> all) {
-    const std::size_t found = kernels::preferring(wanted)(work, all);
+    // Another family's candidate may have the same options, and more.
+    const auto exact = std::ranges::find(all, wanted, &kernels::candidate::options);
+    const std::size_t found = exact != all.end() ? static_cast<std::size_t>(exact - all.begin())
+                                                 : kernels::preferring(wanted)(work, all);
     require<internal_error>(!work.anchor || std::ranges::includes(all[found].options, wanted),
                             "no candidate has {}", to_string(wanted));
     return found;

@@ -130,7 +130,7 @@ TEST(Verify, FindsAKernelThatIsOnePercentOffEvenInF16) {
   const layers model;
   const auto inflate = [](kernel_launch& launch) {
     std::string& text = launch.source.text;
-    const std::size_t place = text.find("fabs(");
+    const std::size_t place = text.find("fabs(", text.find("activation_abs"));
     ASSERT_NE(place, std::string::npos);
     text.insert(place, "1.01f * ");
   };
