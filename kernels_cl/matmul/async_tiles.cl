@@ -4,10 +4,6 @@
 #define LEFT_PASSES (TILE_ROWS / LINES_PER_PASS)
 #define RIGHT_PASSES (TILE_COLUMNS / LINES_PER_PASS)
 
-FUNCTION uint chunk_offset(uint line, uint chunk) {
-  return line * LINE_BYTES + ((chunk ^ (line / (8 / CHUNKS) % CHUNKS)) << 4);
-}
-
 typedef struct {
   uint ring;  // Local addresses.
   uint own_chunk;

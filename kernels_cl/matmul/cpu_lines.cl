@@ -1,10 +1,5 @@
 // Computes one line of a two-dimensional convolution's result for chained_window_cpu.cl.
 
-FUNCTION pack as_stored(pack values) {
-  if (PRODUCED_TYPE == TYPE_F16) return round_to_half(values);
-  return PRODUCED_TYPE == TYPE_BF16 ? round_to_bfloat(values) : values;
-}
-
 FUNCTION void produce_line(const arguments* args, int image, int y, int first_column, LOCAL pack* line) {
   NO_UNROLL for (int start = 0; start < OUTPUT_X; start += TILE_ROWS) {
     // The last tile may overlap the one before it.

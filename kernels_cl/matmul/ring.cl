@@ -15,6 +15,15 @@
 // The swizzle repeats at this period, to which the stages are aligned.
 #define SWIZZLE_BYTES 1024
 
+FUNCTION uint chunk_offset(uint line, uint chunk) {
+  return line * LINE_BYTES + ((chunk ^ (line / (8 / CHUNKS) % CHUNKS)) << 4);
+}
+
+// A deeper matrix of so many lines lies in several such *panels*.
+FUNCTION uint chunk_in_panels(int lines, uint line, uint chunk) {
+  return chunk / CHUNKS * lines * LINE_BYTES + chunk_offset(line, chunk % CHUNKS);
+}
+
 // A local address.
 FUNCTION uint ring_in(LOCAL uint4* scratch) {
   return (LOCAL_ADDRESS(scratch) + SWIZZLE_BYTES - 1) & ~(SWIZZLE_BYTES - 1u);

@@ -12,9 +12,7 @@ FUNCTION float lane_of_patch(const uint words[4], int lane) {
 }
 #else
 FUNCTION uint word_of_patch(pack values, int word) {
-  const float value = AT(values, word);
-  return as_uint(is_half(PRODUCED_TYPE) ? half_in_pair(pair_of(value, 0.0f, PRODUCED_TYPE), 0, PRODUCED_TYPE)
-                                        : value);
+  return as_uint(as_stored(AT(values, word)));
 }
 FUNCTION float lane_of_patch(const uint words[4], int lane) {
   return as_float(words[lane]);

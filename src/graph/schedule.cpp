@@ -6,6 +6,16 @@
 #include <utility>
 
 namespace clinfer {
+namespace {
+
+// A code bears its share of the scales.
+double bytes_of_element(const operand& tensor) {
+  if (!tensor.encoding) return static_cast<double>(data_type_traits::size_of(tensor.type));
+  return static_cast<double>(tensor.encoding->row_bytes * tensor.encoding->bits) /
+         static_cast<double>(tensor.encoding->scales_start * 8);
+}
+
+}  // namespace
 
 std::vector<const step*> step::parts() const {
   std::vector<const step*> all{this};
@@ -46,6 +56,13 @@ std::vector<const operand*> step::tensors() const {
   for (const operand& each : operands) all.push_back(&each);
   for (const step& each : siblings) std::ranges::copy(each.tensors(), std::back_inserter(all));
   return all;
+}
+
+double step::bytes_moved() const {
+  double bytes = 0;
+  for (const operand* tensor : tensors())
+    bytes += static_cast<double>(distinct_elements(at_example(tensor->elements))) * bytes_of_element(*tensor);
+  return bytes;
 }
 
 const operand* step::main_input() const {

@@ -186,7 +186,7 @@ struct step {
 
   // Itself, and then its siblings.
   std::vector<const step*> parts() const;
-  // Whether it is a window whose producer is a convolution.
+  // Whether its producer is a product: before a window, or before a second product.
   bool is_chain() const { return producer && producer->anchor; }
   step without_producer() const;
   // Whether any size or stride does.
@@ -195,6 +195,8 @@ struct step {
   bool has_doubles() const;
   // Its result, all the stored tensors that this depends on, and then the same for each sibling.
   std::vector<const operand*> tensors() const;
+  // Of those, for the example.
+  double bytes_moved() const;
   // An anchor's first input, or else the largest operand. Null if it reads nothing.
   const operand* main_input() const;
 };

@@ -30,6 +30,7 @@ clinfer_layer(kernels USES graph SOURCES
   families/attention_matrix.cpp
   families/attention_portable.cpp
   families/attention_problem.cpp
+  families/chain_cost.cpp
   families/chained_window_cpu.cpp
   families/chained_window_gpu.cpp
   families/cpu_tile.cpp
@@ -46,6 +47,7 @@ clinfer_layer(kernels USES graph SOURCES
   families/product_decoded.cpp
   families/product_first_layer.cpp
   families/product_library.cpp
+  families/product_pair.cpp
   families/product_persistent.cpp
   families/product_problem.cpp
   families/product_source.cpp

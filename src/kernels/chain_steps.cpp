@@ -34,6 +34,22 @@ bool can_chain(const step& first, const step& second) {
          std::ranges::all_of(window_of(second), [](const ops::window_axis& axis) { return axis.pad >= 0; });
 }
 
+// Whether they are products without windows or batches, and the second sums over the first one's columns.
+bool can_pair(const step& first, const step& second) {
+  if (!is_product(first) || !is_product(second) || is_gemm(first) != is_gemm(second)) return false;
+  const operand& input = second.anchor_inputs.front();
+  const extents shape = input.elements.shape();
+  if (input.slot != first.result.slot || input.type != first.result.type ||
+      shape.count() != first.space.count())
+    return false;
+  const std::optional<view> hidden = reshaped(first.result.elements, shape);
+  const product_problem before = problem_of(first);
+  const product_problem after = problem_of(second);
+  return hidden && same_elements(*hidden, input.elements) && (is_gemm(first) || shape == first.space) &&
+         before.is_dense() && after.is_dense() && before.batches == 1 && after.batches == 1 &&
+         before.rows == after.rows && before.columns == after.features;
+}
+
 step with_labels_of(const step& first, step second) {
   std::erase_if(second.labels,
                 [&](const std::string& label) { return std::ranges::count(first.labels, label) != 0; });
@@ -44,9 +60,15 @@ step with_labels_of(const step& first, step second) {
 step chained(const step& first, step second) {
   second.producer = std::make_shared<const step>(first);
   second.anchor_inputs.front().writers.clear();
-  // All kernels of a window sum alike, so only the producer's order is left to keep.
+  // All kernels of a window sum alike, so only the producer's order is left to keep. Not so for a pair.
   second.sum_order = first.sum_order;
   return with_labels_of(first, std::move(second));
+}
+
+step paired(const step& first, const step& second) {
+  step both = chained(first, second);
+  if (first.sum_order) both.sum_order = sum_orders_in_turn(*first.sum_order, second.sum_order.value());
+  return both;
 }
 
 // Whatever axes of size 1 they have.
@@ -155,7 +177,13 @@ schedule chain_steps(schedule work, const selector& choices) {
     const step both = chained(first, second);
     return is_worth_chaining(both, choices) ? std::optional(both) : std::nullopt;
   });
-  if (!is_for_cpu && work.steps.size() != count) alternate_directions(work);
+  if (is_for_cpu) return work;
+  work = join_neighbours(std::move(work), [&](const step& first, const step& second) -> std::optional<step> {
+    if (!can_pair(first, second)) return std::nullopt;
+    const step both = paired(first, second);
+    return is_worth_pairing(second, both, choices) ? std::optional(both) : std::nullopt;
+  });
+  if (work.steps.size() != count) alternate_directions(work);
   return work;
 }
 

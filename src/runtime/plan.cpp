@@ -288,7 +288,8 @@ std::shared_ptr<const plan> build_plan(segment& source, const plan_key& key, pla
   }
   result->symbols->freeze();
   if (!key.may_chain)
-    result->info.notes.emplace_back("convolutions share no kernel with a window, as the driver refused one");
+    result->info.notes.emplace_back(
+        "no product shares a kernel with the step after it, as the driver refused one");
   result->has_fallbacks =
       !key.may_chain || !lessons.refusals.empty() ||
       lessons.selector.device.info.max_work_group_size != program.selector.device.info.max_work_group_size;

@@ -11,21 +11,6 @@
 namespace clinfer {
 namespace {
 
-// A code bears its share of the scales.
-double bytes_of_element(const operand& tensor) {
-  if (!tensor.encoding) return static_cast<double>(data_type_traits::size_of(tensor.type));
-  return static_cast<double>(tensor.encoding->row_bytes * tensor.encoding->bits) /
-         static_cast<double>(tensor.encoding->scales_start * 8);
-}
-
-double bytes_moved(const step& work) {
-  double bytes = 0;
-  for (const operand* tensor : work.tensors()) {
-    bytes += static_cast<double>(distinct_elements(at_example(tensor->elements))) * bytes_of_element(*tensor);
-  }
-  return bytes;
-}
-
 // All but what the choice of a kernel decides.
 step_info describe(const step& work, const plan& placed) {
   const bool multiplies = work.anchor && ops::role_of(*work.anchor) == ops::role::product;
@@ -35,7 +20,7 @@ step_info describe(const step& work, const plan& placed) {
                  .shape = work.result.elements.shape().example(),
                  .compute_type = multiplies ? work.product_type : work.result.type,
                  .operations = 0,
-                 .bytes = bytes_moved(work)};
+                 .bytes = work.bytes_moved()};
   std::set<std::size_t> sources;
   std::set<primitive_id> inputs;
   std::set<const operand*> results;

@@ -205,6 +205,13 @@ void three_rows(sample_writer& net) {
   multiplied(net, net.input({3, 512}), net.weights({100, 512}));
 }
 
+// It is so small that the launch which a pair saves decides for one.
+void two_products(sample_writer& net) {
+  const primitive_id hidden = net.add(activation{activation_func::relu},
+                                      {multiplied(net, net.input({150, 40}), net.weights({56, 40}))});
+  multiplied(net, hidden, net.weights({72, 56}));
+}
+
 void norm_and_gate(sample_writer& net) {
   const primitive_id row = net.add(rms_norm{}, {net.input({1, 256})});
   const primitive_id gate =
@@ -261,7 +268,7 @@ const std::vector<layer_case>& layer_cases() {
        image_convolution,
        {&cpu_family, &winograd_family, &tiled_family, &persistent_family, &library_family},
        {f32, f16, bf16}},
-      {"first layer", first_layer, {&first_layer_family}, {f16}},
+      {"first layer", first_layer, {&first_layer_family}, {f32, f16}},
       {"convolution", convolution_of_bytes, {&cpu_family, &tiled_family, &persistent_family}, {i8}},
       {"matrix product",
        matrix_product,
@@ -269,6 +276,7 @@ const std::vector<layer_case>& layer_cases() {
        {f32, f16},
        {{"tile", "128x128"}, {"split", "2"}}},
       {"product of inputs", product_of_inputs, {&cpu_family, &library_family}},
+      {"two products", two_products, {&product_pair_family}, {f16}},
       {"three rows", three_rows, {&few_rows_family}, {f32, f16}},
       {"norm and gate", norm_and_gate, {&few_rows_family, &cpu_few_rows_family}, {f16}},
       {"row by an input", row_by_input, {&matrix_vector_family}},

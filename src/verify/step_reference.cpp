@@ -9,6 +9,7 @@
 
 #include "core/utility.hpp"
 #include "graph/evaluator.hpp"
+#include "kernels/families/sliding_window.hpp"
 #include "ops/ops.hpp"
 #include "passes/formats.hpp"
 
@@ -264,12 +265,20 @@ host_tensor step_reference::evaluate_anchor(bool is_twin, double sign) const {
   if (!is_product) result = moved(result, sign * sum_error);
   if (!made) return result;
 
-  // Each of the producer's values may err on its own, so weights of opposite signs cancel nothing.
-  inputs[0] = made->spread;
-  if (is_product)
-    inputs[1] = computed(activation{activation_func::abs}, {inputs[1].converted(data_types::f32)});
   return computed(eltwise{sign > 0 ? eltwise_mode::sum : eltwise_mode::sub},
-                  {result, computed(anchor, inputs)});
+                  {result, carried(made->spread, inputs)});
+}
+
+// Each of the producer's values may err on its own, so weights of opposite signs cancel nothing. A pair's
+// hidden features are so many that the sum of their bounds would excuse any error, so those add in squares.
+host_tensor step_reference::carried(const host_tensor& spread, std::vector<host_tensor> inputs) const {
+  const primitive& anchor = *work_.anchor;
+  inputs[0] = spread;
+  if (ops::role_of(anchor) != ops::role::product) return computed(anchor, inputs);
+  const host_tensor weights = inputs[1].converted(data_types::f32);
+  if (!work_.is_chain() || kernels::is_sliding_window(work_))
+    return computed(anchor, {spread, computed(activation{activation_func::abs}, {weights})});
+  return computed(activation{activation_func::sqrt}, {computed(anchor, {squared(spread), squared(weights)})});
 }
 
 step_reference::interval step_reference::produced(double sign) const {

@@ -47,6 +47,8 @@ class step_reference {
   host_tensor evaluate_anchor(bool is_twin, double sign) const;
   // The producer's values. One that rounding could make finite or not is as this sign leaves it.
   interval produced(double sign) const;
+  // What the spread of the producer's values makes of the anchor's result.
+  host_tensor carried(const host_tensor& spread, std::vector<host_tensor> inputs) const;
   host_tensor multiply(const primitive& product, const host_tensor& left, const host_tensor& right,
                        double sign) const;
   // Of attention: `capped` is what the terms have made the scores from.

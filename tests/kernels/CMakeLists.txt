@@ -1,7 +1,7 @@
 clinfer_test(kernels SOURCES attention_test.cpp blocks_test.cpp candidates_test.cpp chained_cpu_test.cpp chained_gpu_test.cpp
                              composites_test.cpp
                              elementwise_test.cpp few_rows_cpu_test.cpp few_rows_test.cpp layouts_test.cpp
-                             persistent_test.cpp products_test.cpp quantised_test.cpp
+                             pairs_test.cpp persistent_test.cpp products_test.cpp quantised_test.cpp
                              recurrence_test.cpp reductions_test.cpp slices_test.cpp standalone_test.cpp sweep_test.cpp
                              types_test.cpp units_test.cpp winograd_test.cpp
              LIBRARIES clinfer_test_support DEVICE SHARDS 2)

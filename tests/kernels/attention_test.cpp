@@ -435,7 +435,10 @@ TEST(Transformer, ALayerTakesSevenLaunches) {
   test_case subject;
   encoder_layer{subject}(subject.input({2, 13, encoder_layer::width}));
   for (const outcome& result : check(subject, {.allowed = {.layers = 7}})) {
-    EXPECT_THAT(without_copies(result), SizeIs(7)) << result.way.to_string();
+    const std::vector<std::string> names = without_copies(result);
+    const bool has_pair = std::ranges::any_of(
+        names, [](const std::string& name) { return name.find(" + ") != std::string::npos; });
+    EXPECT_THAT(names, SizeIs(has_pair ? 6 : 7)) << result.way.to_string();
   }
 }
 

@@ -1,5 +1,4 @@
 // A GPU's kernel for a convolution and the window that slides over its result.
-#include <algorithm>
 #include <array>
 
 #include "kernels/chained_layers.hpp"
@@ -15,37 +14,8 @@ namespace {
 using testing::Contains;
 using testing::HasSubstr;
 
-// NVIDIA's GPUs as they are, and other devices as a plain GPU. At this clock a launch takes so many cycles
-// that every chain pays.
-std::vector<variant> gpus_in(data_types precision) {
-  std::vector<variant> ways;
-  for (const engine& device : engines()) {
-    variant& way = ways.emplace_back(variant{device, {.precision = precision}});
-    device_caps caps = way.caps().ptx_architecture != 0 ? way.caps() : plain_gpu();
-    caps.info.clock_mhz = 1'000'000;
-    way.hooks.device = caps;
-  }
-  return ways;
-}
-
-// The default, and in the full tests every other candidate.
 void check_patches(const test_case& net, data_types precision = f16) {
-  for (variant way : gpus_in(precision)) {
-    for (std::size_t rank = 0, count = 1; rank < count; ++rank) {
-      way.hooks.choose = [&](const step& work, std::span<const kernels::candidate> all) {
-        if (work.producer && runs_full_tests()) count = all.size();
-        return work.producer ? rank : 0;
-      };
-      outcome result{way, {}};
-      EXPECT_TRUE(runs_right(net, way, {.layers = 2}, &result.plan));
-      EXPECT_THAT(result.kernels(), Contains(HasSubstr(" + ")));
-    }
-  }
-}
-
-std::ptrdiff_t chains_on_hopper(const test_case& net) {
-  const schedule work = chain_steps(schedule_of(net, target_of(hopper(), f16)), selector_of(hopper(), f16));
-  return std::ranges::count_if(work.steps, [](const step& each) { return each.producer != nullptr; });
+  check_chains(net, gpus_where_chains_pay(precision));
 }
 
 TEST(GpuChain, CoversAnImageWithRaggedBlocks) {
@@ -100,7 +70,7 @@ TEST(GpuChain, KeepsTheBitsOfThePlanForAnyShape) {
   test_case net;
   filtered(net, widened(net, {1, 24, 9, 10}, 48), 48, 2);
   const std::array cases{resized(net, [](std::int64_t size) { return size == 24 ? size : size + 2; })};
-  for (variant way : gpus_in(f16)) {
+  for (variant way : gpus_where_chains_pay(f16)) {
     bool has_chained = false;
     way.hooks.choose = [&](const step& work, std::span<const kernels::candidate> /*all*/) {
       has_chained |= work.producer != nullptr;
@@ -119,7 +89,7 @@ TEST(GpuChain, ReportsAnOverflowOfWhatIsNeverStored) {
   const auto small = net.add(convolution{.pad = {1, 1}, .groups = 32},
                              {large, net.constant(net.random(f32, {32, 1, 3, 3}, 0.001, 0.002))});
   EXPECT_EQ(chains_on_hopper(net), 1);
-  for (const variant& way : gpus_in(f16)) {
+  for (const variant& way : gpus_where_chains_pay(f16)) {
     network run = with_inputs(network(make_program(way.device, net.description(), way.options, way.hooks)),
                               net.input_memory());
     EXPECT_TRUE(is_close(to_host_tensor(run.execute().at(small).get_memory()), net.expected(small), f16,
@@ -141,7 +111,7 @@ TEST(GpuChain, RoundsAPatchWithinWhatVerifyAllows) {
                                              net.constant(net.random(f32, {16, 8, 1, 1}, -1e-4, 1e-4))});
   const auto level = net.add(eltwise_mode::sum, {faint, bias});
   const auto pooled = net.add(pooling{.mode = pooling_mode::max, .size = {2, 2}}, {level});
-  for (variant way : gpus_in(f16)) {
+  for (variant way : gpus_where_chains_pay(f16)) {
     way.options.keep_in_f32 = {pooled};
     const verify_result found =
         verifying::verify_with(way.hooks, way.device, net.description(), net.input_memory(), way.options);
@@ -162,7 +132,7 @@ TEST(GpuChain, GivesWayToItsStepsIfTheDriverRefusesItOrATuningKnowsThose) {
     return run.get_plan_info();
   };
   const auto is_tuned = testing::Field(&step_info::is_tuned, true);
-  for (variant way : gpus_in(f16)) {
+  for (variant way : gpus_where_chains_pay(f16)) {
     way.hooks.tamper = [](const step_info& step, kernel_launch& launch) {
       if (step.kernel.find(" + ") != std::string::npos) plant(launch, "no such words");
     };

@@ -33,7 +33,7 @@ function(clinfer_simulator vendor)
 
   add_test(NAME simulated_${vendor}.backends COMMAND backends_tests --gtest_brief=1)
   add_test(NAME simulated_${vendor}.kernels COMMAND kernels_tests --gtest_brief=1
-                                                    --gtest_filter=Sweep*:Oclgrind*:Product.*Library*:Product.*AskedFor:Units*)
+                                                    --gtest_filter=Sweep*:Oclgrind*:Product.*Library*:Product.*AskedFor:Units*:ProductPair.TakesRagged*)
   add_test(NAME simulated_${vendor}.interop COMMAND application_tests --gtest_brief=1 --gtest_filter=Interop*)
   add_test(NAME simulated_${vendor}.c_api COMMAND c_api_tests --gtest_brief=1 --gtest_filter=CInterop*)
   add_test(NAME simulated_${vendor}.faults COMMAND faults_tests --gtest_brief=1)

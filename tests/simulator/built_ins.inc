@@ -4,7 +4,7 @@
 #define __global__
 #define __device__
 #define __forceinline__ inline
-#define __launch_bounds__(size)
+#define __launch_bounds__(...)
 // It may follow `extern`, which `static` may not.
 #define __shared__ thread_local
 #define threadIdx simulator::local_index()

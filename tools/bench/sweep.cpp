@@ -1,5 +1,5 @@
 // Times the selector's best configs for every product of a model, as they run in the network, and prints one
-// CSV row for each. The cost model is fitted to such rows.
+// CSV row for each. The cost model is fitted to such rows. A chain's row has the sizes of its first product.
 //
 //   clinfer_sweep MODEL f32|f16 BATCH FIRST_RANK END_RANK [RANK_STEP [LOCK_FILE]]
 //

@@ -137,7 +137,6 @@ bool is_worth_chaining_on_cpu(const step& work, const selector& choices) {
   return !configs.empty() && configs.front().cycles < cycles_apart(work, choices.device);
 }
 
-constexpr family cpu_chained_window_family{"chained window", [](const step& work) { return work.is_chain(); },
-                                           offer_chains};
+constexpr family cpu_chained_window_family{"chained window", is_chained_window, offer_chains};
 
 }  // namespace clinfer::kernels

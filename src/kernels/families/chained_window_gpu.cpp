@@ -8,12 +8,12 @@
 
 #include "core/errors.hpp"
 #include "core/utility.hpp"
+#include "kernels/families/chain_cost.hpp"
 #include "kernels/families/families.hpp"
 #include "kernels/families/gpu_cost.hpp"
 #include "kernels/families/sliding_window.hpp"
 #include "kernels/families/tiled_configs.hpp"
 #include "kernels/indexing.hpp"
-#include "kernels/selector.hpp"
 #include "kernels/short_launches.hpp"
 #include "kernels/weights_ahead.hpp"
 
@@ -82,7 +82,6 @@ constexpr double output_cost = 6;
 constexpr double issue_cycles = 1.9;
 constexpr double lone_cycles = 2.7;
 constexpr double slices_cost = 1.45;  // Their registers leave room for few work-groups.
-constexpr double memory_share = 0.7;  // Of the peak, which the two steps reach apart.
 constexpr double doubt = 0.93;        // A smaller gain lies within the estimates' error.
 }  // namespace fitted
 
@@ -93,15 +92,6 @@ double window_instructions(const step& work, std::int64_t pixels) {
   const std::int64_t reads = window[0].size * ((pixels - 1) * window[1].stride + window[1].size) + taps;
   return fitted::read_cost * static_cast<double>(reads) +
          static_cast<double>(pixels) * (static_cast<double>(taps) + fitted::output_cost);
-}
-
-double memory_cycles(const step& work, const device_caps& device) {
-  std::int64_t bytes = 0;
-  for (const operand* tensor : work.tensors())
-    bytes += distinct_elements(tensor->elements) *
-             static_cast<std::int64_t>(data_type_traits::size_of(tensor->type));
-  return static_cast<double>(bytes) /
-         (fitted::memory_share * rates_of(device).memory_bytes * static_cast<double>(device.processors()));
 }
 
 // The kernel is bound by its instructions. A launch's own time is hidden as far as there is other work.
@@ -129,15 +119,12 @@ double patch_cycles(const step& work, product_sizes problem, const patch_config&
 double cycles_apart(const step& work, const selector& choices) {
   const device_caps& device = choices.device;
   const device_rates peak = rates_of(device);
-  const step& producer = *work.producer;
   const step window = work.without_producer();
   const std::int64_t pixels = pixel_counts(window, device).front();
   const double sliding = fitted::issue_cycles * window_instructions(window, pixels) *
                          static_cast<double>(window.space.count()) /
                          (peak.lanes * static_cast<double>(pixels * device.processors()));
-  const double product = candidates_for(producer, choices).front().cycles;
-  return std::hypot(std::max(product, memory_cycles(producer, device)), peak.launch_cycles) +
-         std::hypot(std::max(sliding, memory_cycles(window, device)), peak.launch_cycles);
+  return product_cycles(*work.producer, choices) + step_cycles(window, sliding, device);
 }
 
 // Of the blocks whose patch fits the tile, the one of which the image needs the fewest.
@@ -194,7 +181,7 @@ lowered_step lower_patches(const step& work, const patch_config& config, const d
   source.large_local_storage(config.local_bytes(work));
   define_patch(source, work, config);
   add_expression(source, producer, problem,
-                 {.has_addends = starts_from_addends(producer, problem, tile), .stores = false});
+                 {.stores = false, .has_addends = starts_from_addends(producer, problem, tile)});
   add_loader(source, problem);
   add_tile_sums(source, problem, tile,
                 {.rows_file = "window/patch_rows.cl",
@@ -260,12 +247,10 @@ offer offer_patches(const step& work, const selector& choices) {
 }  // namespace
 
 bool is_worth_chaining_on_gpu(const step& work, const selector& choices) {
-  const std::vector<candidate> all = ranked_offers(work, choices);
-  if (all.empty() || (choices.preferred && all.front().core() != choices.preferred)) return false;
-  return all.front().cycles < fitted::doubt * cycles_apart(work, choices);
+  const std::optional<double> joint = cycles_of_chain(work, choices);
+  return joint && *joint < fitted::doubt * cycles_apart(work, choices);
 }
 
-constexpr family gpu_chained_window_family{"chained window", [](const step& work) { return work.is_chain(); },
-                                           offer_patches};
+constexpr family gpu_chained_window_family{"chained window", is_chained_window, offer_patches};
 
 }  // namespace clinfer::kernels

@@ -25,6 +25,7 @@ extern const family matrix_vector_family;
 extern const family cpu_family;
 extern const family winograd_family;
 extern const family tiled_family;
+extern const family product_pair_family;
 extern const family first_layer_family;
 extern const family persistent_family;
 extern const family library_family;
@@ -49,10 +50,14 @@ inline constexpr std::array families{&map_family,
                                      &cpu_family,
                                      &winograd_family,
                                      &tiled_family,
+                                     &product_pair_family,
                                      &first_layer_family,
                                      &persistent_family,
                                      &library_family,
                                      &decoded_family};
+
+// Up to so many rows, a GPU has kernels that share the weights out among all processors.
+inline constexpr std::int64_t most_few_rows = 16;
 
 // For a step that the family serves.
 offer offer_of(const family& asked, const step& work, const selector& choices);
@@ -63,5 +68,8 @@ bool has_portable_tiles(const step& work, const device_caps& device);
 // Whether a chain has a kernel, and one that is faster than its two steps apart.
 bool is_worth_chaining_on_cpu(const step& work, const selector& choices);
 bool is_worth_chaining_on_gpu(const step& work, const selector& choices);
+bool is_worth_pairing(const step& second, const step& both, const selector& choices);
+// The `sum_order` of such a pair of products.
+std::string sum_orders_in_turn(std::string_view first, std::string_view second);
 
 }  // namespace clinfer::kernels

@@ -9,14 +9,12 @@ namespace clinfer::kernels {
 namespace {
 
 // `rest` follows the sums.
-void add_wgmma(source_builder& source, int columns, bool has_integer_sums, std::string_view types,
-               std::string_view rest, const device_caps& device) {
-  include_hopper(source, device);
-  source.define("WGMMA_FORM", fmt::format("\"m64n{}{} {{{}}}, {}\"", columns, types,
-                                          numbered_operands(0, columns / 2), rest));
-  source.define("WGMMA_SUMS(sums, block)",
+void spell_wgmma(source_builder& source, std::string_view name, int columns, bool has_integer_sums,
+                 std::string_view types, std::string_view rest) {
+  source.define(fmt::format("{}_FORM", name), fmt::format("\"m64n{}{} {{{}}}, {}\"", columns, types,
+                                                          numbered_operands(0, columns / 2), rest));
+  source.define(fmt::format("{}_SUMS(sums, block)", name),
                 wgmma_sums(has_integer_sums ? R"("+r")" : R"("+f")", "sums, block", columns));
-  source.include("units/wgmma.cl");
 }
 
 void add_operand_readers(source_builder& source, const product_problem& problem, matrix_core core) {
@@ -38,9 +36,10 @@ void add_slices(source_builder& source, const gpu_tile& tile, const device_caps&
   include_mma(source, data_types::bf16);
   // The left operand's registers, the right one's description, and whether the sums are added to.
   const int next = tile.columns / 2;
-  add_wgmma(source, tile.columns, false, "k16.f32.bf16.bf16",
-            fmt::format("{{{}}}, {}, 1, 1, 0", numbered_operands(next, 4), numbered_operands(next + 4, 2)),
-            device);
+  spell_wgmma(source, "WGMMA", tile.columns, false, "k16.f32.bf16.bf16",
+              fmt::format("{{{}}}, {}, 1, 1, 0", numbered_operands(next, 4), numbered_operands(next + 4, 2)));
+  include_hopper(source, device);
+  source.include("units/wgmma.cl");
   source.include("matmul/plain_sums.cl");
 }
 
@@ -58,7 +57,6 @@ kernel_options gpu_tile::options() const {
 
 // What is more than the tiles spreads them over the banks; see the cores.
 std::int64_t gpu_tile::local_bytes(data_types product_type) const {
-  constexpr std::int64_t ring_alignment = 1024;
   const std::int64_t lines = rows + columns;
   const int floats = depth / density_of(core, product_type);
   switch (staging()) {
@@ -132,18 +130,25 @@ void define_tile(source_builder& source, const gpu_tile& tile, const device_caps
   source.include("matmul/tile.cl");
 }
 
-void add_ring(source_builder& source, const product_problem& problem, const gpu_tile& tile,
-              const device_caps& device) {
-  include_mma(source, problem.product_type);
-  source.include("matmul/ring.cl");
-  if (tile.core != matrix_core::wgmma) return;
+void define_ring_wgmma(source_builder& source, std::string_view name, const product_problem& problem,
+                       int columns) {
   const std::string types = problem.is_integer() ? fmt::format("k32.s32.{}8.{}8", sign_of(problem.left.type),
                                                                sign_of(problem.right.type))
                                                  : fmt::format("k16.f32.{0}.{0}", problem.product_type);
   // The sums are added to; floats are also neither negated nor transposed.
   const std::string_view flags = problem.is_integer() ? "1" : "1, 1, 1, 0, 0";
-  add_wgmma(source, tile.columns, problem.is_integer(), types,
-            fmt::format("{}, {}", numbered_operands(tile.columns / 2, 2), flags), device);
+  spell_wgmma(source, name, columns, problem.is_integer(), types,
+              fmt::format("{}, {}", numbered_operands(columns / 2, 2), flags));
+}
+
+void add_ring(source_builder& source, const product_problem& problem, const gpu_tile& tile,
+              const device_caps& device) {
+  include_mma(source, problem.product_type);
+  source.include("matmul/ring.cl");
+  if (tile.core != matrix_core::wgmma) return;
+  define_ring_wgmma(source, "WGMMA", problem, tile.columns);
+  include_hopper(source, device);
+  source.include("units/wgmma.cl");
   source.include("matmul/ring_wgmma.cl");
 }
 

@@ -12,6 +12,9 @@
 
 namespace clinfer::kernels {
 
+// The local memory that a kernel may have to skip before its first stage.
+inline constexpr std::int64_t ring_alignment = 1024;
+
 struct gpu_tile {
   matrix_core core;
   int rows;
@@ -60,6 +63,9 @@ bool joins_in_launch(const device_caps& device);
 // The functions that store and add those parts.
 void add_parts(source_builder& source, bool unrolls_parts, const device_caps& device);
 void define_tile(source_builder& source, const gpu_tile& tile, const device_caps& device);
+// Spells out wgmma for so many columns, with both operands in local memory, as `name`_FORM and `name`_SUMS.
+void define_ring_wgmma(source_builder& source, std::string_view name, const product_problem& problem,
+                       int columns);
 // The ring of stages, and NVIDIA's instructions that read it.
 void add_ring(source_builder& source, const product_problem& problem, const gpu_tile& tile,
               const device_caps& device);

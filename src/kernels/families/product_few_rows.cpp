@@ -16,7 +16,6 @@
 namespace clinfer::kernels {
 namespace {
 
-constexpr std::int64_t most_rows = 16;
 constexpr int team_size = 32;
 constexpr std::int64_t staged_lanes = 8;
 
@@ -28,7 +27,7 @@ std::int64_t bits_of(const operand& weights) {
 // The numbers of a problem that its kernels depend on.
 struct few_rows_sizes {
   few_rows_sizes(const step& work, const product_problem& problem)
-      : rows(problem.rows.varies() ? most_rows : problem.rows.example()),
+      : rows(problem.rows.varies() ? most_few_rows : problem.rows.example()),
         depth(problem.features),
         chunk_weights(128 / bits_of(problem.right)),
         steps(divide_up(depth, 4 * chunk_weights)),
@@ -95,7 +94,7 @@ std::optional<std::string> why_not_few_rows(const step& work, const product_prob
   constexpr std::int64_t many_weights = 1 << 21;
   const bool is_worth_a_guard = weights.encoding || problem.columns * problem.features >= many_weights;
   if (problem.rows.varies() && !is_worth_a_guard) return "its rows vary, and it has few weights";
-  if (problem.rows > most_rows) return fmt::format("it has more than {} rows", most_rows);
+  if (problem.rows > most_few_rows) return fmt::format("it has more than {} rows", most_few_rows);
   if (!work.siblings.empty() && (work.twin_weights || !run_distance_for_followers(work)))
     return "its work-groups do not have the columns that its followers read";
   return work.producer ? why_not_producer(*work.producer, problem) : std::nullopt;

@@ -64,10 +64,10 @@ lowered_step lower_persistent(const step& work, const persistent_config& config,
   source.define("IS_PERSISTENT", true);
   source.shared_buffer("maps", work.tensor_maps);
   source.large_local_storage(config.local_bytes());
-  epilogue_form form{!config.has_twin && starts_from_addends(work, problem, own)};
   // The copy engine takes the rows as they lie.
-  if (!config.box) form.row_axes = problem.left_matrix().value().axes;
-  add_expression(source, work, problem, form);
+  add_expression(source, work, problem,
+                 {.has_addends = !config.has_twin && starts_from_addends(work, problem, own)},
+                 config.box ? std::vector<std::size_t>{} : problem.left_matrix().value().axes);
   define_tile(source, own, device);
   add_ring(source, problem, config.tile, device);
   add_boxes(source, config, problem);

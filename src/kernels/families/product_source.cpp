@@ -4,7 +4,6 @@
 
 #include "core/errors.hpp"
 #include "core/utility.hpp"
-#include "kernels/expression.hpp"
 #include "kernels/records.hpp"
 #include "kernels/reduction_stages.hpp"
 
@@ -62,11 +61,11 @@ source_builder start_product_source(const step& work, const product_problem& pro
 }
 
 void add_expression(source_builder& source, const step& work, const product_problem& problem,
-                    const epilogue_form& form) {
-  traversal walk = traverse_rows(work, problem.column_axis, form.row_axes);
+                    const expression_form& form, const std::vector<std::size_t>& row_axes) {
+  traversal walk = traverse_rows(work, problem.column_axis, row_axes);
   if (problem.is_grouped()) walk.column_step = problem.columns;
   source.define("HAS_ADDENDS", form.has_addends);
-  write_expression(source, work, walk, {.stores = form.stores, .has_addends = form.has_addends});
+  write_expression(source, work, walk, form);
 }
 
 void add_window_loader(source_builder& source, const product_problem& problem) {
@@ -84,6 +83,13 @@ void add_twin(source_builder& source, const step& work) {
   if (work.twin_weights) add_input_or_records(source, "twin", *work.twin_weights);
   source.define("HAS_TWIN", work.twin_weights.has_value());
   source.define("TWIN", work.twin_weights ? "args->twin" : "args->right");
+}
+
+void define_produced(source_builder& source, const step& work) {
+  const step& producer = *work.producer;
+  source.define("PRODUCED_TYPE", type_constant(producer.result.type));
+  define_overflow_check(source, "check_produced", producer, producer.result_check);
+  source.include("matmul/produced.cl");
 }
 
 std::optional<std::string> why_not_producer(const step& producer, const product_problem& problem) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "kernels/expression.hpp"
 #include "kernels/families/product_problem.hpp"
 #include "kernels/source_builder.hpp"
 
@@ -21,19 +22,18 @@ struct product_tile {
 source_builder start_product_source(const step& work, const product_problem& problem,
                                     const product_tile& tile, const device_caps& device);
 
-struct epilogue_form {
-  bool has_addends = false;             // Whether the sums start from the bias and the residual.
-  std::vector<std::size_t> row_axes{};  // If they are not in the result's order.
-  bool stores = true;                   // As in `expression_form`.
-};
+// `row_axes` are needed if the rows are not in the result's order.
 void add_expression(source_builder& source, const step& work, const product_problem& problem,
-                    const epilogue_form& form = {});
+                    const expression_form& form = {}, const std::vector<std::size_t>& row_axes = {});
 
 void add_loader(source_builder& source, const product_problem& problem);
 // Defines HAS_TWIN, and TWIN as the pointer to those weights, or else as `args->right`.
 void add_twin(source_builder& source, const step& work);
 void add_window_loader(source_builder& source, const product_problem& problem);
 
+// Defines PRODUCED_TYPE, `as_stored` and `check_produced`, by which a chain treats its producer's values as a
+// store would.
+void define_produced(source_builder& source, const step& work);
 // Unless it is a norm of the product's one row, which a kernel for few rows can compute as it stages that.
 std::optional<std::string> why_not_producer(const step& producer, const product_problem& problem);
 

@@ -76,7 +76,7 @@ struct tiled_writer {
     source.define("ONLY_JOINS", only_joins);
     // OpenCL has no empty arrays.
     source.large_local_storage(std::max<std::int64_t>(tile.local_bytes(problem.product_type), 16));
-    add_expression(source, work, problem, {starts_from_addends(work, problem, tile)});
+    add_expression(source, work, problem, {.has_addends = starts_from_addends(work, problem, tile)});
     add_loader(source, problem);
     add_tile_sums(
         source, problem, tile,

@@ -121,10 +121,8 @@ double window_operations(const step& work) {
          (std::holds_alternative<pooling>(*work.anchor) ? 1 : 2);
 }
 
-void define_produced(source_builder& source, const step& work) {
-  const step& producer = *work.producer;
-  source.define("PRODUCED_TYPE", type_constant(producer.result.type));
-  define_overflow_check(source, "check_produced", producer, producer.result_check);
+bool is_chained_window(const step& work) {
+  return work.is_chain() && is_sliding_window(work);
 }
 
 void add_slide(source_builder& source, const step& work, std::int64_t pixels, std::string_view reader) {

@@ -13,6 +13,7 @@
 namespace clinfer::kernels {
 
 bool is_sliding_window(const step& work);
+bool is_chained_window(const step& work);
 std::vector<ops::window_axis> window_of(const step& work);
 // How many neighbouring positions a work-item may compute together, with the default first.
 std::vector<std::int64_t> pixel_counts(const step& work, const device_caps& device);
@@ -20,8 +21,6 @@ std::vector<std::int64_t> pixel_counts(const step& work, const device_caps& devi
 std::string window_name(const step& work, std::int64_t pixels);
 double window_operations(const step& work);
 
-// Defines PRODUCED_TYPE and `check_produced`, by which a chain treats its producer's values as a store would.
-void define_produced(source_builder& source, const step& work);
 // Defines `slide`, which takes its input through the file `reader`.
 void add_slide(source_builder& source, const step& work, std::int64_t pixels, std::string_view reader);
 
