@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,8 @@ from clinfer import primitives as p
 
 def pytest_configure(config):
     config.addinivalue_line("filterwarnings", "ignore:found no GPU")
+    # A shell's background job ignores SIGINT, under which the tests of Ctrl-C would never end.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

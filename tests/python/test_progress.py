@@ -50,7 +50,10 @@ def test_a_terminal_gets_a_bar_and_ctrl_c_ends_a_build_that_would_never_end(clas
         while b"building kernels: 0 of" not in shown:
             shown += os.read(ours, 1024)
         child.send_signal(signal.SIGINT)
-        assert child.wait(60) == -signal.SIGINT
+        try:
+            assert child.wait(60) == -signal.SIGINT
+        finally:
+            child.kill()
     os.close(ours)
     builders = (tmp_path / "builder.ids").read_text().split()
     assert builders
