@@ -311,9 +311,9 @@ TEST_F(Program, ACompiledFileStartsWithoutBuildingAndKeepsItsSettings) {
   EXPECT_THAT(output_of("bench net.clinfer --no-cache --runs 1 --json"),
               AllOf(HasSubstr(R"("kernels_built": 0,)"), HasSubstr(R"("precision": "f16")"),
                     ContainsRegex("\"shape\": \\[\n *2,")));
-  // Its kernels are built again, and on a GPU those of the self-checks too.
+  // Its one or two kernels are built again. Each self-check adds its own, and Hopper has four.
   EXPECT_THAT(output_of("bench net.clinfer --no-cache --runs 1 --json --untrusted"),
-              ContainsRegex(R"("kernels_built": [1-9],)"));
+              ContainsRegex(R"("kernels_built": [1-6],)"));
   EXPECT_EQ(output_of("run net.clinfer -i x.npy"), output_of("run net.onnx -i x.npy"));
   expect_failure(2, "compile net.onnx -o net.onnx", "ends in .clinfer");
 
