@@ -27,6 +27,8 @@ CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 PATIENCE_SECONDS = 8
 # With one core, max-autotune would finish no model in a short run.
 AUTOTUNING_CORES = 4
+# A fifth of the defaults, since all jobs queue to time their candidates.
+CANDIDATE_TIMING = {"memory_warmup_iters": 20, "benchmark_iters": 20, "max_benchmark_duration": 5}
 
 # Computes the output, and may return before the device has finished.
 Inference = Callable[[], Tensor]
@@ -173,7 +175,7 @@ def autotuned(case: Case, precision: str) -> Inference:
     def time_alone(*arguments: Any, **options: Any) -> Any:
         with (case.folder / "autotune.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            return time_candidate(*arguments, **options)
+            return time_candidate(*arguments, **CANDIDATE_TIMING | options)
 
     module, inputs = on_gpu(case, precision)
     result = torch.compile(module, mode="max-autotune-no-cudagraphs", dynamic=False)
