@@ -69,6 +69,18 @@ TEST(Capabilities, OtherFloatsAndOtherOrdersOfBytesAreRefused) {
   EXPECT_THAT([&] { require_fit_for_kernels(report); }, throws<device_error>("Odd lacks infinities"));
 }
 
+TEST(Capabilities, PoclHasBlockReadsFromRelease7) {
+  device_report report = report_named("cpu-haswell", "6.0");
+  report.info.type = device_type::cpu;
+  report.extensions = "cl_intel_subgroups cl_intel_subgroups_short";
+  report.sub_group_sizes = {8, 16};
+  EXPECT_TRUE(caps_of(report).has_block_reads);
+  report.platform = pocl_platform;
+  EXPECT_FALSE(caps_of(report).has_block_reads);
+  report.info.driver = "7.1";
+  EXPECT_TRUE(caps_of(report).has_block_reads);
+}
+
 TEST(Capabilities, AnOldMesaIsRefused) {
   device_report report = report_named("Mesa Intel(R) UHD Graphics 620", "25.0.7-2");
   EXPECT_NO_THROW(require_fit_for_kernels(report));

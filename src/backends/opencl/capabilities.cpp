@@ -13,8 +13,10 @@ constexpr std::int64_t hopper_local_bytes = std::int64_t{225} * 1024;
 
 void add_intels(const device_report& report, device_caps& caps) {
   const auto has_size = [&](int size) { return std::ranges::count(report.sub_group_sizes, size) != 0; };
+  // PoCL 6 names the extensions, but has only some of their functions.
+  const bool lacks_reads = report.platform == pocl_platform && std::atoi(report.info.driver.c_str()) < 7;
   caps.has_block_reads = has_size(16) && report.has_extension("cl_intel_subgroups") &&
-                         report.has_extension("cl_intel_subgroups_short");
+                         report.has_extension("cl_intel_subgroups_short") && !lacks_reads;
   if (caps.is_cpu()) return;
   caps.units_per_processor = std::max(std::min(report.units_per_sub_slice, caps.info.compute_units), 1);
   // The instructions are defined only for the smallest size that the device has.

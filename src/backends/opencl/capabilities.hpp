@@ -9,6 +9,8 @@
 
 namespace clinfer::backend::opencl {
 
+constexpr std::string_view pocl_platform = "Portable Computing Language";
+
 struct device_report {
   device_info info;
   std::string extensions{};

@@ -6,6 +6,7 @@
 #include <optional>
 #include <system_error>
 
+#include "backends/opencl/capabilities.hpp"
 #include "core/errors.hpp"
 #include "core/host_memory.hpp"
 #include "os/drivers.hpp"
@@ -99,7 +100,7 @@ std::string pocl_folder() {
 }
 
 bool is_pocl(cl_platform_id platform) {
-  return query<std::string>(clGetPlatformInfo, platform, CL_PLATFORM_NAME) == "Portable Computing Language";
+  return query<std::string>(clGetPlatformInfo, platform, CL_PLATFORM_NAME) == pocl_platform;
 }
 
 std::string_view pocl_assembly_option(const std::string& driver_version) {
