@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <set>
 #include <string>
 
 #include "kernels/kernel_files.hpp"
@@ -94,6 +95,34 @@ TEST(Nvrtc, CompilesThePersistentProductSplit) {
   const kernels::chooser choose = choosing({{"loader", "tma"}, {"split", "2"}});
   EXPECT_THAT(ptx_of(net, {.device = hopper(), .cores = {matrix_core::wgmma}, .choose = choose}),
               ElementsAre(AllOf(has_entry("matmul_persistent"), HasSubstr("global.inc.u32"))));
+}
+
+// Otherwise it would read what the one before it has yet to write.
+TEST(Nvrtc, AKernelThatStartsEarlyWaits) {
+  test_case net(f16);
+  const auto image = net.add(convolution{}, {net.input({1, 3, 32, 32}), net.weights({64, 3, 3, 3})});
+  const auto pooled =
+      net.add(pooling{.size = {2, 2}}, {net.add(convolution{}, {image, net.weights({64, 64, 1, 1})})});
+  net.add(top_k{.k = 2}, {net.add(softmax{}, {net.add(attention{}, {image, image, image})})});
+  net.add(cumulative_sum{}, {net.add(activation_func::exp, net.add(permute{}, {pooled}))});
+  std::set<std::string> early;
+  for (const step& work : schedule_of(net, target_of(hopper(), f16)).steps) {
+    std::set<std::string> seen;
+    for (const kernels::candidate& each : candidates_for(work, selector_of(hopper(), f16))) {
+      const auto option = [&](const char* name) {
+        return each.options.contains(name) ? each.options.at(name) : "";
+      };
+      if (!seen.insert(option("core") + option("loader")).second) continue;
+      const auto kernel = std::get<kernel_launch>(each.lower(work, hopper()).launches.front().work);
+      if (!kernel.starts_early) continue;
+      early.insert(kernel.source.entry);
+      EXPECT_TRUE(compile(kernels::with_files(kernel.source)).find("griddepcontrol.wait") !=
+                  std::string::npos)
+          << to_string(each.options);
+    }
+  }
+  EXPECT_THAT(early, testing::ElementsAre("attention", "first_layer", "map", "matmul", "matmul_persistent",
+                                          "reduce", "sliding_window"));
 }
 
 // A read-only load could be moved above the wait.

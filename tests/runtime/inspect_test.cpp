@@ -1,10 +1,7 @@
 // Looking inside the compiler.
 #include "clinfer/inspect.hpp"
 
-#include <set>
-
 #include "core/throws.hpp"
-#include "kernels/kernel_files.hpp"
 #include "runtime/stepper.hpp"
 #include "support/harness.hpp"
 
@@ -63,34 +60,6 @@ TEST(Inspect, ExplainsEachStepOfANetwork) {
   const auto lists = explain_kernels(run);
   EXPECT_EQ(lists.size(), run.get_plan_info().steps.size());
   EXPECT_THAT(lists.at(0), Contains(is_passed_over("matrix-vector", "", "it is")));
-}
-
-// A kernel that started early and did not wait would read what the one before it has yet to write.
-TEST(EarlyLaunches, AreExactlyThoseThatWait) {
-  test_case net(f16);
-  const auto image = net.add(convolution{}, {net.input({1, 3, 32, 32}), net.weights({64, 3, 3, 3})});
-  const auto pooled =
-      net.add(pooling{.size = {2, 2}}, {net.add(convolution{}, {image, net.weights({64, 64, 1, 1})})});
-  net.add(top_k{.k = 2}, {net.add(softmax{}, {net.add(attention{}, {image, image, image})})});
-  net.add(cumulative_sum{}, {net.add(activation_func::exp, net.add(permute{}, {pooled}))});
-  std::set<std::string> early;
-  for (const step& work : schedule_of(net, target_of(hopper(), f16)).steps) {
-    std::set<std::string> seen;
-    for (const kernels::candidate& each : candidates_for(work, selector_of(hopper(), f16))) {
-      const auto option = [&](const char* name) {
-        return each.options.contains(name) ? each.options.at(name) : "";
-      };
-      if (!seen.insert(option("core") + option("loader")).second) continue;
-      const auto kernel = std::get<kernel_launch>(each.lower(work, hopper()).launches.front().work);
-      // The persistent kernel waits and admits the next launch at different times.
-      const char* wait = kernel.source.entry == "matmul_persistent" ? "\n    await_earlier_results();"
-                                                                    : "await_earlier_launches();";
-      EXPECT_EQ(kernel.starts_early, kernels::with_files(kernel.source).text.find(wait) != std::string::npos);
-      if (kernel.starts_early) early.insert(kernel.source.entry);
-    }
-  }
-  EXPECT_THAT(early, testing::ElementsAre("attention", "first_layer", "map", "matmul", "matmul_persistent",
-                                          "reduce", "sliding_window"));
 }
 
 }  // namespace
