@@ -65,7 +65,8 @@ TEST(Selftest, PassesOnEveryDevice) {
   }
 }
 
-// The other work-groups of a cluster would reach into the memory of one that has left.
+// One work-group leaves, or else all: the others of a cluster would reach into its memory, and PoCL
+// miscompiles a conditional return before the barriers of a GPU's kernel into stray stores.
 void expect_failure_with_planted_fault(const engine& device, const trial& tried, program_hooks hooks) {
   SCOPED_TRACE(name_of(tried.check));
   const selftest_check honest = selftesting::run_trials(device, {tried}, hooks).front();
@@ -73,7 +74,7 @@ void expect_failure_with_planted_fault(const engine& device, const trial& tried,
   hooks.tamper = [&](const step_info& launch, kernel_launch& kernel) {
     if (std::ranges::count(tried.wanted, launch.options) == 0) return;
     const bool has_clusters = launch.options.contains("cluster") && launch.options.at("cluster") != "1";
-    plant(kernel, has_clusters ? "return;" : "if (GROUP_INDEX == 0) return;");
+    plant(kernel, has_clusters || hooks.device ? "return;" : "if (GROUP_INDEX == 0) return;");
   };
   const selftest_check spoilt = selftesting::run_trials(device, {tried}, hooks).front();
   EXPECT_EQ(spoilt.outcome, failed);
