@@ -11,10 +11,14 @@ namespace {
 // The driver reports 48 KB, but static arrays of this size run.
 constexpr std::int64_t hopper_local_bytes = std::int64_t{225} * 1024;
 
+int driver_release_of(const device_report& report) {
+  return std::atoi(report.info.driver.c_str());
+}
+
 void add_intels(const device_report& report, device_caps& caps) {
   const auto has_size = [&](int size) { return std::ranges::count(report.sub_group_sizes, size) != 0; };
   // PoCL 6 names the extensions, but has only some of their functions.
-  const bool lacks_reads = report.platform == pocl_platform && std::atoi(report.info.driver.c_str()) < 7;
+  const bool lacks_reads = report.platform == pocl_platform && driver_release_of(report) < 7;
   caps.has_block_reads = has_size(16) && report.has_extension("cl_intel_subgroups") &&
                          report.has_extension("cl_intel_subgroups_short") && !lacks_reads;
   if (caps.is_cpu()) return;
@@ -42,7 +46,7 @@ void require_fit_for_kernels(const device_report& report) {
   require<device_error>(report.is_little_endian, "{} is big-endian, but clinfer's kernels are not",
                         info.name);
   // On llvmpipe, Mesa 25.0 gets the tiled products wrong. Its GPUs share most of that compiler.
-  require<device_error>(report.platform != "rusticl" || std::atoi(info.driver.c_str()) >= 26,
+  require<device_error>(report.platform != "rusticl" || driver_release_of(report) >= 26,
                         "{} of Mesa {} can give wrong results; use Mesa 26 or later, or PoCL", info.name,
                         info.driver);
 }
@@ -54,13 +58,12 @@ bool is_llvmpipe(const device_info& device) {
 device_caps caps_of(const device_report& report) {
   device_caps caps{.info = report.info, .shares_host_memory = report.shares_host_memory};
   caps.pointer_alignment = std::max(report.base_alignment_bits / 8, 1);
-  const int driver_release = std::atoi(report.info.driver.c_str());
   caps.ptx_architecture = report.compute_capability;
   caps.kernel_local_bytes = caps.ptx_architecture == 90
                                 ? hopper_local_bytes
                                 : static_cast<std::int64_t>(report.info.local_memory_bytes);
   // Drivers before 555 took a map's strides in other units.
-  caps.has_tensor_maps = caps.ptx_architecture == 90 && driver_release >= 555;
+  caps.has_tensor_maps = caps.ptx_architecture == 90 && driver_release_of(report) >= 555;
   // AMD's own driver names a device after its architecture. Mesa's does not, and lacks the built-in
   // functions.
   if (report.has_extension("cl_amd_device_attribute_query"))
