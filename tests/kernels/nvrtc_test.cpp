@@ -114,10 +114,13 @@ TEST(Nvrtc, AKernelThatStartsEarlyWaits) {
       };
       if (!seen.insert(option("core") + option("loader")).second) continue;
       const auto kernel = std::get<kernel_launch>(each.lower(work, hopper()).launches.front().work);
-      if (!kernel.starts_early) continue;
-      early.insert(kernel.source.entry);
-      EXPECT_TRUE(compile(kernels::with_files(kernel.source)).find("griddepcontrol.wait") !=
-                  std::string::npos)
+      const kernel_source source = kernels::with_files(kernel.source);
+      if (!kernel.starts_early) {
+        EXPECT_EQ(source.text.find("await_earlier_launches();"), std::string::npos) << source.entry;
+        continue;
+      }
+      early.insert(source.entry);
+      EXPECT_TRUE(compile(source).find("griddepcontrol.wait") != std::string::npos)
           << to_string(each.options);
     }
   }
