@@ -34,6 +34,7 @@ clinfer_layer(passes USES graph SOURCES
   match_attention.cpp
   merge_equal_nodes.cpp
   merge_products.cpp
+  merge_shortcuts.cpp
   narrow_doubles.cpp
   nest_concatenations.cpp
   pack_blocks.cpp

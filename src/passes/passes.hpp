@@ -36,6 +36,8 @@ graph fold_batch_norms(const graph& network, data_types precision);
 // Has the convolution before a pixel shuffle give each place of a block its features together, and makes four
 // small convolutions and such a shuffle of one whose image has been doubled.
 graph shuffle_weights(const graph& network);
+// Makes one convolution of the last in a residual block and the one on its shortcut.
+graph merge_shortcuts(const graph& network);
 // Gives large convolutions a multiple of eight input features.
 graph pad_features(const graph& network);
 // Makes one product of those that project the same input into heads, such as Q, K and V.

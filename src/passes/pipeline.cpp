@@ -109,6 +109,7 @@ constexpr std::array pipeline = std::to_array<pass>({
     {"fold-batch-norms", stage::program, optimising,
      [](compilation& unit) { unit.network = fold_batch_norms(unit.network, unit.device.precision); }},
     {"shuffle-weights", stage::program, optimising_innermost_features<resample, depth_to_space>, plain<shuffle_weights>},
+    {"merge-shortcuts", stage::program, optimising_innermost_features<convolution>, plain<merge_shortcuts>},
     {"pad-features", stage::program, optimising_halves, plain<pad_features>},
     {"merge-products", stage::program, optimising, plain<merge_products>},
     {"tie-tables", stage::program, optimising, plain<tie_tables>},

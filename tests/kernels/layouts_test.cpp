@@ -282,5 +282,55 @@ TEST(Features, ALargeConvolutionGetsWholeChunks) {
   EXPECT_THAT(features, testing::ElementsAre(16, 8));
 }
 
+// The shortcut and the main branch of a block that makes 40 features of 16. `middle` has 3 taps an axis.
+std::vector<primitive_id> branches_of_block(test_case& net, const tensor& shape, const convolution& middle,
+                                            const convolution& shortcut) {
+  const auto weights = [&](std::int64_t outputs, std::int64_t features, std::int64_t taps) {
+    tensor sizes = tensor::filled(shape.rank(), taps);
+    sizes[0] = outputs;
+    sizes[1] = features;
+    return net.weights(sizes);
+  };
+  const auto x = net.add(convolution{}, {net.input(shape), weights(16, shape[1], 1)});
+  const auto inner = net.add(activation_func::relu, net.add(middle, {x, weights(8, 16, 3)}));
+  return {net.add(shortcut, {x, weights(40, 16, 1), net.constant(tensor{40})}),
+          net.add(convolution{}, {inner, weights(40, 8, 1), net.constant(tensor{40})})};
+}
+
+std::ptrdiff_t count_products(const std::vector<step>& steps) {
+  return std::ranges::count_if(steps, [](const step& each) { return each.anchor.has_value(); });
+}
+
+TEST(Shortcuts, ShareTheLastConvolutionOfTheirBlock) {
+  test_case net;
+  net.add(activation_func::relu,
+          net.add(eltwise_mode::sum, branches_of_block(net, {2, 8, 5, 7}, {.pad = {1, 1}}, {})));
+  EXPECT_EQ(count_products(check_on_gpus(net, f16)), 3);
+}
+
+TEST(Shortcuts, MaySkipPositionsOfOddAndEvenAxes) {
+  test_case net;
+  const std::vector<std::int64_t> stride{2, 2, 1};
+  const auto branches =
+      branches_of_block(net, {1, 8, 5, 6, 3}, {.stride = stride, .pad = {1, 1, 1}}, {stride});
+  net.add(eltwise_mode::sum, {branches[1], branches[0]});
+  EXPECT_EQ(count_products(check_on_gpus(net)), 3);
+}
+
+TEST(Shortcuts, StayApartFromABranchThatIsBroadcast) {
+  for (const convolution& middle : {convolution{}, convolution{.stride = {3}, .pad = {1}}}) {
+    test_case net;
+    net.add(eltwise_mode::sum, branches_of_block(net, {2, 8, 3}, middle, {}));
+    EXPECT_EQ(count_products(check_on_gpus(net)), 4);
+  }
+}
+
+TEST(Shortcuts, StayApartIfOthersReadThem) {
+  test_case net;
+  const auto branches = branches_of_block(net, {2, 8, 3}, {.pad = {1}}, {});
+  net.add(eltwise_mode::prod, {net.add(eltwise_mode::sum, branches), branches[0]});
+  EXPECT_EQ(count_products(check_on_gpus(net)), 4);
+}
+
 }  // namespace
 }  // namespace clinfer::test
