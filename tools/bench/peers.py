@@ -172,10 +172,13 @@ def autotuned(case: Case, precision: str) -> Inference:
     logging.getLogger("torch._inductor.select_algorithm").setLevel(logging.CRITICAL)
     time_candidate = benchmarker.benchmark_gpu
 
-    def time_alone(*arguments: Any, **options: Any) -> Any:
+    def time_alone(candidate: Callable[[], object], **options: Any) -> Any:
+        # A first call may compile, or time candidates of its own, and must not hold the lock meanwhile.
+        candidate()
+        torch.cuda.synchronize()
         with (case.folder / "autotune.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            return time_candidate(*arguments, **CANDIDATE_TIMING | options)
+            return time_candidate(candidate, **CANDIDATE_TIMING | options)
 
     module, inputs = on_gpu(case, precision)
     result = torch.compile(module, mode="max-autotune-no-cudagraphs", dynamic=False)
