@@ -173,6 +173,17 @@ TEST(FewRows, LeavesFollowersThatNeedAnotherGroupsColumns) {
   EXPECT_EQ(steps_on_hopper(turned), 2);
 }
 
+// The weights fix the depth, but half of a symbol stays a formula.
+TEST(FewRows, BuildsForADepthThatIsAFormula) {
+  test_case net;
+  const auto halved =
+      net.add(activation_func::relu, net.add(crop{{0}, {1000}, {1}, {2}}, {net.input({1, 127})}));
+  gate(net, project(net, halved, 64, 16), project(net, halved, 64, 16));
+  net.add(by_lines, {halved, weights_in_blocks(net, 16, 64, {.block = 64})});
+  for (const variant& way : variants_of(net, both_ways))
+    EXPECT_TRUE(runs_right_at_any_shape(net, way, {.layers = 3}));
+}
+
 TEST(FewRows, KeepsWhatOthersRead) {
   test_case shared_norm(f16);
   const auto normed = shared_norm.add(rms_norm{}, {shared_norm.input({1, 64})});

@@ -58,6 +58,8 @@ AssertionResult runs_right_on(network& run, const test_case& each, data_types pr
     const AssertionResult verdict = is_close(found, each.expected(id), precision, allowed);
     if (!verdict) return AssertionFailure() << id << ": " << verdict.message();
   }
+  if (runner_of(run).present->has_fallbacks)
+    return AssertionFailure() << testing::PrintToString(run.get_notes());
   if (!prepares) return testing::AssertionSuccess();
   const std::vector<step_info> before = runner_of(run).present->info.steps;
   run.prepare();

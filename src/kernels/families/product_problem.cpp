@@ -52,6 +52,8 @@ void state_gemm(product_problem& problem, const extents& result) {
   problem.left_rows.assign(left.begin(), left.end() - 1);
   problem.right_columns = right.back();
   problem.right_depth = {right[right.size() - 2]};
+  // A guard holds the two depths equal, and kernels for constant weights need a number.
+  if (const extent depth = problem.right_depth[0].size; !depth.varies()) problem.left_features.size = depth;
   problem.features = problem.left_features.size;
   problem.columns = problem.right_columns.size;
 
