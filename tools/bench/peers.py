@@ -8,7 +8,7 @@ import logging
 import os
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 from unittest import mock
@@ -157,6 +157,14 @@ def compiled(case: Case, precision: str) -> Inference:
     return CudaGraph(compile_without_running(module, inputs), inputs)
 
 
+@contextlib.contextmanager
+def timing_lock(case: Case) -> Iterator[None]:
+    """Whoever times something holds it. To suspend a job would not stop the kernels that it has queued."""
+    with (case.folder / "timing.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def autotuned(case: Case, precision: str) -> Inference:
     """Jobs compile their candidates side by side, but only one at a time measures a candidate."""
     from torch._inductor import config
@@ -176,8 +184,7 @@ def autotuned(case: Case, precision: str) -> Inference:
         # A first call may compile, or time candidates of its own, and must not hold the lock meanwhile.
         candidate()
         torch.cuda.synchronize()
-        with (case.folder / "autotune.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with timing_lock(case):
             return time_candidate(candidate, **CANDIDATE_TIMING | options)
 
     module, inputs = on_gpu(case, precision)

@@ -133,4 +133,5 @@ def turns_of(cell: Cell, engines: list[str], options: Namespace) -> Iterator[Cal
         yield partial(peers.let_cudnn_search, *peers.on_gpu(case, cell.precision))
     for heat in [engines] if options.rounds > 1 else [[engine] for engine in engines]:
         measurements = {engine: attempt(engine, case, cell.precision, options) for engine in heat}
-        yield partial(alternate, measurements, options.rounds)
+        with peers.timing_lock(case):
+            yield partial(alternate, measurements, options.rounds)
