@@ -169,7 +169,10 @@ def autotuned(case: Case, precision: str) -> Inference:
     """Jobs compile their candidates side by side, but only one at a time measures a candidate."""
     from torch._inductor import config
     from torch._inductor.runtime.benchmarking import benchmarker
+    from torch._inductor.runtime.compile_tasks import _set_triton_ptxas_path
 
+    # Its workers take PyTorch's ptxas. With Triton's own, this process would compile each candidate again.
+    _set_triton_ptxas_path()
     config.freezing = True
     config.compile_threads = min(2 * AUTOTUNING_CORES, usable_cores())
     # The time for which the job is suspended counts too.
