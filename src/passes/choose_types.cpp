@@ -52,13 +52,6 @@ bool magnifies(const node& which) {
           (operation->mode == eltwise_mode::prod && which.inputs[0] == which.inputs[1]));
 }
 
-// Its argument needs all its digits, but its result is an ordinary activation.
-bool is_periodic(const node& which) {
-  const auto* function = which.as<activation>();
-  return function != nullptr &&
-         (function->function == activation_func::sin || function->function == activation_func::cos);
-}
-
 bool only_moves(const node& which) {
   return which.role() == ops::role::view || which.role() == ops::role::concatenation;
 }
@@ -188,6 +181,12 @@ void narrow(const graph& network, const target& device, std::span<const packed_w
 }
 
 }  // namespace
+
+bool is_periodic(const node& which) {
+  const auto* function = which.as<activation>();
+  return function != nullptr &&
+         (function->function == activation_func::sin || function->function == activation_func::cos);
+}
 
 storage_types choose_types(const graph& network, const target& device,
                            std::span<const packed_weights> weights) {

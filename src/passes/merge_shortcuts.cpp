@@ -60,23 +60,27 @@ std::optional<pointwise> as_pointwise(const graph& network, const node& product)
 bool spans_block(const graph& network, const pointwise& shortcut, const pointwise& last) {
   constexpr int most_layers = 8;
   strides left = shortcut.steps;
-  std::optional<std::int64_t> features;
+  std::int64_t features = last.features();
   node_id id = last.product.inputs[0];
   for (int layers = 0; id != shortcut.product.inputs[0]; ++layers, id = network[id].inputs[0]) {
     const node& layer = network[id];
     if (layers == most_layers) return false;
-    if (layer.is<activation>() && layer.inputs.size() == 1) continue;
+    // A sine may be rounded to 16 bits where its argument may not, so they cannot share a buffer.
+    if (layer.is<activation>() && layer.inputs.size() == 1 && !is_periodic(layer)) continue;
     if (!layer.is<convolution>() || layer.inputs.size() < 2) return false;
     const host_tensor* weights = network[layer.inputs[1]].constant();
     const auto steps = weights ? strides_of(*layer.as<convolution>(), weights->shape()) : std::nullopt;
-    if (!steps || steps->size() != left.size()) return false;
+    const std::int64_t groups = layer.as<convolution>()->groups;
+    if (!steps || steps->size() != left.size() || weights->shape()[0] != features || groups < 1 ||
+        groups > features)
+      return false;
     for (std::size_t axis = 0; axis < left.size(); ++axis) {
       if (left[axis] % (*steps)[axis] != 0) return false;
       left[axis] /= (*steps)[axis];
     }
-    features = features.value_or(weights->shape()[0]);
+    features = weights->shape()[1] * groups;
   }
-  return features == last.features() && left == last.steps && !last.skips_positions();
+  return features == shortcut.features() && left == last.steps && !last.skips_positions();
 }
 
 // Then the inputs cost less traffic than the tensor that is spared, even where they are copied.
@@ -100,7 +104,8 @@ node_id add_used_positions(graph& network, const pointwise& shortcut) {
 }
 
 node_id add_as_one(graph& network, const pointwise& shortcut, const pointwise& last, const node& sum) {
-  node merged{convolution{}};
+  // Only automatic padding takes an empty axis.
+  node merged{convolution{.auto_pad = last.product.as<convolution>()->auto_pad}};
   std::vector<double> bias(static_cast<std::size_t>(last.outputs()));
   std::vector<std::string> labels_of_weights;
   for (const node* product : {&shortcut.product, &last.product}) {

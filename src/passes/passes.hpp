@@ -96,6 +96,9 @@ graph hoist_pointwise(const graph& network);
 // Gives each function of a small tensor its own copy of the functions of single numbers that it reads.
 graph spread_scalars(const graph& network);
 
+// A sine or a cosine. Its argument needs all its digits, but its result is an ordinary activation.
+bool is_periodic(const node& which);
+
 struct storage_types {
   std::vector<data_types> stored;      // For each node, in case it is stored.
   std::vector<data_types> multiplied;  // For each product, what it may round its operands to; i8 for bytes.

@@ -16,7 +16,9 @@ inline const host_tensor* plain_weights(const graph& network, const node& produc
     return nullptr;
   if (product.inputs.size() == 2) return weights;
   const host_tensor* bias = network[product.inputs[2]].constant();
-  return bias != nullptr && bias->shape() == tensor{weights->shape()[0]} ? weights : nullptr;
+  const bool is_sound = bias != nullptr && ops::widened(bias->type()) == data_types::f32 &&
+                        bias->shape() == tensor{weights->shape()[0]};
+  return is_sound ? weights : nullptr;
 }
 
 }  // namespace clinfer::passes

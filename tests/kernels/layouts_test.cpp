@@ -325,6 +325,39 @@ TEST(Shortcuts, StayApartFromABranchThatIsBroadcast) {
   }
 }
 
+TEST(Shortcuts, TakeAnEmptyAxisUnderAutomaticPadding) {
+  test_case net;
+  const convolution same{.auto_pad = auto_pad_mode::same_upper};
+  const auto x = net.input({1, 16, 0, 4});
+  const auto inner = net.add(same, {x, net.weights({8, 16, 3, 3})});
+  net.add(eltwise_mode::sum, {net.add(same, {inner, net.weights({40, 8, 1, 1})}),
+                              net.add(same, {x, net.weights({40, 16, 1, 1})})});
+  EXPECT_THAT(check_on_gpus(net), testing::IsEmpty());
+}
+
+TEST(Shortcuts, KeepTheDigitsOfIntegersBesideTheirSines) {
+  test_case net;
+  const auto x = net.add(reorder{f32}, {net.input(net.random(i32, {1, 16, 3}, 3000, 4000))});
+  const auto sines = net.add(activation_func::sin, net.add(convolution{}, {x, net.weights({8, 16, 1})}));
+  net.add(eltwise_mode::sum, {net.add(convolution{}, {sines, net.weights({40, 8, 1})}),
+                              net.add(convolution{}, {x, net.weights({40, 16, 1})})});
+  std::vector<data_types> types;
+  for (const step& each : schedule_of(net, target_of(plain_gpu(), f16)).steps) {
+    if (each.anchor) types.push_back(each.product_type);
+  }
+  EXPECT_THAT(types, testing::UnorderedElementsAre(f32, f32, f16));
+}
+
+TEST(Shortcuts, DoNotHideABiasOfIntegers) {
+  test_case net;
+  const auto x = net.input({1, 16, 3});
+  const auto inner = net.add(convolution{}, {x, net.weights({8, 16, 1})});
+  net.add(eltwise_mode::sum,
+          {net.add(convolution{}, {inner, net.weights({40, 8, 1}), net.constant(host_tensor(i32, {40}))}),
+           net.add(convolution{}, {x, net.weights({40, 16, 1})})});
+  EXPECT_THROW(schedule_of(net, target_of(plain_gpu(), f32)), unsupported);
+}
+
 TEST(Shortcuts, StayApartIfOthersReadThem) {
   test_case net;
   const auto branches = branches_of_block(net, {2, 8, 3}, {.pad = {1}}, {});
