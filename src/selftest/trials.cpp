@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "kernels/families/families.hpp"
-#include "runtime/plan.hpp"
 
 namespace clinfer::selftesting {
 namespace {
@@ -72,9 +71,7 @@ class surveyor {
     try {
       const program sketch = make_program(device_, subject.description, options, hooks_);
       const detail::program_state& state = *detail::access::state(sketch);
-      plan_key key{{}, state.outputs};
-      for (const input_layout& input : state.inputs) key.inputs.push_back({fixed_layout(input).value()});
-      const plan steps = sketch_plan(state.segments.front(), key, plan_kind::fixed);
+      const plan steps = sketch_of(state);
       bool has_cores = false;
       for (const family* each : layer.families)
         has_cores |= add_trial(trial_of(each), layer.wishes, steps, state.selector);
@@ -121,6 +118,12 @@ class surveyor {
 };
 
 }  // namespace
+
+plan sketch_of(const detail::program_state& state) {
+  plan_key key{{}, state.outputs};
+  for (const input_layout& input : state.inputs) key.inputs.push_back({fixed_layout(input).value()});
+  return sketch_plan(state.segments.front(), key, plan_kind::fixed);
+}
 
 std::vector<trial> trials_for(const engine& device, const program_hooks& hooks) {
   surveyor survey(device, hooks);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "clinfer/selftest.hpp"
+#include "runtime/plan.hpp"
 #include "runtime/program_state.hpp"
 #include "selftest/cases.hpp"
 
@@ -19,6 +20,9 @@ struct trial {
   std::vector<kernel_options> wanted{};  // The family's candidates for it, the most wanted first.
   bool has_rivals = false;               // Whether another family could take that stage.
 };
+
+// The plan of a case's program, with no kernel built.
+plan sketch_of(const detail::program_state& state);
 
 // In the order of the families. One that the device cannot use has a single trial, which says why and wants
 // nothing. Of the hooks, only the device matters.

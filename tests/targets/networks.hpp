@@ -10,7 +10,7 @@ test_case bert_base(std::int64_t batch);
 
 // A convolution of bytes, with a residual.
 test_case quantised_block();
-// A node for each family of kernels that those lack.
+// Nodes whose kernels those lack.
 test_case other_kernels();
 
 }  // namespace clinfer::test

@@ -2,8 +2,12 @@
 #include <algorithm>
 #include <ostream>
 #include <set>
+#include <tuple>
 
+#include "kernels/families/families.hpp"
 #include "kernels/kernel_files.hpp"
+#include "kernels/records.hpp"
+#include "selftest/trials.hpp"
 #include "support/harness.hpp"
 #include "support/profiles.hpp"
 #include "targets/compilers.hpp"
@@ -114,7 +118,7 @@ TEST_P(Compiler, BuildsResNet50AndBert) {
   EXPECT_GT(with_instruction, 0);
 }
 
-TEST_P(Compiler, BuildsEveryFamilyOfKernelsInF32) {
+TEST_P(Compiler, BuildsModelsAndRareKernelsInF32) {
   if (!runs_full_tests()) GTEST_SKIP() << "it is among the full tests";
   const target& given = GetParam();
   const device_caps device = speaking(given.language, profile_named(given.gpu));
@@ -128,6 +132,44 @@ TEST_P(Compiler, BuildsEveryFamilyOfKernelsInF32) {
       EXPECT_TRUE(assembly->find(launch.source.entry) != std::string::npos) << name;
     }
   }
+}
+
+// The step of a trial, and the kernels that its family wants for it.
+std::pair<step, kernels::lowered_step> lower_trial(const selftesting::trial& tried,
+                                                   const device_caps& device) {
+  const program sketch =
+      make_program(engines().front(), tried.subject.description, tried.options,
+                   {.skips_self_checks = true, .uploads_weights = false, .device = device});
+  const detail::program_state& state = *detail::access::state(sketch);
+  const plan steps = selftesting::sketch_of(state);
+  const step& work = steps.stages.at(tried.stage).work;
+  const auto offered = kernels::offer_of(*tried.family, work, state.selector).candidates;
+  return {
+      work,
+      std::ranges::find(offered, tried.wanted.front(), &kernels::candidate::options)->lower(work, device)};
+}
+
+// The cases are those of selftest, whose own test shows that they leave no family out.
+TEST_P(Compiler, BuildsEveryFamilyOnEachCore) {
+  if (!runs_full_tests()) GTEST_SKIP() << "it is among the full tests";
+  const target& given = GetParam();
+  const device_caps device = speaking(given.language, profile_named(given.gpu));
+  std::set<std::tuple<const kernels::family*, std::string, bool>> built;
+  for (const selftesting::trial& each : selftesting::trials_for(engines().front(), {.device = device})) {
+    if (each.wanted.empty()) continue;
+    const auto [work, lowered] = lower_trial(each, device);
+    if (!built.emplace(each.family, each.check.core, kernels::multiplies_records(work)).second) continue;
+    for (const kernels::named_launch& launch : lowered.launches) {
+      const kernel_source& source = std::get<kernel_launch>(launch.work).source;
+      const std::optional<std::string> assembly =
+          given.compile(kernels::with_files(source), given.architecture);
+      if (!assembly) GTEST_SKIP() << "the compiler is not installed";
+      EXPECT_TRUE(assembly->find(source.entry) != std::string::npos) << launch.name;
+    }
+  }
+  // Weights in blocks are decoded on the way to the matrix units too.
+  EXPECT_TRUE(built.contains({&kernels::tiled_family, std::string(best_core_of(device)), true}) ||
+              best_core_of(device) == "sub_group");
 }
 
 TEST_P(Compiler, BuildsARecurrenceSuppressionAndDoubles) {
