@@ -130,7 +130,10 @@ def turns_of(cell: Cell, engines: list[str], options: Namespace) -> Iterator[Cal
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(cache)
     case = Case(cell.name, cell.batch, options.folder, is_quantised=cell.precision == "i8")
     if any(PEERS[engine].runs_as_it_prepares for engine in engines if engine in PEERS):
-        yield partial(peers.let_cudnn_search, *peers.on_gpu(case, cell.precision))
+        search = partial(peers.let_cudnn_search, *peers.on_gpu(case, cell.precision))
+        with peers.timing_lock(case):
+            yield search
+        del search
     for heat in [engines] if options.rounds > 1 else [[engine] for engine in engines]:
         measurements = {engine: attempt(engine, case, cell.precision, options) for engine in heat}
         with peers.timing_lock(case):
