@@ -40,5 +40,6 @@ check_suite kernels Functions.{ActivationsOf,EltwiseModesOf,Conversions}*/{f32,i
 check_suite runtime RunFaults.{NameTheNode,IntegersAreNot}* Overflow.HealsBeforeANorm AnyShape.NewShapesBuildNothing \
   State.KeepsItsValues* Loops.Carry* SavedKernels.*
 set +o noglob
+on_mesa "$programs/clinfer" selftest --no-timing
 check_demo on_mesa "$programs/clinfer"
 check_exchange on_mesa "$programs/clinfer"
