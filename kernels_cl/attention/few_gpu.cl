@@ -109,12 +109,14 @@ CLUSTER_KERNEL void attention(PARAMETERS) {
   const key_range keys = keys_of(args, own, seen);
   // The first tile's loads need not wait for the length, as one beyond it only adds nothing.
   int key = keys.first + own_key;
-  NO_UNROLL do {
+#if PTX_ARCHITECTURE  // With this hint, Mesa fails to build the loop of a split.
+  NO_UNROLL
+#endif
+  do {
     request_tile(args, own, key + keys.step, min(keys.end, seen.length));
     attend(args, own, seen, key, &state, scratch);
     key += keys.step;
-  }
-  while (key < keys.end);
+  } while (key < keys.end);
   leave_records(&state, scratch);
   BARRIER();
 
