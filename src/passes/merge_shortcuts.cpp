@@ -86,7 +86,6 @@ bool spans_block(const graph& network, const pointwise& shortcut, const pointwis
 // Then the inputs cost less traffic than the tensor that is spared, even where they are copied.
 bool widens(const pointwise& shortcut, const pointwise& last) {
   // The second input must start where kernels can read whole vectors.
-  constexpr std::int64_t features_of_chunk = 8;
   return shortcut.outputs() == last.outputs() && shortcut.features() + last.features() < last.outputs() &&
          shortcut.features() % features_of_chunk == 0 && last.features() % features_of_chunk == 0;
 }

@@ -11,8 +11,6 @@
 namespace clinfer::passes {
 namespace {
 
-constexpr std::int64_t features_of_chunk = 8;
-
 bool gains_by_padding(const tensor& weights) {
   // The products of each input element that repay its copy.
   constexpr std::int64_t least_uses = 512;

@@ -5,6 +5,9 @@
 
 namespace clinfer::passes {
 
+// A GPU's kernels load so many features of halves at a time.
+inline constexpr std::int64_t features_of_chunk = 8;
+
 // In a program, those of a convolution without groups, if they and any bias are sound constants. Else null.
 inline const host_tensor* plain_weights(const graph& network, const node& product) {
   if (!product.is<convolution>() || product.as<convolution>()->groups != 1 || product.inputs.size() < 2 ||
